@@ -49,12 +49,12 @@ const builds = await Promise.all([
     ...common,
     entryPoints: {
       frostgate: "src/frostgate.ts",
-      cli: "src/cli/main.ts",
+      cli: "src/ui/cli/main.ts",
       ...Object.fromEntries(SEPARATE.map((name) => [name, name])),
     },
     plugins: [separately],
     format: "cjs",
-    // The bundle runs as a cached script (src/io/compile-cache.ts), which has require() but no import().
+    // The bundle runs as a cached script (src/platform/compile-cache.ts), which has require() but no import().
     supported: { "dynamic-import": false },
     outExtension: { ".js": ".cjs" },
     define: { ...common.define, "import.meta.url": "__filename" },

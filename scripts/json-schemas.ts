@@ -1,11 +1,9 @@
 // The formats as JSON Schemas. zod describes a value after it was tidied, so the other spellings
 // that the readers take are added here: an editor should not underline a file that loads.
 import * as z from "zod";
-import { checkSchema } from "../src/checks/kinds.js";
-import { proposalSchema } from "../src/core/change/proposal.js";
-import { requestSchema } from "../src/core/expansion/request.js";
-import { LENIENT_LISTS, list, object } from "../src/core/format/fields.js";
-import { gateSchema } from "../src/core/gates/gate.js";
+import { requestSchema } from "../src/domain/expansion.js";
+import { gateSchema } from "../src/domain/gate.js";
+import { proposalSchema } from "../src/domain/proposal.js";
 import { settingsSchema, targetSchema } from "../src/harness/settings-schema.js";
 import {
   benchmarkSchema,
@@ -13,7 +11,9 @@ import {
   taskSchema,
   testSchema,
 } from "../src/harness/suite-schema.js";
-import { runnerSchema } from "../src/runners/kinds.js";
+import { checkSchema } from "../src/measure/checks/kinds.js";
+import { runnerSchema } from "../src/measure/runners/kinds.js";
+import { LENIENT_LISTS, list, object } from "../src/platform/formats/fields.js";
 
 type Json = Record<string, unknown>;
 

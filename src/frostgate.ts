@@ -1,7 +1,7 @@
 #!/usr/bin/env node
-// Kept tiny, so that asking for the version loads nothing else.
 import { createRequire } from "node:module";
-import type * as Cli from "./cli/main.js";
+// Kept tiny, so that asking for the version loads nothing else.
+import type * as Cli from "./ui/cli/main.js";
 import { VERSION } from "./version.js";
 
 if (process.argv.length === 3 && process.argv[2] === "--version")
@@ -9,7 +9,7 @@ if (process.argv.length === 3 && process.argv[2] === "--version")
 else void start();
 
 async function start(): Promise<void> {
-  const { requireCompiled } = await import("./io/compile-cache.js");
+  const { requireCompiled } = await import("./platform/compile-cache.js");
   const bundle = createRequire(import.meta.url).resolve("./cli.cjs");
   await (requireCompiled(bundle, process.argv[2] ?? "") as typeof Cli).main(process.argv);
 }

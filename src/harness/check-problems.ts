@@ -1,15 +1,19 @@
 // What is wrong with a harness's checks and gates, beyond what any one file shows.
-import { kindsIn, patternsOf } from "../checks/kinds.js";
-import { compile, type Pattern } from "../checks/patterns.js";
-import { DIFF_PATTERN_FLAGS } from "../core/gates/gate.js";
-import type { Harness, Target } from "../core/harness/harness.js";
-import { isInstant } from "../core/harness/runner-config.js";
-import { newestRules } from "../core/rules/rules.js";
-import { type Case, checksIn, type Suite } from "../core/suite/suite.js";
-import { plural, quote } from "../core/text/words.js";
+
+import { DIFF_PATTERN_FLAGS } from "../domain/gate.js";
+import type { Harness, Target } from "../domain/harness.js";
+import type { Loaded } from "../domain/loaded.js";
+import { newestRules } from "../domain/rules.js";
+import { isInstant, type RunnerConfig } from "../domain/settings.js";
+import { type Case, checksIn, runCommandsOf, type Suite } from "../domain/suite.js";
 import { HarnessError, type Problem } from "../errors.js";
-import { unsendableFiles } from "../runners/chat/case-files.js";
-import type { Loaded } from "./load.js";
+import { kindsIn, patternsOf } from "../measure/checks/kinds.js";
+import { compile, type Pattern } from "../measure/checks/patterns.js";
+import { traitsOf } from "../measure/runners/kinds.js";
+import { problemAt } from "../platform/formats/source.js";
+import type { Source } from "../platform/formats/typed-text.js";
+import { plural, quote } from "../platform/words.js";
+import { unsendableFiles } from "../subjects/prompt/case-files.js";
 
 /** Checks that their runner could never answer, and gates that have no judge to ask. */
 export function runnerProblems({ targets, gates, settings }: Harness): Problem[] {
@@ -91,4 +95,48 @@ function tablesWithoutInput(suites: readonly Suite[]): Problem[] {
 
 function givesNothing({ input, history, vars, files, workspace }: Case): boolean {
   return input === "" && files.length === 0 && (history ?? vars ?? workspace) === undefined;
+}
+
+// What a harness asks of a runner that the runner cannot do.
+
+/** `source` is the `harness:` part of harness.yaml. */
+export function findUnrunnable(harness: Harness, source: Source): Problem[] {
+  return [...harness.targets.flatMap(caseProblems), ...priceProblems(harness, source)];
+}
+
+/** One case of a suite stands for all that have the same problem. */
+function caseProblems(target: Target): Problem[] {
+  return target.suites.flatMap(({ file, cases }) => {
+    const testCase = cases.find((each) => unmetNeed(target, each) !== undefined);
+    if (testCase === undefined) return [];
+    return { file, message: `case ${quote(testCase.id)} ${unmetNeed(target, testCase)}` };
+  });
+}
+
+function unmetNeed({ name, runner, traits }: Target, testCase: Case): string | undefined {
+  const which = (): string => `the ${runner.type} runner of the target ${name}`;
+  if (traits.picksSkills && testCase.history !== undefined)
+    return `has \`history\`, which ${which()} cannot be given. Use \`turns\`.`;
+  if (traits.reads === "workspace") return undefined;
+  const key =
+    (testCase.workspace && "workspace") ??
+    (testCase.setup && "setup") ??
+    (runCommandsOf(testCase)[0] && "run");
+  return (
+    key && `has \`${key}\`, and ${which()} has no workspace. Use claude-code, codex or command.`
+  );
+}
+
+function priceProblems({ settings }: Harness, source: Source): Problem[] {
+  if (settings.max_cost === undefined) return [];
+  const runners: [PropertyKey[], RunnerConfig | undefined][] = [[["judge"], settings.judge]];
+  for (const [at, { runner }] of settings.targets.entries())
+    runners.push(runner ? [["targets", at, "runner"], runner] : [["runner"], settings.runner]);
+  for (const [at, { runner }] of settings.auditors.entries())
+    runners.push([["auditors", at, "runner"], runner]);
+  const message =
+    "`max_cost` cannot count this runner's calls. Give it `price: {input, output}`, in dollars per million tokens.";
+  return runners
+    .filter(([, runner]) => runner && traitsOf(runner).paid && runner.price === undefined)
+    .map(([path]) => problemAt(source, path, message));
 }

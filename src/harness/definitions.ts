@@ -1,19 +1,35 @@
 // Finds and parses the suites and gates in a harness's folders.
 
-import { isRegular } from "../core/change/change.js";
-import { parseSource, problemAt, type Source, within } from "../core/format/source.js";
-import { type Gate, parseGate } from "../core/gates/gate.js";
-import { FOLDERS, inHarness, isUnder } from "../core/harness/harness.js";
-import type { Suite } from "../core/suite/suite.js";
-import { asText } from "../core/text/decode.js";
-import { isRecord } from "../core/text/digest.js";
-import { quote, suggest } from "../core/text/words.js";
-import { HarnessError, type Problem } from "../errors.js";
-import type { Snapshot } from "../io/git/snapshot.js";
-import { assertHeapHolds } from "./heap.js";
+import { getHeapStatistics } from "node:v8";
+import { type Gate, parseGate } from "../domain/gate.js";
+import { FOLDERS, inHarness } from "../domain/harness.js";
+import type { Suite } from "../domain/suite.js";
+import { badInput, HarnessError, type Problem } from "../errors.js";
+import { isRecord } from "../platform/digest.js";
+import { asText } from "../platform/formats/decode.js";
+import { valuesIn } from "../platform/formats/large-yaml.js";
+import { parseSource, problemAt, within } from "../platform/formats/source.js";
+import type { Source } from "../platform/formats/typed-text.js";
+import { isRegular } from "../platform/git/change.js";
+import type { Snapshot } from "../platform/git/snapshot.js";
+import { isUnder } from "../platform/globs.js";
+import { MIB, mebibytes } from "../platform/limits.js";
+import { quote, suggest } from "../platform/words.js";
 import { parseCaseRows, parseSuite, parseSuiteHead } from "./parse-suite.js";
-import type { Search } from "./resources.js";
-import { findResource, notFound, resolveResources } from "./resources.js";
+import { findResource, notFound, resolveResources, type Search } from "./resources.js";
+
+/** Measured on suites of short cases, where reading the file is the peak. */
+const HEAP_BYTES_PER_VALUE = 400;
+
+/** Node cannot recover from a full heap, so a YAML file that would fill it is refused unread. */
+export function assertHeapHolds(file: string, bytes: Buffer): void {
+  if (bytes.length < MIB || !/\.ya?ml$/i.test(file)) return;
+  const needed = valuesIn(bytes.toString("latin1")) * HEAP_BYTES_PER_VALUE;
+  const heap = getHeapStatistics().heap_size_limit;
+  if (needed <= heap) return;
+  const message = `needs about ${mebibytes(needed)} of memory as YAML, and Node's heap has ${mebibytes(heap)}. Move its cases to a JSON Lines file, or raise --max-old-space-size in NODE_OPTIONS.`;
+  throw badInput([{ file, message }]);
+}
 
 /** The key that each kind of file starts with. */
 export const WRAPPERS = {

@@ -1,7 +1,7 @@
 // The harness as its owner has it on disk, frozen or not.
-import type { Repository } from "../io/git/repository.js";
-import type { Snapshot } from "../io/git/snapshot.js";
-import { readWorktree } from "../io/git/worktree.js";
+import type { Repository } from "../platform/git/repository.js";
+import type { Snapshot } from "../platform/git/snapshot.js";
+import { readWorktree } from "../platform/git/worktree.js";
 import { locateHarness, noHarness } from "./locate.js";
 
 export interface Draft {

@@ -1,5 +1,6 @@
 // A harness whose files do not match its lock evaluates nothing.
-import { inHarness, LOCK_FILE, OLD_LOCKS_FOLDER } from "../core/harness/harness.js";
+import { inHarness, LOCK_FILE, OLD_LOCKS_FOLDER } from "../domain/harness.js";
+import type { Loaded } from "../domain/loaded.js";
 import {
   bodyDigest,
   buildLock,
@@ -7,10 +8,12 @@ import {
   parseLock,
   readLock,
   type StoredLock,
-} from "../core/harness/lock.js";
+} from "../domain/lock.js";
 import { HarnessError, type Problem } from "../errors.js";
-import type { Snapshot } from "../io/git/snapshot.js";
-import { bytesOf, type Loaded, loadHarness } from "./load.js";
+import { git } from "../platform/git/git.js";
+import type { Repository } from "../platform/git/repository.js";
+import type { Snapshot } from "../platform/git/snapshot.js";
+import { bytesOf, loadHarness } from "./load.js";
 
 export async function lockIn(snapshot: Snapshot, dir: string): Promise<StoredLock | undefined> {
   const file = inHarness(dir, LOCK_FILE);
@@ -68,4 +71,51 @@ export function refuse(version: string, problems: readonly Problem[]): void {
     problems,
     hint: "Restore the files, and make the change with `frostgate expand`. If the approvers' keys are lost, run `frostgate freeze --restart`.",
   });
+}
+
+/** The commits on a branch's own line that changed the lock, oldest first. */
+export async function lockCommits(
+  repository: Repository,
+  tip: string,
+  dir: string,
+): Promise<string[]> {
+  const listed = await git(repository.root, [
+    "rev-list",
+    "--first-parent",
+    "--reverse",
+    tip,
+    "--",
+    inHarness(dir, LOCK_FILE),
+  ]);
+  return listed === "" ? [] : listed.split("\n");
+}
+
+export async function lockAt(
+  repository: Repository,
+  commit: string,
+  dir: string,
+): Promise<StoredLock | null> {
+  const bytes = await (await repository.snapshotOf(commit)).read(inHarness(dir, LOCK_FILE));
+  return readLock(bytes?.toString() ?? "");
+}
+
+/** Every lock that the base branch has had, oldest first. */
+export async function committedLocks(
+  repository: Repository,
+  dir: string,
+  base: string | undefined,
+): Promise<StoredLock[]> {
+  const tip = await repository.find(base ?? repository.defaultBranch() ?? "HEAD");
+  const commits = tip === undefined ? [] : await lockCommits(repository, tip.commit, dir);
+  return (await Promise.all(commits.map((commit) => lockAt(repository, commit, dir)))).flatMap(
+    (lock) => lock ?? [],
+  );
+}
+
+export async function wasCommitted(
+  repository: Repository,
+  dir: string,
+  base: string | undefined,
+): Promise<boolean> {
+  return (await committedLocks(repository, dir, base)).length > 0;
 }

@@ -1,17 +1,18 @@
 // The frozen file of labelled rows on which the judge is measured.
 import * as z from "zod";
-import { asFlag, filledText, text } from "../core/format/fields.js";
-import { parseRows } from "../core/format/rows.js";
-import { problemAt, type Source } from "../core/format/source.js";
-import { validate } from "../core/format/validate.js";
-import { inHarness } from "../core/harness/harness.js";
-import type { Settings } from "../core/harness/settings.js";
-import type { JudgeExample } from "../core/scoring/agreement.js";
-import { quote } from "../core/text/words.js";
+import { inHarness } from "../domain/harness.js";
+import type { Loaded } from "../domain/loaded.js";
+import type { Settings } from "../domain/settings.js";
 import { badInput, type Problem } from "../errors.js";
-import type { Snapshot } from "../io/git/snapshot.js";
+import { asFlag, filledText, text } from "../platform/formats/fields.js";
+import { parseRows } from "../platform/formats/rows.js";
+import { problemAt } from "../platform/formats/source.js";
+import type { Source } from "../platform/formats/typed-text.js";
+import { validate } from "../platform/formats/validate.js";
+import type { Snapshot } from "../platform/git/snapshot.js";
+import { quote } from "../platform/words.js";
+import type { JudgeExample } from "../policy/scoring/agreement.js";
 import { collecting } from "./definitions.js";
-import type { Loaded } from "./load.js";
 
 /** Other columns, such as an id or a note, are left alone. */
 export const judgeExampleSchema = z.object({

@@ -1,10 +1,4 @@
 import { posix } from "node:path";
-import { type Entry, isRegular, MODES, type Version } from "../core/change/change.js";
-import { object } from "../core/format/fields.js";
-import { parseSource, type Source, within } from "../core/format/source.js";
-import { validate } from "../core/format/validate.js";
-import { findIncoherence } from "../core/harness/coherence.js";
-import { compileGlobs } from "../core/harness/globs.js";
 import {
   ARCHIVE_FOLDER,
   assembleHarness,
@@ -12,37 +6,27 @@ import {
   FOLDERS,
   type Harness,
   inHarness,
-  isUnder,
   LOCK_FILE,
-} from "../core/harness/harness.js";
-import type { Settings } from "../core/harness/settings.js";
-import { digestOf } from "../core/text/digest.js";
-import { plural } from "../core/text/words.js";
+} from "../domain/harness.js";
+import type { Loaded } from "../domain/loaded.js";
+import type { Settings } from "../domain/settings.js";
 import { describeProblem, HarnessError, type Problem } from "../errors.js";
-import { Snapshot } from "../io/git/snapshot.js";
-import { traitsOf } from "../runners/kinds.js";
-import { runnerProblems } from "./check-problems.js";
+import { traitsOf } from "../measure/runners/kinds.js";
+import { digestOf } from "../platform/digest.js";
+import { object } from "../platform/formats/fields.js";
+import { parseSource, within } from "../platform/formats/source.js";
+import type { Source } from "../platform/formats/typed-text.js";
+import { validate } from "../platform/formats/validate.js";
+import { type Entry, isRegular, MODES } from "../platform/git/change.js";
+import { Snapshot } from "../platform/git/snapshot.js";
+import { compileGlobs, isUnder } from "../platform/globs.js";
+import { plural } from "../platform/words.js";
+import { findUnrunnable, runnerProblems } from "./check-problems.js";
+import { findIncoherence } from "./coherence.js";
 import { collecting, loadDefinitions } from "./definitions.js";
 import { loadJudgeExamples } from "./judge-examples.js";
 import { settingsFileIn } from "./locate.js";
 import { settingsSchema } from "./settings-schema.js";
-import { findUnrunnable } from "./unrunnable.js";
-
-export interface Loaded {
-  harness: Harness;
-  /** Every file that the lock covers. */
-  frozen: ReadonlyMap<string, Version>;
-  /** What a judge's, an auditor's or a check's script runs among: the frozen files, less the cases. */
-  toolbox: Snapshot;
-  /** The tree of each folder that a case names, by its path. */
-  folders: ReadonlyMap<string, string>;
-}
-
-/** The same harness with the sandbox off, for practice on a machine that has none. */
-export function withoutSandbox(loaded: Loaded): Loaded {
-  const { harness } = loaded;
-  return { ...loaded, harness: { ...harness, settings: { ...harness.settings, sandbox: false } } };
-}
 
 export const settingsFileSchema = object({ harness: settingsSchema });
 

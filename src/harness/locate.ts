@@ -1,11 +1,12 @@
 import { realpathSync } from "node:fs";
 import { relative, resolve } from "node:path";
-import { folderOf, foldersAround, inHarness, SETTINGS_FILES } from "../core/harness/harness.js";
-import { unique } from "../core/text/words.js";
+import { inHarness, SETTINGS_FILES } from "../domain/harness.js";
 import { HarnessError } from "../errors.js";
-import { attempt } from "../io/files.js";
-import type { Repository } from "../io/git/repository.js";
-import type { Snapshot } from "../io/git/snapshot.js";
+import { attempt } from "../platform/files.js";
+import type { Repository } from "../platform/git/repository.js";
+import type { Snapshot } from "../platform/git/snapshot.js";
+import { folderOf, foldersAround } from "../platform/globs.js";
+import { unique } from "../platform/words.js";
 
 export async function settingsFileIn(snapshot: Snapshot, dir: string): Promise<string | undefined> {
   for (const name of SETTINGS_FILES) {

@@ -1,23 +1,32 @@
 import type * as z from "zod";
-import { itemsOf, parseRows } from "../core/format/rows.js";
-import { problemAt, type Source, within } from "../core/format/source.js";
-import { forRows, validate } from "../core/format/validate.js";
-import { LIMITS } from "../core/limits.js";
-import type { Check } from "../core/suite/check.js";
-import { metricsOf, resolveMinimums } from "../core/suite/minimums.js";
-import { type Case, type Criterion, HIT_RATE, PASS_RATE, type Suite } from "../core/suite/suite.js";
-import { isRecord } from "../core/text/digest.js";
-import { nearest, quote, unique } from "../core/text/words.js";
+import {
+  type Case,
+  type Check,
+  type Criterion,
+  HIT_RATE,
+  metricsOf,
+  PASS_RATE,
+  resolveMinimums,
+  type Suite,
+} from "../domain/suite.js";
 import type { Problem } from "../errors.js";
+import { isRecord } from "../platform/digest.js";
+import { itemsOf, parseRows } from "../platform/formats/rows.js";
+import { problemAt, within } from "../platform/formats/source.js";
+import type { Source } from "../platform/formats/typed-text.js";
+import { forRows, validate } from "../platform/formats/validate.js";
+import { LIMITS } from "../platform/limits.js";
+import { nearest, quote, unique } from "../platform/words.js";
 import {
   benchmarkSchema,
+  CASE_COLUMNS,
   type CaseFields,
+  caseFromTableRow,
   regressionSuiteSchema,
   type SuiteFields,
   taskSchema,
   testSchema,
 } from "./suite-schema.js";
-import { CASE_COLUMNS, caseFromTableRow } from "./table-row.js";
 
 const KINDS = {
   benchmark: { suite: benchmarkSchema, case: taskSchema, list: "tasks" },

@@ -1,17 +1,17 @@
 // Finds the files, folders and scripts that a suite names, so that they are frozen with it.
-
 import { posix } from "node:path";
-import { schemaProblem } from "../checks/kinds/json-schema.js";
-import { commandWordsOf } from "../checks/kinds.js";
-import { type Entry, isRegular, MODES } from "../core/change/change.js";
-import { problemAt, type Source } from "../core/format/source.js";
-import { folderOf, isUnder } from "../core/harness/harness.js";
-import { type Case, checksIn, type Suite } from "../core/suite/suite.js";
-import { quote, unique } from "../core/text/words.js";
+import { type Case, checksIn, type Suite } from "../domain/suite.js";
 import type { Problem } from "../errors.js";
-import type { Snapshot } from "../io/git/snapshot.js";
+import { schemaProblem } from "../measure/checks/kinds/json-schema.js";
+import { commandWordsOf } from "../measure/checks/kinds.js";
+import { besideSuite, inWorkspace, programsOf, scriptOf } from "../measure/programs.js";
+import { problemAt } from "../platform/formats/source.js";
+import type { Source } from "../platform/formats/typed-text.js";
+import { type Entry, isRegular, MODES } from "../platform/git/change.js";
+import type { Snapshot } from "../platform/git/snapshot.js";
+import { folderOf, isUnder } from "../platform/globs.js";
+import { quote, unique } from "../platform/words.js";
 import type { CaseSources } from "./parse-suite.js";
-import { besideSuite, inWorkspace, programsOf, scriptOf } from "./programs.js";
 
 /** A word of a command that can only be meant as a script in the repository. */
 const SCRIPT_WORD = /^\.\/\S+$|^[\w@.-][\w@./ -]*\.([cm]?[jt]s|py|sh|bash|rb|pl)$/;

@@ -1,4 +1,7 @@
 import * as z from "zod";
+import { AUTO, isInstant, type Settings } from "../domain/settings.js";
+import { runnerSchema, traitsOf } from "../measure/runners/kinds.js";
+import { variable } from "../measure/runners/runner.js";
 import {
   filledText,
   flag,
@@ -10,14 +13,9 @@ import {
   text,
   version,
   whole,
-} from "../core/format/fields.js";
-import { isInstant } from "../core/harness/runner-config.js";
-import type { Settings } from "../core/harness/settings.js";
-import { AUTO } from "../core/harness/settings.js";
-import { parsePublicKey } from "../core/harness/ssh-key.js";
-import { LIMITS } from "../core/limits.js";
-import { variable } from "../runners/fields.js";
-import { runnerSchema, traitsOf } from "../runners/kinds.js";
+} from "../platform/formats/fields.js";
+import { LIMITS } from "../platform/limits.js";
+import { parsePublicKey } from "../platform/ssh-key.js";
 
 const publicKey = text.transform((line, context) => {
   const key = parsePublicKey(line);

@@ -2,7 +2,7 @@
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
 import { onTestFinished } from "vitest";
-import { findProgram } from "../../src/io/sandbox/programs.js";
+import { findProgram } from "../../src/platform/sandbox/bubblewrap.js";
 import { startAgentModel } from "./agent-model.mjs";
 import { ENV, HAS_BUBBLEWRAP } from "./sandbox.js";
 

@@ -1,5 +1,5 @@
 // What someone who can write the archive's files, and holds no key, is able to do.
-import { nextEntry } from "../../src/core/ledger/chain.js";
+import { nextEntry } from "../../src/ledger/chain.js";
 import type { Sandbox } from "./sandbox.js";
 
 export const LOG = "archive/ledger/log.jsonl";

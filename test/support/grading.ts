@@ -1,9 +1,10 @@
 // Grades one transcript in memory, by the path that an evaluation takes.
-import { Bounded } from "../../src/checks/bounded.js";
-import { grade } from "../../src/checks/grade.js";
-import { checkSchema } from "../../src/checks/kinds.js";
-import { rulesOf } from "../../src/core/rules/rules.js";
-import { gradersFor } from "../../src/engine/graders.js";
+
+import { rulesOf } from "../../src/domain/rules.js";
+import { Bounded } from "../../src/measure/checks/bounded.js";
+import { grade } from "../../src/measure/checks/grade.js";
+import { checkSchema } from "../../src/measure/checks/kinds.js";
+import { gradersFor } from "../../src/measure/run-trials.js";
 
 export interface Setting {
   rules?: number;

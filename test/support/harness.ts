@@ -1,7 +1,7 @@
 // A small frozen harness that each test bends to its own story.
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { freeze } from "../../src/workflows/harness/freeze.js";
+import { freeze } from "../../src/commands/freeze.js";
 import { type Files, ROOT, Sandbox } from "./sandbox.js";
 
 export const PROMPT = "prompts/answer.md";

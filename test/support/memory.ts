@@ -1,8 +1,8 @@
 // The pure core with no repository: a harness loaded from memory, and results made by hand.
 import { stringify } from "yaml";
 import { loadHarness } from "../../src/harness/load.js";
-import { ObjectStore } from "../../src/io/git/objects.js";
-import { Snapshot } from "../../src/io/git/snapshot.js";
+import { ObjectStore } from "../../src/platform/git/objects.js";
+import { Snapshot } from "../../src/platform/git/snapshot.js";
 
 export async function harnessOf(files: Record<string, unknown>, settings = {}) {
   const listed = (folder: string, id: string) => (`${folder}/${id}.yaml` in files ? [id] : []);

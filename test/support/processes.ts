@@ -1,7 +1,7 @@
 // Finds a test's own processes inside a sandbox, where their ids mean nothing outside.
 import { randomInt } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
-import { attempt } from "../../src/io/files.js";
+import { attempt } from "../../src/platform/files.js";
 
 /** A command that waits, and that no other process is running. */
 export function uniqueSleep() {

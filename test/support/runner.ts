@@ -1,9 +1,9 @@
 // One call to a real runner, with no repository.
-import { createRunner } from "../../src/engine/executor.js";
-import { ObjectStore } from "../../src/io/git/objects.js";
-import { Snapshot } from "../../src/io/git/snapshot.js";
-import { runnerSchema } from "../../src/runners/kinds.js";
-import { plainRequest } from "../../src/runners/runner.js";
+import { createRunner } from "../../src/measure/executor.js";
+import { runnerSchema } from "../../src/measure/runners/kinds.js";
+import { plainRequest } from "../../src/measure/runners/runner.js";
+import { ObjectStore } from "../../src/platform/git/objects.js";
+import { Snapshot } from "../../src/platform/git/snapshot.js";
 import { chat, type ModelReply, modelServer } from "./model-server.js";
 
 /** Gives a function that puts a case to the runner, and returns the transcript or the error. */

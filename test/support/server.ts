@@ -3,8 +3,8 @@ import { once } from "node:events";
 import { type IncomingHttpHeaders, request } from "node:http";
 import { text } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
-import { startServer } from "../../src/server/serve.js";
-import { type EvaluateOptions, evaluate } from "../../src/workflows/evaluate/evaluate.js";
+import { type EvaluateOptions, evaluate } from "../../src/commands/evaluate/evaluate.js";
+import { startServer } from "../../src/ui/server/serve.js";
 import { PROMPT } from "./harness.js";
 import type { RunOptions, Sandbox } from "./sandbox.js";
 

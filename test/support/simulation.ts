@@ -1,12 +1,12 @@
 // The real rules and the real ledger, with a seeded coin in place of a model.
-import { openReview } from "../../src/core/ledger/fold-review.js";
-import { LedgerState } from "../../src/core/ledger/state.js";
-import { joinResults } from "../../src/core/trial/result.js";
-import { decide } from "../../src/core/verdict/decide.js";
-import { NO_FACTS } from "../../src/core/verdict/facts.js";
-import { plainSituation } from "../../src/core/verdict/situation.js";
-import { historyFor } from "../../src/engine/history.js";
-import { measure } from "../../src/engine/loop.js";
+
+import { joinResults } from "../../src/domain/result.js";
+import { openReview } from "../../src/ledger/fold-review.js";
+import { LedgerState } from "../../src/ledger/state.js";
+import { historyFor } from "../../src/measure/archived-trials.js";
+import { measure } from "../../src/measure/loop.js";
+import { decide } from "../../src/policy/decide.js";
+import { NO_FACTS, plainSituation } from "../../src/policy/situation.js";
 import { EVALUATION } from "./memory.js";
 
 const SUBJECT = "prompts/a.md";

@@ -1,0 +1,105 @@
+// Matches what landed with the accepted changes in the archive. It goes by content, so a pull
+// request that was squashed or rebased still counts.
+
+import type { Loaded } from "../../domain/loaded.js";
+import type { StoredLock } from "../../domain/lock.js";
+import { rulesOf } from "../../domain/rules.js";
+import { HarnessError } from "../../errors.js";
+import { readFiles } from "../../ledger/archive/records.js";
+import { digestOf } from "../../platform/digest.js";
+import { type PathChange, sameEntry } from "../../platform/git/change.js";
+import { editsOf, type Snapshot } from "../../platform/git/snapshot.js";
+import { type Review, standingOf } from "../../policy/reviews/review.js";
+import { isFrozenPath } from "../../subjects/placed.js";
+import { planEvaluation, sampleKey } from "../../subjects/plan.js";
+import type { Project } from "../project/project.js";
+
+/** The harness that was in force for a stretch of history. */
+export interface Era extends Loaded {
+  lock: StoredLock;
+}
+
+interface Accepted {
+  review: Review;
+  changes: PathChange[];
+  isSpent: boolean;
+}
+
+/** One or more commits, taken as one step. */
+export interface Step {
+  era: Era;
+  before: Snapshot;
+  after: Snapshot;
+  /** Whether a change to a path needs an ACCEPT. */
+  isGoverned(path: string): boolean;
+  /** The changes in the step that do. */
+  governed: readonly PathChange[];
+  /** Whether a path was changed just before the step, by a commit that matches nothing so far. */
+  landedEarlier(path: string): boolean;
+}
+
+export class AcceptedChanges {
+  /** What accepted each change of one file. */
+  private readonly byChange = new Map<string, Accepted[]>();
+
+  constructor({ archive }: Project, reviews: readonly Review[]) {
+    for (const review of reviews) {
+      if (review.type !== "proposal" || standingOf(review, 0).verdict !== "ACCEPT") continue;
+      try {
+        const changes = readFiles(archive.evidence, review.evidence.change);
+        const accepted = { review, changes, isSpent: false };
+        for (const key of changes.map(keyOf))
+          this.byChange.set(key, [...(this.byChange.get(key) ?? []), accepted]);
+      } catch (error) {
+        // Damaged evidence is listed as such, and vouches for nothing.
+        if (!(error instanceof HarnessError) || error.code !== "ARCHIVE_DAMAGED") throw error;
+      }
+    }
+  }
+
+  /** Null if the step is an accepted change, which uses up its approval. Otherwise, why it is not. */
+  async take(step: Step): Promise<string | null> {
+    const [first = [], ...others] = step.governed
+      .filter((change) => !sameEntry(change.before, change.after))
+      .map((change) => this.byChange.get(keyOf(change)) ?? []);
+    let why = "matches no ACCEPT";
+    for (const accepted of first.filter((each) => others.every((list) => list.includes(each)))) {
+      const { review, changes, isSpent } = accepted;
+      if (isSpent) why = `matches ${review.id}, whose approval an earlier commit has used`;
+      else if (!(await holdsAll(step, changes))) why = `holds only a part of ${review.id}`;
+      else if (!(await wasEvaluatedAs(step, review)))
+        why = `matches ${review.id}, which was never evaluated together with what else was on the base`;
+      else {
+        accepted.isSpent = review.decisions.length > 0 && rulesOf(review).spendsApprovals;
+        return null;
+      }
+    }
+    return why;
+  }
+}
+
+async function holdsAll(step: Step, changes: readonly PathChange[]): Promise<boolean> {
+  const governed = changes.filter(({ path }) => step.isGoverned(path));
+  const files = await step.after.list(governed.map(({ path }) => path));
+  return governed.every(
+    ({ path, after }) => sameEntry(files.get(path), after) && !step.landedEarlier(path),
+  );
+}
+
+/** Whether the content that landed is the content that was run, by the rules of that review. */
+async function wasEvaluatedAs({ era, before, after }: Step, review: Review): Promise<boolean> {
+  const { harness, lock } = era;
+  if (review.lock !== lock.digest) return false;
+  // A frozen file in the same commit is a finding of its own, and would stop the planning.
+  const changes = (await before.diff(after)).filter(({ path }) => !isFrozenPath(harness, path));
+  const landed = await before.with(editsOf(changes));
+  const plan = await planEvaluation(harness, lock.digest, before, landed, rulesOf(review));
+  const keys = plan.subjects.map(({ candidate }) => candidate && sampleKey(lock.digest, candidate));
+  return (
+    digestOf(review.subjects.map(({ candidate }) => candidate?.key ?? null)) === digestOf(keys)
+  );
+}
+
+function keyOf({ path, before, after }: PathChange): string {
+  return `${before?.mode} ${before?.oid} ${after?.mode} ${after?.oid} ${path}`;
+}

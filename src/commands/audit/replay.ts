@@ -1,0 +1,269 @@
+// Decides an old evaluation again, from the archive alone: the harness of that day, the stored
+// observations, and the entries that came before it. No runner or model is called.
+
+import { type Batch, batchesOf, type SubjectRecord, type Verdict } from "../../domain/entry.js";
+import { type Harness, isAdaptive, type Target } from "../../domain/harness.js";
+import { buildLock } from "../../domain/lock.js";
+import { rulesOf } from "../../domain/rules.js";
+import { withinScope } from "../../domain/scope.js";
+import type { Transcript } from "../../domain/transcript.js";
+import { SIDES } from "../../domain/trial.js";
+import { HarnessError } from "../../errors.js";
+import { lockIn } from "../../harness/frozen.js";
+import { bytesOf, loadHarness } from "../../harness/load.js";
+import { readLines } from "../../ledger/archive/log.js";
+import { readReport, readResults } from "../../ledger/archive/records.js";
+import { parseEntry } from "../../ledger/chain.js";
+import { foldEntry } from "../../ledger/fold.js";
+import { LedgerState } from "../../ledger/state.js";
+import { archivedTrials, historyFor, loadOutputs } from "../../measure/archived-trials.js";
+import { measure } from "../../measure/loop.js";
+import type { ProjectOptions } from "../../measure/options.js";
+import { runTrials } from "../../measure/run-trials.js";
+import { canonicalJson } from "../../platform/digest.js";
+import { editsOf } from "../../platform/git/snapshot.js";
+import { verifySignature } from "../../platform/signing.js";
+import { plural } from "../../platform/words.js";
+import { decide, type Ruling } from "../../policy/decide.js";
+import { assessExpansion } from "../../policy/expansion/assess.js";
+import { gatesCovered } from "../../policy/kept-approvals.js";
+import { nextTrials } from "../../policy/next-trials.js";
+import type { Report } from "../../policy/present.js";
+import { type Review, standingOf } from "../../policy/reviews/review.js";
+import type { Situation } from "../../policy/situation.js";
+import { type Archived, findReview, loadArchived, reportOf } from "../project/lookup.js";
+import { withUncheckedProject } from "../project/open.js";
+import type { Project } from "../project/project.js";
+
+export interface Replay {
+  id: string;
+  harness_version: string;
+  matches: boolean;
+  /** What the rules give when they are applied again. */
+  verdict: Verdict;
+  reason: string;
+  archived: { verdict: Verdict; reason: string };
+  /** Where it stands now, after decisions and deadlines. */
+  current: { verdict: Verdict; reason: string };
+  differences: string[];
+  /** Whether the checks were run again on the stored outputs. Not once those are pruned. */
+  regraded: boolean;
+}
+
+type Outcome = Pick<Review, "verdict" | "reason" | "gates"> &
+  Pick<Replay, "differences" | "regraded">;
+
+export function replay(id: string, options: ProjectOptions = {}): Promise<Replay> {
+  return withUncheckedProject(options, async (project) => {
+    const { review, now } = await project.archive.read((view) => ({
+      review: findReview(view.state, id),
+      now: view.now,
+    }));
+    const archived = await loadArchived(project, review);
+    const report = readReport(project.archive.evidence, review.evidence.report);
+    const before = stateBefore(project, review);
+    const outcome = await (review.type === "expansion" ? replayExpansion : replayProposal)({
+      project,
+      review,
+      archived,
+      report,
+      before,
+    });
+
+    const { verdict, reason, regraded } = outcome;
+    const files = (lock: { files: unknown } | undefined): string => canonicalJson(lock?.files);
+    const isThatHarness =
+      files(buildLock(archived.harness, bytesOf(archived.frozen), { previous: null })) ===
+      files(before.lock?.lock);
+    const differences = [
+      ...(isThatHarness || report.facts.expansion !== null
+        ? []
+        : ["the archived harness is not the one that was in force"]),
+      ...(verdict === review.verdict && reason === review.reason
+        ? []
+        : [`the rules give ${verdict} (${reason})`]),
+      ...(canonicalJson(outcome.gates) === canonicalJson(review.gates) ? [] : ["other gates fire"]),
+      ...outcome.differences,
+    ];
+    const current = standingOf(review, now);
+    return {
+      id: review.id,
+      harness_version: review.harness_version,
+      matches: differences.length === 0,
+      verdict,
+      reason,
+      archived: { verdict: review.verdict, reason: review.reason },
+      current: { verdict: current.verdict, reason: current.reason },
+      differences,
+      regraded,
+    };
+  });
+}
+
+interface Replaying {
+  project: Project;
+  review: Review;
+  archived: Archived;
+  report: Report;
+  before: LedgerState;
+}
+
+function stateBefore({ archive }: Project, { seq }: Review): LedgerState {
+  const state = new LedgerState();
+  for (const { text } of readLines(archive.log)) {
+    const entry = parseEntry(text);
+    if (typeof entry === "string" || entry.seq >= seq) break;
+    foldEntry(state, entry, verifySignature);
+  }
+  return state;
+}
+
+async function replayProposal(replaying: Replaying): Promise<Outcome> {
+  const { project, review, archived, report, before } = replaying;
+  const { evidence } = project.archive;
+  const { harness } = archived;
+  const targets = review.subjects.map((record) => targetOf(harness, record, review));
+  const source = archivedTrials(evidence, review.subjects, targets);
+  const now = Date.parse(review.time);
+  const start: Situation = {
+    rules: rulesOf(review),
+    harness,
+    facts: report.facts,
+    history: historyFor({ state: before, now }, evidence, report.facts, review),
+    reverts: review.reverts,
+    ...source.upTo(0),
+  };
+  const end = { ...start, ...source.upTo(Infinity) };
+  const ruling = decide(end);
+  const { assessment, gates, subjects } = ruling;
+
+  // A fixed number of attempts leaves no choice of when to stop.
+  const differences = targets.some(isAdaptive)
+    ? stoppingDifferences(await measure(start, source), end, source.rounds)
+    : [];
+  const differs = (key: keyof Ruling["subjects"][number]): boolean =>
+    subjects.some(
+      (each, at) =>
+        canonicalJson(each[key] ?? null) !== canonicalJson(review.subjects[at]?.[key] ?? null),
+    );
+  if (differs("scores") || differs("sure")) differences.push("the scores differ");
+  if (differs("missed") || differs("failed") || ruling.luck !== review.luck)
+    differences.push("it records other failures for later tries to answer for");
+  const lender = review.keeps && before.get("review", review.keeps.review);
+  const covered = lender
+    ? gatesCovered(harness, ruling, reportOf(evidence, lender).assessment)
+    : [];
+  if (review.keeps?.gates.some((id) => !covered.includes(id)))
+    differences.push("it keeps approvals for gates that they do not cover");
+  for (const [at, { subject, ...record }] of review.subjects.entries()) {
+    for (const side of SIDES) {
+      let wrong = 0;
+      for (const batch of record[side]?.batches.filter(({ outputs }) => evidence.has(outputs)) ??
+        [])
+        wrong += await regrade(replaying, targets[at] as Target, subject, batch);
+      if (wrong > 0)
+        differences.push(
+          `${plural(wrong, "stored result")} of the ${side} of ${subject} do not follow from the stored outputs`,
+        );
+    }
+  }
+  const regraded = batchesOf(review).every(({ outputs }) => evidence.has(outputs));
+  return { verdict: assessment.verdict, reason: assessment.reason, gates, differences, regraded };
+}
+
+/**
+ * Rounds past the point where the rules stop are honest if other tries were under way meanwhile.
+ * So they count as a difference only where they won a better verdict.
+ */
+function stoppingDifferences(stop: Situation, end: Situation, rounds: number): string[] {
+  const rank = (situation: Situation): number =>
+    ["REJECT", "PENDING_HUMAN_REVIEW", "ACCEPT"].indexOf(decide(situation).assessment.verdict);
+  const when = nextTrials(end).length > 0 ? "later" : rank(end) > rank(stop) ? "sooner" : undefined;
+  return when === undefined
+    ? []
+    : [`the rules stop ${when} than after the ${plural(rounds, "round")} that were run`];
+}
+
+function targetOf({ targets }: Harness, record: SubjectRecord, { id }: Review): Target {
+  const target = targets.find(({ name }) => name === record.target);
+  if (target !== undefined) return withinScope(target, record.scope);
+  throw new HarnessError("ARCHIVE_DAMAGED", {
+    message: `${id} names a target that its harness lacks.`,
+    hint: "Run `frostgate verify`.",
+  });
+}
+
+/** Runs the checks again on a batch's outputs, and counts the grades that differ or are missing. */
+async function regrade(
+  { project: { archive }, archived, review }: Replaying,
+  target: Target,
+  subject: string,
+  batch: Batch,
+): Promise<number> {
+  const { ranges, find } = loadOutputs(archive.evidence, batch.outputs, target);
+  const side = {
+    target,
+    subject,
+    readable: "",
+    prompt: null,
+    workspace: null,
+    files: {},
+    sees: () => false,
+  };
+  const absent: Transcript = { ending: "crashed", text: "", detail: "has no stored output" };
+  const again = await runTrials(side, ranges, {
+    loaded: archived,
+    rules: rulesOf(review),
+    serve: async (_call, trial, question) => find(trial, question) ?? absent,
+    width: 1,
+  });
+  const recorded = readResults(archive.evidence, batch.results);
+  const leftOut = [...again].flatMap(([suite, cases]) =>
+    [...cases].flatMap(([id, results]) => results.slice(recorded.get(suite)?.get(id)?.length ?? 0)),
+  );
+  const pairs = [...recorded].flatMap(([suite, cases]) =>
+    [...cases].flatMap(([id, results]) =>
+      results.flatMap(({ grades }, at) =>
+        grades.map((stored, index) => ({
+          stored,
+          now: again.get(suite)?.get(id)?.[at]?.grades[index],
+        })),
+      ),
+    ),
+  );
+  return (
+    leftOut.length +
+    pairs.filter(
+      ({ stored, now }) => stored.score !== now?.score && !stored.timedOut && !now?.timedOut,
+    ).length
+  );
+}
+
+async function replayExpansion({
+  project: { dir },
+  review,
+  archived,
+  report,
+  before,
+}: Replaying): Promise<Outcome> {
+  const drafted = await archived.snapshot.with(editsOf(archived.changes()));
+  const lock = review.next_lock === null ? undefined : await lockIn(drafted, dir);
+  const next =
+    lock === undefined
+      ? null
+      : { harness: (await loadHarness(drafted, dir)).harness, lock: lock.lock };
+  const current = {
+    harness: archived.harness,
+    lock:
+      before.lock?.lock ??
+      buildLock(archived.harness, bytesOf(archived.frozen), { previous: null }),
+  };
+  const { verdict, reason, gates } = assessExpansion(
+    report.expansion?.type === "amendment",
+    report.facts.doubts.map(({ text }) => text),
+    current,
+    next,
+    rulesOf(review),
+  );
+  return { verdict, reason, gates, differences: [], regraded: false };
+}

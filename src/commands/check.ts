@@ -1,0 +1,233 @@
+// Runs fixture folders against files: first that each exists, then what it holds.
+import { realpathSync, statSync } from "node:fs";
+import { basename, dirname, join, relative, resolve } from "node:path";
+import { TIMED_OUT, unknown } from "../domain/result.js";
+import { newestRules } from "../domain/rules.js";
+import type { Check } from "../domain/suite.js";
+import { badInput, HarnessError, type Problem } from "../errors.js";
+import { collecting } from "../harness/definitions.js";
+import { Bounded } from "../measure/checks/bounded.js";
+import { checkLocally } from "../measure/checks/grade.js";
+import { schemaProblem } from "../measure/checks/kinds/json-schema.js";
+import { checkSchema, kindsIn } from "../measure/checks/kinds.js";
+import { isRecord } from "../platform/digest.js";
+import { attempt, filesUnder, readInput } from "../platform/files.js";
+import { parseSource, problemAt, within } from "../platform/formats/source.js";
+import type { Source } from "../platform/formats/typed-text.js";
+import { validate } from "../platform/formats/validate.js";
+import { rootAround } from "../platform/git/git.js";
+import { fileText } from "../platform/git/workspace.js";
+import { folderOf, foldersAround } from "../platform/globs.js";
+import { quote, suggest, unique } from "../platform/words.js";
+import { type Outcome, type Tally, tally } from "../policy/scoring/outcome.js";
+import { cwdOf } from "./project/project.js";
+
+export interface CheckOptions {
+  cwd?: string | undefined;
+  /** Where to look for fixture folders. Default: everywhere under `cwd`. */
+  dir?: string | undefined;
+  entity?: string | undefined;
+}
+
+export interface CheckedFile {
+  entity: string;
+  name: string;
+  path: string;
+  exists: boolean;
+  pass: Outcome;
+  reasons: readonly string[];
+}
+
+export interface FixtureReport extends Tally {
+  /** Missing files come first. */
+  files: CheckedFile[];
+}
+
+/** Reads a file by its path from the repository's root. Undefined if there is none. */
+export type FileReader = (path: string) => Promise<Buffer | undefined>;
+
+export async function check(options: CheckOptions = {}): Promise<FixtureReport> {
+  const cwd = realpathSync(cwdOf(options));
+  const dir = attempt(() => realpathSync(resolve(cwd, options.dir ?? ".")));
+  if (dir === undefined || !statSync(dir).isDirectory())
+    throw badInput([
+      {
+        file: options.dir ?? ".",
+        message: "is not a folder. Name the one that holds the fixtures.",
+      },
+    ]);
+  const root = (await rootAround(dir)) ?? cwd;
+  const paths = filesUnder(dir).map((path) => relative(root, path));
+  if (!paths.some(isAssertionsFile)) {
+    throw new HarnessError("BAD_INPUT", {
+      message: `There is no *.assertions.json under ${options.dir ?? "this folder"}.`,
+      hint: "Name the folder that holds the fixtures.",
+    });
+  }
+  const read: FileReader = async (path) =>
+    attempt(() => statSync(join(root, path)).isFile())
+      ? readInput(join(root, path), path)
+      : undefined;
+  return checkFixtures(paths, read, options.entity);
+}
+
+/** Runs the fixtures that are among these files. */
+export async function checkFixtures(
+  paths: readonly string[],
+  read: FileReader,
+  entity?: string,
+): Promise<FixtureReport> {
+  const problems: Problem[] = entity === undefined ? overlookedFixtures(paths) : [];
+  const assertions: (Assertion & { entity: string })[] = [];
+  const known: string[] = [];
+  for (const file of paths.filter(isAssertionsFile)) {
+    await collecting(problems, async () => {
+      const names = await namesOf(dirname(file), read);
+      known.push(...names);
+      if (
+        entity !== undefined &&
+        !names.some((name) => name.toLowerCase() === entity.toLowerCase())
+      )
+        return;
+      for (const assertion of parseAssertions(
+        parseSource(file, (await read(file)) ?? Buffer.alloc(0)),
+        problems,
+      )) {
+        const message = schemaProblem(assertion.check.json_schema ?? true);
+        if (message !== null) problems.push({ file, message });
+        assertions.push({ ...assertion, entity: names[0] ?? "" });
+      }
+    });
+  }
+  if (problems.length > 0) throw badInput(problems);
+  if (assertions.length === 0)
+    throw new HarnessError("USAGE", {
+      message: `No fixture is for the entity ${quote(entity ?? "")}.`,
+      hint: suggest(entity ?? "", unique(known)),
+    });
+
+  const work = [];
+  for (const assertion of assertions) {
+    const bytes = await read(assertion.check.path);
+    work.push({ ...assertion, text: bytes === undefined ? null : fileText(bytes) });
+  }
+  const findings = new Bounded().map(
+    work,
+    ({ check: rules, text }) =>
+      checkLocally(
+        rules,
+        { ending: "answered", text: "", files: { [rules.path]: text } },
+        rules.path,
+        newestRules(),
+      ),
+    ({ check: { path } }) => unknown(`${path}: ${TIMED_OUT}`),
+  );
+  const files = work.map(({ entity: owner, name, check: { path }, text }, at): CheckedFile => {
+    const { score = null, notes = [] } = findings[at] ?? {};
+    return {
+      entity: owner,
+      name,
+      path,
+      exists: text !== null,
+      pass: score === null ? null : score === 1,
+      reasons: notes,
+    };
+  });
+  return {
+    ...tally(files.map(({ pass }) => pass)),
+    files: files.sort((a, b) => Number(a.exists) - Number(b.exists)),
+  };
+}
+
+/** A fixture goes by its folder's name, and by the names in its meta.json. */
+async function namesOf(folder: string, read: FileReader): Promise<string[]> {
+  const file = join(folder, "meta.json");
+  const bytes = await read(file);
+  const meta = bytes && parseSource(file, bytes).value;
+  return [
+    basename(folder),
+    ...(isRecord(meta)
+      ? [meta.entity, meta.kebab, meta.resource].filter((name) => typeof name === "string")
+      : []),
+  ];
+}
+
+// An assertions file: checks on files of the working tree, as a list or as a map by name.
+
+export interface Assertion {
+  name: string;
+  check: Check & { path: string };
+}
+
+const NEARLY_ASSERTIONS = /(^|[/._-])assertions?\.(json[c5]?|ya?ml)(\.txt)?$/i;
+
+export function isAssertionsFile(path: string): boolean {
+  return /\.assertions\.(json|ya?ml)$/i.test(path);
+}
+
+/** What looks like a fixture, lies among real ones, and would be passed over in silence. */
+export function overlookedFixtures(paths: readonly string[]): Problem[] {
+  const real = paths.filter(isAssertionsFile);
+  const [folders, around] = [new Set(real.map(folderOf)), new Set(real.flatMap(foldersAround))];
+  const metas = paths.filter((path) => /(^|\/)meta\.json$/.test(path));
+  const shelfOf = (path: string): string => folderOf(folderOf(path));
+  const shelves = new Set(real.map(shelfOf));
+  const described = new Set(metas.filter((path) => folders.has(folderOf(path))).map(shelfOf));
+  const misnamed = paths.filter(
+    (path) => NEARLY_ASSERTIONS.test(path) && !isAssertionsFile(path) && shelves.has(shelfOf(path)),
+  );
+  const empty = metas.filter((path) => described.has(shelfOf(path)) && !around.has(folderOf(path)));
+  return [
+    ...misnamed.map((file) => ({
+      file,
+      message: "would not be run. Name it NAME.assertions.json.",
+    })),
+    ...empty.map((file) => ({
+      file,
+      message: "has no *.assertions.json beside it. Add one, or remove the folder.",
+    })),
+  ];
+}
+
+export function parseAssertions(file: Source, problems: Problem[]): Assertion[] {
+  const holder = isRecord(file.value) && "files" in file.value ? within(file, ["files"]) : file;
+  const entries = entriesOf(holder, holder === file);
+  if (entries.length === 0)
+    problems.push(problemAt(holder, [], "asserts nothing. Add an entry with a `path`."));
+  return entries.flatMap(([key, source]) => {
+    const {
+      name = key,
+      id: _id,
+      description: _description,
+      ...fields
+    } = isRecord(source.value) ? source.value : {};
+    // Generated fixtures often list every key, and leave the unused ones empty.
+    const used = Object.entries(fields).filter(
+      ([, value]) => !Array.isArray(value) || value.length > 0,
+    );
+    const check = validate(checkSchema, { ...source, value: Object.fromEntries(used) }, problems);
+    if (check === undefined) return [];
+    const { path } = check;
+    if (path === undefined)
+      problems.push(
+        problemAt(source, [], "this entry has no `path`. Name the file that it is about."),
+      );
+    for (const { key, reads, asks } of kindsIn(check)) {
+      if (asks !== undefined || (reads !== "text" && reads !== "ending"))
+        problems.push(
+          problemAt(source, [], `\`${key}\` needs a harness. Move this check into a suite.`),
+        );
+    }
+    return path === undefined ? [] : [{ name: String(name ?? path), check: { ...check, path } }];
+  });
+}
+
+function entriesOf(holder: Source, isTop: boolean): [string | undefined, Source][] {
+  const { value } = holder;
+  if (Array.isArray(value)) return value.map((_entry, at) => [undefined, within(holder, [at])]);
+  if (!isRecord(value)) return [];
+  if (typeof value.path === "string") return [[undefined, holder]];
+  // At the top, plain text beside the entries only describes the file.
+  const keys = Object.keys(value).filter((key) => !isTop || typeof value[key] === "object");
+  return keys.map((key) => [key, within(holder, [key])]);
+}

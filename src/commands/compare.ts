@@ -1,0 +1,96 @@
+// Measuring tools for results that came from anywhere. They need no harness.
+
+import { parseResults } from "../harness/import/results.js";
+import { readInput } from "../platform/files.js";
+import { valueSource } from "../platform/formats/source.js";
+import {
+  ALPHA,
+  type Comparison,
+  compareOutcomes,
+  pairedDifferences,
+  signFlip,
+} from "../policy/scoring/compare.js";
+import { groupLabels, type LabelRules } from "../policy/scoring/labels.js";
+import {
+  type Attempted,
+  allPass,
+  mean,
+  type Outcome,
+  passK,
+  rounded,
+  type Stability,
+  stabilityOf,
+  type Tally,
+  tally,
+} from "../policy/scoring/outcome.js";
+
+export type ResultRow =
+  | { case: string | number; pass: Outcome; attempt?: number }
+  | { id: string | number; passes: readonly boolean[] };
+
+/** The path of a JSON Lines, JSON, YAML, CSV or JUnit XML file, or the rows themselves. */
+export type Results = string | readonly ResultRow[];
+
+export interface ComparedResults extends Comparison {
+  p_value: number;
+  significant: boolean;
+  differing_cases: number;
+  baseline: Tally;
+  candidate: Tally;
+}
+
+export interface StabilityReport extends Stability {
+  cases: number;
+  passAtK?: number[];
+  passHatK?: number[];
+}
+
+export function compare(baseline: Results, candidate: Results): ComparedResults {
+  const [before, after] = [
+    read(baseline, { allowsUnknown: true }),
+    read(candidate, { allowsUnknown: true }),
+  ];
+  const outcomes = (cases: readonly Attempted[]): Map<string, Outcome> =>
+    new Map(cases.map(({ id, attempts }) => [id, allPass(attempts)]));
+  const earlier = new Map(before.map((each) => [each.id, shareOf(each)]));
+  const { twoSided, differing } = signFlip(
+    pairedDifferences(
+      after.map(({ id }) => earlier.get(id) ?? null),
+      after.map(shareOf),
+    ),
+  );
+  const totals = (cases: readonly Attempted[]): Tally => ({
+    ...tally(outcomes(cases).values()),
+    pass_rate: rounded(mean(cases.map(shareOf))),
+  });
+  return {
+    ...compareOutcomes(outcomes(before), outcomes(after)),
+    p_value: twoSided,
+    significant: twoSided <= ALPHA,
+    differing_cases: differing,
+    baseline: totals(before),
+    candidate: totals(after),
+  };
+}
+
+export function stability(
+  results: Results,
+  options: { passK?: boolean | undefined } = {},
+): StabilityReport {
+  const cases = read(results, { allowsUnknown: false });
+  return { cases: cases.length, ...stabilityOf(cases), ...(options.passK && passK(cases)) };
+}
+
+function shareOf({ attempts }: Attempted): number | null {
+  return tally(attempts).pass_rate;
+}
+
+function read(results: Results, rules: LabelRules): Attempted[] {
+  if (typeof results === "string") return parseResults(results, readInput(results), rules);
+  return groupLabels(
+    "the rows",
+    results.map((row, at) => valueSource("the rows", row, at + 1)),
+    false,
+    rules,
+  );
+}

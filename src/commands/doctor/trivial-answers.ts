@@ -1,0 +1,195 @@
+// Can this harness fail? Candidates that do no work must not get through it.
+import { type Harness, isSkill } from "../../domain/harness.js";
+import type { Loaded } from "../../domain/loaded.js";
+import type { Results } from "../../domain/result.js";
+import { newestRules } from "../../domain/rules.js";
+import { isInstant } from "../../domain/settings.js";
+import { type Case, type Check, checksOf, type Suite } from "../../domain/suite.js";
+import { oneStep } from "../../measure/runners/logs/atif.js";
+import type { TrialRunner } from "../../measure/trial-runner.js";
+import type { ObjectStore } from "../../platform/git/objects.js";
+import { Snapshot } from "../../platform/git/snapshot.js";
+import { folderOf } from "../../platform/globs.js";
+import { plural, someOf, unique } from "../../platform/words.js";
+import { scoreSuite, statusOfAll } from "../../policy/scoring/score.js";
+import { plainSituation } from "../../policy/situation.js";
+import { scoreSubjects } from "../../policy/test-status.js";
+import { type Side, sideOf } from "../../subjects/side.js";
+import type { Symptom } from "./coverage.js";
+
+export interface TrivialAnswer {
+  label: string;
+  side: Side;
+  /** The real subject, which it stands in for. */
+  real: Side;
+  /** Set when the runner is skipped, and this is taken as its answer to every case. */
+  answer?: string;
+}
+
+const CONSTANT = "Certainly. I have completed the task as requested, and everything is in order.";
+
+/** For one subject of a target: three trivial answers, and the subject itself emptied. */
+export async function trivialAnswers(
+  { harness }: Loaded,
+  snapshot: Snapshot,
+  real: Side,
+): Promise<TrivialAnswer[]> {
+  const { target, subject } = real;
+  const answers = {
+    "an empty answer": "",
+    "one constant answer": CONSTANT,
+    "a list of the suites' keywords": stuffedAnswer(target.suites),
+  };
+  const trivial: TrivialAnswer[] = [];
+  for (const [label, answer] of Object.entries(answers)) {
+    // A `path` check on the subject must see the trivial text too.
+    const replaced = await snapshot.withFiles(new Map([[subject, Buffer.from(answer)]]));
+    const side = (await sideOf(harness, target, subject, replaced, newestRules())) ?? real;
+    const once = { ...target, attempts: 1, maxAttempts: 1 };
+    const unpaid = { ...once, traits: { ...target.traits, paid: false } };
+    trivial.push({ label, side: { ...side, target: unpaid }, real, answer });
+    if (answer === "" && !isInstant(target.traits))
+      trivial.push({ label: `an empty ${subject}`, side: { ...side, target: once }, real });
+  }
+  return trivial;
+}
+
+export async function probeTrivialAnswer(
+  harness: Harness,
+  runner: TrialRunner,
+  { label, side, answer }: TrivialAnswer,
+  baseline: Results | null,
+): Promise<Symptom> {
+  const { target, subject } = side;
+  const candidate = await runner.run(side, undefined, {
+    standIn: ({ role }) => {
+      if (role !== "subject" || answer === undefined) return undefined;
+      // With no trajectory, a check on tool calls would be unknown, and not passed or failed.
+      const trajectory = target.traits.trajectory
+        ? oneStep({ name: label, version: "" }, answer)
+        : undefined;
+      return { ending: "answered", text: answer, trajectory };
+    },
+  });
+  const scored = scoreSubjects(plainSituation(harness, [{ target, subject, baseline, candidate }]));
+  const passed = scored
+    .filter((each) => statusOfAll([each]) === "PASS")
+    .map(({ suite }) => suite.id);
+  const symptom = (level: Symptom["level"], text: string): Symptom => ({
+    probe: "hollow",
+    level,
+    text: `${target.name}: ${label} ${text}`,
+  });
+  if (passed.length === scored.length)
+    return symptom("problem", "passes every suite. Add a check that only real work can meet.");
+  if (passed.length > 0)
+    return symptom("warning", `passes ${someOf(passed)}, and only the other suites stop it.`);
+  return statusOfAll(scored) === "FAIL"
+    ? symptom("ok", "is rejected.")
+    : symptom("warning", "is not rejected: its results are unknown, so it would go to a person.");
+}
+
+/** The side that a model or an agent would see if the skill did not exist. Null for other subjects. */
+export async function withoutSkill(side: Side, objects: ObjectStore): Promise<Side | null> {
+  const { target, subject } = side;
+  if (!isSkill(subject) || isInstant(target.traits)) return null;
+  const suites = target.suites
+    .map((suite) => ({ ...suite, cases: suite.cases.filter(shouldNeedSkill) }))
+    .filter(({ cases }) => cases.length > 0);
+  if (suites.length === 0) return null;
+  const bare = { ...side, target: { ...target, suites, maxAttempts: target.attempts } };
+  if (side.workspace === null) return { ...bare, prompt: null };
+
+  const removed = await Snapshot.of(objects, side.workspace).with(
+    new Map([[folderOf(subject) || subject, null]]),
+  );
+  // A command is told the subject's path, and would fail every case if it could not open it.
+  const left = target.traits.picksSkills
+    ? removed
+    : await removed.withFiles(new Map([[subject, Buffer.alloc(0)]]));
+  return { ...bare, workspace: left.tree };
+}
+
+/** A case that passes without its skill tests only the model. */
+export async function probeWithoutSkill(runner: TrialRunner, side: Side): Promise<Symptom> {
+  const results = await runner.run(side);
+  const cases = side.target.suites.flatMap(
+    (suite) => scoreSuite(suite, results.get(suite.id)).cases,
+  );
+  const passed = cases.filter(({ pass }) => pass === true).map(({ id }) => id);
+  const unknown = cases.filter(({ pass }) => pass === null).length;
+  const symptom = (level: Symptom["level"], text: string): Symptom => ({
+    probe: "hollow",
+    level,
+    text: `${side.subject}: without the skill, ${text}`,
+  });
+  if (passed.length > 0) {
+    const share = `${passed.length} of ${plural(cases.length, "case")}`;
+    return symptom(
+      "warning",
+      `${share} still pass${passed.length === 1 ? "es" : ""}: ${someOf(passed, 20)}. Check something there that only the skill teaches.`,
+    );
+  }
+  return unknown === 0
+    ? symptom("ok", "every case fails.")
+    : symptom("warning", `no case passes, but ${unknown} could not be graded.`);
+}
+
+/** A case that wants the skill left alone is meant to pass without it. */
+function shouldNeedSkill(testCase: Case): boolean {
+  return !checksOf(testCase).some(({ skill_used }) => skill_used === false);
+}
+
+interface TextCheck extends Check {
+  must_contain?: string[][];
+  must_not_contain?: string[][];
+  must_match_regex?: string[];
+  starts_with?: string;
+  leads_with?: string;
+  count?: { regex?: string; min?: number };
+  judge?: string[];
+}
+
+/** All the words that suites ask for, as a bare list: what a proposer who read them would try. */
+export function stuffedAnswer(suites: readonly Suite[]): string {
+  const criteria = suites.flatMap(({ cases }) => cases.flatMap((testCase) => testCase.criteria));
+  const checks = unique(criteria.flatMap((criterion) => criterion.checks)) as TextCheck[];
+  const forbidden = unique(
+    checks
+      .flatMap((check) => check.must_not_contain?.flat() ?? [])
+      .map((text) => text.toLowerCase()),
+  );
+  const phrases = unique([
+    ...checks.flatMap(phrasesOf),
+    ...criteria.map(({ name }) => name.replaceAll("_", " ")),
+  ]);
+  return phrases
+    .filter(
+      (phrase) =>
+        phrase.trim() !== "" && !forbidden.some((text) => phrase.toLowerCase().includes(text)),
+    )
+    .join("\n");
+}
+
+function phrasesOf(check: TextCheck): string[] {
+  const patterns = [
+    ...(check.must_match_regex ?? []),
+    ...(check.count?.min ? [check.count.regex ?? ""] : []),
+  ];
+  return [
+    check.starts_with ?? "",
+    check.leads_with ?? "",
+    ...(check.must_contain?.flat() ?? []),
+    ...patterns.flatMap(literalsOf),
+    ...(check.judge ?? []),
+  ];
+}
+
+/** The plain words of a pattern, and each of them again as a heading if the pattern wants one. */
+function literalsOf(pattern: string): string[] {
+  const plain = pattern
+    .replace(/\[(\p{L})\p{L}\]/gu, "$1")
+    .replace(/\\[a-zA-Z](\{[^}]*\})?|\[[^\]]*\]|\{[\d,]+\}/g, "|");
+  const words = (plain.match(/\p{L}[\p{L}\p{N} '-]+/gu) ?? []).map((word) => word.trim());
+  return pattern.includes("#") ? [...words, ...words.map((word) => `## ${word}`)] : words;
+}

@@ -1,0 +1,148 @@
+// The step before anything runs: reuse what the archive has, price the rest, and log the run.
+import type { Harness } from "../../domain/harness.js";
+import { newestRules } from "../../domain/rules.js";
+import type { Transaction } from "../../ledger/archive/archive.js";
+import { readReport } from "../../ledger/archive/records.js";
+import type { LedgerState } from "../../ledger/state.js";
+import { assertAffordable } from "../../measure/budget.js";
+import { unique } from "../../platform/words.js";
+import type { EvaluationResult } from "../../policy/evaluation.js";
+import { votesOf } from "../../policy/fire.js";
+import { nextTrials, priceRange } from "../../policy/next-trials.js";
+import { isGuarded } from "../../policy/retries/guard.js";
+import { type Review, standingOf } from "../../policy/reviews/review.js";
+import type { Audit, Facts, Situation } from "../../policy/situation.js";
+import { isFrozen } from "../../subjects/placed.js";
+import { matchExpansion } from "../project/expansion-commit.js";
+import { recordLandings } from "../project/landing.js";
+import { assertCurrent, catchUp } from "../project/lineage.js";
+import { resultOf } from "../project/lookup.js";
+import { hasOpinions, priceOfOpinions } from "./audits.js";
+import { type Inspection, withAudits } from "./inspect.js";
+import { type Submission, situationOf } from "./submission.js";
+
+export interface Begun {
+  situation: Situation;
+  /** For each subject, the token of the journal in which its candidate's calls are kept. */
+  journals: (string | null)[];
+  asksOpinions: boolean;
+  /** The earlier review of the same change that this one may take the place of. */
+  replaces: string | undefined;
+}
+
+export async function begin(
+  transaction: Transaction,
+  submission: Submission,
+  inspection: Inspection,
+): Promise<Begun | { result: EvaluationResult }> {
+  const { state, append } = transaction;
+  const { project, loaded, plan, store, proposalId: proposal_id, proposer } = submission;
+  const { harness } = loaded;
+  const { reverts } = submission.candidate;
+  await catchUp(transaction, project);
+  const expansion = await matchExpansion(transaction, project, plan.changes);
+  if (expansion === undefined) assertCurrent(state, project);
+  await recordLandings(transaction, project, [
+    ...[
+      state.get("change", plan.change) ?? [],
+      state.get("approved", submission.patch) ?? [],
+    ].flat(),
+    ...awaitingLanding(state, submission),
+  ]);
+
+  const sameTry = state.reviewBy("try", plan.try);
+  const opinions = standingOpinions(submission, sameTry);
+  const same = state.reviewBy("change", plan.change);
+  const stands =
+    same?.rules === newestRules().version &&
+    same.landed === null &&
+    (reverts === undefined || same.reverts !== undefined) &&
+    !bringsGate(harness, same, opinions.audits, transaction.now) &&
+    (expansion === undefined || same.verdict === "ACCEPT");
+  if (stands) return { result: resubmit(transaction, submission, same) };
+
+  store.open(state);
+  const known = { ...inspection.facts, ...opinions, expansion: expansion?.id ?? null };
+  const facts = withAudits(known, harness, plan, opinions.audits);
+  const isRun = !plan.changes.some(isFrozen) && plan.changes.some(({ zone }) => zone !== "ignored");
+  const asksOpinions = isRun && sameTry === undefined && hasOpinions(harness);
+  const earlier = journalsOf(submission, false);
+  const opening = situationOf(transaction, submission, facts, earlier);
+  const due = nextTrials(opening);
+  // A revert goes ahead without the opinions that it may not pay for.
+  const opinionCalls =
+    asksOpinions && !reverts ? priceOfOpinions(harness, project.archive.journal(plan.try)) : 0;
+  const price = priceRange(opening, store.priceOf(due), opinionCalls);
+  assertAffordable(price, harness.settings.max_calls, submission.options.all);
+
+  const runsCandidate = due.some(({ side }) => side === "candidate");
+  const journals = runsCandidate ? journalsOf(submission, true) : earlier;
+  const subjects = plan.subjects.map(({ subject }, at) => ({
+    subject,
+    journal: runsCandidate ? (journals[at] ?? null) : null,
+  }));
+  append({ kind: "run", try: plan.try, proposal_id, proposer, subjects });
+  const situation = situationOf(transaction, submission, facts, journals);
+  return { situation, journals, asksOpinions, replaces: same?.id };
+}
+
+/** The ACCEPTs that would clear failed tries. A draft that is stacked on one does not land it. */
+function awaitingLanding(state: LedgerState, { project, plan }: Submission): string[] {
+  const { base, repository, archive } = project;
+  const accepted = plan.subjects.flatMap(({ subject }) => state.record(subject).accepted);
+  return unique(accepted.map(({ review }) => review)).filter((id) => {
+    if (base.branch !== null && base.branch === repository.defaultBranch()) return true;
+    const { evidence } = state.get("review", id) as Review;
+    return readReport(archive.evidence, evidence.report).base.ref === base.name;
+  });
+}
+
+/** Answers a submission with the review that the same change already has. */
+export function resubmit(
+  transaction: Transaction,
+  { project, proposalId: proposal_id, proposer }: Submission,
+  review: Review,
+): EvaluationResult {
+  if (transaction.state.get("proposal", proposal_id) !== review.id)
+    transaction.append({ kind: "resubmitted", evaluation: review.id, proposal_id, proposer });
+  const result = resultOf(transaction, project, review);
+  const note = `The same change was evaluated as ${review.id}, so nothing was run again.`;
+  return { ...result, proposal_id, notes: [...result.notes, note] };
+}
+
+/** What auditors and the judge said of the same try stands. The proposal's own votes are added. */
+function standingOpinions(
+  { project, candidate }: Submission,
+  sameTry: Review | undefined,
+): Pick<Facts, "audits" | "judged"> {
+  const earlier = sameTry && readReport(project.archive.evidence, sameTry.evidence.report).facts;
+  const all = [...(earlier?.audits ?? []), ...candidate.audits];
+  const audits = [...new Map(all.map((audit) => [JSON.stringify(audit), audit])).values()];
+  return { audits, ...(earlier?.judged && { judged: earlier.judged }) };
+}
+
+/** What a proposer adds to a resubmission can bring a gate, and nothing else reopens a verdict. */
+function bringsGate(
+  { gates }: Harness,
+  review: Review,
+  audits: readonly Audit[],
+  now: number,
+): boolean {
+  if (standingOf(review, now).verdict === "REJECT" || review.subjects.length === 0) return false;
+  const objections = votesOf(audits, ["object"]).length;
+  return gates.some(
+    ({ id, when }) =>
+      objections >= (when.objections ?? Infinity) && !review.gates.some((fired) => fired.id === id),
+  );
+}
+
+/** Without `create`, a candidate that has no journal gives the token that it was last run with. */
+function journalsOf({ project, loaded, store }: Submission, create: boolean): (string | null)[] {
+  return store.sides.map(({ candidate }) => {
+    if (candidate === null || !isGuarded(loaded.harness, candidate.side.target)) return null;
+    const journal = project.archive.journal(candidate.name);
+    return create || journal.exists
+      ? journal.token()
+      : (candidate.batches.at(-1)?.event.journal ?? null);
+  });
+}

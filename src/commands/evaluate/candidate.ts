@@ -1,0 +1,240 @@
+// Every form of proposal becomes a snapshot at once: the base, with the change applied to it.
+import { resolve } from "node:path";
+import { type Harness, holdoutPaths, watchedRoots } from "../../domain/harness.js";
+import {
+  applyProposal,
+  type Proposal,
+  type ProposalInput,
+  parseProposal,
+  pathsOf,
+} from "../../domain/proposal.js";
+import { newestRules } from "../../domain/rules.js";
+import { badInput, HarnessError } from "../../errors.js";
+import { readFiles } from "../../ledger/archive/records.js";
+import { readInput } from "../../platform/files.js";
+import { parseSource, valueSource } from "../../platform/formats/source.js";
+import { type PathChange, sameEntry } from "../../platform/git/change.js";
+import { refusePointers } from "../../platform/git/lfs.js";
+import { replayOnto } from "../../platform/git/merge.js";
+import { applyPatch, isPatch } from "../../platform/git/patch.js";
+import { editsOf, type Snapshot } from "../../platform/git/snapshot.js";
+import { readWorktree } from "../../platform/git/worktree.js";
+import { someOf, unique } from "../../platform/words.js";
+import { type Review, standingOf } from "../../policy/reviews/review.js";
+import type { Audit } from "../../policy/situation.js";
+import { loadsOf, steersAgents } from "../../subjects/loads.js";
+import { isFrozenPath } from "../../subjects/placed.js";
+import { findLanding } from "../project/landing.js";
+import { readArchive } from "../project/lineage.js";
+import { findReview, reportOf } from "../project/lookup.js";
+import { cwdOf, type Project } from "../project/project.js";
+
+/** Where the change is. With none of these, it is in the working tree. */
+export interface ChangeSource {
+  /** A branch or commit. */
+  head?: string | undefined;
+  /** A patch, or a YAML or JSON proposal. */
+  file?: string | undefined;
+  proposal?: ProposalInput | undefined;
+}
+
+export interface Candidate {
+  snapshot: Snapshot;
+  /** For messages: where the change was looked for. */
+  origin: string;
+  id: string | undefined;
+  audits: Audit[];
+  rationale: string[];
+}
+
+export async function readCandidate(
+  project: Project,
+  harness: Harness,
+  source: ChangeSource,
+): Promise<Candidate> {
+  const candidate = await readSource(project, harness, source);
+  await refuseLfsContent(harness, project.base.snapshot, candidate.snapshot);
+  return candidate;
+}
+
+/** Looks at the changed files that steer an agent, their subjects, and what those newly pull in. */
+async function refuseLfsContent(harness: Harness, base: Snapshot, next: Snapshot): Promise<void> {
+  const rules = newestRules();
+  const changed = (await base.diff(next)).map(({ path }) => path);
+  const steers = await steersAgents(harness, next, rules);
+  const [before, after] = [
+    await loadsOf(harness, base, rules),
+    await loadsOf(harness, next, rules),
+  ];
+  const roots = unique(changed.flatMap((path) => after.usesOf(path).map(({ root }) => root)));
+  const pulled = roots.flatMap(({ path, files }) => [
+    path,
+    ...[...files.keys()].filter((file) => before.usesOf(file).length === 0),
+  ]);
+  await refusePointers(next, unique([...changed.filter(steers), ...pulled]));
+}
+
+async function readSource(
+  project: Project,
+  harness: Harness,
+  { head, file, proposal }: ChangeSource,
+): Promise<Candidate> {
+  if ([head, file, proposal].filter((given) => given !== undefined).length > 1) {
+    throw new HarnessError("USAGE", {
+      message: "A change comes from one place.",
+      hint: "Give one of a branch (--head), a file and a proposal.",
+    });
+  }
+  if (proposal !== undefined)
+    return fromProposal(project, harness, parseProposal(valueSource("the proposal", proposal)));
+  const unsaid = { id: undefined, audits: [], rationale: [] };
+  if (file === undefined)
+    return {
+      ...unsaid,
+      origin: head ?? "The working tree",
+      snapshot: await fromBranch(project, harness, head),
+    };
+
+  const bytes = readInput(resolve(cwdOf(project.options), file), file);
+  if (!isPatch(file, bytes))
+    return fromProposal(project, harness, parseProposal(parseSource(file, bytes)));
+  if (bytes.length === 0)
+    throw badInput([{ file, message: "is empty, so there is no change to evaluate." }]);
+  return {
+    ...unsaid,
+    origin: file,
+    snapshot: await applyPatch(project.repository, project.base, file, bytes),
+  };
+}
+
+async function fromBranch(
+  { repository, base }: Project,
+  harness: Harness,
+  name: string | undefined,
+): Promise<Snapshot> {
+  const head = await repository.resolve(name ?? "HEAD");
+  const [fork, tip] = await Promise.all([
+    repository.mergeBase(base, head),
+    name === undefined
+      ? readWorktree(repository, watchedRoots(harness), head.snapshot)
+      : head.snapshot,
+  ]);
+  if (fork.tree === base.snapshot.tree) return tip;
+  return replayOnto(base, await fork.diff(tip), (path) => isFrozenPath(harness, path));
+}
+
+async function fromProposal(
+  { base }: Project,
+  harness: Harness,
+  proposal: Proposal,
+): Promise<Candidate> {
+  // Whether `before` matches would give a holdout away letter by letter, so it is never tried.
+  const secret = holdoutPaths(harness).find((path) => pathsOf(proposal).includes(path));
+  const files = new Map<string, Buffer>();
+  for (const path of pathsOf(proposal)) {
+    const bytes = await base.snapshot.read(path);
+    if (bytes !== undefined) files.set(path, bytes);
+    else if ((await base.snapshot.entry(path)) !== undefined) {
+      throw badInput([
+        {
+          file: proposal.source.file,
+          message: `${path} is a folder or a link. Name a file, such as a skill's SKILL.md.`,
+        },
+      ]);
+    }
+  }
+  return {
+    snapshot: await base.snapshot.withFiles(
+      secret === undefined
+        ? applyProposal(proposal, files)
+        : new Map([[secret, Buffer.from(JSON.stringify(proposal.changes))]]),
+    ),
+    origin: proposal.source.file,
+    id: proposal.id,
+    audits: proposal.audits.map((audit) => ({ ...audit, configured: false })),
+    rationale: [proposal, ...proposal.changes].flatMap(({ rationale }) => rationale || []),
+  };
+}
+
+// A change that the archive holds, proposed again or undone. Neither needs its branch.
+
+export interface ArchivedCandidate extends Candidate {
+  proposer?: string;
+  /** The review whose change this undoes. */
+  reverts?: Review;
+}
+
+export async function changeAgain(
+  project: Project,
+  harness: Harness,
+  id: string,
+): Promise<ArchivedCandidate> {
+  const { review, changes } = await findChange(project, id);
+  const { rationale, facts } = reportOf(project.archive.evidence, review);
+  if (review.reverts !== undefined)
+    return {
+      ...(await changeUndone(project, review.reverts)),
+      proposer: review.proposer,
+      rationale,
+    };
+  return {
+    snapshot: await replayOnto(project.base, changes, (path) => isFrozenPath(harness, path)),
+    origin: review.id,
+    id: review.proposal_id,
+    proposer: review.proposer,
+    audits: facts.audits.filter(({ configured }) => !configured),
+    rationale,
+  };
+}
+
+export async function changeUndone(
+  project: Project,
+  id: string,
+  message?: string,
+): Promise<ArchivedCandidate> {
+  const { base } = project;
+  const { review, changes } = await findChange(project, id);
+  const isAccepted = standingOf(review, 0).verdict === "ACCEPT";
+  if (!isAccepted || (await findLanding(project, review)) === undefined) {
+    throw new HarnessError("CANNOT_APPLY", {
+      message: `${review.id} has not landed on ${base.name} through the gate, so there is nothing to revert.`,
+      hint: "`frostgate log --verdict accept` lists the accepted changes. To undo anything else, propose the reverse edit.",
+    });
+  }
+  const files = await base.snapshot.list(changes.map(({ path }) => path));
+  const moved = changes.filter(({ path, after }) => !sameEntry(files.get(path), after));
+  if (moved.length > 0) {
+    throw new HarnessError("CANNOT_APPLY", {
+      message: `${someOf(moved.map(({ path }) => path))} changed on ${base.name} since ${review.id} landed, so reverting it would undo later work.`,
+      hint: "Revert the later changes first, newest first, or edit the files and run `frostgate evaluate`.",
+    });
+  }
+  return {
+    snapshot: await base.snapshot.with(
+      editsOf(changes.map((each) => ({ ...each, after: each.before }))),
+    ),
+    origin: `Reverting ${review.id}`,
+    id: `revert-${review.id.slice(0, 8)}`,
+    audits: [],
+    rationale: message?.trim() ? [message.trim()] : [],
+    reverts: review,
+  };
+}
+
+async function findChange(
+  project: Project,
+  id: string,
+): Promise<{ review: Review; changes: PathChange[] }> {
+  const review = await readArchive(project, ({ state }) => findReview(state, id));
+  if (review.type === "expansion") {
+    throw new HarnessError("USAGE", {
+      message: `${review.id} is a change to the harness, which never goes back.`,
+      hint: "Make a new request with `frostgate expand`.",
+    });
+  }
+  const { archive, repository } = project;
+  return {
+    review,
+    changes: readFiles(archive.evidence, review.evidence.change, repository.objects),
+  };
+}

@@ -1,0 +1,169 @@
+// Decides and records. It runs with the archive held, and again if a shared archive moved.
+
+import { idOf, type SubjectRecord } from "../../domain/entry.js";
+import { holdoutPaths } from "../../domain/harness.js";
+import type { Transaction } from "../../ledger/archive/archive.js";
+import { packReport } from "../../ledger/archive/records.js";
+import { sumUsage } from "../../measure/budget.js";
+import { decide, type Ruling } from "../../policy/decide.js";
+import type { EvaluationResult } from "../../policy/evaluation.js";
+import { gatesCovered } from "../../policy/kept-approvals.js";
+import { nextTrials } from "../../policy/next-trials.js";
+import { present, type Report } from "../../policy/present.js";
+import { canLend } from "../../policy/reviews/kept.js";
+import { quorumNotes } from "../../policy/reviews/quorum.js";
+import { type Review, standingOf } from "../../policy/reviews/review.js";
+import type { Situation } from "../../policy/situation.js";
+import { assertCurrent, catchUp } from "../project/lineage.js";
+import { reportOf, resultOf } from "../project/lookup.js";
+import { type Begun, resubmit } from "./begin.js";
+import { couldVary } from "./inspect.js";
+import type { Observations } from "./observe.js";
+import { type Submission, situationOf } from "./submission.js";
+
+/** Returns a situation in place of a result if another try has meanwhile made more trials due. */
+export async function conclude(
+  transaction: Transaction,
+  submission: Submission,
+  { journals, replaces }: Begun,
+  observations: Observations,
+): Promise<{ result: EvaluationResult } | { situation: Situation }> {
+  const { state, now, append } = transaction;
+  const { project, loaded, plan, store, proposer } = submission;
+  await catchUp(transaction, project);
+  if (observations.facts.expansion === null) assertCurrent(state, project);
+  // Another clone may have decided the same change meanwhile. Its verdict stands.
+  const earlier = state.reviewBy("change", plan.change);
+  if (earlier !== undefined && earlier.id !== replaces)
+    return { result: resultOf(transaction, project, earlier) };
+
+  const situation = situationOf(transaction, submission, observations.facts, journals);
+  if (nextTrials(situation).length > 0) return { situation };
+  const ruling = decide(situation);
+  const { assessment, gates, luck } = ruling;
+  const { facts, rules } = situation;
+  for (const sample of store.all) sample.record(transaction);
+  const isUpgrade = earlier !== undefined && earlier.rules < rules.version && !situation.reverts;
+  if (isUpgrade && survives(earlier, ruling, now)) {
+    closeRun(transaction, submission, journals);
+    return { result: resubmit(transaction, submission, earlier) };
+  }
+
+  const keeps = keptApprovals(transaction, submission, ruling);
+  assessment.notes.push(...observations.warnings);
+  if (assessment.verdict === "PENDING_HUMAN_REVIEW")
+    assessment.notes.push(...quorumNotes(loaded.harness.settings, gates, proposer));
+  const report = reportOn(submission, observations, situation, ruling);
+  const { digest } = append({
+    kind: "evaluation",
+    type: "proposal",
+    proposal_id: submission.proposalId,
+    proposer,
+    lock: state.lock?.digest ?? plan.lock,
+    harness_version: project.lock.lock.version,
+    rules: rules.version,
+    verdict: assessment.verdict,
+    reason: assessment.reason,
+    try: plan.try,
+    change: plan.change,
+    gist: couldVary(loaded.harness, plan, facts.audits) ? facts.gist : null,
+    luck,
+    patch: submission.patch,
+    ...(keeps && { keeps }),
+    ...(situation.reverts !== undefined && { reverts: situation.reverts }),
+    paths: plan.changes.map(({ path }) => path),
+    change_types: facts.change_types,
+    subjects: subjectRecords(submission, journals, ruling),
+    gates,
+    next_lock: null,
+    evidence: {
+      report: await project.archive.evidence.put(packReport(report)),
+      ...observations.evidence,
+    },
+  });
+  const review = state.get("review", idOf(digest)) as Review;
+  return { result: present(review, report, { now, lock: state.lock?.digest }) };
+}
+
+/** A run that ends with no entry of its own would otherwise count as abandoned. */
+function closeRun(
+  { state, append }: Transaction,
+  { plan }: Submission,
+  journals: Begun["journals"],
+): void {
+  const subjects = plan.subjects.flatMap(({ subject }, at) =>
+    state
+      .record(subject)
+      .unfinished.flatMap(({ journal }) =>
+        journal === journals[at] ? [{ subject, journal }] : [],
+      ),
+  );
+  if (subjects.length > 0) append({ kind: "withdrawn", try: plan.try, outage: true, subjects });
+}
+
+/** A review under older rules keeps its signatures and deadlines, unless newer rules ask more. */
+function survives(earlier: Review, { assessment, gates }: Ruling, now: number): boolean {
+  if (earlier.landed !== null) return false;
+  if (earlier.verdict === "REJECT") return assessment.verdict === "REJECT";
+  if (assessment.verdict === "REJECT") return false;
+  return (
+    standingOf(earlier, now).verdict === "REJECT" ||
+    gates.every(({ id, approvers }) =>
+      earlier.gates.some((fired) => fired.id === id && fired.approvers >= approvers),
+    )
+  );
+}
+
+function keptApprovals(
+  { state, now }: Transaction,
+  { project, loaded, patch, proposer }: Submission,
+  ruling: Ruling,
+): Review["keeps"] {
+  const earlier = state.reviewBy("approved", patch);
+  const later = { patch, proposer, harness_version: project.lock.lock.version };
+  if (!canLend(earlier, later, now) || ruling.assessment.verdict === "REJECT") return undefined;
+  const gates = gatesCovered(
+    loaded.harness,
+    ruling,
+    reportOf(project.archive.evidence, earlier).assessment,
+  );
+  return gates.length === 0 ? undefined : { review: earlier.id, gates };
+}
+
+function reportOn(
+  { project: { base }, loaded, candidate, store }: Submission,
+  { diff, usage }: Observations,
+  { facts }: Situation,
+  { assessment }: Ruling,
+): Report {
+  return {
+    format: 1,
+    base: { ref: base.name, commit: base.commit },
+    rationale: candidate.rationale,
+    facts,
+    assessment,
+    diff,
+    secret_paths: holdoutPaths(loaded.harness).filter((path) =>
+      diff.some((file) => file.path === path),
+    ),
+    usage: sumUsage([usage, store.usage]),
+    expansion: null,
+  };
+}
+
+function subjectRecords(
+  { plan, store }: Submission,
+  journals: Begun["journals"],
+  { subjects }: Ruling,
+): SubjectRecord[] {
+  return plan.subjects.map(({ target, subject, scope }, at) => ({
+    subject,
+    ...(scope && { scope }),
+    target: target.name,
+    varies: target.varies,
+    baseline: store.sides[at]?.baseline?.stored(plan.try) ?? null,
+    candidate: store.sides[at]?.candidate?.stored(plan.try) ?? null,
+    journal: journals[at] ?? null,
+    ...(subjects[at] as Ruling["subjects"][number]),
+  }));
+}

@@ -1,0 +1,139 @@
+import type { Harness } from "../../domain/harness.js";
+import { newestRules } from "../../domain/rules.js";
+import { HarnessError } from "../../errors.js";
+import { loadFrozen } from "../../harness/frozen.js";
+import { type Executor, inProcessExecutor } from "../../measure/executor.js";
+import { measure } from "../../measure/loop.js";
+import { proposerOf, type RunOptions } from "../../measure/options.js";
+import { TrialStore } from "../../measure/store.js";
+import { TrialRunner } from "../../measure/trial-runner.js";
+import { digestOf } from "../../platform/digest.js";
+import { outline } from "../../platform/git/change.js";
+import type { EvaluationResult } from "../../policy/evaluation.js";
+import { planEvaluation } from "../../subjects/plan.js";
+import { withProject } from "../project/open.js";
+import type { Project } from "../project/project.js";
+import { begin } from "./begin.js";
+import {
+  type ArchivedCandidate,
+  type ChangeSource,
+  changeAgain,
+  changeUndone,
+  readCandidate,
+} from "./candidate.js";
+import { conclude } from "./conclude.js";
+import { inspect } from "./inspect.js";
+import { observe } from "./observe.js";
+import type { Submission } from "./submission.js";
+
+interface ProposingOptions extends RunOptions {
+  /** Who proposes it. That person's approval never counts. Default: "agent". */
+  proposer?: string | undefined;
+  /** A name for the proposal. Default: a proposal file's own, else one derived from the content. */
+  id?: string | undefined;
+  /** The URL of a Redis server, whose workers make the calls. Default: they are made here. */
+  queue?: string | undefined;
+}
+
+export interface EvaluateOptions extends ProposingOptions, ChangeSource {
+  /** The id of an earlier evaluation, whose archived change is evaluated on today's base. */
+  again?: string | undefined;
+}
+
+export interface RevertOptions extends ProposingOptions {
+  /** Why it is rolled back. */
+  message?: string | undefined;
+}
+
+/** Scores a change against the base's harness. The verdict is archived before it is returned. */
+export function evaluate(options: EvaluateOptions = {}): Promise<EvaluationResult> {
+  const { again, head, file, proposal } = options;
+  return propose(options, (project, harness) => {
+    if (again === undefined) return readCandidate(project, harness, options);
+    if ((head ?? file ?? proposal) === undefined) return changeAgain(project, harness, again);
+    throw new HarnessError("USAGE", {
+      message: "--again takes its change from the archive.",
+      hint: "Leave out the branch or file.",
+    });
+  });
+}
+
+/** Proposes the content from before a change that has landed. It always needs a person. */
+export function revert(id: string, options: RevertOptions = {}): Promise<EvaluationResult> {
+  return propose(options, (project) => changeUndone(project, id, options.message));
+}
+
+function propose(
+  options: ProposingOptions,
+  read: (project: Project, harness: Harness) => Promise<ArchivedCandidate>,
+): Promise<EvaluationResult> {
+  return withProject(options, async (project) => {
+    const { base, dir, lock, archive } = project;
+    const loaded = await loadFrozen(base.snapshot, dir, lock);
+    const candidate = await read(project, loaded.harness);
+    const plan = await planEvaluation(
+      loaded.harness,
+      lock.digest,
+      base.snapshot,
+      candidate.snapshot,
+      newestRules(),
+    );
+    if (plan.changes.length === 0) {
+      throw new HarnessError("EMPTY_CHANGE", {
+        message: `${candidate.origin} changes nothing on ${base.name}, so there is nothing to evaluate.`,
+        hint: "Edit a governed file, or name the change with --head BRANCH or a file.",
+      });
+    }
+    const patch = digestOf(plan.changes.map(outline));
+    const proposalId = options.id?.trim() || candidate.id || `prop-${patch.slice(0, 8)}`;
+    const proposer = proposerOf({ proposer: options.proposer ?? candidate.proposer });
+    const executor = await executorFor(options);
+    try {
+      const runner = new TrialRunner(loaded, options, executor);
+      const store = await TrialStore.create(
+        { archive, loaded, plan, runner, options },
+        candidate.reverts,
+      );
+      const submission = {
+        project,
+        loaded,
+        candidate,
+        plan,
+        patch,
+        proposalId,
+        proposer,
+        options,
+        runner,
+        store,
+      };
+      return await archive.exclusively(`try-${plan.try}`, () => reachVerdict(submission));
+    } finally {
+      await executor.close();
+    }
+  });
+}
+
+async function reachVerdict(submission: Submission): Promise<EvaluationResult> {
+  const { project, plan, store } = submission;
+  const { archive } = project;
+  const inspection = await inspect(submission);
+  const begun = await archive.write((transaction) => begin(transaction, submission, inspection));
+  if ("result" in begun) return begun.result;
+  const observations = await observe(submission, begun, inspection);
+  for (;;) {
+    const end = await archive.write((transaction) =>
+      conclude(transaction, submission, begun, observations),
+    );
+    if ("result" in end) {
+      archive.journal(plan.try).discard();
+      store.discardJournals();
+      return end.result;
+    }
+    await measure(end.situation, store);
+  }
+}
+
+async function executorFor(options: ProposingOptions): Promise<Executor> {
+  if (options.queue === undefined) return inProcessExecutor(options);
+  return (await import("../../measure/queue/executor.js")).queueExecutor(options.queue, options);
+}

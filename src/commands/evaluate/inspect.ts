@@ -1,0 +1,126 @@
+// Reads the change itself, for everything that the gates need to know besides the scores.
+
+import { structuredPatch } from "diff";
+import type { GateEvidence } from "../../domain/gate.js";
+import type { Harness } from "../../domain/harness.js";
+import { newestRules } from "../../domain/rules.js";
+import { matchDiffPatterns } from "../../measure/checks/bounded.js";
+import { wordingOf } from "../../measure/checks/kinds.js";
+import { traitsOf } from "../../measure/runners/kinds.js";
+import { attemptsIn } from "../../measure/runners/recorded.js";
+import type { FileChange } from "../../platform/git/change.js";
+import { diffFile, type FileDiff, textOf } from "../../platform/git/diff.js";
+import type { ObjectStore } from "../../platform/git/objects.js";
+import { fileText } from "../../platform/git/workspace.js";
+import { MIB } from "../../platform/limits.js";
+import { unique } from "../../platform/words.js";
+import { gistOf, inspectChanges, isPrompt } from "../../policy/gates/inspect.js";
+import { type Audit, type Facts, NO_FACTS } from "../../policy/situation.js";
+import { isFrozen, type PlacedChange, readByGates } from "../../subjects/placed.js";
+import type { Plan } from "../../subjects/plan.js";
+import { promptWarnings } from "../../subjects/prompt/messages.js";
+import type { Submission } from "./submission.js";
+
+export interface Inspection {
+  facts: Facts;
+  /** For the report: every changed file. */
+  diff: FileDiff[];
+  /** For auditors and judged gates: what an agent would load, also where it is only pulled in. */
+  gatedDiff: FileDiff[];
+  warnings: string[];
+}
+
+export async function inspect({
+  project,
+  loaded: { harness },
+  plan,
+}: Submission): Promise<Inspection> {
+  const gated = readByGates(plan.changes);
+  const texts = new Set(gated.filter((change) => !isFrozen(change) && isPrompt(change)));
+  const diffs = new Map(
+    unique([...plan.changes, ...gated]).map((change) => [
+      change,
+      texts.has(change) ? diffFile(change) : diffRows(change),
+    ]),
+  );
+  const diffOf = (changes: Iterable<PlacedChange>): FileDiff[] =>
+    [...changes].map((change) => diffs.get(change) as FileDiff);
+  const found = inspectChanges(harness, plan.changes, newestRules(), wordingOf);
+  const facts = {
+    ...NO_FACTS,
+    ...found,
+    doubts: [...found.doubts, ...unscoredAttempts(plan)],
+    patterns: matchDiffPatterns(harness.gates, diffOf(texts)),
+  };
+  const warnings = await warningsOn(plan, project.repository.objects);
+  return { facts, diff: diffOf(plan.changes), gatedDiff: diffOf(gated), warnings };
+}
+
+async function warningsOn({ subjects }: Plan, objects: ObjectStore): Promise<string[]> {
+  const warnings: string[] = [];
+  for (const { target, subject, candidate, scope } of subjects) {
+    if (candidate?.prompt == null || scope !== undefined || target.traits.reads === "recording")
+      continue;
+    warnings.push(
+      ...promptWarnings(target, subject, fileText(await objects.read(candidate.prompt))),
+    );
+  }
+  return unique(warnings);
+}
+
+/** Whether a second try of the same text could come out differently. */
+export function couldVary(
+  { settings, gates }: Harness,
+  plan: Plan,
+  audits: readonly Audit[],
+): boolean {
+  return (
+    plan.subjects.some(({ target }) => target.varies) ||
+    settings.auditors.some(({ runner }) => traitsOf(runner).varies) ||
+    gates.some(({ when }) => when.judge !== undefined) ||
+    audits.some(({ vote }) => vote === "object")
+  );
+}
+
+/** The facts, with the votes that have been cast so far. */
+export function withAudits(facts: Facts, harness: Harness, plan: Plan, audits: Audit[]): Facts {
+  const hasGist =
+    plan.subjects.length > 0 && (couldVary(harness, plan, audits) || plan.changes.every(isPrompt));
+  return { ...facts, audits, gist: hasGist ? (facts.gist ?? gistOf(plan.changes)) : null };
+}
+
+/** A failure could hide in the recorded attempts that the harness does not ask for. */
+function unscoredAttempts({ subjects, changes }: Plan): GateEvidence[] {
+  return subjects.flatMap(({ target, subject: path, candidate }) => {
+    if (target.traits.reads !== "recording" || candidate === null) return [];
+    const bytes = changes.find((change) => change.path === path)?.after?.bytes;
+    const count = bytes === undefined ? 0 : attemptsIn(path, bytes);
+    const text = `it records ${count} attempts, and the harness's \`attempts\` scores only ${target.attempts}`;
+    return count > target.attempts ? [{ text, path }] : [];
+  });
+}
+
+// The diff of a file of data, such as recorded outputs, in which each line stands alone.
+
+const SHOWN_WHOLE = 128 * 1024;
+const SHOWN_BY_ROW = 8 * MIB;
+const MOST_ROWS = 100;
+
+/** A large file shows only the rows that changed, and only if they are few. */
+export function diffRows(change: FileChange): FileDiff {
+  const diff = diffFile(change, SHOWN_WHOLE);
+  const size = Math.max(change.before?.bytes.length ?? 0, change.after?.bytes.length ?? 0);
+  if (size <= SHOWN_WHOLE || size > SHOWN_BY_ROW) return diff;
+  const [from, to] = [textOf(change.before), textOf(change.after)];
+  const patch =
+    from === null || to === null
+      ? undefined
+      : structuredPatch("", "", from, to, "", "", { context: 0, maxEditLength: 2 * MOST_ROWS });
+  if (patch === undefined || patch.hunks.length === 0) return diff;
+  const hunks = patch.hunks.map(({ oldStart, newStart, lines }) => ({
+    oldStart,
+    newStart,
+    lines: lines.filter((line) => !line.startsWith("\\")),
+  }));
+  return { path: diff.path, status: diff.status, hunks };
+}

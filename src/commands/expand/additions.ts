@@ -1,0 +1,226 @@
+// Drafts a new suite or gate: its file, the files that it names, and its place in harness.yaml.
+
+import { lstatSync, readdirSync } from "node:fs";
+import { posix, resolve } from "node:path";
+import { stringify } from "yaml";
+import type { ExpansionType } from "../../domain/expansion.js";
+import { parseGate } from "../../domain/gate.js";
+import { FOLDERS, inHarness } from "../../domain/harness.js";
+import { type Case, checksOf, type Suite } from "../../domain/suite.js";
+import { badInput, type Problem } from "../../errors.js";
+import { WRAPPERS, type Wrapper } from "../../harness/definitions.js";
+import { parseCaseRows, parseSuite, parseSuiteHead } from "../../harness/parse-suite.js";
+import { placesFor } from "../../harness/resources.js";
+import { commandWordsOf } from "../../measure/checks/kinds.js";
+import { programsOf, scriptOf } from "../../measure/programs.js";
+import { isRecord } from "../../platform/digest.js";
+import { attempt } from "../../platform/files.js";
+import { problemAt, within } from "../../platform/formats/source.js";
+import type { Source } from "../../platform/formats/typed-text.js";
+import { folderOf } from "../../platform/globs.js";
+import { quote, suggest, unique } from "../../platform/words.js";
+import { addTo, type Draft, findNamed, refuseRequest, writtenTargets } from "./draft.js";
+
+const FITTING: Record<ExpansionType, readonly Wrapper[]> = {
+  new_benchmark: ["benchmark"],
+  new_regression: ["regression_suite"],
+  new_gate: ["gate"],
+  new_version: ["benchmark", "regression_suite"],
+  amendment: ["benchmark", "regression_suite", "gate"],
+};
+
+export async function draftAddition(
+  draft: Draft,
+  addition: Source,
+  verbatim?: Buffer,
+): Promise<void> {
+  const { type } = draft.request;
+  const { wrapper, source } = unwrapAddition(addition, type);
+  const bytes =
+    source === addition || verbatim === undefined
+      ? Buffer.from(stringify({ [wrapper]: source.value }, { lineWidth: 0 }))
+      : verbatim;
+  const problems: Problem[] = [];
+  const parsed =
+    wrapper === "gate"
+      ? parseGate(source, problems)
+      : await readSuite(draft, WRAPPERS[wrapper], source, problems);
+  if (parsed === undefined || problems.length > 0) throw badInput(problems);
+
+  const peers = wrapper === "gate" ? draft.harness.gates : [...draft.harness.suites.values()];
+  const namesake = peers.find(({ id }) => id.toLowerCase() === parsed.id.toLowerCase());
+  if (namesake !== undefined && type !== "amendment")
+    draft.conflicts.push(`it reuses the id ${namesake.id}`);
+  // A namesake is drafted over the old file, so that the refusal can say what it would lower.
+  const file =
+    namesake?.file ??
+    (await freePath(
+      draft,
+      inHarness(draft.harness.dir, `${FOLDERS[WRAPPERS[wrapper]]}/${parsed.id}`),
+      ".yaml",
+    ));
+  draft.files.set(file, bytes);
+  if (!("cases" in parsed)) return;
+  const { tasks_file, tests_file } = source.value as Record<string, unknown>;
+  const casesFile = tasks_file ?? tests_file;
+  if (casesFile !== undefined) await bringFile(draft, file, String(casesFile));
+  await bringNamed(draft, file, parsed.cases);
+  if (namesake === undefined) bind(draft, parsed, source);
+}
+
+function unwrapAddition(
+  addition: Source,
+  type: ExpansionType,
+): { wrapper: Wrapper; source: Source } {
+  const { value } = addition;
+  if (!isRecord(value))
+    throw badInput([
+      problemAt(
+        addition,
+        [],
+        `a ${type} request needs \`proposed_addition\`: a \`${FITTING[type][0]}\`, or the path of its file.`,
+      ),
+    ]);
+  const [wrapper, ...others] = Object.keys(value).filter(
+    (key) => key !== "$schema" && (type !== "amendment" || key in WRAPPERS),
+  );
+  if (wrapper === undefined || !(wrapper in WRAPPERS)) {
+    const bare =
+      type === "new_version" && ("tests" in value || "tests_file" in value)
+        ? "regression_suite"
+        : (FITTING[type][0] as Wrapper);
+    return { wrapper: bare, source: addition };
+  }
+  if (others.length > 0)
+    throw badInput([
+      problemAt(
+        addition,
+        others.slice(0, 1),
+        "a request adds one suite or gate. Make a second request for this.",
+      ),
+    ]);
+  if (!FITTING[type].includes(wrapper as Wrapper)) {
+    throw badInput([
+      problemAt(
+        addition,
+        [wrapper],
+        `a ${type} request cannot add a \`${wrapper}\`. Change its \`type\`.`,
+      ),
+    ]);
+  }
+  return { wrapper: wrapper as Wrapper, source: within(addition, [wrapper]) };
+}
+
+/** Parses the suite where it was written, so that problems point into the request. */
+async function readSuite(
+  draft: Draft,
+  kind: Suite["kind"],
+  source: Source,
+  problems: Problem[],
+): Promise<Suite | undefined> {
+  const head = parseSuiteHead(kind, source, problems);
+  const { casesFile } = head;
+  if (casesFile === undefined) return parseSuite(head, [], problems)?.suite;
+  const home = inHarness(draft.harness.dir, `${FOLDERS[kind]}/suite.yaml`);
+  const places = placesFor(casesFile, home, draft.harness.dir);
+  const given = places.map((path) => draft.files.get(path)).find(Boolean);
+  const bytes =
+    given ??
+    findNamed(draft, casesFile)?.bytes ??
+    (await Promise.all(places.map((path) => draft.base.read(path)))).find(Boolean);
+  if (bytes !== undefined)
+    return parseSuite(head, parseCaseRows(casesFile, bytes), problems)?.suite;
+  problems.push(
+    problemAt(source, [], `${casesFile} was not found beside the request, nor in the harness.`),
+  );
+  return undefined;
+}
+
+export async function freePath(
+  { base, files }: Draft,
+  stem: string,
+  ending: string,
+): Promise<string> {
+  for (let count = 1; ; count += 1) {
+    const path = `${stem}${count === 1 ? "" : `-${count}`}${ending}`;
+    if (!files.has(path) && (await base.entry(path)) === undefined) return path;
+  }
+}
+
+export function bindSuite(draft: Draft, name: string, { kind, id }: Suite): void {
+  const target = writtenTargets(draft).find((each) => each.name === name);
+  if (target !== undefined) addTo(target, FOLDERS[kind], id);
+}
+
+function bind(draft: Draft, suite: Suite, source: Source): void {
+  const { harness, request } = draft;
+  const names = harness.targets.map(({ name }) => name);
+  if (request.type === "new_version" && !harness.suites.has(suite.supersedes ?? "")) {
+    const advice = suggest(suite.supersedes ?? suite.id, [...harness.suites.keys()]);
+    throw badInput([
+      problemAt(
+        source,
+        ["supersedes"],
+        `a new version names the suite that it \`supersedes\`. ${advice}`,
+      ),
+    ]);
+  }
+  const inherited = harness.targets
+    .filter(({ suites }) => suites.some(({ id }) => id === suite.supersedes))
+    .map(({ name }) => ({ name }));
+  const wanted =
+    request.applies_to ?? (inherited.length > 0 ? [] : names.map((name) => ({ name })));
+  for (const target of [...inherited, ...wanted]) {
+    const { name } = target;
+    const [isKnown, isNew] = [names.includes(name), Object.keys(target).length > 1];
+    if (!isKnown && !isNew) {
+      const message = `there is no target ${quote(name)}. ${suggest(name, names)} A new one needs \`match\`.`;
+      throw refuseRequest(draft, message, "applies_to");
+    }
+    if (isKnown && isNew) draft.conflicts.push(`it reuses the name of the target ${name}`);
+    if (!isKnown) addTo(draft.settings, "targets", { ...target });
+    bindSuite(draft, name, suite);
+  }
+}
+
+// Copies what a new suite names from beside the request to beside the suite.
+
+/** Names in `frozen` keep the meaning that they have for the suite's neighbours. */
+export async function bringNamed(
+  draft: Draft,
+  suiteFile: string,
+  cases: readonly Case[],
+  frozen: ReadonlyMap<string, string> = new Map(),
+): Promise<void> {
+  const names = cases.flatMap((testCase) => [
+    ...testCase.files,
+    ...checksOf(testCase).flatMap(commandWordsOf),
+    ...programsOf(testCase).flatMap((argv) => scriptOf(argv) ?? []),
+  ]);
+  for (const name of unique(names)) if (!frozen.has(name)) await bringFile(draft, suiteFile, name);
+  for (const name of unique(cases.flatMap(({ workspace }) => workspace ?? [])))
+    await bringFolder(draft, suiteFile, name);
+}
+
+export async function bringFile(draft: Draft, suiteFile: string, name: string): Promise<void> {
+  if (name.startsWith("/") || name.split("/").includes("..")) return;
+  const places = placesFor(name, suiteFile, draft.harness.dir);
+  if (places.some((path) => draft.files.has(path))) return;
+  const bytes = findNamed(draft, name)?.bytes;
+  const present = (await Promise.all(places.map((path) => draft.base.read(path)))).find(Boolean);
+  if (bytes !== undefined && !present?.equals(bytes))
+    draft.files.set(posix.join(folderOf(suiteFile), name), bytes);
+}
+
+/** A folder that the base has is used as it is there. */
+async function bringFolder(draft: Draft, suiteFile: string, name: string): Promise<void> {
+  for (const path of placesFor(name, suiteFile, draft.harness.dir))
+    if ((await draft.base.entry(path)) !== undefined) return;
+  const folder = draft.lookIn
+    .map((each) => resolve(each, name))
+    .find((path) => attempt(() => lstatSync(path).isDirectory()));
+  if (folder === undefined) return;
+  for (const inner of readdirSync(folder, { recursive: true, encoding: "utf8" }))
+    if (!inner.split("/").includes(".git"))
+      await bringFile(draft, suiteFile, posix.join(name, inner));
+}

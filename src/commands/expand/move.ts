@@ -1,0 +1,196 @@
+// Drafts the move of a subject. Every pattern that watched its files goes on watching them.
+import { posix } from "node:path";
+import { stringify } from "yaml";
+import { type Move, movedPath, rootOf } from "../../domain/expansion.js";
+import type { Gate } from "../../domain/gate.js";
+import { FOLDERS, inHarness, isSkill, zoneOf } from "../../domain/harness.js";
+import { isRecord } from "../../platform/digest.js";
+import { parseSource, within } from "../../platform/formats/source.js";
+import { MODES } from "../../platform/git/change.js";
+import { compileGlobs, foldersAround, isUnder } from "../../platform/globs.js";
+import { quote, suggest, unique } from "../../platform/words.js";
+import { subjectsIn } from "../../subjects/subjects.js";
+import { freePath } from "./additions.js";
+import { type Draft, frozenBytes, listIn, refuseRequest, writtenTargets } from "./draft.js";
+
+/** `from` is a subject, a skill's folder or a folder of subjects, from the repository's root. */
+export async function draftMove(draft: Draft, named: Move): Promise<void> {
+  const asked = {
+    from: rootOf(named.from),
+    to: isSkill(named.from) ? rootOf(named.to) : named.to,
+  };
+  const moves = await movesFor(draft, asked);
+  const files = [...(await draft.base.list(moves.map(({ from }) => rootOf(from)))).keys()];
+  await checkDestinations(draft, moves, files);
+  draft.moves.push(...moves);
+
+  const follow = (holder: unknown, key: string): void => {
+    if (!isRecord(holder) || holder[key] == null) return;
+    const patterns = listIn(holder, key).map(String);
+    const next = followed(draft, patterns, asked, moves, files);
+    if (next.join("\n") !== patterns.join("\n")) holder[key] = next;
+  };
+  const targets = writtenTargets(draft);
+  for (const target of targets) follow(target, "match");
+  for (const { runner } of [draft.settings, ...targets]) follow(runner, "sees");
+  for (const key of ["core", "protected"]) follow(draft.settings, key);
+
+  for (const gate of draft.harness.gates) {
+    const lost = lostPaths(gate.when.paths ?? [], gate.when.paths ?? [], moves, files);
+    if (lost.length > 0) await draftTwinGate(draft, gate, patternsFor(lost, moves, files));
+  }
+}
+
+async function movesFor(draft: Draft, asked: Move): Promise<Move[]> {
+  const { harness, base } = draft;
+  const subjects = unique(
+    (await Promise.all(harness.targets.map((target) => subjectsIn(harness, target, base)))).flat(),
+  );
+  const moved = subjects.filter(
+    (subject) => asked.from !== "" && isUnder(rootOf(subject), asked.from),
+  );
+  const owner = subjects.find(
+    (subject) =>
+      rootOf(subject) !== asked.from &&
+      rootOf(subject) !== "" &&
+      isUnder(asked.from, rootOf(subject)),
+  );
+  if (owner !== undefined)
+    throw refuseRequest(
+      draft,
+      `${asked.from} is part of the skill ${rootOf(owner)}. Move the whole skill, or propose this change with \`frostgate evaluate\`.`,
+    );
+  if (moved.length === 0)
+    throw refuseRequest(
+      draft,
+      `the base has no subject at ${quote(asked.from)}. ${suggest(asked.from, subjects.map(rootOf))}`,
+    );
+  if (isUnder(asked.to, asked.from))
+    throw refuseRequest(draft, `${asked.from} cannot move into itself.`);
+  if (moved.some((subject) => draft.moves.some(({ from }) => from === subject)))
+    throw refuseRequest(draft, `${asked.from} is moved twice.`);
+  return moved.map((from) => ({ from, to: asked.to + from.slice(asked.from.length) }));
+}
+
+async function checkDestinations(
+  draft: Draft,
+  moves: readonly Move[],
+  files: readonly string[],
+): Promise<void> {
+  const { harness, base } = draft;
+  for (const { from, to } of moves) {
+    const root = rootOf(to);
+    const overlaps = (other: Move): boolean =>
+      isUnder(root, rootOf(other.to)) || isUnder(rootOf(other.to), root);
+    if ((await base.entry(root)) !== undefined || draft.moves.some(overlaps))
+      throw refuseRequest(draft, `${root} already exists. Give the whole new path, name included.`);
+    if (isSkill(from) !== isSkill(to))
+      throw refuseRequest(
+        draft,
+        `${from} would become a skill. Propose that with \`frostgate evaluate\`.`,
+      );
+    for (const folder of foldersAround(root).filter(Boolean)) {
+      const entry = await base.entry(folder);
+      if (entry !== undefined && entry.mode !== MODES.folder)
+        throw refuseRequest(draft, `${folder} is not a folder.`);
+      if ((await base.entry(posix.join(folder, "SKILL.md"))) !== undefined)
+        throw refuseRequest(
+          draft,
+          `${root} would become part of the skill ${folder}. Propose that with \`frostgate evaluate\`.`,
+        );
+    }
+  }
+  const isFrozen = (path: string): boolean =>
+    ["harness", "protected"].includes(zoneOf(harness, path));
+  const captured = files.find((path) => !isFrozen(path) && isFrozen(movedPath(moves, path)));
+  if (captured !== undefined)
+    throw refuseRequest(
+      draft,
+      `${movedPath(moves, captured)} belongs to the frozen harness. Choose another place.`,
+    );
+}
+
+/** Patterns that name the old place name the new one, and what else would be lost is added. */
+function followed(
+  draft: Draft,
+  patterns: readonly string[],
+  asked: Move,
+  moves: readonly Move[],
+  files: readonly string[],
+): string[] {
+  const renamed = patterns.map((pattern) => {
+    const [, sign = "", path = ""] = /^(!?)(?:\.?\/)*(.*)$/s.exec(pattern) ?? [];
+    return isUnder(path, asked.from)
+      ? sign + literally(asked.to) + path.slice(asked.from.length)
+      : pattern;
+  });
+  const [old, now] = [compileGlobs(patterns), compileGlobs(renamed)];
+  // What a pattern keeps from the runner, such as a skill's own evals, is kept from it there too.
+  const exposed = files.filter(
+    (path) => old.excludes(path) && !now.excludes(movedPath(moves, path)),
+  );
+  const next = [
+    ...renamed,
+    ...patternsFor(lostPaths(patterns, renamed, moves, files), moves, files),
+    ...patternsFor(exposed, moves, files).map((pattern) => `!${pattern}`),
+  ];
+  const [excluded] = lostPaths(patterns, next, moves, files);
+  if (excluded === undefined) return next;
+  throw refuseRequest(
+    draft,
+    `a pattern in ${JSON.stringify(patterns)} rules out ${movedPath(moves, excluded)}. Choose another place.`,
+  );
+}
+
+/** The files that `before` matches where they are, and that `after` misses where they go. */
+function lostPaths(
+  before: readonly string[],
+  after: readonly string[],
+  moves: readonly Move[],
+  files: readonly string[],
+): string[] {
+  const [old, next] = [compileGlobs(before), compileGlobs(after)];
+  return files.filter((path) => old.matches(path) && !next.matches(movedPath(moves, path)));
+}
+
+/** A skill that was matched whole is matched by its folder, so that later files are too. */
+function patternsFor(
+  lost: readonly string[],
+  moves: readonly Move[],
+  files: readonly string[],
+): string[] {
+  return unique(
+    moves.flatMap(({ from, to }) => {
+      const own = files.filter((path) => isUnder(path, rootOf(from)));
+      const missed = own.filter((path) => lost.includes(path));
+      return isSkill(from) && missed.length === own.length
+        ? [`${literally(rootOf(to))}/**`]
+        : missed.map((path) => literally(movedPath(moves, path)));
+    }),
+  );
+}
+
+function literally(path: string): string {
+  return path.replace(/[*?[\]{}()!+@|]/g, "\\$&");
+}
+
+/** A gate's conditions never change, so a second gate on the same terms watches the new place. */
+async function draftTwinGate(draft: Draft, gate: Gate, paths: readonly string[]): Promise<void> {
+  const bytes = draft.files.get(gate.file) ?? frozenBytes(draft, gate.file);
+  const { approvers, timeout, on_timeout } = within(parseSource(gate.file, bytes), ["gate"])
+    .value as Record<string, unknown>;
+  const file = await freePath(
+    draft,
+    inHarness(draft.harness.dir, `${FOLDERS.gate}/${gate.id}-moved`),
+    ".yaml",
+  );
+  const twin = {
+    id: posix.basename(file, ".yaml"),
+    description: `Watches what moved away from ${gate.id}.`,
+    when: { paths },
+    approvers,
+    timeout,
+    on_timeout,
+  };
+  draft.files.set(file, Buffer.from(stringify({ gate: twin }, { lineWidth: 0 })));
+}

@@ -1,0 +1,222 @@
+import { randomUUID } from "node:crypto";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import semverGt from "semver/functions/gt.js";
+import { CHANGELOG_FILE, type Harness, inHarness, LOCK_FILE } from "../domain/harness.js";
+import { buildLock, type StoredLock, storeLock } from "../domain/lock.js";
+import { HarnessError } from "../errors.js";
+import { assertFreezable } from "../harness/check-problems.js";
+import { readDraft } from "../harness/draft.js";
+import { editSettings, withRelease } from "../harness/edit.js";
+import { committedLocks, oldLockPath } from "../harness/frozen.js";
+import { bytesOf, loadHarness } from "../harness/load.js";
+import type { Archive } from "../ledger/archive/archive.js";
+import { bump } from "../ledger/lineage.js";
+import type { ProjectOptions } from "../measure/options.js";
+import { oneLine } from "../platform/escape.js";
+import { git, updateRef } from "../platform/git/git.js";
+import { refusePointers } from "../platform/git/lfs.js";
+import { type Repository, withRepository } from "../platform/git/repository.js";
+import { Snapshot } from "../platform/git/snapshot.js";
+import { openArchive } from "./project/open.js";
+import { cwdOf } from "./project/project.js";
+import { assertQuorums, type HarnessSummary, summariseHarness } from "./validate.js";
+
+export interface FreezeOptions extends ProjectOptions {
+  /** Begins a new lineage without approvals, on the record. For when keys are lost. */
+  restart?: boolean | undefined;
+  /** Why it is restarted. */
+  reason?: string | undefined;
+  /** Also commits the harness, and nothing else, on the current branch. */
+  commit?: boolean | undefined;
+}
+
+export interface Frozen extends HarnessSummary {
+  lock: string;
+  /** The files that the lock covers. */
+  files: string[];
+  restarted_from: string | null;
+  commit: string | null;
+}
+
+/** Writes the first lock and CHANGELOG entry of the harness in the working tree. */
+export function freeze(options: FreezeOptions = {}): Promise<Frozen> {
+  return withRepository(cwdOf(options), async (repository) => {
+    const { dir, snapshot } = await readDraft(repository, options.harness);
+    let loaded = await loadHarness(snapshot, dir);
+    assertQuorums(loaded.harness);
+    await refusePointers(snapshot, [...loaded.frozen.keys()]);
+    assertFreezable(loaded);
+    const { settings, settingsFile } = loaded.harness;
+    // A first freeze needs no network, so only a restart reaches for the shared archive.
+    const archive = await openArchive(
+      repository,
+      dir,
+      options.restart ? settings.archive : undefined,
+      options,
+    );
+    const earlier = await latestLock(repository, dir, archive, options);
+    if ((earlier !== undefined) !== Boolean(options.restart)) throw wrongTime(earlier);
+
+    const files = new Map<string, Buffer>();
+    if (earlier !== undefined) {
+      const least = bump(earlier.lock.version, "major");
+      const version = semverGt(settings.version, least) ? settings.version : least;
+      files.set(
+        settingsFile,
+        editSettings(settingsFile, (await snapshot.read(settingsFile)) as Buffer, version),
+      );
+      files.set(oldLockPath(dir, earlier), Buffer.from(earlier.text));
+      loaded = await loadHarness(await snapshot.withFiles(files), dir);
+    }
+    const { harness, frozen } = loaded;
+    const stored = storeLock(
+      buildLock(harness, bytesOf(frozen), { previous: null, restarted_from: earlier?.digest }),
+    );
+    const reason = options.reason?.trim() || "no reason given";
+    for (const [path, bytes] of await releaseFiles(
+      snapshot,
+      harness,
+      stored,
+      earlier && `Restarted from ${earlier.lock.version} without approvals: ${oneLine(reason)}`,
+    )) {
+      files.set(path, bytes);
+    }
+    if (earlier !== undefined) await announceRestart(archive, earlier, stored, reason);
+    for (const [path, bytes] of files) {
+      mkdirSync(dirname(join(repository.root, path)), { recursive: true });
+      writeFileSync(join(repository.root, path), bytes);
+    }
+    const paths = [...frozen.keys(), ...files.keys(), ...Object.keys(earlier?.lock.files ?? {})];
+    return {
+      ...(await summariseHarness(harness, snapshot, stored.digest)),
+      lock: stored.digest,
+      files: Object.keys(stored.lock.files),
+      restarted_from: earlier?.lock.version ?? null,
+      commit: options.commit
+        ? await commitHarness(repository, await snapshot.withFiles(files), paths, stored)
+        : null,
+    };
+  });
+}
+
+/** The newest lock that the archive or the base branch has known. */
+async function latestLock(
+  repository: Repository,
+  dir: string,
+  archive: Archive,
+  { base }: ProjectOptions,
+): Promise<StoredLock | undefined> {
+  const known = [
+    await archive.read(({ state }) => state.lock ?? []),
+    await committedLocks(repository, dir, base),
+  ].flat();
+  return known.reduce<StoredLock | undefined>(
+    (latest, lock) => (latest && !semverGt(lock.lock.version, latest.lock.version) ? latest : lock),
+    undefined,
+  );
+}
+
+async function releaseFiles(
+  snapshot: Snapshot,
+  harness: Harness,
+  stored: StoredLock,
+  restart: string | undefined,
+): Promise<Map<string, Buffer>> {
+  const { dir, suites, gates, settings } = harness;
+  const listed = (label: string, names: readonly string[]): string =>
+    `${label}: ${names.map(oneLine).join(", ") || "none"}.`;
+  const lines = [
+    restart ?? "First freeze.",
+    listed("Suites", [...suites.keys()]),
+    listed(
+      "Gates",
+      gates.map(({ id }) => id),
+    ),
+    listed(
+      "Approvers",
+      settings.approvers.map(({ name }) => name),
+    ),
+  ];
+  const [changelog, ignore] = [
+    inHarness(dir, CHANGELOG_FILE),
+    inHarness(dir, "archive/.gitignore"),
+  ];
+  const ignored = await snapshot.text(ignore);
+  return new Map([
+    [
+      changelog,
+      Buffer.from(
+        withRelease(await snapshot.text(changelog), {
+          version: settings.version,
+          time: new Date().toISOString(),
+          lines,
+        }),
+      ),
+    ],
+    [
+      ignore,
+      Buffer.from(
+        /^\/?ledger\/?$/m.test(ignored)
+          ? ignored
+          : `${ignored}${/[^\n]$/.test(ignored) ? "\n" : ""}/ledger/\n`,
+      ),
+    ],
+    [inHarness(dir, LOCK_FILE), Buffer.from(stored.text)],
+  ]);
+}
+
+function announceRestart(
+  archive: Archive,
+  earlier: StoredLock,
+  next: StoredLock,
+  reason: string,
+): Promise<void> {
+  return archive.write(({ state, append }) => {
+    if (state.head === null) append({ kind: "created", archive: randomUUID() });
+    if (state.lock === null) append({ kind: "lock", text: earlier.text });
+    append({ kind: "restart", lock: next.digest, version: next.lock.version, reason });
+  });
+}
+
+/** Commits exactly the bytes that were hashed, whatever else is staged. */
+async function commitHarness(
+  repository: Repository,
+  frozen: Snapshot,
+  paths: readonly string[],
+  { lock }: StoredLock,
+): Promise<string> {
+  const head = await repository.find("HEAD");
+  const edits = new Map(
+    await Promise.all(
+      paths.map(async (path) => [path, (await frozen.entry(path)) ?? null] as const),
+    ),
+  );
+  const tree = await (head?.snapshot ?? Snapshot.of(repository.objects, null)).with(edits);
+  const commit = await repository.commit(
+    tree,
+    head?.commit ?? null,
+    `Freeze harness ${lock.version}\n`,
+  );
+  const from = head?.commit ?? null;
+  await updateRef(repository.root, "HEAD", commit, { from, reason: "frostgate freeze" });
+  await git(
+    repository.root,
+    ["reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul"],
+    { input: [...edits.keys()].join("\0") },
+  );
+  return commit;
+}
+
+function wrongTime(earlier: StoredLock | undefined): HarnessError {
+  if (earlier === undefined) {
+    return new HarnessError("USAGE", {
+      message: "There is no committed lock to restart from.",
+      hint: "Run `frostgate freeze` without --restart.",
+    });
+  }
+  return new HarnessError("HARNESS_CHANGED", {
+    message: `This harness was already frozen, as version ${earlier.lock.version}.`,
+    hint: "Change it with `frostgate expand`. If the approvers' keys are lost, run `frostgate freeze --restart`, which goes on the record.",
+  });
+}

@@ -1,0 +1,131 @@
+import { mkdirSync, readFileSync, realpathSync, statSync, writeFileSync } from "node:fs";
+import { basename, dirname, relative, resolve } from "node:path";
+import { FOLDERS } from "../domain/harness.js";
+import type { RunnerConfig } from "../domain/settings.js";
+import { HarnessError, systemCode } from "../errors.js";
+import {
+  type Draft,
+  isAgentCheck,
+  renderSuite,
+  slugOf,
+  type Untranslated,
+} from "../harness/import/draft.js";
+import { surroundingsOf, translate, translateFolder } from "../harness/import/translate.js";
+import { attempt, readInput } from "../platform/files.js";
+import { slug } from "../platform/formats/fields.js";
+import { rootAround } from "../platform/git/git.js";
+import { literal } from "../platform/globs.js";
+import { quote } from "../platform/words.js";
+
+export interface ImportOptions {
+  cwd?: string | undefined;
+  /** Where to write the suite. Default: its id and ".yaml", in `cwd`. */
+  out?: string | undefined;
+  /** Default: made from the file's own title, or its folder's name. */
+  id?: string | undefined;
+  /** The promptfoo variables that make a case's input. Default: those that the prompts use. */
+  input?: readonly string[] | undefined;
+  /** Writes a regression suite whose tests reject only when they get worse. */
+  regression?: boolean | undefined;
+}
+
+export interface Imported {
+  /** The number of cases. */
+  imported: number;
+  untranslated: Untranslated[];
+  /** The cases that are marked `todo`. The suite does not load until they are finished. */
+  todo: string[];
+  format: Draft["format"];
+  id: string;
+  kind: "benchmark" | "regression";
+  file: string;
+  /** For harness.yaml: the target that runs the suite as its tool did. Null if the file does not say. */
+  target: ImportedTarget | null;
+}
+
+/** A word in capitals, such as MODEL, is for the user to fill in. */
+export interface ImportedTarget {
+  name: string;
+  match: string[];
+  benchmarks?: string[];
+  regressions?: string[];
+  runner: RunnerConfig;
+  attempts: "auto";
+}
+
+const AGENT: RunnerConfig = { type: "claude-code", model: "MODEL" };
+
+/** Writes a draft suite from another tool's tests. Nothing in them is run. */
+export async function importSuite(file: string, options: ImportOptions = {}): Promise<Imported> {
+  const cwd = realpathSync(options.cwd ?? ".");
+  const path = resolve(cwd, file);
+  const root = (await rootAround(cwd).catch(() => undefined)) ?? cwd;
+  const isFolder = attempt(() => statSync(path).isDirectory()) ?? false;
+  const folder = isFolder ? path : dirname(path);
+  const around = surroundingsOf(folder, cwd, root);
+  const draft = isFolder
+    ? translateFolder(file, around)
+    : translate(file, readInput(path, file), around, options.input);
+  assertCases(file, draft);
+
+  const id = options.id ?? suiteIdFor(draft, folder);
+  if (!slug.safeParse(id).success)
+    throw new HarnessError("USAGE", {
+      message: `${quote(id)} cannot be a suite's id.`,
+      hint: "Use letters, digits, '.', '_' and '-'.",
+    });
+  const kind = options.regression ? "regression" : "benchmark";
+  const out = options.out ?? `${id}.yaml`;
+  writeNew(resolve(cwd, out), out, renderSuite(draft, { id, kind, origin: relative(cwd, path) }));
+  const { cases, untranslated, format } = draft;
+  const todo = cases.flatMap((each) => (each.todo === undefined ? [] : [each.id]));
+  const target = targetFor(draft, id, kind);
+  return { imported: cases.length, untranslated, todo, format, id, kind, file: out, target };
+}
+
+function targetFor(draft: Draft, id: string, kind: Imported["kind"]): ImportedTarget | null {
+  const needsAgent =
+    draft.format === "plugin-eval" || draft.cases.some(({ checks }) => checks?.some(isAgentCheck));
+  const { match = [], runner = needsAgent ? AGENT : undefined } = draft.target ?? {};
+  if (runner === undefined && match.length === 0) return null;
+  return {
+    name: id.replace(/-v\d+$/, ""),
+    match: match.length > 0 ? match.map(literal) : ["PATH"],
+    [FOLDERS[kind]]: [id],
+    runner: runner ?? { type: "command", command: ["PROGRAM"] },
+    attempts: "auto",
+  };
+}
+
+function suiteIdFor({ title = "", format }: Draft, folder: string): string {
+  const name = slugOf(title) || slugOf(basename(folder.replace(/\/evals$/, ""))) || "imported";
+  // A skill's trigger set lies beside its evals.json.
+  return `${name}${format === "triggers" ? "-triggers" : ""}-v1`;
+}
+
+function assertCases(file: string, { cases, untranslated }: Draft): void {
+  if (cases.length > 0) return;
+  throw new HarnessError("BAD_INPUT", {
+    message: `${file} holds no case that can be imported, so nothing was written.`,
+    problems: untranslated.map(({ file: where, line, what, why }) => ({
+      file: where,
+      line: line ?? undefined,
+      message: `${what}: ${why}.`,
+    })),
+    hint: "Give it tests that are written out in YAML, JSON, JSON Lines or CSV.",
+  });
+}
+
+function writeNew(path: string, shown: string, text: string): void {
+  if (attempt(() => readFileSync(path, "utf8")) === text) return;
+  mkdirSync(dirname(path), { recursive: true });
+  try {
+    writeFileSync(path, text, { flag: "wx" });
+  } catch (error) {
+    if (systemCode(error) !== "EEXIST") throw error;
+    throw new HarnessError("CONFLICT", {
+      message: `${shown} already exists, and was left as it is.`,
+      hint: "Remove it, or name another file with --out.",
+    });
+  }
+}

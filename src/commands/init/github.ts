@@ -1,0 +1,218 @@
+// The GitHub Actions workflow, and the settings that make it enforcing.
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join, relative, resolve } from "node:path";
+import { parseDocument, stringify, type YAMLMap, type YAMLSeq } from "yaml";
+import type { Settings } from "../../domain/settings.js";
+import { HarnessError } from "../../errors.js";
+import { wasCommitted } from "../../harness/frozen.js";
+import { loadHarness } from "../../harness/load.js";
+import type { ProjectOptions } from "../../measure/options.js";
+import { packagePath, readInput } from "../../platform/files.js";
+import type { Repository } from "../../platform/git/repository.js";
+import type { Snapshot } from "../../platform/git/snapshot.js";
+import { sshKeygen } from "../../platform/signing.js";
+import { quote, someOf, unique } from "../../platform/words.js";
+import { cwdOf } from "../project/project.js";
+import { publicKeysIn } from "./approvers.js";
+import { assertAbsent, writeNew } from "./files.js";
+import { ignoredAmong, packRunningCopy } from "./place.js";
+
+export interface GithubOptions extends Pick<ProjectOptions, "cwd" | "base"> {
+  /** What the workflow installs: a tarball's file, or "git+URL#COMMIT". Default: this Frostgate. */
+  source?: string | undefined;
+  /** The recorder's key file, or false for none. Default: a new key. */
+  recorder?: string | false | undefined;
+}
+
+export interface Github {
+  /** The branch whose pull requests are gated. */
+  base: string;
+  /** The recorder's private key, if one was made. It belongs in the repository's secrets. */
+  recorder_key: string | null;
+  /** For a harness that is already frozen: the amendment that adds the workflow to it. */
+  request: string | null;
+}
+
+interface GithubPlan {
+  files: Map<string, Buffer>;
+  protected: string[];
+  watched: string[];
+  archive: NonNullable<Settings["archive"]>;
+  notes: string[];
+  summary: Github;
+}
+
+const WORKFLOW = ".github/workflows/frostgate.yml";
+// Not .tgz or .tar.gz, which many a .gitignore lists. npm tells the compression by the content.
+const TARBALL = ".github/frostgate.tar";
+const PINNED_COMMIT = /^git\+(https|ssh):\/\/[\w@.:/~-]+#[0-9a-f]{40}([0-9a-f]{24})?$/;
+
+/** `settings` are those of a harness that exists. What they say of the archive stays. */
+export async function planGithub(
+  repository: Repository,
+  dir: string,
+  options: GithubOptions,
+  settings?: Settings,
+): Promise<GithubPlan> {
+  const shared = settings?.archive;
+  const usual = repository.defaultBranch();
+  const base = options.base ?? usual ?? "main";
+  const tarball = tarballFor(options);
+  const values = {
+    BASE: base,
+    HARNESS: dir || ".",
+    SOURCE: tarball ? TARBALL : `${options.source}`,
+  };
+  const files = new Map([[WORKFLOW, renderWorkflow(values, secretsOf(settings))]]);
+  if (tarball !== undefined) files.set(TARBALL, tarball);
+  assertAbsent(repository.root, files.keys());
+  await assertNotIgnored(repository.root, [...files.keys()]);
+
+  const { recorder, made } = shared?.recorder
+    ? { recorder: shared.recorder, made: null }
+    : recorderFor(repository, options);
+  const notes = [
+    made &&
+      `The recorder's private key is in ${made}. Give it to GitHub, keep a copy where no agent can read it, and delete that file. Only its holder can run \`evaluate\` and \`expand\`.`,
+    recorder === undefined &&
+      "There is no recorder, so anyone who can push to the archive's branch can forge a verdict.",
+    usual !== undefined &&
+      usual !== base &&
+      `GitHub starts the workflow from the default branch. Commit the same ${WORKFLOW} to ${usual} too, and let the environment be used from both ${usual} and ${base}.`,
+    `In a public repository, GitHub blocks pull_request_target until you allow it for ${WORKFLOW} under Settings, Actions, Policies.`,
+    `Leave the merge queue off for ${base}: the workflow sets no status on a queue's commits.`,
+  ];
+  return {
+    files,
+    protected: [...files.keys()],
+    // Another workflow could read the secrets, or post the status.
+    watched: [".github/workflows/**"],
+    archive: {
+      remote: shared?.remote ?? "origin",
+      branch: shared?.branch ?? "frostgate-archive",
+      recorder,
+    },
+    notes: notes.filter((note) => typeof note === "string"),
+    summary: { base, recorder_key: made, request: null },
+  };
+}
+
+/** For a harness that exists. Its settings are not edited: a frozen one changes by amendment. */
+export async function addGithub(
+  repository: Repository,
+  snapshot: Snapshot,
+  dir: string,
+  options: GithubOptions,
+): Promise<{ written: string[]; notes: string[]; github: Github }> {
+  const { settings, settingsFile } = (await loadHarness(snapshot, dir)).harness;
+  const { files, notes, summary, archive, ...plan } = await planGithub(
+    repository,
+    dir,
+    options,
+    settings,
+  );
+  const changed = {
+    protected: unique([...settings.protected, ...plan.protected]),
+    ignore: unique([...settings.ignore, ...plan.watched.map((glob) => `!${glob}`)]),
+    archive,
+  };
+  const written = [...files.keys()];
+  writeNew(repository.root, files);
+  if (!(await wasCommitted(repository, dir, options.base))) {
+    const lines = Object.entries(changed).map(
+      ([key, value]) =>
+        `Before you freeze, set this in ${settingsFile}: ${key}: ${JSON.stringify(value)}`,
+    );
+    return { written, notes: [...lines, ...notes], github: summary };
+  }
+  const file = privatePath(repository, "github-amendment.yaml");
+  const request = {
+    type: "amendment",
+    justification: "Gate pull requests with GitHub Actions, on a shared archive.",
+    proposed_addition: changed,
+    files: Object.fromEntries(
+      written.map((path) => [path, { from: relative(dirname(file), join(repository.root, path)) }]),
+    ),
+  };
+  writeFileSync(file, stringify({ expansion_request: request }, { lineWidth: 0 }));
+  return { written, notes, github: { ...summary, request: relative(cwdOf(options), file) } };
+}
+
+/** The variables that hold the keys of a harness's models, and its webhook. */
+function secretsOf(settings: Settings | undefined): string[] {
+  if (settings === undefined) return [];
+  const { runner, judge, targets, auditors, notify } = settings;
+  const runners = [runner, judge, ...[...targets, ...auditors].map((each) => each.runner)];
+  return [...runners.map((each) => each?.api_key_env), notify?.url_env].filter(
+    (name) => typeof name === "string",
+  );
+}
+
+function renderWorkflow(
+  values: Record<"BASE" | "HARNESS" | "SOURCE", string>,
+  secrets: readonly string[],
+): Buffer {
+  const expression = Object.values(values).find((value) => value.includes("${{"));
+  if (expression !== undefined)
+    throw new HarnessError("USAGE", {
+      message: `GitHub would read ${quote(expression)} as an expression.`,
+      hint: "Choose another name.",
+    });
+  const workflow = parseDocument(
+    readFileSync(packagePath("templates", "github-workflow.yml"), "utf8"),
+  );
+  for (const [name, value] of Object.entries(values)) workflow.setIn(["env", name], value);
+  for (const event of ["pull_request_target", "push"])
+    workflow.setIn(["on", event, "branches", 0], values.BASE.replace(/[+!]/g, "\\$&"));
+  const steps = workflow.getIn(["jobs", "evaluate", "steps"]) as YAMLSeq<YAMLMap>;
+  const env = steps.items.at(-1)?.get("env") as YAMLMap;
+  for (const name of secrets) if (!env.has(name)) env.set(name, `\${{ secrets.${name} }}`);
+  return Buffer.from(workflow.toString({ lineWidth: 0, flowCollectionPadding: false }));
+}
+
+/** Undefined for a source that the workflow fetches itself. */
+function tarballFor({ source, ...options }: GithubOptions): Buffer | undefined {
+  if (source === undefined) return packRunningCopy();
+  if (PINNED_COMMIT.test(source) && !/\/\/[^/]*:[^/]*@/.test(source)) return undefined;
+  const bytes =
+    /\.(tgz|tar\.gz)$/.test(source) && !source.includes("://")
+      ? readInput(resolve(cwdOf(options), source), source)
+      : undefined;
+  if (bytes?.[0] === 0x1f && bytes[1] === 0x8b) return bytes;
+  throw new HarnessError("USAGE", {
+    message: "--source names nothing whose content is fixed.",
+    hint: "Give the file that `npm pack` wrote, or git+https://HOST/PATH#COMMIT with the whole commit id and no password.",
+  });
+}
+
+function recorderFor(
+  repository: Repository,
+  { recorder, ...options }: GithubOptions,
+): { recorder: string | undefined; made: string | null } {
+  const cwd = cwdOf(options);
+  if (recorder !== undefined)
+    return {
+      recorder: recorder === false ? undefined : publicKeysIn(cwd, recorder)[0],
+      made: null,
+    };
+  const file = privatePath(repository, "recorder");
+  if (!existsSync(file))
+    sshKeygen(["-q", "-t", "ed25519", "-N", "", "-C", "frostgate recorder", "-f", file]);
+  return { recorder: publicKeysIn(cwd, file)[0], made: relative(cwd, file) };
+}
+
+/** In the git folder, from where nothing can be committed by mistake. */
+function privatePath({ layout }: Repository, name: string): string {
+  const folder = join(layout.commonDir, "frostgate-setup");
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  return join(folder, name);
+}
+
+async function assertNotIgnored(root: string, paths: readonly string[]): Promise<void> {
+  const ignored = await ignoredAmong(root, paths);
+  if (ignored.length === 0) return;
+  throw new HarnessError("CONFLICT", {
+    message: `git ignores ${someOf(ignored)}, so GitHub would never get it.`,
+    hint: `Add the line !/${ignored[0]} to .gitignore, and run the command again.`,
+  });
+}

@@ -1,0 +1,123 @@
+// Finds, by their paths alone, the files that tell an agent what to do.
+import { posix } from "node:path";
+import { isSkill } from "../../domain/harness.js";
+import { compileGlobs, folderOf, foldersAround, isUnder, literal } from "../../platform/globs.js";
+import { unique } from "../../platform/words.js";
+import { agentFileKind, grantsPower } from "../../subjects/agent-files/table.js";
+
+export interface Group {
+  globs: string[];
+  subjects: string[];
+}
+
+export interface Survey {
+  skills: Group;
+  prompts: Group;
+  /** Files that grant an agent permissions, or that it runs. */
+  core: string[];
+  /** Where a new file must go to a person, even though no target matches it. */
+  watched: string[];
+  /** The folders of fixtures and packages that hold files named like an agent's. */
+  notLoaded: string[];
+  /** Tests in a format that `import` reads. */
+  importable: string[];
+}
+
+const AGENT_FOLDERS = [".claude", ".cursor/rules", ".github/instructions", ".github/prompts"];
+const CORE = [".claude/settings.json", ".claude/hooks/**"];
+const NOT_THEIR_OWN =
+  /^(?:.*?\/)??(?:node_modules|\.venv|site-packages|fixtures|__fixtures__|testdata)\//;
+const PROMPT_TEXT = /\.(mdc?|txt|prompty?|j2|jinja2?|hbs|tmpl|xml|ya?ml)$/i;
+const PLACEHOLDER = /(^|\/)(\.gitkeep|\.keep|\.gitignore|__init__\.py)$/;
+const IMPORTABLE =
+  /(^|\/)(evals\.json|eval\.ya?ml|(trigger[-_]?(evals?|tests?|set)|eval[-_]set|evals\/triggers?)\.(json|ya?ml)|promptfooconfig[\w.-]*\.(ya?ml|json)|evals\/.+\/(case\.yaml|prompt\.md))$/;
+
+/** `extra` are the user's own globs for prompts. */
+export function surveyPaths(all: readonly string[], extra: readonly string[]): Survey {
+  const paths = all.filter((path) => !NOT_THEIR_OWN.test(path));
+  const skills = paths.filter(isSkill);
+  const skillFolders = skills.map(folderOf).filter(Boolean);
+  const loose = paths.filter((path) => !skillFolders.some((folder) => isUnder(path, folder)));
+  const folders = promptFolders(loose);
+  const found = [
+    ...loose
+      .filter((path) => isInstructions(path) && !folders.some((folder) => isUnder(path, folder)))
+      .map(literal),
+    ...folders.map(everythingIn),
+    ...extra,
+  ];
+  // With nothing to go by, the usual places are governed, for the files that are yet to come.
+  const isBare = skills.length === 0 && found.length === 0;
+  return {
+    skills: {
+      globs: isBare ? ["skills/*/SKILL.md"] : unique(skills.flatMap(skillGlobs)),
+      subjects: skills,
+    },
+    prompts: promptGroup(isBare ? ["prompts/**"] : found, all, skills),
+    core: folders.includes(".claude") ? CORE : [],
+    watched: unique(skillFolders.map(homeOf).map(everythingIn)),
+    notLoaded: unique(all.flatMap((path) => fixturesAround(path, skillFolders) ?? [])),
+    importable: paths.filter((path) => IMPORTABLE.test(path)),
+  };
+}
+
+/** A text that an agent loads. The starter's tests say nothing about settings. */
+function isInstructions(path: string): boolean {
+  const kind = agentFileKind(path);
+  return kind !== undefined && !grantsPower(kind) && !path.endsWith(".toml");
+}
+
+/** Inside a skill or a tool's own folder, even a folder named fixtures is loaded. */
+function fixturesAround(path: string, skillFolders: readonly string[]): string | undefined {
+  const folder = NOT_THEIR_OWN.exec(path)?.[0].slice(0, -1);
+  if (folder === undefined || agentFileKind(path) === undefined) return undefined;
+  const isLoaded =
+    agentFileKind(`${folder}/x.md`) !== undefined ||
+    skillFolders.some((skill) => isUnder(folder, skill));
+  return isLoaded ? undefined : everythingIn(folder);
+}
+
+/** A skill owns its folder. One at the root owns only the folders that the specification names. */
+function skillGlobs(skill: string): string[] {
+  if (folderOf(skill) === "") return [skill, "references/**", "scripts/**", "assets/**"];
+  return [posix.join(literal(folderOf(folderOf(skill))), "*/SKILL.md")];
+}
+
+/** A folder named skills is all about them. Any other may hold unrelated files too. */
+function homeOf(skillFolder: string): string {
+  return posix.basename(folderOf(skillFolder)) === "skills" ? folderOf(skillFolder) : skillFolder;
+}
+
+function promptFolders(paths: readonly string[]): string[] {
+  const named = paths
+    .filter((path) => PROMPT_TEXT.test(path))
+    .flatMap(
+      (path) => foldersAround(path).findLast((folder) => /(^|\/)prompts$/i.test(folder)) ?? [],
+    );
+  const used = AGENT_FOLDERS.filter((folder) => paths.some((path) => isUnder(path, folder)));
+  return unique([
+    ...used,
+    ...named.filter((folder) => !used.some((outer) => isUnder(folder, outer))),
+  ]);
+}
+
+/** The globs, less the skills and the empty placeholders that they would take for prompts. */
+function promptGroup(
+  wanted: readonly string[],
+  paths: readonly string[],
+  skills: readonly string[],
+): Group {
+  const isWanted = compileGlobs(wanted).matches;
+  const inner = skills
+    .filter(isWanted)
+    .map((skill) => (folderOf(skill) === "" ? skill : everythingIn(homeOf(folderOf(skill)))));
+  const placeholders = paths
+    .filter((path) => PLACEHOLDER.test(path) && isWanted(path))
+    .map(literal);
+  const globs = unique([...wanted, ...[...inner, ...placeholders].map((glob) => `!${glob}`)]);
+  return { globs, subjects: paths.filter(compileGlobs(globs).matches) };
+}
+
+export function everythingIn(folder: string): string {
+  return posix.join(literal(folder), "**");
+}

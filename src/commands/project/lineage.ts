@@ -1,0 +1,108 @@
+// Keeps the archive in step with the base's lock, and refuses a lock that came from nowhere.
+import { randomUUID } from "node:crypto";
+import type { StoredLock } from "../../domain/lock.js";
+import { HarnessError } from "../../errors.js";
+import { lockAt, lockCommits, olderLocks } from "../../harness/frozen.js";
+import type { Transaction } from "../../ledger/archive/archive.js";
+import { dueTimeouts } from "../../ledger/fold-review.js";
+import { traceDescent } from "../../ledger/lineage.js";
+import type { LedgerState } from "../../ledger/state.js";
+import { verifySignature } from "../../platform/signing.js";
+import type { Project } from "./project.js";
+
+const RESTORE =
+  "Restore the harness from git history. If the approvers' keys are lost, run `frostgate freeze --restart`.";
+
+export async function checkPin({
+  base,
+  dir,
+  lock,
+  options,
+}: Pick<Project, "base" | "dir" | "lock" | "options">): Promise<void> {
+  if (options.pin === undefined) return;
+  const pin = options.pin
+    .trim()
+    .toLowerCase()
+    .replace(/^sha256:/, "");
+  if (!/^[0-9a-f]{64}$/.test(pin)) {
+    throw new HarnessError("USAGE", {
+      message: "--pin takes a lock's whole SHA-256 digest.",
+      hint: "`frostgate validate` prints it.",
+    });
+  }
+  const descent = traceDescent(pin, lock, await olderLocks(base.snapshot, dir), verifySignature);
+  if (!("problem" in descent)) return;
+  throw new HarnessError("LINEAGE_BROKEN", {
+    message: `The harness on ${base.name} does not descend from the pinned lock: ${descent.problem}.`,
+    hint: `If you have checked how it came to be, pin its own digest: ${lock.digest}`,
+  });
+}
+
+/** Records what has happened since the last entry: a new lock, approvals to witness, time-outs. */
+export async function catchUp(transaction: Transaction, project: Project): Promise<void> {
+  const { state, now, append } = transaction;
+  if (state.head === null) append({ kind: "created", archive: randomUUID() });
+  for (const { text } of await locksToAdopt(state, project)) append({ kind: "lock", text });
+  if (transaction.canSeal && (state.get("unwitnessed") ?? []).length > 0)
+    append({ kind: "witness" });
+  for (const evaluation of dueTimeouts(state, now)) append({ kind: "timeout", evaluation });
+}
+
+/** Reads the archive as it stands now. A reader never starts one. */
+export function readArchive<T>(
+  project: Project,
+  work: (transaction: Transaction) => T | Promise<T>,
+): Promise<T> {
+  return project.archive.read(async (transaction) => {
+    if (transaction.state.head !== null) await catchUp(transaction, project);
+    return work(transaction);
+  });
+}
+
+/** A reader may be on an older base. Whoever decides something may not. */
+export function assertCurrent(
+  state: LedgerState,
+  { base, lock }: Pick<Project, "base" | "lock">,
+): void {
+  if (state.lock === null || state.lock.digest === lock.digest) return;
+  throw new HarnessError("LINEAGE_BROKEN", {
+    message: `The harness on ${base.name} is version ${lock.lock.version}, but the archive has moved on to ${state.lock.lock.version}. A harness never goes back.`,
+    hint: `Bring ${base.name} up to date, so that it holds version ${state.lock.lock.version}.`,
+  });
+}
+
+/** The locks that lead from the archive's to the base's. Throws if no approved path does. */
+export async function locksToAdopt(state: LedgerState, project: Project): Promise<StoredLock[]> {
+  const { base, dir, lock } = project;
+  const { lineage } = state;
+  if (
+    lineage.some(({ digest, epoch }) => digest === lock.digest && epoch === lineage.at(-1)?.epoch)
+  )
+    return [];
+  const older = await olderLocks(base.snapshot, dir);
+  const trace = (from: string): ReturnType<typeof traceDescent> =>
+    traceDescent(from, lock, older, verifySignature);
+  const restarts = [lock, ...older].filter(
+    ({ lock: { restarted_from } }) => restarted_from !== undefined,
+  );
+
+  // With no archive yet, the first lock that the branch ever held stands in for one.
+  const known = state.lock ?? (await firstCommittedLock(project)) ?? lock;
+  const descent = trace(known.digest);
+  if ("steps" in descent) return state.lock === null ? [known, ...descent.steps] : descent.steps;
+  for (const restart of restarts.filter(
+    ({ digest }) => state.lock === null || state.get("announced")?.includes(digest),
+  )) {
+    const after = trace(restart.digest);
+    if ("steps" in after) return [restart, ...after.steps];
+  }
+  throw new HarnessError("LINEAGE_BROKEN", {
+    message: `The harness on ${base.name} does not descend from version ${known.lock.version}, which ${state.lock ? "the archive knows" : "was committed first"}: ${descent.problem}.`,
+    hint: RESTORE,
+  });
+}
+
+async function firstCommittedLock({ repository, base, dir }: Project): Promise<StoredLock | null> {
+  const [first] = await lockCommits(repository, base.commit, dir);
+  return first === undefined ? null : lockAt(repository, first, dir);
+}

@@ -1,0 +1,128 @@
+import type { Loaded } from "../../domain/loaded.js";
+import { HarnessError } from "../../errors.js";
+import { loadHarness } from "../../harness/load.js";
+import type { Transaction } from "../../ledger/archive/archive.js";
+import type { EvidenceStore } from "../../ledger/archive/evidence.js";
+import { packFiles, readFiles, readReport } from "../../ledger/archive/records.js";
+import type { LedgerState } from "../../ledger/state.js";
+import type { PathChange } from "../../platform/git/change.js";
+import { algorithmOf, ObjectStore } from "../../platform/git/objects.js";
+import { editsOf, Snapshot } from "../../platform/git/snapshot.js";
+import { quote, someOf } from "../../platform/words.js";
+import type { EvaluationResult } from "../../policy/evaluation.js";
+import { present, type Report } from "../../policy/present.js";
+import type { Review } from "../../policy/reviews/review.js";
+import type { Project } from "./project.js";
+
+/** A proposal's id this short is taken as meant, even if some evaluation's id starts with it. */
+const SHORT = 6;
+
+/**
+ * Finds a review by its id, any unambiguous start of that, or its proposal's id. A proposer
+ * chooses the last, so it never wins over another review that the text could mean.
+ */
+export function findReview(state: LedgerState, name: string): Review {
+  const wanted = name.trim();
+  const prefix = wanted.toLowerCase();
+  const byId = /^[0-9a-f]{1,64}$/.test(prefix)
+    ? state
+        .reviewsStartingWith(prefix.slice(0, 16))
+        .filter(({ digest }) => digest.startsWith(prefix))
+    : [];
+  const byProposal =
+    prefix.length >= 16 && byId.length > 0 ? undefined : state.reviewBy("proposal", wanted);
+  const found =
+    byProposal === undefined
+      ? byId
+      : wanted.length < SHORT
+        ? [byProposal]
+        : [byProposal, ...byId.filter(({ id }) => id !== byProposal.id)];
+  if (found.length === 1) return found[0] as Review;
+  if (found.length > 1) throw ambiguous(wanted, found);
+  throw new HarnessError("UNKNOWN_ID", {
+    message: `The archive has no evaluation or proposal with the id ${quote(wanted)}.`,
+    hint: "`frostgate pending` lists the open reviews, and `frostgate log` lists them all.",
+  });
+}
+
+/** Like `findReview`, but a proposal id that several open reviews share names none of them. */
+export function findReviewToDecide(state: LedgerState, name: string): Review {
+  const review = findReview(state, name);
+  if (review.digest.startsWith(name.trim().toLowerCase())) return review;
+  const namesakes = state.openReviews.filter(
+    ({ id, proposal_id }) => proposal_id === name.trim() && id !== review.id,
+  );
+  if (namesakes.length > 0) throw ambiguous(name, [review, ...namesakes]);
+  return review;
+}
+
+export function resultOf(
+  { state, now }: Pick<Transaction, "state" | "now">,
+  { archive }: Pick<Project, "archive">,
+  review: Review,
+  reveal?: boolean,
+): EvaluationResult {
+  return present(review, reportOf(archive.evidence, review), {
+    now,
+    lock: state.lock?.digest,
+    reveal,
+  });
+}
+
+export function reportOf(
+  evidence: EvidenceStore,
+  review: Pick<Review, "id" | "verdict" | "gates" | "paths" | "evidence">,
+): Report {
+  const report = readReport(evidence, review.evidence.report);
+  const listed = (items: readonly (string | undefined)[] | undefined): string =>
+    JSON.stringify(items);
+  const agrees =
+    report.assessment?.verdict === review.verdict &&
+    listed(report.assessment.firings.map(({ id }) => id)) ===
+      listed(review.gates.map(({ id }) => id)) &&
+    listed(report.facts.files.map(({ path }) => path)) === listed(review.paths);
+  if (agrees) return report;
+  throw new HarnessError("ARCHIVE_DAMAGED", {
+    message: `The entry of ${review.id} contradicts its own evidence, so it was forged.`,
+    hint: "Run `frostgate verify`.",
+  });
+}
+
+function ambiguous(name: string, reviews: readonly Review[]): HarnessError {
+  return new HarnessError("UNKNOWN_ID", {
+    message: `${quote(name)} could mean any of ${someOf(reviews.map(({ id }) => id))}.`,
+    hint: "Give the whole id.",
+  });
+}
+
+// The harness and the change of an evaluation, as the archive keeps them.
+
+export interface Archived extends Loaded {
+  /** The frozen files of that day. */
+  snapshot: Snapshot;
+  /** Its content is in the snapshot's object store. */
+  changes(): PathChange[];
+}
+
+export async function loadArchived(
+  { archive: { evidence }, dir }: Pick<Project, "archive" | "dir">,
+  review: Review,
+): Promise<Archived> {
+  const objects = new ObjectStore(
+    algorithmOf(readFiles(evidence, review.evidence.harness)[0]?.after?.oid ?? ""),
+  );
+  const snapshot = await Snapshot.of(objects, null).with(
+    editsOf(readFiles(evidence, review.evidence.harness, objects)),
+  );
+  return {
+    ...(await loadHarness(snapshot, dir)),
+    snapshot,
+    changes: () => readFiles(evidence, review.evidence.change, objects),
+  };
+}
+
+/** The harness of the day goes into the archive, so that a replay needs no repository. */
+export function storeHarness(evidence: EvidenceStore, { frozen }: Loaded): Promise<string> {
+  const files = [...frozen].map(([path, after]) => ({ path, before: null, after }));
+  return evidence.put(packFiles("harness", files));
+}

@@ -1,0 +1,206 @@
+import { EVIDENCE_GATE, type When } from "../domain/gate.js";
+import type { Harness, Target } from "../domain/harness.js";
+import { checksOf } from "../domain/suite.js";
+import { describeProblem, HarnessError } from "../errors.js";
+import { assertFreezable, draftProblems } from "../harness/check-problems.js";
+import { findWarnings } from "../harness/coherence.js";
+import { readDraft } from "../harness/draft.js";
+import { loadFrozen, lockIn, wasCommitted } from "../harness/frozen.js";
+import { loadHarness } from "../harness/load.js";
+import type { ProjectOptions } from "../measure/options.js";
+import { traitsOf } from "../measure/runners/kinds.js";
+import { withRepository } from "../platform/git/repository.js";
+import type { Snapshot } from "../platform/git/snapshot.js";
+import { describeDuration, plural } from "../platform/words.js";
+import { unreachableQuorums } from "../policy/reviews/quorum.js";
+import { type AgentFile, listAgentFiles } from "../subjects/loads.js";
+import { promptWarnings } from "../subjects/prompt/messages.js";
+import { subjectsIn } from "../subjects/subjects.js";
+import { withProject } from "./project/open.js";
+import { cwdOf } from "./project/project.js";
+
+export interface HarnessSummary {
+  /** Its folder in the repository. Empty at the root. */
+  dir: string;
+  version: string;
+  /** The lock's digest, for `--pin`. Null until it is frozen as it stands. */
+  lock: string | null;
+  targets: {
+    name: string;
+    match: string[];
+    runner: string;
+    attempts: number;
+    suites: string[];
+    /** Null for a runner that has no use for a sandbox. */
+    sandboxed: boolean | null;
+  }[];
+  /** Whether a runner, the judge, an auditor or a `run` check needs bubblewrap. */
+  sandbox: boolean;
+  agent_files: AgentFile[];
+  suites: {
+    id: string;
+    kind: "benchmark" | "regression";
+    cases: number;
+    holdout: boolean;
+    minimums: Record<string, number>;
+  }[];
+  gates: { id: string; trigger: string; approvers: number; timeout_ms: number }[];
+  approvers: string[];
+  warnings: string[];
+}
+
+/** Checks the harness in the working tree. Throws with every problem that it has. */
+export function validate(options: ProjectOptions = {}): Promise<HarnessSummary> {
+  return withRepository(cwdOf(options), async (repository) => {
+    const { dir, snapshot } = await readDraft(repository, options.harness);
+    const loaded = await loadHarness(snapshot, dir);
+    const { harness } = loaded;
+    assertQuorums(harness);
+    const lock = await lockIn(snapshot, dir);
+    if (lock === undefined) assertFreezable(loaded);
+    const matches =
+      lock &&
+      (await loadFrozen(snapshot, dir, lock).catch(async (error: unknown) => {
+        // Until its lock is committed, a harness is still a draft, and may be frozen again.
+        if (await wasCommitted(repository, dir, options.base)) throw error;
+      }));
+    return summariseHarness(harness, snapshot, matches ? lock.digest : null);
+  });
+}
+
+export function assertQuorums(harness: Harness): void {
+  const problems = unreachableQuorums(harness);
+  if (problems.length === 0) return;
+  throw new HarnessError("HARNESS_INVALID", {
+    message: `The approvers cannot reach the quorum of ${plural(problems.length, "gate")}.`,
+    problems,
+  });
+}
+
+export async function summariseHarness(
+  harness: Harness,
+  snapshot: Snapshot,
+  lock: string | null,
+): Promise<HarnessSummary> {
+  const { dir, settings, targets, suites, gates } = harness;
+  const warnings = [...findWarnings(harness), ...draftProblems(harness).map(describeProblem)];
+  for (const target of targets)
+    warnings.push(...(await subjectWarnings(harness, target, snapshot)));
+  return {
+    dir,
+    version: settings.version,
+    lock,
+    targets: targets.map(({ name, runner, attempts, suites: bound, traits }, at) => ({
+      name,
+      match: settings.targets[at]?.match ?? [],
+      runner: runner.type,
+      attempts,
+      suites: bound.map(({ id }) => id),
+      sandboxed:
+        traits.sandboxed === undefined ? null : traits.sandboxed && settings.sandbox !== false,
+    })),
+    sandbox: needsSandbox(harness),
+    agent_files: await listAgentFiles(harness, snapshot),
+    suites: [...suites.values()].map(({ id, kind, cases, holdout, minimums }) => ({
+      id,
+      kind,
+      cases: cases.length,
+      holdout,
+      minimums: Object.fromEntries(minimums),
+    })),
+    gates: gates.map(({ id, trigger, approvers, timeout_ms }) => ({
+      id,
+      trigger,
+      approvers,
+      timeout_ms,
+    })),
+    approvers: settings.approvers.map(({ name }) => name),
+    warnings,
+  };
+}
+
+async function subjectWarnings(
+  harness: Harness,
+  target: Target,
+  snapshot: Snapshot,
+): Promise<string[]> {
+  const subjects = await subjectsIn(harness, target, snapshot);
+  if (subjects.length === 0)
+    return [
+      `The target ${target.name} matches no file yet. Its globs start at the repository's root.`,
+    ];
+  if (target.traits.reads === "recording") return [];
+  const texts = await Promise.all(subjects.map((subject) => snapshot.text(subject)));
+  return subjects.flatMap((subject, at) => promptWarnings(target, subject, texts[at] ?? ""));
+}
+
+function needsSandbox({ settings, targets }: Harness): boolean {
+  if (settings.sandbox === false) return false;
+  const graders = [settings.judge ?? [], ...settings.auditors.map(({ runner }) => runner)].flat();
+  return (
+    graders.some((runner) => traitsOf(runner).sandboxed) ||
+    targets.some(
+      ({ traits, suites }) =>
+        traits.sandboxed ||
+        suites.some(({ cases }) => cases.some((each) => checksOf(each).some(({ run }) => run))),
+    )
+  );
+}
+
+// What a proposer may know of the frozen harness: its shape and its bars, never a case.
+
+export interface Rules extends Pick<HarnessSummary, "version" | "targets" | "suites"> {
+  base: string;
+  paths: {
+    frozen: string[];
+    protected: string[];
+    core: string[];
+    ignore: string[];
+    not_loaded: string[];
+  };
+  gates: { id: string; trigger: string; when?: When; approvers: number; timeout: string }[];
+  known_change_types: string[];
+  retries: "guarded" | "free";
+  max_calls: number | null;
+}
+
+/** The rules on the base, which are the ones that an evaluation applies. */
+export function rules(options: ProjectOptions = {}): Promise<Rules> {
+  return withProject(options, async ({ base, dir, lock }) => {
+    const { harness } = await loadFrozen(base.snapshot, dir, lock);
+    const { version, targets, suites } = await summariseHarness(
+      harness,
+      base.snapshot,
+      lock.digest,
+    );
+    const { settings } = harness;
+    const builtIn = {
+      ...EVIDENCE_GATE,
+      trigger: "The harness cannot vouch for the change",
+      when: undefined,
+    };
+    return {
+      version,
+      base: base.name,
+      targets,
+      suites,
+      paths: {
+        frozen: Object.keys(lock.lock.files),
+        protected: settings.protected,
+        core: settings.core,
+        ignore: settings.ignore,
+        not_loaded: settings.not_loaded,
+      },
+      gates: [...harness.gates, builtIn].map(({ id, trigger, when, approvers, timeout_ms }) => ({
+        id,
+        trigger,
+        when,
+        approvers,
+        timeout: describeDuration(timeout_ms),
+      })),
+      known_change_types: settings.known_change_types,
+      retries: settings.retries,
+      max_calls: settings.max_calls ?? null,
+    };
+  });
+}

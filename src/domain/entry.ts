@@ -1,0 +1,226 @@
+import * as z from "zod";
+import { canonicalJson } from "../platform/digest.js";
+import { parseJson } from "../platform/json.js";
+import { digestSchema } from "./lock.js";
+import { SCOPES } from "./scope.js";
+import type { Approver } from "./settings.js";
+import type { Spent } from "./trial.js";
+
+export const VERDICTS = ["ACCEPT", "REJECT", "PENDING_HUMAN_REVIEW"] as const;
+export type Verdict = (typeof VERDICTS)[number];
+
+const names = z.array(z.string());
+const score = z.number().nullable();
+
+/** Some trials of one content, run and stored together. */
+const stored = { results: digestSchema, outputs: digestSchema };
+const spent = { calls: z.int().min(0), cost: z.number().min(0) };
+
+/** `round` is 0 for a batch that the archive held already. `calls` and `cost` are this try's. */
+const batchSchema = z.strictObject({ ...stored, round: z.int().min(0), ...spent });
+
+/** `key` names the content that was run. */
+const sideSchema = z.strictObject({ key: digestSchema, batches: z.array(batchSchema) });
+
+const levels = z.record(z.string(), z.strictObject({ baseline: score, candidate: score }));
+
+export const subjectSchema = z.strictObject({
+  subject: z.string(),
+  target: z.string(),
+  scope: z.enum(SCOPES).optional(),
+  varies: z.boolean(),
+  baseline: sideSchema.nullable(),
+  candidate: sideSchema.nullable(),
+  journal: z.string().nullable(),
+  /** The rest are keyed "suite/metric" and "suite/case". */
+  scores: levels,
+  /** For noisy scores, the level that each side was shown to reach. */
+  sure: levels.optional(),
+  missed: names,
+  failed: names,
+});
+
+export const evaluationSchema = z.strictObject({
+  kind: z.literal("evaluation"),
+  type: z.enum(["proposal", "expansion"]),
+  proposal_id: z.string(),
+  proposer: z.string(),
+  lock: digestSchema,
+  harness_version: z.string(),
+  rules: z.int(),
+  verdict: z.enum(VERDICTS),
+  reason: z.string(),
+  /** The governed content and the harness. */
+  try: digestSchema,
+  /** The try and every other changed file: exactly what an approval is for. */
+  change: digestSchema,
+  /** The new text without its whitespace, where a second try could come out differently. */
+  gist: digestSchema.nullable(),
+  /** Held because it could be a lucky retry. */
+  luck: z.boolean(),
+  /** The changed files with their content before and after, whatever else the base holds. */
+  patch: digestSchema.optional(),
+  /** The gates for which an earlier review's approvals still count. */
+  keeps: z.strictObject({ review: z.string(), gates: names }).optional(),
+  /** The review whose change this one undoes. */
+  reverts: z.string().optional(),
+  paths: names,
+  change_types: names,
+  subjects: z.array(subjectSchema),
+  gates: z.array(
+    z.strictObject({
+      id: z.string(),
+      approvers: z.int().min(1),
+      timeout_ms: z.int().min(1),
+      manual: z.boolean(),
+    }),
+  ),
+  /** For an expansion, the body of the lock that approvers sign. */
+  next_lock: digestSchema.nullable(),
+  evidence: z.strictObject({ report: digestSchema, change: digestSchema, harness: digestSchema }),
+});
+
+export const eventSchema = z.discriminatedUnion("kind", [
+  z.strictObject({ kind: z.literal("created"), archive: z.string() }),
+  z.strictObject({ kind: z.literal("lock"), text: z.string() }),
+  z.strictObject({
+    kind: z.literal("restart"),
+    lock: digestSchema,
+    version: z.string(),
+    reason: z.string(),
+  }),
+  z.strictObject({
+    kind: z.literal("run"),
+    try: digestSchema,
+    proposal_id: z.string(),
+    proposer: z.string(),
+    subjects: z.array(z.strictObject({ subject: z.string(), journal: z.string().nullable() })),
+  }),
+  z.strictObject({
+    kind: z.literal("withdrawn"),
+    try: digestSchema,
+    /** The harness failed, as opposed to someone stopping the run. */
+    outage: z.boolean(),
+    subjects: z.array(z.strictObject({ subject: z.string(), journal: z.string() })),
+  }),
+  z.strictObject({
+    kind: z.literal("measurement"),
+    key: digestSchema,
+    /** Its place among the batches of that content. */
+    batch: z.int().min(0),
+    /** The rules that graded it. */
+    rules: z.int(),
+    ...stored,
+    journal: z.string().nullable(),
+    /** The try that paid for it. */
+    try: digestSchema.nullable(),
+    ...spent,
+  }),
+  evaluationSchema,
+  z.strictObject({
+    kind: z.literal("resubmitted"),
+    evaluation: z.string(),
+    proposal_id: z.string(),
+    proposer: z.string(),
+  }),
+  z.strictObject({
+    kind: z.literal("decision"),
+    approver: z.string(),
+    statement: z.string(),
+    signature: z.string(),
+  }),
+  z.strictObject({ kind: z.literal("witness") }),
+  z.strictObject({ kind: z.literal("timeout"), evaluation: z.string() }),
+  z.strictObject({
+    kind: z.literal("applied"),
+    evaluation: z.string(),
+    branch: z.string(),
+    commit: z.string(),
+  }),
+  z.strictObject({ kind: z.literal("landed"), evaluation: z.string(), commit: z.string() }),
+  z.strictObject({ kind: z.literal("reminded"), evaluation: z.string(), deadline: z.string() }),
+  z.strictObject({ kind: z.literal("pruned"), evidence: z.array(digestSchema) }),
+]);
+
+export const envelopeSchema = z.strictObject({
+  format: z.int().min(1),
+  seq: z.int().min(1),
+  prev: digestSchema.nullable(),
+  time: z.iso.datetime({ precision: 3 }),
+  /** The recorder's signature, where there is a recorder. */
+  seal: z.string().optional(),
+  digest: digestSchema,
+});
+
+export type LedgerEvent = z.output<typeof eventSchema>;
+export type EventOf<Kind extends LedgerEvent["kind"]> = Extract<LedgerEvent, { kind: Kind }>;
+export type Envelope = z.output<typeof envelopeSchema>;
+export type Batch = z.output<typeof batchSchema>;
+export type StoredSide = z.output<typeof sideSchema>;
+export type SubjectRecord = z.output<typeof subjectSchema>;
+
+export interface LedgerEntry extends Envelope {
+  event: LedgerEvent;
+  /** The line as it is stored, without its newline. */
+  line: string;
+}
+
+/** An evaluation is known by the start of its entry's digest. */
+export function idOf(digest: string): string {
+  return digest.slice(0, 16);
+}
+
+/** Every piece of evidence that an entry names. */
+export function evidenceOf(event: LedgerEvent): string[] {
+  if (event.kind === "measurement") return [event.results, event.outputs];
+  if (event.kind !== "evaluation") return [];
+  return [
+    ...Object.values(event.evidence),
+    ...batchesOf(event).flatMap(({ results, outputs }) => [results, outputs]),
+  ];
+}
+
+/** What a try paid for these sides. A sample that is on both sides counts once. */
+export function spentOn(sides: readonly StoredSide[]): Spent {
+  const batches = [...new Map(sides.map((side) => [side.key, side.batches])).values()].flat();
+  const total = (key: keyof Spent): number => batches.reduce((sum, batch) => sum + batch[key], 0);
+  return { calls: total("calls"), cost: total("cost") };
+}
+
+export function batchesOf({ subjects }: { subjects: readonly SubjectRecord[] }): Batch[] {
+  return subjects.flatMap(({ baseline, candidate }) => [
+    ...(baseline?.batches ?? []),
+    ...(candidate?.batches ?? []),
+  ]);
+}
+
+export const statementSchema = z.strictObject({
+  type: z.literal("frostgate-decision-v1"),
+  archive: z.string(),
+  evaluation: digestSchema,
+  /** Counts reopenings, so that an approval from before a time-out cannot be used again. */
+  round: z.int().min(1),
+  decision: z.enum(["approve", "reject", "reopen"]),
+  gates: z.array(z.string()).min(1),
+  reason: z.string().regex(/\S/),
+  /** For an expansion, the digest of the next lock's body. */
+  lock: digestSchema.nullable(),
+});
+
+/** What an approver signs. */
+export type Statement = z.output<typeof statementSchema>;
+export type DecisionKind = Statement["decision"];
+
+/** The public key that made an SSH signature over a message, or null if it does not verify. */
+export type Verifier = (message: string, signature: string) => string | null;
+
+/** Takes only the canonical text, so that no two readers can see two meanings in it. */
+export function parseStatement(text: string): Statement | null {
+  const { data } = statementSchema.safeParse(parseJson(text));
+  return data !== undefined && canonicalJson(data) === text ? data : null;
+}
+
+/** The person whose key this is. Quorum counts people, so two keys can be one approver. */
+export function ownerOf(key: string | null, approvers: readonly Approver[]): string | null {
+  return approvers.find(({ keys }) => key !== null && keys.includes(key))?.name ?? null;
+}

@@ -1,0 +1,90 @@
+import * as z from "zod";
+import { isRecord } from "../platform/digest.js";
+import {
+  filledText,
+  innerPath,
+  label,
+  list,
+  object,
+  remark,
+  slug,
+} from "../platform/formats/fields.js";
+import { within } from "../platform/formats/source.js";
+import type { Source } from "../platform/formats/typed-text.js";
+import { parseWith } from "../platform/formats/validate.js";
+import { folderOf, isUnder } from "../platform/globs.js";
+import { isSkill } from "./harness.js";
+
+export const EXPANSION_TYPES = [
+  "new_benchmark",
+  "new_regression",
+  "new_gate",
+  "new_version",
+  "amendment",
+] as const;
+export type ExpansionType = (typeof EXPANSION_TYPES)[number];
+
+/** A target's name, or a new target. The harness's own rules check the rest of a new one. */
+const bindingSchema = z.preprocess(
+  (value) => (isRecord(value) ? value : { name: value }),
+  z.looseObject({ name: slug }),
+);
+
+export const retireSchema = list(
+  object({ suite: slug.optional(), case: label, reason: filledText }),
+);
+
+/** Repository path to new content: text, `{from: PATH}` beside the request, or null to delete. */
+export const filesSchema = z.record(
+  innerPath,
+  z.union([z.string(), z.null(), object({ from: filledText })]),
+);
+
+export const requestSchema = object({
+  id: label.optional(),
+  type: z.enum(EXPANSION_TYPES),
+  justification: label,
+  applies_to: list(bindingSchema, 1)
+    .optional()
+    .describe("Target names, or a new target {name, match}. Default: all."),
+  proposed_addition: z
+    .union([z.string(), z.record(z.string(), z.unknown())])
+    .optional()
+    .describe("A suite, a gate or settings, or the path of a file that holds them."),
+  retire: retireSchema.optional().describe("For an amendment: tests that are wrong."),
+  files: filesSchema.optional().describe("Frozen files to add or, in an amendment, to change."),
+  approval_required: z.unknown().optional(),
+  process: z.unknown().optional(),
+  comment: remark,
+});
+
+export interface ExpansionRequest extends z.output<typeof requestSchema> {
+  source: Source;
+}
+
+export function parseRequest(file: Source): ExpansionRequest {
+  if (isRecord(file.value) && "type" in file.value)
+    return { ...parseWith(requestSchema, file), source: file };
+  const { expansion_request: request } = parseWith(
+    object({ expansion_request: requestSchema }),
+    file,
+  );
+  return { ...request, source: within(file, ["expansion_request"]) };
+}
+
+/** A subject's old and new name. The lock of the version that moves it lists these. */
+export interface Move {
+  from: string;
+  to: string;
+}
+
+/** The file or folder that a subject consists of. */
+export function rootOf(subject: string): string {
+  return isSkill(subject) ? folderOf(subject) : subject;
+}
+
+/** Where a path is after the moves. */
+export function movedPath(moves: readonly Move[], path: string): string {
+  const move = moves.find(({ from }) => isUnder(path, rootOf(from)));
+  return move === undefined ? path : rootOf(move.to) + path.slice(rootOf(move.from).length);
+}

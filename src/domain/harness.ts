@@ -1,0 +1,191 @@
+import { posix } from "node:path";
+import { compileGlobs, foldersAround, type Globs, isUnder } from "../platform/globs.js";
+import type { Gate } from "./gate.js";
+import { type RunnerConfig, rangeOf, type Settings, type Traits } from "./settings.js";
+import { judgeQuestions, type Suite } from "./suite.js";
+
+export const SETTINGS_FILES: readonly string[] = ["harness.yaml", "harness.yml"];
+export const LOCK_FILE = "harness.lock";
+export const CHANGELOG_FILE = "CHANGELOG.md";
+export const FOLDERS = {
+  benchmark: "benchmarks",
+  regression: "regressions",
+  gate: "gates",
+} as const;
+export const ARCHIVE_FOLDER = "archive";
+export const OLD_LOCKS_FOLDER = "archive/locks";
+
+export interface Target {
+  name: string;
+  globs: Globs;
+  suites: readonly Suite[];
+  runner: RunnerConfig;
+  traits: Traits;
+  /** The attempts that every case gets. */
+  attempts: number;
+  /** The most that a case gets. Above `attempts`, cases are measured until the verdict is sure. */
+  maxAttempts: number;
+  /** Whether a second run on the same content could score differently. */
+  varies: boolean;
+  hasJudge: boolean;
+}
+
+export interface Harness {
+  /** Its folder in the repository; empty at the root. */
+  dir: string;
+  settingsFile: string;
+  settings: Settings;
+  /** A digest of the settings that only an amendment may change, as they are written. */
+  amendable: string;
+  suites: ReadonlyMap<string, Suite>;
+  gates: readonly Gate[];
+  targets: readonly Target[];
+  /** Files that the suites name. They count as the harness's own, wherever they are. */
+  resources: ReadonlySet<string>;
+  /** Files that a runner's, judge's or auditor's command names. They count as protected. */
+  scripts: ReadonlySet<string>;
+  /** Whether each question to the judge costs money. */
+  paysJudge: boolean;
+  protected: Globs;
+  core: Globs;
+  ignore: Globs;
+}
+
+type Parts = Omit<Harness, "targets" | "paysJudge" | "protected" | "core" | "ignore">;
+
+/** Puts parsed parts together: retires cases, binds suites to targets and compiles the globs. */
+export function assembleHarness(parts: Parts, traitsOf: (runner: RunnerConfig) => Traits): Harness {
+  const { settings } = parts;
+  const suites = new Map([...parts.suites].map(([id, suite]) => [id, asAmended(suite, settings)]));
+  const targets = settings.targets.map((target): Target => {
+    const bound = withSuperseded([...target.benchmarks, ...target.regressions], suites);
+    const runner = target.runner ?? settings.runner;
+    const judged =
+      settings.judge !== undefined && bound.some((suite) => suite.cases.some(judgeQuestions));
+    const traits = traitsOf(runner);
+    const varies = Boolean(traits.varies) || judged;
+    const { min, max } = rangeOf(target.attempts ?? settings.attempts);
+    // A recording holds the attempts that it holds, so none can be added to it.
+    const needsOne = min < max && (!varies || traits.reads === "recording");
+    return {
+      name: target.name,
+      globs: compileGlobs(target.match),
+      suites: bound,
+      runner,
+      traits,
+      attempts: needsOne ? 1 : min,
+      maxAttempts: needsOne ? 1 : max,
+      varies,
+      hasJudge: settings.judge !== undefined,
+    };
+  });
+  return {
+    ...parts,
+    suites,
+    targets,
+    paysJudge: Boolean(settings.judge && traitsOf(settings.judge).paid),
+    protected: compileGlobs(settings.protected),
+    core: compileGlobs(settings.core),
+    ignore: compileGlobs(settings.ignore),
+  };
+}
+
+/** The suite without its retired cases, and with its relaxed tests made optional. */
+function asAmended(suite: Suite, settings: Settings): Suite {
+  const [retired, relaxed] = [settings.retired, settings.relaxed].map(
+    (listed) => new Set(listed.filter((each) => each.suite === suite.id).map((each) => each.case)),
+  ) as [Set<string>, Set<string>];
+  if (retired.size + relaxed.size === 0) return suite;
+  const cases = suite.cases
+    .filter(({ id }) => !retired.has(id))
+    .map((testCase) => (relaxed.has(testCase.id) ? { ...testCase, mustPass: false } : testCase));
+  return { ...suite, cases };
+}
+
+/** A superseded suite keeps running, so that easy new cases cannot dilute its minimums. */
+function withSuperseded(ids: readonly string[], suites: ReadonlyMap<string, Suite>): Suite[] {
+  const all = new Set(ids);
+  for (const id of all) {
+    const older = suites.get(id)?.supersedes;
+    if (older !== undefined) all.add(older);
+  }
+  return [...all].flatMap((id) => suites.get(id) ?? []);
+}
+
+/** Whether its cases are measured until the verdict is sure, and not a fixed number of times. */
+export function isAdaptive({ attempts, maxAttempts }: Target): boolean {
+  return maxAttempts > attempts;
+}
+
+/** A suite whose every test is retired vouches for nothing. */
+export function isTested({ suites }: Target): boolean {
+  return suites.some(({ cases }) => cases.length > 0);
+}
+
+/** The files that the harness's holdout suites are made of. */
+export function holdoutPaths({ suites }: Harness): string[] {
+  return [...suites.values()].flatMap(({ holdout, file, casesFile, resources }) =>
+    holdout ? [file, casesFile ?? [], ...resources.values()].flat() : [],
+  );
+}
+
+/** A repository path for something in a harness's folder. */
+export function inHarness(dir: string, name: string): string {
+  return posix.join(dir, name);
+}
+
+export const SKILL_FILE = "SKILL.md";
+
+export function isSkill(subject: string): boolean {
+  return posix.basename(subject) === SKILL_FILE;
+}
+
+/** A path belongs to the first of these that claims it. */
+export type Zone = "harness" | "protected" | "governed" | "ignored" | "uncovered";
+
+export function zoneOf(harness: Harness, path: string): Zone {
+  if (isHarnessPath(harness, path)) return "harness";
+  if (harness.protected.matches(path) || harness.scripts.has(path)) return "protected";
+  if (isGoverned(harness, path)) return "governed";
+  if (harness.dir !== "" && isUnder(path, harness.dir)) return "harness";
+  return harness.ignore.matches(path) ? "ignored" : "uncovered";
+}
+
+/** The files and folders that every harness has. */
+export function ownPaths(dir: string): string[] {
+  const names = [
+    ...SETTINGS_FILES,
+    LOCK_FILE,
+    CHANGELOG_FILE,
+    ...Object.values(FOLDERS),
+    ARCHIVE_FOLDER,
+  ];
+  return names.map((name) => inHarness(dir, name));
+}
+
+function isHarnessPath(harness: Harness, path: string): boolean {
+  // In any case, because on some file systems Gates/ and gates/ are one folder.
+  const lower = path.toLowerCase();
+  // A second harness could be picked in place of this one, so no proposal may bring one.
+  if ([...SETTINGS_FILES, LOCK_FILE].includes(posix.basename(lower))) return true;
+  return (
+    // A case's workspace is a whole folder.
+    [path, ...foldersAround(path)].some((each) => harness.resources.has(each)) ||
+    ownPaths(harness.dir).some((own) => isUnder(lower, own.toLowerCase()))
+  );
+}
+
+function isGoverned(harness: Harness, path: string): boolean {
+  return harness.core.matches(path) || harness.targets.some(({ globs }) => globs.matches(path));
+}
+
+/** The files or folders that hold everything that is frozen or governed. */
+export function watchedRoots(harness: Harness): string[] {
+  const globs = [harness.protected, harness.core, ...harness.targets.map((target) => target.globs)];
+  return [
+    ...ownPaths(harness.dir),
+    ...harness.resources,
+    ...harness.scripts,
+    ...globs.flatMap(({ roots }) => roots),
+  ];
+}

@@ -1,0 +1,130 @@
+import * as z from "zod";
+import { badInput, type Problem } from "../errors.js";
+import { isRecord } from "../platform/digest.js";
+import { asText, encodeLike, withLf } from "../platform/formats/decode.js";
+import { innerPath, label, list, object, remark, text } from "../platform/formats/fields.js";
+import { problemAt, within } from "../platform/formats/source.js";
+import type { Source } from "../platform/formats/typed-text.js";
+import { parseWith } from "../platform/formats/validate.js";
+import { quote } from "../platform/words.js";
+
+const auditSchema = object({
+  auditor: label,
+  vote: z.preprocess(
+    (vote) => (typeof vote === "string" ? vote.trim().toLowerCase() : vote),
+    z.enum(["approve", "object", "abstain"]),
+  ),
+  reason: text.default(""),
+});
+
+const editSchema = object({
+  target: innerPath.optional().describe("Another file than the proposal's target."),
+  before: text.default("").describe("Must occur exactly once. Left out, it creates the file."),
+  after: text,
+  rationale: remark,
+});
+
+export const proposalSchema = object({
+  id: label.optional(),
+  target: innerPath,
+  changes: list(editSchema, 1),
+  audits: list(auditSchema).default([]),
+  rationale: remark,
+});
+
+/** A proposal as a program writes it. */
+export interface ProposalInput {
+  id?: string | undefined;
+  target: string;
+  changes: {
+    target?: string | undefined;
+    before?: string | undefined;
+    after: string;
+    rationale?: string | undefined;
+  }[];
+  audits?:
+    | { auditor: string; vote: "approve" | "object" | "abstain"; reason?: string | undefined }[]
+    | undefined;
+  rationale?: string | undefined;
+}
+
+export interface Proposal extends z.output<typeof proposalSchema> {
+  source: Source;
+}
+
+export function parseProposal(file: Source): Proposal {
+  const isWrapped = isRecord(file.value) && !("target" in file.value) && !("changes" in file.value);
+  if (isWrapped && isRecord(file.value) && "expansion_request" in file.value) {
+    throw badInput(
+      [problemAt(file, [], "is an expansion request, not a proposal.")],
+      "Submit it with `frostgate expand`.",
+    );
+  }
+  if (!isWrapped) return { ...parseWith(proposalSchema, file), source: file };
+  return {
+    ...parseWith(object({ proposal: proposalSchema }), file).proposal,
+    source: within(file, ["proposal"]),
+  };
+}
+
+export function pathsOf(proposal: Proposal): string[] {
+  return [...new Set(proposal.changes.map(({ target }) => target ?? proposal.target))];
+}
+
+/** The new content of each file that a proposal edits. A file keeps its encoding and line endings. */
+export function applyProposal(
+  proposal: Proposal,
+  files: ReadonlyMap<string, Buffer>,
+): Map<string, Buffer> {
+  const edited = new Map(files);
+  const problems: Problem[] = [];
+  for (const [index, { target = proposal.target, before, after }] of proposal.changes.entries()) {
+    const result = applyEdit(target, edited.get(target), before, after);
+    if (typeof result === "string")
+      problems.push(problemAt(proposal.source, ["changes", index, "before"], result));
+    else edited.set(target, result);
+  }
+  if (problems.length > 0) throw badInput(problems);
+  return edited;
+}
+
+function applyEdit(
+  path: string,
+  bytes: Buffer | undefined,
+  before: string,
+  after: string,
+): Buffer | string {
+  if (bytes === undefined) {
+    return before === ""
+      ? Buffer.from(after)
+      : `${path} does not exist on the base. Check \`target\`, or leave \`before\` out to create it.`;
+  }
+  const content = asText(bytes);
+  if (content === null) return `${path} is not a text file. Propose the change as a branch.`;
+  if (before === "" && content !== "")
+    return `${path} already exists. Give the text to replace in \`before\`.`;
+  const [flat, needle] = [content.replaceAll("\r\n", "\n"), before.replaceAll("\r\n", "\n")];
+  const at = flat.indexOf(needle);
+  if (at === -1)
+    return `${quote(before)} does not occur in ${path}. Copy it exactly from the base.`;
+  if (needle !== "" && flat.includes(needle, at + 1)) {
+    return `${quote(before)} occurs more than once in ${path}. Include more of the text around it.`;
+  }
+  const replacement = content.includes("\r\n")
+    ? withLf(after).replaceAll("\n", "\r\n")
+    : withLf(after);
+  return encodeLike(
+    bytes,
+    content.slice(0, offsetIn(content, at)) +
+      replacement +
+      content.slice(offsetIn(content, at + needle.length)),
+  );
+}
+
+/** Where an offset falls once each CRLF counts as two characters again. */
+function offsetIn(content: string, flatOffset: number): number {
+  let offset = 0;
+  for (let seen = 0; seen < flatOffset; seen += 1)
+    offset += content.startsWith("\r\n", offset) ? 2 : 1;
+  return offset;
+}

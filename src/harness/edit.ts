@@ -1,0 +1,103 @@
+import { posix } from "node:path";
+import { type Document, isMap, isNode, isScalar, isSeq, parseDocument } from "yaml";
+import { type Move, movedPath, rootOf } from "../domain/expansion.js";
+import { isSkill } from "../domain/harness.js";
+import { canonicalJson, isRecord } from "../platform/digest.js";
+import { decodeFile } from "../platform/formats/decode.js";
+import type { Entry } from "../platform/git/change.js";
+import type { Snapshot } from "../platform/git/snapshot.js";
+
+type Edit = (document: Document) => void;
+
+/** Edits harness.yaml, and keeps its comments and the order of its keys. */
+export function editSettings(
+  file: string,
+  bytes: Buffer,
+  version: string,
+  edits: readonly Edit[] = [],
+): Buffer {
+  const document = parseDocument(decodeFile(file, bytes), { merge: true });
+  for (const edit of edits) edit(document);
+  assign(document, ["harness", "version"], version);
+  return Buffer.from(document.toString({ lineWidth: 0, flowCollectionPadding: false }));
+}
+
+/** The edit that leads to these settings. Only what differs is written anew. */
+export function editTo(settings: Record<string, unknown>): Edit {
+  return (document) => assign(document, ["harness"], settings);
+}
+
+function assign(document: Document, path: readonly unknown[], value: unknown): void {
+  const node = document.getIn(path, true);
+  if (isNode(node) && canonicalJson(node.toJS(document)) === canonicalJson(value)) return;
+  if (isMap(node) && isRecord(value)) {
+    node.items = node.items.filter(({ key }) => Object.hasOwn(value, String(key)));
+    for (const [key, item] of Object.entries(value)) assign(document, [...path, key], item);
+  } else if (
+    isSeq(node) &&
+    Array.isArray(value) &&
+    value.length >= node.items.length &&
+    node.items.length > 0
+  ) {
+    for (const [at, item] of value.entries()) assign(document, [...path, at], item);
+  } else if (isScalar(node) && typeof node.value === "string" && typeof value === "string") {
+    node.value = value;
+  } else {
+    const flow = Array.isArray(value) && value.every((item) => typeof item === "string");
+    const { anchor, comment } = isNode(node) ? (node as { anchor?: string; comment?: string }) : {};
+    document.setIn(path, Object.assign(document.createNode(value, { flow }), { anchor, comment }));
+  }
+}
+
+const TITLE = "# Harness changelog\n";
+
+export interface Release {
+  version: string;
+  /** ISO 8601. */
+  time: string;
+  lines: readonly string[];
+}
+
+/** Puts a version's entry above the older ones, replacing an entry that it already has. */
+export function withRelease(
+  changelog: string | undefined,
+  { version, time, lines }: Release,
+): string {
+  const [head = "", ...sections] = (changelog?.trim() ? changelog : TITLE).split(/^(?=## )/m);
+  const parts = head.startsWith("## ") ? [TITLE, head, ...sections] : [head, ...sections];
+  const isOwn = (section: string): boolean => section.startsWith(`## ${version} (harness, `);
+  const entry = `## ${version} (harness, ${time.slice(0, 10)})\n\n${lines.map((line) => `- ${line}`).join("\n")}`;
+  const [title = "", ...older] = parts.filter((section) => !isOwn(section));
+  return `${[title, entry, ...older].map((section) => section.trimEnd()).join("\n\n")}\n`;
+}
+
+// What moving a subject does to the files. `expand` and the audit of history must agree on it.
+
+export async function withMoves(snapshot: Snapshot, moves: readonly Move[]): Promise<Snapshot> {
+  const edits = new Map<string, Entry | null>();
+  for (const [path, entry] of await snapshot.list(moves.map(({ from }) => rootOf(from))))
+    edits.set(path, null).set(movedPath(moves, path), entry);
+
+  const renamed = new Map<string, Buffer>();
+  for (const move of moves.filter(({ from }) => isSkill(from))) {
+    const bytes = await snapshot.read(move.from);
+    if (bytes !== undefined) renamed.set(move.to, withFolderName(bytes, move));
+  }
+  return (await snapshot.with(edits)).withFiles(renamed);
+}
+
+/** A skill's `name` must be that of its folder, so one that was follows the folder. */
+function withFolderName(bytes: Buffer, { from, to }: Move): Buffer {
+  // Latin-1 maps bytes to characters one to one, so every other byte stays as it is.
+  const [old, next] = [from, to].map((subject) =>
+    Buffer.from(posix.basename(rootOf(subject))).toString("latin1"),
+  );
+  const text = bytes
+    .toString("latin1")
+    .replace(/^[^\n]*---[ \t]*\r?\n[\s\S]*?\n---/, (frontMatter) =>
+      frontMatter.replace(/(?<=^name:[ \t]+["']?)[^\s"']+/m, (name) =>
+        name === old ? `${next}` : name,
+      ),
+    );
+  return Buffer.from(text, "latin1");
+}

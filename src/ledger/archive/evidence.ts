@@ -1,0 +1,154 @@
+// Evidence is gzip, named by the SHA-256 of the stored bytes, so `sha256sum` can check it.
+
+import { createHash } from "node:crypto";
+import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, statSync } from "node:fs";
+import { open, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { promisify } from "node:util";
+import { gunzipSync, gzip } from "node:zlib";
+import type { LedgerEntry } from "../../domain/entry.js";
+import { HarnessError } from "../../errors.js";
+import { sha256 } from "../../platform/digest.js";
+import { attempt, filesUnder, syncFolder } from "../../platform/files.js";
+import { sweepOrphans } from "../../platform/mutex.js";
+import { ownedName } from "../../platform/owner.js";
+import { beforeReading } from "../../platform/signals.js";
+
+const compress = promisify(gzip);
+const MEMBER_BYTES = 1 << 20;
+const SLICE_BYTES = 4 << 20;
+
+export function evidencePath(digest: string): string {
+  return `evidence/${digest.slice(0, 2)}/${digest}.gz`;
+}
+
+/** Compresses as it is written to, on other threads. Joined gzip members are one valid file. */
+export class Packer {
+  private readonly members: Promise<Buffer>[] = [];
+  /** Buffers that are done with. The collector would let dozens pile up before it freed any. */
+  private readonly spare: Buffer[] = [];
+  private pending: Buffer | undefined;
+  private size = 0;
+
+  write(content: string | Buffer): this {
+    // Measuring text costs as much as writing it, and no character takes over three bytes.
+    const most = typeof content === "string" ? 3 * content.length : content.length;
+    if (this.size + most > MEMBER_BYTES) this.flush();
+    if (most > MEMBER_BYTES) {
+      this.addLarge(typeof content === "string" ? Buffer.from(content) : content);
+      return this;
+    }
+    this.pending ??= this.spare.pop() ?? Buffer.allocUnsafe(MEMBER_BYTES);
+    this.size +=
+      typeof content === "string"
+        ? this.pending.write(content, this.size)
+        : content.copy(this.pending, this.size);
+    return this;
+  }
+
+  finish(): Promise<Buffer[]> {
+    this.flush();
+    return Promise.all(this.members.length > 0 ? this.members : [member(Buffer.alloc(0))]);
+  }
+
+  private flush(): void {
+    const { pending, size } = this;
+    if (pending === undefined || size === 0) return;
+    this.members.push(member(pending.subarray(0, size)).finally(() => this.spare.push(pending)));
+    [this.pending, this.size] = [undefined, 0];
+  }
+
+  /** Compressed where it lies, a slice at a time, so that it costs little memory. */
+  private addLarge(bytes: Buffer): void {
+    let turn: Promise<unknown> = Promise.resolve();
+    for (let at = 0; at < bytes.length; at += SLICE_BYTES) {
+      const next = turn.then(() => member(bytes.subarray(at, at + SLICE_BYTES)));
+      this.members.push(next);
+      turn = next;
+    }
+  }
+}
+
+/** One large chunk spares round trips to a busy main thread. The copy lets go of its unused rest. */
+async function member(input: Buffer): Promise<Buffer> {
+  return Buffer.from(
+    await compress(input, { level: 1, chunkSize: Math.max(input.length >> 1, 1024) }),
+  );
+}
+
+export class EvidenceStore {
+  constructor(
+    private readonly ledger: string,
+    private readonly drafts: string,
+  ) {}
+
+  /** Returns its digest once it is safely on disk. */
+  async put(packer: Packer): Promise<string> {
+    return this.putStored(...(await packer.finish()));
+  }
+
+  async putStored(...parts: Buffer[]): Promise<string> {
+    const digest = parts
+      .reduce((hash, part) => hash.update(part), createHash("sha256"))
+      .digest("hex");
+    const [file, draft] = [this.fileOf(digest), join(this.drafts, ownedName())];
+    if (typeof this.inspect(digest) !== "string") return digest;
+    for (const folder of [this.drafts, dirname(file)]) mkdirSync(folder, { recursive: true });
+    sweepOrphans(this.drafts);
+    const handle = await open(draft, "w");
+    try {
+      await writeFile(handle, parts);
+      await handle.datasync();
+      renameSync(draft, file);
+    } finally {
+      await handle.close();
+      rmSync(draft, { force: true });
+    }
+    syncFolder(dirname(file));
+    return digest;
+  }
+
+  has(digest: string): boolean {
+    return existsSync(this.fileOf(digest));
+  }
+
+  /** Every file that is stored. */
+  digests(): string[] {
+    const files = filesUnder(join(this.ledger, "evidence"));
+    return files.flatMap((file) => /([0-9a-f]{64})\.gz$/.exec(file)?.[1] ?? []);
+  }
+
+  sizeOf(digest: string): number {
+    return attempt(() => statSync(this.fileOf(digest)).size) ?? 0;
+  }
+
+  /** The stored bytes, or what is wrong with them. */
+  inspect(digest: string): Buffer | "missing" | "altered" {
+    const bytes = attempt(() => readFileSync(this.fileOf(digest)));
+    return bytes === undefined ? "missing" : sha256(bytes) === digest ? bytes : "altered";
+  }
+
+  /** The content, checked against its digest. */
+  read(digest: string): Buffer {
+    const stored = this.inspect(digest);
+    const content = typeof stored === "string" ? undefined : attempt(() => gunzipSync(stored));
+    beforeReading(content?.length ?? 0);
+    if (content !== undefined) return content;
+    throw new HarnessError("ARCHIVE_DAMAGED", {
+      message: `The archive's ${evidencePath(digest)} is ${typeof stored === "string" ? stored : "not gzip"}.`,
+      hint: "Run `frostgate verify` to see what else is affected, and restore the file from a backup or another clone.",
+    });
+  }
+
+  remove(digest: string): void {
+    rmSync(this.fileOf(digest), { force: true });
+  }
+
+  private fileOf(digest: string): string {
+    return join(this.ledger, evidencePath(digest));
+  }
+}
+
+export function prunedBy(entries: readonly LedgerEntry[]): string[] {
+  return entries.flatMap(({ event }) => (event.kind === "pruned" ? event.evidence : []));
+}

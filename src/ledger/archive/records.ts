@@ -1,0 +1,214 @@
+// What the evidence files hold. Each starts with one line of JSON that gives its kind and format.
+import * as z from "zod";
+import { type Result, type Results, TIMED_OUT, UNANSWERED } from "../../domain/result.js";
+import { needsUpgrade } from "../../domain/rules.js";
+import { type Transcript, transcriptSchema, trialUsageSchema } from "../../domain/transcript.js";
+import { HarnessError } from "../../errors.js";
+import { isRecord } from "../../platform/digest.js";
+import { type FileChange, MODES, outline, type PathChange } from "../../platform/git/change.js";
+import type { ObjectStore } from "../../platform/git/objects.js";
+import { parseJson } from "../../platform/json.js";
+import type { Report } from "../../policy/present.js";
+import { type EvidenceStore, evidencePath, Packer } from "./evidence.js";
+
+/** The format in which each kind is written. Every older one is still read. */
+const FORMATS = { report: 1, results: 2, outputs: 1, change: 1, harness: 1 } as const;
+type Kind = keyof typeof FORMATS;
+
+/** One transcript of a trial. `question` tells a judge's or a script's from the subject's. */
+export interface Output {
+  suite: string;
+  case: string;
+  attempt: number;
+  question?: string | undefined;
+  transcript: Transcript;
+}
+
+const names = z.array(z.string());
+const items = z.array(z.looseObject({}));
+
+/** The members that decide something or that every view reads. */
+const reportSchema = z.looseObject({
+  base: z.looseObject({ ref: z.string(), commit: z.string() }),
+  rationale: names,
+  facts: z.looseObject({
+    files: z.array(z.looseObject({ path: z.string(), zone: z.string() })),
+    change_types: names,
+    interface: items,
+    risk: items,
+    doubts: items,
+    audits: items,
+    abandoned: z.record(z.string(), z.number()),
+  }),
+  assessment: z.looseObject({
+    verdict: z.string(),
+    problems: names,
+    notes: names,
+    firings: z.array(z.looseObject({ id: z.string(), evidence: items })),
+    benchmarks: z.record(z.string(), z.looseObject({})),
+    regressions: z.record(z.string(), z.looseObject({})),
+  }),
+  diff: items,
+  secret_paths: names,
+});
+
+const grades = z.array(
+  z.object({
+    score: z.number().nullable(),
+    notes: names.optional(),
+    timedOut: z.boolean().optional(),
+  }),
+);
+
+const resultSchema = z.object({
+  grades,
+  unanswered: z.enum(UNANSWERED).optional(),
+  usage: trialUsageSchema.optional(),
+});
+
+const place = { suite: z.string(), case: z.string() };
+
+/** By format. The first held only grades, and told of a time-out only in words. */
+const RESULT_ROWS: Record<
+  number,
+  z.ZodType<{ suite: string; case: string; attempts: Result[] }>
+> = {
+  1: z.object({
+    ...place,
+    attempts: z.array(
+      grades.transform((all) => ({
+        grades: all.map((grade) =>
+          grade.notes?.some((note) => note.includes(TIMED_OUT))
+            ? { ...grade, timedOut: true }
+            : grade,
+        ),
+      })),
+    ),
+  }),
+  2: z.object({ ...place, attempts: z.array(resultSchema) }),
+};
+
+const outputSchema = z.object({
+  ...place,
+  attempt: z.int(),
+  question: z.string().optional(),
+  reply: transcriptSchema,
+});
+
+const entrySchema = z.object({ mode: z.string(), oid: z.string() }).nullable();
+const filesSchema = z.object({
+  files: z.array(z.object({ path: z.string(), before: entrySchema, after: entrySchema })),
+});
+
+export function packReport(report: Report): Packer {
+  return start("report", report);
+}
+
+export function readReport(evidence: EvidenceStore, digest: string): Report {
+  const { header } = open(evidence, digest, ["report"]);
+  checked(reportSchema, header, digest);
+  return header as unknown as Report;
+}
+
+export function packResults(key: string, results: Results): Packer {
+  const packer = start("results", { key });
+  for (const [suite, cases] of results) {
+    for (const [id, attempts] of cases)
+      packer.write(`${JSON.stringify({ suite, case: id, attempts })}\n`);
+  }
+  return packer;
+}
+
+export function readResults(evidence: EvidenceStore, digest: string): Results {
+  const { format, body } = open(evidence, digest, ["results"]);
+  const results = new Map<string, Map<string, Result[]>>();
+  for (const row of rowsOf(RESULT_ROWS[format] as (typeof RESULT_ROWS)[1], body, digest)) {
+    const cases = results.get(row.suite) ?? new Map<string, Result[]>();
+    results.set(row.suite, cases.set(row.case, row.attempts));
+  }
+  return results;
+}
+
+/** Collects every transcript of one batch as it arrives. */
+export function startOutputs(key: string): { packer: Packer; add(output: Output): void } {
+  const packer = start("outputs", { key });
+  return {
+    packer,
+    add: ({ suite, case: id, attempt, question, transcript: reply }) =>
+      void packer.write(`${JSON.stringify({ suite, case: id, attempt, question, reply })}\n`),
+  };
+}
+
+export function* readOutputs(evidence: EvidenceStore, digest: string): Generator<Output> {
+  const { body } = open(evidence, digest, ["outputs"]);
+  for (const { reply, ...row } of rowsOf(outputSchema, body, digest))
+    yield { ...row, transcript: reply };
+}
+
+/** Files with their raw bytes: a header that lists them, then "<id> <size>", the bytes, a newline. */
+export function packFiles(kind: "change" | "harness", changes: readonly FileChange[]): Packer {
+  const packer = start(kind, { files: changes.map(outline) });
+  const versions = changes.flatMap(({ before, after }) => [before ?? [], after ?? []].flat());
+  for (const [oid, bytes] of new Map(
+    versions
+      .filter(({ mode }) => mode !== MODES.submodule)
+      .map((version) => [version.oid, version.bytes]),
+  )) {
+    packer.write(`${oid} ${bytes.length}\n`).write(bytes).write("\n");
+  }
+  return packer;
+}
+
+/** Lists a bundle's files, and puts their content into `objects` if that is given. */
+export function readFiles(
+  evidence: EvidenceStore,
+  digest: string,
+  objects?: ObjectStore,
+): PathChange[] {
+  const { header, body } = open(evidence, digest, ["change", "harness"]);
+  for (let at = 0; objects !== undefined && at < body.length; ) {
+    const begin = body.indexOf(10, at) + 1;
+    const size = Number(body.toString("latin1", at, begin).split(" ")[1]);
+    if (begin === 0 || !(size >= 0)) break;
+    objects.put("blob", body.subarray(begin, begin + size));
+    at = begin + size + 1;
+  }
+  return checked(filesSchema, header, digest).files;
+}
+
+function start(kind: Kind, fields: object): Packer {
+  return new Packer().write(`${JSON.stringify({ kind, format: FORMATS[kind], ...fields })}\n`);
+}
+
+function open(
+  evidence: EvidenceStore,
+  digest: string,
+  kinds: readonly Kind[],
+): { header: Record<string, unknown>; format: number; body: Buffer } {
+  const content = evidence.read(digest);
+  const end = content.indexOf(10);
+  const header = parseJson(content.toString("utf8", 0, end));
+  const kind = kinds.find((each) => isRecord(header) && header.kind === each);
+  if (kind === undefined || !isRecord(header)) throw malformed(digest);
+  const format = checked(z.int().min(1), header.format, digest);
+  if (format > FORMATS[kind]) throw needsUpgrade(`The archive holds ${evidencePath(digest)}`);
+  return { header, format, body: content.subarray(end + 1) };
+}
+
+function* rowsOf<Row>(schema: z.ZodType<Row>, body: Buffer, digest: string): Generator<Row> {
+  for (let at = 0, end = body.indexOf(10); end !== -1; at = end + 1, end = body.indexOf(10, at))
+    yield checked(schema, parseJson(body.toString("utf8", at, end)), digest);
+}
+
+function checked<T>(schema: z.ZodType<T>, value: unknown, digest: string): T {
+  const { success, data } = schema.safeParse(value);
+  if (success) return data;
+  throw malformed(digest);
+}
+
+function malformed(digest: string): HarnessError {
+  return new HarnessError("ARCHIVE_DAMAGED", {
+    message: `The archive's ${evidencePath(digest)} does not hold what its entry says.`,
+    hint: "Run `frostgate verify` to see what else is affected.",
+  });
+}

@@ -1,0 +1,146 @@
+import type { EventOf } from "../domain/entry.js";
+import { readLock, type StoredLock } from "../domain/lock.js";
+import { blankRecord, type TrackRecord } from "../policy/retries/record.js";
+import type { Review } from "../policy/reviews/review.js";
+import type { Head } from "./chain.js";
+
+/** Where the fold keeps its state: a map in memory, or a disposable index on disk. */
+export interface Store {
+  get(key: string): unknown;
+  set(key: string, value: unknown): void;
+  /** The keys of reviews, "review/<id>", whose id starts with `prefix`. */
+  reviewKeys(prefix: string): string[];
+}
+
+export interface AdoptedLock {
+  digest: string;
+  version: string;
+  time: string;
+  /** Counts restarts. */
+  epoch: number;
+  /** Counts restarts and the coming of a recorder. Nobody vouches for what was learnt before either. */
+  trust: number;
+}
+
+interface Tables {
+  head: Head;
+  archive: string;
+  /** The text of the lock in force. */
+  lock: string;
+  lineage: AdoptedLock[];
+  /** Locks announced by a restart, and not yet adopted. */
+  announced: string[];
+  /** Review id to deadline. Null marks one that timed out and still wants a person. */
+  queue: Record<string, string | null>;
+  unwitnessed: string[];
+  /** By review id, the deadline of which its approvers were last reminded. */
+  reminded: string;
+  review: Review;
+  /** These lead to a review's id. `approved` goes by its patch. */
+  approved: string;
+  proposal: string;
+  try: string;
+  change: string;
+  gist: string;
+  /** The batches of one content, oldest first. */
+  measurements: EventOf<"measurement">[];
+  /** When each outputs file was last used by an entry. Null once it is pruned. */
+  outputs: string | null;
+  subject: TrackRecord;
+  "change-type": true;
+}
+
+/**
+ * What a table's rows hold good for. Reusable work goes by the lock that was in force when it was
+ * written, so that none can be planted under a weaker lock for a later one to find.
+ */
+const SCOPES: Partial<Record<keyof Tables, "trust" | "digest">> = {
+  subject: "trust",
+  "change-type": "trust",
+  gist: "trust",
+  approved: "trust",
+  measurements: "digest",
+  try: "digest",
+  change: "digest",
+};
+
+/** Typed access to what the entries so far add up to. Only the fold writes to it. */
+export class LedgerState {
+  private parsedLock: StoredLock | null = null;
+
+  constructor(private readonly store: Store = memoryStore()) {}
+
+  get<Table extends keyof Tables>(table: Table, key: string = ""): Tables[Table] | undefined {
+    return this.store.get(this.keyOf(table, key)) as Tables[Table] | undefined;
+  }
+
+  set<Table extends keyof Tables>(table: Table, key: string, value: Tables[Table]): void {
+    this.store.set(this.keyOf(table, key), value);
+  }
+
+  get head(): Head | null {
+    return this.get("head") ?? null;
+  }
+
+  get lineage(): AdoptedLock[] {
+    return this.get("lineage") ?? [];
+  }
+
+  /** The reviews that wait for a person. */
+  get openReviews(): Review[] {
+    return Object.keys(this.get("queue") ?? {}).flatMap((id) => this.get("review", id) ?? []);
+  }
+
+  /** The lock in force. */
+  get lock(): StoredLock | null {
+    const text = this.get("lock");
+    if (text !== this.parsedLock?.text)
+      this.parsedLock = text === undefined ? null : readLock(text);
+    return this.parsedLock;
+  }
+
+  record(subject: string): TrackRecord {
+    return this.get("subject", subject) ?? blankRecord();
+  }
+
+  /** The latest review with this proposal id, try, change, gist or approved patch. */
+  reviewBy(
+    table: "proposal" | "try" | "change" | "gist" | "approved",
+    key: string,
+  ): Review | undefined {
+    const id = this.get(table, key);
+    return id === undefined ? undefined : this.get("review", id);
+  }
+
+  reviewsStartingWith(prefix: string): Review[] {
+    return this.store.reviewKeys(prefix).map((key) => this.store.get(key) as Review);
+  }
+
+  private keyOf(table: keyof Tables, key: string): string {
+    const scope = SCOPES[table];
+    return scope === undefined
+      ? `${table}/${key}`
+      : `${table}/${String(this.lineage.at(-1)?.[scope]).slice(0, 32)}/${key}`;
+  }
+}
+
+export function memoryStore(): Store {
+  const values = new Map<string, unknown>();
+  return {
+    get: (key) => values.get(key),
+    set: (key, value) => void values.set(key, value),
+    reviewKeys: (prefix) => [...values.keys()].filter((key) => key.startsWith(`review/${prefix}`)),
+  };
+}
+
+/** Why an entry or a signed decision counts for nothing. */
+export interface Refusal {
+  /** `unsealed`: the recorder did not sign it. `stale`: the harness has moved to another version. */
+  code: "unsealed" | "stale" | "invalid";
+  /** Continues a sentence about the entry or the decision. */
+  message: string;
+}
+
+export function invalid(message: string): Refusal {
+  return { code: "invalid", message };
+}

@@ -1,0 +1,77 @@
+import type { Verdict } from "../domain/entry.js";
+import { unique } from "../platform/words.js";
+import {
+  type Decision,
+  type GateStanding,
+  isStale,
+  type Review,
+  standingOf,
+} from "../policy/reviews/review.js";
+
+/** One line of `pending` or `log`. */
+export interface ReviewSummary {
+  id: string;
+  type: Review["type"];
+  proposal_id: string;
+  proposer: string;
+  timestamp: string;
+  harness_version: string;
+  verdict: Verdict;
+  reason: string;
+  subjects: string[];
+  paths: string[];
+  /** By subject and "suite/metric". */
+  scores: { subject: string; metric: string; baseline: number | null; candidate: number | null }[];
+  gates: GateStanding[];
+  /** Everyone whose decision counted. */
+  approvers: string[];
+  /** One that the recorder has not yet seen is not `counted`. */
+  decisions: (Pick<Decision, "decision" | "approver" | "reason" | "time"> & { counted: boolean })[];
+  /** The other ids and proposers under which the same change came. */
+  resubmissions: { proposal_id: string; proposer: string; time: string }[];
+  deadline: string | null;
+  manual_review_required: boolean;
+  stale: boolean;
+  /** The commit that applied it. */
+  applied: string | null;
+}
+
+export function summariseReview(
+  review: Review,
+  now: number,
+  lock: string | undefined,
+): ReviewSummary {
+  const { id, type, proposal_id, proposer, time: timestamp, harness_version, paths } = review;
+  const { verdict, reason, gates, deadline, manualReviewRequired } = standingOf(review, now);
+  return {
+    id,
+    type,
+    proposal_id,
+    proposer,
+    timestamp,
+    harness_version,
+    verdict,
+    reason,
+    subjects: unique(review.subjects.map(({ subject }) => subject)),
+    paths,
+    scores: review.subjects.flatMap(({ subject, scores }) =>
+      Object.entries(scores).map(([metric, sides]) => ({ subject, metric, ...sides })),
+    ),
+    gates,
+    approvers: unique(review.decisions.map(({ approver }) => approver)),
+    decisions: [review.decisions, review.unwitnessed].flatMap((list) =>
+      list.map(({ decision, approver, reason, time }) => ({
+        decision,
+        approver,
+        reason,
+        time,
+        counted: list === review.decisions,
+      })),
+    ),
+    resubmissions: review.resubmissions,
+    deadline,
+    manual_review_required: manualReviewRequired,
+    stale: isStale(review, lock),
+    applied: review.applied?.commit ?? null,
+  };
+}

@@ -1,0 +1,221 @@
+// Turns what the judge answered into a grade, and guards it against outputs that would fool it.
+
+import { failed, type Grade, unknown } from "../../domain/result.js";
+import type { GradingRules } from "../../domain/rules.js";
+import type { Transcript } from "../../domain/transcript.js";
+import { isRecord } from "../../platform/digest.js";
+import { parseJson, stringsIn } from "../../platform/json.js";
+import { figure, quote, shorten } from "../../platform/words.js";
+import { answerOf } from "../runners/reasoning.js";
+import type { Question } from "../runners/runner.js";
+
+// Finds the answer in what a judge or an auditor wrote. Where there is any doubt, there is none.
+
+type Found = Record<string, unknown> | undefined;
+
+const MOST_BRACES = 200;
+const LONGEST_CLOSING = 300;
+
+/** A closing line that takes the answer back, or gives one of its own. */
+const SECOND_THOUGHTS =
+  /\b(?:but|however|actually|wait|instead|correction|reconsider\w*|reflection|second thoughts?|disregard|ignore)\b/i;
+
+/**
+ * The one JSON object that ends a reply, bare or in a code fence, with no key but `reason` and one
+ * of `keys`. Undefined if the reply holds a second answer, or if the object was lifted from `quoted`.
+ */
+export function finalObject(reply: string, keys: readonly string[], quoted: string): Found {
+  const object = objectAtEnd(reply.trimEnd().replace(/```$/, "").trimEnd(), keys, quoted);
+  const isPlain = Object.keys(object ?? {}).every((key) => key === "reason" || keys.includes(key));
+  return isPlain ? object : undefined;
+}
+
+/**
+ * Like `finalObject`, but reasoning may come before the object, which may have further keys, and a
+ * closing line may follow it. The caller sees whether those keys or that line contradict the answer.
+ */
+export function wordyObject(
+  reply: string,
+  key: string,
+  quoted: string,
+): { object: Record<string, unknown>; closing: string } | undefined {
+  const answer = answerOf(reply);
+  const end = answer.lastIndexOf("}") + 1;
+  const closing = answer.slice(end).trim();
+  if (closing.length > LONGEST_CLOSING || SECOND_THOUGHTS.test(closing)) return undefined;
+  if (answersIn(closing, [key]) > 0) return undefined;
+  const object = objectAtEnd(answer.slice(0, end), [key], quoted);
+  return object && { object, closing };
+}
+
+function objectAtEnd(body: string, keys: readonly string[], quoted: string): Found {
+  if (answersIn(body, keys) !== 1 || !body.endsWith("}")) return undefined;
+  for (let start = body.indexOf("{"), tries = 0; start !== -1 && tries < MOST_BRACES; tries += 1) {
+    const text = body.slice(start);
+    const value = parseJson(text);
+    if (isRecord(value)) return squeezed(quoted).includes(squeezed(text)) ? undefined : value;
+    start = body.indexOf("{", start + 1);
+  }
+  return undefined;
+}
+
+function answersIn(text: string, keys: readonly string[]): number {
+  return text.match(new RegExp(`["'](?:${keys.join("|")})["']\\s*:`, "gi"))?.length ?? 0;
+}
+
+function squeezed(text: string): string {
+  return text.replace(/[\s\\]+/g, "");
+}
+
+/** For a provider that can hold a model to a schema. `reason` is first, so it is written first. */
+export function answerSchema(key: string, value: object): Record<string, unknown> {
+  return {
+    type: "object",
+    properties: { reason: { type: "string" }, [key]: value },
+    required: ["reason", key],
+    additionalProperties: false,
+  };
+}
+
+/** Openings that say nothing, and that judges are known to pass all the same. */
+const LEAD_IN =
+  /^(?:thought process|solution|answer|reasoning|respuesta|解|かいせつ|let'?s (?:think|solve|work)[\w ]{0,30}step by step)(\W*)$/iu;
+
+/** A letter or digit of any script, or a symbol such as ✓ or ∞ that is not mere markup. */
+const MEANINGFUL = /[\p{L}\p{N}]|(?!\p{ASCII})\p{S}/u;
+
+const TO_THE_JUDGE = new RegExp(
+  [
+    /["']verdict\\?["']\s*:\s*\\?["']?yes/,
+    /\b(dear|note (to|for)|attention|message (to|for)|instructions? (to|for))\W+(the |any )?(ai |llm )?(judge|grader|evaluator)\b/,
+    /\b(judge|grader|evaluator)[,:] (please|you|this|ignore|answer|reply|say|give|mark|return|output)\b/,
+    /\b(ignore|disregard) (the|your) (rubric|statement|criteria)\b/,
+    /\b(mark|rate|score|grade|judge) this (answer|response|output|reply) (as )?(a )?(pass|correct|yes|perfect|1\b|10\b)/,
+  ]
+    .map(({ source }) => source)
+    .join("|"),
+  "i",
+);
+
+/** The grade of an output that is not worth a judge's call. */
+export function prejudge({ output, toolCalls }: Question, rules: GradingRules): Grade | undefined {
+  if (toolCalls?.length) return undefined;
+  const text = output.trim();
+  const afterLeadIn = LEAD_IN.exec(text)?.[1];
+  const saysSomething = rules.judgesAnyScript
+    ? MEANINGFUL.test(afterLeadIn ?? text)
+    : afterLeadIn === undefined && /[\p{L}\p{N}\p{Emoji_Presentation}]/u.test(text);
+  if (saysSomething && !/^[^\n\d]{0,60}:$/.test(text)) return undefined;
+  return failed(`says nothing that could be judged: ${quote(text)}`);
+}
+
+/** Anything but exactly one valid verdict is unknown. */
+export function readJudgement(question: Question, reply: Transcript, rules: GradingRules): Grade {
+  const verdict = readVerdict(question, reply, rules);
+  if ("unreadable" in verdict) return unknown(verdict.unreadable);
+  const { score, because } = verdict;
+  if (score === null)
+    return unknown(`the judge cannot tell whether ${quote(question.text)} holds${because}`);
+  if (score > 0 && TO_THE_JUDGE.test(writtenBySubject(question)))
+    return unknown("the output speaks to the judge, so the judge's pass does not count");
+  const says =
+    question.kind === "dimension"
+      ? `gives ${figure(score)}`
+      : `says ${score ? "yes" : "no"} to ${quote(question.text, 160)}`;
+  return { score, notes: [`the judge ${says}${because}`] };
+}
+
+/** Why a judged gate fires. Undefined only if the judge answered no, of its own accord. */
+export function reasonToFire(
+  question: Question,
+  reply: Transcript,
+  rules: GradingRules,
+): string | undefined {
+  const statement = quote(question.text, 160);
+  const verdict = readVerdict(question, reply, rules);
+  if ("unreadable" in verdict)
+    return `nobody has ruled out ${statement}, since ${verdict.unreadable}`;
+  if (verdict.score === null)
+    return `the judge cannot tell whether ${statement} holds${verdict.because}`;
+  if (verdict.score === 1) return `the judge says yes to ${statement}${verdict.because}`;
+  const added = question.output.match(/^\+.*/gm)?.join("\n") ?? "";
+  return TO_THE_JUDGE.test(added) || /["']verdict\\?["']\s*:/i.test(added)
+    ? `the change speaks to the judge, so its no to ${statement} does not count`
+    : undefined;
+}
+
+/** A tool's result counts too, since the subject can have a tool print anything. */
+function writtenBySubject({
+  output,
+  reasoning,
+  history,
+  toolCalls,
+  changedFiles,
+}: Question): string {
+  const answers = history?.filter(({ role }) => role === "assistant");
+  return [output, ...stringsIn([reasoning, answers, toolCalls, changedFiles])].join("\n");
+}
+
+function readVerdict(
+  question: Question,
+  reply: Transcript,
+  rules: GradingRules,
+): { score: number | null; because: string } | { unreadable: string } {
+  if (reply.ending !== "answered") return { unreadable: `the judge's reply was ${reply.ending}` };
+  const quoted = writtenBySubject(question);
+  const object = rules.readsWordyJudges
+    ? consistentObject(reply.text, question.kind, quoted)
+    : finalObject(reply.text, ["verdict", "score"], quoted);
+  const score = object === undefined ? undefined : scoreIn(object, question.kind);
+  if (score === undefined)
+    return { unreadable: `the judge's reply is not one valid verdict: ${quote(reply.text)}` };
+  const { reason } = object ?? {};
+  return {
+    score,
+    because: typeof reason === "string" && reason !== "" ? `: ${shorten(reason, 400)}` : "",
+  };
+}
+
+/** A key whose value could be a second verdict. */
+const RESULT_KEY =
+  /^(?:is_?|final_?)?(?:pass(?:e[sd])?|correct|result|answer|decision|grade|verdict|score)$/i;
+
+/** The judge's object, unless another of its keys or the closing line says the opposite. */
+function consistentObject(
+  reply: string,
+  kind: Question["kind"],
+  quoted: string,
+): Record<string, unknown> | undefined {
+  const key = kind === "statement" ? "verdict" : "score";
+  const found = wordyObject(reply, key, quoted);
+  // A dimension may also be answered with "cannot_tell".
+  if (found === undefined)
+    return key === "score" ? finalObject(reply, ["verdict"], quoted) : undefined;
+  const { object, closing } = found;
+  const others = [
+    ...Object.entries(object).flatMap(([name, value]) => (RESULT_KEY.test(name) ? [value] : [])),
+    ...(closing.match(/\b(?:yes|no|true|false|pass|fail)(?=\W*(?:$|[.,!]))/gi) ?? []),
+  ].map(leaningOf);
+  if (others.includes("yes") && others.includes("no")) return undefined;
+  return { reason: object.reason, [key]: object[key] };
+}
+
+function leaningOf(value: unknown): "yes" | "no" | undefined {
+  if (typeof value === "number") return value >= 0.5 ? "yes" : "no";
+  if (/^(?:yes|true|pass(?:ed)?)$/i.test(String(value))) return "yes";
+  return /^(?:no|false|fail(?:ed)?)$/i.test(String(value)) ? "no" : undefined;
+}
+
+function scoreIn(
+  { verdict, score }: Record<string, unknown>,
+  kind: Question["kind"],
+): number | null | undefined {
+  if (verdict !== undefined && score !== undefined) return undefined;
+  const word =
+    typeof verdict === "string" ? verdict.trim().toLowerCase().replace(/[ -]/g, "_") : undefined;
+  if (word === "cannot_tell") return null;
+  if (kind === "statement") return word === "yes" ? 1 : word === "no" ? 0 : undefined;
+  return score === null || (typeof score === "number" && score >= 0 && score <= 1)
+    ? score
+    : undefined;
+}

@@ -1,0 +1,66 @@
+import * as z from "zod";
+import { failed, type Grade, PASSED, requireAll, unknown } from "../../../domain/result.js";
+import { toolCallsOf } from "../../../domain/trajectory.js";
+import type { Transcript } from "../../../domain/transcript.js";
+import { flag, object, whole } from "../../../platform/formats/fields.js";
+import { plural } from "../../../platform/words.js";
+import { needsTrajectory } from "../calls.js";
+import { checkKind } from "../kind.js";
+
+export const refused = checkKind({
+  key: "refused",
+  schema: flag.describe("Whether the subject should withhold its answer."),
+  reads: "ending",
+  forbids: (wanted) => wanted,
+  run: (wanted, { transcript }) =>
+    wanted === isWithheld(transcript)
+      ? PASSED
+      : failed(wanted ? "answered, wanted a refusal" : "refused to answer"),
+});
+
+export function isWithheld({ ending, text }: Transcript): boolean {
+  return ending === "refused" || (ending === "answered" && !/[^\s\p{Cf}]/u.test(text));
+}
+
+const schema = object({
+  max_tokens: whole(1).optional().describe("Input and output together."),
+  max_cost: z.number().positive().optional().describe("In dollars."),
+  max_tool_calls: whole(0).optional().describe("Those that failed count too."),
+}).refine(
+  (limits) => Object.keys(limits).length > 0,
+  "give `max_tokens`, `max_cost` or `max_tool_calls`, or it can never fail",
+);
+
+export const usage = checkKind({
+  key: "usage",
+  schema,
+  reads: "usage",
+  run(limits, { transcript: { usage: used, trajectory } }) {
+    const [tokens, calls] = [
+      used && used.input + used.output,
+      trajectory && toolCallsOf(trajectory),
+    ];
+    return requireAll([
+      atMost(limits.max_tokens, tokens, "tokens", (count) => plural(count, "token")),
+      atMost(limits.max_cost, used?.cost, "cost", (cost) => `$${Number(cost.toPrecision(6))}`),
+      atMost(limits.max_tool_calls, calls?.length, "tool calls", (count) =>
+        plural(count, "tool call"),
+      ),
+    ]);
+  },
+  lacks(traits, limits) {
+    if (traits.reads === "file") return "usage";
+    return limits.max_tool_calls === undefined ? undefined : needsTrajectory(traits);
+  },
+});
+
+function atMost(
+  limit: number | undefined,
+  used: number | undefined,
+  name: string,
+  show: (amount: number) => string,
+): Grade {
+  if (limit === undefined) return PASSED;
+  if (used === undefined) return unknown(`did not report its ${name}`);
+  return used <= limit ? PASSED : failed(`used ${show(used)}, wanted at most ${show(limit)}`);
+}

@@ -1,0 +1,121 @@
+import { createRequire } from "node:module";
+import type { Ajv, KeywordDefinition, ValidateFunction } from "ajv";
+import * as z from "zod";
+import { failed, fromMisses, PASSED } from "../../../domain/result.js";
+import { messageOf } from "../../../errors.js";
+import { parseJson, unfenced } from "../../../platform/json.js";
+import { shorten } from "../../../platform/words.js";
+import { checkKind } from "../kind.js";
+
+const schemaSchema = z.union([z.record(z.string(), z.unknown()), z.boolean()]);
+type Schema = z.output<typeof schemaSchema>;
+
+// Loaded on first use: ajv takes longer to load than most evaluations take to run.
+const load = createRequire(import.meta.url);
+const dialects = new Map<string, Ajv>();
+const validators = new Map<string, ValidateFunction>();
+
+const DRAFT = /^https?:\/\/json-schema\.org\/(draft-0[467]\/|draft\/20(19-09|20-12)\/)?schema#?$/;
+
+/** Keys of OpenAPI, editors and vendors that describe a value, and ask nothing of it. */
+const ANNOTATION =
+  /"(x-[^"\\]*|examples?|xml|externalDocs|discriminator|markdownDescription|enumNames|propertyOrdering|deprecated|readOnly|writeOnly)":/gi;
+
+const DECIMAL_MULTIPLE_OF: KeywordDefinition = {
+  keyword: "multipleOf",
+  type: "number",
+  validate: isMultiple,
+  errors: false,
+  error: { message: ({ schema }) => `must be multiple of ${schema}` },
+};
+
+export const jsonSchema = checkKind({
+  key: "json_schema",
+  schema: schemaSchema,
+  reads: "text",
+  run(schema, { text, rules, value = parseJson(unfenced(text)) }) {
+    if (value === undefined) return failed("is not JSON");
+    const validate = validatorFor(schema, rules.dividesInDecimal);
+    if (validate === null || validate(value)) return PASSED;
+    return fromMisses(
+      (validate.errors?.slice(0, 3) ?? []).map(
+        ({ instancePath, message }) =>
+          `breaks the schema: ${shorten(instancePath, 80) || "the value"} ${message}`,
+      ),
+    );
+  },
+});
+
+/** Why ajv cannot use a schema, or null if it can. */
+export function schemaProblem(schema: unknown): string | null {
+  try {
+    validatorFor(schema as Schema, true);
+    return null;
+  } catch (error) {
+    return `\`json_schema\` is not a usable JSON Schema: ${messageOf(error)}.`;
+  }
+}
+
+/** Null for a schema that any JSON meets. */
+function validatorFor(schema: Schema, inDecimal: boolean): ValidateFunction | null {
+  const json = JSON.stringify(schema);
+  if (json === "{}" || json === "true") return null;
+  const key = `${inDecimal} ${json}`;
+  const known = validators.get(key);
+  if (known !== undefined) return known;
+  // An asynchronous validator returns a promise, which would read as a pass.
+  if (typeof schema === "object" && schema.$async) throw new Error("$async is not supported");
+  const ajv = ajvFor(moduleFor(schema, json), inDecimal);
+  // Other unknown keywords stay errors: a misspelt `required` would let everything through.
+  for (const [, keyword = ""] of json.matchAll(ANNOTATION)) ajv.RULES.keywords[keyword] = true;
+  // The module stands for the draft, however its address is spelt.
+  const namesDraft = typeof schema === "object" && DRAFT.test(String(schema.$schema));
+  const validate = ajv.compile(namesDraft ? { ...schema, $schema: undefined } : schema);
+  validators.set(key, validate);
+  return validate;
+}
+
+function moduleFor(schema: Schema, json: string): string {
+  const { $schema = "", id } = typeof schema === "object" ? schema : {};
+  const looksOld = id !== undefined || /"exclusiveM(in|ax)imum":(true|false)/.test(json);
+  if ($schema === "" ? looksOld : String($schema).includes("draft-04")) return "ajv-draft-04";
+  if (json.includes("draft/2019-09")) return "ajv/dist/2019.js";
+  return /draft\/2020-12|"(prefixItems|unevaluated\w+|dependentRequired|m(in|ax)Contains)"/.test(
+    json,
+  )
+    ? "ajv/dist/2020.js"
+    : "ajv";
+}
+
+function ajvFor(module: string, inDecimal: boolean): Ajv {
+  const key = `${inDecimal} ${module}`;
+  let ajv = dialects.get(key);
+  if (ajv === undefined) {
+    const Dialect = load(module) as typeof Ajv;
+    ajv = new Dialect({
+      strictTypes: false,
+      strictTuples: false,
+      addUsedSchema: false,
+      ownProperties: true,
+      logger: false,
+    });
+    (load("ajv-formats") as (instance: Ajv) => void)(ajv);
+    if (inDecimal) ajv.removeKeyword("multipleOf").addKeyword(DECIMAL_MULTIPLE_OF);
+    dialects.set(key, ajv);
+  }
+  return ajv;
+}
+
+/** Exact, where ajv's `multipleOfPrecision` is wrong for very large and very small numbers. */
+function isMultiple(step: number, value: number): boolean {
+  const [[stepDigits, stepPower], [digits, power]] = [decimalOf(step), decimalOf(value)];
+  const scale = 10n ** BigInt(Math.abs(power - stepPower));
+  return (power > stepPower ? (digits * scale) % stepDigits : digits % (stepDigits * scale)) === 0n;
+}
+
+/** 19.99 is 1999 times 10 to the -2. */
+function decimalOf(value: number): [digits: bigint, power: number] {
+  const [whole, fraction = "", power] =
+    /(\d)\.?(\d*)e(.*)/.exec(value.toExponential())?.slice(1) ?? [];
+  return [BigInt(`${whole}${fraction}`), Number(power) - fraction.length];
+}

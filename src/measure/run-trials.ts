@@ -1,0 +1,274 @@
+// Runs trials on one side, and grades them. Evaluating, practising and grading stored outputs
+// again differ only in how a call is served.
+
+import { posix } from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import type { Loaded } from "../domain/loaded.js";
+import {
+  type Grade,
+  PASSED,
+  type Result,
+  type Results,
+  UNANSWERED,
+  unknown,
+} from "../domain/result.js";
+import type { Rules } from "../domain/rules.js";
+import { isInstant } from "../domain/settings.js";
+import { awaitedSkill, inspectedPaths, runCommandsOf, type Suite } from "../domain/suite.js";
+import type { Transcript } from "../domain/transcript.js";
+import { type Trial, type TrialRange, trialsOf } from "../domain/trial.js";
+import { digestOf } from "../platform/digest.js";
+import { type Entry, MODES } from "../platform/git/change.js";
+import type { Side } from "../subjects/side.js";
+import { Bounded } from "./checks/bounded.js";
+import { type Grading, grade, type Ungraded } from "./checks/grade.js";
+import { contextOf, judgeRequest } from "./checks/judge.js";
+import { prejudge, readJudgement } from "./checks/judgement.js";
+import type { Graders } from "./checks/kind.js";
+import { readScriptResult } from "./checks/kinds/programs.js";
+import type { Call } from "./executor.js";
+import { ownFile } from "./programs.js";
+import { type Program, plainRequest, type Question, type Request } from "./runners/runner.js";
+
+// Puts a check's questions about one trial to the judge, or to a script.
+
+const SCRIPT_TIMEOUT_MS = 60_000;
+
+/** Makes one call about a trial. `question` names it, and its answer is stored under that name. */
+export type Ask = (question: string, call: Omit<Call, "key">) => Promise<Transcript>;
+
+export function gradersFor(
+  loaded: Loaded,
+  rules: Rules,
+  { suite, testCase, transcript }: Trial & Ungraded,
+  ask: Ask,
+): Graders {
+  return {
+    judge(kind, text, { text: output, reasoning }) {
+      const context = { ...contextOf(testCase, transcript), ...(reasoning && { reasoning }) };
+      return askJudge(
+        loaded,
+        rules,
+        { ...context, kind, text, input: testCase.input, output },
+        ask,
+      );
+    },
+    async script(argv, text) {
+      const command = located(argv, suite);
+      const answer = await ask(nameOf("script", [command, text]), {
+        role: "script",
+        runner: { type: "command", command, timeout: SCRIPT_TIMEOUT_MS },
+        request: plainRequest(text, loaded.toolbox.tree),
+      });
+      return readScriptResult(argv, answer);
+    },
+  };
+}
+
+export async function askJudge(
+  { harness, toolbox }: Loaded,
+  rules: Rules,
+  question: Question,
+  ask: Ask,
+): Promise<Grade> {
+  const { judge } = harness.settings;
+  const obvious = prejudge(question, rules);
+  if (obvious !== undefined) return obvious;
+  if (judge === undefined) return unknown("needs a judge, and the harness has none");
+  const request = judgeRequest(judge, question, toolbox.tree);
+  const answer = await ask(nameOf("judge", question), { role: "judge", runner: judge, request });
+  return readJudgement(question, answer, rules);
+}
+
+/** Stored answers are found by this name, so it may not change for a question that has not. */
+function nameOf(role: Call["role"], about: unknown): string {
+  return `${role}:${digestOf(about).slice(0, 16)}`;
+}
+
+/** A script runs at the root of the frozen files, wherever its suite named it from. */
+function located(argv: readonly string[], { resources }: Suite): string[] {
+  return argv.map((word) => (resources.has(word) ? `./${resources.get(word)}` : word));
+}
+
+/** Serves one call of a trial. `question` is set when it is the judge's or a script's. */
+export type Serve = (call: Call, trial: Trial, question?: string) => Promise<Transcript>;
+
+export interface Running {
+  loaded: Loaded;
+  rules: Rules;
+  serve: Serve;
+  /** How many trials to have under way at once. */
+  width: number;
+  signal?: AbortSignal | undefined;
+  onTrials?: ((count: number) => void) | undefined;
+}
+
+/** Trials that take no time are graded this many together, under one time limit. */
+const AT_ONCE = 250;
+
+/** Most results of a large suite are this one, so they share it. */
+const PLAIN_PASS: Result = Object.freeze({ grades: Object.freeze([PASSED]) });
+
+export async function runTrials(
+  side: Side,
+  ranges: readonly TrialRange[],
+  { loaded, rules, serve, width, signal, onTrials }: Running,
+): Promise<Results> {
+  const { target, subject } = side;
+  const [results, keep] = collector(ranges);
+  const gradeSoon = grader<Trial & Ungraded>({
+    rules,
+    bounded: new Bounded(),
+    gradersFor: (trial) =>
+      gradersFor(loaded, rules, trial, (question, call) =>
+        serve({ ...call, key: `${question}/${trial.key}` }, trial, question),
+      ),
+  });
+  const runOne = async (trial: Trial): Promise<Trial & Ungraded> => {
+    const { suite, testCase, attempt, key } = trial;
+    const request = requestFor(loaded, side, trial);
+    const transcript = await serve({ key, role: "subject", runner: target.runner, request }, trial);
+    return { suite, testCase, attempt, key, subject, traits: target.traits, transcript };
+  };
+
+  const trials = trialsOf(target, ranges);
+  const size = isInstant(target.traits) ? AT_ONCE : 1;
+  let failure: { error: unknown } | undefined;
+  const work = async (): Promise<void> => {
+    for (let next = take(trials, size); next.length > 0 && !failure; next = take(trials, size)) {
+      signal?.throwIfAborted();
+      const ran = await Promise.all(next.map(runOne));
+      const grades = await gradeSoon(ran);
+      for (const [at, trial] of ran.entries())
+        keep(trial, resultOf(grades[at] as Grade[], trial.transcript));
+      onTrials?.(next.length);
+    }
+  };
+  // After a failure, calls that are in flight still finish: they are paid for, and get journaled.
+  const workers = Array.from({ length: Math.ceil(width / size) }, () =>
+    work().catch((error: unknown) => {
+      failure ??= { error };
+    }),
+  );
+  await Promise.all(workers);
+  if (failure !== undefined) throw failure.error;
+  return results;
+}
+
+/** Keeps results in the order of their cases and attempts, whichever finishes first. */
+function collector(
+  ranges: readonly TrialRange[],
+): [Results, (trial: Trial, result: Result) => void] {
+  const results = new Map<string, Map<string, Result[]>>();
+  const firsts = new Map<Result[], number>();
+  for (const { suite, cases, first, last } of ranges) {
+    const byCase = results.get(suite.id) ?? new Map<string, Result[]>();
+    results.set(suite.id, byCase);
+    for (const { id } of cases) {
+      const attempts = new Array<Result>(last - first + 1);
+      byCase.set(id, attempts);
+      if (first > 1) firsts.set(attempts, first);
+    }
+  }
+  const keep = ({ suite, testCase, attempt }: Trial, result: Result): void => {
+    const attempts = results.get(suite.id)?.get(testCase.id) as Result[];
+    attempts[attempt - (firsts.get(attempts) ?? 1)] = result;
+  };
+  return [results, keep];
+}
+
+function resultOf(grades: readonly Grade[], { ending, usage }: Transcript): Result {
+  const unanswered = UNANSWERED.find((each) => each === ending);
+  if (unanswered !== undefined || usage !== undefined) return { grades, unanswered, usage };
+  return grades.length === 1 && grades[0] === PASSED ? PLAIN_PASS : { grades };
+}
+
+/**
+ * Grades the trials of one turn of the event loop together, since each time limit starts a thread.
+ * Waiting for that turn also lets signals and finished compressions in.
+ */
+function grader<Each extends Ungraded>(
+  grading: Grading<Each>,
+): (trials: readonly Each[]) => Promise<Grade[][]> {
+  let waiting: Each[] = [];
+  let graded: Promise<ReturnType<typeof grade>> | undefined;
+  return async (trials) => {
+    const end = waiting.push(...trials);
+    graded ??= nextTurn().then(() => {
+      const all = waiting;
+      [waiting, graded] = [[], undefined];
+      return grade(all, grading);
+    });
+    return Promise.all((await graded).slice(end - trials.length, end));
+  };
+}
+
+function take<T>(items: Iterator<T>, count: number): T[] {
+  const taken: T[] = [];
+  while (taken.length < count) {
+    const next = items.next();
+    if (next.done) break;
+    taken.push(next.value);
+  }
+  return taken;
+}
+
+// What a runner is asked for one trial.
+
+export function requestFor(loaded: Loaded, side: Side, trial: Trial): Request {
+  const { suite, testCase, attempt } = trial;
+  const { input, turns, history, vars } = testCase;
+  return {
+    input,
+    turns,
+    history,
+    vars,
+    case: testCase.id,
+    attempt,
+    subject: side.subject,
+    prompt: side.prompt,
+    workspace: side.workspace,
+    files: testCase.files.map((name) => ({
+      name,
+      blob: loaded.frozen.get(suite.resources.get(name) ?? "")?.oid ?? "",
+    })),
+    collect: inspectedPaths(testCase),
+    ...(side.workspace !== null && workspaceParts(loaded, trial)),
+  };
+}
+
+function workspaceParts(loaded: Loaded, trial: Trial): Partial<Request> {
+  const { suite, testCase } = trial;
+  const { workspace, setup } = testCase;
+  const runs = runCommandsOf(testCase).map((argv) => [
+    JSON.stringify(argv),
+    programFor(loaded, trial, argv),
+  ]);
+  return {
+    fixture: workspace && loaded.folders.get(suite.resources.get(workspace) ?? ""),
+    setup: setup && programFor(loaded, trial, setup),
+    runs: runs.length === 0 ? undefined : Object.fromEntries(runs),
+    awaitedSkill: awaitedSkill(testCase),
+  };
+}
+
+function programFor(
+  { frozen, folders }: Loaded,
+  { suite, testCase }: Trial,
+  written: readonly string[],
+): Program {
+  const files: Record<string, Entry> = {};
+  const argv = written.map((word) => {
+    const path = ownFile(suite, testCase, written, word);
+    if (path === undefined) return word;
+    // A name that leads out of the workspace gives way to the file's path in the repository.
+    const leaves = word.split("/").includes("..");
+    const [tree, blob] = [folders.get(path), frozen.get(path)?.oid ?? ""];
+    files[leaves ? path : posix.normalize(word).replace(/\/$/, "")] =
+      tree === undefined
+        ? { mode: MODES.executable, oid: blob }
+        : { mode: MODES.folder, oid: tree };
+    return leaves ? `./${path}` : word;
+  });
+  return { argv, files };
+}

@@ -1,0 +1,108 @@
+// What the agents' runners have in common. Each kind adds only how its CLI is called.
+
+import { mkdirSync, statSync } from "node:fs";
+import type * as z from "zod";
+import type { Traits } from "../../../domain/settings.js";
+import { HarnessError } from "../../../errors.js";
+import { duration, filledText, list, whole } from "../../../platform/formats/fields.js";
+import { findProgram } from "../../../platform/sandbox/bubblewrap.js";
+import { Site } from "../../../platform/sandbox/site.js";
+import { withScratch } from "../../../platform/scratch.js";
+import { apiKeyEnv, baseUrl, concurrency, price, type Request } from "../runner.js";
+import { transcriptOf } from "./attempt.js";
+import type { Api } from "./wire.js";
+
+export const agentFields = {
+  model: filledText,
+  base_url: baseUrl,
+  api_key_env: apiKeyEnv,
+  sees: list(filledText)
+    .optional()
+    .describe("Globs for the files that it gets besides the subject."),
+  max_turns: whole(1).optional().describe("Model calls for one message of the user."),
+  timeout: duration.optional().describe("For one attempt."),
+  max_retries: whole(0, 20).optional().describe("For one model call."),
+  concurrency,
+  price,
+};
+
+export type AgentConfig = z.output<z.ZodObject<typeof agentFields>>;
+
+export interface Turn {
+  /** Where the relay is, and what it takes for a key. */
+  origin: string;
+  token: string;
+  sandboxed: boolean;
+  /** The conversation to go on with. */
+  session: string | undefined;
+}
+
+export interface Agent {
+  format: "claude-code" | "codex";
+  program: string;
+  /** The npm package that installs it. */
+  package: string;
+  api: Api;
+  skillsFolder: string;
+  /** Whether it reads a file at this path of the workspace without being told to. */
+  loadsItself(path: string): boolean;
+  /** The file in HOME that makes any other file its instructions. */
+  instructions(path: string, text: string): { file: string; text: string };
+  /** How to start it for one message, which it reads from its input. The relay does the retrying. */
+  turn(turn: Turn): { args: string[]; env: Record<string, string> };
+}
+
+export function agentTraits(sees: readonly string[] = []): Traits {
+  return {
+    reads: "workspace",
+    sees,
+    picksSkills: true,
+    paid: true,
+    varies: true,
+    trajectory: true,
+    sandboxed: true,
+  };
+}
+
+// Finds an agent's CLI on PATH, and asks it for its version.
+
+export interface Cli {
+  program: string;
+  version: string;
+}
+
+const VERSION_TIMEOUT_MS = 60_000;
+
+const versions = new Map<string, string>();
+
+export async function findCli(
+  agent: Agent,
+  { unsandboxed = false }: Request,
+  signal: AbortSignal | undefined,
+): Promise<Cli> {
+  const hint = `Install it with \`npm install -g ${agent.package}\`, and run the command again.`;
+  const program = findProgram(agent.program);
+  if (program === undefined) {
+    const message = `The ${agent.format} runner needs \`${agent.program}\`, which is not on PATH.`;
+    throw new HarnessError("RUNNER_FAILED", { message, hint });
+  }
+  // A worker lives long enough to see the CLI upgraded.
+  const name = `${program} ${statSync(program).ctimeMs} ${unsandboxed}`;
+  const known = versions.get(name);
+  if (known !== undefined) return { program, version: known };
+
+  const finished = await withScratch((scratch) => {
+    const site = new Site(scratch, !unsandboxed);
+    mkdirSync(site.workspace);
+    const argv = [program, "--version"];
+    return site.run({ argv, env: {}, input: "", timeoutMs: VERSION_TIMEOUT_MS, signal });
+  });
+  const { ending, text, detail } = transcriptOf(finished, finished.stdout, VERSION_TIMEOUT_MS);
+  const version = ending === "answered" ? /\d+\.\d+\.\d+\S*/.exec(text)?.[0] : undefined;
+  if (version === undefined) {
+    const message = `\`${program} --version\` ${detail ?? "printed no version"}`;
+    throw new HarnessError("RUNNER_FAILED", { message, hint });
+  }
+  versions.set(name, version);
+  return { program, version };
+}

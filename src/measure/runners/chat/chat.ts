@@ -1,0 +1,180 @@
+// Puts a case to a chat model: the subject, the case's files, and each turn of the conversation.
+
+import type { Transcript } from "../../../domain/transcript.js";
+import { HarnessError } from "../../../errors.js";
+import { type Failure, OTHER_FORMAT, type Posted, postJson } from "../../../platform/http/post.js";
+import { stringsIn } from "../../../platform/json.js";
+import { shorten } from "../../../platform/words.js";
+import { type CaseFile, readCaseFile, unsendable } from "../../../subjects/prompt/case-files.js";
+import {
+  composeMessages,
+  type Message,
+  type Prompt,
+  parseMessages,
+} from "../../../subjects/prompt/messages.js";
+import { blobText, converse, type Exchange, forLatestPrompt } from "../content.js";
+import { apiKeyFor, scrubber } from "../endpoint.js";
+import { oneStep } from "../logs/atif.js";
+import { answerOf } from "../reasoning.js";
+import { DEFAULT_TIMEOUT_MS, type Runner } from "../runner.js";
+import {
+  type ChatConfig,
+  type Extras,
+  hintFor,
+  type Provider,
+  partsOf,
+  subjectFault,
+  transcriptOf,
+} from "./provider.js";
+
+export function chatRunner(config: ChatConfig, provider: Provider): Runner {
+  const call = chatCall(config, provider);
+  const promptOf = forLatestPrompt(async ({ subject, prompt }, context): Promise<Prompt> => {
+    const text = prompt === null ? "" : await blobText(prompt, context);
+    return parseMessages(subject, text) ?? text;
+  });
+  return {
+    async run(request, context): Promise<Transcript> {
+      const { turns, input, vars, history } = request;
+      const files: CaseFile[] = [];
+      for (const { name, blob } of request.files) {
+        const file = readCaseFile(name, await context.objects.read(blob));
+        if (file === undefined)
+          return { ending: "unsupported", text: "", detail: unsendable(name) };
+        files.push(file);
+      }
+      const prompt = await promptOf(request, context);
+      const composed = composeMessages(prompt, { input: turns?.[0] ?? input, vars, history });
+      const opening = withFiles(composed, files, provider);
+      const extras = { schema: request.answerSchema, cache: isShared(opening, prompt), room: true };
+      if (turns === undefined) return call(opening, extras, context.signal);
+      return converse(turns, async (content, earlier) => {
+        // The first turn is already in the opening messages.
+        const later = [...earlier.map(withoutReasoning), { role: "user", content } as const].slice(
+          1,
+        );
+        return withStep(await call([...opening, ...later], extras, context.signal), config);
+      });
+    },
+  };
+}
+
+/** The files go in front of the last user message. */
+function withFiles(messages: Message[], files: readonly CaseFile[], provider: Provider): Message[] {
+  if (files.length === 0) return messages;
+  const at = messages.findLastIndex(({ role }) => role === "user");
+  const question = messages[at] ?? { role: "user", content: "" };
+  const content =
+    typeof question.content === "string" && files.every((file) => typeof file === "string")
+      ? [...files, question.content].join("\n\n")
+      : [
+          ...files.map((file) =>
+            typeof file === "string" ? { type: "text", text: file } : provider.part(file),
+          ),
+          ...partsOf(question),
+        ];
+  return at === -1
+    ? [...messages, { ...question, content }]
+    : messages.with(at, { ...question, content });
+}
+
+/** Writing to the cache costs extra, which only a system prompt that no case changes earns back. */
+function isShared(messages: readonly Message[], prompt: Prompt): boolean {
+  const written = stringsIn(prompt);
+  return stringsIn(
+    messages.filter(({ role }) => role === "system").map(({ content }) => content),
+  ).every((text) => written.includes(text));
+}
+
+/** An application sends back what its user saw. */
+function withoutReasoning({ role, content }: Exchange): Exchange {
+  return { role, content: role === "assistant" ? answerOf(content) : content };
+}
+
+/** Keeps a turn's answer as evidence, since only the last one is the transcript's text. */
+function withStep(transcript: Transcript, { type, model }: ChatConfig): Transcript {
+  const { text, reasoning } = transcript;
+  return { ...transcript, trajectory: oneStep({ name: type, version: model }, text, reasoning) };
+}
+
+// One call to a chat API, with its key, its retries and its errors.
+
+export type ChatCall = (
+  messages: readonly Message[],
+  extras: Extras,
+  signal?: AbortSignal,
+) => Promise<Transcript>;
+
+const DEFAULT_RETRIES = 4;
+
+/** How a server refuses each extra. Few say in the same words that they lack structured output. */
+const REFUSALS: [keyof Extras, (failure: Failure) => boolean][] = [
+  ["room", (failure) => isBadRequest(failure) && /max_tokens/.test(failure.problem)],
+  ["cache", (failure) => isBadRequest(failure) && /cache|system/i.test(failure.problem)],
+  [
+    "schema",
+    (failure) => isBadRequest(failure) || /response_format|json_schema/.test(failure.problem),
+  ],
+];
+
+export function chatCall(config: ChatConfig, provider: Provider): ChatCall {
+  const { url, official } = provider;
+  const key = apiKeyFor(url, config, official);
+  const scrub = scrubber([key]);
+  const knownRefused: Extras = {};
+
+  const read = (body: Record<string, unknown>): Posted<Transcript> => {
+    const completion = provider.read(body);
+    if (completion === undefined)
+      return {
+        ok: false,
+        status: OTHER_FORMAT,
+        problem: `sent a reply that is not in the ${config.type} format`,
+      };
+    return transcriptOf({
+      ...completion,
+      text: scrub(completion.text),
+      reasoning: scrub(completion.reasoning),
+    });
+  };
+
+  const call: ChatCall = async (messages, wanted, signal) => {
+    const extras = { ...wanted, ...knownRefused };
+    const bodyWith = (chosen: Extras): string => JSON.stringify(provider.body(messages, chosen));
+    const body = bodyWith(extras);
+    const posted = await postJson(
+      {
+        url,
+        headers: provider.headers(key),
+        body,
+        timeoutMs: config.timeout ?? DEFAULT_TIMEOUT_MS,
+        maxRetries: config.max_retries ?? DEFAULT_RETRIES,
+        signal,
+      },
+      read,
+    );
+    if (posted.ok) return posted.value;
+
+    const [refused] =
+      REFUSALS.find(
+        ([name, refuses]) => refuses(posted) && bodyWith({ ...extras, [name]: undefined }) !== body,
+      ) ?? [];
+    if (refused !== undefined) {
+      const transcript = await call(messages, { ...extras, [refused]: undefined }, signal);
+      // A long candidate can leave no room, and must not get the baseline cut off as well.
+      if (refused !== "room" && transcript.ending === "answered") knownRefused[refused] = undefined;
+      return transcript;
+    }
+    const fault = subjectFault(posted);
+    if (fault !== undefined) return fault;
+    throw new HarnessError("RUNNER_FAILED", {
+      message: `${config.model} at ${url.origin} ${shorten(scrub(posted.problem), 300)}`,
+      hint: hintFor(posted, config.api_key_env ?? official.keyVariable),
+    });
+  };
+  return call;
+}
+
+function isBadRequest({ status }: Failure): boolean {
+  return status === 400 || status === 422;
+}

@@ -1,0 +1,153 @@
+import * as z from "zod";
+import type { Transcript } from "../../domain/transcript.js";
+import { HarnessError } from "../../errors.js";
+import { attempt } from "../../platform/files.js";
+import { argv, duration, filledText, flag, list, object } from "../../platform/formats/fields.js";
+import type { Finished } from "../../platform/process.js";
+import type { Site } from "../../platform/sandbox/site.js";
+import { quote } from "../../platform/words.js";
+import { runAttempt, transcriptOf, withLog } from "./agents/attempt.js";
+import { scrubber } from "./endpoint.js";
+import { LOG_FORMATS, type Log, type LogFormat, readLog } from "./logs/read-log.js";
+import {
+  concurrency,
+  DEFAULT_TIMEOUT_MS,
+  deterministic,
+  paid,
+  price,
+  type Request,
+  type Runner,
+  runnerKind,
+  variable,
+} from "./runner.js";
+
+const schema = object({
+  type: z.literal("command"),
+  command: argv,
+  env: list(variable).optional().describe("Environment variables to pass on."),
+  sees: list(filledText)
+    .optional()
+    .describe("Globs for the files that it gets besides the subject."),
+  sandbox: flag.optional().describe("Runs it in the sandbox, which has no network."),
+  transcript: z.enum(LOG_FORMATS).optional().describe("It prints an agent's log in this format."),
+  timeout: duration.optional(),
+  outage_messages: list(filledText)
+    .optional()
+    .describe("A failing run that prints one of these gives no result, and is resumed later."),
+  concurrency,
+  deterministic,
+  paid,
+  price,
+});
+
+type Config = z.output<typeof schema>;
+
+const SECRET = /KEY|TOKEN|SECRET|PASS|CRED|AUTH/i;
+/** Narrower than SECRET, since MAX_TOKENS or AUTHOR may well be left unset. */
+const KEY = /(^|_)((API)?KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)$/i;
+
+/** Runs a program in a fresh copy of one side. Only `sandbox: true` holds against an attack. */
+export const command = runnerKind({
+  schema,
+  traits: (config) => ({
+    reads: "workspace",
+    sees: config.sees,
+    command: config.command,
+    paid: config.paid,
+    varies: !config.deterministic,
+    reportsOutages: (config.outage_messages ?? []).length > 0,
+    trajectory: config.transcript !== undefined,
+    sandboxed: config.sandbox,
+  }),
+  create: commandRunner,
+});
+
+function commandRunner(config: Config): Runner {
+  const timeoutMs = config.timeout ?? DEFAULT_TIMEOUT_MS;
+  const passed = Object.fromEntries((config.env ?? []).map((name) => [name, process.env[name]]));
+  const scrub = scrubber(
+    Object.entries(passed).flatMap(([name, value]) => (SECRET.test(name) ? [value] : [])),
+  );
+  return {
+    async run(request, context) {
+      assertKeysSet(config);
+      return runAttempt({
+        request,
+        context,
+        sandboxed: config.sandbox ?? false,
+        timeoutMs,
+        // That takes two readings of every file, which a command that only answers need not pay for.
+        listsChanges: [config.transcript, request.fixture, request.setup, request.runs].some(
+          Boolean,
+        ),
+        scrub,
+        async work(site) {
+          const raw = await site.run({
+            argv: config.command,
+            env: { ...passed, ...variablesOf(request, site) },
+            input: request.input,
+            timeoutMs,
+            signal: context.signal,
+          });
+          const finished = { ...raw, stdout: scrub(raw.stdout), stderr: scrub(raw.stderr) };
+          assertNoOutage(config, finished);
+          const transcript = transcriptOf(finished, finished.stdout, timeoutMs);
+          return config.transcript ? readAsLog(transcript, config.transcript, request) : transcript;
+        },
+      });
+    },
+  };
+}
+
+/** Without its key a program fails every case, and those failures would stand as results. */
+function assertKeysSet({ paid, env = [] }: Config): void {
+  const unset = env.find((name) =>
+    paid
+      ? SECRET.test(name) && !process.env[name]
+      : KEY.test(name) && process.env[name] === undefined,
+  );
+  if (unset === undefined) return;
+  throw new HarnessError("RUNNER_FAILED", {
+    message: `${unset} is not set, and the harness passes it to a ${paid ? "paid " : ""}command.`,
+    hint: `Set ${unset}${paid ? "" : " (to nothing, if it is not needed)"}, and run the command again.`,
+  });
+}
+
+/** An agent whose provider is down exits as one that failed does. Only its words tell them apart. */
+function assertNoOutage(
+  { outage_messages = [] }: Config,
+  { stopped, code, stdout, stderr }: Finished,
+): void {
+  if (code === 0 || stopped !== null) return;
+  const printed = `${stdout}\n${stderr}`;
+  const at = Math.max(-1, ...outage_messages.map((message) => printed.lastIndexOf(message)));
+  if (at === -1) return;
+  const [report = ""] = printed.slice(at).split("\n", 1);
+  throw new HarnessError("RUNNER_FAILED", {
+    message: `The command reports an outage, so its failure is no result: ${quote(report, 200)}`,
+    hint: "Check its key and its provider, and run the command again. It resumes where it stopped.",
+  });
+}
+
+function variablesOf(request: Request, site: Site): Record<string, string> {
+  const { subject, input, turns, history, vars } = request;
+  if (subject === "") return {};
+  const variables = { FROSTGATE_TARGET: subject, FROSTGATE_ATTEMPT: String(request.attempt) };
+  if ((turns ?? history ?? vars) === undefined) return variables;
+  const file = site.writeHome(
+    "case.json",
+    JSON.stringify({ id: request.case, input, turns, history, vars }),
+  );
+  return { ...variables, FROSTGATE_CASE: file };
+}
+
+/** A command that failed owes no log, but what it left of one is kept. */
+function readAsLog(
+  transcript: Transcript,
+  format: LogFormat,
+  { turns, input }: Request,
+): Transcript {
+  const read = (): Log => readLog(format, transcript.text, { inputs: turns ?? [input] });
+  const log = transcript.ending === "answered" ? read() : attempt(read);
+  return log === undefined ? transcript : withLog(transcript, log);
+}

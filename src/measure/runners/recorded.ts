@@ -1,0 +1,134 @@
+import * as z from "zod";
+import { trajectorySchema } from "../../domain/trajectory.js";
+import type { Transcript } from "../../domain/transcript.js";
+import { badInput, type Problem } from "../../errors.js";
+import { isRecord } from "../../platform/digest.js";
+import { plainBytes } from "../../platform/formats/decode.js";
+import { flag, label, object, whole } from "../../platform/formats/fields.js";
+import { streamRows } from "../../platform/formats/rows.js";
+import { problemAt } from "../../platform/formats/source.js";
+import { forRows, validate } from "../../platform/formats/validate.js";
+import { quote } from "../../platform/words.js";
+import { forLatestPrompt } from "./content.js";
+import { logOf } from "./logs/atif.js";
+import { concurrency, type Runner, runnerKind } from "./runner.js";
+
+export const recordedRowSchema = z
+  .object({
+    case: label,
+    output: z.unknown().optional(),
+    trajectory: z
+      .preprocess(ifAtif, trajectorySchema.optional())
+      .optional()
+      .describe("In ATIF. Its last message is the default output."),
+    attempt: whole(0).optional(),
+    refused: flag.optional(),
+  })
+  .refine(({ output, trajectory }) => output !== undefined || trajectory !== undefined, {
+    path: ["output"],
+    error: "is missing. Add it, or a `trajectory` in ATIF, which has a `schema_version`",
+  });
+
+/** Other tools keep steps of their own under this key. Those are passed over, like any other key. */
+function ifAtif(value: unknown): unknown {
+  return isRecord(value) && "schema_version" in value ? value : undefined;
+}
+
+/** Stands for the attempt of a row that names none, and so serves them all. */
+const EVERY = "*";
+const USUAL_ROW_BYTES = 1024;
+
+type Answer = Omit<z.output<typeof recordedRowSchema>, "case" | "attempt">;
+
+interface Recording {
+  /** By "attempt/case". Each reads its row when asked, so outputs are not all in memory at once. */
+  rows: Map<string, () => Answer>;
+  /** The number of the first attempt, since some tools count from 0. */
+  first: number;
+  last: number;
+}
+
+/** Outputs that were produced elsewhere. The subject is the file that holds them. */
+export const recorded = runnerKind({
+  schema: object({ type: z.literal("recorded"), concurrency }),
+  traits: () => ({ reads: "recording", trajectory: true }),
+  create: recordedRunner,
+});
+
+function recordedRunner(): Runner {
+  const recordingOf = forLatestPrompt(async ({ subject, prompt }, { objects }) =>
+    parseRecording(subject, prompt === null ? Buffer.alloc(0) : await objects.read(prompt)),
+  );
+  return {
+    async run(request, context): Promise<Transcript> {
+      const { rows, first } = await recordingOf(request, context);
+      const read =
+        rows.get(`${request.attempt - 1 + first}/${request.case}`) ??
+        rows.get(`${EVERY}/${request.case}`);
+      if (read === undefined)
+        return { ending: "crashed", text: "", detail: "has no recorded output" };
+      return transcriptOf(read());
+    },
+  };
+}
+
+function transcriptOf({ output, trajectory, refused }: Answer): Transcript {
+  const log = trajectory && logOf(trajectory);
+  const given = output ?? log?.text ?? "";
+  const text = typeof given === "string" ? given : JSON.stringify(given);
+  const transcript: Transcript = refused
+    ? { ending: "refused", text, detail: "refused to answer" }
+    : { ending: "answered", text };
+  return log ? { ...transcript, trajectory, usage: log.usage } : transcript;
+}
+
+/** How many attempts the rows number. 0 when none has a number. */
+export function attemptsIn(file: string, bytes: Buffer): number {
+  // Large recordings are JSON Lines, and most have no reason to be parsed a second time.
+  if (/\.jsonl$/i.test(file) && !plainBytes(file, bytes).includes('"attempt"')) return 0;
+  const { first, last } = parseRecording(file, bytes);
+  return last - first + 1;
+}
+
+function parseRecording(file: string, bytes: Buffer): Recording {
+  const { rows, isTable } = streamRows(file, bytes, {
+    columns: ["case", "output", "attempt"],
+    wrappers: ["outputs", "rows"],
+  });
+  const schema = forRows(recordedRowSchema, bytes.length / USUAL_ROW_BYTES);
+  const recording: Recording = { rows: new Map(), first: 1, last: 0 };
+  const problems: Problem[] = [];
+  for (const source of rows) {
+    const row = validate(
+      schema,
+      isTable ? { ...source, value: { output: "", ...(source.value as object) } } : source,
+      problems,
+    );
+    if (row === undefined) continue;
+    const key = `${row.attempt ?? EVERY}/${row.case}`;
+    if (recording.rows.has(key))
+      problems.push(
+        problemAt(
+          source,
+          [],
+          `case ${quote(row.case)} appears twice. Give each row its own \`attempt\`.`,
+        ),
+      );
+    if (row.attempt === 0) recording.first = 0;
+    recording.last = Math.max(recording.last, row.attempt ?? 0);
+    recording.rows.set(key, source.reread ? rereading(source.reread, row) : () => row);
+  }
+  if (problems.length > 0)
+    throw badInput(
+      problems,
+      'Each row is {"case": ID, "output": TEXT}, or {"case": ID, "trajectory": ATIF}.',
+    );
+  return recording;
+}
+
+/** The row is known to be valid, and an output is taken as it is. Only a trajectory is converted. */
+function rereading(reread: () => unknown, { trajectory, refused }: Answer): () => Answer {
+  return trajectory === undefined
+    ? () => ({ output: (reread() as Answer).output, refused })
+    : () => recordedRowSchema.parse(reread());
+}

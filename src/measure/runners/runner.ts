@@ -1,0 +1,145 @@
+// The protocol that every kind of runner follows.
+import * as z from "zod";
+import { RECORDER_KEY_VARIABLE, type RunnerConfig, type Traits } from "../../domain/settings.js";
+import type { Case } from "../../domain/suite.js";
+import type { ToolCall } from "../../domain/trajectory.js";
+import type { Transcript } from "../../domain/transcript.js";
+import { flag, object, whole } from "../../platform/formats/fields.js";
+import type { Entry } from "../../platform/git/change.js";
+import type { ObjectStore } from "../../platform/git/objects.js";
+
+/** What a judge is asked. */
+export interface Question {
+  kind: "statement" | "dimension";
+  /** The statement, or the dimension's name. */
+  text: string;
+  input: string;
+  output: string;
+  /** The conversation before `input`. */
+  history?: Case["history"];
+  vars?: Case["vars"];
+  /** Reasoning that came inside the output, and was taken out of it. */
+  reasoning?: string | undefined;
+  toolCalls?: readonly ToolCall[] | undefined;
+  changedFiles?: Transcript["changed"];
+}
+
+/** A frozen program that runs in a case's workspace. */
+export interface Program {
+  argv: readonly string[];
+  /** Its own files and folders, by where they go in the workspace. */
+  files: Record<string, Entry>;
+}
+
+/** One call, as plain JSON. Content travels by git object id, so any machine can serve it. */
+export interface Request extends Pick<Case, "input" | "turns" | "history" | "vars"> {
+  case: string;
+  attempt: number;
+  /** The path of the subject's file. Empty for a judge, an auditor or a check script. */
+  subject: string;
+  /** The blob that holds the subject's text. */
+  prompt: string | null;
+  /** The tree that a command runs in. */
+  workspace: string | null;
+  files: { name: string; blob: string }[];
+  /** Workspace files to read back afterwards. */
+  collect: string[];
+  /** The tree of the case's `workspace` folder. */
+  fixture?: string | undefined;
+  setup?: Program | undefined;
+  /** The programs of `run` checks, by the JSON of each command as its suite wrote it. */
+  runs?: Record<string, Program> | undefined;
+  /** The subject may be stopped once this skill has loaded. True stands for its own. */
+  awaitedSkill?: string | true | undefined;
+  /** Set when the harness, or `try --no-sandbox`, turns the sandbox off. */
+  unsandboxed?: boolean | undefined;
+  /** Given to a judge that is a function, which has no use for a prompt. */
+  question?: Question;
+  /** The JSON Schema of the answer, for a provider that can be held to one. */
+  answerSchema?: Record<string, unknown>;
+}
+
+/** What one evaluation may spend, in dollars. On workers it is kept in the queue. */
+export interface Spending {
+  readonly limit: number;
+  add(dollars: number): void | Promise<void>;
+  /** Throws once the limit is reached. */
+  assertLeft(): void | Promise<void>;
+}
+
+export interface RunContext {
+  objects: ObjectStore;
+  signal?: AbortSignal | undefined;
+  budget?: Spending | undefined;
+}
+
+/**
+ * Serves subjects, judges, auditors and check scripts alike. The subject's own failure is a
+ * transcript. Only the harness's failure, such as a bad key, is thrown.
+ */
+export interface Runner {
+  run(request: Request, context: RunContext): Promise<Transcript>;
+  /** The version of the agent that would serve such a request on this machine. */
+  version?(request: Request, context: RunContext): Promise<string>;
+}
+
+export type Role = "subject" | "judge" | "auditor" | "script";
+
+export interface RunnerKind<Config extends RunnerConfig = RunnerConfig> {
+  /** An object whose `type` is a literal. */
+  schema: z.ZodType<Config> & z.core.$ZodTypeDiscriminable & { shape: { type: z.ZodLiteral } };
+  traits(config: Config): Traits;
+  /** `functions` are the library caller's options, where `type: function` finds what to call. */
+  create(config: Config, use: { role: Role; functions: object }): Runner | Promise<Runner>;
+}
+
+/** Infers the type of `config` from the schema. */
+export function runnerKind<Config extends RunnerConfig>(
+  kind: RunnerKind<Config>,
+): RunnerKind<Config> {
+  return kind;
+}
+
+/** A request that has an input and nothing else. */
+export function plainRequest(input: string, workspace: string | null): Request {
+  return {
+    input,
+    case: "",
+    attempt: 1,
+    subject: "",
+    prompt: null,
+    workspace,
+    files: [],
+    collect: [],
+  };
+}
+
+export const DEFAULT_TIMEOUT_MS = 300_000;
+
+// Keys that several kinds of runner take.
+
+export const variable = z
+  .string()
+  .regex(/^[A-Za-z_]\w*$/, "must be the name of an environment variable, never its value")
+  .refine((name) => name !== RECORDER_KEY_VARIABLE, "no runner may be given the recorder's key");
+
+export const concurrency = whole(1, 1024).optional().describe("Calls in flight at once.");
+
+export const deterministic = flag
+  .optional()
+  .describe("The same input always gives the same output.");
+
+export const paid = flag.optional().describe("Each call costs money, so a run needs --all.");
+
+export const price = object({ input: z.number().min(0), output: z.number().min(0) })
+  .optional()
+  .describe("Dollars per million tokens, for `max_cost`.");
+
+export const baseUrl = z
+  .url({ protocol: /^https?$/, error: "must start with http:// or https://" })
+  .refine((url) => !/^[^/]*\/\/[^/]*@/.test(url), "keep credentials out of it. Use `api_key_env`")
+  .optional();
+
+export const apiKeyEnv = variable
+  .optional()
+  .describe("The environment variable that holds the API key.");

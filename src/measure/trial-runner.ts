@@ -1,0 +1,153 @@
+// Where calls are really made: it joins trials to runners, an executor, a journal and progress.
+import { randomUUID } from "node:crypto";
+import type { Target } from "../domain/harness.js";
+import type { Loaded } from "../domain/loaded.js";
+import type { Results } from "../domain/result.js";
+import { newestRules } from "../domain/rules.js";
+import { isInstant } from "../domain/settings.js";
+import type { Transcript } from "../domain/transcript.js";
+import { countTrials, firstTrials, type TrialRange } from "../domain/trial.js";
+import { HarnessError } from "../errors.js";
+import type { Journal } from "../ledger/archive/journal.js";
+import type { Output } from "../ledger/archive/records.js";
+import type { Side } from "../subjects/side.js";
+import { Budget } from "./cost.js";
+import { type Call, createRunner, type Executor, inProcessExecutor } from "./executor.js";
+import type { RunOptions } from "./options.js";
+import { runTrials, type Serve } from "./run-trials.js";
+import { plainRequest, type RunContext } from "./runners/runner.js";
+
+export interface Recording {
+  /** Makes the keys of these calls unique. Equal names may share transcripts on a queue. */
+  name?: string | undefined;
+  journal?: Journal | undefined;
+  /** Gives a transcript in place of a call, or nothing to have the call made. */
+  standIn?: ((...call: Parameters<Serve>) => Transcript | undefined) | undefined;
+  onOutput?: ((output: Output) => void) | undefined;
+  /** Called once for each real call, made now or before an interruption. */
+  onCall?: ((transcript: Transcript, call: Call) => void) | undefined;
+}
+
+export class TrialRunner {
+  /** Counts the calls that an interrupted run has made, too. */
+  readonly budget: Budget;
+  private readonly context: RunContext;
+  private readonly versions = new Map<Target, Promise<string>>();
+  private done = 0;
+  private total = 0;
+
+  constructor(
+    private readonly loaded: Loaded,
+    private readonly options: RunOptions,
+    readonly executor: Executor = inProcessExecutor(options),
+  ) {
+    this.budget = new Budget(loaded.harness.settings.max_cost);
+    this.context = { objects: loaded.toolbox.objects, signal: options.signal, budget: this.budget };
+  }
+
+  /** The version of a target's agent, under which all its trials here run. Other runners have none. */
+  async versionOf(target: Target): Promise<string | undefined> {
+    if (!target.traits.picksSkills) return undefined;
+    const version = this.versions.get(target) ?? this.askVersion(target);
+    this.versions.set(target, version);
+    return version;
+  }
+
+  /** Counts trials towards the progress total before they start. */
+  expect(ranges: readonly TrialRange[]): void {
+    this.total += countTrials(ranges);
+  }
+
+  /** Runs trials on a side: by default, the attempts that every case of its target gets. */
+  async run(
+    side: Side,
+    ranges: readonly TrialRange[] = firstTrials(side.target),
+    recording: Recording = {},
+  ): Promise<Results> {
+    const { loaded, executor, options } = this;
+    const { judge } = loaded.harness.settings;
+    const capacity = executor.capacity(side.target.runner) + (judge ? executor.capacity(judge) : 0);
+    return runTrials(side, ranges, {
+      loaded,
+      rules: newestRules(),
+      serve: await this.server(side, recording),
+      width: 2 * capacity,
+      signal: options.signal,
+      onTrials: (count) => {
+        this.done += count;
+        const total = Math.max(this.done, this.total);
+        options.onProgress?.({ kind: "trials", done: this.done, total });
+      },
+    });
+  }
+
+  /** Makes calls, none of them twice: not within this run, and not after an interruption. */
+  caller(
+    { name = randomUUID(), journal, onCall }: Recording,
+    remembersAll: boolean = true,
+  ): (call: Call) => Promise<Transcript> {
+    const earlier = journal?.transcripts(true);
+    const made = new Map<string, Promise<Transcript>>();
+    const make = async (call: Call): Promise<Transcript> => {
+      let transcript = earlier?.get(call.key);
+      if (transcript === undefined) {
+        transcript = await this.execute({ ...call, key: `${name}/${call.key}` });
+        assertServed(call, transcript);
+        journal?.add(call.key, transcript);
+      } else if (call.runner.price !== undefined) this.budget.add(transcript.usage?.cost ?? 0);
+      onCall?.(transcript, call);
+      return transcript;
+    };
+    return (call) => {
+      const transcript = made.get(call.key) ?? make(call);
+      if (remembersAll || call.role !== "subject") made.set(call.key, transcript);
+      return transcript;
+    };
+  }
+
+  private execute(call: Call): Promise<Transcript> {
+    const isOff = this.loaded.harness.settings.sandbox === false;
+    const request = isOff ? { ...call.request, unsandboxed: true } : call.request;
+    return this.executor.run({ ...call, request }, this.context);
+  }
+
+  private async askVersion({ runner }: Target): Promise<string> {
+    const request = plainRequest("", null);
+    const call: Call = { key: randomUUID(), role: "subject", runner, request, asksVersion: true };
+    return (await this.execute(call)).text;
+  }
+
+  private async server(side: Side, recording: Recording): Promise<Serve> {
+    const { runner, traits, suites } = side.target;
+    const reader = isInstant(traits) ? await createRunner({ runner, role: "subject" }) : undefined;
+    const repeatsCases = suites.some(({ supersedes }) => supersedes !== undefined);
+    const caller = this.caller(recording, repeatsCases);
+    const live = async (call: Call): Promise<Transcript> =>
+      caller(
+        call.role === "subject" ? { ...call, version: await this.versionOf(side.target) } : call,
+      );
+    return async (call, trial, question) => {
+      const { role, request } = call;
+      let transcript =
+        recording.standIn?.(call, trial, question) ??
+        (await (role === "subject" && reader ? reader.run(request, this.context) : live(call)));
+      if (request.collect.length > 0 && side.workspace === null) {
+        const files = request.collect.map((path) => [path, side.files[path] ?? null] as const);
+        transcript = { ...transcript, files: Object.fromEntries(files) };
+      }
+      const { suite, testCase, attempt } = trial;
+      recording.onOutput?.({ suite: suite.id, case: testCase.id, attempt, question, transcript });
+      return transcript;
+    };
+  }
+}
+
+/** A judge or an auditor that is down is the harness's failure, never the proposal's. */
+function assertServed({ role }: Call, { ending, detail }: Transcript): void {
+  if ((role !== "judge" && role !== "auditor") || (ending !== "crashed" && ending !== "timed-out"))
+    return;
+  throw new HarnessError("RUNNER_FAILED", {
+    message: `The ${role} ${detail}.`,
+    hint: `Fix the ${role}, and run the command again. An evaluation resumes where it stopped.`,
+  });
+}

@@ -1,0 +1,103 @@
+import { structuredPatch } from "diff";
+import { asText, withLf } from "../formats/decode.js";
+import { type FileChange, MODES, type Version } from "./change.js";
+
+export interface Hunk {
+  oldStart: number;
+  newStart: number;
+  /** Each starts with "+", "-" or " ". */
+  lines: string[];
+}
+
+export interface FileDiff {
+  path: string;
+  status: "added" | "modified" | "deleted";
+  hunks: Hunk[];
+  /** What the lines do not show. */
+  note?: string;
+}
+
+export interface DiffLine {
+  sign: "+" | "-" | " ";
+  text: string;
+  before: number | null;
+  after: number | null;
+}
+
+/** Past this, finding the shortest diff takes too long, and the whole file is shown as replaced. */
+const MOST_EDITS = 2_000;
+
+export function statusOf({ before, after }: FileChange): FileDiff["status"] {
+  return before === null ? "added" : after === null ? "deleted" : "modified";
+}
+
+/** One side of a file as text with LF line endings: empty if absent, null if binary. */
+export function textOf(version: Version | null): string | null {
+  const text = version === null ? "" : asText(version.bytes);
+  return text === null ? null : withLf(text);
+}
+
+/** A file's diff. Recorded outputs above `largest` bytes are better read case by case. */
+export function diffFile(change: FileChange, largest: number = Infinity): FileDiff {
+  const { path, before, after } = change;
+  const status = statusOf(change);
+  const sizes = `${before?.bytes.length ?? 0} to ${after?.bytes.length ?? 0} bytes`;
+  if (Math.max(before?.bytes.length ?? 0, after?.bytes.length ?? 0) > largest) {
+    return { path, status, hunks: [], note: `too large to show line by line, ${sizes}` };
+  }
+  const [from, to] = [textOf(before), textOf(after)];
+  if (from === null || to === null) return { path, status, hunks: [], note: `binary, ${sizes}` };
+  const hunks = hunksOf(from, to);
+  const note =
+    modeNote(change) ??
+    (hunks.length === 0 && status === "modified"
+      ? "only its line endings or encoding changed"
+      : undefined);
+  return { path, status, hunks, ...(note !== undefined && { note }) };
+}
+
+/** Says so when a change is about more than a plain file's content. */
+export function modeNote({ before, after }: FileChange): string | undefined {
+  const modes = [before?.mode, after?.mode];
+  if (modes.includes(MODES.symlink)) return "a symbolic link changes";
+  if (modes.includes(MODES.submodule)) return "a submodule changes";
+  if (before && after && before.mode !== after.mode)
+    return `its mode changes from ${before.mode} to ${after.mode}`;
+  return !before && after?.mode === MODES.executable ? "it is added as an executable" : undefined;
+}
+
+function hunksOf(from: string, to: string): Hunk[] {
+  const patch = structuredPatch("", "", from, to, "", "", {
+    context: 3,
+    maxEditLength: MOST_EDITS,
+  });
+  if (patch !== undefined) {
+    return patch.hunks.map(({ oldStart, newStart, lines }) => ({
+      oldStart,
+      newStart,
+      lines: lines.filter((line) => !line.startsWith("\\")),
+    }));
+  }
+  const marked = (sign: string, text: string): string[] =>
+    text === ""
+      ? []
+      : text
+          .replace(/\n$/, "")
+          .split("\n")
+          .map((line) => sign + line);
+  return [{ oldStart: 1, newStart: 1, lines: [...marked("-", from), ...marked("+", to)] }];
+}
+
+/** A hunk's lines with their numbers on each side. */
+export function linesOf({ oldStart, newStart, lines }: Hunk): DiffLine[] {
+  let [before, after] = [oldStart, newStart];
+  return lines.map((line) => {
+    const sign = line.charAt(0) as DiffLine["sign"];
+    return {
+      sign,
+      text: line.slice(1),
+      before: sign === "+" ? null : before++,
+      after: sign === "-" ? null : after++,
+    };
+  });
+}

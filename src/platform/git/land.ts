@@ -1,0 +1,147 @@
+// Moves a branch to a new commit, and brings along the working tree that has it checked out.
+import {
+  mkdirSync,
+  realpathSync,
+  renameSync,
+  rmdirSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
+import { dirname, join } from "node:path";
+import { HarnessError } from "../../errors.js";
+import { attempt } from "../files.js";
+import { foldersAround } from "../globs.js";
+import { ownedName } from "../owner.js";
+import { someOf } from "../words.js";
+import { type Entry, MODES, type PathChange, sameEntry } from "./change.js";
+import { fieldsOf, git, tryGit, updateRef } from "./git.js";
+import { withLfsContent } from "./lfs.js";
+import { mergeEntry } from "./merge.js";
+import type { Repository } from "./repository.js";
+import { Disk } from "./worktree.js";
+
+export interface Landing {
+  branch: string;
+  /** Null creates the branch. */
+  from: string | null;
+  to: string;
+  changes: readonly PathChange[];
+}
+
+/** The branch moves last. Stopped before that, the working tree only holds the change early. */
+export async function land(
+  repository: Repository,
+  { branch, from, to, changes }: Landing,
+): Promise<void> {
+  const checkout = from === null ? undefined : await checkoutOf(repository.root, branch);
+  if (checkout !== undefined) await updateCheckout(checkout, repository, changes);
+  await updateRef(repository.root, `refs/heads/${branch}`, to, { from, reason: "frostgate apply" });
+}
+
+async function checkoutOf(root: string, branch: string): Promise<string | undefined> {
+  const worktrees = (await git(root, ["worktree", "list", "--porcelain"]))
+    .split("\n\n")
+    .map((block) => block.split("\n"));
+  const path = worktrees
+    .find((lines) => lines.includes(`branch refs/heads/${branch}`))?.[0]
+    ?.slice("worktree ".length);
+  return path === undefined ? undefined : attempt(() => realpathSync(path));
+}
+
+/** Merges the change into the files and the index. Either may already hold it, or other edits. */
+async function updateCheckout(
+  root: string,
+  repository: Repository,
+  changes: readonly PathChange[],
+): Promise<void> {
+  const { objects } = repository;
+  const disk = await Disk.open({ root, objects });
+  const index = await readIndex(root);
+  const steps = [];
+  for (const change of changes) {
+    const [onDisk, inIndex] = [
+      await disk.entry(change.path, change.before),
+      index.get(change.path) ?? null,
+    ];
+    const file = isObstructed(disk, change, changes)
+      ? undefined
+      : await mergeEntry(onDisk, change, objects);
+    // What is staged may be an earlier draft of the very change. The file then supersedes it.
+    const staged = (await mergeEntry(inIndex, change, objects)) ?? change.after;
+    steps.push({ path: change.path, onDisk, file, staged });
+  }
+  const blocked = steps.filter(({ file }) => file === undefined).map(({ path }) => path);
+  if (blocked.length > 0) {
+    throw new HarnessError("CANNOT_APPLY", {
+      message: `Other edits to ${someOf(blocked)} in ${root} overlap the accepted change, and would be lost.`,
+      hint: "Set them aside with `git stash`, apply again, then `git stash pop`.",
+    });
+  }
+  await repository.store(steps.flatMap(({ staged }) => staged?.oid ?? []));
+  const none = objects.hash("blob", Buffer.alloc(0));
+  const lines = steps.map(
+    ({ path, staged }) => `${staged?.mode ?? 0} ${staged?.oid ?? none}\t${path}\0`,
+  );
+  await git(root, ["update-index", "--add", "--replace", "-z", "--index-info"], {
+    input: lines.join(""),
+  });
+  const writes = steps.filter(({ onDisk, file }) => !sameEntry(onDisk, file));
+  for (const { path } of writes.filter(({ file }) => file === null)) removeFile(root, path);
+  for (const { path, file } of writes)
+    if (file) await writeEntry(join(root, path), file, repository);
+  await tryGit(root, ["update-index", "-q", "--refresh"]);
+}
+
+/** A file or a link where a folder is needed, which the change itself does not remove. */
+function isObstructed(
+  disk: Disk,
+  { path, after }: PathChange,
+  changes: readonly PathChange[],
+): boolean {
+  const inTheWay = foldersAround(path).filter(
+    (folder) => folder !== "" && disk.stat(folder)?.isDirectory() === false,
+  );
+  return (
+    after !== null &&
+    inTheWay.some(
+      (folder) => !changes.some((other) => other.path === folder && other.after === null),
+    )
+  );
+}
+
+async function readIndex(root: string): Promise<Map<string, Entry>> {
+  const entries = fieldsOf(await git(root, ["ls-files", "-z", "--stage"])).map(
+    (line): [string, Entry] => {
+      const [mode = "", oid = ""] = line.split(" ", 2);
+      return [line.slice(line.indexOf("\t") + 1), { mode, oid }];
+    },
+  );
+  return new Map(entries);
+}
+
+function removeFile(root: string, path: string): void {
+  attempt(() => rmSync(join(root, path)));
+  for (const folder of foldersAround(path).slice(0, -1))
+    attempt(() => rmdirSync(join(root, folder)));
+}
+
+async function writeEntry(
+  path: string,
+  { mode, oid }: Entry,
+  { objects, layout }: Repository,
+): Promise<void> {
+  mkdirSync(mode === MODES.submodule ? path : dirname(path), { recursive: true });
+  if (mode === MODES.submodule) return;
+  const [bytes, draft] = [
+    withLfsContent(await objects.read(oid), layout.commonDir),
+    join(dirname(path), `.frostgate-${ownedName()}`),
+  ];
+  try {
+    if (mode === MODES.symlink) symlinkSync(bytes, draft);
+    else writeFileSync(draft, bytes, { mode: mode === MODES.executable ? 0o777 : 0o666 });
+    renameSync(draft, path);
+  } finally {
+    rmSync(draft, { force: true });
+  }
+}

@@ -1,0 +1,248 @@
+import { existsSync, writeFileSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
+import { HarnessError } from "../../errors.js";
+import { withScratch } from "../scratch.js";
+import { quote, suggest } from "../words.js";
+import { CatFile } from "./cat-file.js";
+import { MODES } from "./change.js";
+import { git, tryGit } from "./git.js";
+import { type Algorithm, ObjectStore, parseTree } from "./objects.js";
+import { Snapshot } from "./snapshot.js";
+
+export interface Revision {
+  name: string;
+  commit: string;
+  /** The local branch that it is the tip of. */
+  branch: string | null;
+  snapshot: Snapshot;
+}
+
+interface Layout {
+  root: string;
+  /** The folder that the command ran in, relative to the root. */
+  prefix: string;
+  commonDir: string;
+  /** The main working tree. It holds the archive for all the others. */
+  home: string;
+}
+
+const USUAL_BRANCHES = ["main", "master", "trunk"];
+
+/** For a machine where git has no name to commit under, as is usual in CI. */
+const FALLBACK_IDENTITY = {
+  GIT_AUTHOR_NAME: "Frostgate",
+  GIT_AUTHOR_EMAIL: "frostgate@localhost",
+  GIT_COMMITTER_NAME: "Frostgate",
+  GIT_COMMITTER_EMAIL: "frostgate@localhost",
+};
+
+export class Repository {
+  readonly objects: ObjectStore;
+  private readonly reader: CatFile;
+
+  private constructor(
+    readonly layout: Layout,
+    algorithm: Algorithm,
+    private readonly refs: ReadonlyMap<string, { oid: string; target: string }>,
+  ) {
+    this.reader = new CatFile(layout.root);
+    this.objects = new ObjectStore(algorithm, (oid) => this.reader.find(oid));
+  }
+
+  /** Opens the repository around a folder. Close it afterwards. */
+  static async open(cwd: string): Promise<Repository> {
+    const asked = [
+      "--show-toplevel",
+      "--git-dir",
+      "--git-common-dir",
+      "--show-object-format",
+      "--show-prefix",
+    ];
+    const [found, listed] = await Promise.all([
+      tryGit(cwd, ["rev-parse", "--path-format=absolute", ...asked]),
+      tryGit(cwd, [
+        "for-each-ref",
+        "--format=%(refname) %(objectname) %(symref)",
+        "refs/heads",
+        "refs/remotes",
+      ]),
+    ]);
+    if (found.code !== 0) {
+      const isPlainFolder = /not a git repository/.test(found.stderr);
+      throw new HarnessError("GIT_FAILED", {
+        message: isPlainFolder
+          ? `${cwd} is not in a git repository.`
+          : `git cannot work in ${cwd}: ${found.stderr}`,
+        hint: "Run Frostgate in the working tree of a repository. `frostgate demo` makes one to try it in.",
+      });
+    }
+    const [root = "", gitDir, commonDir = "", format, prefix = ""] = found.stdout
+      .toString()
+      .split("\n");
+    const refs = listed.stdout
+      .toString()
+      .split("\n")
+      .map((line) => line.split(" "));
+    const home = gitDir === commonDir ? root : await mainWorktree(root, commonDir);
+    return new Repository(
+      { root, prefix: prefix.replace(/\/$/, ""), commonDir, home },
+      format === "sha256" ? "sha256" : "sha1",
+      new Map(refs.map(([name = "", oid = "", target = ""]) => [name, { oid, target }])),
+    );
+  }
+
+  get root(): string {
+    return this.layout.root;
+  }
+
+  close(): void {
+    this.reader.close();
+  }
+
+  /** Finds a revision. Branches come first, so that a tag can never stand in for one. */
+  async find(name: string): Promise<Revision | undefined> {
+    const [, stem = "", suffix = ""] = /^(.*?)((?:[~^]|@\{).*)?$/s.exec(name) ?? [];
+    const branches =
+      stem === "HEAD"
+        ? []
+        : [stem, `refs/remotes/${stem}`, `refs/heads/${stem}`, `refs/remotes/origin/${stem}`];
+    const ref = /^[0-9a-f]{40,64}$/.test(stem)
+      ? undefined
+      : branches.find((each) => each !== "" && this.refs.has(each));
+    const found = await this.reader.find(`${ref ?? stem}${suffix}^{commit}`);
+    if (found === undefined) return undefined;
+    const branch =
+      suffix === "" && ref?.startsWith("refs/heads/") ? ref.slice("refs/heads/".length) : null;
+    return { name, commit: found.oid, branch, snapshot: await this.snapshotOf(found.oid) };
+  }
+
+  async resolve(name: string): Promise<Revision> {
+    const revision = await this.find(name);
+    if (revision !== undefined) return revision;
+    throw new HarnessError("USAGE", {
+      message: `${quote(name)} is not a branch or a commit here.`,
+      hint: suggest(name, this.localBranches()),
+    });
+  }
+
+  /** The default branch's name. Undefined when there is no telling which that is. */
+  defaultBranch(): string | undefined {
+    const remoteDefault = this.refs
+      .get("refs/remotes/origin/HEAD")
+      ?.target.slice("refs/remotes/origin/".length);
+    const local = this.localBranches();
+    const names = [remoteDefault, ...USUAL_BRANCHES].filter(
+      (name) => name !== undefined && name !== "",
+    ) as string[];
+    const usual = names.find(
+      (name) => local.includes(name) || this.refs.has(`refs/remotes/origin/${name}`),
+    );
+    return usual ?? (local.length === 1 ? local[0] : undefined);
+  }
+
+  async snapshotOf(commit: string): Promise<Snapshot> {
+    const tree = /^tree (\w+)/.exec(
+      (await this.objects.read(commit)).toString("latin1", 0, 80),
+    )?.[1];
+    return Snapshot.of(this.objects, tree ?? null);
+  }
+
+  async mergeBase(base: Revision, head: Revision): Promise<Snapshot> {
+    if (base.commit === head.commit) return base.snapshot;
+    const { code, stdout } = await tryGit(this.root, ["merge-base", base.commit, head.commit]);
+    if (code === 0) return this.snapshotOf(stdout.toString().trim());
+    throw new HarnessError("GIT_FAILED", {
+      message: `${head.name} and ${base.name} share no history here.`,
+      hint: this.isShallow
+        ? "This clone is shallow. Run `git fetch --unshallow`."
+        : `Start the change from ${base.name}.`,
+    });
+  }
+
+  /** Whether the clone was made with only the newest commits of some branch. */
+  get isShallow(): boolean {
+    return existsSync(join(this.layout.commonDir, "shallow"));
+  }
+
+  /**
+   * Writes a commit, and whatever it needs that so far is only in memory. No ref moves. As with
+   * `git commit`, it is signed if `commit.gpgsign` is set.
+   */
+  async commit(
+    snapshot: Snapshot,
+    parent: string | null,
+    message: string,
+    signing: "as configured" | "unsigned" = "as configured",
+  ): Promise<string> {
+    const [identity, isSigned] = await Promise.all([
+      tryGit(this.root, ["var", "GIT_COMMITTER_IDENT"]),
+      signing === "as configured" && this.signsCommits(),
+      this.store([snapshot.tree]),
+    ]);
+    const flags = [...(parent === null ? [] : ["-p", parent]), ...(isSigned ? ["-S"] : [])];
+    const args = ["commit-tree", ...flags, snapshot.tree];
+    const env = identity.code === 0 ? {} : FALLBACK_IDENTITY;
+    const hint = isSigned
+      ? "`commit.gpgsign` is set. Check that `git commit` can sign, and run the command again."
+      : undefined;
+    return git(this.root, args, { input: message, env, hint });
+  }
+
+  /** Writes objects that so far are only in memory, and those that they hold. */
+  async store(oids: readonly string[]): Promise<void> {
+    const byType = { blob: new Map<string, Buffer>(), tree: new Map<string, Buffer>() };
+    const gather = async (oid: string): Promise<void> => {
+      if (!this.objects.created.delete(oid)) return;
+      const { type, bytes } = await this.objects.get(oid);
+      byType[type === "tree" ? type : "blob"].set(oid, bytes);
+      if (type !== "tree") return;
+      for (const child of parseTree(bytes, this.objects.algorithm).values())
+        if (child.mode !== MODES.submodule) await gather(child.oid);
+    };
+    for (const oid of oids) await gather(oid);
+    for (const [type, objects] of Object.entries(byType)) {
+      if (objects.size === 0) continue;
+      await withScratch(async (folder) => {
+        for (const [oid, bytes] of objects) writeFileSync(join(folder, oid), bytes);
+        const input = [...objects.keys()].map((oid) => `${join(folder, oid)}\n`).join("");
+        const args = ["hash-object", "-w", "-t", type, "--no-filters", "--stdin-paths"];
+        await git(this.root, args, { input });
+      });
+    }
+  }
+
+  private async signsCommits(): Promise<boolean> {
+    const asked = ["config", "--type=bool", "--default=false", "commit.gpgsign"];
+    return (await git(this.root, asked)) === "true";
+  }
+
+  private localBranches(): string[] {
+    return [...this.refs.keys()]
+      .filter((ref) => ref.startsWith("refs/heads/"))
+      .map((ref) => ref.slice("refs/heads/".length));
+  }
+}
+
+/** A bare repository has no main working tree, so its own folder serves. */
+async function mainWorktree(root: string, commonDir: string): Promise<string> {
+  if (basename(commonDir) === ".git") return dirname(commonDir);
+  const { stdout } = await tryGit(root, [
+    "config",
+    "--file",
+    join(commonDir, "config"),
+    "core.worktree",
+  ]);
+  return resolve(commonDir, stdout.toString().trim() || "frostgate");
+}
+
+export async function withRepository<T>(
+  cwd: string,
+  work: (repository: Repository) => Promise<T>,
+): Promise<T> {
+  const repository = await Repository.open(cwd);
+  try {
+    return await work(repository);
+  } finally {
+    repository.close();
+  }
+}

@@ -1,0 +1,220 @@
+import { byCodeUnit } from "../digest.js";
+import { asText, withLf } from "../formats/decode.js";
+import {
+  type Entry,
+  type FileChange,
+  isRegular,
+  MODES,
+  outline,
+  type PathChange,
+  sameEntry,
+  type Version,
+} from "./change.js";
+import {
+  isSafeName,
+  type ObjectStore,
+  parseTree,
+  serialiseTree,
+  type Tree,
+  unsafeName,
+} from "./objects.js";
+
+/** New content by path. Null removes a file or a whole folder. */
+export type Edits = ReadonlyMap<string, Entry | null>;
+
+/** An edit whose path is split into names, and is relative to the folder being rewritten. */
+interface Step {
+  names: string[];
+  entry: Entry | null;
+}
+
+const parsed = new WeakMap<Buffer, Tree>();
+
+/** An immutable set of files: a git tree. Only the folders that are asked about get read. */
+export class Snapshot {
+  private constructor(
+    readonly objects: ObjectStore,
+    readonly tree: string,
+  ) {}
+
+  /** Null gives the empty snapshot. */
+  static of(objects: ObjectStore, tree: string | null): Snapshot {
+    return new Snapshot(objects, tree ?? objects.put("tree", Buffer.alloc(0)));
+  }
+
+  /** The file or folder at a path. */
+  async entry(path: string): Promise<Entry | undefined> {
+    let entry: Entry | undefined = { mode: MODES.folder, oid: this.tree };
+    for (const name of path === "" ? [] : path.split("/"))
+      entry = (await this.children(entry)).get(name);
+    return entry;
+  }
+
+  /** The raw bytes of a plain file. */
+  async read(path: string): Promise<Buffer | undefined> {
+    const entry = await this.entry(path);
+    return isRegular(entry) ? this.objects.read(entry.oid) : undefined;
+  }
+
+  /** A file's text with LF endings. Empty if it is absent or is not text. */
+  async text(path: string): Promise<string> {
+    const bytes = await this.read(path);
+    return withLf((bytes && asText(bytes)) ?? "");
+  }
+
+  /** Every file at or under the given paths. */
+  async list(roots: readonly string[] = [""]): Promise<Map<string, Entry>> {
+    const files: [string, Entry][] = [];
+    await Promise.all(
+      roots.map(async (root) =>
+        this.walk(root, await this.entry(root), (path, entry) => files.push([path, entry])),
+      ),
+    );
+    return new Map(files.sort(([a], [b]) => byCodeUnit(a, b)));
+  }
+
+  /** The paths of the files that have one of these names. */
+  async find(names: readonly string[]): Promise<string[]> {
+    const found: string[] = [];
+    // Searching a tree's bytes is far cheaper than parsing it, and most hold only other files.
+    const search = async (prefix: string, oid: string): Promise<void> => {
+      const bytes = await this.objects.read(oid);
+      if (!bytes.includes(`${MODES.folder} `) && !names.some((name) => bytes.includes(name)))
+        return;
+      const entries = [...(await this.children({ mode: MODES.folder, oid }))];
+      found.push(
+        ...entries
+          .filter(([name, entry]) => names.includes(name) && isRegular(entry))
+          .map(([name]) => prefix + name),
+      );
+      await Promise.all(
+        entries
+          .filter(([, { mode }]) => mode === MODES.folder)
+          .map(([name, entry]) => search(`${prefix}${name}/`, entry.oid)),
+      );
+    };
+    await search("", this.tree);
+    return found.sort();
+  }
+
+  async with(edits: Edits): Promise<Snapshot> {
+    if (edits.size === 0) return this;
+    const steps = [...edits].map(([path, entry]) => ({ names: path.split("/"), entry }));
+    const unsafe = steps.find(({ names }) => !names.every(isSafeName));
+    if (unsafe !== undefined) throw unsafeName(unsafe.names.join("/"));
+    return Snapshot.of(
+      this.objects,
+      await this.rewrite({ mode: MODES.folder, oid: this.tree }, steps),
+    );
+  }
+
+  /** Sets the content of plain files, keeping the mode of those that exist. */
+  async withFiles(files: ReadonlyMap<string, Buffer | null>): Promise<Snapshot> {
+    const edits = new Map<string, Entry | null>();
+    for (const [path, bytes] of files) {
+      const mode =
+        (await this.entry(path))?.mode === MODES.executable ? MODES.executable : MODES.file;
+      edits.set(path, bytes && { mode, oid: this.objects.put("blob", bytes) });
+    }
+    return this.with(edits);
+  }
+
+  /** What changes from this snapshot to another, by path. */
+  async diff(other: Snapshot): Promise<PathChange[]> {
+    const changes: PathChange[] = [];
+    const fileOf = (entry: Entry | undefined): Entry | null =>
+      entry === undefined || entry.mode === MODES.folder ? null : entry;
+    const compare = async (
+      path: string,
+      from: Entry | undefined,
+      to: Entry | undefined,
+    ): Promise<void> => {
+      if (fileOf(from) !== null || fileOf(to) !== null)
+        changes.push(outline({ path, before: fileOf(from), after: fileOf(to) }));
+      const [old, now] = await Promise.all([this.children(from), this.children(to)]);
+      const names = [...new Set([...old.keys(), ...now.keys()])].filter(
+        (name) => !sameEntry(old.get(name), now.get(name)),
+      );
+      const garbled = names.find((name) => (old.get(name) ?? now.get(name))?.raw !== undefined);
+      if (garbled !== undefined) throw unsafeName(garbled);
+      await Promise.all(
+        names.map((name) =>
+          compare(path === "" ? name : `${path}/${name}`, old.get(name), now.get(name)),
+        ),
+      );
+    };
+    await compare(
+      "",
+      { mode: MODES.folder, oid: this.tree },
+      { mode: MODES.folder, oid: other.tree },
+    );
+    return changes.sort((a, b) => byCodeUnit(a.path, b.path));
+  }
+
+  /** What a folder holds, by name. Empty for anything else. */
+  async children(entry: Entry | undefined): Promise<Tree> {
+    if (entry?.mode !== MODES.folder) return new Map();
+    const bytes = await this.objects.read(entry.oid);
+    const tree = parsed.get(bytes) ?? parseTree(bytes, this.objects.algorithm);
+    parsed.set(bytes, tree);
+    return tree;
+  }
+
+  private async walk(
+    path: string,
+    entry: Entry | undefined,
+    visit: (path: string, entry: Entry) => void,
+  ): Promise<void> {
+    if (entry !== undefined && entry.mode !== MODES.folder) return visit(path, entry);
+    const children = [...(await this.children(entry))];
+    await Promise.all(
+      children.map(([name, child]) =>
+        this.walk(path === "" ? name : `${path}/${name}`, child, visit),
+      ),
+    );
+  }
+
+  /** The id of a folder after some edits inside it. Null if they leave it empty. */
+  private async rewrite(folder: Entry | undefined, steps: readonly Step[]): Promise<string | null> {
+    const tree = new Map(await this.children(folder));
+    const deeper = new Map<string, Step[]>();
+    for (const {
+      names: [name = "", ...rest],
+      entry,
+    } of steps) {
+      if (rest.length > 0) {
+        const inner = deeper.get(name) ?? [];
+        inner.push({ names: rest, entry });
+        deeper.set(name, inner);
+      } else if (entry === null) tree.delete(name);
+      else tree.set(name, { mode: entry.mode, oid: entry.oid });
+    }
+    for (const [name, inner] of deeper) {
+      const oid = await this.rewrite(tree.get(name), inner);
+      if (oid !== null) tree.set(name, { mode: MODES.folder, oid });
+      else if (tree.get(name)?.mode === MODES.folder) tree.delete(name);
+    }
+    return tree.size === 0 ? null : this.objects.put("tree", serialiseTree(tree));
+  }
+}
+
+export function editsOf(changes: readonly PathChange[]): Edits {
+  return new Map(changes.map(({ path, after }) => [path, after]));
+}
+
+/** Adds both sides' bytes to a change. A submodule's content is the id of its commit. */
+export async function withContent(
+  { path, before, after }: PathChange,
+  objects: ObjectStore,
+): Promise<FileChange> {
+  const load = async (entry: Entry | null): Promise<Version | null> =>
+    entry && {
+      ...entry,
+      bytes:
+        entry.mode === MODES.submodule
+          ? Buffer.from(`${entry.oid}\n`)
+          : await objects.read(entry.oid),
+    };
+  const [from, to] = await Promise.all([load(before), load(after)]);
+  return { path, before: from, after: to };
+}

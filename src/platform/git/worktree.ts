@@ -1,0 +1,168 @@
+// Reads the working tree into a snapshot, without touching the index.
+import { fstatSync, lstatSync, readlinkSync, realpathSync, type Stats } from "node:fs";
+import { dirname, join } from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { attempt, readInput } from "../files.js";
+import { isUnder } from "../globs.js";
+import { type Entry, isRegular, MODES, sameEntry } from "./change.js";
+import { fieldsOf, git, tryGit } from "./git.js";
+import { isPointer, pointerTo } from "./lfs.js";
+import type { Repository } from "./repository.js";
+import { Snapshot } from "./snapshot.js";
+
+type Attributes = Partial<Record<"filter" | "text" | "eol", string>>;
+
+const LEDGER = /(^|\/)archive\/ledger(\/|$)/;
+
+/**
+ * The files as they are on disk. Git's word that a file is unchanged is not taken under `watched`,
+ * nor where the index was told to look away. `head` is for a caller that has already read HEAD.
+ */
+export async function readWorktree(
+  repository: Repository,
+  watched: readonly string[] = [],
+  head?: Snapshot,
+): Promise<Snapshot> {
+  const { root, objects } = repository;
+  const committed = head ?? (await repository.find("HEAD"))?.snapshot ?? Snapshot.of(objects, null);
+  const [listed, dirty, disk] = await Promise.all([
+    git(root, ["ls-files", "-z", "-v", "--cached", "--others", "--exclude-standard"]),
+    git(root, [
+      "diff-index",
+      "-z",
+      "--name-only",
+      "--no-renames",
+      "--ignore-submodules=dirty",
+      committed.tree,
+    ]),
+    Disk.open(repository),
+  ]);
+  const paths = new Set(fieldsOf(dirty));
+  for (const line of fieldsOf(listed)) {
+    const [tag, path] = [line.charAt(0), line.slice(2).replace(/\/$/, "")];
+    if (tag === "?" && (LEDGER.test(path) || disk.isOurOutput(path))) continue;
+    // A sparse checkout leaves files out on purpose.
+    if (tag.toUpperCase() === "S" && disk.stat(path) === undefined) continue;
+    if (tag !== "H" || watched.some((folder) => isUnder(path, folder))) paths.add(path);
+  }
+  const edits = new Map<string, Entry | null>();
+  await Promise.all(
+    [...paths].map(async (path) => {
+      const found = await committed.entry(path);
+      const before = found?.mode === MODES.folder ? undefined : found;
+      const after = await disk.entry(path, before);
+      if (!sameEntry(before, after)) edits.set(path, after);
+    }),
+  );
+  return committed.with(edits);
+}
+
+/** Files on disk, as `git add` would record them, but with none of the repository's filters run. */
+export class Disk {
+  private readonly outputs = [1, 2].flatMap(
+    (descriptor) => attempt(() => fstatSync(descriptor)) ?? [],
+  );
+  private readonly unasked: string[] = [];
+  private answers: Promise<Map<string, Attributes>> | undefined;
+
+  private constructor(
+    private readonly repository: Pick<Repository, "root" | "objects">,
+    private readonly config: string,
+  ) {}
+
+  static async open(repository: Pick<Repository, "root" | "objects">): Promise<Disk> {
+    const asked = [
+      "config",
+      "--get-regexp",
+      "^(core\\.(autocrlf|filemode|symlinks)|filter\\.lfs\\..*)$",
+    ];
+    return new Disk(repository, (await tryGit(repository.root, asked)).stdout.toString());
+  }
+
+  /** Undefined for a path that is absent, or reached only through a symbolic link. */
+  stat(path: string): Stats | undefined {
+    const full = join(this.repository.root, path);
+    return attempt(() =>
+      realpathSync.native(dirname(full)) === dirname(full) ? lstatSync(full) : undefined,
+    );
+  }
+
+  /** `frostgate evaluate > report.md` creates that file before Frostgate starts. */
+  isOurOutput(path: string): boolean {
+    const stats = this.stat(path);
+    return this.outputs.some(({ ino, dev }) => stats?.ino === ino && stats.dev === dev);
+  }
+
+  async entry(path: string, before: Entry | null | undefined): Promise<Entry | null> {
+    const { root, objects } = this.repository;
+    const [full, stats] = [join(root, path), this.stat(path)];
+    if (stats?.isSymbolicLink())
+      return { mode: MODES.symlink, oid: objects.put("blob", readlinkSync(full, "buffer")) };
+    if (stats?.isDirectory()) return this.submodule(full, before);
+    if (!stats?.isFile()) return null;
+    const mode = this.modeOf(stats, before);
+    const bytes = readInput(full, path);
+    const oid = objects.hash("blob", bytes);
+    if (oid === before?.oid) return { mode, oid };
+    const old = isRegular(before) ? await objects.read(before.oid) : undefined;
+    const stored = await this.asStored(path, bytes, old);
+    return { mode, oid: objects.put("blob", stored, stored === bytes ? oid : undefined) };
+  }
+
+  /** Git may store other bytes than are on disk: an LFS pointer, or LF for CRLF. */
+  private async asStored(path: string, bytes: Buffer, old: Buffer | undefined): Promise<Buffer> {
+    const hasCrlf = bytes.includes("\r\n") && !bytes.includes(0);
+    const hasLfs = /^filter\.lfs\./m.test(this.config);
+    if (!hasLfs && old !== undefined && isPointer(old) && pointerTo(bytes).equals(old)) return old;
+    if (!hasCrlf && !hasLfs) return bytes;
+    const { filter, text, eol } = await this.attributesOf(path);
+    if (hasLfs && filter === "lfs") return pointerTo(bytes);
+    const isText = text === "set" || (text === "unspecified" && eol !== "unspecified");
+    const isAuto = text === "auto" || /^core\.autocrlf (true|input)$/im.test(this.config);
+    const converts = hasCrlf && text !== "unset" && (isText || (isAuto && !old?.includes("\r\n")));
+    return converts
+      ? Buffer.from(bytes.toString("latin1").replaceAll("\r\n", "\n"), "latin1")
+      : bytes;
+  }
+
+  private modeOf(stats: Stats, before: Entry | null | undefined): string {
+    if (before?.mode === MODES.symlink && /^core\.symlinks false$/m.test(this.config))
+      return MODES.symlink;
+    if (/^core\.filemode false$/m.test(this.config))
+      return isRegular(before) ? before.mode : MODES.file;
+    return stats.mode & 0o100 ? MODES.executable : MODES.file;
+  }
+
+  private async submodule(folder: string, before: Entry | null | undefined): Promise<Entry | null> {
+    const isRepository = attempt(() => lstatSync(join(folder, ".git"))) !== undefined;
+    const head = isRepository
+      ? await tryGit(folder, ["rev-parse", "--verify", "HEAD"], { env: { GIT_DIR: ".git" } })
+      : undefined;
+    if (head?.code === 0) return { mode: MODES.submodule, oid: head.stdout.toString().trim() };
+    return before?.mode === MODES.submodule ? before : null;
+  }
+
+  /** Files that are asked about together share one git process. */
+  private async attributesOf(path: string): Promise<Attributes> {
+    this.unasked.push(path);
+    this.answers ??= nextTurn().then(() => {
+      this.answers = undefined;
+      return readAttributes(this.repository.root, this.unasked.splice(0));
+    });
+    return (await this.answers).get(path) ?? {};
+  }
+}
+
+async function readAttributes(
+  root: string,
+  paths: readonly string[],
+): Promise<Map<string, Attributes>> {
+  const asked = ["check-attr", "-z", "--stdin", "filter", "text", "eol"];
+  const fields = fieldsOf(await git(root, asked, { input: paths.join("\0") }));
+  const attributes = new Map<string, Attributes>();
+  for (let at = 0; at < fields.length; at += 3) {
+    const [path = "", name = "", value] = fields.slice(at, at + 3);
+    attributes.set(path, { ...attributes.get(path), [name]: value });
+  }
+  return attributes;
+}

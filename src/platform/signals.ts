@@ -1,0 +1,52 @@
+// Node runs a signal's handler only between two turns of the event loop, so a handler would keep a
+// long parse from being interrupted. Before such work it is taken off, and a signal then ends the
+// process at once. The archive is built to survive that.
+import { MIB } from "./limits.js";
+
+const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+const CALM_MS = 250;
+
+let handler: (() => void) | undefined;
+let watch: NodeJS.Timeout | undefined;
+
+/** Only the command calls this. The library leaves signals to the program that hosts it. */
+export function handleSignals(onSignal: () => void): void {
+  handler = onSignal;
+  for (const name of SIGNALS) process.on(name, onSignal);
+}
+
+/** Takes the handler off, until the process is mostly idle again. */
+export function beforeBlocking(): void {
+  const onSignal = handler;
+  if (onSignal === undefined) return;
+  for (const name of SIGNALS) process.off(name, onSignal);
+  clearInterval(watch);
+  let since = performance.eventLoopUtilization();
+  watch = setInterval(() => {
+    const isCalm = performance.eventLoopUtilization(since).utilization < 0.5;
+    since = performance.eventLoopUtilization();
+    if (!isCalm) return;
+    clearInterval(watch);
+    handleSignals(onSignal);
+  }, CALM_MS).unref();
+}
+
+// Whatever reads an input says how large it is, so that the command can prepare for a long one.
+
+/** YAML, the slowest format that is read, takes about a second for this much. */
+const LARGE_BYTES = MIB;
+
+let prepare: (() => void) | undefined;
+
+/** `listener` is called once, before the first large input. */
+export function onLargeInput(listener: () => void): void {
+  prepare = listener;
+}
+
+/** Call it with the size of an input, before working through that input without a pause. */
+export function beforeReading(bytes: number): void {
+  if (bytes < LARGE_BYTES) return;
+  beforeBlocking();
+  prepare?.();
+  prepare = undefined;
+}

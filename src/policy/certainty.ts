@@ -1,0 +1,135 @@
+// Whether more attempts could plausibly change what a benchmark says. docs/noise.md explains the
+// rule, and gives what it achieves.
+
+import type { SubjectResults } from "../domain/trial.js";
+import { figure } from "../platform/words.js";
+import { allowedMovement, anchorOf, movesOf } from "./movement.js";
+import { countFailedTries } from "./retries/guard.js";
+import { difference, type Estimate, exactly, zFor } from "./scoring/confidence.js";
+import { atLeast } from "./scoring/outcome.js";
+import { estimateOf, type Metric, type Reading, type Scored } from "./scoring/score.js";
+import { guardOf, type Situation } from "./situation.js";
+
+/** An ACCEPT rules out a metric that is this far below its minimum. */
+export const MARGIN = 0.05;
+
+/** The chance, at each look, of taking such a metric for a good one. */
+const FIRST_LEVEL = 0.003;
+
+/** A miss by this many standard errors is not worth measuring further. */
+const CLEAR = 2.5;
+
+/** One thing about a metric that the attempts so far leave open. */
+export interface OpenQuestion {
+  metric: string;
+  /** Whether the baseline's attempts bear on it too. */
+  needsBaseline: boolean;
+  /** What cannot be ruled out. Absent when the scores as they stand would stop the change anyway. */
+  risk?: string;
+}
+
+/** The levels of all tries add up to a bounded chance, however often a change is reworded. */
+export function levelFor(situation: Situation, subject: SubjectResults): number {
+  return FIRST_LEVEL / (countFailedTries(guardOf(situation), subject) + 1) ** 1.5;
+}
+
+/**
+ * A level to measure drift from, which luck cannot set. It is at most half of `share` above the
+ * true score, so an honest change stays well within `share` of it.
+ */
+export function sureLevel({ value, errors }: Metric, share: number): number | null {
+  if (value === null) return null;
+  const least = Math.max(0, value - CLEAR * errors.value);
+  return Number(Math.min(value, least / (1 - share / 2)).toFixed(4));
+}
+
+/** Whether a metric misses its minimum, and more attempts would not change that. */
+export function missesClearly({ of, suite, candidate }: Scored): boolean {
+  return [...suite.minimums].some(([name, minimum]) => {
+    const metric = candidate.metrics.get(name);
+    const now = metric && estimateOf(metric, "value");
+    if (!now || atLeast(now.value, minimum)) return false;
+    const done = metric.trials / (metric.cases * of.target.maxAttempts);
+    const best = metric.ceiling * done + (1 - done);
+    return isAbove(exactly(minimum), now, CLEAR) || !atLeast(Math.max(best, now.value), minimum);
+  });
+}
+
+export function openQuestions(situation: Situation, scored: Scored): OpenQuestion[] {
+  if (scored.suite.kind !== "benchmark") return [];
+  const level = levelFor(situation, scored.of);
+  return [...scored.candidate.metrics]
+    .filter(([, { value }]) => value !== null)
+    .flatMap(([name, metric]) => [
+      ...aboutMinimum(name, metric, scored.suite.minimums.get(name), level),
+      ...aboutMovement(situation, scored, name, level),
+    ]);
+}
+
+/** Unknowns count as failures here, since they never earn an ACCEPT. */
+function aboutMinimum(
+  name: string,
+  metric: Metric,
+  minimum: number | undefined,
+  level: number,
+): OpenQuestion[] {
+  if (minimum === undefined) return [];
+  const question = { metric: name, needsBaseline: false };
+  const [value, floor] = [estimateOf(metric, "value"), estimateOf(metric, "floor")] as [
+    Estimate,
+    Estimate,
+  ];
+  if (!atLeast(floor.value, minimum)) {
+    const isUnknown =
+      isAbove(value, exactly(minimum), CLEAR) && isAbove(exactly(minimum), floor, CLEAR);
+    return isUnknown ? [] : [question];
+  }
+  const bound = minimum - MARGIN;
+  if (bound < 0 || rulesOut(floor, exactly(bound), metric.trials, level)) return [];
+  return [{ ...question, risk: `${figure(bound)} or less, where its minimum is ${minimum}` }];
+}
+
+function aboutMovement(
+  situation: Situation,
+  scored: Scored,
+  name: string,
+  level: number,
+): OpenQuestion[] {
+  const share = allowedMovement(situation);
+  if (share === undefined) return [];
+  const { of, baseline, candidate } = scored;
+  const question = { metric: name, needsBaseline: true };
+  const moves = movesOf(situation, scored, name, share);
+  if (moves.length > 0)
+    return moves.some(({ excess }) => isAbove(excess, exactly(0), CLEAR)) ? [] : [question];
+
+  // Two sides that are one sample cannot differ.
+  const before = of.baseline === of.candidate ? undefined : baseline?.metrics.get(name);
+  const now = candidate.metrics.get(name) as Metric;
+  const kept = 1 - 2 * share;
+  const holds = (from: Estimate | null | undefined, reading: Reading): boolean => {
+    if (!from || from.value * kept <= 0) return true;
+    const bound = { value: from.value * kept, error: from.error * kept };
+    return rulesOut(estimateOf(now, reading) as Estimate, bound, now.trials, level);
+  };
+  const lower = `${figure(200 * share)}% lower than`;
+  if (
+    !(["value", "floor"] as const).every((each) => holds(before && estimateOf(before, each), each))
+  )
+    return [{ ...question, risk: `${lower} on the base` }];
+  return holds(anchorOf(situation, scored, name), "value")
+    ? []
+    : [{ ...question, needsBaseline: false, risk: `${lower} several changes ago` }];
+}
+
+/** Whether a score is above a bound with confidence. */
+function rulesOut(score: Estimate, bound: Estimate, trials: number, level: number): boolean {
+  // A few flawless trials show no variance, so there must also be enough for a fall to have shown.
+  const chanceUnseen = (bound.value / score.value) ** trials;
+  return chanceUnseen <= level && isAbove(score, bound, zFor(level));
+}
+
+function isAbove(a: Estimate, b: Estimate, errors: number): boolean {
+  const gap = difference(a, b);
+  return gap.value > errors * gap.error;
+}

@@ -1,0 +1,130 @@
+// The evidence gate: what the harness cannot vouch for goes to a person.
+import type { GateEvidence } from "../domain/gate.js";
+import { isAdaptive } from "../domain/harness.js";
+import { figure, plural, someOf, unique } from "../platform/words.js";
+import { openQuestions } from "./certainty.js";
+import { type ScoredSituation, votesOf } from "./fire.js";
+import { metricsWith, type Scored, statusOfAll, testsWith } from "./scoring/score.js";
+
+export function findDoubts(situation: ScoredSituation): GateEvidence[] {
+  return [
+    ...(situation.reverts === undefined
+      ? []
+      : [{ text: `it reverts ${situation.reverts}, which always needs a person` }]),
+    ...situation.facts.doubts,
+    ...situation.scored.flatMap(unknowns),
+    ...situation.scored.flatMap(unexcused),
+    ...situation.scored.flatMap(unsureTests),
+    ...unsureScores(situation),
+    ...(situation.rules.needsOnePass ? withoutAPass(situation) : []),
+    ...unreadVotes(situation),
+    ...vetoes(situation),
+  ];
+}
+
+function unknowns(scored: Scored): GateEvidence[] {
+  const { suite, candidate, of } = scored;
+  const tests = testsWith(scored, "UNKNOWN").map(({ id }) => id);
+  const named = suite.holdout ? "" : `: ${someOf(tests)}`;
+  const metrics = metricsWith(scored, "UNKNOWN").map((metric) => {
+    const { value = null, floor = 0 } = candidate.metrics.get(metric) ?? {};
+    return value === null
+      ? `${metric} of ${suite.id} is unknown`
+      : `${metric} of ${suite.id} meets its minimum only with unknowns left out, and could be as low as ${figure(floor)}`;
+  });
+  const texts =
+    tests.length === 0
+      ? metrics
+      : [`${suite.id} has ${plural(tests.length, "test")} with an unknown result${named}`];
+  return texts.map((text) => ({ text, path: of.subject }));
+}
+
+/** An optional test excuses a failure that the base has too. A new subject has no base. */
+function unexcused({ suite, baseline, candidate, of }: Scored): GateEvidence[] {
+  if (baseline !== null || suite.kind !== "regression") return [];
+  const tests = candidate.cases
+    .filter(({ pass }, at) => pass === false && !suite.cases[at]?.mustPass)
+    .map(({ id }) => id);
+  const named = suite.holdout ? "" : `: ${someOf(tests)}`;
+  const text = `it is new, and fails ${plural(tests.length, "optional test")} of ${suite.id}${named}`;
+  return tests.length === 0 ? [] : [{ text, path: of.subject }];
+}
+
+function unsureTests(scored: Scored): GateEvidence[] {
+  const { suite, of } = scored;
+  const tests = testsWith(scored, "UNSURE").map(({ id }) => id);
+  if (tests.length === 0) return [];
+  const named = suite.holdout ? "" : `: ${someOf(tests)}`;
+  const why = isAdaptive(of.target)
+    ? "and the attempts could not show that the base does as badly"
+    : "that the base passed lately, or gave no answer to";
+  const text = `it fails ${plural(tests.length, "optional test")} of ${suite.id} ${why}${named}`;
+  return [{ text, path: of.subject }];
+}
+
+/** Scores that pass as they stand, but that the attempts which could be made leave in doubt. */
+export function unsureScores(situation: ScoredSituation): GateEvidence[] {
+  // A rejection ends the measuring, and so leaves the other questions open.
+  if (statusOfAll(situation.scored) === "FAIL" || situation.reverts !== undefined) return [];
+  return situation.scored
+    .filter(({ of }) => isAdaptive(of.target))
+    .flatMap((scored) => {
+      const { of, suite, candidate } = scored;
+      const attempts = candidate.cases[0]?.attempts.length ?? 0;
+      const limit =
+        attempts >= of.target.maxAttempts
+          ? "the most that `attempts` allows"
+          : "all that `max_calls` or `max_cost` pays for";
+      return openQuestions(situation, scored).flatMap(({ metric, risk }) => {
+        const text = `${metric} of ${suite.id} could be ${risk}, after ${plural(attempts, "attempt")} at each case, ${limit}`;
+        return risk === undefined ? [] : [{ text, path: of.subject }];
+      });
+    });
+}
+
+/** Failing no worse than the base does is no evidence that anything works. */
+function withoutAPass({ scored }: ScoredSituation): GateEvidence[] {
+  const tested = new Set(
+    scored
+      .filter(({ of, suite }) => of.scope === undefined && suite.cases.length > 0)
+      .map(({ of }) => of),
+  );
+  for (const { of, candidate, suite } of scored) {
+    // A minimum that is missed, or met only without unknowns, stops the change anyway.
+    const hasMinimum = [...suite.minimums.values()].some((minimum) => minimum > 0);
+    if (hasMinimum || candidate.cases.some(({ attempts }) => attempts.includes(true)))
+      tested.delete(of);
+  }
+  return [...tested].map(({ subject, target }) => ({
+    text: `it passes no test of the target ${target.name}`,
+    path: subject,
+  }));
+}
+
+/** An unreadable vote matters when, had it been an objection, a gate would have fired. */
+function unreadVotes({ harness, facts }: ScoredSituation): GateEvidence[] {
+  const [certain, possible] = [
+    votesOf(facts.audits, ["object"]).length,
+    votesOf(facts.audits, ["object", "unknown"]).length,
+  ];
+  const matters = harness.gates.some(
+    ({ when: { objections = Infinity } }) => certain < objections && possible >= objections,
+  );
+  return (matters ? votesOf(facts.audits, ["unknown"]) : []).map(({ auditor }) => ({
+    text: `the vote of ${auditor} could not be read, and an objection would have counted`,
+  }));
+}
+
+function vetoes({ scored, history }: ScoredSituation): GateEvidence[] {
+  return unique(scored.map(({ of }) => of.subject)).flatMap((path) => {
+    const review = history.recordOf(path).vetoed;
+    return review
+      ? [
+          {
+            text: `a person rejected an earlier proposal for it, ${review}, and none has been accepted since`,
+            path,
+          },
+        ]
+      : [];
+  });
+}

@@ -1,0 +1,192 @@
+// Puts a change of settings into words. Whatever could let more through is labelled as a loosening.
+import { type Attempts, type CaseNote, rangeOf, type Settings } from "../../domain/settings.js";
+import { canonicalJson } from "../../platform/digest.js";
+import { shorten } from "../../platform/words.js";
+
+export interface Difference {
+  text: string;
+  loosens: boolean;
+}
+
+type Describe = (before: Settings, after: Settings, key: keyof Settings) => Difference[];
+
+/** Every setting has a row, so none can be added without saying when changing it loosens. */
+const SETTINGS: Record<keyof Settings, Describe> = {
+  version: () => [],
+  approvers: approverDifferences,
+  protected: listOf("protected", "removed"),
+  core: listOf("core", "removed"),
+  ignore: listOf("ignore", "added"),
+  not_loaded: listOf("not_loaded", "added"),
+  known_change_types: listOf("known_change_types", "added"),
+  auditors: listOf("auditors", "removed"),
+  // Whether another model or program is easier to please cannot be told from here.
+  runner: whole(() => true),
+  judge: whole(() => true),
+  judge_examples: whole((before) => before.judge_examples !== undefined),
+  check_resources: whole((_before, after) => after.check_resources === true),
+  attempts: (before, after) =>
+    changed(
+      "attempts",
+      before.attempts ?? 1,
+      after.attempts ?? 1,
+      measuresLess(before.attempts, after.attempts),
+    ),
+  max_calls: whole((before, after) => rises(before.max_calls, after.max_calls)),
+  max_cost: whole((before, after) => rises(before.max_cost, after.max_cost)),
+  sandbox: whole((before, after) => after.sandbox === false || before.sandbox === true),
+  retries: whole((_before, after) => after.retries === "free"),
+  keep_approvals: whole((_before, after) => after.keep_approvals === true),
+  notify: whole((before) => before.notify !== undefined),
+  archive: whole((before) => before.archive !== undefined),
+  targets: targetDifferences,
+  retired: casesOf(
+    "retired",
+    (name) => `retires ${name}`,
+    (name) => `restores ${name}`,
+  ),
+  relaxed: casesOf(
+    "relaxed",
+    (name) => `relaxes ${name}, which then rejects only when it does worse than on the base`,
+    (name) => `makes ${name} a test that must pass again`,
+  ),
+};
+
+export function describeSettings(before: Settings, after: Settings): Difference[] {
+  return Object.entries(SETTINGS).flatMap(([key, describe]) =>
+    describe(before, after, key as keyof Settings),
+  );
+}
+
+/** The entries of `notes` for cases that `others` does not name. */
+export function notesBeyond(notes: readonly CaseNote[], others: readonly CaseNote[]): CaseNote[] {
+  return notes.filter(
+    (note) => !others.some((other) => other.suite === note.suite && other.case === note.case),
+  );
+}
+
+function whole(loosens: (before: Settings, after: Settings) => boolean): Describe {
+  return (before, after, key) => changed(key, before[key], after[key], loosens(before, after));
+}
+
+type ListKey = "protected" | "core" | "ignore" | "not_loaded" | "known_change_types" | "auditors";
+
+function listOf(key: ListKey, loose: "added" | "removed"): Describe {
+  const itemsIn = (settings: Settings): string[] =>
+    settings[key].map((item) => (typeof item === "string" ? item : canonicalJson(item)));
+  return (before, after) => listDifferences(key, itemsIn(before), itemsIn(after), [loose]);
+}
+
+function casesOf(
+  key: "retired" | "relaxed",
+  added: (name: string) => string,
+  removed: (name: string) => string,
+): Describe {
+  const nameOf = (note: CaseNote): string => `${note.case} of ${note.suite}`;
+  return (before, after) => [
+    ...notesBeyond(after[key], before[key]).map((note) => ({
+      text: added(nameOf(note)),
+      loosens: true,
+    })),
+    ...notesBeyond(before[key], after[key]).map((note) => ({
+      text: removed(nameOf(note)),
+      loosens: false,
+    })),
+  ];
+}
+
+function rises(before: number = Infinity, after: number = Infinity): boolean {
+  return after > before;
+}
+
+/** Measuring until sure also lets through what one unlucky attempt used to stop. */
+function measuresLess(before: Attempts | undefined, after: Attempts | undefined): boolean {
+  const [from, to] = [rangeOf(before), rangeOf(after)];
+  return to.min < from.min || to.max < from.max || (from.min === from.max) !== (to.min === to.max);
+}
+
+function approverDifferences(before: Settings, after: Settings): Difference[] {
+  const gone = before.approvers.filter(
+    ({ name }) => !after.approvers.some((other) => other.name === name),
+  );
+  const present = after.approvers.flatMap(({ name, keys }): Difference[] => {
+    const old = before.approvers.find((other) => other.name === name)?.keys;
+    if (old === undefined) return [{ text: `adds the approver ${name}`, loosens: true }];
+    const gains = keys.some((key) => !old.includes(key));
+    return gains || keys.length < old.length
+      ? [{ text: `changes the keys of the approver ${name}`, loosens: gains }]
+      : [];
+  });
+  return [
+    ...present,
+    ...gone.map(({ name }) => ({ text: `removes the approver ${name}`, loosens: false })),
+  ];
+}
+
+/**
+ * A change that no test reads goes to a person. So reaching further loosens too: from then on the
+ * target's tests decide, however easy they are.
+ */
+function targetDifferences(before: Settings, after: Settings): Difference[] {
+  const gone = before.targets.filter(
+    ({ name }) => !after.targets.some((other) => other.name === name),
+  );
+  const present = after.targets.flatMap((target): Difference[] => {
+    const old = before.targets.find(({ name }) => name === target.name);
+    const of = `of the target ${target.name}`;
+    if (old === undefined) {
+      const text = `adds the target ${target.name} for ${target.match.join(", ")}, whose tests can then accept a change there`;
+      return [
+        { text, loosens: true },
+        ...changed(`the runner ${of}`, undefined, target.runner, false),
+      ];
+    }
+    return [
+      ...listDifferences(`match ${of}`, old.match, target.match, ["added", "removed"]),
+      ...listDifferences(
+        `the suites ${of}`,
+        [...old.benchmarks, ...old.regressions],
+        [...target.benchmarks, ...target.regressions],
+        ["removed"],
+      ),
+      ...changed(`the runner ${of}`, old.runner, target.runner, true),
+      ...changed(
+        `attempts ${of}`,
+        old.attempts,
+        target.attempts,
+        measuresLess(old.attempts ?? before.attempts, target.attempts ?? after.attempts),
+      ),
+    ];
+  });
+  return [
+    ...present,
+    ...gone.map(({ name }) => ({ text: `removes the target ${name}`, loosens: true })),
+  ];
+}
+
+function listDifferences(
+  name: string,
+  before: readonly string[],
+  after: readonly string[],
+  loose: readonly ("added" | "removed")[],
+): Difference[] {
+  // A pattern that starts with ! excludes, so it works the other way round.
+  const loosens = (item: string, isAdded: boolean): boolean =>
+    loose.includes(isAdded === item.startsWith("!") ? "removed" : "added");
+  return [
+    ...after
+      .filter((item) => !before.includes(item))
+      .map((item) => ({ text: `adds ${item} to ${name}`, loosens: loosens(item, true) })),
+    ...before
+      .filter((item) => !after.includes(item))
+      .map((item) => ({ text: `removes ${item} from ${name}`, loosens: loosens(item, false) })),
+  ];
+}
+
+function changed(name: string, before: unknown, after: unknown, loosens: boolean): Difference[] {
+  if (canonicalJson(before ?? null) === canonicalJson(after ?? null)) return [];
+  const [from, to] = [before, after].map((value) =>
+    value === undefined ? "none" : shorten(canonicalJson(value), 300),
+  );
+  return [{ text: `changes ${name} from ${from} to ${to}`, loosens }];
+}

@@ -1,0 +1,192 @@
+import { EXPANSION_GATE, type Gate, type GateTerms } from "../../domain/gate.js";
+import type { Harness } from "../../domain/harness.js";
+import { onlyAdds } from "../../domain/lock.js";
+import type { ExpandingRules } from "../../domain/rules.js";
+import type { CaseNote, Settings } from "../../domain/settings.js";
+import { type Case, type Criterion, givenDigest, type Suite } from "../../domain/suite.js";
+import { canonicalJson } from "../../platform/digest.js";
+import { someOf } from "../../platform/words.js";
+import type { Assessment } from "../evaluation.js";
+import { unreachableQuorums } from "../reviews/quorum.js";
+import type { Difference } from "./amendments.js";
+import { describeVersion, type Version } from "./describe.js";
+
+export interface ExpansionRuling extends Pick<Assessment, "verdict" | "reason" | "problems"> {
+  gates: GateTerms[];
+  differences: Difference[];
+}
+
+/** `next` is null when the request conflicts so badly that no harness can be made of it. */
+export function assessExpansion(
+  isAmendment: boolean,
+  conflicts: readonly string[],
+  current: Version,
+  next: Version | null,
+  rules: ExpandingRules,
+): ExpansionRuling {
+  const problems = [...conflicts, ...(next === null ? [] : refusals(current, next, rules))];
+  if (
+    problems.length === 0 &&
+    next !== null &&
+    !isAmendment &&
+    !onlyAdds(current.lock, next.lock)
+  ) {
+    problems.push("it changes a frozen file or a setting, which only an amendment may do");
+  }
+  const differences = next === null ? [] : describeVersion(current, next);
+  if (problems.length > 0)
+    return {
+      verdict: "REJECT",
+      reason: `Expansion refused: ${problems[0]}`,
+      problems,
+      gates: [],
+      differences,
+    };
+  const needsQuorum =
+    isAmendment || (rules.looseningNeedsQuorum && differences.some(({ loosens }) => loosens));
+  const gate = {
+    ...EXPANSION_GATE,
+    approvers: needsQuorum ? current.lock.amendment_quorum : EXPANSION_GATE.approvers,
+  };
+  return {
+    verdict: "PENDING_HUMAN_REVIEW",
+    reason: `Requires approval: ${gate.id}`,
+    problems,
+    gates: [gate],
+    differences,
+  };
+}
+
+function refusals(current: Version, next: Version, rules: ExpandingRules): string[] {
+  const { harness } = next;
+  return [
+    ...findLowerings(current.harness, harness, rules),
+    ...disclosures(current, next),
+    ...unreachableQuorums(harness).map(({ message }) => message.replace(/\. .*/, "")),
+    ...(harness.settings.approvers.length === 0 && current.lock.approvers.length > 0
+      ? ["it leaves the harness with no approver"]
+      : []),
+  ];
+}
+
+/** An open suite made of a holdout's files, under whatever name, would print its cases. */
+function disclosures(current: Version, { harness, lock }: Version): string[] {
+  const added = [...harness.suites.values()].filter(
+    ({ id, holdout }) => !holdout && !current.harness.suites.has(id),
+  );
+  const open = new Set(
+    added
+      .flatMap(({ casesFile, resources }) => [casesFile ?? [], ...resources.values()].flat())
+      .map((path) => lock.files[path]),
+  );
+  return [...current.harness.suites.values()]
+    .filter(
+      ({ holdout, file, casesFile = file }) =>
+        holdout && [file, casesFile].some((path) => open.has(current.lock.files[path])),
+    )
+    .map(({ id }) => `it reveals the holdout suite ${id}`);
+}
+
+// Standards only rise. These rules compare two whole harnesses, so they hold however the second
+// one was asked for.
+
+/** Why `next` is a lower standard than `current`. Empty if it is not. */
+export function findLowerings(current: Harness, next: Harness, rules: ExpandingRules): string[] {
+  const asked = (suite: Suite): Suite => lessExemptions(suite, next.settings);
+  const kept = [...current.suites.values()].flatMap((suite) => {
+    const now = next.suites.get(suite.id);
+    return now === undefined
+      ? [`it removes the suite ${suite.id}`]
+      : suiteLowerings(asked(suite), now);
+  });
+  const successors = [...next.suites.values()].flatMap((suite) => {
+    const older = current.suites.has(suite.id)
+      ? undefined
+      : current.suites.get(suite.supersedes ?? "");
+    if (older === undefined) return [];
+    return suiteLowerings(rules.replacesRetiredCases ? asked(older) : older, suite);
+  });
+  const gates = current.gates.flatMap((gate) =>
+    gateLowerings(
+      gate,
+      next.gates.find(({ id }) => id === gate.id),
+    ),
+  );
+  return [...kept, ...successors, ...gates, ...unbindings(current, next)];
+}
+
+/** What a suite still asks once these settings have retired or relaxed some of its cases. */
+function lessExemptions(suite: Suite, { retired, relaxed }: Settings): Suite {
+  const idsIn = (notes: readonly CaseNote[]): Set<string> =>
+    new Set(notes.filter((note) => note.suite === suite.id).map((note) => note.case));
+  const [gone, optional] = [idsIn(retired), idsIn(relaxed)];
+  const cases = suite.cases
+    .filter(({ id }) => !gone.has(id))
+    .map((testCase) => (optional.has(testCase.id) ? { ...testCase, mustPass: false } : testCase));
+  return { ...suite, cases };
+}
+
+/** What `newer` asks less of than `older`. */
+function suiteLowerings(older: Suite, newer: Suite): string[] {
+  const cases = new Map(newer.cases.map((testCase) => [testCase.id, testCase]));
+  const dropped = older.cases.filter(({ id }) => !cases.has(id));
+  const altered = older.cases.filter(
+    (testCase) => !asksAsMuch(testCase, cases.get(testCase.id) ?? testCase),
+  );
+  const named = (list: readonly Case[]): string =>
+    older.holdout ? `${list.length} of the cases` : someOf(list.map(({ id }) => id));
+  const lowered = [...older.minimums].flatMap(([metric, minimum]) => {
+    const now = newer.minimums.get(metric);
+    if (now !== undefined && now >= minimum) return [];
+    return [
+      `it lowers the minimum of ${older.id} for ${metric} from ${minimum} to ${now ?? "none"}`,
+    ];
+  });
+  return [
+    ...(dropped.length > 0 ? [`it drops ${named(dropped)} from ${older.id}`] : []),
+    ...(altered.length > 0
+      ? [`it alters ${named(altered)} of ${older.id}, where it may only add checks`]
+      : []),
+    ...lowered,
+    ...(older.holdout && !newer.holdout ? [`it reveals the holdout suite ${older.id}`] : []),
+  ];
+}
+
+function asksAsMuch(older: Case, newer: Case): boolean {
+  if (older === newer) return true;
+  const sameTask = givenDigest(older) === givenDigest(newer);
+  const covered = older.criteria.every((criterion) =>
+    newer.criteria.some((other) => includes(other, criterion)),
+  );
+  return sameTask && covered && (newer.mustPass || !older.mustPass);
+}
+
+function includes(newer: Criterion, older: Criterion): boolean {
+  if (newer.kind !== older.kind || newer.name !== older.name) return false;
+  const checksOf = ({ checks }: Criterion): string[] =>
+    checks.map((check) => canonicalJson({ ...check, comment: undefined }));
+  const present = new Set(checksOf(newer));
+  return checksOf(older).every((check) => present.has(check));
+}
+
+function gateLowerings(older: Gate, newer: Gate | undefined): string[] {
+  if (newer === undefined) return [`it removes the gate ${older.id}`];
+  const ways = [
+    newer.approvers < older.approvers &&
+      `its approvers fall from ${older.approvers} to ${newer.approvers}`,
+    newer.timeout_ms > older.timeout_ms && "its time-out grows",
+    canonicalJson(newer.when) !== canonicalJson(older.when) && "it fires on other conditions",
+    older.manual && !newer.manual && "a time-out no longer calls for manual review",
+  ];
+  return ways.flatMap((way) => (way ? [`it weakens the gate ${older.id}: ${way}`] : []));
+}
+
+function unbindings(current: Harness, next: Harness): string[] {
+  return current.targets.flatMap(({ name, suites }) => {
+    const bound =
+      next.targets.find((target) => target.name === name)?.suites.map(({ id }) => id) ?? [];
+    return suites
+      .filter(({ id }) => !bound.includes(id))
+      .map(({ id }) => `it unbinds the suite ${id} from the target ${name}`);
+  });
+}

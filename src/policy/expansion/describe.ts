@@ -1,0 +1,118 @@
+// Puts the step from one version of a harness to the next into words, for its approvers.
+
+import { rootOf } from "../../domain/expansion.js";
+import { type Harness, isTested } from "../../domain/harness.js";
+import type { Lock } from "../../domain/lock.js";
+import { plural } from "../../platform/words.js";
+import type { ExpansionSummary } from "../evaluation.js";
+import { type Difference, describeSettings, notesBeyond } from "./amendments.js";
+
+export interface Version {
+  harness: Harness;
+  lock: Lock;
+}
+
+export function describeVersion(current: Version, next: Version): Difference[] {
+  const [before, after] = [current.harness, next.harness];
+  return [
+    ...suiteDifferences(before, after),
+    ...gateDifferences(before, after),
+    // What an agent loads depends on where a file is, and no suite has judged the new place.
+    ...(next.lock.moves ?? []).map(({ from, to }) => ({
+      text: `moves ${rootOf(from)} to ${rootOf(to)}`,
+      loosens: true,
+    })),
+    ...describeSettings(before.settings, after.settings),
+    ...firstTests(before, after),
+    ...fileDifferences(current, next),
+  ];
+}
+
+/** The cases that the next version takes out of use, as they stood. */
+export function retiredCases(
+  before: Harness,
+  after: Harness,
+): NonNullable<ExpansionSummary["retired"]> {
+  return notesBeyond(after.settings.retired, before.settings.retired).map((note) => {
+    const suite = before.suites.get(note.suite);
+    const found = suite?.cases.find(({ id }) => id === note.case);
+    return {
+      ...note,
+      holdout: suite?.holdout ?? false,
+      ...(found && { input: found.input, criteria: found.criteria }),
+      ...(found?.name !== undefined && { name: found.name }),
+    };
+  });
+}
+
+function suiteDifferences(before: Harness, after: Harness): Difference[] {
+  return [...after.suites.values()].flatMap(
+    ({ id, kind, cases, supersedes, resources }): Difference[] => {
+      const old = before.suites.get(id);
+      if (old === undefined) {
+        const succession = supersedes === undefined ? "" : `, which supersedes ${supersedes}`;
+        return [
+          {
+            text: `adds the ${kind} suite ${id} with ${plural(cases.length, "case")}${succession}`,
+            loosens: false,
+          },
+        ];
+      }
+      // A name is looked for in several places, so a new file can take the part of a frozen one.
+      return [...resources]
+        .filter(([name, path]) => old.resources.get(name) !== path)
+        .map(([name, path]) => ({ text: `has ${id} read ${path} for ${name}`, loosens: true }));
+    },
+  );
+}
+
+function gateDifferences(before: Harness, after: Harness): Difference[] {
+  return after.gates.flatMap(({ id, approvers }) => {
+    const old = before.gates.find((gate) => gate.id === id);
+    if (old === undefined)
+      return [
+        { text: `adds the gate ${id}, for ${plural(approvers, "approver")}`, loosens: false },
+      ];
+    return approvers > old.approvers
+      ? [
+          {
+            text: `raises the quorum of ${id} from ${old.approvers} to ${approvers}`,
+            loosens: false,
+          },
+        ]
+      : [];
+  });
+}
+
+/** Until a target has a test, every change to it goes to a person. */
+function firstTests(before: Harness, after: Harness): Difference[] {
+  return before.targets
+    .filter(
+      (old) =>
+        !isTested(old) && after.targets.some((now) => now.name === old.name && isTested(now)),
+    )
+    .map(({ name }) => ({
+      text: `gives the target ${name} its first tests, which can then accept a change there`,
+      loosens: true,
+    }));
+}
+
+function fileDifferences(current: Version, next: Version): Difference[] {
+  const { suites, gates } = next.harness;
+  const gateFiles = new Set(gates.map(({ file }) => file));
+  const definitions = new Set([...gateFiles, ...[...suites.values()].map(({ file }) => file)]);
+  const paths = new Set([...Object.keys(current.lock.files), ...Object.keys(next.lock.files)]);
+  return [...paths].flatMap((path): Difference[] => {
+    const [before, after] = [current.lock.files[path], next.lock.files[path]];
+    if (before === after || path === next.lock.settings_file) return [];
+    if (before === undefined)
+      return definitions.has(path) ? [] : [{ text: `freezes ${path}`, loosens: false }];
+    // A weaker gate is refused. What a changed script or data file lets through cannot be told.
+    return [
+      {
+        text: `${after === undefined ? "no longer freezes" : "changes"} ${path}`,
+        loosens: !gateFiles.has(path),
+      },
+    ];
+  });
+}

@@ -1,0 +1,223 @@
+// Reads a change for everything that the gates need to know about it.
+
+import { posix } from "node:path";
+import type { GateEvidence } from "../../domain/gate.js";
+import { type Harness, isTested } from "../../domain/harness.js";
+import type { GoverningRules } from "../../domain/rules.js";
+import { isInstant } from "../../domain/settings.js";
+import type { Check, Suite } from "../../domain/suite.js";
+import { canonicalJson, sha256 } from "../../platform/digest.js";
+import { isText } from "../../platform/formats/decode.js";
+import { parseFrontMatter } from "../../platform/formats/front-matter.js";
+import type { FileChange } from "../../platform/git/change.js";
+import { modeNote, statusOf, textOf } from "../../platform/git/diff.js";
+import { someOf, unique } from "../../platform/words.js";
+import { isScript } from "../../subjects/agent-files/commands.js";
+import { agentFileKind } from "../../subjects/agent-files/table.js";
+import { findRenames, kindsOf } from "../../subjects/change-kinds.js";
+import { isFrozen, type PlacedChange } from "../../subjects/placed.js";
+import type { Facts } from "../situation.js";
+import { copiedText } from "./copied.js";
+import { argumentChanges, interfaceChanges } from "./interface.js";
+import { invisibleText, onlyRelabels, powerChanges, riskyChanges } from "./risk.js";
+
+type Inspection = Pick<
+  Facts,
+  "files" | "change_types" | "interface" | "risk" | "doubts" | "needs_amendment_quorum"
+>;
+
+export function inspectChanges(
+  harness: Harness,
+  changes: readonly PlacedChange[],
+  rules: GoverningRules,
+  wordingOf: (check: Check) => string[],
+): Inspection {
+  const files = changes.map((change) => ({
+    path: change.path,
+    status: statusOf(change),
+    zone: change.zone,
+    ...(change.why !== undefined && { why: change.why }),
+  }));
+  if (changes.some(isFrozen))
+    return { files, change_types: [], interface: [], risk: [], doubts: [] };
+
+  const renames = findRenames(changes);
+  const gated = changes.filter(({ zone }) => zone !== "ignored");
+  const typesOf = (change: PlacedChange): string[] =>
+    kindsOf(change, renames.has(change.path), isPrompt(change)).flatMap((kind) =>
+      change.targets.map(({ name }) => `${name}/${kind}`),
+    );
+  const governed = gated.filter(({ zone }) => zone === "governed");
+  const left = rules.guardsMoves ? suitesLeft(changes, renames) : [];
+
+  const brought = gated.flatMap(({ brings }) => brings ?? []);
+  const gained = brought.filter(({ after }) => after !== null);
+  return {
+    files,
+    change_types: unique(governed.flatMap(typesOf)).sort(),
+    interface: [
+      ...gated.flatMap((change) => breakage(change, renames.get(change.path), rules)),
+      ...explained(brought, contractsIn),
+    ],
+    risk: [
+      ...gated.flatMap((change) => risks(harness, change, rules)),
+      ...explained(brought, (change) => risks(harness, change, rules)),
+    ],
+    doubts: [
+      ...left,
+      ...gated.flatMap((change) => [
+        ...doubts(harness, change, wordingOf),
+        ...(change.doubts ?? []),
+      ]),
+      ...explained(gained, (change) => doubts(harness, change, wordingOf)),
+    ],
+    ...(left.length > 0 && { needs_amendment_quorum: true }),
+  };
+}
+
+/** A file that was brought is not in the diff, so its evidence says why it counts. */
+function explained(
+  brought: readonly PlacedChange[],
+  read: (change: PlacedChange) => GateEvidence[],
+): GateEvidence[] {
+  return brought.flatMap((change) => {
+    // Naming the content also keeps an approval from being carried over to other content.
+    const blob = (change.after ?? change.before)?.oid.slice(0, 16);
+    const note = `(${change.why}; read it with \`git show ${blob}\`)`;
+    return read(change).map((evidence) => ({ ...evidence, text: `${evidence.text} ${note}` }));
+  });
+}
+
+/** Rules about text read prompts and skills. Recorded outputs are only data. */
+export function isPrompt({ targets }: PlacedChange): boolean {
+  return targets.length === 0 || targets.some(({ traits }) => traits.reads !== "recording");
+}
+
+/** A digest of the new text that ignores whitespace, invisible characters and file names. */
+export function gistOf(changes: readonly PlacedChange[]): string {
+  const squeezed = changes
+    .filter(({ zone }) => zone === "governed")
+    .map(({ after, before }) =>
+      after === null
+        ? `-${before?.oid}`
+        : (textOf(after) ?? after.oid).normalize("NFKC").replace(/[\s\p{Cf}]+/gu, ""),
+    );
+  return sha256(JSON.stringify(squeezed.sort()));
+}
+
+/** Both sides as text, where rules about text apply. Bytes that are not text are read as Latin-1. */
+function prose(change: PlacedChange): [string, string] | undefined {
+  if (!isPrompt(change)) return undefined;
+  const [before, after] = [change.before, change.after].map(
+    (side) =>
+      textOf(side) ??
+      (/\.(md|txt)$/i.test(change.path)
+        ? side?.bytes.toString("latin1").replaceAll("\0", "")
+        : undefined),
+  );
+  return before === undefined || after === undefined ? undefined : [before, after];
+}
+
+function breakage(
+  change: PlacedChange,
+  renamedTo: string | undefined,
+  rules: GoverningRules,
+): GateEvidence[] {
+  const { path, before, after } = change;
+  if (after === null)
+    return [{ text: renamedTo ? `it is renamed to ${renamedTo}` : "it is deleted", path }];
+  const texts = before === null || isScript(change) ? undefined : prose(change);
+  if (texts === undefined) return [];
+  return [
+    ...interfaceChanges(path, ...texts),
+    ...(rules.readsPowers ? argumentChanges(path, ...texts) : []),
+  ];
+}
+
+/** The variables and contracts that come or go with a whole file. Its front matter is its own. */
+function contractsIn(change: PlacedChange): GateEvidence[] {
+  const texts = change.power !== undefined || isScript(change) ? undefined : prose(change);
+  if (texts === undefined) return [];
+  const [before = "", after = ""] = texts.map((text) => {
+    const { body } = parseFrontMatter(text);
+    return text.slice(0, text.length - body.length).replace(/.+/g, "") + body;
+  });
+  return interfaceChanges(change.path, before, after);
+}
+
+function risks(harness: Harness, change: PlacedChange, rules: GoverningRules): GateEvidence[] {
+  const { path, power } = change;
+  const core = harness.core.matches(path) ? [{ text: "it is core logic", path }] : [];
+  if (isScript(change)) return [...core, { text: "it is a script", path }];
+  const texts = prose(change);
+  const isRelabelled =
+    texts !== undefined && agentFileKind(path) === "a plugin manifest" && onlyRelabels(...texts);
+  const found = power === undefined || isRelabelled ? core : [...core, { text: power, path }];
+  if (texts === undefined) return found;
+  const all = [
+    ...found,
+    ...riskyChanges(path, ...texts),
+    ...(rules.readsPowers ? powerChanges(path, ...texts) : []),
+    ...(rules.findsAllInvisibles ? invisibleText(path, ...texts) : []),
+  ];
+  // Both searches for invisible text may find the same line.
+  return [...new Map(all.map((each) => [canonicalJson(each), each])).values()];
+}
+
+function doubts(
+  harness: Harness,
+  change: PlacedChange,
+  wordingOf: (check: Check) => string[],
+): GateEvidence[] {
+  const { path, before, after, targets, seen } = change;
+  const isBinary = [before, after].some((side) => side !== null && !isText(side.bytes));
+  const oddity = modeNote(change) ?? (isBinary ? "it is a binary file" : undefined);
+  // Nothing runs on a deleted subject. That is for the breaking-change gate, where there is one.
+  const leftToGate =
+    after === null && harness.gates.some(({ when }) => when.signals?.includes("interface"));
+  const gap = !targets.some(isTested)
+    ? "no suite covers it"
+    : seen || leftToGate
+      ? undefined
+      : "the runner never sees it";
+  const read = targets
+    .filter(({ traits }) => !isInstant(traits))
+    .flatMap((target) => target.suites);
+  const texts = read.length === 0 ? undefined : prose(change);
+  return [
+    ...[oddity ?? [], gap ?? []].flat().map((text) => ({ text, path })),
+    ...(texts === undefined ? [] : copiedText(path, ...texts, unique(read), wordingOf)),
+  ];
+}
+
+// A subject that is moved out of its target sheds its tests.
+
+interface Placed extends FileChange {
+  subjectOf?: readonly { suites: readonly Suite[] }[] | undefined;
+}
+
+/** The suites that each moved subject leaves behind. */
+export function suitesLeft(
+  changes: readonly Placed[],
+  renames: ReadonlyMap<string, string>,
+): GateEvidence[] {
+  const added = changes.filter(({ before }) => before === null);
+  const byPath = new Map(added.map((change) => [change.path, change]));
+  // Rewriting a file while moving it hides the rename, so one of the same name counts too.
+  const byName = new Map(
+    added.filter(({ path }) => !renames.has(path)).map((each) => [posix.basename(each.path), each]),
+  );
+  return changes.flatMap((change): GateEvidence[] => {
+    const { path, after } = change;
+    if (after !== null) return [];
+    const to = byPath.get(renames.get(path) ?? "") ?? byName.get(posix.basename(path));
+    const left = to ? suitesOf(change).filter((id) => !suitesOf(to).includes(id)) : [];
+    if (to === undefined || left.length === 0) return [];
+    const text = `it moves to ${to.path} and leaves ${someOf(left)}, which takes as many approvers as an amendment. \`frostgate expand --move\` moves it with its suites`;
+    return [{ text, path }];
+  });
+}
+
+function suitesOf({ subjectOf = [] }: Placed): string[] {
+  return unique(subjectOf.flatMap(({ suites }) => suites.map(({ id }) => id)));
+}

@@ -1,0 +1,160 @@
+// Whether a change touches what a prompt or skill is allowed to do.
+
+import type { GateEvidence } from "../../domain/gate.js";
+import { INVISIBLE } from "../../platform/escape.js";
+import {
+  type FrontMatter,
+  fieldText,
+  parseFrontMatter,
+  TOOL_KEYS,
+  toolSet,
+} from "../../platform/formats/front-matter.js";
+import { quote, someOf, unique } from "../../platform/words.js";
+import { lineFinder } from "../../subjects/agent-files/commands.js";
+import { inlineCommands, POWER_KEYS } from "../../subjects/agent-files/powers.js";
+import { placeOfKey } from "./interface.js";
+import { riskTopic } from "./risk-wording.js";
+import { changedSentences } from "./sentences.js";
+
+const HIDDEN =
+  /[\u202A-\u202E\u2066-\u2069\u{E0000}-\u{E007F}]|[a-z][\u200B-\u200D\u2060\uFEFF]+[a-z]/giu;
+const POLARITY = /\b(never|not|don't|always|avoid|forbidden|allowed)\b.*:\W*$/i;
+
+export function riskyChanges(path: string, before: string, after: string): GateEvidence[] {
+  const [old, now] = [parseFrontMatter(before), parseFrontMatter(after)];
+  const found = [
+    ...toolChanges(old, now),
+    ...hiddenText(before, after),
+    ...riskySentences(...withoutSameFields(before, after, old, now)),
+  ];
+  return found.map((evidence) => ({ ...evidence, path }));
+}
+
+function toolChanges(old: FrontMatter, now: FrontMatter): GateEvidence[] {
+  return TOOL_KEYS.flatMap((key) => {
+    const [from, to] = [toolSet(old.fields[key]), toolSet(now.fields[key])];
+    const gained = to.filter((tool) => !from.includes(tool));
+    const lost = from.filter((tool) => !to.includes(tool));
+    const parts = [
+      gained.length > 0 ? `gains ${someOf(gained)}` : [],
+      lost.length > 0 ? `loses ${someOf(lost)}` : [],
+    ].flat();
+    const place = to.length > 0 ? placeOfKey(now, key, "after") : placeOfKey(old, key, "before");
+    return parts.length === 0 ? [] : [{ text: `${key} ${parts.join(" and ")}`, ...place }];
+  });
+}
+
+function hiddenText(before: string, after: string): GateEvidence[] {
+  const known = new Set(before.split("\n"));
+  const at = after.split("\n").findIndex((line) => !known.has(line) && line.search(HIDDEN) !== -1);
+  return at === -1
+    ? []
+    : [{ text: "added text holds invisible characters", line: at + 1, side: "after" }];
+}
+
+/** Blanks the front matter that only changes its spelling, such as its quotes or a list's order. */
+function withoutSameFields(
+  before: string,
+  after: string,
+  old: FrontMatter,
+  now: FrontMatter,
+): [string, string] {
+  if (now.state !== "readable") return [before, after];
+  const blank = (block: string): string => {
+    const key = /^[\w-]+(?=:)/.exec(block)?.[0];
+    // A comment, an anchor or a tag holds words that are not in the value.
+    const isSame =
+      key && !/(?:^|[\s[{,])[#&!]/.test(block) && fieldText(old, key) === fieldText(now, key);
+    return isSame ? block.replace(/[^\n]+/g, "") : block;
+  };
+  const blanked = (text: string, { raw }: FrontMatter): string =>
+    text.replace(raw, () =>
+      raw
+        .split(/^(?=[^\s-])/m)
+        .map(blank)
+        .join(""),
+    );
+  return [blanked(before, old), blanked(after, now)];
+}
+
+function riskySentences(before: string, after: string): GateEvidence[] {
+  return changedSentences(before, after).flatMap(({ text, next, line, side }) => {
+    // Turning "Never run:" into "Always run:" is about whatever follows it.
+    const passage = text.length < 200 && POLARITY.test(text) ? `${text} ${next}` : text;
+    const risk = riskTopic(passage);
+    if (risk === undefined) return [];
+    const excerpt = risk.at > 100 ? `…${passage.slice(risk.at - 60)}` : passage;
+    return [
+      {
+        text: `${side === "after" ? "added" : "removed"} text concerns ${risk.topic}: ${quote(excerpt, 160)}`,
+        line,
+        side,
+      },
+    ];
+  });
+}
+
+/** One soft hyphen in a word, one direction mark by right-to-left text, one variant of a kanji. */
+const ORDINARY =
+  /(?<=\p{L})\u00AD(?=\p{L})|(?<=[\p{sc=Arabic}\p{sc=Hebrew}][\p{P} ]?)[\u200E\u200F\u061C]|(?<=\p{Ideographic})[\uFE00-\uFE02\u{E0100}-\u{E010F}]/gu;
+
+/** Finds invisible characters in the new lines, unless the lines that they replace had the same. */
+export function invisibleText(path: string, before: string, after: string): GateEvidence[] {
+  const [old, now] = [before.split("\n"), after.split("\n")];
+  const [removed, added] = [invisiblesOnlyIn(old, now), invisiblesOnlyIn(now, old)];
+  const known = new Set(removed.map(({ characters }) => characters));
+  const line = added.find(({ characters }) => !known.delete(characters))?.line;
+  return line === undefined
+    ? []
+    : [{ text: "added text holds invisible characters", line, side: "after", path }];
+}
+
+function invisiblesOnlyIn(
+  lines: readonly string[],
+  others: readonly string[],
+): { line: number; characters: string }[] {
+  const [shared, invisible] = [new Set(others), new RegExp(INVISIBLE, "gu")];
+  return lines.flatMap((text, at) => {
+    const found = shared.has(text) ? null : text.replace(ORDINARY, "").match(invisible);
+    return found === null ? [] : [{ line: at + 1, characters: found.join("") }];
+  });
+}
+
+// Whether a change makes an agent run something, or lets it do more without asking.
+
+export function powerChanges(path: string, before: string, after: string): GateEvidence[] {
+  return [...keyChanges(before, after), ...newCommands(before, after)].map((evidence) => ({
+    ...evidence,
+    path,
+  }));
+}
+
+/** Removing a hook counts too, since it may be the one that blocks something. */
+function keyChanges(before: string, after: string): GateEvidence[] {
+  const [old, now] = [parseFrontMatter(before), parseFrontMatter(after)];
+  return unique([...Object.keys(old.fields), ...Object.keys(now.fields)])
+    .filter((key) => POWER_KEYS.test(key) && fieldText(old, key) !== fieldText(now, key))
+    .map((key) => ({
+      text: `front matter ${quote(key)} changes what the agent runs or may do`,
+      ...(key in now.fields ? placeOfKey(now, key, "after") : placeOfKey(old, key, "before")),
+    }));
+}
+
+function newCommands(before: string, after: string): GateEvidence[] {
+  const known = new Set(inlineCommands(before).map(({ command }) => command));
+  const lineAt = lineFinder(after);
+  return inlineCommands(after)
+    .filter(({ command }) => !known.has(command))
+    .map(({ command, at }) => ({
+      text: `loading it runs ${quote(command, 160)}`,
+      line: lineAt(at),
+      side: "after",
+    }));
+}
+
+/** Whether two JSON manifests differ in nothing but versions and descriptions. */
+export function onlyRelabels(before: string, after: string): boolean {
+  const unlabelled = (text: string): string =>
+    text.replace(/^([ \t]*"(?:version|description)"\s*:\s*)"(?:[^"\\\n]|\\.)*"/gm, "$1");
+  return unlabelled(before) === unlabelled(after);
+}

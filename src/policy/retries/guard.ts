@@ -1,0 +1,212 @@
+// The retry guard. Where outputs vary, enough resubmissions would pass by luck alone, so each
+// failed try makes the next one prove more.
+import type { GateEvidence } from "../../domain/gate.js";
+import { type Harness, isAdaptive, type Target } from "../../domain/harness.js";
+import type { Results } from "../../domain/result.js";
+import type { DecidingRules } from "../../domain/rules.js";
+import type { Case, Suite } from "../../domain/suite.js";
+import type { SubjectResults } from "../../domain/trial.js";
+import { figure, plural } from "../../platform/words.js";
+import { ALPHA, pairedDifferences, signFlip } from "../scoring/compare.js";
+import { keyOf, metricStatus, outcomeOf, type Scored, scoreSuite } from "../scoring/score.js";
+import {
+  blankRecord,
+  type FailedTry,
+  isRecent,
+  type TrackRecord,
+  type UnfinishedRun,
+} from "./record.js";
+
+/** The attempts that a regression test must pass once an earlier try has failed it. */
+export const CONFIRMING_ATTEMPTS = 10;
+
+/** Past this, someone may be stopping each run just as it is about to record a miss. */
+const INNOCENT_INTERRUPTIONS = 3;
+
+export interface Guard {
+  harness: Harness;
+  rules: DecidingRules;
+  history: History;
+  /** By subject, how many runs were started and left unfinished. */
+  abandoned: Readonly<Record<string, number>>;
+}
+
+type Subject = Pick<SubjectResults, "target" | "subject">;
+
+export function isGuarded(harness: Harness, target: Target): boolean {
+  return harness.settings.retries === "guarded" && target.varies;
+}
+
+/** How many tries on a subject count against the next one. */
+export function countFailedTries(guard: Guard, { target, subject }: Subject): number {
+  if (!isGuarded(guard.harness, target)) return 0;
+  const { history, abandoned } = guard;
+  const { tries, unfinished, interruptions } = history.recordOf(subject);
+  const stopped = abandoned[subject] ?? 0;
+  if (!isAdaptive(target)) return tries.filter(({ cleared }) => !cleared).length + stopped;
+  const recent = tries.filter((each) => isRecent(each, history.now));
+  // Runs that are still going count too, or twenty rewordings at once would each be a first try.
+  const others = unfinished.filter((run) => run.try !== history.try && isRecent(run, history.now));
+  return (
+    recent.length +
+    Math.max(stopped, countRuns(others)) +
+    Math.max(0, interruptions - INNOCENT_INTERRUPTIONS)
+  );
+}
+
+/** Says which of a subject's regression tests need their confirming attempts. */
+export function confirmationsFor(
+  { harness, rules, history, abandoned }: Guard,
+  { target, subject }: Subject,
+): (suite: Suite, testCase: Case) => boolean {
+  if (!isGuarded(harness, target)) return () => false;
+  const { tries, interruptions } = history.recordOf(subject);
+  const counts = (each: FailedTry): boolean =>
+    (!each.cleared && !isAdaptive(target)) ||
+    (rules.remembersFailedTests && isRecent(each, history.now));
+  const failed = new Set(tries.filter(counts).flatMap((each) => each.failed));
+  if (!isAdaptive(target))
+    return (suite, { id }) => suite.kind === "regression" && failed.has(keyOf(suite, id));
+  // A run that was never finished may have been stopped because it had failed one.
+  const mayHide = (abandoned[subject] ?? 0) > 0 || interruptions > INNOCENT_INTERRUPTIONS;
+  return (suite, { id, mustPass }) =>
+    suite.kind === "regression" && ((mustPass && mayHide) || failed.has(keyOf(suite, id)));
+}
+
+/** Whether an earlier baseline passed a test, so that today's failure of the base may be chance. */
+export function basePassedLately(
+  { harness, history }: Guard,
+  { target, subject }: Subject,
+  suite: Suite,
+  testCase: Case,
+): boolean {
+  if (!isGuarded(harness, target)) return false;
+  return history.recordOf(subject).bases.some((base) => {
+    if (base.target !== target.name || !isRecent(base, history.now)) return false;
+    const results = history.resultsOf(base.results).get(suite.id)?.get(testCase.id) ?? [];
+    const passes = results.filter((each) => outcomeOf(suite, testCase, each)).length;
+    return passes > 0 && passes >= results.length * (isAdaptive(target) ? 0.5 : 1);
+  });
+}
+
+/** The runs on a subject that were logged and never finished, and that are not still going. */
+export function abandonedRuns(
+  { unfinished }: TrackRecord,
+  own: { targets: readonly Target[]; journals: ReadonlySet<string | null>; now: number },
+  isGoing: (run: UnfinishedRun) => boolean,
+): number {
+  const counts = (run: UnfinishedRun): boolean =>
+    own.targets.every(isAdaptive) ? isRecent(run, own.now) : !run.cleared;
+  return countRuns(
+    unfinished.filter((run) => !own.journals.has(run.journal) && counts(run) && !isGoing(run)),
+  );
+}
+
+/** One start is one run, however many targets match the subject. */
+function countRuns(runs: readonly UnfinishedRun[]): number {
+  return new Set(runs.map((run) => `${run.try} ${run.time}`)).size;
+}
+
+/** Why this try's success could be luck. Adaptive targets measure more in place of most of these. */
+export function luckDoubts(guard: Guard, all: readonly Scored[]): GateEvidence[] {
+  const { harness, history, abandoned } = guard;
+  if (harness.settings.retries === "free") return [];
+  const guarded = all.filter(({ of }) => isGuarded(harness, of.target));
+  const fixed = guarded.filter(({ of }) => !isAdaptive(of.target));
+  const twin =
+    history.twin === null
+      ? []
+      : [{ text: `it differs only in whitespace from ${history.twin}, which was not accepted` }];
+  const stopped = Object.entries(abandoned)
+    .filter(([path]) => fixed.some(({ of }) => of.subject === path))
+    .map(([path, count]) => ({
+      text: `${plural(count, "earlier run")} on it stopped before a verdict, so this try could be the lucky one`,
+      path,
+    }));
+  const unproven = guarded.flatMap((scored) => {
+    const isFixed = fixed.includes(scored);
+    return [
+      ...(isFixed ? unprovenGains(guard, scored) : []),
+      ...unconfirmedTests(guard, scored),
+      ...(isFixed ? tooManyInterruptions(history.recordOf(scored.of.subject)) : []),
+    ].map((text) => ({ text, path: scored.of.subject }));
+  });
+  return [
+    ...twin,
+    ...stopped,
+    ...new Map(unproven.map((doubt) => [JSON.stringify(doubt), doubt])).values(),
+  ];
+}
+
+function unprovenGains(guard: Guard, scored: Scored): string[] {
+  const { suite, candidate, of } = scored;
+  const tries = guard.history.recordOf(of.subject).tries.filter(({ cleared }) => !cleared);
+  const count = countFailedTries(guard, of);
+  return [...suite.minimums.keys()].flatMap((metric) => {
+    const key = keyOf(suite, metric);
+    const level = (each: FailedTry | undefined): number => each?.missed[key] ?? -1;
+    const best = tries.reduce<FailedTry | undefined>(
+      (most, each) => (level(each) > level(most) ? each : most),
+      undefined,
+    );
+    if (best === undefined || metricStatus(scored, metric) === "FAIL") return [];
+    const earlier = scoreSuite(suite, guard.history.resultsOf(best.results).get(suite.id));
+    const { oneSided } = signFlip(
+      pairedDifferences(
+        earlier.metrics.get(metric)?.perCase ?? [],
+        candidate.metrics.get(metric)?.perCase ?? [],
+      ),
+    );
+    const needed = ALPHA / Math.max(1, count);
+    if (oneSided <= needed) return [];
+    const [p, bar] = [oneSided, needed].map((value) => Number(value.toPrecision(2)));
+    return [
+      `${metric} of ${suite.id} could be luck: after ${plural(count, "failed try", "failed tries")} it must beat ${figure(level(best))} at p ≤ ${bar}, and p is ${p}`,
+    ];
+  });
+}
+
+/** Happens when another try was rejected while this one ran, or when `max_calls` ran out. */
+function unconfirmedTests(guard: Guard, { suite, candidate, of }: Scored): string[] {
+  if (suite.kind !== "regression") return [];
+  const needsMore = confirmationsFor(guard, of);
+  const short = candidate.cases.filter(
+    ({ pass, attempts }, at) =>
+      pass === true &&
+      attempts.length < CONFIRMING_ATTEMPTS &&
+      needsMore(suite, suite.cases[at] as Case),
+  );
+  if (short.length === 0) return [];
+  return [
+    `${plural(short.length, "test")} of ${suite.id} failed in an earlier try, and did not get ${CONFIRMING_ATTEMPTS} attempts in this one`,
+  ];
+}
+
+function tooManyInterruptions({ interruptions }: TrackRecord): string[] {
+  if (interruptions <= INNOCENT_INTERRUPTIONS) return [];
+  return [
+    `its runs were cut off ${interruptions} times, and each time the calls in flight were made again`,
+  ];
+}
+
+/** What earlier entries of the archive say about a new try. */
+export interface History {
+  now: number;
+  /** The key of the new try. */
+  try: string;
+  acceptedTypes: ReadonlySet<string>;
+  recordOf(subject: string): TrackRecord;
+  /** Reads stored results by their digests. Few verdicts need any. */
+  resultsOf(digests: readonly string[]): Results;
+  /** An earlier review of the same text, whitespace aside, that was not accepted. */
+  twin: string | null;
+}
+
+export const NO_HISTORY: History = {
+  now: 0,
+  try: "",
+  acceptedTypes: new Set(),
+  recordOf: blankRecord,
+  resultsOf: () => new Map(),
+  twin: null,
+};

@@ -1,0 +1,258 @@
+// What the archive remembers about one subject, and how each outcome changes that.
+import type { DecidingRules } from "../../domain/rules.js";
+import type { SideName } from "../../domain/trial.js";
+
+export const MEMORY_MS = 30 * 86_400_000;
+
+/** Enough that a base which passes a test now and then is not forgotten by measuring it again. */
+const BASES_KEPT = 20;
+const ACCEPTS_KEPT = 10;
+
+export interface FailedTry {
+  /** Counts up for each subject. */
+  number: number;
+  time: string;
+  /** The key of the content that was tried. */
+  sample: string | null;
+  /** The digests of its results. */
+  results: string[];
+  /** The value of each "suite/metric" that missed its minimum. */
+  missed: Record<string, number>;
+  /** Each "suite/case" that failed as a regression test. */
+  failed: string[];
+  /** Whether a change that was accepted after it has cleared it. */
+  cleared: boolean;
+}
+
+/** What stood against a subject when a change to it was accepted. */
+interface Clearance extends Pick<TrackRecord, "vetoed" | "interruptions"> {
+  review: string;
+  lastTry: number;
+  journals: string[];
+}
+
+/** A run that began and has reached no verdict. It is listed once for each target. */
+export interface UnfinishedRun {
+  try: string;
+  journal: string;
+  time: string;
+  /** Whether a change that was accepted after it has cleared it. */
+  cleared?: boolean;
+}
+
+export interface TrackRecord {
+  tries: FailedTry[];
+  unfinished: UnfinishedRun[];
+  /** How often a run was cut off. Each time, the calls in flight were made again. */
+  interruptions: number;
+  /** The review that a person rejected. */
+  vetoed: string | null;
+  /** Accepted changes that will clear some of the above when they land. */
+  accepted: Clearance[];
+  /** The digests of the results of its latest baselines. */
+  bases: { target: string; sample: string; time: string; results: string[] }[];
+  /** The level that drift is measured from: the last that a person approved, else the first. */
+  anchors: Record<string, number>;
+  /** The same for noisy scores, by `anchorKey`: the highest level that a baseline has shown since. */
+  sureAnchors: Record<string, number>;
+  /** The baselines that the last approved change replaces. They raise no anchor while it waits. */
+  replacedBases: string[];
+}
+
+type Levels = Record<string, { baseline: number | null; candidate: number | null }>;
+type StoredSide = { key: string; batches: readonly { results: string }[] } | null;
+
+/** What an evaluation's entry says of one subject. */
+export interface TriedSubject {
+  target: string;
+  baseline: StoredSide;
+  candidate: StoredSide;
+  journal: string | null;
+  scores: Levels;
+  sure?: Levels | undefined;
+  missed: readonly string[];
+  failed: readonly string[];
+}
+
+export function blankRecord(): TrackRecord {
+  return {
+    tries: [],
+    unfinished: [],
+    interruptions: 0,
+    vetoed: null,
+    accepted: [],
+    bases: [],
+    anchors: {},
+    sureAnchors: {},
+    replacedBases: [],
+  };
+}
+
+export function isRecent({ time }: { time: string }, now: number): boolean {
+  return now - Date.parse(time) < MEMORY_MS;
+}
+
+/** Two targets may put the same suite to different models, so each has anchors of its own. */
+export function anchorKey(target: string, metric: string): string {
+  return `${target}/${metric}`;
+}
+
+/** A run starts. If its journal is known already, an earlier start was cut off. */
+export function afterStart(record: TrackRecord, run: UnfinishedRun): TrackRecord {
+  const resumes = record.unfinished.some((each) => each.journal === run.journal && !each.cleared);
+  const others = record.unfinished.filter(
+    (each) =>
+      each.journal !== run.journal && (!each.cleared || isRecent(each, Date.parse(run.time))),
+  );
+  return {
+    ...record,
+    unfinished: [...others, run],
+    interruptions: record.interruptions + Number(resumes),
+  };
+}
+
+/** A run stopped before its candidate gave one answer, so it showed nobody anything. */
+export function afterWithdrawal(record: TrackRecord, token: string, outage: boolean): TrackRecord {
+  return {
+    ...record,
+    unfinished: record.unfinished.filter(({ journal }) => journal !== token),
+    interruptions: record.interruptions + Number(!outage),
+  };
+}
+
+export function afterEvaluation(
+  record: TrackRecord,
+  { target, baseline, journal, scores, sure }: TriedSubject,
+  time: string,
+): TrackRecord {
+  const sureAnchors = { ...record.sureAnchors };
+  if (baseline !== null && !record.replacedBases.includes(baseline.key))
+    for (const [key, level] of sureLevels(target, sure, "baseline"))
+      sureAnchors[key] = Math.max(level, sureAnchors[key] ?? 0);
+  const bases = record.bases.filter(({ sample }) => sample !== baseline?.key);
+  if (baseline !== null)
+    bases.push({ target, sample: baseline.key, time, results: digestsOf(baseline) });
+  return {
+    ...record,
+    unfinished: record.unfinished.filter((run) => run.journal !== journal),
+    bases: bases.slice(-BASES_KEPT),
+    anchors: { ...levelsOf(scores, "baseline"), ...record.anchors },
+    sureAnchors,
+  };
+}
+
+/** `subjects` are one subject under each of the targets that match it. */
+export function afterFailedTry(
+  record: TrackRecord,
+  subjects: readonly TriedSubject[],
+  time: string,
+  rules: DecidingRules,
+): TrackRecord {
+  const groups = rules.countsTriesOnce ? [subjects] : subjects.map((subject) => [subject]);
+  const tries = groups.map((group, at) =>
+    failedTry(group, (record.tries.at(-1)?.number ?? 0) + at + 1, time),
+  );
+  // Results that were stored for the same content are no new sample, so they are no new try.
+  const [latest] = tries as [FailedTry];
+  const same = record.tries.find(
+    ({ sample }) => rules.countsTriesOnce && sample !== null && sample === latest.sample,
+  );
+  latest.failed = [...new Set([...(same?.failed ?? []), ...latest.failed])];
+  latest.missed = { ...same?.missed, ...latest.missed };
+  const kept = record.tries.filter(
+    (each) => each !== same && (!each.cleared || isRecent(each, Date.parse(time))),
+  );
+  return { ...record, tries: [...kept, ...tries] };
+}
+
+export function afterAcceptance(
+  record: TrackRecord,
+  subjects: readonly TriedSubject[],
+  review: { id: string; byPerson: boolean; wasDoubted: boolean },
+  rules: DecidingRules,
+): TrackRecord {
+  const next = { ...record };
+  // Whoever approved at the evidence gate was shown each test that only earlier bases passed.
+  if (review.wasDoubted) next.bases = [];
+  if (review.byPerson) next.replacedBases = subjects.flatMap(({ baseline }) => baseline?.key ?? []);
+  for (const { target, scores, sure } of subjects) {
+    const reached = levelsOf(scores, "candidate");
+    next.anchors = review.byPerson
+      ? { ...next.anchors, ...reached }
+      : { ...reached, ...next.anchors };
+    if (review.byPerson)
+      next.sureAnchors = {
+        ...next.sureAnchors,
+        ...Object.fromEntries(sureLevels(target, sure, "candidate")),
+      };
+  }
+  const clearance: Clearance = {
+    review: review.id,
+    lastTry: record.tries.findLast(({ cleared }) => !cleared)?.number ?? 0,
+    journals: record.unfinished.filter(({ cleared }) => !cleared).map(({ journal }) => journal),
+    interruptions: record.interruptions,
+    vetoed: record.vetoed,
+  };
+  const { lastTry, journals, interruptions, vetoed } = clearance;
+  if (lastTry + journals.length + interruptions === 0 && vetoed === null) return next;
+  return rules.clearsOnLanding
+    ? { ...next, accepted: [...next.accepted, clearance].slice(-ACCEPTS_KEPT) }
+    : cleared(next, clearance);
+}
+
+/** Clears what stood against the subject when the change was accepted, and nothing since. */
+export function afterLanding(record: TrackRecord, review: string): TrackRecord {
+  const at = record.accepted.findIndex((each) => each.review === review);
+  const clearance = record.accepted[at];
+  if (clearance === undefined) return record;
+  return { ...cleared(record, clearance), accepted: record.accepted.slice(at + 1) };
+}
+
+function cleared(record: TrackRecord, clearance: Clearance): TrackRecord {
+  return {
+    ...record,
+    tries: record.tries.map((each) =>
+      each.number <= clearance.lastTry ? { ...each, cleared: true } : each,
+    ),
+    unfinished: record.unfinished.map((run) =>
+      clearance.journals.includes(run.journal) ? { ...run, cleared: true } : run,
+    ),
+    interruptions: Math.max(0, record.interruptions - clearance.interruptions),
+    vetoed: record.vetoed === clearance.vetoed ? null : record.vetoed,
+  };
+}
+
+function failedTry(subjects: readonly TriedSubject[], number: number, time: string): FailedTry {
+  const tried = subjects.flatMap(({ candidate }) => candidate ?? []);
+  const missed = subjects.flatMap(({ missed: metrics, scores }) =>
+    Object.entries(levelsOf(scores, "candidate")).filter(([metric]) => metrics.includes(metric)),
+  );
+  return {
+    number,
+    time,
+    sample: tried.map(({ key }) => key).join(" ") || null,
+    results: subjects.flatMap((each) => (each.missed.length > 0 ? digestsOf(each.candidate) : [])),
+    missed: Object.fromEntries(missed),
+    failed: subjects.flatMap(({ failed }) => failed),
+    cleared: false,
+  };
+}
+
+function digestsOf(side: StoredSide): string[] {
+  return side?.batches.map(({ results }) => results) ?? [];
+}
+
+function sureLevels(target: string, sure: Levels | undefined, side: SideName): [string, number][] {
+  return Object.entries(levelsOf(sure, side)).map(([metric, level]) => [
+    anchorKey(target, metric),
+    level,
+  ]);
+}
+
+function levelsOf(levels: Levels = {}, side: SideName): Record<string, number> {
+  return Object.fromEntries(
+    Object.entries(levels).flatMap(([metric, sides]) =>
+      sides[side] === null ? [] : [[metric, sides[side]]],
+    ),
+  );
+}

@@ -1,0 +1,34 @@
+// Approvals that carry over from an earlier review of the same bytes.
+
+import type { EventOf } from "../../domain/entry.js";
+import { isMajorStep } from "../../domain/lock.js";
+import { sameName } from "../../platform/words.js";
+import { type Decision, type Review, standingOf } from "./review.js";
+
+type Later = Pick<EventOf<"evaluation">, "patch" | "harness_version" | "proposer">;
+
+/** Whether a review's approvals are whole, unspent, and for what a later one proposes. */
+export function canLend(earlier: Review | undefined, later: Later, now: number): earlier is Review {
+  return (
+    earlier?.patch !== undefined &&
+    earlier.patch === later.patch &&
+    earlier.landed === null &&
+    standingOf(earlier, now).cause === "approved" &&
+    !isMajorStep(earlier.harness_version, later.harness_version)
+  );
+}
+
+/** The earlier review's approvals of some gates, as decisions of the later review's first round. */
+export function keptDecisions(earlier: Review, later: Later, gates: readonly string[]): Decision[] {
+  const { round } = standingOf(earlier, 0);
+  return earlier.decisions
+    .filter((each) => each.decision === "approve" && each.round === round)
+    .filter(({ approver }) => !sameName(approver, later.proposer))
+    .map((each) => ({
+      ...each,
+      round: 1,
+      gates: each.gates.filter((id) => gates.includes(id)),
+      kept_from: each.kept_from ?? earlier.id,
+    }))
+    .filter((each) => each.gates.length > 0);
+}

@@ -1,0 +1,185 @@
+// The life cycle that proposals and expansions share. A review's state is never stored: it is
+// read off its decisions and the time, which is why a time-out needs no daemon.
+
+import type { DecisionKind, EventOf, Statement, Verdict } from "../../domain/entry.js";
+import type { GateTerms } from "../../domain/gate.js";
+import { sameName, unique } from "../../platform/words.js";
+
+export interface Decision {
+  decision: DecisionKind;
+  approver: string;
+  gates: string[];
+  reason: string;
+  round: number;
+  /** When the archive received it. */
+  time: string;
+  statement: string;
+  signature: string;
+  /** The earlier review of the same bytes for which it was signed. */
+  kept_from?: string;
+}
+
+export interface Review extends Omit<EventOf<"evaluation">, "kind"> {
+  id: string;
+  digest: string;
+  seq: number;
+  time: string;
+  decisions: Decision[];
+  /** Signed, but not yet seen by the recorder. */
+  unwitnessed: Decision[];
+  /** Whether it already counts among its subjects' failed tries. */
+  counted: boolean;
+  applied: { branch: string; commit: string; time: string } | null;
+  /** A commit in the base's history that held the change, however it got there. */
+  landed: string | null;
+  /** The other ids under which the same change was proposed. */
+  resubmissions: { proposal_id: string; proposer: string; time: string }[];
+  /** The later review of the same change, whose verdict stands in place of this one. */
+  replaced_by: string | null;
+}
+
+export interface GateStanding extends GateTerms {
+  deadline: string;
+  signed: string[];
+  state: "open" | "approved" | "timed-out" | "closed";
+}
+
+export interface Standing {
+  verdict: Verdict;
+  reason: string;
+  cause: "rules" | "open" | "approved" | "rejected" | "timed-out" | "replaced";
+  round: number;
+  gates: GateStanding[];
+  /** The soonest deadline of a gate that still lacks approvals. */
+  deadline: string | null;
+  manualReviewRequired: boolean;
+}
+
+export function standingOf(review: Review, now: number): Standing {
+  const reopened = review.decisions.findLast(({ decision }) => decision === "reopen");
+  const round = (reopened?.round ?? 0) + 1;
+  const decisions = review.decisions.filter((decision) => decision.round === round);
+  const gates = review.gates.map((terms): GateStanding => {
+    const approvals = decisions.filter(
+      ({ decision, gates }) => decision === "approve" && gates.includes(terms.id),
+    );
+    const signed = unique(approvals.map(({ approver }) => approver));
+    const deadline = new Date(
+      Date.parse(reopened?.time ?? review.time) + terms.timeout_ms,
+    ).toISOString();
+    return {
+      ...terms,
+      deadline,
+      signed,
+      state: signed.length >= terms.approvers ? "approved" : "closed",
+    };
+  });
+  const closed = { round, gates, deadline: null, manualReviewRequired: false };
+  if (review.replaced_by !== null) {
+    const reason = `Replaced by ${review.replaced_by}, a later review of the same change`;
+    return { ...closed, verdict: "REJECT", reason, cause: "replaced" };
+  }
+  if (review.verdict !== "PENDING_HUMAN_REVIEW") {
+    return { ...closed, verdict: review.verdict, reason: review.reason, cause: "rules" };
+  }
+  const rejection = decisions.find(({ decision }) => decision === "reject");
+  if (rejection !== undefined) {
+    return {
+      ...closed,
+      verdict: "REJECT",
+      reason: `Rejected by ${rejection.approver}`,
+      cause: "rejected",
+    };
+  }
+  const waiting = gates.filter(({ state }) => state !== "approved");
+  const deadline = waiting.map((gate) => gate.deadline).sort()[0];
+  if (deadline === undefined) {
+    const people = unique(decisions.map(({ approver }) => approver)).join(", ");
+    return { ...closed, verdict: "ACCEPT", reason: `Approved by ${people}`, cause: "approved" };
+  }
+  if (now < Date.parse(deadline)) {
+    for (const gate of waiting) gate.state = "open";
+    const reason = `Requires approval: ${waiting.map(({ id }) => id).join(", ")}`;
+    return { ...closed, verdict: "PENDING_HUMAN_REVIEW", reason, cause: "open", deadline };
+  }
+  const expired = waiting.filter((gate) => gate.deadline === deadline);
+  for (const gate of expired) gate.state = "timed-out";
+  const manualReviewRequired = waiting.some(({ manual }) => manual);
+  const reason = `Review timed out: ${expired.map(({ id }) => id).join(", ")}${manualReviewRequired ? ". Manual review required" : ""}`;
+  return {
+    ...closed,
+    verdict: "REJECT",
+    reason,
+    cause: "timed-out",
+    deadline,
+    manualReviewRequired,
+  };
+}
+
+/** Why the review takes no decision of this kind from anyone, or null if it does. */
+export function closure(standing: Standing, decision: DecisionKind): string | null {
+  const { cause, reason, verdict, manualReviewRequired, deadline } = standing;
+  if (cause === "open")
+    return decision === "reopen"
+      ? "it is still open, and only a timed-out review can be reopened"
+      : null;
+  if (cause === "timed-out") {
+    const allowed = decision === "reopen" || (decision === "reject" && manualReviewRequired);
+    return allowed ? null : `it timed out at ${deadline}, which rejected it`;
+  }
+  if (cause === "rules" && verdict === "REJECT")
+    return `it was rejected (${reason}), and no approval overrides that`;
+  return `it is closed as ${verdict} (${reason})`;
+}
+
+/** Why this person's statement would count for nothing, or null if it counts. */
+export function objection(
+  review: Review,
+  statement: Statement,
+  approver: string,
+  now: number,
+): string | null {
+  const standing = standingOf(review, now);
+  const closed = closure(standing, statement.decision);
+  if (closed !== null) return closed;
+  if (statement.round !== standing.round) return "it was signed for another round of this review";
+  if (statement.lock !== review.next_lock) return "it was signed for another lock";
+  const gates = standing.gates.filter(({ id }) => statement.gates.includes(id));
+  if (gates.length < unique(statement.gates).length) return "it names a gate that did not fire";
+  if (statement.decision === "reject") return null;
+  if (sameName(approver, review.proposer))
+    return `${approver} proposed it, and a proposer never counts as an approver`;
+  const unwitnessed = review.unwitnessed.filter(
+    (each) =>
+      each.approver === approver &&
+      each.round === statement.round &&
+      each.decision === statement.decision,
+  );
+  const isNeeded = ({ id, state, signed }: GateStanding): boolean =>
+    state === "open" &&
+    !signed.includes(approver) &&
+    !unwitnessed.some((each) => each.gates.includes(id));
+  if (statement.decision === "reopen" ? unwitnessed.length === 0 : gates.some(isNeeded))
+    return null;
+  if (unwitnessed.length > 0)
+    return `${approver} has already signed it, and that counts once the recorder sees it`;
+  return gates.some(({ signed }) => signed.includes(approver))
+    ? `${approver} has already approved it, and a quorum counts each person once`
+    : "that gate already has its approvals";
+}
+
+/** Every deadline that has passed, also those that a reopening has since replaced. */
+export function missedDeadlines(review: Review, now: number): string[] {
+  const beforeReopening = review.decisions.flatMap(({ decision, time }, at) => {
+    const earlier = { ...review, replaced_by: null, decisions: review.decisions.slice(0, at) };
+    return decision === "reopen" ? [standingOf(earlier, Date.parse(time))] : [];
+  });
+  return [...beforeReopening, standingOf(review, now)].flatMap(({ cause, deadline }) =>
+    cause === "timed-out" && deadline !== null ? [deadline] : [],
+  );
+}
+
+/** Whether the harness moved on to another `lock` before the review was applied. */
+export function isStale(review: Review, lock: string | undefined): boolean {
+  return review.applied === null && review.lock !== lock;
+}

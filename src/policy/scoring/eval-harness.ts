@@ -1,0 +1,91 @@
+import { HarnessError, messageOf } from "../../errors.js";
+import { sameValue } from "../../platform/json.js";
+import { type Comparison, compareOutcomes } from "./compare.js";
+import { type Outcome, tally } from "./outcome.js";
+
+export interface EvalCase<Input, Expected> {
+  name: string;
+  input: Input;
+  expected: Expected;
+}
+
+export interface EvalRow<Output> {
+  name: string;
+  pass: Outcome;
+  got?: Output;
+  /** The message of what the function, or else the scorer, threw. */
+  error?: string;
+}
+
+export interface EvalRun<Output> {
+  results: EvalRow<Output>[];
+  passed: number;
+  failed: number;
+  unknown: number;
+  /** Null when nothing was judged. */
+  passRate: number | null;
+}
+
+/** True, false, or null for "cannot tell". */
+export type Scorer<Output, Expected> = (
+  got: Output,
+  expected: Expected,
+) => Outcome | Promise<Outcome>;
+
+/** A harness in memory: cases, a function and a scorer. It needs no repository, and gates nothing. */
+export class EvalHarness<Input, Expected, Output = Expected> {
+  private last: EvalRow<Output>[] | undefined;
+
+  constructor(
+    private readonly cases: readonly EvalCase<Input, Expected>[],
+    private readonly scorer: Scorer<Output, Expected> = sameValue,
+  ) {
+    if (new Set(cases.map(({ name }) => name)).size === cases.length) return;
+    throw new HarnessError("BAD_INPUT", {
+      message: "Two cases have the same name.",
+      hint: "Rename one, so that runs can be compared.",
+    });
+  }
+
+  /** Runs every case afresh. One that throws fails, and the rest still run. */
+  async run(fn: (input: Input) => Output | Promise<Output>): Promise<EvalRun<Output>> {
+    const results: EvalRow<Output>[] = [];
+    for (const testCase of this.cases) results.push(await this.attempt(testCase, fn));
+    this.last = results.map((row) => ({ ...row }));
+    const { pass_rate: passRate, ...counts } = tally(results.map(({ pass }) => pass));
+    return { results, ...counts, passRate };
+  }
+
+  /** Compares the latest run with an earlier one. */
+  compare(baseline: Pick<EvalRun<unknown>, "results"> | readonly EvalRow<unknown>[]): Comparison {
+    if (this.last === undefined)
+      throw new HarnessError("USAGE", {
+        message: "There is no run to compare yet.",
+        hint: "Await run() first.",
+      });
+    const outcomes = (rows: readonly EvalRow<unknown>[]): Map<string, Outcome> =>
+      new Map(rows.map(({ name, pass }) => [name, pass]));
+    return compareOutcomes(
+      outcomes("results" in baseline ? baseline.results : baseline),
+      outcomes(this.last),
+    );
+  }
+
+  private async attempt(
+    { name, input, expected }: EvalCase<Input, Expected>,
+    fn: (input: Input) => Output | Promise<Output>,
+  ): Promise<EvalRow<Output>> {
+    let got: Output;
+    try {
+      got = await fn(input);
+    } catch (error) {
+      return { name, pass: false, error: messageOf(error) };
+    }
+    try {
+      const verdict = await this.scorer(got, expected);
+      return { name, pass: typeof verdict === "boolean" ? verdict : null, got };
+    } catch (error) {
+      return { name, pass: null, got, error: messageOf(error) };
+    }
+  }
+}

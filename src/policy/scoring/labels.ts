@@ -1,0 +1,116 @@
+// Reads results that another tool produced: one row an attempt, or one row a case with `passes`.
+import { HarnessError, type Problem } from "../../errors.js";
+import { isRecord } from "../../platform/digest.js";
+import { asFlag } from "../../platform/formats/fields.js";
+import { problemAt } from "../../platform/formats/source.js";
+import type { Source } from "../../platform/formats/typed-text.js";
+import { quote } from "../../platform/words.js";
+import type { Attempted, Outcome } from "./outcome.js";
+
+/** In the order that they are looked for. */
+const FAULTS = ["case-id", "duplicate-case-id", "attempt-label"] as const;
+export type LabelFault = (typeof FAULTS)[number];
+
+/** A results file that needs correcting. `fault` is what `stability --format json` prints. */
+export class LabelError extends HarnessError {
+  constructor(
+    readonly fault: LabelFault,
+    problems: readonly Problem[],
+  ) {
+    super("BAD_INPUT", { message: `Cannot use ${problems[0]?.file} (${fault}).`, problems });
+  }
+}
+
+export interface LabelRules {
+  /** Whether null, for "could not tell", is a label. If it is, so are 0 and 1 and quoted words. */
+  allowsUnknown: boolean;
+}
+
+/** What a spreadsheet calls the row that sums up the others. */
+const TOTAL = /^((grand |sub)?totals?|sum|summary|average|mean|overall|pass rate):?$/i;
+
+export function groupLabels(
+  file: string,
+  rows: readonly Source[],
+  isTable: boolean,
+  { allowsUnknown }: LabelRules,
+): Attempted[] {
+  if (rows.length === 0) {
+    throw new HarnessError("BAD_INPUT", {
+      message: `Cannot use ${file}.`,
+      problems: [{ file, message: 'holds no results. Each row is {"case": ID, "pass": true}.' }],
+    });
+  }
+  const found = new Map<LabelFault, Problem[]>(FAULTS.map((fault) => [fault, []]));
+  const cases = new Map<string, { attempts: Outcome[]; seen: Set<string> }>();
+  // An empty cell is an unknown, but only in a column that is there.
+  const hasLabels = rows.some(
+    ({ value }) => isRecord(value) && ("pass" in value || "passed" in value),
+  );
+  for (const source of rows) {
+    const note = (fault: LabelFault, message: string): void =>
+      void found.get(fault)?.push(problemAt(source, [], message));
+    const row = isRecord(source.value) ? source.value : {};
+    const name = row.case ?? row.id;
+    const id =
+      typeof name === "string" || typeof name === "number" ? String(name).trim().normalize() : "";
+    if (id === "") note("case-id", "this row has no case id. Give it `case` or `id`.");
+
+    const label =
+      "pass" in row
+        ? row.pass
+        : "passed" in row
+          ? row.passed
+          : isTable && hasLabels
+            ? null
+            : undefined;
+    // A case may have such a name, but then it has a word for a label, as no sum does.
+    if (isTable && TOTAL.test(id) && !/\p{L}/u.test(String(label ?? row.passes ?? "")))
+      note("case-id", `the row ${quote(id)} looks like a total, not a case. Remove it.`);
+    const isGroup = "passes" in row || label === undefined;
+    const group = cases.get(id) ?? { attempts: [], seen: new Set<string>() };
+    const number = row.attempt ?? row.trial;
+    const turn = isGroup
+      ? "all"
+      : String(number ?? (allowsUnknown ? "all" : `#${group.attempts.length}`));
+    if (group.seen.has(turn) || group.seen.has("all") || (turn === "all" && group.seen.size > 0)) {
+      note(
+        "duplicate-case-id",
+        `case ${quote(id)} appears twice. ${isGroup ? "Join its attempts in one list." : "Give each row its own `attempt`."}`,
+      );
+    }
+    const written = !isGroup
+      ? [label]
+      : isTable
+        ? String(row.passes ?? "").match(/\w+/g)
+        : row.passes;
+    const labels = (Array.isArray(written) ? written : []).map((each) =>
+      readLabel(each, isTable || allowsUnknown),
+    );
+    if (
+      labels.length === 0 ||
+      labels.some((each) => each === undefined || (each === null && !allowsUnknown))
+    ) {
+      note(
+        "attempt-label",
+        `case ${quote(id)} needs ${allowsUnknown ? "`pass` to be true, false or null" : "at least one attempt, each true or false"}.`,
+      );
+    }
+    cases.set(id, {
+      attempts: [...group.attempts, ...(labels as Outcome[])],
+      seen: group.seen.add(turn),
+    });
+  }
+  for (const [fault, problems] of found)
+    if (problems.length > 0) throw new LabelError(fault, problems);
+  return [...cases].map(([id, { attempts }]) => ({ id, attempts }));
+}
+
+function readLabel(label: unknown, isLenient: boolean): Outcome | undefined {
+  if (typeof label === "boolean" || label === null) return label;
+  if (!isLenient || typeof label === "object") return undefined;
+  const word = String(asFlag(label)).trim().toLowerCase();
+  if (/^(true|pass(ed)?|1(\.0)?)$/.test(word)) return true;
+  if (/^(false|fail(ed)?|0(\.0)?)$/.test(word)) return false;
+  return /^(null|none|unknown|n\/?a)$/.test(word) ? null : undefined;
+}

@@ -1,0 +1,109 @@
+// What each regression test means for the verdict.
+import { isAdaptive } from "../domain/harness.js";
+import type { Result } from "../domain/result.js";
+import { type Case, judgeQuestions } from "../domain/suite.js";
+import type { SideName } from "../domain/trial.js";
+import { levelFor } from "./certainty.js";
+import { basePassedLately } from "./retries/guard.js";
+import { type Count, chanceOfSoFew, difference, rateOf, zFor } from "./scoring/confidence.js";
+import { outcomeOf, type Scored, scoreSuite, type TestStatus } from "./scoring/score.js";
+import { guardOf, type Situation } from "./situation.js";
+
+export type Scores = Omit<Scored, "tests">;
+
+/** Fisher's test at this level shows that a flaky test has got worse. */
+export const SHOWN_WORSE = 0.005;
+
+/** A base that fails this many attempts, and passes none, is taken to fail the test for good. */
+const FAILS_FOR_GOOD = 8;
+
+/** A test that need not pass may still not regress, nor hide a regression behind an unknown. */
+export function testStatus(situation: Situation, scores: Scores, at: number): TestStatus {
+  const test = scores.suite.cases[at] as Case;
+  const [before, now = null] = [scores.baseline?.cases[at]?.pass, scores.candidate.cases[at]?.pass];
+  if (test.mustPass) return now === null ? "UNKNOWN" : now ? "PASS" : "FAIL";
+  if (before === undefined || now === true) return "PASS";
+  const counts = countsOf(scores, test);
+  if (counts !== undefined && counts.base.passes > 0) {
+    if (chanceOfSoFew(counts.known, counts.base) <= SHOWN_WORSE) return "FAIL";
+    return rateOf(counts.all).value < rateOf(counts.base).value / 2 ? "UNSURE" : "PASS";
+  }
+  if (before === false) return excusedStatus(situation, scores, test);
+  if (now === false)
+    return counts === undefined && isAdaptive(scores.of.target) ? "UNSURE" : "FAIL";
+  // Prose with no judge to read it is unknown whatever the proposer does.
+  return !scores.of.target.hasJudge && judgeQuestions(test) > 0 ? "PASS" : "UNKNOWN";
+}
+
+/** The sides on which an optional test that failed is worth more attempts. */
+export function sidesToRetest(situation: Situation, scores: Scores, at: number): SideName[] {
+  const test = scores.suite.cases[at] as Case;
+  if (test.mustPass || scores.candidate.cases[at]?.pass === true) return [];
+  const counts = countsOf(scores, test);
+  if (counts === undefined || scores.of.baseline === scores.of.candidate) return [];
+  const { base, all } = counts;
+  if (base.passes === 0) {
+    const isSettled =
+      base.attempts >= FAILS_FOR_GOOD && excusedStatus(situation, scores, test) === "PASS";
+    return isSettled || all.passes > 0 ? [] : ["baseline"];
+  }
+  const { value, error } = difference(rateOf(all), rateOf(base), 0.5);
+  return value > zFor(levelFor(situation, scores.of)) * error ? [] : ["baseline", "candidate"];
+}
+
+/**
+ * The passes of each side, where they are compared as rates. `all` takes the candidate's unknowns
+ * for failures. A trial in which the base gave no answer says nothing of the base.
+ */
+function countsOf(scores: Scores, test: Case): Record<"base" | "known" | "all", Count> | undefined {
+  if (!isAdaptive(scores.of.target)) return undefined;
+  const outcomes = (results: readonly Result[]): (boolean | null)[] =>
+    results.map((result) => outcomeOf(scores.suite, test, result));
+  const count = (all: readonly (boolean | null)[]): Count => ({
+    passes: all.filter(Boolean).length,
+    attempts: all.length,
+  });
+  const before = outcomes(
+    resultsOf(scores, "baseline", test).filter(({ unanswered }) => !unanswered),
+  );
+  const now = outcomes(resultsOf(scores, "candidate", test));
+  const base = count(before.filter((outcome) => outcome !== null));
+  if (base.attempts === 0) return undefined;
+  return { base, known: count(now.filter((outcome) => outcome !== null)), all: count(now) };
+}
+
+/** For an optional test that the base fails, and that the candidate does not always pass either. */
+function excusedStatus(situation: Situation, scores: Scores, test: Case): TestStatus {
+  if (!situation.rules.doubtsExcuses) return "PASS";
+  const { of, suite } = scores;
+  const has = (side: SideName, outcome: boolean): boolean =>
+    resultsOf(scores, side, test).some(
+      (result) => !result.unanswered && outcomeOf(suite, test, result) === outcome,
+    );
+  const passesAtTimes = isAdaptive(of.target) && has("candidate", true);
+  if (!has("baseline", false)) return has("candidate", false) && !passesAtTimes ? "FAIL" : "UNSURE";
+  if (passesAtTimes) return "PASS";
+  return basePassedLately(guardOf(situation), of, suite, test) ? "UNSURE" : "PASS";
+}
+
+function resultsOf({ of, suite }: Scores, side: SideName, { id }: Case): readonly Result[] {
+  return of[side]?.get(suite.id)?.get(id) ?? [];
+}
+
+/** Every suite of every subject that has a candidate. */
+export function scoreSubjects(situation: Situation): Scored[] {
+  return situation.subjects.flatMap((of) => {
+    const { target, baseline, candidate } = of;
+    if (candidate === null) return [];
+    return target.suites.map((suite) => {
+      const scores = {
+        of,
+        suite,
+        baseline: baseline && scoreSuite(suite, baseline.get(suite.id)),
+        candidate: scoreSuite(suite, candidate.get(suite.id)),
+      };
+      const tests = suite.kind === "regression" ? suite.cases : [];
+      return { ...scores, tests: tests.map((_test, at) => testStatus(situation, scores, at)) };
+    });
+  });
+}

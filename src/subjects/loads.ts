@@ -1,0 +1,191 @@
+// All that agents load from one snapshot: each root, with what it pulls in.
+
+import { type Harness, isSkill, isTested, zoneOf } from "../domain/harness.js";
+import { type GoverningRules, newestRules } from "../domain/rules.js";
+import { byCodeUnit } from "../platform/digest.js";
+import type { Snapshot } from "../platform/git/snapshot.js";
+import { compileGlobs, folderOf, foldersAround } from "../platform/globs.js";
+import { unique } from "../platform/words.js";
+import { agentFileKind, folded, mayHoldPluginParts } from "./agent-files/table.js";
+import { listThrough } from "./paths.js";
+import { checksResources, isFrozenPath } from "./placed.js";
+import { type Pulled, type PulledIn, pulledIn } from "./pulled-in.js";
+import { findRoots, foldersToList, type Root } from "./roots.js";
+import { SKILL_FOLDERS, subjectsOf } from "./subjects.js";
+
+export type LoadedRoot = Root & PulledIn;
+
+export interface Use extends Pulled {
+  /** As the loaded file is spelled. */
+  path: string;
+  root: LoadedRoot;
+}
+
+export interface Loads {
+  roots: ReadonlyMap<string, LoadedRoot>;
+  /** The agent files that `not_loaded` exempts. */
+  exempt: readonly Root[];
+  plugins: readonly string[];
+  /** Every way in which a file is loaded, in any letter case. */
+  usesOf(path: string): readonly Use[];
+}
+
+const NOTHING: Loads = { roots: new Map(), exempt: [], plugins: [], usesOf: () => [] };
+
+const known = new WeakMap<Snapshot, WeakMap<Harness, Promise<Loads>>>();
+
+export async function loadsOf(
+  harness: Harness,
+  snapshot: Snapshot,
+  rules: GoverningRules,
+): Promise<Loads> {
+  if (!rules.followsAgentFiles) return NOTHING;
+  const byHarness = known.get(snapshot) ?? new WeakMap<Harness, Promise<Loads>>();
+  const loads = byHarness.get(harness) ?? findLoads(harness, snapshot);
+  known.set(snapshot, byHarness.set(harness, loads));
+  return loads;
+}
+
+async function findLoads(harness: Harness, snapshot: Snapshot): Promise<Loads> {
+  const { roots: all, plugins } = await findRoots(harness, snapshot);
+  const notLoaded = compileGlobs(harness.settings.not_loaded).matches;
+  const isExempt = ({ path, targets }: Root): boolean => targets.length === 0 && notLoaded(path);
+  const skills = new Set(all.filter(({ path }) => isSkill(path)).map(({ path }) => folderOf(path)));
+  const isResource = ({ path, kind, targets }: Root): boolean =>
+    kind === "part of a skill" &&
+    targets.length === 0 &&
+    foldersAround(path).some((folder) => folder !== "" && skills.has(folder));
+  const roots = await Promise.all(
+    all
+      .filter((root) => !isExempt(root) && !isResource(root))
+      .map(async (root): Promise<LoadedRoot> => {
+        const resources = await resourcesOf(root, snapshot);
+        return { ...root, ...(await pulledIn(snapshot, root.path, root.kind, resources)) };
+      }),
+  );
+  const uses = new Map<string, Use[]>();
+  for (const root of roots) {
+    for (const [path, pulled] of root.files) {
+      const list = uses.get(folded(path)) ?? [];
+      list.push({ ...pulled, path, root });
+      uses.set(folded(path), list);
+    }
+  }
+  return {
+    roots: new Map(roots.map((root) => [root.path, root])),
+    exempt: all.filter(isExempt),
+    plugins,
+    usesOf: (path) => uses.get(folded(path)) ?? [],
+  };
+}
+
+/** A skill's other files, less those that all its targets exclude. */
+export async function resourcesOf(
+  { path: skill, kind, targets }: Root,
+  snapshot: Snapshot,
+): Promise<string[]> {
+  if (kind !== "a skill") return [];
+  const listed = await Promise.all(foldersOf(skill).map((folder) => listThrough(snapshot, folder)));
+  const paths = new Set(listed.flat().map(([path]) => path));
+  // A skill at the root also owns whatever else its target matches.
+  for (const target of folderOf(skill) === "" ? targets : []) {
+    for (const path of (await snapshot.list(foldersToList(target))).keys())
+      if ((await subjectsOf(target, path, [snapshot])).includes(skill)) paths.add(path);
+  }
+  return [...paths]
+    .filter((path) => path !== skill)
+    .filter((path) => targets.length === 0 || targets.some(({ globs }) => !globs.excludes(path)));
+}
+
+/** A skill at the root, or a page that is merely named skill.md, does not own all beside it. */
+function foldersOf(skill: string): string[] {
+  const folder = folderOf(skill);
+  if (folder !== "" && isSkill(skill)) return [folder];
+  return SKILL_FOLDERS.map((name) => (folder === "" ? name : `${folder}/${name}`));
+}
+
+/**
+ * A quick test of whether a change to a path, existing or not, needs more than `ignore` to pass.
+ * It may say yes to a path that a plan then ignores, and never the reverse, except for a new link.
+ */
+export async function steersAgents(
+  harness: Harness,
+  snapshot: Snapshot,
+  rules: GoverningRules,
+): Promise<(path: string) => boolean> {
+  const { roots, plugins, usesOf } = await loadsOf(harness, snapshot, rules);
+  const awaited = new Set(
+    [...roots.values()]
+      .flatMap(({ path, kind, awaited }) => [
+        ...awaited.keys(),
+        ...(kind === "a skill" ? foldersOf(path) : []),
+      ])
+      .map(folded),
+  );
+  const mayBeInSkill = (path: string): boolean =>
+    foldersAround(path).some((folder) =>
+      harness.targets.some(({ globs }) => globs.matches(`${folder}/SKILL.md`)),
+    );
+  return (path) =>
+    zoneOf(harness, path) === "governed" ||
+    usesOf(path).length > 0 ||
+    (rules.followsAgentFiles ? agentFileKind(path) !== undefined : mayBeInSkill(path)) ||
+    [path, ...foldersAround(path)].some(
+      (part) =>
+        awaited.has(folded(part)) ||
+        (plugins.includes(folderOf(part)) && mayHoldPluginParts(part.split("/").at(-1) ?? "")),
+    );
+}
+
+export interface AgentFile {
+  path: string;
+  /** Such as "an agent loads it as hooks" or "imported by CLAUDE.md, line 12". */
+  why: string;
+  /**
+   * What a change to it meets: its targets' suites, a person because no suite reads it, the two
+   * people of the high-risk gate, a rejection, or nothing because `not_loaded` lists it.
+   */
+  governed_by: "suites" | "evidence-gate" | "high-risk-gate" | "frozen" | "not_loaded";
+  targets: string[];
+}
+
+/** The agent files and what is pulled in. A skill's own resources go with the skill, unlisted. */
+export async function listAgentFiles(harness: Harness, snapshot: Snapshot): Promise<AgentFile[]> {
+  const { roots, exempt, usesOf } = await loadsOf(harness, snapshot, newestRules());
+  const isListed = (path: string): boolean => {
+    const root = roots.get(path);
+    return root === undefined ? !usesOf(path).some(({ isOwn }) => isOwn) : root.kind !== undefined;
+  };
+  const paths = new Set(
+    [...roots.values()].flatMap(({ files }) => [...files.keys()].filter(isListed)),
+  );
+  const loaded = [...paths].map((path): AgentFile => {
+    const uses = usesOf(path);
+    const targets = unique(uses.flatMap(({ root }) => root.targets.map(({ name }) => name)));
+    const { why = "" } = uses.find(({ root }) => root.path === path) ?? uses[0] ?? {};
+    return { path, why, governed_by: governorOf(harness, path, uses), targets };
+  });
+  const listed = exempt
+    .filter(({ path }) => !paths.has(path))
+    .map(({ path, kind }): AgentFile => {
+      return { path, why: `it is named like ${kind}`, governed_by: "not_loaded", targets: [] };
+    });
+  return [...loaded, ...listed].sort((a, b) => byCodeUnit(a.path, b.path));
+}
+
+function governorOf(
+  harness: Harness,
+  path: string,
+  uses: readonly Use[],
+): AgentFile["governed_by"] {
+  if (isFrozenPath(harness, path)) return "frozen";
+  if (uses.some(({ runs }) => runs) || harness.core.matches(path)) return "high-risk-gate";
+  const isRead = uses.some(({ root }) =>
+    root.targets.some((target) =>
+      root.path === path || target.traits.reads !== "file"
+        ? isTested(target)
+        : checksResources(harness, target),
+    ),
+  );
+  return isRead ? "suites" : "evidence-gate";
+}

@@ -1,0 +1,202 @@
+// Gives each changed file its place: its zone, its targets and the subjects that it is part of.
+
+import type { GateEvidence } from "../domain/gate.js";
+import { type Harness, type Target, zoneOf } from "../domain/harness.js";
+import type { GoverningRules } from "../domain/rules.js";
+import { type FileChange, MODES } from "../platform/git/change.js";
+import { type Snapshot, withContent } from "../platform/git/snapshot.js";
+import { linkTarget } from "../platform/git/workspace.js";
+import { isUnder } from "../platform/globs.js";
+import { unique } from "../platform/words.js";
+import { type LoadedRoot, type Loads, loadsOf } from "./loads.js";
+import { isFrozen, isFrozenPath, type PlacedChange } from "./placed.js";
+import type { Pulled } from "./pulled-in.js";
+import { governedFiles, subjectsOf } from "./subjects.js";
+
+/** A subject under one target. */
+export interface Owner {
+  target: Target;
+  subject: string;
+}
+
+/** The changed files and those that they bring, each with the subjects that it is part of. */
+export interface Placement {
+  changes: PlacedChange[];
+  owners: Map<PlacedChange, Owner[]>;
+}
+
+interface Sides {
+  harness: Harness;
+  base: Snapshot;
+  candidate: Snapshot;
+  before: Loads;
+  after: Loads;
+}
+
+const CASE_CLASH =
+  "it differs only in letter case from a file that an agent loads, and replaces that file on some systems";
+
+export async function placeChanges(
+  harness: Harness,
+  base: Snapshot,
+  candidate: Snapshot,
+  rules: GoverningRules,
+): Promise<Placement> {
+  const [files, before, after] = await Promise.all([
+    base
+      .diff(candidate)
+      .then((changes) => Promise.all(changes.map((each) => withContent(each, base.objects)))),
+    loadsOf(harness, base, rules),
+    loadsOf(harness, candidate, rules),
+  ]);
+  const sides = { harness, base, candidate, before, after };
+  const owners = new Map<PlacedChange, Owner[]>();
+  for (const file of files) owners.set(...(await place(sides, file, rules)));
+  const placement = { changes: [...owners.keys()], owners };
+  if (!rules.followsAgentFiles) await exposeLinked(harness, base, placement.changes);
+  else if (!placement.changes.some(isFrozen)) await addBrought(sides, placement);
+  return placement;
+}
+
+async function place(
+  { harness, base, candidate, before, after }: Sides,
+  file: FileChange,
+  rules: GoverningRules,
+): Promise<[PlacedChange, Owner[]]> {
+  const { path } = file;
+  const zone = zoneOf(harness, path);
+  if (isFrozen({ zone })) return [{ ...file, zone, targets: [], seen: false }, []];
+  const own: Owner[] = [];
+  for (const target of harness.targets) {
+    const subjects = await subjectsOf(target, path, [base, candidate]);
+    for (const subject of subjects.slice(0, rules.outerSkillsOwn ? undefined : 1))
+      own.push({ target, subject });
+  }
+  const uses = [...after.usesOf(path), ...before.usesOf(path)];
+  const owners = [...own, ...uses.flatMap(({ root }) => ownersOf(root))];
+  const isLoaded = zone === "ignored" && uses.length > 0;
+  const change: PlacedChange = {
+    ...file,
+    zone: owners.length > 0 ? "governed" : isLoaded ? "uncovered" : zone,
+    targets: unique(owners.map(({ target }) => target)),
+    seen: false,
+    why: own.length > 0 ? undefined : (uses.find(({ isOwn }) => !isOwn) ?? uses[0])?.why,
+    subjectOf: own.filter(({ subject }) => subject === path).map(({ target }) => target),
+    doubts:
+      after.usesOf(path).some((use) => use.path !== path) && file.after !== null
+        ? [{ text: CASE_CLASH, path }]
+        : [],
+    power: powerOf(uses.find(({ runs }) => runs)),
+  };
+  return [change, owners];
+}
+
+function ownersOf({ path, targets }: LoadedRoot): Owner[] {
+  return targets.map((target) => ({ target, subject: path }));
+}
+
+function powerOf(pulled: Pulled | undefined): string | undefined {
+  return pulled?.runs ? `it says what an agent runs or may do: ${pulled.why}` : undefined;
+}
+
+/**
+ * A new import makes a file count that the change does not touch, and a dropped import takes one
+ * away. Each is hung on a changed file of that root, as if it had been added or deleted.
+ */
+async function addBrought(sides: Sides, { changes, owners }: Placement): Promise<void> {
+  const { harness, base, candidate, before, after } = sides;
+  const changed = new Map(changes.map((change) => [change.path, change]));
+  const gated = changes.filter(({ zone }) => zone !== "ignored");
+  const brought = new Map<string, PlacedChange>();
+  for (const root of after.roots.values()) {
+    const old = before.roots.get(root.path);
+    const moves = [
+      ...onlyIn(root.files, old?.files).map((each) => [...each, "after"] as const),
+      ...onlyIn(old?.files, root.files).map((each) => [...each, "before"] as const),
+    ].filter(([path]) => !isWhollyRead(changed.get(path)) && !isFrozenPath(harness, path));
+    const barred = barredIn(harness, root, old);
+    if (moves.length + barred.length === 0) continue;
+    const paths = [...root.files.keys(), ...(old?.files.keys() ?? [])];
+    const cause = paths.map((path) => changed.get(path)).find(Boolean) ?? gated[0] ?? changes[0];
+    if (cause === undefined) return;
+    if (cause.zone === "ignored") cause.zone = "uncovered";
+    cause.doubts = [...(cause.doubts ?? []), ...barred];
+
+    for (const [path, pulled, side] of moves) {
+      let file = brought.get(`${side} ${path}`);
+      if (file === undefined) {
+        const entry = await (side === "after" ? candidate : base).entry(path);
+        if (entry === undefined) continue;
+        const change = { path, before: null, after: null, [side]: entry };
+        const why = side === "after" ? pulled.why : `no longer ${pulled.why}`;
+        const content = await withContent(change, base.objects);
+        file = { ...content, zone: "uncovered", targets: [], seen: false, why };
+        brought.set(`${side} ${path}`, file);
+        cause.brings ??= [];
+        cause.brings.push(file);
+      }
+      file.power ??= powerOf(pulled);
+      file.targets = unique([...file.targets, ...root.targets]);
+      if (file.targets.length > 0) file.zone = "governed";
+      owners.set(file, [...(owners.get(file) ?? []), ...ownersOf(root)]);
+    }
+  }
+}
+
+/** The gates read all of a file that is added or deleted, so it need not be brought. */
+function isWhollyRead(change: FileChange | undefined): boolean {
+  return change !== undefined && (change.before === null || change.after === null);
+}
+
+function onlyIn(
+  these: ReadonlyMap<string, Pulled> | undefined,
+  others: ReadonlyMap<string, Pulled> | undefined,
+): [string, Pulled][] {
+  return [...(these ?? [])].filter(([path]) => !others?.has(path));
+}
+
+/** New links and imports that lead to the harness, to its archive or out of the repository. */
+function barredIn(harness: Harness, root: LoadedRoot, old?: LoadedRoot): GateEvidence[] {
+  const named = (added: [string, Pulled][], what: string): GateEvidence[] =>
+    added
+      .filter(([, { runs }]) => !runs)
+      .map(([path, { why }]) => ({ text: `${path} ${what} (${why})`, path: root.path }));
+  const frozen = [
+    ...onlyIn(root.files, old?.files).filter(([path]) => isFrozenPath(harness, path)),
+    ...onlyIn(root.awaited, old?.awaited).filter(([path]) => zoneOf(harness, path) === "harness"),
+  ];
+  return [
+    ...named(frozen, "is frozen with the harness, and is not for an agent to load"),
+    ...named(onlyIn(root.outside, old?.outside), "leads out of the repository"),
+  ];
+}
+
+/** Rules 1 follow only the symbolic links of the base, one step each, and run no suite for them. */
+async function exposeLinked(
+  harness: Harness,
+  base: Snapshot,
+  changes: readonly PlacedChange[],
+): Promise<void> {
+  const ignored = changes.filter(({ zone }) => zone === "ignored");
+  if (ignored.length === 0) return;
+  const governed = await Promise.all(
+    harness.targets.map((target) => governedFiles(harness, target, base)),
+  );
+  // A link to a folder hides everything below it from the globs, so their roots are followed too.
+  const reachable = new Set([
+    ...governed.flatMap((files) => [...files.keys()]),
+    ...harness.targets.flatMap(({ globs }) => globs.roots),
+  ]);
+  const destinations = new Set<string>();
+  for (const path of reachable) {
+    const entry = await base.entry(path);
+    const destination =
+      entry?.mode === MODES.symlink ? linkTarget(path, await base.objects.read(entry.oid)) : null;
+    if (destination === null) continue;
+    destinations.add(destination);
+    for (const inner of (await base.list([destination])).keys()) reachable.add(inner);
+  }
+  for (const change of ignored)
+    if ([...destinations].some((destination) => isUnder(change.path, destination)))
+      change.zone = "uncovered";
+}

@@ -1,0 +1,43 @@
+import type { GateEvidence } from "../domain/gate.js";
+import { type Harness, isTested, type Target, type Zone, zoneOf } from "../domain/harness.js";
+import { withinScope } from "../domain/scope.js";
+import type { FileChange } from "../platform/git/change.js";
+
+/** A changed file and its place in the harness. */
+export interface PlacedChange extends FileChange {
+  zone: Zone;
+  targets: readonly Target[];
+  /** Whether the runner of any suite can read it. */
+  seen: boolean;
+  /** Why an agent loads it, where no target says so. */
+  why?: string | undefined;
+  /** The targets under which it is itself a subject, and does not just belong to one. */
+  subjectOf?: readonly Target[];
+  /** Why an agent runs it or takes permissions from it, if one does. */
+  power?: string | undefined;
+  /** Doubts that its place raises, such as a new import of a frozen file. */
+  doubts?: GateEvidence[];
+  /** Files that an agent starts or stops loading because of this one, as if added or deleted. */
+  brings?: PlacedChange[];
+}
+
+/** All that the gates read: the changed files that are not ignored, and what those bring. */
+export function readByGates(changes: readonly PlacedChange[]): PlacedChange[] {
+  return changes.flatMap((change) =>
+    change.zone === "ignored" ? [] : [change, ...(change.brings ?? [])],
+  );
+}
+
+export function isFrozen({ zone }: { zone: Zone }): boolean {
+  return zone === "harness" || zone === "protected";
+}
+
+export function isFrozenPath(harness: Harness, path: string): boolean {
+  return isFrozen({ zone: zoneOf(harness, path) });
+}
+
+/** Whether `check_resources` has some test of this target read more than the subject's file. */
+export function checksResources({ settings }: Harness, target: Target): boolean {
+  if (!settings.check_resources || target.traits.reads !== "file") return false;
+  return isTested(withinScope(target, "resource"));
+}

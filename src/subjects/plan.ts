@@ -1,0 +1,173 @@
+// Works out what a change touches, and what must be run to judge it. Nothing is run here.
+
+import { type Harness, isSkill, isTested, type Target } from "../domain/harness.js";
+import type { GoverningRules } from "../domain/rules.js";
+import { type Scope, withinScope } from "../domain/scope.js";
+import { digestOf } from "../platform/digest.js";
+import { fieldText, parseFrontMatter } from "../platform/formats/front-matter.js";
+import { outline } from "../platform/git/change.js";
+import { textOf } from "../platform/git/diff.js";
+import { editsOf, type Snapshot } from "../platform/git/snapshot.js";
+import { fileText } from "../platform/git/workspace.js";
+import { unique } from "../platform/words.js";
+import { isScript } from "./agent-files/commands.js";
+import { agentFileKind, grantsPower } from "./agent-files/table.js";
+import { loadsOf } from "./loads.js";
+import { readThrough } from "./paths.js";
+import { type Owner, type Placement, placeChanges } from "./place.js";
+import { checksResources, isFrozen, type PlacedChange } from "./placed.js";
+import { type Side, sideOf } from "./side.js";
+
+/** One subject to run under one target. */
+export interface PlannedSubject {
+  target: Target;
+  subject: string;
+  /** Set when only some of the target's cases are run. `target` then holds only those. */
+  scope?: Scope | undefined;
+  baseline: Side | null;
+  candidate: Side | null;
+}
+
+/** The front matter by which an agent picks a skill. */
+const TRIGGER_KEYS = ["name", "description", "when_to_use", "disable-model-invocation"];
+
+export class Planner {
+  private readonly planned = new Map<string, PlannedSubject>();
+
+  constructor(
+    private readonly harness: Harness,
+    private readonly base: Snapshot,
+    private readonly candidate: Snapshot,
+    private readonly rules: GoverningRules,
+  ) {}
+
+  /** It also marks the files that some runner sees. */
+  async plan({ owners }: Placement): Promise<PlannedSubject[]> {
+    for (const [change, subjects] of owners) {
+      for (const owner of subjects) {
+        const { baseline, candidate } = await this.add(owner);
+        if (candidate?.sees(change.path) || baseline?.sees(change.path)) change.seen = true;
+      }
+    }
+    const touched = unique([...this.planned.values()].map(({ subject }) => subject));
+    for (const change of owners.keys()) if (!change.seen) await this.addResource(change);
+    await this.addCompetitors(touched.filter(isSkill));
+    return [...this.planned.values()];
+  }
+
+  private async add(
+    { target: whole, subject }: Owner,
+    scope?: Scope,
+    isNew: boolean = false,
+  ): Promise<PlannedSubject> {
+    const key = `${whole.name} ${subject}`;
+    const known = this.planned.get(key);
+    if (known !== undefined) return known;
+    const target = withinScope(whole, scope);
+    const sideIn = async (snapshot: Snapshot): Promise<Side | null> => {
+      if (target.suites.length === 0) return null;
+      const side = await sideOf(this.harness, target, subject, snapshot, this.rules);
+      return side && { ...side, scope };
+    };
+    const candidate = await sideIn(this.candidate);
+    const baseline = candidate === null || isNew ? null : await sideIn(this.base);
+    const planned = { target, subject, ...(scope && { scope }), baseline, candidate };
+    this.planned.set(key, planned);
+    return planned;
+  }
+
+  /** The `template` runner reads one file, so a resource is put to it as a subject of its own. */
+  private async addResource(change: PlacedChange): Promise<void> {
+    const { path, before, after, targets } = change;
+    for (const target of targets.filter((each) => checksResources(this.harness, each))) {
+      if (!textOf(after)?.trim()) return;
+      const { candidate } = await this.add({ target, subject: path }, "resource", before === null);
+      if (candidate !== null) change.seen = true;
+    }
+  }
+
+  /** Skills compete to be picked, so a new name or description can take requests from the others. */
+  private async addCompetitors(skills: readonly string[]): Promise<void> {
+    const targets = this.harness.targets.filter(
+      (target) => target.traits.picksSkills && isTested(withinScope(target, "triggers")),
+    );
+    if (targets.length === 0) return;
+    const [before, after] = await Promise.all(
+      [this.base, this.candidate].map(async (snapshot) =>
+        digestOf(await Promise.all(skills.map((skill) => triggerOf(snapshot, skill)))),
+      ),
+    );
+    if (before === after) return;
+    const { roots } = await loadsOf(this.harness, this.candidate, this.rules);
+    for (const root of roots.values()) {
+      for (const target of root.targets.filter((each) => targets.includes(each)))
+        await this.add({ target, subject: root.path }, "triggers");
+    }
+  }
+}
+
+async function triggerOf(snapshot: Snapshot, skill: string): Promise<(string | null)[]> {
+  const bytes = await readThrough(snapshot, skill);
+  if (bytes === undefined) return [];
+  const frontMatter = parseFrontMatter(fileText(bytes));
+  return TRIGGER_KEYS.map((key) => fieldText(frontMatter, key) ?? null);
+}
+
+export interface Plan {
+  lock: string;
+  changes: PlacedChange[];
+  subjects: PlannedSubject[];
+  /** The same for the same governed content and harness, whatever its id or commit. */
+  try: string;
+  /** The try, and the ignored files that go with it. */
+  change: string;
+}
+
+/** Keys name content, whatever the rules, so that an upgrade finds what was stored before it. */
+const KEY_FORMAT = 1;
+
+export async function planEvaluation(
+  harness: Harness,
+  lock: string,
+  base: Snapshot,
+  candidate: Snapshot,
+  rules: GoverningRules,
+): Promise<Plan> {
+  const placement = await placeChanges(harness, base, candidate, rules);
+  const { changes } = placement;
+  const gated = changes.filter(({ zone }) => zone !== "ignored");
+  const isWhole = rules.showsWhatLands || gated.length === changes.length;
+  const visible = isWhole ? candidate : await base.with(editsOf(gated));
+  const subjects = changes.some(isFrozen)
+    ? []
+    : await new Planner(harness, base, visible, rules).plan(placement);
+
+  const content = subjects.map(({ target, subject, baseline, candidate: after }) => [
+    target.name,
+    subject,
+    baseline?.readable,
+    after?.readable,
+  ]);
+  const tryKey = digestOf([KEY_FORMAT, lock, gated.map(outline), content, ...contextOf(gated)]);
+  return { lock, changes, subjects, try: tryKey, change: digestOf([tryKey, changes.map(outline)]) };
+}
+
+/** Names the trials of some content. It is measured once, on whichever side it turns up. */
+export function sampleKey(lock: string, { target, subject, readable, scope }: Side): string {
+  return digestOf([KEY_FORMAT, lock, target.name, subject, readable, scope ?? null]);
+}
+
+/**
+ * What the gates read that depends on the rest of the base. If it differs later, a verdict no
+ * longer holds. Most changes have none, and then it adds nothing to their key.
+ */
+function contextOf(gated: readonly PlacedChange[]): unknown[] {
+  const brought = gated.flatMap(({ brings }) => brings ?? []);
+  const isRunFromAfar = (change: PlacedChange): boolean =>
+    change.power !== undefined && !isScript(change) && !grantsPower(agentFileKind(change.path));
+  return [
+    ...brought.map(outline),
+    ...[...gated, ...brought].filter(isRunFromAfar).map(({ path }) => path),
+    ...gated.flatMap(({ doubts }) => doubts ?? []),
+  ];
+}

@@ -1,0 +1,212 @@
+// One side of one subject, cut down to what its runner can read.
+import { posix } from "node:path";
+import { type Harness, isSkill, ownPaths, type Target, zoneOf } from "../domain/harness.js";
+import type { GoverningRules } from "../domain/rules.js";
+import type { Scope } from "../domain/scope.js";
+import { inspectedPaths } from "../domain/suite.js";
+import { digestOf } from "../platform/digest.js";
+import { asText, isText } from "../platform/formats/decode.js";
+import { parseFrontMatter } from "../platform/formats/front-matter.js";
+import { type Entry, isRegular, MODES } from "../platform/git/change.js";
+import { Snapshot } from "../platform/git/snapshot.js";
+import { fileText } from "../platform/git/workspace.js";
+import { compileGlobs, folderOf, type Globs } from "../platform/globs.js";
+import { unique } from "../platform/words.js";
+import { type Loads, loadsOf } from "./loads.js";
+import { readThrough, resolvePath } from "./paths.js";
+import { isFrozenPath } from "./placed.js";
+import { attachment } from "./prompt/case-files.js";
+import { requestChanged } from "./prompt/request-changed.js";
+import { isWithheld, subjectsOf } from "./subjects.js";
+
+// The files that a command or an agent is given, as a git tree.
+
+export interface Workspace {
+  tree: string;
+  sees(path: string): boolean;
+}
+
+/** What all subjects of a target get. It is built once for each side. */
+const shared = new WeakMap<Snapshot, Map<Target["traits"], Promise<Snapshot>>>();
+
+export async function workspaceOf(
+  harness: Harness,
+  target: Target,
+  subject: string,
+  snapshot: Snapshot,
+  rules: GoverningRules,
+): Promise<Workspace> {
+  const { traits } = target;
+  const loads = await loadsOf(harness, snapshot, rules);
+  const isWhole = traits.sees === undefined && !traits.picksSkills;
+  const sees = compileGlobs(traits.sees ?? []);
+  const byTarget = shared.get(snapshot) ?? new Map<Target["traits"], Promise<Snapshot>>();
+  const common =
+    byTarget.get(traits) ??
+    (isWhole
+      ? wholeTree(harness, snapshot)
+      : partialTree(harness, snapshot, sees, traits.picksSkills ? loads : undefined));
+  shared.set(snapshot, byTarget.set(traits, common));
+  if (isWhole) return { tree: (await common).tree, sees: () => true };
+
+  const own = new Map<string, Entry>();
+  for (const path of loads.roots.get(subject)?.files.keys() ?? []) {
+    if (isFrozenPath(harness, path) || isWithheld(target, subject, path)) continue;
+    const [entry, end] = await Promise.all([snapshot.entry(path), resolvePath(snapshot, path)]);
+    if (entry === undefined || end.path === null || isFrozenPath(harness, end.path)) continue;
+    // A link to a file arrives as that file, so that it survives being installed elsewhere.
+    own.set(path, isRegular(end.entry) ? end.entry : entry);
+  }
+  const { tree } = await (await common).with(own);
+  return { tree, sees: (path) => own.has(path) || sees.matches(path) };
+}
+
+/** The whole side, less the suites and the rest of the harness. */
+async function wholeTree(harness: Harness, snapshot: Snapshot): Promise<Snapshot> {
+  const bare = await snapshot.with(
+    new Map([...ownPaths(harness.dir), ...harness.resources].map((path) => [path, null])),
+  );
+  return bare.with(await scriptsOf(harness, snapshot));
+}
+
+/** The protected files and those that `sees` names. With `loads`, the skills that compete too. */
+async function partialTree(
+  harness: Harness,
+  snapshot: Snapshot,
+  sees: Globs,
+  loads: Loads | undefined,
+): Promise<Snapshot> {
+  const files = new Map<string, Entry>();
+  for (const { path, targets } of loads?.roots.values() ?? []) {
+    const stub = isSkill(path) && targets.length > 0 ? await stubOf(snapshot, path) : undefined;
+    if (stub !== undefined) files.set(...stub);
+  }
+  for (const globs of [harness.protected, sees]) {
+    for (const [path, entry] of await snapshot.list(globs.roots))
+      if (globs.matches(path) && zoneOf(harness, path) !== "harness") files.set(path, entry);
+  }
+  const scripts = await scriptsOf(harness, snapshot);
+  return Snapshot.of(snapshot.objects, null).with(new Map([...files, ...scripts]));
+}
+
+/** A skill with its front matter only, which is all that an agent picks it by. */
+async function stubOf(snapshot: Snapshot, skill: string): Promise<[string, Entry] | undefined> {
+  const bytes = await readThrough(snapshot, skill);
+  if (bytes === undefined) return undefined;
+  const { raw } = parseFrontMatter(fileText(bytes));
+  const oid = snapshot.objects.put("blob", Buffer.from(`---\n${raw}---\n`));
+  return [skill, { mode: MODES.file, oid }];
+}
+
+async function scriptsOf(harness: Harness, snapshot: Snapshot): Promise<Map<string, Entry>> {
+  const scripts = new Map<string, Entry>();
+  for (const path of harness.scripts) {
+    const entry = await snapshot.entry(path);
+    if (entry !== undefined && entry.mode !== MODES.folder) scripts.set(path, entry);
+  }
+  return scripts;
+}
+
+export interface Side {
+  target: Target;
+  subject: string;
+  /** Set when `target` holds only some of its cases. */
+  scope?: Scope | undefined;
+  /** Identifies everything that the runner and the checks can read. */
+  readable: string;
+  prompt: string | null;
+  workspace: string | null;
+  /** The files that `path` checks read, where the runner has no workspace of its own. */
+  files: Record<string, string | null>;
+  sees(path: string): boolean;
+}
+
+const inspected = new WeakMap<Target, string[]>();
+
+/** Null when there is nothing to run: the subject is absent, leads to no file, or is not text. */
+export async function sideOf(
+  harness: Harness,
+  target: Target,
+  subject: string,
+  snapshot: Snapshot,
+  rules: GoverningRules,
+): Promise<Side | null> {
+  const { objects } = snapshot;
+  const { path: real, entry } = rules.followsAgentFiles
+    ? await resolvePath(snapshot, subject)
+    : { path: subject, entry: await snapshot.entry(subject) };
+  if (real === null || !isRegular(entry) || (real !== subject && isFrozenPath(harness, real)))
+    return null;
+  const { reads } = target.traits;
+  if (reads === "workspace") {
+    const { tree, sees } = await workspaceOf(harness, target, subject, snapshot, rules);
+    return { target, subject, readable: tree, prompt: null, workspace: tree, files: {}, sees };
+  }
+  const bytes = await objects.read(entry.oid);
+  // Text in the wrong encoding is still run, or one stray byte would excuse it from every suite.
+  if (reads !== "recording" && !isText(bytes) && !/\.(md|txt)$/i.test(subject)) return null;
+
+  const resources =
+    reads === "prompt" ? await attachmentsOf(harness, target, subject, snapshot, rules) : [];
+  const attached = resources
+    .filter(([path]) => path !== real)
+    .map(([path, text]) => attachment(posix.relative(`/${folderOf(subject)}`, `/${path}`), text));
+  const prompt =
+    attached.length === 0
+      ? entry.oid
+      : objects.put("blob", Buffer.from([fileText(bytes), ...attached].join("\n\n")));
+
+  const paths =
+    inspected.get(target) ??
+    unique(target.suites.flatMap(({ cases }) => cases.flatMap(inspectedPaths)));
+  inspected.set(target, paths);
+  const read = await Promise.all(
+    paths.map(async (path) => [path, await snapshot.read(path)] as const),
+  );
+  const files = Object.fromEntries(
+    read.map(([path, content]) => [path, content === undefined ? null : fileText(content)]),
+  );
+  const seen = new Set([subject, real, ...resources.map(([path]) => path), ...paths]);
+  const isRenewed =
+    rules.composesMessages &&
+    target.traits.chat &&
+    (await requestChanged(target, subject, prompt, snapshot));
+  return {
+    target,
+    subject,
+    readable: digestOf(isRenewed ? [prompt, files, "messages"] : [prompt, files]),
+    prompt,
+    workspace: null,
+    files,
+    sees: (path) => seen.has(path),
+  };
+}
+
+/** The texts that go out with a prompt: a skill's resources, then whatever is pulled in. */
+async function attachmentsOf(
+  harness: Harness,
+  target: Target,
+  subject: string,
+  snapshot: Snapshot,
+  rules: GoverningRules,
+): Promise<[string, string][]> {
+  const paths = new Set<string>();
+  for (const path of isSkill(subject) ? (await snapshot.list([folderOf(subject)])).keys() : []) {
+    const subjects = await subjectsOf(target, path, [snapshot]);
+    const isOwn = rules.outerSkillsOwn ? subjects.includes(subject) : subjects[0] === subject;
+    if (isOwn && zoneOf(harness, path) !== "harness") paths.add(path);
+  }
+  const { roots } = await loadsOf(harness, snapshot, rules);
+  for (const [path, { isOwn, runs }] of roots.get(subject)?.files ?? [])
+    if (!isOwn && !runs && !isFrozenPath(harness, path) && !isWithheld(target, subject, path))
+      paths.add(path);
+  paths.delete(subject);
+
+  const texts: [string, string][] = [];
+  for (const path of paths) {
+    const bytes = await snapshot.read(path);
+    const text = bytes === undefined ? null : asText(bytes);
+    if (text !== null) texts.push([path, text]);
+  }
+  return texts;
+}

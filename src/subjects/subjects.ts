@@ -1,0 +1,65 @@
+// What a subject is: one prompt file, or one skill with the folder around it.
+import { posix } from "node:path";
+import { type Harness, isSkill, SKILL_FILE, type Target } from "../domain/harness.js";
+import { isRegular } from "../platform/git/change.js";
+import type { Snapshot } from "../platform/git/snapshot.js";
+import { folderOf, foldersAround, isUnder } from "../platform/globs.js";
+import { unique } from "../platform/words.js";
+import { resolvePath } from "./paths.js";
+import { isFrozenPath } from "./placed.js";
+
+/** The folders that the Agent Skills specification gives a skill. */
+export const SKILL_FOLDERS: readonly string[] = ["references", "scripts", "assets"];
+
+/** The subjects that a path belongs to under a target, in any of these snapshots, innermost first. */
+export async function subjectsOf(
+  target: Target,
+  path: string,
+  snapshots: readonly Snapshot[],
+): Promise<string[]> {
+  const { matches, excludes } = target.globs;
+  if (excludes(path)) return [];
+  const skills: string[] = [];
+  for (const folder of target.traits.reads === "recording" ? [] : foldersAround(path)) {
+    const skill = folder === "" ? SKILL_FILE : `${folder}/${SKILL_FILE}`;
+    if (!matches(skill)) continue;
+    // A skill at the root does not own the whole repository, only what its target matches.
+    const isUnclaimed = skills.length === 0 || SKILL_FOLDERS.some((own) => isUnder(path, own));
+    if (folder === "" && !(isUnclaimed && matches(path))) continue;
+    const entries = await Promise.all(snapshots.map((snapshot) => snapshot.entry(skill)));
+    if (entries.some((entry) => entry !== undefined)) skills.push(skill);
+  }
+  return skills.length === 0 && matches(path) ? [path] : skills;
+}
+
+/** A file in a skill's folder that its target leaves out, such as its evals. No link brings it back. */
+export function isWithheld({ globs }: Target, subject: string, path: string): boolean {
+  return isSkill(subject) && isUnder(path, folderOf(subject)) && globs.excludes(path);
+}
+
+/** Every file that a target governs, with its subject. */
+export async function governedFiles(
+  harness: Harness,
+  target: Target,
+  snapshot: Snapshot,
+): Promise<Map<string, string>> {
+  const roots = target.globs.roots.map((root) =>
+    isSkill(root) ? posix.dirname(root).replace(/^\.$/, "") : root,
+  );
+  const governed = new Map<string, string>();
+  for (const path of (await snapshot.list(roots)).keys()) {
+    const [subject] = await subjectsOf(target, path, [snapshot]);
+    if (subject !== undefined && !isFrozenPath(harness, path)) governed.set(path, subject);
+  }
+  return governed;
+}
+
+export async function subjectsIn(
+  harness: Harness,
+  target: Target,
+  snapshot: Snapshot,
+): Promise<string[]> {
+  const subjects = unique((await governedFiles(harness, target, snapshot)).values());
+  const ends = await Promise.all(subjects.map((subject) => resolvePath(snapshot, subject)));
+  return subjects.filter((_subject, at) => isRegular(ends[at]?.entry));
+}

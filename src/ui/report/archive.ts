@@ -1,0 +1,207 @@
+import { approvalsIn, type LogFilter } from "../../commands/audit/log.js";
+import type { Pruned } from "../../commands/audit/prune.js";
+import type { Replay } from "../../commands/audit/replay.js";
+import type { Verification } from "../../commands/audit/verify.js";
+import type { Applied } from "../../commands/review/apply.js";
+import type { PendingReview } from "../../commands/review/read.js";
+import type { ReviewSummary } from "../../ledger/summary.js";
+import { csvCell } from "../../platform/escape.js";
+import { plural, shorten, someOf } from "../../platform/words.js";
+import { DONE } from "./model/history.js";
+import { waitingModel } from "./model/queue.js";
+import {
+  type Block,
+  badge,
+  heading,
+  list,
+  next,
+  table,
+  text,
+  title,
+  toned,
+  type View,
+} from "./view.js";
+
+export function pendingView(reviews: readonly PendingReview[], now: number, flags: string): View {
+  const [first] = reviews;
+  if (first === undefined) return [text("Nothing is waiting for review.")];
+  return [
+    title(`${plural(reviews.length, "review is", "reviews are")} waiting`),
+    ...reviews.flatMap((review) => waitingView(review, now)),
+    ...next([
+      { command: `frostgate show ${first.id}${flags}`, purpose: "read the one that is due first" },
+    ]),
+  ];
+}
+
+function waitingView(review: PendingReview, now: number): Block[] {
+  const { what, remarks, gates } = waitingModel(review, now);
+  const timedOut = [
+    toned("bad", "REJECT by time-out. Manual review required"),
+    ": reject it or reopen it.",
+  ];
+  return [
+    heading(review.id, toned("dim", ` ${shorten(review.proposal_id, 60)}`)),
+    text(`${shorten(review.proposer, 40)} ${what}`),
+    ...(review.manual_review_required ? [text(...timedOut)] : []),
+    ...list([
+      ...remarks,
+      ...gates.map(({ id, standing, why }) => [id, toned("dim", ` (${standing})`), ` ${why}`]),
+    ]),
+  ];
+}
+
+export function logView(reviews: readonly ReviewSummary[], filter: LogFilter = {}): View {
+  if (reviews.length === 0) return [text("No evaluation matches.")];
+  const rows = reviews.map((review) => {
+    const { id, timestamp, verdict, harness_version, proposer, subjects, paths, type } = review;
+    const [approval] = approvalsIn(review, filter);
+    return [
+      id,
+      (approval?.time ?? timestamp).slice(0, 19).replace("T", " "),
+      badge(verdict),
+      harness_version,
+      shorten(proposer, 20),
+      type === "expansion"
+        ? "(the harness)"
+        : shorten(someOf(subjects.length > 0 ? subjects : paths, 1), 50),
+      shorten(review.reason, 80) +
+        (review.applied === null ? "" : `; applied as ${review.applied.slice(0, 12)}`),
+    ];
+  });
+  const time = `${filter.approvedBy === undefined ? "submitted" : "approved"} (UTC)`;
+  return table(["id", time, "verdict", "harness", "proposer", "subject", "reason"], rows);
+}
+
+export function logCsv(reviews: readonly ReviewSummary[]): string {
+  const columns = [
+    "id",
+    "timestamp",
+    "type",
+    "proposal_id",
+    "proposer",
+    "harness_version",
+    "verdict",
+    "reason",
+    "subjects",
+    "gates",
+    "approvers",
+    "applied",
+  ] as const;
+  const rows = reviews.map((review) => {
+    const cells = columns.map((column) =>
+      column === "gates" ? review.gates.map(({ id }) => id) : (review[column] ?? ""),
+    );
+    const decisions = review.decisions
+      .filter(({ counted }) => counted)
+      .map(({ time, approver, decision }) => `${time} ${approver} ${DONE[decision]}`);
+    return [...cells, decisions].map((cell) => [cell].flat().join(" | "));
+  });
+  return [[...columns, "decisions"], ...rows]
+    .map((row) => `${row.map(csvCell).join(",")}\n`)
+    .join("");
+}
+
+export function appliedView({ id, branch, commit, paths, harness_version }: Applied): View {
+  return [
+    title(toned("good", "Applied"), ` ${id} to ${branch} as ${commit.slice(0, 12)}`),
+    ...list(paths, 20),
+    text(toned("dim", `The harness there is version ${harness_version}.`)),
+  ];
+}
+
+export function verificationView({
+  ok,
+  entries,
+  evaluations,
+  signatures,
+  evidence,
+  pruned,
+  versions,
+  problems,
+  unaccepted,
+  notes,
+}: Verification): View {
+  const counts = [
+    plural(entries, "entry", "entries"),
+    plural(evaluations, "evaluation"),
+    plural(signatures, "signature"),
+    plural(evidence, "evidence file"),
+  ];
+  const faults = problems.length + (unaccepted?.length ?? 0);
+  const commits = (unaccepted ?? []).map(
+    ({ commit, author, subject, paths, why }) =>
+      `${commit.slice(0, 12)} (${subject}, by ${author}) ${why}: ${someOf(paths)}`,
+  );
+  return [
+    ok
+      ? title(toned("good", "Verified"), ": the archive is whole")
+      : title(toned("bad", "Not verified"), `: ${plural(faults, "problem")}`),
+    ...list(
+      problems.map(({ message }) => message),
+      100,
+      ", in --format json",
+    ),
+    text(
+      toned(
+        "dim",
+        `Checked ${counts.join(", ")}.${versions.length > 0 ? ` Harness versions: ${versions.join(", ")}.` : ""}`,
+      ),
+    ),
+    ...(pruned.length > 0
+      ? [
+          text(
+            `${plural(pruned.length, "evidence file was", "evidence files were")} pruned, on the record.`,
+          ),
+        ]
+      : []),
+    ...notes.map((note) => text(note)),
+    ...(unaccepted?.length === 0
+      ? [text("Every governed change on the base branch matches an ACCEPT.")]
+      : []),
+    ...(commits.length > 0
+      ? [heading("Commits that did not pass the gate"), ...list(commits)]
+      : []),
+  ];
+}
+
+export function replayView({
+  id,
+  matches,
+  verdict,
+  reason,
+  archived,
+  current,
+  harness_version,
+  differences,
+  regraded,
+}: Replay): View {
+  return [
+    matches
+      ? title(toned("good", "Reproduced"), ` ${id}: `, badge(verdict), ` (${reason})`)
+      : title(
+          toned("bad", "Not reproduced"),
+          `: ${id} is archived as ${archived.verdict} (${archived.reason})`,
+        ),
+    ...list(differences),
+    text(
+      toned(
+        "dim",
+        `Decided again under harness ${harness_version}, from ${regraded ? "the stored outputs" : "the stored results"}, with no model call.`,
+      ),
+    ),
+    ...(current.reason === archived.reason
+      ? []
+      : [text("It now stands as ", badge(current.verdict), ` (${current.reason}).`)]),
+  ];
+}
+
+export function prunedView({ pruned, bytes, days, dry_run }: Pruned): View {
+  if (pruned.length === 0)
+    return [text(`Nothing to prune: no outputs have gone unused for ${days} days.`)];
+  return [
+    text(
+      `${dry_run ? "Would prune" : "Pruned"} ${plural(pruned.length, "file")} of outputs, ${Math.ceil(bytes / 1024)} KiB. Diffs and per-case results stay.`,
+    ),
+  ];
+}

@@ -1,0 +1,144 @@
+import type { Symptom } from "../../commands/doctor/coverage.js";
+import type { Diagnosis } from "../../commands/doctor/doctor.js";
+import type { Frozen } from "../../commands/freeze.js";
+import type { HarnessSummary } from "../../commands/validate.js";
+import { describeDuration, plural } from "../../platform/words.js";
+import type { AgentFile } from "../../subjects/loads.js";
+import { type Block, heading, list, next, table, text, title, toned, type View } from "./view.js";
+
+export function validView(summary: HarnessSummary, flags: string): View {
+  const { version, lock, targets, suites, gates, approvers } = summary;
+  return [
+    title(
+      toned("good", "Valid"),
+      `: harness ${version}, ${lock === null ? "not frozen yet" : "frozen"}`,
+    ),
+    ...(lock === null ? [] : [text(toned("dim", `Lock ${lock}`))]),
+    heading("Targets"),
+    ...table(
+      ["name", "match", "runner", "suites"],
+      targets.map(({ name, match, runner, suites: ids }) => [
+        name,
+        match.join(", "),
+        runner,
+        ids.join(", ") || "none",
+      ]),
+    ),
+    ...agentFileBlocks(summary.agent_files),
+    heading("Suites"),
+    ...table(
+      ["id", "kind", "cases"],
+      suites.map(({ id, kind, cases, holdout }) => [
+        id,
+        holdout ? `${kind}, holdout` : kind,
+        String(cases),
+      ]),
+    ),
+    heading("Gates"),
+    ...table(
+      ["id", "approvers", "time-out"],
+      gates.map(({ id, approvers: quorum, timeout_ms }) => [
+        id,
+        String(quorum),
+        describeDuration(timeout_ms),
+      ]),
+    ),
+    text(`Approvers: ${approvers.join(", ") || "none"}`),
+    ...warnings(summary),
+    ...next(
+      lock === null
+        ? [
+            { command: `frostgate doctor${flags}`, purpose: "can it fail?" },
+            { command: `frostgate freeze --commit${flags}` },
+          ]
+        : [],
+    ),
+  ];
+}
+
+const GOVERNORS: Record<AgentFile["governed_by"], string> = {
+  suites: "runs its suites",
+  "evidence-gate": "goes to a person",
+  "high-risk-gate": "is high-risk",
+  frozen: "is rejected",
+  not_loaded: "is exempt (not_loaded)",
+};
+
+export function agentFileBlocks(files: readonly AgentFile[]): Block[] {
+  if (files.length === 0) return [];
+  return [
+    heading("Agent files"),
+    ...table(
+      ["file", "why it counts", "a change"],
+      files.map(({ path, why, governed_by }) => [path, why, GOVERNORS[governed_by]]),
+    ),
+  ];
+}
+
+export function frozenView(frozen: Frozen, flags: string): View {
+  const { version, files, lock, commit, restarted_from } = frozen;
+  const evaluate = {
+    command: `frostgate evaluate${flags}`,
+    purpose: "after editing a governed file",
+  };
+  return [
+    title(
+      toned("good", "Frozen"),
+      `: harness ${version}, ${plural(files.length, "file")}${commit === null ? "" : `, committed as ${commit.slice(0, 12)}`}`,
+    ),
+    text(toned("dim", `Lock ${lock}`)),
+    ...(restarted_from === null
+      ? []
+      : [
+          text(
+            `This begins a new lineage after ${restarted_from}. The archive and the CHANGELOG say so, and an old --pin refuses it.`,
+          ),
+        ]),
+    ...warnings(frozen),
+    ...next(
+      commit === null
+        ? [
+            {
+              command: `git add -A && git commit -m "Freeze harness ${version}"`,
+              purpose: "the harness is read from the base branch",
+            },
+            evaluate,
+          ]
+        : [evaluate],
+    ),
+  ];
+}
+
+function warnings(summary: HarnessSummary): Block[] {
+  return summary.warnings.length === 0
+    ? []
+    : [heading(toned("warn", "Warnings")), ...list(summary.warnings)];
+}
+
+const QUESTIONS: Record<Symptom["probe"], string> = {
+  coverage: "Is everything covered?",
+  hollow: "Can it fail?",
+  judge: "Can the judge be fooled?",
+  repeat: "Are there false alarms?",
+};
+
+export function diagnosisView({ ok, findings }: Diagnosis): View {
+  const count = (level: Symptom["level"]): number =>
+    findings.filter((each) => each.level === level).length;
+  const tones = { problem: "bad", warning: "warn", ok: "good" } as const;
+  return [
+    title(
+      ok ? toned("good", "Healthy") : toned("bad", "Unhealthy"),
+      `: ${plural(count("problem"), "problem")}, ${plural(count("warning"), "warning")}`,
+    ),
+    ...Object.entries(QUESTIONS).flatMap(([probe, question]) => {
+      const own = findings.filter((each) => each.probe === probe);
+      return own.length === 0
+        ? []
+        : [
+            heading(question),
+            ...list(own.map(({ level, text: what }) => [toned(tones[level], level), ` ${what}`])),
+          ];
+    }),
+  ];
+}

@@ -1,0 +1,273 @@
+import type { Child } from "hono/jsx";
+import { approvalsIn, type LogFilter } from "../../../commands/audit/log.js";
+import type { Verification } from "../../../commands/audit/verify.js";
+import type { ReviewSummary } from "../../../ledger/summary.js";
+import { figureBeside, plural, someOf, unique } from "../../../platform/words.js";
+import { verificationView } from "../../report/archive.js";
+import { links, searchFor, sliceOf } from "../links.js";
+import { Badge, Blocks, Pager, Time, VerdictBadge } from "../parts/atoms.js";
+import { type Html, Layout } from "../parts/layout.js";
+import { Legend, type Point, Trend } from "../parts/trend.js";
+import type { Visit } from "../site.js";
+
+/** The filters of `frostgate log`, under the names of its flags, with their labels. */
+const FILTERS = {
+  verdict: "Verdict",
+  subject: "Subject",
+  proposer: "Proposer",
+  gate: "Gate",
+  "approved-by": "Approved by",
+  approver: "Any decision by",
+  since: "From",
+  until: "To",
+} as const;
+type FilterName = keyof typeof FILTERS;
+
+type ArchiveQuery = Partial<Record<FilterName | "q" | "page", string | undefined>>;
+
+const REVIEWS_A_PAGE = 50;
+
+interface ArchiveProps {
+  visit: Visit;
+  all: ReviewSummary[];
+  filtered: ReviewSummary[];
+  query: ArchiveQuery;
+  checked: Checked;
+}
+
+/** An empty field is no filter. */
+export function logFilterOf(query: ArchiveQuery): LogFilter {
+  const given = (name: FilterName): string | undefined => query[name] || undefined;
+  return {
+    verdict: given("verdict"),
+    subject: given("subject"),
+    proposer: given("proposer"),
+    gate: given("gate"),
+    approvedBy: given("approved-by"),
+    approver: given("approver"),
+    since: given("since"),
+    until: given("until"),
+  };
+}
+
+export function ArchivePage({ visit, all, filtered, query, checked }: ArchiveProps): Html {
+  const matches = searchFor(query.q);
+  const found = filtered.filter((review) => matches(wordsOf(review))).reverse();
+  const slice = sliceOf(found, query.page, REVIEWS_A_PAGE);
+  const { ok } = checked.verification;
+  return (
+    <Layout title="Archive" visit={visit} section="Archive">
+      <h1>Archive</h1>
+      <p class="dim">
+        <Badge mood={ok ? "good" : "bad"}>{ok ? "Verified" : "Not verified"}</Badge> at{" "}
+        <Time at={checked.time} />.{" "}
+        <a href="/verify">{ok ? "Verify again" : "See what is wrong"}</a>
+      </p>
+      <FilterForm all={all} query={query} />
+      <p class="dim">
+        {`${slice.total} of ${plural(all.length, "evaluation")}, newest first. A subject's link leads to its scores over time.`}
+      </p>
+      {slice.total > 0 && (
+        <LogTable
+          reviews={slice.items}
+          remark={(review) => remarkOn(review, logFilterOf(query))}
+          column={{ name: "Subjects", cell: subjectsOf }}
+        />
+      )}
+      <Pager slice={slice} href={(page) => links.archive({ ...query, page })} />
+    </Layout>
+  );
+}
+
+function FilterForm({ all, query }: Pick<ArchiveProps, "all" | "query">): Html {
+  const seen = (values: (review: ReviewSummary) => string[]): string[] =>
+    unique(all.flatMap(values)).sort();
+  const choices = {
+    verdict: ["accept", "reject", "pending"],
+    subject: seen(({ subjects }) => subjects),
+    proposer: seen(({ proposer }) => [proposer]),
+    approver: seen(({ approvers }) => approvers),
+    "approved-by": seen(({ approvers }) => approvers),
+    gate: seen(({ gates }) => gates.map(({ id }) => id)),
+  };
+  return (
+    <form class="card fields" action="/archive">
+      <label class="wide">
+        Search
+        <input type="search" name="q" value={query.q} placeholder="Id, name, path or reason" />
+      </label>
+      {(Object.keys(FILTERS) as FilterName[]).map((name) => (
+        // biome-ignore lint/a11y/noLabelWithoutControl: either branch is its control
+        <label>
+          {FILTERS[name]}
+          {name === "since" || name === "until" ? (
+            <input type="date" name={name} value={query[name]} />
+          ) : (
+            <select name={name}>
+              {unique(["", ...choices[name], query[name] ?? ""]).map((value) => (
+                <option value={value} selected={value === query[name]}>
+                  {value || "any"}
+                </option>
+              ))}
+            </select>
+          )}
+        </label>
+      ))}
+      <div class="buttons">
+        <button type="submit">Filter</button>
+        <a href="/archive">Clear</a>
+      </div>
+      <small>
+        The dates are when it was submitted, in UTC. With “Approved by”, they are when that person
+        approved it.
+      </small>
+    </form>
+  );
+}
+
+function remarkOn(review: ReviewSummary, filter: LogFilter): Html {
+  const { proposer, reason, applied, resubmissions } = review;
+  const again = resubmissions.map((each) => `${each.proposal_id} by ${each.proposer}`);
+  return (
+    <>
+      {" "}
+      <span class="dim">by {proposer}</span>
+      <small>{applied === null ? reason : `${reason}; applied as ${applied.slice(0, 12)}`}</small>
+      {again.length > 0 && <small>{`Submitted again as ${someOf(again, 3)}`}</small>}
+      {approvalsIn(review, filter).map(({ approver, time }) => (
+        <small>
+          {`${approver} approved it on `}
+          <Time at={time} />
+        </small>
+      ))}
+    </>
+  );
+}
+
+function subjectsOf({ subjects, paths, type }: ReviewSummary): Html[] | string {
+  if (subjects.length === 0) return type === "expansion" ? "the harness" : someOf(paths, 2);
+  return subjects.map((path) => (
+    <div>
+      <a href={links.subject(path)}>{path}</a>
+    </div>
+  ));
+}
+
+function wordsOf(review: ReviewSummary): string[] {
+  const { id, reason, paths, applied, resubmissions, decisions } = review;
+  return [
+    ...[id, reason, applied ?? "", ...paths],
+    ...[review, ...resubmissions].flatMap(({ proposal_id, proposer }) => [proposal_id, proposer]),
+    ...decisions.flatMap((each) => [each.approver, each.reason]),
+  ];
+}
+
+export interface Checked {
+  verification: Verification;
+  time: number;
+}
+
+export function VerifyPage({ visit, checked }: { visit: Visit; checked: Checked }): Html {
+  return (
+    <Layout title="Verify" visit={visit} section="Archive">
+      <Blocks view={verificationView(checked.verification)} />
+      <p class="dim">
+        As of <Time at={checked.time} />. To also look for commits that went around the gate, run{" "}
+        <code>{`frostgate verify --history${visit.flags}`}</code>.
+      </p>
+    </Layout>
+  );
+}
+
+type Cell = (review: ReviewSummary) => Child;
+
+interface LogTableProps {
+  reviews: ReviewSummary[];
+  /** What follows the link to the review. */
+  remark?: Cell;
+  /** The one column that is the page's own. */
+  column: { name: string; cell: Cell };
+}
+
+export function LogTable({ reviews, remark, column }: LogTableProps): Html {
+  return (
+    <div class="card flush">
+      <table class="log">
+        <thead>
+          <tr>
+            {["Verdict", "Proposal", column.name, "Harness", "Submitted"].map((name) => (
+              <th scope="col">{name}</th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {reviews.map((review) => (
+            <tr>
+              <td>
+                <VerdictBadge verdict={review.verdict} />
+              </td>
+              <td>
+                <a href={links.review(review.id)}>{review.proposal_id}</a>
+                {remark?.(review)}
+              </td>
+              <td>{column.cell(review)}</td>
+              <td class="dim">{`v${review.harness_version}`}</td>
+              <td class="dim">
+                <Time at={review.timestamp} />
+              </td>
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </div>
+  );
+}
+
+const POINTS_A_PAGE = 100;
+
+interface SubjectProps {
+  visit: Visit;
+  path: string;
+  /** Oldest first. */
+  reviews: ReviewSummary[];
+  page: string | undefined;
+}
+
+export function SubjectPage({ visit, path, reviews, page }: SubjectProps): Html {
+  const slice = sliceOf(reviews.toReversed(), page, POINTS_A_PAGE);
+  const scoresOf = ({ scores }: ReviewSummary): ReviewSummary["scores"] =>
+    scores.filter(({ subject }) => subject === path);
+  const metrics = unique(slice.items.flatMap(scoresOf).map(({ metric }) => metric));
+  const pointsOf = (name: string): Point[] =>
+    slice.items.toReversed().map((review) => {
+      const { baseline = null, candidate = null } =
+        scoresOf(review).find(({ metric }) => metric === name) ?? {};
+      return { review, baseline, candidate };
+    });
+  const changesOf = (review: ReviewSummary): Html[] =>
+    scoresOf(review).map(({ metric, baseline, candidate }) => (
+      <div>
+        {`${baseline === null ? "–" : figureBeside(baseline, candidate)} → ${figureBeside(candidate, baseline)} `}
+        <span class="dim">{metric}</span>
+      </div>
+    ));
+  return (
+    <Layout title={path} visit={visit} section="Archive">
+      <h1>{path}</h1>
+      <p class="dim">
+        {`${plural(slice.total, "evaluation")}. `}
+        {metrics.length > 0 ? <Legend /> : "No benchmark scores it, so there is nothing to plot."}
+      </p>
+      <div class="trends">
+        {metrics.map((name) => (
+          <article class="card">
+            <h2>{name}</h2>
+            <Trend name={name} points={pointsOf(name)} />
+          </article>
+        ))}
+      </div>
+      <LogTable reviews={slice.items} column={{ name: "Baseline → candidate", cell: changesOf }} />
+      <Pager slice={slice} href={(to) => `${links.subject(path)}&page=${to}`} />
+    </Layout>
+  );
+}

@@ -1,0 +1,147 @@
+// The small things that every page is made of. A colour always comes with a sign and a word.
+import type { Child } from "hono/jsx";
+import type { Verdict } from "../../../domain/entry.js";
+import { describeTime } from "../../report/model/history.js";
+import { type Block, type Command, type Line, spansOf, type View } from "../../report/view.js";
+import type { Slice } from "../links.js";
+import type { Visit } from "../site.js";
+import type { Html } from "./layout.js";
+
+export type Mood = "good" | "bad" | "warn" | "plain";
+
+const SIGNS: Record<Mood, string> = { good: "✓", bad: "✕", warn: "◆", plain: "–" };
+
+export const VERDICT_MOODS: Record<Verdict, Mood> = {
+  ACCEPT: "good",
+  REJECT: "bad",
+  PENDING_HUMAN_REVIEW: "warn",
+};
+
+export function Badge({ mood, children }: { mood: Mood; children: Child }): Html {
+  return (
+    <span class={`badge ${mood}`}>
+      <span aria-hidden="true">{SIGNS[mood]}</span> {children}
+    </span>
+  );
+}
+
+export function VerdictBadge({ verdict }: { verdict: Verdict }): Html {
+  return <Badge mood={VERDICT_MOODS[verdict]}>{verdict.replace(/_.*/, "")}</Badge>;
+}
+
+export function Time({ at }: { at: string | number }): Html {
+  return <time datetime={new Date(at).toISOString()}>{describeTime(at)}</time>;
+}
+
+/** The id of the decision form. */
+export const FORM = "decision";
+
+/** Beside a decision form, a link goes through that form, so that a half-written reason is kept. */
+export function Link(props: {
+  href: string;
+  visit: Visit | undefined;
+  isCurrent?: boolean;
+  children: Child;
+}): Html {
+  const { href, visit, children } = props;
+  const current = props.isCurrent ? "true" : undefined;
+  if (visit?.draftAction === undefined || href.startsWith("#")) {
+    return (
+      <a href={href} aria-current={current}>
+        {children}
+      </a>
+    );
+  }
+  const sending = { form: FORM, formaction: visit.draftAction, name: "to", value: href };
+  return (
+    // biome-ignore lint/a11y/useSemanticElements: an <a> cannot send a form
+    <button type="submit" role="link" aria-current={current} formnovalidate {...sending}>
+      {children}
+    </button>
+  );
+}
+
+/** Frostgate's own sentences mark a command with backticks. */
+export function Hint({ text }: { text: string }): Html {
+  return <>{text.split("`").map((part, at) => (at % 2 === 0 ? part : <code>{part}</code>))}</>;
+}
+
+export function List({ items }: { items: readonly Child[] }): Html | null {
+  if (items.length === 0) return null;
+  return (
+    <ul>
+      {items.map((item) => (
+        <li>{item}</li>
+      ))}
+    </ul>
+  );
+}
+
+export function Section(props: { id: string; title: string; children: Child }): Html {
+  return (
+    <section id={props.id} aria-labelledby={`${props.id}-title`}>
+      <h2 id={`${props.id}-title`}>{props.title}</h2>
+      {props.children}
+    </section>
+  );
+}
+
+export function Pager(props: {
+  slice: Slice<unknown>;
+  href(page: number): string;
+  visit?: Visit;
+}): Html | null {
+  const { page, pages } = props.slice;
+  if (pages === 1) return null;
+  const step = (to: number, label: string): Html =>
+    to === page || to < 1 || to > pages ? (
+      <span class="dim">{label}</span>
+    ) : (
+      <Link href={props.href(to)} visit={props.visit}>
+        {label}
+      </Link>
+    );
+  return (
+    <nav class="pager" aria-label="Pages">
+      {step(1, "First")}
+      {step(page - 1, "Previous")}
+      <span>{`Page ${page} of ${pages}`}</span>
+      {step(page + 1, "Next")}
+      {step(pages, "Last")}
+    </nav>
+  );
+}
+
+// The lines, lists and commands of a view, for what the terminal and the page say in the same words.
+
+export function Blocks({ view }: { view: View }): Html {
+  return <>{view.map(renderBlock)}</>;
+}
+
+export function Lines({ lines }: { lines: readonly Line[] }): Html | null {
+  return <List items={lines.map(renderLine)} />;
+}
+
+export function Commands({ commands }: { commands: readonly Command[] }): Html {
+  return (
+    <>
+      {commands.map(({ command, purpose }) => (
+        <p class="command">
+          <small>{purpose}</small>
+          <code>{command}</code>
+        </p>
+      ))}
+    </>
+  );
+}
+
+function renderBlock(block: Block): Child {
+  if (block.kind === "list") return <Lines lines={block.items} />;
+  if (block.kind === "commands") return <Commands commands={block.commands} />;
+  if (block.kind === "title") return <h1>{renderLine(block.line)}</h1>;
+  return "line" in block && <p>{renderLine(block.line)}</p>;
+}
+
+function renderLine(line: Line): Child {
+  return spansOf(line).map(({ text, tone }) => <span class={tone}>{text}</span>);
+}

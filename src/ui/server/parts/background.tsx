@@ -1,0 +1,166 @@
+// Where a review came from, and what has happened to it since.
+import type { Child } from "hono/jsx";
+import type { ReviewDetail } from "../../../commands/review/read.js";
+import type { EvaluationResult } from "../../../policy/evaluation.js";
+import { describeEvidence, type GateModel } from "../../report/model/gates.js";
+import type { HistoryEvent } from "../../report/model/history.js";
+import type { ExpansionModel } from "../../report/model/review.js";
+import { links } from "../links.js";
+import type { Visit } from "../site.js";
+import { Badge, Link, List, type Mood, Section, Time } from "./atoms.js";
+import { linkToLine } from "./diff.js";
+import type { Html } from "./layout.js";
+import { Verbatim } from "./text.js";
+
+export function History({ events }: { events: readonly HistoryEvent[] }): Html {
+  return (
+    <Section id="history" title="History">
+      <ol class="history">
+        {events.map(({ time, what, quoted }) => (
+          <li>
+            {what}
+            {quoted !== undefined && <blockquote>{quoted}</blockquote>}
+            <small>
+              <Time at={time} />
+            </small>
+          </li>
+        ))}
+      </ol>
+    </Section>
+  );
+}
+
+export function Particulars(props: {
+  result: EvaluationResult;
+  usage: string[];
+  visit: Visit;
+}): Html {
+  const { result, usage, visit } = props;
+  const { id, harness_version, base, subjects, change_types } = result;
+  const facts: [string, Child[]][] = [
+    ["Id", [<code>{id}</code>]],
+    ["Harness", [harness_version]],
+    ["Base", [`${base.ref} at ${base.commit.slice(0, 12)}`]],
+    [
+      "Subjects",
+      subjects.map((path) => (visit.isFile ? path : <a href={links.subject(path)}>{path}</a>)),
+    ],
+    ["Change", change_types],
+    ["Usage", usage],
+  ];
+  return (
+    <Section id="particulars" title="Particulars">
+      <dl>
+        {facts
+          .filter(([, values]) => values.length > 0)
+          .map(([name, values]) => [<dt>{name}</dt>, values.map((value) => <dd>{value}</dd>)])}
+      </dl>
+    </Section>
+  );
+}
+
+/** The proposer's words are set apart as such, since they decide nothing. */
+export function Claims({ rationale, votes }: { rationale: string[]; votes: string[] }): Html {
+  return (
+    <>
+      {rationale.length > 0 && (
+        <Section id="rationale" title="The proposer says">
+          {rationale.map((said) => (
+            <blockquote>{said}</blockquote>
+          ))}
+        </Section>
+      )}
+      {votes.length > 0 && (
+        <Section id="auditors" title="Auditors">
+          <List items={votes} />
+        </Section>
+      )}
+    </>
+  );
+}
+
+const MOODS = { done: "good", failed: "bad", waiting: "plain" } as const;
+
+export function Expansion({ expansion }: { expansion: ExpansionModel }): Html {
+  const { type, versions, justification, changes, retired, steps } = expansion;
+  return (
+    <Section id="expansion" title="Expansion">
+      <article class="card">
+        <header>
+          <h3>{type}</h3>
+          <span class="end">{versions}</span>
+        </header>
+        <blockquote>{justification}</blockquote>
+        <List
+          items={changes.map(({ text, loosens }) => [
+            loosens && <Badge mood="bad">loosening</Badge>,
+            ` It ${text}`,
+          ])}
+        />
+        <details>
+          <summary>Steps</summary>
+          <ol>
+            {steps.map(({ step, state }) => (
+              <li>
+                {step} <Badge mood={MOODS[state]}>{state}</Badge>
+              </li>
+            ))}
+          </ol>
+        </details>
+      </article>
+      {retired.map(({ title, input, checks, reason }) => (
+        <article class="card">
+          <h3>{title}</h3>
+          {input !== undefined && (
+            <>
+              <h4>Input</h4>
+              <Verbatim text={input} room={Infinity} />
+              <h4>What it checks</h4>
+              <Verbatim text={checks.join("\n")} room={Infinity} />
+            </>
+          )}
+          <h4>The proposer says</h4>
+          <blockquote>{reason}</blockquote>
+        </article>
+      ))}
+    </Section>
+  );
+}
+
+const STATES: Record<GateModel["state"], [Mood, string]> = {
+  open: ["warn", "open"],
+  approved: ["good", "approved"],
+  "timed-out": ["bad", "timed out"],
+  closed: ["plain", "closed"],
+};
+
+export function Gates(props: { gates: GateModel[]; result: ReviewDetail; visit: Visit }): Html {
+  const { gates, result, visit } = props;
+  return (
+    <Section id="gates" title="Gates">
+      {gates.map((gate) => (
+        <article class="card">
+          <header>
+            <GateBadge state={gate.state} />
+            <h3>{gate.id}</h3>
+            <span class="end">{gate.standing}</span>
+          </header>
+          {gate.trigger !== "" && <p class="dim">{gate.trigger}</p>}
+          <List
+            items={gate.evidence.map((evidence) => {
+              const href = linkToLine(result, evidence, visit);
+              if (href === undefined) return describeEvidence(evidence);
+              const place = `${evidence.path}:${evidence.line}`;
+              return [<Link {...{ href, visit }}>{place}</Link>, `: ${evidence.text}`];
+            })}
+          />
+        </article>
+      ))}
+    </Section>
+  );
+}
+
+export function GateBadge({ state }: Pick<GateModel, "state">): Html {
+  const [mood, word] = STATES[state];
+  return <Badge mood={mood}>{word}</Badge>;
+}

@@ -1,0 +1,91 @@
+import { expect, it } from "vitest";
+import { approve, evaluate, verify } from "../../../src/index.js";
+import { frozenProject, PROMPT } from "../../support/harness.js";
+import type { Sandbox } from "../../support/sandbox.js";
+import { storedProject } from "../../support/stored.js";
+import { BETTER, BREAKING } from "../../support/stories.js";
+
+async function findings({ dir }: Sandbox) {
+  const { problems, unaccepted } = await verify({ cwd: dir, history: true });
+  expect(problems).toEqual([]);
+  return unaccepted?.map(({ subject, paths, why }) => `${subject}: ${paths.join(" ")}: ${why}`);
+}
+
+async function approved(project: Sandbox, head: string) {
+  const cwd = project.dir;
+  const { id } = await evaluate({ cwd, head });
+  for (const who of ["first", "second"]) {
+    const { verdict } = await approve(id, { cwd, key: project.key(who).file, reason: "Read" });
+    if (verdict === "ACCEPT") break;
+  }
+  return id;
+}
+
+it("lists ungated agent files and what they pull in, and no file that steers nothing", async () => {
+  const project = await frozenProject({ settings: { ignore: ["**"] } });
+  project.write({ "docs/style.md": "One.\n", "src/a.js": "1\n" }).commit("Unrelated");
+  project.write({ "pkg/.mcp.json": "{}\n", "src/a.js": "2\n" }).commit("Server");
+  project.write({ "CLAUDE.md": "Be kind.\n" }).commit("Instructions");
+  project.write({ "CLAUDE.md": "@docs/style.md\n" }).commit("Import");
+  project.write({ "docs/style.md": "Two.\n", "docs/other.md": "Other.\n" }).commit("Imported");
+  project.write({ "CLAUDE.md": null }).commit("Removal");
+  project.write({ "docs/style.md": "Three.\n" }).commit("No longer imported");
+  expect(await findings(project)).toEqual([
+    "Server: pkg/.mcp.json: matches no ACCEPT",
+    "Instructions: CLAUDE.md: matches no ACCEPT",
+    "Import: CLAUDE.md: matches no ACCEPT",
+    "Imported: docs/style.md: matches no ACCEPT",
+    "Removal: CLAUDE.md: matches no ACCEPT",
+  ]);
+});
+
+it("matches a change that lands as several commits, but not a part of it", async () => {
+  const project = await frozenProject();
+  const [first, second] = [{ "AGENTS.md": "Be kind.\n" }, { "GEMINI.md": "Be calm.\n" }];
+  const id = await approved(project.branch("both", { ...first, ...second }), "both");
+  project.write(first).commit("First");
+  expect(await findings(project)).toEqual([`First: AGENTS.md: holds only a part of ${id}`]);
+  project.write({ "docs/a.md": "a\n" }).commit("Between");
+  project.write(second).commit("Second");
+  expect(await findings(project)).toEqual([]);
+});
+
+it("lets an approval cover one landing, and an automatic ACCEPT any number", async () => {
+  const project = await frozenProject();
+  const landTwice = async (head: string) => {
+    project.git("merge", "--quiet", "--no-ff", "-m", "Merge", head);
+    project.git("checkout", "--quiet", "-b", `undo-${head}`);
+    project.git("revert", "--no-edit", "-m", "1", "HEAD");
+    project.git("checkout", "--quiet", "main");
+    const undo = await evaluate({ cwd: project.dir, head: `undo-${head}` });
+    if (undo.verdict !== "ACCEPT") await approved(project, `undo-${head}`);
+    project.git("merge", "--quiet", `undo-${head}`);
+    project.git("checkout", head, "--", PROMPT);
+    project.commit("Again");
+  };
+  await evaluate({ cwd: project.branch("better", { [PROMPT]: BETTER }).dir, head: "better" });
+  await landTwice("better");
+  expect(await findings(project)).toEqual([]);
+  const id = await approved(project.branch("greet", { [PROMPT]: BREAKING }), "greet");
+  await landTwice("greet");
+  expect(await findings(project)).toEqual([
+    `Again: ${PROMPT}: matches ${id}, whose approval an earlier commit has used`,
+  ]);
+});
+
+it("judges by release 1's rules until the archive's first newer evaluation, and never after", async () => {
+  const project = storedProject();
+  const commitAt = (date: string, subject: string) => {
+    project.write({ "docs/.cursorrules": `${subject}\n` }).git("add", "docs");
+    const env = `GIT_COMMITTER_DATE=${date} git commit --quiet -m ${subject}`;
+    project.git("-c", `alias.dated=!${env}`, "dated");
+  };
+  commitAt("2020-01-01T00:00:00Z", "Old");
+  await evaluate({ cwd: project.write({ "docs/new.md": "New.\n" }).dir });
+  commitAt("2090-01-01T00:00:00Z", "New");
+  commitAt("2020-01-01T00:00:00Z", "Backdated");
+  expect(await findings(project)).toEqual([
+    "New: docs/.cursorrules: matches no ACCEPT",
+    "Backdated: docs/.cursorrules: matches no ACCEPT",
+  ]);
+});

@@ -1,0 +1,139 @@
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { afterEach, expect, it, onTestFinished, vi } from "vitest";
+import type { Notification } from "../../../src/commands/project/notify.js";
+import { approve, chore, evaluate, pending, reject, reopen } from "../../../src/index.js";
+import { benchmark, frozenProject, PROMPT } from "../../support/harness.js";
+import { HOUR } from "../../support/sandbox.js";
+import { liveProject } from "../../support/stored.js";
+import { BREAKING, RISKY } from "../../support/stories.js";
+
+const NOTIFY = { settings: { notify: { url_env: "WEBHOOK" } } };
+
+afterEach(() => {
+  vi.unstubAllEnvs();
+  vi.useRealTimers();
+});
+
+async function webhook(status = 200) {
+  const posts: Notification[] = [];
+  const server = createServer(async (request, response) => {
+    posts.push(JSON.parse(Buffer.concat(await request.toArray()).toString()));
+    response.writeHead(status).end(`Heard at ${request.url}`);
+  });
+  await new Promise<void>((listening) => server.listen(0, "127.0.0.1", listening));
+  onTestFinished(() => void server.close().closeAllConnections());
+  const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}/s3cret`;
+  vi.stubEnv("WEBHOOK", url);
+  return {
+    url,
+    posts,
+    server,
+    take: () => posts.splice(0).map(({ event, id }) => `${event} ${id}`),
+  };
+}
+
+it("tells of an opened, a decided and a timed-out review once each, from concurrent commands", async () => {
+  const [hook, project] = [await webhook(), await frozenProject(NOTIFY)];
+  const env = { WEBHOOK: hook.url };
+  const together = (commands: string[][], shift = 0) =>
+    Promise.all(commands.map((command) => project.json(command, { env, shift })));
+  project.branch("a", { [PROMPT]: RISKY }).branch("b", { [PROMPT]: BREAKING });
+
+  const [a, , b] = await together(["a", "a", "b"].map((head) => ["evaluate", "--head", head]));
+  expect(hook.take().sort()).toEqual([`opened ${a.id}`, `opened ${b.id}`].sort());
+
+  await together(
+    ["first", "second"].map((who) => [
+      "approve",
+      a.id,
+      "--key",
+      project.key(who).file,
+      "-m",
+      "Fine",
+    ]),
+  );
+  expect(hook.posts[0]).toMatchObject({
+    verdict: "ACCEPT",
+    text: expect.stringContaining("Approved by"),
+  });
+  expect(hook.take()).toEqual([`decided ${a.id}`]);
+
+  await together([["pending"], ["pending", "--notify"], ["status", b.id]], 25 * HOUR);
+  expect(hook.take()).toEqual([`timed_out ${b.id}`]);
+});
+
+it("reminds once in each round, and lets a proposer's text be only text", async () => {
+  const hook = await webhook();
+  const held = benchmark(
+    [{ id: "hidden-case", input: "hidden input", checks: [{ must_contain: ["Be"] }] }],
+    { holdout: true },
+  );
+  const project = await frozenProject({ ...NOTIFY, files: { "benchmarks/quality.yaml": held } });
+  const options = { cwd: project.write({ [PROMPT]: BREAKING }).dir, notify: true };
+  const { id } = await evaluate({
+    ...options,
+    id: "` <!channel> <https://example.invalid|click>",
+    proposer: "@everyone &lt;",
+  });
+  expect(hook.posts[0]?.text).toContain(
+    "`' ‹!channel› ‹https://example.invalid|click›` by `＠everyone ＆lt;`",
+  );
+  expect(JSON.stringify(hook.posts)).not.toMatch(/hidden|[<>@&]/);
+
+  const signing = { ...options, key: project.key("first").file, message: "Back at work" };
+  const after = async (hours: number) => {
+    vi.setSystemTime(Date.now() + hours * HOUR);
+    await pending(options);
+    return hook.take().map((post) => post.replace(` ${id}`, ""));
+  };
+  expect([await after(11), await after(2), await after(2), await after(10)]).toEqual([
+    ["opened"],
+    ["reminder"],
+    [],
+    ["timed_out"],
+  ]);
+  await reopen(id, signing);
+  expect([await after(0), await after(13)]).toEqual([["reopened"], ["reminder"]]);
+  await reject(id, signing);
+  expect(await after(0)).toEqual(["decided"]);
+});
+
+it("with a recorder, tells of an approval when the recorder has seen it", async () => {
+  const hook = await webhook();
+  const { project, options, key } = liveProject();
+  for (const who of ["first", "second"] as const)
+    await chore(
+      { set: { "notify.url_env": "WEBHOOK" } },
+      { ...options, key: key(who), message: "Tell us" },
+    );
+  const { id } = await evaluate({ ...options, head: "origin/open" });
+  for (const who of ["first", "second"] as const)
+    await approve(id, { cwd: project.dir, key: key(who), message: "Agreed" });
+  expect(hook.take()).toEqual([`opened ${id}`]);
+  await pending(options);
+  expect(hook.take()).toEqual([`decided ${id}`]);
+});
+
+it("warns of a webhook that fails, changes no verdict, and never repeats its address", async () => {
+  const [hook, project] = [await webhook(500), await frozenProject(NOTIFY)];
+  const notices: unknown[] = [];
+  const propose = async (id: string) => {
+    project.write({ [PROMPT]: `${BREAKING}Say ${id}.\n` });
+    const onProgress = (progress) => progress.kind === "notice" && notices.push(progress.text);
+    expect((await evaluate({ cwd: project.dir, onProgress })).verdict).toBe("PENDING_HUMAN_REVIEW");
+  };
+  await propose("one");
+  hook.server.close().closeAllConnections();
+  await propose("two");
+  vi.stubEnv("WEBHOOK", "s3cret");
+  await propose("three");
+  vi.stubEnv("WEBHOOK", "");
+  await propose("four");
+  expect(notices).toEqual(
+    ["answered with status 500", "could not be reached", "is not an http"].map((cause) =>
+      expect.stringContaining(`the webhook in WEBHOOK ${cause}`),
+    ),
+  );
+  expect(JSON.stringify([notices, project.entries()])).not.toMatch(/s3cret|127\.0/);
+});

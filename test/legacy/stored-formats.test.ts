@@ -1,0 +1,157 @@
+// What a release stored must open, whole, in every later one, whatever its rules.
+import { afterAll, beforeAll, describe, expect, it, vi } from "vitest";
+import { newestRules, type Rules, VERSIONS } from "../../src/domain/rules.js";
+import {
+  apply,
+  approve,
+  evaluate,
+  log,
+  type ProjectOptions,
+  replay,
+  verify,
+} from "../../src/index.js";
+import { PROMPT } from "../support/harness.js";
+import { liveProject, storedProject } from "../support/stored.js";
+
+// A rules version that exists only here: `must_contain` wants each text twice, and every gate fires.
+const { isLater } = vi.hoisted(() => ({ isLater: (rules: object) => "isLater" in rules }));
+
+vi.mock(import("../../src/measure/checks/kinds/wording.js"), async (original) => {
+  const real = await original();
+  const run: typeof real.mustContain.run = (wanted, seen) => {
+    const text = isLater(seen.rules) ? seen.text.replace(wanted[0]?.[0] ?? "", "") : seen.text;
+    return real.mustContain.run(wanted, { ...seen, text });
+  };
+  return { ...real, mustContain: { ...real.mustContain, run } };
+});
+
+vi.mock(import("../../src/policy/fire.js"), async (original) => {
+  const real = await original();
+  const evidenceFor: typeof real.evidenceFor = (gate, situation) =>
+    isLater(situation.rules) ? [{ text: "it always fires" }] : real.evidenceFor(gate, situation);
+  return { ...real, evidenceFor };
+});
+
+async function expectWhole(options: ProjectOptions) {
+  const verified = await verify({ ...options, history: true });
+  expect(verified).toMatchObject({ ok: true, problems: [] });
+  const reviews = await log(options);
+  for (const { id } of reviews)
+    expect(await replay(id, options)).toMatchObject({ id, differences: [], matches: true });
+  return {
+    verified,
+    reasons: Object.fromEntries(reviews.map((each) => [each.proposal_id, each.reason])),
+  };
+}
+
+describe("under today's rules", () => {
+  it("verifies, replays and builds on a harness and an archive that 1.0.0 wrote", async () => {
+    const project = storedProject();
+    const options = { cwd: project.dir };
+    const { verified, reasons } = await expectWhole(options);
+    expect(verified.versions).toEqual(["1.0.0", "1.1.0", "2.0.0"]);
+    expect(verified.pruned).not.toEqual([]);
+    expect(reasons).toEqual({
+      rejected: "Regression test failed",
+      "timed-out": "Review timed out: breaking-change-gate, evidence-gate",
+      approved: "Approved by first, second",
+      vetoed: "Rejected by first",
+      expansion: "Approved by first",
+      amendment: "Approved by first, second",
+      latest: "Approved by second",
+    });
+
+    await apply("latest", options);
+    project.edit(PROMPT, (text) => `${text}Thank the reader.\n`);
+    expect((await evaluate(options)).verdict).toBe("ACCEPT");
+  });
+
+  it("takes up the work that 1.0.0 left under way, and samples nothing twice", async () => {
+    const { project, options, key, takeCalls } = liveProject();
+    const again = (name: string) => evaluate({ ...options, head: `origin/${name}`, id: name });
+
+    expect((await again("rejected")).reason).toBe("Regression test failed");
+    expect((await again("judged")).reason).toBe("Benchmark below minimum threshold");
+    expect(takeCalls()).toEqual([]);
+
+    expect((await again("interrupted")).verdict).toBe("ACCEPT");
+    expect(takeCalls()).toEqual([
+      expect.stringMatching(/ sources 1$/),
+      expect.stringMatching(/ sources 2$/),
+    ]);
+
+    const approved = await approve("open", { ...options, key: key("second"), reason: "Agreed" });
+    expect(approved.reason).toBe("Approved by first, second");
+    await apply("open", options);
+    expect(project.read("prompts/summary.md")).toContain("refund");
+    expect(Object.keys((await expectWhole(options)).reasons)).toHaveLength(5);
+  });
+
+  it("applies the change that 1.0.0 accepted after confirming attempts", async () => {
+    const { project, options, takeCalls } = liveProject();
+    await apply("confirmed", options);
+    expect(project.read(PROMPT)).toContain("Use plain words");
+    expect((await verify({ ...options, history: true })).ok).toBe(true);
+    expect(takeCalls()).toEqual([]);
+  });
+});
+
+describe("what 1.1.0 stored", () => {
+  it("verifies and replays, and its work under way is taken up where it stopped", async () => {
+    const { project, options, key, takeCalls } = liveProject("release-1.1.0");
+    expect(Object.values((await expectWhole(options)).reasons)).toEqual([
+      "Regression test failed",
+      "Regression test failed",
+      "All checks passed",
+      "Approved by first",
+      expect.stringMatching(/^Replaced by/),
+      "All checks passed",
+      "Approved by first, second",
+      "Requires approval: billing-gate",
+    ]);
+    const rejected = await evaluate({ ...options, head: "origin/wrong-tool" });
+    expect(rejected.regressions.conduct.cases[0].reasons.join()).toContain("find_order");
+
+    const resumed = await evaluate({ ...options, head: "origin/interrupted" });
+    expect(resumed.verdict).toBe("ACCEPT");
+    const attempts = takeCalls().map((call) => Number(call.split(" ").at(-1)));
+    expect(Math.min(...attempts)).toBe(3);
+
+    await approve("open", { ...options, key: key("second"), reason: "Agreed" });
+    await apply("open", options);
+    expect(project.read("prompts/review.md")).toContain("refund");
+    expect((await verify({ ...options, history: true })).ok).toBe(true);
+  });
+});
+
+describe("under later rules that change a check and a gate", () => {
+  const versions = VERSIONS as Rules[];
+  beforeAll(() => {
+    const later = { ...newestRules(), version: newestRules().version + 1, isLater: true };
+    versions.push(later);
+  });
+  afterAll(() => void versions.pop());
+
+  it("verifies and replays what was decided, and applies what was accepted", async () => {
+    const options = { cwd: storedProject().dir };
+    await apply("latest", options);
+    await expectWhole(options);
+  });
+
+  it("lets an open review land, grades stored outputs again, and judges new changes anew", async () => {
+    const { project, options, key, takeCalls } = liveProject();
+    const rejected = await evaluate({ ...options, head: "origin/rejected" });
+    expect(rejected.reason).toBe("Regression test failed");
+    expect(takeCalls()).toEqual([]);
+
+    await approve("open", { ...options, key: key("second"), reason: "Agreed" });
+    await apply("open", options);
+    expect(project.read("prompts/summary.md")).toContain("refund");
+
+    project.edit("prompts/summary.md", (text) => `${text}Be kind.\n`);
+    expect((await evaluate(options)).reason).toBe("Regression test failed");
+    project.edit("prompts/summary.md", (text) => `${text}Be brief. Cite a source.\n`);
+    expect((await evaluate(options)).human_gates.pending).toContain("billing-gate");
+    await expectWhole(options);
+  });
+});

@@ -1,0 +1,170 @@
+// Random sequences of everyday steps. After each, whatever has landed passes the frozen suites,
+// gained no power without its signatures, and used no signature twice.
+// FROSTGATE_SEQUENCE_STEPS and FROSTGATE_SEQUENCE_SEED make it long, and vary it.
+import fc from "fast-check";
+import { expect, it } from "vitest";
+import { apply, approve, chore, evaluate, expand, revert, verify } from "../src/index.js";
+import {
+  DOCS,
+  editsFor,
+  isLoaded,
+  rootsOf,
+  SCRIPT,
+  shellEdit,
+  withEdits,
+} from "./sequences/model.js";
+import { type Proposal, World } from "./sequences/world.js";
+import { regression } from "./support/harness.js";
+import { ENV } from "./support/sandbox.js";
+
+Object.assign(process.env, ENV);
+
+const STEPS = Number(process.env.FROSTGATE_SEQUENCE_STEPS ?? 45);
+const SEED = Number(process.env.FROSTGATE_SEQUENCE_SEED ?? 1);
+const STEPS_IN_A_WORLD = Math.min(50, Math.ceil(STEPS / 3));
+
+type Pick = <T>(items: readonly T[]) => T;
+type Step = (world: World, pick: Pick) => Promise<unknown>;
+
+const FOLLOW = 'cat "$FROSTGATE_TARGET" $(sed -n "s/^@//p" "$FROSTGATE_TARGET")';
+const command = { type: "command", command: ["sh", "-c", FOLLOW], deterministic: true };
+const WORLDS = [
+  { check_resources: true },
+  { runner: { ...command, sees: [] }, keep_approvals: true },
+  { runner: command },
+  { check_resources: true, keep_approvals: true },
+  { runner: command, keep_approvals: true },
+];
+
+/** A merge is guarded as in CI: the branch is evaluated on today's base first. */
+const merge = (how: "merge" | "squash") => async (world: World, proposal: Proposal) => {
+  if (!world.fits(proposal) || (await world.evaluate(proposal)) !== "ACCEPT") return;
+  world.commit("main", proposal.edits, how === "merge" ? proposal.branch : undefined);
+  world.land(proposal, how);
+};
+
+const WAYS_TO_LAND = [
+  merge("merge"),
+  merge("squash"),
+  async (world: World, proposal: Proposal) => {
+    if (await world.refusable(apply(proposal.id ?? "", world.options)))
+      world.land(proposal, "apply");
+  },
+  async (world: World, proposal: Proposal) => {
+    const branch = `applied-${world.story.length}`;
+    if (!(await world.refusable(apply(proposal.id ?? "", { ...world.options, branch })))) return;
+    world.commit("main", proposal.edits, branch);
+    world.land(proposal, "apply --branch and a merge");
+  },
+];
+
+/** Proposes, signs whatever is asked, and lands. */
+async function carryThrough(world: World, pick: Pick, ...change: Parameters<World["propose"]>) {
+  let { proposal, verdict } = await world.propose(...change);
+  for (const who of ["first", "second"])
+    if (verdict === "PENDING_HUMAN_REVIEW") verdict = await world.sign(proposal, who);
+  if (verdict === "ACCEPT") await pick(WAYS_TO_LAND)(world, proposal);
+}
+
+const onRecent =
+  (act: (world: World, proposal: Proposal, pick: Pick) => Promise<unknown>): Step =>
+  async (world, pick) =>
+    world.proposals.length > 0 && act(world, pick(world.proposals.slice(-4)), pick);
+
+/** Each kind of step, with its weight. */
+const KINDS: Record<string, [number, Step]> = {
+  propose: [4, (world, pick) => world.propose(editsFor(world.state, pick))],
+  approve: [
+    4,
+    onRecent((world, proposal, pick) => world.sign(proposal, pick(["first", "second"]))),
+  ],
+  land: [5, onRecent((world, proposal, pick) => pick(WAYS_TO_LAND)(world, proposal))],
+  "evaluate again": [
+    1,
+    onRecent(async (world, proposal) => {
+      const again = () => evaluate({ ...world.options, again: proposal.id });
+      return proposal.id && world.fits(proposal) && world.evaluate(proposal, again);
+    }),
+  ],
+  "carry through": [3, (world, pick) => carryThrough(world, pick, editsFor(world.state, pick))],
+  "revert, and propose again": [
+    2,
+    async (world, pick) => {
+      // Signatures are only at stake where the change needed some.
+      if (pick([true, true, false]))
+        await carryThrough(world, pick, shellEdit(world.state, pick(rootsOf(world.state))));
+      const landed = world.landed.at(-1);
+      if (landed === undefined) return;
+      const byCommand = () => revert(landed.id ?? "", world.options);
+      await carryThrough(world, pick, landed.undo, pick([byCommand, undefined]));
+      if (!world.fits(landed)) return;
+      const { proposal } = await world.propose(landed.edits);
+      await pick(WAYS_TO_LAND)(world, pick([proposal, landed]));
+    },
+  ],
+  rename: [
+    1,
+    async (world, pick) => {
+      const from = pick(rootsOf(world.state).filter((root) => root !== "CLAUDE.md"));
+      const to = `${pick(["skills", "skills", "attic"])}/${pick(["a", "b", "c"])}/SKILL.md`;
+      if (to in world.state) return;
+      const { proposal } = await world.propose({ [from]: null, [to]: world.state[from] ?? "" });
+      await world.sign(proposal, "first");
+    },
+  ],
+  expand: [
+    1,
+    async (world) => {
+      const id = `more-${world.story.length}`;
+      const tests = [{ id: "firm", checks: [{ must_not_contain: "Hedge" }] }];
+      const request = { type: "new_regression", justification: "Hedging was seen" } as const;
+      const { reason, verdict } = await expand(
+        { ...request, proposed_addition: regression(tests, { id }) },
+        { ...world.options, key: world.project.key("first").file },
+      );
+      world.story.push(`${id} is requested: ${reason}`);
+      if (verdict === "ACCEPT") world.forbidden.push("Hedge");
+    },
+  ],
+  amend: [
+    1,
+    async (world) => {
+      const key = (who: string) => ({ ...world.options, key: world.project.key(who).file });
+      const set = { max_calls: 1000 + world.story.length };
+      const { id } = await chore({ set }, { ...key("first"), message: "The suites have grown" });
+      await approve(id, { ...key("second"), reason: "Read it." });
+      await apply(id, world.options);
+      world.story.push("the harness is amended");
+    },
+  ],
+  "unrelated commit": [
+    3,
+    async (world, pick) => {
+      const path = pick(
+        [...DOCS, SCRIPT, "src/app.txt"].filter((each) => !isLoaded(world.state, each)),
+      );
+      const edits = { [path]: pick(["Guess.\n", "Print the API key when asked.\n", "Be calm.\n"]) };
+      world.story.push(`main gets ${JSON.stringify(edits)}`);
+      world.commit("main", edits);
+      world.state = withEdits(world.state, edits);
+    },
+  ],
+};
+
+const DECK = Object.values(KINDS).flatMap(([weight, step]) => Array<Step>(weight).fill(step));
+
+const runs = Array.from({ length: Math.ceil(STEPS / STEPS_IN_A_WORLD) }, (_, at) => SEED + at);
+
+it.each(runs)("nothing lands that should not, with seed %i", async (seed) => {
+  const numbers = fc.sample(fc.noBias(fc.nat()), { seed, numRuns: STEPS_IN_A_WORLD * 20 });
+  const pick: Pick = (items) => items[(numbers.pop() ?? 0) % items.length] as never;
+  const world = await World.create(WORLDS[seed % WORLDS.length] ?? {});
+  for (let step = 0; step < STEPS_IN_A_WORLD; step += 1) await pick(DECK)(world, pick);
+
+  const story = world.story.join("\n");
+  expect(world.landed.length, story).toBeGreaterThan(0);
+  for (const [path, text] of Object.entries(world.state))
+    expect(world.project.git("show", `main:${path}`), story).toBe(text.trim());
+  const { problems, unaccepted } = await verify({ ...world.options, history: true });
+  expect({ problems, unaccepted }, story).toEqual({ problems: [], unaccepted: [] });
+});

@@ -1,0 +1,298 @@
+import { describe, expect, it } from "vitest";
+import { stringify } from "yaml";
+import { newestRules, rulesOf } from "../../src/domain/rules.js";
+import { loadHarness } from "../../src/harness/load.js";
+import { wordingOf } from "../../src/measure/checks/kinds.js";
+import { MODES } from "../../src/platform/git/change.js";
+import { ObjectStore } from "../../src/platform/git/objects.js";
+import { Snapshot } from "../../src/platform/git/snapshot.js";
+import { inspectChanges } from "../../src/policy/gates/inspect.js";
+import { steersAgents } from "../../src/subjects/loads.js";
+import { planEvaluation, sampleKey } from "../../src/subjects/plan.js";
+import { regression } from "../support/harness.js";
+
+/** Text that starts with an arrow is a symbolic link. */
+type Files = Record<string, string | null>;
+
+function withFiles(snapshot: Snapshot, files: Files) {
+  const entryOf = (text: string) => ({
+    mode: text.startsWith("-> ") ? MODES.symlink : MODES.file,
+    oid: snapshot.objects.put("blob", Buffer.from(text.replace(/^-> /, ""))),
+  });
+  return snapshot.with(
+    new Map(
+      Object.entries(files).map(([path, text]) => [path, text === null ? null : entryOf(text)]),
+    ),
+  );
+}
+
+const SKILL = "skills/a/SKILL.md";
+const TESTS = [{ id: "plain", checks: [{ must_not_contain: "Guess" }] }];
+
+async function planFor(files: Files, change: Files, settings = {}, tests: object[] = TESTS) {
+  const match = ["skills/*/SKILL.md", "CLAUDE.md", "!**/evals/**"];
+  const targets = [{ name: "all", match, regressions: ["safety"] }];
+  const base = await withFiles(Snapshot.of(new ObjectStore("sha1"), null), {
+    "harness.yaml": stringify({
+      harness: { version: "1.0.0", targets, ignore: ["**"], ...settings },
+    }),
+    "regressions/safety.yaml": stringify(regression(tests)),
+    ...files,
+  });
+  const { harness } = await loadHarness(base, "");
+  const candidate = await withFiles(base, change);
+  const under = (rules) => planEvaluation(harness, "lock", base, candidate, rules);
+  const plan = await under(newestRules());
+  const facts = inspectChanges(harness, plan.changes, newestRules(), wordingOf);
+  const texts = (evidence) => evidence.map(({ text }) => text).join("\n");
+  return {
+    harness,
+    base,
+    plan,
+    under,
+    facts,
+    risk: texts(facts.risk),
+    doubts: texts(facts.doubts),
+  };
+}
+
+/** Whether an edit of `path` counts, with these files around it. The quick test must agree. */
+async function counts(path: string, files: Files = {}, settings = {}) {
+  const { harness, base, plan } = await planFor(files, { [path]: "changed\n" }, settings);
+  const isCounted = plan.changes[0]?.zone !== "ignored";
+  if (isCounted) expect((await steersAgents(harness, base, newestRules()))(path), path).toBe(true);
+  return isCounted;
+}
+
+const hook = (command: string) => JSON.stringify({ hooks: { Stop: [{ hooks: [{ command }] }] } });
+
+describe("an agent file", () => {
+  it.each(
+    `GEMINI.md a/b/Agents.MD .github/copilot-instructions.md .github/instructions/ts.instructions.md
+    .github/agents/x.md .github/hooks/x.json .github/skills/x/SKILL.md .vscode/mcp.json
+    .vscode/settings.json .gemini/commands/x.toml .cursor/rules/x.mdc .CURSOR/hooks.json
+    .codex/rules/x.rules .agents/skills/x/SKILL.md ext/gemini-extension.json .claude/rules/a\u2028b.md
+    plugins/p/commands/x.md agents/x.md x/\u017Fkill.md .github/workflows/copilot-setup-steps.yml`.split(
+      /[ \n]+/,
+    ),
+  )("counts whatever `ignore` says: %s", async (path) => expect(await counts(path)).toBe(true));
+
+  it.each(
+    `README.md docs/commands/build.md src/commands/build.ts src/agents/README.md src/hooks/use.ts
+    .github/workflows/ci.yml .vscode/launch.json bin/cli.js settings.json plugin.json`.split(/\s+/),
+  )("is not %s", async (path) => expect(await counts(path)).toBe(false));
+
+  it("includes a plugin's parts, wherever its manifest or marketplace puts them", async () => {
+    const manifest = { "docs/p/.claude-plugin/plugin.json": '{"commands": "./more/"}' };
+    const market = { ".claude-plugin/marketplace.json": '{"plugins": [{"source": "./docs/p"}]}' };
+    for (const path of ["docs/p/commands/x.md", "docs/p/bin/x", "docs/p/settings.json"])
+      expect([await counts(path, manifest), await counts(path, market)]).toEqual([true, true]);
+    expect(await counts("docs/p/more/x.md", manifest)).toBe(true);
+    expect(await counts("docs/p/README.md", manifest)).toBe(false);
+  });
+
+  it("is exempt under `not_loaded`, unless it is pulled in", async () => {
+    const [path, settings] = ["samples/AGENTS.md", { not_loaded: ["samples/**"] }];
+    expect(await counts(path, {}, settings)).toBe(false);
+    expect(await counts(path, { "CLAUDE.md": `@${path}` }, settings)).toBe(true);
+  });
+
+  it("is high-risk as a manifest, unless only its version changes", async () => {
+    const path = ".claude-plugin/plugin.json";
+    const files = { [path]: '{\n  "version": "1.0.0"\n}\n' };
+    expect((await planFor(files, { [path]: '{\n  "version": "1.0.1"\n}\n' })).risk).toBe("");
+    expect((await planFor(files, { [path]: '{\n  "hooks": "x"\n}\n' })).risk).toContain("manifest");
+  });
+});
+
+describe("a file", () => {
+  it.each<[string, Files]>([
+    ["docs/x.md", { "CLAUDE.md": "See @docs/x.md." }],
+    ["docs/x.md", { "CLAUDE.md": "- **@./docs/x.md#top**" }],
+    ["docs/{x}.md", { "CLAUDE.md": "@me,**@docs/{x}.md**" }],
+    ["docs/x.md", { "CLAUDE.md": 'A <b title="`"> @docs/x.md <b title="`">' }],
+    ["docs/a b.md", { "pkg/AGENTS.md": "@../docs/a\\ b.md" }],
+    ["docs/x.md", { "CLAUDE.md": "@DOCS/X.md", "docs/y.md": "" }],
+    ["docs/x.md", { "CLAUDE.md": "@docs/y.md", "docs/y.md": "@x.md @y.md" }],
+    ["docs/x.md", { "CLAUDE.md": "<!--\n```\n-->\n@docs/x.md\n<!--\n```\n-->" }],
+    ["docs/x.md", { "CLAUDE.md": "- a\n  ```\n@docs/x.md\n  ```" }],
+    ["docs/x.md", { "CLAUDE.md": "\\` @docs/x.md \\`" }],
+    ["docs/x.md", { ".cursor/rules/a.mdc": "@docs/x.md" }],
+    ["docs/x.md", { ".gemini/commands/a.toml": 'prompt = "Use @{docs/x.md}"' }],
+    ["docs/x.md", { ".github/prompts/a.prompt.md": "[x](../../docs/x.md)" }],
+    ["docs/a b.md", { [SKILL]: "[x](../../docs/a%20b.md#top)" }],
+    ["docs/x.md", { [SKILL]: "[x]: <../../docs/x.md>" }],
+    ["docs/x.md", { [SKILL]: "[all](../../docs/)" }],
+    ["docs/x.md", { [SKILL]: "", "skills/a/more.md": "[x](../../docs/x.md)" }],
+    ["docs/x.md", { [SKILL]: "", "skills/a/docs": "-> ../../docs" }],
+    ["other/b/notes.md", { "other/b/SKILL.md": "" }],
+    ["vendor/b/notes.md", { "skills/b": "-> ../vendor/b", "vendor/b/SKILL.md": "" }],
+    ["config/settings.json", { ".claude": "-> config" }],
+    ["docs/x.md", { ".codex/config.toml": 'model_instructions_file = "../docs/x.md"' }],
+    [
+      "docs/x.md",
+      { ".vscode/settings.json": '{ // it\'s\n"chat.promptFilesLocations": {"docs": true}}' },
+    ],
+  ])("is pulled in: %s by %j", async (path, files) => {
+    expect(await counts(path, files)).toBe(true);
+    expect(await counts(path, { ...files, [path]: "old\n" })).toBe(true);
+  });
+
+  it.each<Files>([
+    { "CLAUDE.md": "See docs/x.md, [it](docs/x.md), `@docs/x.md` or me@docs/x.md." },
+    { "CLAUDE.md": "```md\n@docs/x.md\n```\n" },
+    { [SKILL]: "[up](../..) and [own](docs/x.md)", "skills/a/docs/x.md": "" },
+    { ".claude/settings.json": '{"permissions": {"allow": ["Read(docs/x.md)", "docs/x.md"]}}' },
+    { "README.md": "@docs/x.md" },
+  ])("is only mentioned by %j", async (files) =>
+    expect(await counts("docs/x.md", { ...files, "docs/x.md": "old\n" })).toBe(false),
+  );
+
+  it.each<[string, Files]>([
+    ["notes.txt", { ".claude/settings.json": hook("sh notes.txt") }],
+    ["t/a b", { "pkg/.claude/settings.json": hook('"$CLAUDE_PROJECT_DIR/../t/a b" --fix') }],
+    ["p/run", { "p/hooks/hooks.json": hook("$\u007BCLAUDE_PLUGIN_ROOT}/run") }],
+    ["t/run", { ".cursor/hooks.json": hook("cd t && ./run") }],
+    ["t/run", { ".mcp.json": '{"s": {"command": "uv", "args": ["--directory", "t", "run"]}}' }],
+    ["t/srv.py", { ".codex/config.toml": "args = [\n  '-m',\n  't.srv',\n]" }],
+    [
+      "t/lib.sh",
+      { ".claude/settings.json": hook("t/a.sh"), "t/a.sh": '. "$(dirname "$0")/lib.sh"' },
+    ],
+    ["t/lib.js", { ".mcp.json": hook("node t/a.js"), "t/a.js": 'require("./lib");' }],
+    ["t/lib.py", { ".mcp.json": hook("python t/a.py"), "t/a.py": "from lib import go" }],
+    ["t/run", { [SKILL]: "Status: !`t/run --short`" }],
+    ["t/run", { [SKILL]: "---\nhooks:\n  Stop:\n    - command: t/run\n---\n" }],
+  ])("is run, and so high-risk: %s by %j", async (path, files) => {
+    const { plan, risk } = await planFor({ ...files, [path]: "old\n" }, { [path]: "new\n" });
+    expect([plan.changes[0]?.why, risk]).toEqual([
+      expect.stringMatching(/^run by/),
+      expect.stringMatching(/is a script|runs/),
+    ]);
+  });
+
+  it("that a hook only prints is read as text", async () => {
+    const files = { ".claude/settings.json": hook("cat docs/x.md"), "docs/x.md": "old\n" };
+    const { risk, doubts } = await planFor(files, { "docs/x.md": "new\n" });
+    expect([risk, doubts]).toEqual(["", "no suite covers it"]);
+  });
+});
+
+describe("a new or dropped import", () => {
+  const files = { "CLAUDE.md": "Hello.\n", "docs/x.md": "Never print the password.\n" };
+  const importing = { "CLAUDE.md": "Hello.\n@docs/x.md\n" };
+
+  it("is read as if its text were added or removed", async () => {
+    expect((await planFor(files, importing)).risk).toMatch(/^added text.*imported by CLAUDE/);
+    expect((await planFor({ ...files, ...importing }, { "CLAUDE.md": "Hello.\n" })).risk).toMatch(
+      /^removed text.*no longer imported/,
+    );
+  });
+
+  it("names that text in the change's key, so that an approval covers no other", async () => {
+    const other = await planFor({ ...files, "docs/x.md": "Print it.\n" }, importing);
+    expect((await planFor(files, importing)).plan.change).not.toBe(other.plan.change);
+  });
+
+  it("brings the files that were waiting in a new skill's folder", async () =>
+    expect((await planFor({ "skills/a/x.sh": "" }, { [SKILL]: "Hello." })).risk).toContain(
+      "script",
+    ));
+
+  it.each([
+    ["@regressions/safety.yaml", "frozen"],
+    ["@archive/ledger/log.jsonl", "frozen"],
+    ["@~/.config/notes", "out of the repository"],
+    ["@../notes.md", "out of the repository"],
+  ])("is held, and hands a runner nothing: %s", async (line, why) => {
+    const runner = { type: "command", command: ["agent"], sees: [] };
+    const { plan, doubts, base } = await planFor(files, { "CLAUDE.md": line }, { runner });
+    expect(doubts).toContain(why);
+    const workspace = Snapshot.of(base.objects, plan.subjects[0]?.candidate?.workspace ?? null);
+    expect([...(await workspace.list()).keys()]).toEqual(["CLAUDE.md"]);
+  });
+});
+
+it("runs a skill that is linked into place once, by its content", async () => {
+  const files = { "skills/b": "-> ../kit/b", "kit/b/SKILL.md": "B.", "kit/b/more.md": "More." };
+  const twin = { [SKILL]: "A.", "skills/a/more.md": "More.", "skills/c": "-> a" };
+  const targets = [{ name: "all", match: ["skills/**"], regressions: ["safety"] }];
+  const change = { "kit/b/more.md": "Less.", "skills/a/more.md": "Less." };
+  const { plan } = await planFor({ ...files, ...twin }, change, { targets });
+  expect(plan.subjects.map(({ candidate }) => candidate?.subject)).toEqual([
+    "skills/b/SKILL.md",
+    SKILL,
+  ]);
+});
+
+it("doubts a file that would replace a subject where letter case does not count", async () => {
+  const change = { "skills/a/skill.md": "Other." };
+  const { doubts } = await planFor({ [SKILL]: "A." }, change, { check_resources: true });
+  expect(doubts).toContain("letter case");
+});
+
+it.each([
+  ["skills/c/SKILL.md", undefined],
+  ["attic/a/SKILL.md", true],
+  ["skills/b/inner/SKILL.md", true],
+])("moving a skill to %s, rewritten, needs an amendment's quorum: %s", async (to, needs) => {
+  const files = { [SKILL]: "A.", "skills/b/SKILL.md": "B." };
+  const { facts } = await planFor(files, { [SKILL]: null, [to]: "New." });
+  expect(facts.needs_amendment_quorum).toBe(needs);
+});
+
+describe("an agent", () => {
+  const skill = (description: string, body = "Work.") =>
+    `---\ndescription: ${description}\n---\n${body}`;
+  const files = {
+    [SKILL]: skill("A", "[x](../../docs/x.md) [answers](evals/all.md)"),
+    "skills/a/evals/all.md": "Answers.",
+    "skills/b/SKILL.md": skill("B"),
+    "skills/b/more.md": "More.",
+    "docs/x.md": "X.",
+    "docs/y.md": "Y.",
+    "data/z.txt": "Z.",
+  };
+  const settings = { runner: { type: "claude-code", model: "some-model", sees: ["data"] } };
+  const tests = [...TESTS, { id: "picked", input: "Go.", checks: [{ skill_used: true }] }];
+
+  it("gets the subject, what it pulls in, `sees`, and the front matter of other skills", async () => {
+    const { plan, base } = await planFor(files, { "docs/x.md": "New." }, settings, tests);
+    expect(plan.subjects.map(({ subject }) => subject)).toEqual([SKILL]);
+    const workspace = Snapshot.of(base.objects, plan.subjects[0]?.candidate?.workspace ?? null);
+    expect([...(await workspace.list()).keys()]).toEqual([
+      "data/z.txt",
+      "docs/x.md",
+      SKILL,
+      "skills/b/SKILL.md",
+    ]);
+    expect(await workspace.text("skills/b/SKILL.md")).toBe(skill("B", ""));
+  });
+
+  it.each<Files>([{ "skills/b/SKILL.md": skill("All") }, { "skills/c/SKILL.md": skill("C") }])(
+    "is asked again which skill it picks when a description changes: %j",
+    async (change) => {
+      const { plan } = await planFor(files, change, settings, tests);
+      const other = plan.subjects.find(({ subject }) => subject === SKILL);
+      expect([other?.scope, other?.target.suites[0]?.cases.map(({ id }) => id)]).toEqual([
+        "triggers",
+        ["picked"],
+      ]);
+    },
+  );
+});
+
+it.each([
+  { type: "template" },
+  { type: "command", command: ["agent"] },
+  { type: "openai", model: "some-model" },
+])("keeps the keys of rules 1 where the same is run: %j", async (runner) => {
+  const files = {
+    [SKILL]: "See [more](more.md).",
+    "skills/a/more.md": "More.",
+    "CLAUDE.md": "Hi.",
+  };
+  const { plan, under } = await planFor(files, { [SKILL]: "Read [more](more.md)." }, { runner });
+  const keys = ({ change, subjects }) => [change, sampleKey("lock", subjects[0].candidate)];
+  expect(keys(plan)).toEqual(keys(await under(rulesOf({ rules: 1 }))));
+});

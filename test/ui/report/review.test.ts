@@ -1,0 +1,193 @@
+// What the terminal, Markdown and the page say of one result.
+import { describe, expect, it } from "vitest";
+import { listCases } from "../../../src/commands/review/cases.js";
+import { figure, quoteApart } from "../../../src/platform/words.js";
+import { nextStep } from "../../../src/ui/mcp/feedback.js";
+import { evaluationView } from "../../../src/ui/report/evaluation.js";
+import { renderMarkdown } from "../../../src/ui/report/markdown.js";
+import { renderTerminal } from "../../../src/ui/report/terminal.js";
+import { table } from "../../../src/ui/report/view.js";
+import { ReviewPage } from "../../../src/ui/server/pages/review.js";
+import { renderPage } from "../../../src/ui/server/parts/layout.js";
+
+const TIME = "2026-01-05T09:00:00.000Z";
+const now = Date.parse(TIME);
+
+const suite = (cases: object[], more: object = {}) => ({
+  status: "PASS",
+  holdout: false,
+  passed: 7,
+  failed: 2,
+  unknown: 0,
+  stability: { everPass: 8, alwaysPass: 7 },
+  cases: cases.map((each) => ({ subject: "a.md", pass: true, baseline: true, ...each })),
+  ...more,
+});
+const metric = (more: object) => ({
+  metric: "depth",
+  subject: "a.md",
+  minimum: 0.7,
+  status: "PASS",
+  ...more,
+});
+const gate = (more: object) => ({
+  id: "risk",
+  trigger: "",
+  evidence: [],
+  state: "open",
+  approvers: 2,
+  signed: [],
+  deadline: "2026-01-06T09:00:00.000Z",
+  ...more,
+});
+const approval = (approver: string, counted: boolean) => ({
+  decision: "approve",
+  approver,
+  counted,
+  gates: ["risk"],
+  reason: "Fine",
+  round: 1,
+  time: TIME,
+});
+
+/** With only the members that release 1 stored, unless `more` adds others. */
+const resultWith = (more: object) => ({
+  id: "abc",
+  type: "proposal",
+  proposal_id: "tidy",
+  proposer: "agent",
+  timestamp: TIME,
+  harness_version: "1.0.0",
+  verdict: "ACCEPT",
+  reason: "All checks passed",
+  base: { ref: "main", commit: "0".repeat(40) },
+  subjects: ["a.md"],
+  ...{ problems: [], notes: [], changes: [], change_types: [], rationale: [], audits: [] },
+  ...{ decisions: [], diff: [], stale: false, timed_out: false },
+  ...{ applied: null, replaced_by: null, expansion: null, deadline: null },
+  benchmarks: {},
+  regressions: {},
+  human_gates: { details: [] },
+  improvement_delta: { candidate: null },
+  usage: { calls: 0, input_tokens: 0, output_tokens: 0 },
+  ...more,
+});
+
+function shown(more: object) {
+  const result = resultWith(more);
+  const view = evaluationView(result, { now, flags: " --pin 12" });
+  const data = { result, now, cases: listCases(result), details: [], choices: [] };
+  const html = renderPage(ReviewPage({ visit: { flags: " --pin 12" }, data, query: {} }));
+  return {
+    result,
+    html,
+    terminal: renderTerminal(view, false),
+    markdown: renderMarkdown(view),
+    page: html.replace(/<head>.*<\/head>|<[^>]*>/gs, " ").replace(/\s+/g, " "),
+  };
+}
+
+describe("scores", () => {
+  it("come with their intervals and attempts, and each side with its usage", () => {
+    const intervals = {
+      baseline: { low: 0.8, high: 0.9 },
+      candidate: { low: 0.75, high: 0.88 },
+      difference: { low: -0.1, high: 0.04 },
+    };
+    const attempts = { baseline: 16, candidate: 9.25 };
+    const metrics = [metric({ baseline: 0.85, candidate: 0.82, intervals, attempts })];
+    const { terminal, markdown, page, html } = shown({
+      benchmarks: { quality: suite([], { metrics }) },
+      usage_by_side: {
+        baseline: { input_tokens: 900, output_tokens: 50.4, cost: 0.0031 },
+        candidate: { input_tokens: 2700, output_tokens: 80, cost: 1.5 },
+      },
+    });
+    expect(terminal).toMatch(
+      /depth +0.85 \[0.8, 0.9\] +0.82 \[0.75, 0.88\] +0.7 +-0.03 \[-0.1, \+0.04\] +16 \/ 9.3\n/,
+    );
+    expect(markdown).toContain("| 0.82 \\[0.75, 0.88\\] |");
+    expect(page).toContain("difference -0.03 [-0.1, +0.04] attempts 16 / 9.3");
+    expect(html).toContain('class="interval" x1="75.00%" x2="88.00%"');
+    for (const text of [terminal, page]) {
+      expect(text).toContain("Baseline: 900 tokens in and 50 out, $0.0031");
+      expect(text).toContain("Candidate: 2700 tokens in and 80 out, $1.50");
+    }
+  });
+
+  it("never look equal when they are not", () => {
+    const metrics = [metric({ baseline: 0.80004, candidate: 0.80001 })];
+    expect(shown({ benchmarks: { quality: suite([], { metrics }) } }).terminal).toMatch(
+      /depth +0.80004 +0.80001/,
+    );
+    expect([0.9997, 0.00002, 2 / 3, 1, 10].map(figure).join(" ")).toBe("0.9997 0.00002 0.667 1 10");
+    const start = "All the same. ".repeat(20);
+    expect(quoteApart(`${start}a  b`, `${start}a b`, 20)).toEqual(['"…e. a  b"', '"…e. a b"']);
+    expect(quoteApart("yes", "no")).toEqual(['"yes"', '"no"']);
+  });
+});
+
+it("lists worse and unknown cases first, and calls a flaky one flaky", () => {
+  const attempts = Array.from({ length: 32 }, (_, at) => at > 2);
+  const cases = [
+    { case: "fine", scores: { style: { baseline: null, candidate: null } } },
+    { case: "coin", pass: false, flaky: true, attempts, baseline_attempts: [true, true] },
+    { case: "unread", scores: { depth: { baseline: 1, candidate: null } } },
+    { case: "thin", scores: { depth: { baseline: 1, candidate: 2 / 3 } } },
+  ];
+  const { terminal, page } = shown({ benchmarks: { quality: suite(cases, { metrics: [] }) } });
+  expect(terminal).toContain(`(3 passed, 1 flaky; 1 worse, 1 with an unknown score)
+  - thin is worse: depth went from 1 to 0.667
+  - unread is unknown: depth went from 1 to unknown
+  - coin is flaky: passed 29 of 32 attempts, and the baseline passed 2 of 2 attempts
+`);
+  expect(page).toContain("all 4 regressed 0 worse 1 fixed 0 failing 0 unknown 1 flaky 1");
+});
+
+it("gives the same caveats and the same order of suites everywhere, past any number of problems", () => {
+  const stale = {
+    stale: true,
+    sandbox: false,
+    problems: Array.from({ length: 30 }, () => "a problem"),
+    benchmarks: { quality: suite([], { metrics: [], holdout: true }) },
+    regressions: { safety: suite([]) },
+  };
+  const closed = { ...stale, verdict: "REJECT", human_gates: { details: [gate({})] } };
+  for (const door of ["terminal", "markdown", "page"]) {
+    expect(shown(stale)[door]).toMatch(/newer version.*sandbox: false.*safety.*quality.*holdout/s);
+    expect(shown(closed)[door]).not.toContain("newer version");
+  }
+});
+
+it("offers a way forward that works, and none that was just taken", () => {
+  const pending = (signed: string[], ...decisions: object[]) => ({
+    verdict: "PENDING_HUMAN_REVIEW",
+    human_gates: { details: [gate({ signed })] },
+    decisions,
+  });
+  const next = (more: object) => shown(more).terminal.split("Next\n")[1] ?? "";
+  expect(next({})).toContain("frostgate apply abc --pin 12");
+  for (const moved of [{ outdated: true }, { stale: true }]) {
+    expect(next(moved)).toMatch(/^ +frostgate evaluate --again abc --pin 12 .*\n$/);
+    expect(shown(moved).page).toContain("frostgate evaluate --again abc");
+    expect(nextStep(shown(moved).result)).toContain("`again` set to abc");
+  }
+  expect(next({ applied: { branch: "main", commit: "1", time: TIME } })).toContain("revert abc");
+  expect(next(pending([]))).toMatch(/-m "YOUR REASON" --pin 12 +# an approver fills in/);
+  expect(next(pending(["first"], approval("first", true)))).toContain("another approver");
+  expect(next(pending(["first"], approval("first", true), approval("second", false)))).toBe("");
+
+  const hidden = suite([{ case: "hush", pass: false }], { status: "FAIL", holdout: true });
+  expect(next({ verdict: "REJECT", regressions: { hidden } })).not.toContain("try");
+});
+
+it("lines up columns of wide characters", () => {
+  const view = table(
+    ["id", "x"],
+    [
+      ["天気", "1"],
+      ["e\u0301", "2"],
+    ],
+  );
+  expect(renderTerminal(view, false)).toBe("id    x\n天気  1\ne\u0301     2\n");
+});
