@@ -1,109 +1,75 @@
-// Joins a command to its workflow: gathers the shared options, prints, and sets the exit code.
-import { setMaxListeners } from "node:events";
-import { type Command, InvalidArgumentError } from "commander";
+// Joins the command line to a command: gathers the shared options, prints, and sets the exit code.
+import { Command, InvalidArgumentError } from "commander";
 import { HarnessError } from "../../errors.js";
-import type { Progress, ProjectOptions } from "../../measure/options.js";
-import { oneLine, shellWord } from "../../platform/escape.js";
-import { handleSignals } from "../../platform/signals.js";
+import type { ProjectOptions } from "../../measure/options.js";
+import { shellWord } from "../../platform/escape.js";
+import type { FileDiff } from "../../platform/git/diff.js";
 import { quote, suggest } from "../../platform/words.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
-import { type EvaluationViewOptions, evaluationView } from "../report/evaluation.js";
+import { evaluationView } from "../report/evaluation.js";
 import { evaluationTests } from "../report/junit.js";
-import { EXIT, type Format, formatNamed, type Output, render } from "./output.js";
+import { EXIT, type Presenter, type Printer } from "./output.js";
 
-const QUIET_AT_FIRST_MS = 1_000;
-
-/** Shows progress on stderr once a run proves long: in place on a terminal, else now and then. */
-export class ProgressPrinter {
-  private readonly everyMs = process.stderr.isTTY ? 100 : 5_000;
-  private dueAt = performance.now() + QUIET_AT_FIRST_MS;
-  private isShowing = false;
-
-  readonly show = (progress: Progress): void => {
-    if (progress.kind === "notice") {
-      this.clear();
-      process.stderr.write(`${oneLine(progress.text)}\n`);
-    } else if (performance.now() >= this.dueAt) {
-      const line = `Running: ${progress.done} of ${progress.total} attempts done`;
-      this.dueAt = performance.now() + this.everyMs;
-      this.isShowing = Boolean(process.stderr.isTTY);
-      process.stderr.write(this.isShowing ? `\r${line}\x1b[K` : `${line}\n`);
-    }
-  };
-
-  clear(): void {
-    if (this.isShowing) process.stderr.write("\r\x1b[K");
-    this.isShowing = false;
-  }
-}
-
-export interface Invocation<Flags> {
+export interface Invocation<Flags = unknown> {
   args: string[];
   /** The command's own flags, and those that every command has. */
   options: Flags & ProjectOptions & { signal: AbortSignal };
-  format: Format;
   /** What a suggested command must repeat to reach the same harness. */
   flags: string;
 }
 
-const EVERYWHERE: readonly Format[] = ["text", "json", "yaml", "markdown"];
-const ORDERLY_STOP_MS = 1_500;
+export class Program extends Command {
+  constructor(
+    name: string | undefined,
+    readonly printer: Printer,
+    private readonly signal: AbortSignal,
+  ) {
+    super(name);
+  }
 
-/** A command that serves until it is stopped, and has no result to print, returns nothing. */
-export function action<Flags = unknown>(
-  handler: (invocation: Invocation<Flags>) => Promise<Output | undefined>,
-  ...extraFormats: Format[]
-): (...values: unknown[]) => Promise<void> {
-  return async (...values) => {
-    const command = values.at(-1) as Command;
-    const { format: name, ...given } = command.optsWithGlobals<
-      ProjectOptions & { format: string }
-    >();
-    const [format, formats] = [formatNamed(name), [...EVERYWHERE, ...extraFormats]];
-    if (format === undefined || !formats.includes(format)) {
-      throw new HarnessError("USAGE", {
-        message: `\`${command.name()}\` has no format ${quote(name)}.`,
-        hint: suggest(name, formats),
-      });
-    }
-    const progress = new ProgressPrinter();
-    let isDone = false;
-    const options = {
-      ...(given as Flags & ProjectOptions),
-      signal: interruption(() => isDone),
-      onProgress: progress.show,
-    };
-    const flags = (["harness", "base", "pin"] as const)
-      .map((key) => (given[key] === undefined ? "" : ` --${key} ${shellWord(given[key])}`))
-      .join("");
-    const output = await handler({ args: command.args, options, format, flags }).finally(() => {
-      isDone = true;
-      progress.clear();
+  override createCommand(name?: string): Program {
+    return new Program(name, this.printer, this.signal);
+  }
+
+  /** A command that only serves until it is stopped has nothing to show. */
+  runs<Result, Flags>(
+    handler: (invocation: Invocation<Flags>) => Promise<Result>,
+    shown?: Presenter<NoInfer<Result>, Invocation<NoInfer<Flags>>>,
+  ): this {
+    const { printer, signal } = this;
+    const optional = (["junit", "csv", "html"] as const).filter((format) => shown?.[format]);
+    const formats = ["text", "json", "yaml", "markdown", ...optional];
+    return this.action(async () => {
+      if (!formats.includes(printer.format)) {
+        throw new HarnessError("USAGE", {
+          message: `\`${this.name()}\` has no format ${quote(printer.format)}.`,
+          hint: suggest(printer.format, formats),
+        });
+      }
+      const { format: _format, ...given } = this.optsWithGlobals();
+      const options = { ...(given as Flags), signal, onProgress: printer.progress.bind(printer) };
+      const flags = ["harness", "base", "pin"]
+        .map((key) => (given[key] === undefined ? "" : ` --${key} ${shellWord(given[key])}`))
+        .join("");
+      const invocation = { args: this.args, options, flags };
+      const result = await handler(invocation).finally(() => printer.clearProgress());
+      if (shown !== undefined) await printer.result(result, shown, invocation);
+      printer.exit = shown?.exit?.(result) ?? EXIT.ok;
     });
-    if (output !== undefined) process.stdout.write(await render(output, format));
-    process.exitCode = output?.exit ?? EXIT.ok;
-  };
+  }
 }
 
 /** Every command that ends in a verdict prints it the same way, and exits with it. */
-export function verdictOutput(
-  result: EvaluationResult,
-  options: Omit<EvaluationViewOptions, "now">,
-): Output {
-  return {
-    data: result,
-    wrapper: "evaluation_result",
-    view: () =>
-      evaluationView(result, {
-        ...options,
-        now: Math.max(Date.now(), Date.parse(result.timestamp)),
-      }),
-    junit: () => evaluationTests(result),
-    exit: { ACCEPT: EXIT.ok, REJECT: EXIT.failed, PENDING_HUMAN_REVIEW: EXIT.pending }[
-      result.verdict
-    ],
-  };
-}
+export const VERDICT: Presenter<EvaluationResult & { diff?: FileDiff[] }, Invocation> = {
+  wrapper: "evaluation_result",
+  view: (result, { flags }) => {
+    const now = Math.max(Date.now(), Date.parse(result.timestamp));
+    return evaluationView(result, { flags, now, diff: result.diff });
+  },
+  junit: evaluationTests,
+  exit: ({ verdict }) =>
+    ({ ACCEPT: EXIT.ok, REJECT: EXIT.failed, PENDING_HUMAN_REVIEW: EXIT.pending })[verdict],
+};
 
 export function exitFor(isOk: boolean): number {
   return isOk ? EXIT.ok : EXIT.failed;
@@ -118,18 +84,4 @@ export function wholeNumber(least: number): (value: string) => number {
 
 export function repeated(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
-}
-
-/** The first signal stops the work in order. A second one, or a slow stop, ends the process. */
-function interruption(isDone: () => boolean): AbortSignal {
-  const controller = new AbortController();
-  setMaxListeners(0, controller.signal);
-  handleSignals(() => {
-    if (controller.signal.aborted) process.exit(EXIT.noAnswer);
-    controller.abort();
-    // What is thrown here reaches `main`, which reports the interruption and exits.
-    const end = (): void => (isDone() ? process.exit() : controller.signal.throwIfAborted());
-    setTimeout(end, ORDERLY_STOP_MS).unref();
-  });
-  return controller.signal;
 }

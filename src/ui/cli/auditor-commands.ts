@@ -1,14 +1,13 @@
 import { basename } from "node:path";
-import type { Command } from "commander";
 import type { LogFilter } from "../../commands/audit/log.js";
 import { shellWord } from "../../platform/escape.js";
 import { logCsv, logView, prunedView, replayView, verificationView } from "../report/archive.js";
 import { comparisonView, fixturesView, plainTests, stabilityView } from "../report/results.js";
-import { demoView } from "../report/setup.js";
+import { demoView, importedView } from "../report/setup.js";
 import { text } from "../report/view.js";
-import { action, exitFor, wholeNumber } from "./action.js";
+import { exitFor, type Invocation, type Program, repeated, wholeNumber } from "./action.js";
 
-export function addAuditorCommands(program: Command): void {
+export function addAuditorCommands(program: Program): void {
   program
     .command("log")
     .description("list the archived evaluations, also as CSV")
@@ -21,11 +20,10 @@ export function addAuditorCommands(program: Command): void {
     .option("--since <date>", "submitted on or after, such as 2026-01-31, in UTC")
     .option("--until <date>", "submitted on or before")
     .option("--limit <count>", "only the newest", wholeNumber(1))
-    .action(
-      action<LogFilter>(async ({ options }) => {
-        const reviews = await (await import("../../commands/audit/log.js")).log(options);
-        return { data: reviews, view: () => logView(reviews, options), csv: () => logCsv(reviews) };
-      }, "csv"),
+    .runs(
+      async ({ options }: Invocation<LogFilter>) =>
+        (await import("../../commands/audit/log.js")).log(options),
+      { view: (reviews, { options }) => logView(reviews, options), csv: logCsv },
     );
 
   program
@@ -33,40 +31,28 @@ export function addAuditorCommands(program: Command): void {
     .description("check the chain, the evidence, the signatures and the lineage")
     .option("--history", "also list governed changes on the base that match no ACCEPT")
     .option("--checkpoint <file>", "what `checkpoint` printed earlier")
-    .action(
-      action(async ({ options }) => {
-        const verification = await (await import("../../commands/audit/verify.js")).verify(options);
-        return {
-          data: verification,
-          view: () => verificationView(verification),
-          exit: exitFor(verification.ok),
-        };
-      }),
-    );
+    .runs(async ({ options }) => (await import("../../commands/audit/verify.js")).verify(options), {
+      view: verificationView,
+      exit: ({ ok }) => exitFor(ok),
+    });
 
   program
     .command("replay")
     .description("decide an evaluation again from its stored observations")
     .argument("<id>")
-    .action(
-      action(async ({ args: [id = ""], options }) => {
-        const replayed = await (await import("../../commands/audit/replay.js")).replay(id, options);
-        return {
-          data: replayed,
-          view: () => replayView(replayed),
-          exit: exitFor(replayed.matches),
-        };
-      }),
+    .runs(
+      async ({ args: [id = ""], options }) =>
+        (await import("../../commands/audit/replay.js")).replay(id, options),
+      { view: replayView, exit: ({ matches }) => exitFor(matches) },
     );
 
   program
     .command("checkpoint")
     .description("print the archive's head, to keep somewhere safe")
-    .action(
-      action(async ({ options }) => {
-        const head = await (await import("../../commands/audit/checkpoint.js")).checkpoint(options);
-        return { data: head, view: () => [text(JSON.stringify(head))] };
-      }),
+    .runs(
+      async ({ options }) =>
+        (await import("../../commands/audit/checkpoint.js")).checkpoint(options),
+      { view: (head) => [text(JSON.stringify(head))] },
     );
 
   program
@@ -78,25 +64,19 @@ export function addAuditorCommands(program: Command): void {
       wholeNumber(0),
     )
     .option("--dry-run", "only say what would go")
-    .action(
-      action(async ({ options }) => {
-        const pruned = await (await import("../../commands/audit/prune.js")).prune(options);
-        return { data: pruned, view: () => prunedView(pruned) };
-      }),
-    );
+    .runs(async ({ options }) => (await import("../../commands/audit/prune.js")).prune(options), {
+      view: prunedView,
+    });
 }
 
-export function addStandaloneCommands(program: Command): void {
+export function addStandaloneCommands(program: Program): void {
   program
     .command("demo")
     .description("run real evaluations in a temporary repository, with no key or network")
     .option("--pending", "leave the pending review open, to decide by hand")
-    .action(
-      action(async ({ options }) => {
-        const played = await (await import("../../commands/demo.js")).demo(options);
-        return { data: played, view: () => demoView(played, howStarted(), Date.now()) };
-      }),
-    );
+    .runs(async ({ options }) => (await import("../../commands/demo.js")).demo(options), {
+      view: (played) => demoView(played, howStarted(), Date.now()),
+    });
 
   program
     .command("compare")
@@ -106,15 +86,10 @@ export function addStandaloneCommands(program: Command): void {
       "rows {case, pass}, or results from promptfoo, skill-creator, JUnit or Frostgate",
     )
     .argument("<candidate>", "the same, after the change")
-    .action(
-      action(async ({ args: [baseline = "", candidate = ""] }) => {
-        const compared = (await import("../../commands/compare.js")).compare(baseline, candidate);
-        return {
-          data: compared,
-          view: () => comparisonView(compared),
-          exit: exitFor(compared.stable),
-        };
-      }),
+    .runs(
+      async ({ args: [baseline = "", candidate = ""] }) =>
+        (await import("../../commands/compare.js")).compare(baseline, candidate),
+      { view: comparisonView, exit: ({ stable }) => exitFor(stable) },
     );
 
   program
@@ -122,11 +97,10 @@ export function addStandaloneCommands(program: Command): void {
     .description("say which cases pass on some attempts and fail on others")
     .argument("<file>", "a result file, as for compare, with several attempts at each case")
     .option("--pass-k", "add pass@k and pass^k")
-    .action(
-      action<{ passK?: boolean }>(async ({ args: [file = ""], options }) => {
-        const report = (await import("../../commands/compare.js")).stability(file, options);
-        return { data: report, view: () => stabilityView(report) };
-      }),
+    .runs(
+      async ({ args: [file = ""], options }: Invocation<{ passK?: boolean }>) =>
+        (await import("../../commands/compare.js")).stability(file, options),
+      { view: stabilityView },
     );
 
   program
@@ -135,23 +109,38 @@ export function addStandaloneCommands(program: Command): void {
     .argument("[dir]", "where the fixtures are (default: anywhere under this folder)")
     .option("--entity <name>", "only this fixture")
     .option("--verbose", "list every file that was checked")
-    .action(
-      action<{ verbose?: boolean }>(async ({ args: [dir], options }) => {
-        const report = await (await import("../../commands/check.js")).check({
-          ...options,
-          dir,
-        });
-        return {
-          data: report,
-          view: () => fixturesView(report, options.verbose ?? false),
-          junit: () =>
-            plainTests(
-              "check",
-              report.files.map((file) => ({ ...file, name: `${file.entity}: ${file.path}` })),
-            ),
-          exit: exitFor(report.passed === report.files.length),
-        };
-      }, "junit"),
+    .runs(
+      async ({ args: [dir], options }: Invocation<{ verbose?: boolean }>) =>
+        (await import("../../commands/check.js")).check({ ...options, dir }),
+      {
+        view: (report, { options }) => fixturesView(report, options.verbose ?? false),
+        junit: ({ files }) =>
+          plainTests(
+            "check",
+            files.map((file) => ({ ...file, name: `${file.entity}: ${file.path}` })),
+          ),
+        exit: ({ passed, files }) => exitFor(passed === files.length),
+      },
+    );
+
+  program
+    .command("import")
+    .description(
+      "write a draft suite from a skill's evals or triggers, promptfoo or claude plugin eval",
+    )
+    .argument("<file>", "a file of tests, or the folder of a plugin's evals")
+    .option("-o, --out <file>", "where to write it (default: its id and .yaml, in this folder)")
+    .option("--id <id>", "the suite's id (default: from the file's own title)")
+    .option(
+      "--input <variable>",
+      "a promptfoo variable that is the input; may be repeated",
+      repeated,
+    )
+    .option("--regression", "write tests that reject only when they get worse, not a benchmark")
+    .runs(
+      async ({ args: [file = ""], options }) =>
+        (await import("../../commands/import.js")).importSuite(file, options),
+      { view: importedView },
     );
 }
 

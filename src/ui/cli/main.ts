@@ -1,41 +1,76 @@
+// The command line: `run` is one command, and `main` is the process around it.
+import { setMaxListeners } from "node:events";
 import { setFlagsFromString } from "node:v8";
-import { Command, CommanderError } from "commander";
+import { CommanderError } from "commander";
 import { asHarnessError, HarnessError, systemCode } from "../../errors.js";
 import { printable } from "../../platform/escape.js";
-import { onLargeInput } from "../../platform/signals.js";
+import { handleSignals, onLargeInput } from "../../platform/signals.js";
 import { VERSION } from "../../version.js";
-import { addApproverCommands, addServeCommand } from "./approver-commands.js";
+import { Program } from "./action.js";
+import { addApproverCommands } from "./approver-commands.js";
 import { addAuditorCommands, addStandaloneCommands } from "./auditor-commands.js";
-import { EXIT, formatNamed, formatOption, printError, printErrorData } from "./output.js";
-import { addImportCommand, addInitCommand, addOwnerCommands } from "./owner-commands.js";
-import {
-  addAgentCommands,
-  addMcpCommand,
-  addRevertCommand,
-  addWorkerCommand,
-} from "./proposer-commands.js";
-
-const GROUPS: Record<string, ((program: Command) => void)[]> = {
-  "For the harness's owner:": [addInitCommand, addOwnerCommands],
-  "For the agent, or CI:": [addAgentCommands, addRevertCommand, addMcpCommand],
-  "For approvers:": [addApproverCommands, addServeCommand],
-  "For auditors:": [addAuditorCommands],
-  "With no harness:": [addStandaloneCommands, addImportCommand],
-  "At scale:": [addWorkerCommand],
-};
+import { EXIT, Printer } from "./output.js";
+import { addOwnerCommands } from "./owner-commands.js";
+import { addProposerCommands, addWorkerCommand } from "./proposer-commands.js";
 
 const USAGE_HINT = "Add --help to see what the command takes.";
+const ORDERLY_STOP_MS = 1_500;
 
-export function createProgram(): Command {
-  const program = new Command("frostgate")
+/** Exit 0 and 1 are verdicts, so no accident may ever end in either. */
+export async function main(argv: readonly string[]): Promise<void> {
+  const printer = new Printer(process.stdout, process.stderr);
+  process.exitCode = EXIT.noAnswer;
+  process.on("uncaughtException", (error) => {
+    printer.error(asHarnessError(error));
+    process.exit(EXIT.noAnswer);
+  });
+  // A reader that has seen enough, such as `head`, changes no verdict.
+  process.stdout.on("error", (error) => {
+    if (systemCode(error) === "EPIPE") return;
+    printer.stderr.write(`frostgate: the result could not be printed: ${error.message}\n`);
+    process.exit(EXIT.noAnswer);
+  });
+  process.stderr.on("error", () => undefined);
+  onLargeInput(saveMemory);
+  let isDone = false;
+  const signal = interruption(() => isDone);
+  process.exitCode = await run(argv.slice(2), printer, signal);
+  isDone = true;
+}
+
+/** Runs one command, and returns its exit code. */
+export async function run(args: string[], printer: Printer, signal: AbortSignal): Promise<number> {
+  try {
+    const words = args[0] === "help" ? [...args.slice(1), "--help"] : args;
+    await createProgram(printer, signal).parseAsync(words, { from: "user" });
+    return printer.exit;
+  } catch (error) {
+    if (!(error instanceof CommanderError)) printer.error(asHarnessError(error));
+    else if (error.exitCode === 0) return EXIT.ok;
+    else printer.errorData(usageError(error));
+    return EXIT.noAnswer;
+  }
+}
+
+function createProgram(printer: Printer, signal: AbortSignal): Program {
+  const program = new Program("frostgate", printer, signal)
     .description("A frozen evaluation gate for agents that rewrite their own prompts and skills.")
     .version(VERSION)
     .option("--harness <dir>", "the harness's folder, if the repository has several")
     .option("--base <ref>", "where the harness is read from (default: the default branch)")
     .option("--pin <digest>", "refuse a harness that does not descend from this lock")
-    .addOption(formatOption())
+    .option(
+      "--format <format>",
+      "text, json, yaml or markdown; some commands also have junit, csv or html",
+      printer.format,
+    )
+    .on("option:format", (name: string) => {
+      printer.format = name.toLowerCase();
+    })
     .configureHelp({ showGlobalOptions: true })
     .configureOutput({
+      writeOut: (text) => printer.stdout.write(text),
+      writeErr: (text) => printer.stderr.write(text),
       outputError: (message, write) => write(printable(message.replace(/^error:/, "frostgate:"))),
     })
     .showHelpAfterError(USAGE_HINT)
@@ -45,40 +80,27 @@ export function createProgram(): Command {
       "\nExit codes: 0 ACCEPT or success, 1 REJECT or a failed check, 2 no answer, 3 PENDING_HUMAN_REVIEW.",
     )
     .exitOverride();
-  for (const [heading, adders] of Object.entries(GROUPS)) {
-    program.commandsGroup(heading);
-    for (const add of adders) add(program);
-  }
+  addOwnerCommands(program.commandsGroup("For the harness's owner:"));
+  addProposerCommands(program.commandsGroup("For the agent, or CI:"));
+  addApproverCommands(program.commandsGroup("For approvers:"));
+  addAuditorCommands(program.commandsGroup("For auditors:"));
+  addStandaloneCommands(program.commandsGroup("With no harness:"));
+  addWorkerCommand(program.commandsGroup("At scale:"));
   return program;
 }
 
-/** Exit 0 and 1 are verdicts, so no accident may ever end in either. */
-export async function main(argv: readonly string[]): Promise<void> {
-  const program = createProgram();
-  const fail = (error: unknown): void => {
-    process.exitCode = EXIT.noAnswer;
-    printError(asHarnessError(error), formatNamed(program.opts().format));
-  };
-  process.exitCode = EXIT.noAnswer;
-  process.on("uncaughtException", (error) => {
-    fail(error);
-    process.exit();
+/** The first signal stops the work in order. A second one, or a slow stop, ends the process. */
+function interruption(isDone: () => boolean): AbortSignal {
+  const controller = new AbortController();
+  setMaxListeners(0, controller.signal);
+  handleSignals(() => {
+    if (controller.signal.aborted) process.exit(EXIT.noAnswer);
+    controller.abort();
+    // What is thrown here reaches `main`, which reports the interruption and exits.
+    const end = (): void => (isDone() ? process.exit() : controller.signal.throwIfAborted());
+    setTimeout(end, ORDERLY_STOP_MS).unref();
   });
-  // A reader that has seen enough, such as `head`, changes no verdict.
-  process.stdout.on("error", (error) => {
-    if (systemCode(error) === "EPIPE") return;
-    process.stderr.write(`frostgate: the result could not be printed: ${error.message}\n`);
-    process.exit(EXIT.noAnswer);
-  });
-  process.stderr.on("error", () => undefined);
-  onLargeInput(saveMemory);
-  try {
-    await program.parseAsync(argv[2] === "help" ? [...argv.toSpliced(2, 1), "--help"] : argv);
-  } catch (error) {
-    if (!(error instanceof CommanderError)) fail(error);
-    else if (error.exitCode === 0) process.exitCode = EXIT.ok;
-    else printErrorData(usageError(error), formatNamed(program.opts().format) ?? "text");
-  }
+  return controller.signal;
 }
 
 /**

@@ -1,7 +1,7 @@
-// Results go to stdout in the chosen format. The exit code never depends on the format.
-import { Option } from "commander";
+// Results go to stdout in the chosen format, and progress and errors to stderr.
 import { stringify } from "yaml";
 import { describeProblem, type HarnessError } from "../../errors.js";
+import type { Progress } from "../../measure/options.js";
 import { oneLine, safeJson } from "../../platform/escape.js";
 import { LabelError } from "../../policy/scoring/labels.js";
 import { errorTests, renderJunit, type TestSuites } from "../report/junit.js";
@@ -9,77 +9,101 @@ import { renderMarkdown } from "../report/markdown.js";
 import { renderTerminal } from "../report/terminal.js";
 import type { View } from "../report/view.js";
 
+/** The exit code never depends on the format. */
 export const EXIT = { ok: 0, failed: 1, noAnswer: 2, pending: 3 } as const;
 
-export const FORMATS = ["text", "json", "yaml", "markdown", "junit", "csv", "html"] as const;
-export type Format = (typeof FORMATS)[number];
-
-const ALIASES: Record<string, Format> = {
-  terminal: "text",
-  md: "markdown",
-  yml: "yaml",
-  xml: "junit",
-};
 const MOST_PROBLEMS = 100;
+const QUIET_AT_FIRST_MS = 1_000;
 
-export function formatOption(): Option {
-  return new Option(
-    "--format <format>",
-    "text, json, yaml or markdown; some commands also have junit, csv or html",
-  ).default("text");
-}
-
-export function formatNamed(name: string): Format | undefined {
-  return ALIASES[name.toLowerCase()] ?? FORMATS.find((format) => format === name.toLowerCase());
-}
-
-/** What a command has to say. Only the chosen format is ever built. */
-export interface Output {
-  data: unknown;
-  view(): View;
+/** How a command's result is shown. It has junit, csv or html only where that is given here. */
+export interface Presenter<Result, Context> {
+  /** For text and Markdown. JSON and YAML print the result itself. */
+  view(result: Result, context: Context): View;
   /** Default: 0. */
-  exit?: number;
-  /** The key that wraps the data in YAML. */
+  exit?(result: Result): number;
+  /** The key that wraps the result in YAML. */
   wrapper?: string;
-  junit?(): TestSuites;
-  csv?(): string;
-  html?(): Promise<string>;
+  junit?(result: Result): TestSuites;
+  csv?(result: Result): string;
+  html?(result: Result, context: Context): Promise<string>;
 }
 
-export async function render(output: Output, format: Format): Promise<string> {
-  const { data, wrapper } = output;
-  if (format === "json")
-    return `${safeJson(data, process.stdout.isTTY || !isLarge(data) ? 2 : undefined)}\n`;
-  if (format === "yaml") return renderYaml(wrapper === undefined ? data : { [wrapper]: data });
-  if (format === "markdown") return renderMarkdown(output.view());
-  if (format === "junit" && output.junit) return renderJunit(output.junit());
-  if (format === "csv" && output.csv) return output.csv();
-  if (format === "html" && output.html) return output.html();
-  return renderTerminal(output.view(), wantsColour(process.stdout));
+interface Stream {
+  write(text: string): unknown;
+  isTTY?: boolean;
 }
 
-export function printError(error: HarnessError, format: Format | undefined): void {
-  const { message, hint, problems } = error;
-  const rest =
-    problems.length > MOST_PROBLEMS ? [`  and ${problems.length - MOST_PROBLEMS} more`] : [];
-  const listed = problems
-    .slice(0, MOST_PROBLEMS)
-    .map((problem) => `  ${oneLine(describeProblem(problem))}`);
-  const trace = process.env.FROSTGATE_DEBUG ? [((error.cause ?? error) as Error).stack] : [];
-  process.stderr.write(
-    `${[`frostgate: ${oneLine(message)}`, ...listed, ...rest, ...(hint ? [oneLine(hint)] : []), ...trace].join("\n")}\n`,
-  );
-  printErrorData(error, format ?? "text");
-}
+/** All that one run of a command prints, and the code that it will exit with. */
+export class Printer {
+  format = "text";
+  exit: number = EXIT.noAnswer;
+  private progressDueAt = performance.now() + QUIET_AT_FIRST_MS;
+  private isShowingProgress = false;
 
-/** A program that asked for JSON or JUnit is owed that, also when there is no answer. */
-export function printErrorData(error: HarnessError, format: Format | undefined = "json"): void {
-  if (format === "junit") process.stdout.write(renderJunit(errorTests(error)));
-  if (format !== "json") return;
-  const { code, message, hint, problems } = error;
-  process.stdout.write(
-    `${safeJson(error instanceof LabelError ? { error: error.fault } : { error: code, message, hint, problems })}\n`,
-  );
+  constructor(
+    readonly stdout: Stream,
+    readonly stderr: Stream,
+  ) {}
+
+  async result<Result, Context>(
+    result: Result,
+    shown: Presenter<Result, Context>,
+    context: Context,
+  ): Promise<void> {
+    const { format, stdout } = this;
+    const { view, wrapper, junit, csv, html } = shown;
+    if (format === "json")
+      stdout.write(`${safeJson(result, stdout.isTTY || !isLarge(result) ? 2 : undefined)}\n`);
+    else if (format === "yaml") stdout.write(renderYaml(wrapper ? { [wrapper]: result } : result));
+    else if (format === "markdown") stdout.write(renderMarkdown(view(result, context)));
+    else if (format === "junit" && junit) stdout.write(renderJunit(junit(result)));
+    else if (format === "csv" && csv) stdout.write(csv(result));
+    else if (format === "html" && html) stdout.write(await html(result, context));
+    else stdout.write(renderTerminal(view(result, context), wantsColour(stdout)));
+  }
+
+  error(error: HarnessError): void {
+    const { message, hint, problems } = error;
+    const unlisted = problems.length - MOST_PROBLEMS;
+    const lines = [
+      `frostgate: ${oneLine(message)}`,
+      ...problems.slice(0, MOST_PROBLEMS).map((each) => `  ${oneLine(describeProblem(each))}`),
+      ...(unlisted > 0 ? [`  and ${unlisted} more`] : []),
+      ...(hint ? [oneLine(hint)] : []),
+      ...(process.env.FROSTGATE_DEBUG ? [((error.cause ?? error) as Error).stack] : []),
+    ];
+    this.stderr.write(`${lines.join("\n")}\n`);
+    this.errorData(error);
+  }
+
+  /** A program that asked for JSON or JUnit is owed that, also when there is no answer. */
+  errorData(error: HarnessError): void {
+    const { code, message, hint, problems } = error;
+    const data =
+      error instanceof LabelError
+        ? { error: error.fault }
+        : { error: code, message, hint, problems };
+    if (this.format === "junit") this.stdout.write(renderJunit(errorTests(error)));
+    if (this.format === "json") this.stdout.write(`${safeJson(data)}\n`);
+  }
+
+  /** Shows progress once a run proves long: in place on a terminal, and elsewhere now and then. */
+  progress(progress: Progress): void {
+    if (progress.kind === "notice") {
+      this.clearProgress();
+      this.stderr.write(`${oneLine(progress.text)}\n`);
+    } else if (performance.now() >= this.progressDueAt) {
+      const line = `Running: ${progress.done} of ${progress.total} attempts done`;
+      this.isShowingProgress = Boolean(this.stderr.isTTY);
+      this.progressDueAt = performance.now() + (this.isShowingProgress ? 100 : 5_000);
+      this.stderr.write(this.isShowingProgress ? `\r${line}\x1b[K` : `${line}\n`);
+    }
+  }
+
+  clearProgress(): void {
+    if (this.isShowingProgress) this.stderr.write("\r\x1b[K");
+    this.isShowingProgress = false;
+  }
 }
 
 /** Quoted wherever YAML 1.1 or 1.2 would read text as something else, or a terminal would obey it. */
@@ -100,7 +124,7 @@ function isLarge(value: unknown, depth: number = 0): boolean {
   );
 }
 
-function wantsColour({ isTTY }: NodeJS.WriteStream): boolean {
+function wantsColour({ isTTY }: Stream): boolean {
   const { NO_COLOR, FORCE_COLOR, TERM } = process.env;
   return !NO_COLOR && (FORCE_COLOR ? FORCE_COLOR !== "0" : Boolean(isTTY) && TERM !== "dumb");
 }

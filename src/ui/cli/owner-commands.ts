@@ -1,86 +1,12 @@
-import type { Command } from "commander";
 import { oneLine } from "../../platform/escape.js";
 import { diagnosisView, frozenView, validView } from "../report/harness.js";
 import { commitCheckView } from "../report/results.js";
+import { initView } from "../report/setup.js";
 import { text } from "../report/view.js";
-import { action, exitFor, repeated, wholeNumber } from "./action.js";
-import { addExpandCommand } from "./approver-commands.js";
+import { exitFor, type Invocation, type Program, repeated, wholeNumber } from "./action.js";
+import { addExpandCommand } from "./expand-command.js";
 
-export function addOwnerCommands(program: Command): void {
-  program
-    .command("validate")
-    .description("report every problem in the working tree's harness")
-    .action(
-      action(async ({ options, flags }) => {
-        const summary = await (await import("../../commands/validate.js")).validate(options);
-        return { data: summary, view: () => validView(summary, flags) };
-      }),
-    );
-
-  program
-    .command("doctor")
-    .description("find out whether the harness can fail, and how often it stops a good change")
-    .option(
-      "--runs <count>",
-      "how often to run each unchanged subject (default: 5)",
-      wholeNumber(1),
-    )
-    .option("--all", "agree to paid calls")
-    .action(
-      action(async ({ options }) => {
-        const diagnosis = await (await import("../../commands/doctor/doctor.js")).doctor(options);
-        return {
-          data: diagnosis,
-          view: () => diagnosisView(diagnosis),
-          exit: exitFor(diagnosis.ok),
-        };
-      }),
-    );
-
-  program
-    .command("freeze")
-    .description("write the harness's first lock")
-    .option("--commit", "also commit the harness, and nothing else")
-    .option("--restart", "begin a new lineage without approvals, on the record")
-    .option("-m, --reason <text>", "why it is restarted")
-    .action(
-      action(async ({ options, flags }) => {
-        const frozen = await (await import("../../commands/freeze.js")).freeze(options);
-        return { data: frozen, view: () => frozenView(frozen, flags) };
-      }),
-    );
-
-  addExpandCommand(program);
-
-  const hooks = program.command("hooks").description("manage the pre-commit hook");
-  hooks
-    .command("install")
-    .description("install the hook, keeping any that is there")
-    .action(
-      action(async ({ options }) => {
-        const hook = await (await import("../../commands/hooks.js")).installHooks(options);
-        return {
-          data: hook,
-          view: () => [
-            text(
-              `Installed ${hook.path}.${hook.kept_existing ? " The hook that was there still runs." : ""}`,
-            ),
-          ],
-        };
-      }),
-    );
-  hooks
-    .command("run")
-    .description("check what is staged: frozen files, then fixtures")
-    .action(
-      action(async ({ options }) => {
-        const checked = await (await import("../../commands/hooks.js")).checkCommit(options);
-        return { data: checked, view: () => commitCheckView(checked), exit: exitFor(checked.ok) };
-      }),
-    );
-}
-
-export function addInitCommand(program: Command): void {
+export function addOwnerCommands(program: Program): void {
   program
     .command("init")
     .description("draft a harness for the skills and prompts in this repository")
@@ -107,15 +33,64 @@ export function addInitCommand(program: Command): void {
     .option("--recorder <file>", "the key that CI signs evaluations with (default: a new one)")
     .option("--no-recorder", "let anyone who can push record an evaluation")
     .option("-y, --yes", "ask nothing")
-    .action(
-      action<{ yes?: boolean }>(async ({ args: [dir], options, flags }) => {
+    .runs(
+      async ({ args: [dir], options }: Invocation<{ yes?: boolean }>) => {
         const { init } = await import("../../commands/init/init.js");
-        const { initView } = await import("../report/setup.js");
-        const mayAsk = !options.yes && process.stdin.isTTY && process.stderr.isTTY;
-        const result = await init({ ...options, dir, confirm: mayAsk ? confirm : undefined });
-        return { data: result, view: () => initView(result, flags) };
-      }),
+        const mayAsk = !options.yes && process.stdin.isTTY && program.printer.stderr.isTTY;
+        return init({ ...options, dir, confirm: mayAsk ? confirm : undefined });
+      },
+      { view: (result, { flags }) => initView(result, flags) },
     );
+
+  program
+    .command("validate")
+    .description("report every problem in the working tree's harness")
+    .runs(async ({ options }) => (await import("../../commands/validate.js")).validate(options), {
+      view: (summary, { flags }) => validView(summary, flags),
+    });
+
+  program
+    .command("doctor")
+    .description("find out whether the harness can fail, and how often it stops a good change")
+    .option(
+      "--runs <count>",
+      "how often to run each unchanged subject (default: 5)",
+      wholeNumber(1),
+    )
+    .option("--all", "agree to paid calls")
+    .runs(
+      async ({ options }) => (await import("../../commands/doctor/doctor.js")).doctor(options),
+      { view: diagnosisView, exit: ({ ok }) => exitFor(ok) },
+    );
+
+  program
+    .command("freeze")
+    .description("write the harness's first lock")
+    .option("--commit", "also commit the harness, and nothing else")
+    .option("--restart", "begin a new lineage without approvals, on the record")
+    .option("-m, --reason <text>", "why it is restarted")
+    .runs(async ({ options }) => (await import("../../commands/freeze.js")).freeze(options), {
+      view: (frozen, { flags }) => frozenView(frozen, flags),
+    });
+
+  addExpandCommand(program);
+
+  const hooks = program.command("hooks").description("manage the pre-commit hook");
+  hooks
+    .command("install")
+    .description("install the hook, keeping any that is there")
+    .runs(async ({ options }) => (await import("../../commands/hooks.js")).installHooks(options), {
+      view: ({ path, kept_existing }) => [
+        text(`Installed ${path}.`, kept_existing ? " The hook that was there still runs." : ""),
+      ],
+    });
+  hooks
+    .command("run")
+    .description("check what is staged: frozen files, then fixtures")
+    .runs(async ({ options }) => (await import("../../commands/hooks.js")).checkCommit(options), {
+      view: commitCheckView,
+      exit: ({ ok }) => exitFor(ok),
+    });
 }
 
 async function confirm(question: string): Promise<boolean> {
@@ -131,29 +106,4 @@ async function confirm(question: string): Promise<boolean> {
   } finally {
     terminal.close();
   }
-}
-
-export function addImportCommand(program: Command): void {
-  program
-    .command("import")
-    .description(
-      "write a draft suite from a skill's evals or triggers, promptfoo or claude plugin eval",
-    )
-    .argument("<file>", "a file of tests, or the folder of a plugin's evals")
-    .option("-o, --out <file>", "where to write it (default: its id and .yaml, in this folder)")
-    .option("--id <id>", "the suite's id (default: from the file's own title)")
-    .option(
-      "--input <variable>",
-      "a promptfoo variable that is the input; may be repeated",
-      repeated,
-    )
-    .option("--regression", "write tests that reject only when they get worse, not a benchmark")
-    .action(
-      action(async ({ args: [file = ""], options }) => {
-        const { importSuite } = await import("../../commands/import.js");
-        const { importedView } = await import("../report/setup.js");
-        const imported = await importSuite(file, options);
-        return { data: imported, view: () => importedView(imported) };
-      }),
-    );
 }

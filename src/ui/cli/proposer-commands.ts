@@ -1,9 +1,15 @@
-import type { Command } from "commander";
 import { appliedView } from "../report/archive.js";
 import { plainTests, practiceView } from "../report/results.js";
-import { action, exitFor, repeated, verdictOutput, wholeNumber } from "./action.js";
+import {
+  exitFor,
+  type Invocation,
+  type Program,
+  repeated,
+  VERDICT,
+  wholeNumber,
+} from "./action.js";
 
-export function addAgentCommands(program: Command): void {
+export function addProposerCommands(program: Program): void {
   program
     .command("evaluate")
     .description("score a change against the base's harness, and archive the verdict")
@@ -20,11 +26,10 @@ export function addAgentCommands(program: Command): void {
     )
     .option("--all", "agree to paid calls")
     .option("--queue <url>", "have workers make the calls, through this Redis server")
-    .action(
-      action(async ({ args: [file], options, flags }) => {
-        const { evaluate } = await import("../../commands/evaluate/evaluate.js");
-        return verdictOutput(await evaluate({ ...options, file }), { flags });
-      }, "junit"),
+    .runs(
+      async ({ args: [file], options }) =>
+        (await import("../../commands/evaluate/evaluate.js")).evaluate({ ...options, file }),
+      VERDICT,
     );
 
   program
@@ -34,36 +39,31 @@ export function addAgentCommands(program: Command): void {
     .option("--all", "run every case, and agree to paid calls")
     .option("--subject <path>", "default: the subjects that changed, or all")
     .option("--no-sandbox", "run agents and commands outside the sandbox, with your own rights")
-    .action(
-      action<{ case?: string[] }>(async ({ options, format }) => {
-        const { tryCases } = await import("../../commands/try.js");
-        const practice = await tryCases({ ...options, cases: options.case });
-        return {
-          data: practice,
-          view: () =>
-            practiceView(
-              practice,
-              format === "markdown" ? 600 : practice.rows.length === 1 ? 200 : 40,
-            ),
-          junit: () =>
-            plainTests(
-              "try",
-              practice.rows.map((row) => ({ ...row, name: `${row.case} (${row.subject})` })),
-            ),
-          exit: exitFor(practice.passed === practice.rows.length),
-        };
-      }, "junit"),
+    .runs(
+      async ({ options }: Invocation<{ case?: string[] }>) =>
+        (await import("../../commands/try.js")).tryCases({ ...options, cases: options.case }),
+      {
+        view: (practice) => {
+          const room = practice.rows.length === 1 ? 200 : 40;
+          return practiceView(practice, program.printer.format === "markdown" ? 600 : room);
+        },
+        junit: ({ rows }) =>
+          plainTests(
+            "try",
+            rows.map((row) => ({ ...row, name: `${row.case} (${row.subject})` })),
+          ),
+        exit: ({ passed, rows }) => exitFor(passed === rows.length),
+      },
     );
 
   program
     .command("status")
     .description("print where an evaluation stands now, and exit with its verdict")
     .argument("<id>", "its id, the start of that, or the proposal's id")
-    .action(
-      action(async ({ args: [id = ""], options, flags }) => {
-        const { status } = await import("../../commands/review/read.js");
-        return verdictOutput(await status(id, options), { flags });
-      }, "junit"),
+    .runs(
+      async ({ args: [id = ""], options }) =>
+        (await import("../../commands/review/read.js")).status(id, options),
+      VERDICT,
     );
 
   program
@@ -71,15 +71,12 @@ export function addAgentCommands(program: Command): void {
     .description("commit exactly the accepted change onto the base")
     .argument("<id>")
     .option("--branch <name>", "commit onto a new branch, for a pull request")
-    .action(
-      action(async ({ args: [id = ""], options }) => {
-        const applied = await (await import("../../commands/review/apply.js")).apply(id, options);
-        return { data: applied, view: () => appliedView(applied) };
-      }),
+    .runs(
+      async ({ args: [id = ""], options }) =>
+        (await import("../../commands/review/apply.js")).apply(id, options),
+      { view: appliedView },
     );
-}
 
-export function addRevertCommand(program: Command): void {
   program
     .command("revert")
     .description("propose the content from before a change that has landed")
@@ -90,30 +87,22 @@ export function addRevertCommand(program: Command): void {
       "who proposes it; their own approval never counts (default: agent)",
     )
     .option("--all", "agree to paid calls, which it makes only if the harness has changed")
-    .action(
-      action(async ({ args: [id = ""], options, flags }) => {
-        const { revert } = await import("../../commands/evaluate/evaluate.js");
-        return verdictOutput(await revert(id, options), { flags });
-      }, "junit"),
+    .runs(
+      async ({ args: [id = ""], options }) =>
+        (await import("../../commands/evaluate/evaluate.js")).revert(id, options),
+      VERDICT,
     );
-}
 
-export function addMcpCommand(program: Command): void {
   program
     .command("mcp")
     .description("serve an agent over stdio, by the Model Context Protocol")
     .option("--cwd <dir>", "the repository, for a client that starts its servers elsewhere")
     .option("--proposer <name>", "who proposes; their own approval never counts (default: agent)")
     .option("--all", "agree to paid calls")
-    .action(
-      action(async ({ options }) => {
-        await (await import("../mcp/server.js")).serveOverStdio(options);
-        return undefined;
-      }),
-    );
+    .runs(async ({ options }) => (await import("../mcp/server.js")).serveOverStdio(options));
 }
 
-export function addWorkerCommand(program: Command): void {
+export function addWorkerCommand(program: Program): void {
   program
     .command("worker")
     .description("make the calls of `evaluate --queue`, with this machine's keys")
@@ -124,10 +113,7 @@ export function addWorkerCommand(program: Command): void {
       wholeNumber(1),
     )
     .option("--rate-limit <rate>", "for all workers together, such as 600/minute, or none")
-    .action(
-      action<{ queue: string }>(async ({ options }) => {
-        await (await import("../../measure/queue/worker.js")).runWorker(options);
-        return undefined;
-      }),
+    .runs(async ({ options }: Invocation<{ queue: string }>) =>
+      (await import("../../measure/queue/worker.js")).runWorker(options),
     );
 }

@@ -1,0 +1,125 @@
+import { InvalidArgumentError } from "commander";
+import type { SigningOptions } from "../../commands/expand/expand.js";
+import type { Chores } from "../../commands/expand/shortcuts.js";
+import { HarnessError } from "../../errors.js";
+import { type Invocation, type Program, repeated, VERDICT } from "./action.js";
+
+type Pairs = Record<string, string>;
+
+interface Flags extends SigningOptions, Omit<Chores, "set" | "addApprover"> {
+  set?: Pairs;
+  addApprover?: Pairs;
+}
+
+const CHORES = [
+  "addCases",
+  "replaceCase",
+  "relax",
+  "set",
+  "addApprover",
+  "raiseQuorums",
+  "move",
+] as const;
+
+export function addExpandCommand(program: Program): void {
+  program
+    .command("expand")
+    .description("change the harness: an everyday chore, or any request in a file")
+    .argument("[file]", "an expansion request")
+    .option("--add-cases <file>", "add the cases in a file to --suite", once)
+    .option(
+      "--replace-case <file>",
+      "retire the cases of these ids, and add these corrections",
+      once,
+    )
+    .option(
+      "--relax <case>",
+      "let a flaky test reject only when it gets worse; may be repeated",
+      repeated,
+    )
+    .option("--suite <id>", "the suite of those cases", once)
+    .option(
+      "--set <key=value>",
+      "change a setting, such as runner.model; may be repeated",
+      pairs("KEY=VALUE"),
+    )
+    .option(
+      "--add-approver <name=file>",
+      "add a person by their public SSH key; may be repeated",
+      pairs("NAME=FILE"),
+    )
+    .option("--raise-quorums", "raise the quorums that were fitted to fewer people")
+    .option(
+      "--move <old=new>",
+      "move a subject with its suites and history; may be repeated",
+      pairs("OLD=NEW"),
+    )
+    .option("-m, --message <text>", "why, for the CHANGELOG")
+    .option("--key <file>", "an approver's SSH key: also sign, and apply if that makes the quorum")
+    .option("--branch <name>", "with --key, commit onto a new branch, for a pull request")
+    .option("--proposer <name>", "who asks (default: agent, or the holder of --key)")
+    .option("--all", "agree to the paid calls that show how today's base fares")
+    .runs(async ({ args: [file], options }: Invocation<Flags>) => {
+      checkUsage(file, options);
+      const { chore, expand } = await import("../../commands/expand/expand.js");
+      return file === undefined
+        ? chore(await choresOf(options), { ...options, message: options.message ?? "" })
+        : expand(file, options);
+    }, VERDICT);
+}
+
+function checkUsage(file: string | undefined, flags: Flags): void {
+  const hasChore = CHORES.some((name) => flags[name] !== undefined);
+  if (hasChore === (file !== undefined)) {
+    throw new HarnessError("USAGE", {
+      message: `\`expand\` takes ${hasChore ? "a request file or a chore's flags, and not both" : "a request file, or a chore such as --add-cases or --set"}.`,
+      hint: "`frostgate expand --help` lists the chores.",
+    });
+  }
+  if (
+    flags.suite !== undefined &&
+    (flags.addCases ?? flags.replaceCase ?? flags.relax) === undefined
+  ) {
+    throw new HarnessError("USAGE", {
+      message: "--suite goes with --add-cases, --replace-case or --relax.",
+      hint: "Add one of those, or leave it out.",
+    });
+  }
+}
+
+async function choresOf({
+  addCases,
+  replaceCase,
+  relax,
+  suite,
+  raiseQuorums,
+  move,
+  ...flags
+}: Flags): Promise<Chores> {
+  const { parseSetting } = await import("../../commands/expand/amend.js");
+  const { publicKeysIn } = await import("../../commands/init/approvers.js");
+  const read = <T>(
+    given: Pairs | undefined,
+    parse: (key: string, text: string) => T,
+  ): Record<string, T> =>
+    Object.fromEntries(Object.entries(given ?? {}).map(([key, text]) => [key, parse(key, text)]));
+  const set = read(flags.set, parseSetting);
+  const addApprover = read(flags.addApprover, (_name, file) => publicKeysIn(".", file));
+  return { addCases, replaceCase, relax, suite, set, addApprover, raiseQuorums, move };
+}
+
+/** Left to itself, commander would keep the last value and drop the others without a word. */
+function once(value: string, earlier: string | undefined): string {
+  if (earlier === undefined) return value;
+  throw new InvalidArgumentError("Give it once, and run a second command for the other.");
+}
+
+function pairs(shape: string): (value: string, earlier?: Pairs) => Pairs {
+  return (value, earlier = {}) => {
+    const [, left, right] = /^\s*([^=]*[^=\s])\s*=\s*(.*\S)\s*$/s.exec(value) ?? [];
+    if (left === undefined || right === undefined)
+      throw new InvalidArgumentError(`Write it as ${shape}.`);
+    if (Object.hasOwn(earlier, left)) throw new InvalidArgumentError(`${left} is given twice.`);
+    return { ...earlier, [left]: right };
+  };
+}
