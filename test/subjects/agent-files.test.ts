@@ -5,10 +5,8 @@ import { describe, expect, it } from "vitest";
 import { parse } from "yaml";
 import { apply, evaluate, freeze, init, replay, validate } from "../../src/index.js";
 import { frozenProject, GATES, regression } from "../support/harness.js";
-import { ENV, type Files, Sandbox } from "../support/sandbox.js";
+import { type Files, Sandbox } from "../support/sandbox.js";
 import { evidenceOf } from "../support/stories.js";
-
-Object.assign(process.env, ENV);
 
 const SKILL = "skills/review/SKILL.md";
 const BODY =

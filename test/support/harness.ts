@@ -1,6 +1,8 @@
 // A small frozen harness that each test bends to its own story.
-import { readdirSync, readFileSync } from "node:fs";
+import { createHash } from "node:crypto";
+import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { serialize } from "node:v8";
 import { freeze } from "../../src/commands/freeze.js";
 import { type Files, ROOT, Sandbox } from "./sandbox.js";
 
@@ -89,9 +91,33 @@ export function draftProject({
   });
 }
 
+/** What each story's folder held once it was frozen. Writing that again is faster than freezing. */
+const frozen = new Map<string, { path: string; mode: number; bytes: Buffer | null }[]>();
+
 /** A draft project, frozen and committed on main. */
-export async function frozenProject(story?: Story) {
+export async function frozenProject(story: Story = {}) {
+  const key = createHash("sha256").update(serialize(story)).digest("hex");
+  const stored = frozen.get(key);
+  if (stored !== undefined) {
+    const copy = new Sandbox();
+    for (const { path, mode, bytes } of stored) {
+      if (bytes === null) mkdirSync(join(copy.outside, path), { recursive: true, mode });
+      else writeFileSync(join(copy.outside, path), bytes, { mode });
+    }
+    // The index knows files by their inodes and times, which a copy does not keep.
+    copy.git("update-index", "--refresh");
+    return copy;
+  }
   const sandbox = draftProject(story);
   await freeze({ cwd: sandbox.dir });
-  return sandbox.commit("Freeze the harness");
+  frozen.set(key, contents(sandbox.commit("Freeze the harness").outside));
+  return sandbox;
+}
+
+function contents(folder: string) {
+  return readdirSync(folder, { recursive: true, encoding: "utf8" }).map((path) => {
+    const stats = statSync(join(folder, path));
+    const bytes = stats.isDirectory() ? null : readFileSync(join(folder, path));
+    return { path, mode: stats.mode, bytes };
+  });
 }

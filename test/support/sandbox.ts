@@ -1,5 +1,5 @@
-// A real temporary repository, and the built command to run in it.
-import { type ChildProcess, execFileSync, spawn, spawnSync } from "node:child_process";
+// A real temporary repository, and the command line to run in it.
+import { execFileSync, spawnSync } from "node:child_process";
 import {
   existsSync,
   mkdirSync,
@@ -13,9 +13,11 @@ import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { onTestFinished } from "vitest";
 import { stringify } from "yaml";
+import { canRunHere, runHere, startBuilt } from "./command.js";
+
+export { CLI, type Ran } from "./command.js";
 
 export const ROOT = resolve(import.meta.dirname, "../..");
-export const CLI = join(ROOT, "dist/frostgate.cjs");
 
 /** The folder of reference data. Tests that need it are skipped without it. */
 export const DATA = process.env.FROSTGATE_REFERENCE_DATA
@@ -32,23 +34,19 @@ export const ENV = {
   GIT_COMMITTER_NAME: "Test",
   GIT_COMMITTER_EMAIL: "test@localhost",
 };
+// The library reads the environment of the process that calls it.
+Object.assign(process.env, ENV);
 
 /** Text and bytes are written as they are, anything else as YAML. Null deletes. */
 export type Files = Record<string, unknown>;
-
-export interface Ran {
-  code: number | null;
-  stdout: string;
-  stderr: string;
-  // biome-ignore lint/suspicious/noExplicitAny: tests read whatever the command printed
-  readonly json: any;
-}
 
 export interface RunOptions {
   env?: Record<string, string | undefined>;
   cwd?: string;
   /** Runs with the clock moved by this many milliseconds. */
   shift?: number;
+  /** Runs the built command, in a process of its own. */
+  built?: boolean;
 }
 
 export const HAS_JQ = spawnSync("jq", ["--version"]).status === 0;
@@ -66,6 +64,14 @@ export function temporary() {
   return folder;
 }
 
+const keyPairs = new Map<string, { secret: Buffer; public: Buffer }>();
+
+function makeKeyPair(name: string, type: string) {
+  const file = join(temporary(), "key");
+  execFileSync("ssh-keygen", ["-q", "-t", type, "-N", "", "-C", name, "-f", file]);
+  return { secret: readFileSync(file), public: readFileSync(`${file}.pub`) };
+}
+
 export class Sandbox {
   /** `outside` is a folder beside the repository, for keys and proposal files. */
   constructor(
@@ -77,7 +83,9 @@ export class Sandbox {
 
   static repository(files: Files = {}) {
     const sandbox = new Sandbox();
-    sandbox.git("init", "--quiet", "--initial-branch=main");
+    // Without git's sample hooks, there is half as much to write, copy and remove.
+    sandbox.git("init", "--quiet", "--initial-branch=main", "--template=");
+    for (const folder of ["hooks", "info"]) mkdirSync(sandbox.path(`.git/${folder}`));
     return sandbox.write(files);
   }
 
@@ -111,7 +119,7 @@ export class Sandbox {
   }
 
   git(...args: string[]) {
-    return execFileSync("git", args, {
+    return execFileSync("git", ["-c", "maintenance.auto=false", ...args], {
       cwd: this.dir,
       env: ENV,
       encoding: "utf8",
@@ -132,46 +140,32 @@ export class Sandbox {
     return this;
   }
 
-  /** Makes an SSH key outside the repository. */
+  /** An SSH key outside the repository. One name means one key, in every sandbox. */
   key(name: string, type = "ed25519") {
     const file = join(this.outside, `${name}.key`);
-    if (!existsSync(file))
-      execFileSync("ssh-keygen", ["-q", "-t", type, "-N", "", "-C", name, "-f", file]);
+    if (!existsSync(file)) {
+      const pair = keyPairs.get(`${type} ${name}`) ?? makeKeyPair(name, type);
+      keyPairs.set(`${type} ${name}`, pair);
+      writeFileSync(file, pair.secret, { mode: 0o600 });
+      writeFileSync(`${file}.pub`, pair.public);
+    }
     return { file, public: readFileSync(`${file}.pub`, "utf8").trim() };
   }
 
-  start(
-    args: string[],
-    { env, cwd = ".", shift }: RunOptions = {},
-  ): { child: ChildProcess; done: Promise<Ran> } {
-    const clock =
-      shift === undefined
-        ? []
-        : ["--import", `data:text/javascript,const now=Date.now;Date.now=()=>now()+${shift}`];
-    const child = spawn(process.execPath, [...clock, CLI, ...args], {
-      cwd: this.path(cwd),
-      env: { ...ENV, HOME: this.outside, ...env },
-    });
-    const output = { stdout: "", stderr: "" };
-    for (const stream of ["stdout", "stderr"] as const) {
-      child[stream].setEncoding("utf8").on("data", (chunk) => {
-        output[stream] += chunk;
-      });
-    }
-    const done = new Promise<Ran>((finish) => {
-      child.on("close", (code) =>
-        finish(
-          Object.defineProperty({ code, ...output }, "json", {
-            get: () => JSON.parse(output.stdout),
-          }) as Ran,
-        ),
-      );
-    });
-    return { child, done };
+  /** Starts the built command, for a test that signals it or talks to it. */
+  start(args: string[], options: RunOptions = {}) {
+    return startBuilt(args, this.setting(options));
   }
 
-  run(args: string[], options?: RunOptions) {
-    return this.start(args, options).done;
+  /** Runs a command in this process, unless it needs one of its own. */
+  run(args: string[], options: RunOptions = {}) {
+    return options.built || !canRunHere(options.env)
+      ? this.start(args, options).done
+      : runHere(args, this.setting(options));
+  }
+
+  private setting({ env, cwd = ".", shift }: RunOptions) {
+    return { cwd: this.path(cwd), env: { ...ENV, HOME: this.outside, ...env }, shift };
   }
 
   /** Runs a command with `--format json`, and returns what it printed with `exit` added. */

@@ -37,7 +37,7 @@ it("tells of an opened, a decided and a timed-out review once each, from concurr
   const [hook, project] = [await webhook(), await frozenProject(NOTIFY)];
   const env = { WEBHOOK: hook.url };
   const together = (commands: string[][], shift = 0) =>
-    Promise.all(commands.map((command) => project.json(command, { env, shift })));
+    Promise.all(commands.map((command) => project.json(command, { env, shift, built: true })));
   project.branch("a", { [PROMPT]: RISKY }).branch("b", { [PROMPT]: BREAKING });
 
   const [a, , b] = await together(["a", "a", "b"].map((head) => ["evaluate", "--head", head]));

@@ -71,7 +71,9 @@ exec git-receive-pack "$@"`,
   it("keeps every evaluation when clones start it at once, and one review for one change", async () => {
     const { clone } = await sharedProject();
     const changes = [HARMLESS, HARMLESS, GATED];
-    const results = await Promise.all(changes.map((files) => clone().write(files).evaluate()));
+    const results = await Promise.all(
+      changes.map((files) => clone().write(files).json(["evaluate"], { built: true })),
+    );
     expect(results.map(({ verdict }) => verdict)).toEqual(["ACCEPT", "ACCEPT", "ACCEPT"]);
     expect(results[0].id).toBe(results[1].id);
     expect(await clone().json(["verify"])).toMatchObject({ ok: true, evaluations: 2 });

@@ -102,9 +102,11 @@ it.each(["SIGINT", "SIGTERM", "SIGKILL"] as const)(
 );
 
 describe("writers at the same moment", () => {
+  const BUILT = { built: true };
+
   it("evaluate one change once", async () => {
     const project = (await frozenProject()).write({ [PROMPT]: BETTER });
-    const results = await Promise.all([1, 2, 3, 4].map(() => project.evaluate()));
+    const results = await Promise.all([1, 2, 3, 4].map(() => project.json(["evaluate"], BUILT)));
     expect(new Set(results.map(({ id }) => id)).size).toBe(1);
     expect(await project.json(["verify"])).toMatchObject({ exit: 0, evaluations: 1 });
   });
@@ -114,9 +116,9 @@ describe("writers at the same moment", () => {
     const { id } = await propose(project, RISKY);
     const exits = async (runs) => (await Promise.all(runs)).map(({ exit }) => exit).sort();
     expect(
-      await exits(["first", "second"].map((who) => project.decide("approve", id, who))),
+      await exits(["first", "second"].map((who) => project.decide("approve", id, who, BUILT))),
     ).toEqual([0, 3]);
-    expect(await exits([1, 2].map(() => project.json(["apply", id])))).toEqual([0, 2]);
+    expect(await exits([1, 2].map(() => project.json(["apply", id], BUILT)))).toEqual([0, 2]);
     expect(project.git("rev-list", "--count", "main")).toBe("2");
   });
 });

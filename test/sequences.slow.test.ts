@@ -15,9 +15,6 @@ import {
 } from "./sequences/model.js";
 import { type Proposal, World } from "./sequences/world.js";
 import { regression } from "./support/harness.js";
-import { ENV } from "./support/sandbox.js";
-
-Object.assign(process.env, ENV);
 
 const STEPS = Number(process.env.FROSTGATE_SEQUENCE_STEPS ?? 45);
 const SEED = Number(process.env.FROSTGATE_SEQUENCE_SEED ?? 1);
