@@ -1,5 +1,6 @@
 import { appliedView } from "../report/archive.js";
-import { plainTests, practiceView } from "../report/results.js";
+import { plainTests } from "../report/junit.js";
+import { practiceView } from "../report/results.js";
 import {
   exitFor,
   type Invocation,

@@ -11,17 +11,16 @@ import type { Practice } from "../../commands/try.js";
 import type { ProjectOptions } from "../../measure/options.js";
 import { cutAt, shorten } from "../../platform/words.js";
 import { type EvaluationResult, suitesOf } from "../../policy/evaluation.js";
-import { reasonsFor } from "../report/model/cases.js";
-import { describeEvidence } from "../report/model/gates.js";
-import { situationOf } from "../report/model/next.js";
-import { reviewModel } from "../report/model/review.js";
+import { describeEvidence, listRemarks } from "../report/describe-review.js";
+import { reasonsFor } from "../report/describe-scores.js";
 import {
   type Actions,
   compareFiles,
   compareSteps,
   excerptOf,
   type StepView,
-} from "../report/model/steps.js";
+} from "../report/differences.js";
+import { findStage } from "../report/next.js";
 import { spansOf } from "../report/view.js";
 
 // An agent's steps and changed files, cut down for another agent to read.
@@ -78,12 +77,11 @@ export async function readFeedback(
   options: ProjectOptions,
   offset: number = 0,
 ): Promise<object> {
-  const { result, cases, details, now } = await readPageData(id, {
+  const { result, cases, details } = await readPageData(id, {
     ...options,
     choose: (all, detail) => missesOf(all, detail).slice(offset, offset + PAGE),
   });
   const { verdict, reason, proposal_id, harness_version, human_gates, decisions } = result;
-  const { remarks } = reviewModel(result, { now, flags: "", isFull: false }, cases);
   return {
     verdict,
     reason,
@@ -92,7 +90,7 @@ export async function readFeedback(
     proposal_id,
     harness_version,
     problems: result.problems.slice(0, MOST_LINES),
-    notes: remarks.map((line) =>
+    notes: listRemarks(result).map((line) =>
       spansOf(line)
         .map(({ text }) => text)
         .join(""),
@@ -189,7 +187,7 @@ export function nextStep(result: EvaluationResult): string {
   const { id, type, applied, deadline, base } = result;
   const submit = type === "expansion" ? "expand" : "evaluate";
   const again = type === "expansion" ? "expand again" : `evaluate with \`again\` set to ${id}`;
-  switch (situationOf(result)) {
+  switch (findStage(result)) {
     case "applied":
       return `Nothing. It is on ${applied?.branch} as ${applied?.commit}.`;
     case "merged":

@@ -1,3 +1,4 @@
+// What `pending`, `log`, `apply`, `verify`, `replay` and `prune` print.
 import { approvalsIn, type LogFilter } from "../../commands/audit/log.js";
 import type { Pruned } from "../../commands/audit/prune.js";
 import type { Replay } from "../../commands/audit/replay.js";
@@ -7,14 +8,15 @@ import type { PendingReview } from "../../commands/review/read.js";
 import type { ReviewSummary } from "../../ledger/summary.js";
 import { csvCell } from "../../platform/escape.js";
 import { plural, shorten, someOf } from "../../platform/words.js";
-import { DONE } from "./model/history.js";
-import { waitingModel } from "./model/queue.js";
+import { DONE, describeGate, describeWaiting, describeWhyFired } from "./describe-review.js";
 import {
-  type Block,
+  aside,
   badge,
+  blocks,
   heading,
   list,
   next,
+  section,
   table,
   text,
   title,
@@ -25,30 +27,30 @@ import {
 export function pendingView(reviews: readonly PendingReview[], now: number, flags: string): View {
   const [first] = reviews;
   if (first === undefined) return [text("Nothing is waiting for review.")];
-  return [
+  return blocks(
     title(`${plural(reviews.length, "review is", "reviews are")} waiting`),
-    ...reviews.flatMap((review) => waitingView(review, now)),
-    ...next([
-      { command: `frostgate show ${first.id}${flags}`, purpose: "read the one that is due first" },
-    ]),
-  ];
+    reviews.map((review) => waitingView(review, now)),
+    next({
+      command: `frostgate show ${first.id}${flags}`,
+      purpose: "read the one that is due first",
+    }),
+  );
 }
 
-function waitingView(review: PendingReview, now: number): Block[] {
-  const { what, remarks, gates } = waitingModel(review, now);
-  const timedOut = [
-    toned("bad", "REJECT by time-out. Manual review required"),
-    ": reject it or reopen it.",
-  ];
-  return [
+function waitingView(review: PendingReview, now: number): View {
+  const { what, remarks } = describeWaiting(review);
+  const gates = review.gates.map((gate) => [
+    gate.id,
+    toned("dim", ` (${describeGate(gate, now)})`),
+    ` ${describeWhyFired(review, gate.id)}`,
+  ]);
+  return blocks(
     heading(review.id, toned("dim", ` ${shorten(review.proposal_id, 60)}`)),
     text(`${shorten(review.proposer, 40)} ${what}`),
-    ...(review.manual_review_required ? [text(...timedOut)] : []),
-    ...list([
-      ...remarks,
-      ...gates.map(({ id, standing, why }) => [id, toned("dim", ` (${standing})`), ` ${why}`]),
-    ]),
-  ];
+    review.manual_review_required &&
+      text(toned("bad", "REJECT by time-out. Manual review required"), ": reject it or reopen it."),
+    list([...remarks, ...gates]),
+  );
 }
 
 export function logView(reviews: readonly ReviewSummary[], filter: LogFilter = {}): View {
@@ -103,97 +105,62 @@ export function logCsv(reviews: readonly ReviewSummary[]): string {
 }
 
 export function appliedView({ id, branch, commit, paths, harness_version }: Applied): View {
-  return [
+  return blocks(
     title(toned("good", "Applied"), ` ${id} to ${branch} as ${commit.slice(0, 12)}`),
-    ...list(paths, 20),
-    text(toned("dim", `The harness there is version ${harness_version}.`)),
-  ];
+    list(paths, 20),
+    aside(`The harness there is version ${harness_version}.`),
+  );
 }
 
-export function verificationView({
-  ok,
-  entries,
-  evaluations,
-  signatures,
-  evidence,
-  pruned,
-  versions,
-  problems,
-  unaccepted,
-  notes,
-}: Verification): View {
+export function verificationView(verification: Verification): View {
+  const { ok, pruned, versions, unaccepted, notes } = verification;
   const counts = [
-    plural(entries, "entry", "entries"),
-    plural(evaluations, "evaluation"),
-    plural(signatures, "signature"),
-    plural(evidence, "evidence file"),
+    plural(verification.entries, "entry", "entries"),
+    plural(verification.evaluations, "evaluation"),
+    plural(verification.signatures, "signature"),
+    plural(verification.evidence, "evidence file"),
   ];
-  const faults = problems.length + (unaccepted?.length ?? 0);
+  const problems = verification.problems.map(({ message }) => message);
   const commits = (unaccepted ?? []).map(
     ({ commit, author, subject, paths, why }) =>
       `${commit.slice(0, 12)} (${subject}, by ${author}) ${why}: ${someOf(paths)}`,
   );
-  return [
+  const known = versions.length > 0 ? ` Harness versions: ${versions.join(", ")}.` : "";
+  return blocks(
     ok
       ? title(toned("good", "Verified"), ": the archive is whole")
-      : title(toned("bad", "Not verified"), `: ${plural(faults, "problem")}`),
-    ...list(
-      problems.map(({ message }) => message),
-      100,
-      ", in --format json",
-    ),
-    text(
-      toned(
-        "dim",
-        `Checked ${counts.join(", ")}.${versions.length > 0 ? ` Harness versions: ${versions.join(", ")}.` : ""}`,
+      : title(
+          toned("bad", "Not verified"),
+          `: ${plural(problems.length + commits.length, "problem")}`,
+        ),
+    list(problems, 100, ", in --format json"),
+    aside(`Checked ${counts.join(", ")}.${known}`),
+    pruned.length > 0 &&
+      text(
+        `${plural(pruned.length, "evidence file was", "evidence files were")} pruned, on the record.`,
       ),
-    ),
-    ...(pruned.length > 0
-      ? [
-          text(
-            `${plural(pruned.length, "evidence file was", "evidence files were")} pruned, on the record.`,
-          ),
-        ]
-      : []),
-    ...notes.map((note) => text(note)),
-    ...(unaccepted?.length === 0
-      ? [text("Every governed change on the base branch matches an ACCEPT.")]
-      : []),
-    ...(commits.length > 0
-      ? [heading("Commits that did not pass the gate"), ...list(commits)]
-      : []),
-  ];
+    notes.map((note) => text(note)),
+    unaccepted?.length === 0 && text("Every governed change on the base branch matches an ACCEPT."),
+    section("Commits that did not pass the gate", list(commits)),
+  );
 }
 
-export function replayView({
-  id,
-  matches,
-  verdict,
-  reason,
-  archived,
-  current,
-  harness_version,
-  differences,
-  regraded,
-}: Replay): View {
-  return [
-    matches
+export function replayView(replay: Replay): View {
+  const { id, verdict, reason, archived, current, harness_version, regraded } = replay;
+  return blocks(
+    replay.matches
       ? title(toned("good", "Reproduced"), ` ${id}: `, badge(verdict), ` (${reason})`)
       : title(
           toned("bad", "Not reproduced"),
           `: ${id} is archived as ${archived.verdict} (${archived.reason})`,
         ),
-    ...list(differences),
-    text(
-      toned(
-        "dim",
-        `Decided again under harness ${harness_version}, from ${regraded ? "the stored outputs" : "the stored results"}, with no model call.`,
-      ),
+    list(replay.differences),
+    aside(
+      `Decided again under harness ${harness_version}, from the stored ${regraded ? "outputs" : "results"}, with no model call.`,
     ),
-    ...(current.reason === archived.reason
-      ? []
-      : [text("It now stands as ", badge(current.verdict), ` (${current.reason}).`)]),
-  ];
+    current.reason !== archived.reason &&
+      text("It now stands as ", badge(current.verdict), ` (${current.reason}).`),
+  );
 }
 
 export function prunedView({ pruned, bytes, days, dry_run }: Pruned): View {

@@ -1,23 +1,46 @@
 // A review for the terminal and Markdown: the verdict, why, the scores, the gates, what to type next.
-
-import type { CaseRow } from "../../commands/review/cases.js";
+import { CASE_FILTERS, type CaseRow, isMiss, listCases } from "../../commands/review/cases.js";
 import type { FileDiff } from "../../platform/git/diff.js";
-import { plural, quote, shorten, someOf } from "../../platform/words.js";
-import type { EvaluationResult } from "../../policy/evaluation.js";
-import { reasonsFor, STATE_TONES } from "./model/cases.js";
-import { describeEvidence } from "./model/gates.js";
-import { describeTime, type HistoryEvent } from "./model/history.js";
-import { type ExpansionModel, reviewModel } from "./model/review.js";
-import { type Actions, compareFiles, compareSteps, type StepView, stepsOf } from "./model/steps.js";
-import type { Figure, MetricModel, SuiteModel } from "./model/suites.js";
+import { quote, shorten, someOf, unique } from "../../platform/words.js";
 import {
-  type Block,
+  type BenchmarkResult,
+  type EvaluationResult,
+  type ExpansionSummary,
+  type MetricResult,
+  type RegressionResult,
+  suitesOf,
+} from "../../policy/evaluation.js";
+import {
+  describeEvidence,
+  describeGate,
+  describeLoosening,
+  describeTime,
+  describeUsage,
+  describeVote,
+  listGates,
+  listHistory,
+  listRemarks,
+} from "./describe-review.js";
+import {
+  describeCounts,
+  describeCriteria,
+  describeMetric,
+  describeOverall,
+  describeRetired,
+  type Figure,
+  LEGEND,
+  reasonsFor,
+  STATE_TONES,
+} from "./describe-scores.js";
+import { nextCommands } from "./next.js";
+import {
+  aside,
   badge,
+  blocks,
   heading,
   type Line,
   list,
   next,
-  type Span,
   section,
   table,
   text,
@@ -34,35 +57,41 @@ export interface EvaluationViewOptions {
   diff?: readonly FileDiff[] | undefined;
 }
 
+const MOST_REASONS = 4;
+
 export function evaluationView(result: EvaluationResult, options: EvaluationViewOptions): View {
-  const { id, verdict, reason, subjects, rationale, decisions } = result;
-  const isFull = options.diff !== undefined;
-  const model = reviewModel(result, { ...options, isFull });
-  const listing = {
-    namesSubjects: subjects.length > 1,
-    mostMisses: isFull ? 200 : 10,
-    rest: isFull ? ", in --format json" : `, in \`frostgate show ${id}\``,
-  };
-  return [
+  const { verdict, reason, expansion, decisions } = result;
+  const { now, flags, diff } = options;
+  const isFull = diff !== undefined;
+  const cases = listCases(result);
+  const overall = describeOverall(result);
+  const history = listHistory(result).map(
+    ({ time, what, quoted }) =>
+      `${describeTime(time)}: ${what}${quoted === undefined ? "" : `: ${quoted}`}`,
+  );
+  return blocks(
     title(badge(verdict), `: ${reason}`),
-    ...[model.problems, model.remarks].flatMap((lines) => list(lines, isFull ? 200 : 12)),
-    ...[...particulars(result, isFull), ...model.usage].map((line) => text(toned("dim", line))),
-    ...(model.expansion === null ? [] : expansionView(model.expansion)),
-    ...model.suites.flatMap((suite) => suiteView(suite, listing)),
-    ...(model.overall === null ? [] : [heading("Overall"), text(model.overall)]),
-    ...model.gates.flatMap((gate) => [
-      heading(`Gate ${gate.id}`, toned("dim", ` (${gate.standing})`)),
-      ...list(gate.evidence.map(describeEvidence), isFull ? 100 : 5),
+    [result.problems, listRemarks(result)].map((lines) => list(lines, isFull ? 200 : 12)),
+    [...particulars(result, isFull), ...describeUsage(result)].map(aside),
+    expansion && expansionView(expansion),
+    suitesOf(result).map(([name, suite]) => {
+      const rows = cases.filter((row) => row.suite === name);
+      return suiteView(name, suite, rows, result, isFull);
+    }),
+    section("Overall", overall !== null && text(overall)),
+    listGates(result).map((gate) => [
+      heading(`Gate ${gate.id}`, toned("dim", ` (${describeGate(gate, now)})`)),
+      list(gate.evidence.map(describeEvidence), isFull ? 100 : 5),
     ]),
-    ...section("The proposer's rationale", isFull ? list(rationale) : []),
-    ...section("Auditors", isFull ? list(model.votes) : []),
-    ...section("History", isFull || decisions.length > 0 ? list(model.history.map(eventLine)) : []),
-    ...(options.diff ?? []).flatMap((file): Block[] => [
+    isFull && section("The proposer's rationale", list(result.rationale)),
+    isFull && section("Auditors", list(result.audits.map(describeVote))),
+    (isFull || decisions.length > 0) && section("History", list(history)),
+    diff?.map((file) => [
       heading(file.path, toned("dim", ` (${file.note ?? file.status})`)),
       { kind: "diff", file },
     ]),
-    ...next(model.next),
-  ];
+    next(...nextCommands(result, cases, { flags, isFull })),
+  );
 }
 
 function particulars(result: EvaluationResult, isFull: boolean): string[] {
@@ -74,24 +103,22 @@ function particulars(result: EvaluationResult, isFull: boolean): string[] {
   ];
 }
 
-function expansionView(expansion: ExpansionModel): Block[] {
-  const { type, versions, justification, changes, retired, steps } = expansion;
-  return [
-    heading(`${type}: ${versions}`),
-    text(`Justification: ${justification}`),
-    ...list(
-      changes.map(({ text: change, loosens }) =>
-        loosens ? [toned("bad", "Loosening"), `: it ${change}`] : `It ${change}`,
-      ),
+function expansionView(expansion: ExpansionSummary): View {
+  const { type, from_version, to_version, changes, loosenings, retired, steps } = expansion;
+  return blocks(
+    heading(`${type}: harness ${from_version} to ${to_version}`),
+    text(`Justification: ${expansion.justification}`),
+    list(
+      changes.map((each) => (loosenings.includes(each) ? describeLoosening(each) : `It ${each}`)),
     ),
-    ...retired.flatMap(({ title: name, input, checks, reason }) => [
-      heading(name),
-      ...(input === undefined ? [] : [text(`Input: ${quote(input, 2000)}`)]),
-      ...list(checks),
-      text(`The proposer says: ${quote(reason, 2000)}`),
+    retired?.map((test) => [
+      heading(describeRetired(test)),
+      test.input !== undefined && text(`Input: ${quote(test.input, 2000)}`),
+      list(describeCriteria(test.criteria ?? [])),
+      text(`The proposer says: ${quote(test.reason, 2000)}`),
     ]),
     heading("Steps"),
-    ...table(
+    table(
       ["#", "step", "state"],
       steps.map(({ step, state }, at) => [
         String(at + 1),
@@ -99,68 +126,63 @@ function expansionView(expansion: ExpansionModel): Block[] {
         state === "failed" ? toned("bad", state) : state,
       ]),
     ),
-  ];
+  );
 }
 
-function eventLine({ time, what, quoted }: HistoryEvent): string {
-  return `${describeTime(time)}: ${what}${quoted === undefined ? "" : `: ${quoted}`}`;
-}
-
-// A suite's scores and misses, for the terminal and Markdown.
-
-export { describeSignificance } from "./model/suites.js";
-
-export interface SuiteViewOptions {
-  namesSubjects: boolean;
-  mostMisses: number;
-  /** Where the misses that were left off can be seen. */
-  rest: string;
-}
-
-const MOST_REASONS = 4;
-
-export function suiteView(suite: SuiteModel, options: SuiteViewOptions): Block[] {
-  const { id, status, counts, metrics, legend, misses, unstable } = suite;
-  const varies = legend !== null;
-  const noise = varies ? ["difference", "attempts"] : [];
-  return [
-    heading(
-      badge(status),
-      ` ${id}`,
-      toned("dim", ` (${counts.map((group) => group.join(", ")).join("; ")})`),
+function suiteView(
+  name: string,
+  suite: BenchmarkResult | RegressionResult,
+  rows: readonly CaseRow[],
+  { id, subjects }: EvaluationResult,
+  isFull: boolean,
+): View {
+  const metrics = "metrics" in suite ? suite.metrics : [];
+  const varies = metrics.some(({ intervals }) => intervals !== undefined);
+  const namesSubjects = subjects.length > 1;
+  const counts = describeCounts(suite, rows).map((group) => group.join(", "));
+  const unstable = rows.filter((row) => row.state !== "flaky" && CASE_FILTERS.unstable(row));
+  return blocks(
+    heading(badge(suite.status), ` ${name}`, toned("dim", ` (${counts.join("; ")})`)),
+    table(
+      [
+        "metric",
+        "baseline",
+        "candidate",
+        "minimum",
+        ...(varies ? ["difference", "attempts"] : []),
+        "",
+      ],
+      metrics.map((metric) => metricRow(metric, varies, namesSubjects)),
     ),
-    ...table(
-      ["metric", "baseline", "candidate", "minimum", ...noise, ""],
-      metrics.map((metric) => metricRow(metric, varies)),
+    varies && aside(LEGEND),
+    list(
+      rows.filter(isMiss).map((row) => missLine(row, namesSubjects)),
+      isFull ? 200 : 10,
+      isFull ? ", in --format json" : `, in \`frostgate show ${id}\``,
     ),
-    ...(varies ? [text(toned("dim", legend))] : []),
-    ...list(
-      misses.map((miss) => missLine(miss, options)),
-      options.mostMisses,
-      options.rest,
-    ),
-    ...(unstable.length > 0 ? [text(`Unstable across attempts: ${someOf(unstable, 10)}`)] : []),
-  ];
+    unstable.length > 0 &&
+      text(`Unstable across attempts: ${someOf(unique(unstable.map((row) => row.case)), 10)}`),
+  );
 }
 
-function metricRow(metric: MetricModel, varies: boolean): Line[] {
-  const { values, baseline, candidate, minimum, difference, attempts, remark, subject } = metric;
+function metricRow(metric: MetricResult, varies: boolean, namesSubject: boolean): Line[] {
+  const { baseline, candidate, minimum, difference, attempts, remark } = describeMetric(metric);
   const cell = ({ value, interval }: Figure): Line =>
     interval === null ? value : [value, toned("dim", ` ${interval}`)];
   return [
-    values.metric,
+    metric.metric,
     cell(baseline),
     cell(candidate),
     minimum,
     ...(varies ? [difference === null ? "-" : cell(difference), attempts ?? "-"] : []),
     [
-      toned(values.status === "FAIL" ? "bad" : "warn", remark ?? ""),
-      toned("dim", subject === null ? "" : `${remark === null ? "" : " "}(${subject})`),
+      toned(metric.status === "FAIL" ? "bad" : "warn", remark ?? ""),
+      toned("dim", namesSubject ? `${remark === null ? "" : " "}(${metric.subject})` : ""),
     ],
   ];
 }
 
-function missLine(row: CaseRow, { namesSubjects }: SuiteViewOptions): Line {
+function missLine(row: CaseRow, namesSubjects: boolean): Line {
   const { case: id, subject, state, attempts = [] } = row;
   const failures = attempts.filter((outcome) => outcome === false).length;
   const share =
@@ -177,51 +199,4 @@ function missLine(row: CaseRow, { namesSubjects }: SuiteViewOptions): Line {
       : "",
     `: ${[...reasons.slice(0, MOST_REASONS), ...rest].join("; ")}`,
   ];
-}
-
-// An agent's steps and the files that it changed, for the terminal and Markdown.
-
-const MOST_FILES = 50;
-
-/** `room` limits each step, in characters. With `baseline`, a step that differs names its side. */
-export function stepsView(candidate: Actions, room: number, baseline?: Actions): Block[] {
-  const steps =
-    baseline?.trajectory === undefined
-      ? stepsOf(candidate).map((step) => stepLine(step, room))
-      : comparedLines(baseline, candidate, room);
-  const files = compareFiles(baseline ?? {}, candidate).map((file): Line => {
-    const now = `${file.path}: ${file.candidate?.status ?? "not changed"}`;
-    return baseline === undefined || file.baseline?.status === file.candidate?.status
-      ? now
-      : [now, toned("dim", ` (baseline: ${file.baseline?.status ?? "not changed"})`)];
-  });
-  return [
-    ...(steps.length > 0 ? [text(toned("strong", "Steps")), ...list(steps)] : []),
-    ...(files.length > 0 ? [text(toned("strong", `${plural(files.length, "file")} changed`))] : []),
-    ...list(files, MOST_FILES),
-  ];
-}
-
-function comparedLines(baseline: Actions, candidate: Actions, room: number): Line[] {
-  const { rows, firstDifference } = compareSteps(baseline, candidate);
-  return rows.flatMap((row, at): Line[] => {
-    if (row.isSame && row.candidate) return [stepLine(row.candidate, room)];
-    const sides = (["baseline", "candidate"] as const).flatMap((side) => {
-      const step = row[side];
-      return step === undefined ? [] : [[toned("dim", `${side} `), ...stepLine(step, room)]];
-    });
-    return at === firstDifference?.row
-      ? [toned("warn", `${firstDifference.label}:`), ...sides]
-      : sides;
-  });
-}
-
-function stepLine(
-  { number, kind, actor, text: said, output, failed }: StepView,
-  room: number,
-): Span[] {
-  const start = toned("dim", `step ${number} `);
-  if (kind === "message") return [start, `${actor}: ${shorten(said, room)}`];
-  const failure = failed ? [" ", toned("bad", "failed"), `: ${shorten(output, room)}`] : [];
-  return [start, toned("strong", shorten(actor, 80)), ` ${shorten(said, room)}`, ...failure];
 }

@@ -1,21 +1,35 @@
+// What `validate`, `freeze` and `doctor` print.
 import type { Symptom } from "../../commands/doctor/coverage.js";
 import type { Diagnosis } from "../../commands/doctor/doctor.js";
 import type { Frozen } from "../../commands/freeze.js";
 import type { HarnessSummary } from "../../commands/validate.js";
 import { describeDuration, plural } from "../../platform/words.js";
 import type { AgentFile } from "../../subjects/loads.js";
-import { type Block, heading, list, next, table, text, title, toned, type View } from "./view.js";
+import {
+  aside,
+  blocks,
+  type Command,
+  heading,
+  list,
+  next,
+  section,
+  table,
+  text,
+  title,
+  toned,
+  type View,
+} from "./view.js";
 
 export function validView(summary: HarnessSummary, flags: string): View {
   const { version, lock, targets, suites, gates, approvers } = summary;
-  return [
+  return blocks(
     title(
       toned("good", "Valid"),
       `: harness ${version}, ${lock === null ? "not frozen yet" : "frozen"}`,
     ),
-    ...(lock === null ? [] : [text(toned("dim", `Lock ${lock}`))]),
+    lock !== null && aside(`Lock ${lock}`),
     heading("Targets"),
-    ...table(
+    table(
       ["name", "match", "runner", "suites"],
       targets.map(({ name, match, runner, suites: ids }) => [
         name,
@@ -24,9 +38,9 @@ export function validView(summary: HarnessSummary, flags: string): View {
         ids.join(", ") || "none",
       ]),
     ),
-    ...agentFileBlocks(summary.agent_files),
+    agentFilesView(summary.agent_files),
     heading("Suites"),
-    ...table(
+    table(
       ["id", "kind", "cases"],
       suites.map(({ id, kind, cases, holdout }) => [
         id,
@@ -35,7 +49,7 @@ export function validView(summary: HarnessSummary, flags: string): View {
       ]),
     ),
     heading("Gates"),
-    ...table(
+    table(
       ["id", "approvers", "time-out"],
       gates.map(({ id, approvers: quorum, timeout_ms }) => [
         id,
@@ -44,16 +58,13 @@ export function validView(summary: HarnessSummary, flags: string): View {
       ]),
     ),
     text(`Approvers: ${approvers.join(", ") || "none"}`),
-    ...warnings(summary),
-    ...next(
-      lock === null
-        ? [
-            { command: `frostgate doctor${flags}`, purpose: "can it fail?" },
-            { command: `frostgate freeze --commit${flags}` },
-          ]
-        : [],
-    ),
-  ];
+    section(toned("warn", "Warnings"), list(summary.warnings)),
+    lock === null &&
+      next(
+        { command: `frostgate doctor${flags}`, purpose: "can it fail?" },
+        { command: `frostgate freeze --commit${flags}` },
+      ),
+  );
 }
 
 const GOVERNORS: Record<AgentFile["governed_by"], string> = {
@@ -64,55 +75,37 @@ const GOVERNORS: Record<AgentFile["governed_by"], string> = {
   not_loaded: "is exempt (not_loaded)",
 };
 
-export function agentFileBlocks(files: readonly AgentFile[]): Block[] {
-  if (files.length === 0) return [];
-  return [
-    heading("Agent files"),
-    ...table(
-      ["file", "why it counts", "a change"],
-      files.map(({ path, why, governed_by }) => [path, why, GOVERNORS[governed_by]]),
-    ),
-  ];
+export function agentFilesView(files: readonly AgentFile[]): View {
+  const rows = files.map(({ path, why, governed_by }) => [path, why, GOVERNORS[governed_by]]);
+  return section("Agent files", table(["file", "why it counts", "a change"], rows));
 }
 
 export function frozenView(frozen: Frozen, flags: string): View {
   const { version, files, lock, commit, restarted_from } = frozen;
-  const evaluate = {
-    command: `frostgate evaluate${flags}`,
-    purpose: "after editing a governed file",
-  };
-  return [
+  const committed = commit === null ? "" : `, committed as ${commit.slice(0, 12)}`;
+  return blocks(
     title(
       toned("good", "Frozen"),
-      `: harness ${version}, ${plural(files.length, "file")}${commit === null ? "" : `, committed as ${commit.slice(0, 12)}`}`,
+      `: harness ${version}, ${plural(files.length, "file")}${committed}`,
     ),
-    text(toned("dim", `Lock ${lock}`)),
-    ...(restarted_from === null
-      ? []
-      : [
-          text(
-            `This begins a new lineage after ${restarted_from}. The archive and the CHANGELOG say so, and an old --pin refuses it.`,
-          ),
-        ]),
-    ...warnings(frozen),
-    ...next(
-      commit === null
-        ? [
-            {
-              command: `git add -A && git commit -m "Freeze harness ${version}"`,
-              purpose: "the harness is read from the base branch",
-            },
-            evaluate,
-          ]
-        : [evaluate],
+    aside(`Lock ${lock}`),
+    restarted_from !== null &&
+      text(
+        `This begins a new lineage after ${restarted_from}. The archive and the CHANGELOG say so, and an old --pin refuses it.`,
+      ),
+    section(toned("warn", "Warnings"), list(frozen.warnings)),
+    next(
+      commit === null && {
+        command: `git add -A && git commit -m "Freeze harness ${version}"`,
+        purpose: "the harness is read from the base branch",
+      },
+      evaluateCommand(flags),
     ),
-  ];
+  );
 }
 
-function warnings(summary: HarnessSummary): Block[] {
-  return summary.warnings.length === 0
-    ? []
-    : [heading(toned("warn", "Warnings")), ...list(summary.warnings)];
+export function evaluateCommand(flags: string): Command {
+  return { command: `frostgate evaluate${flags}`, purpose: "after editing a governed file" };
 }
 
 const QUESTIONS: Record<Symptom["probe"], string> = {
@@ -126,19 +119,15 @@ export function diagnosisView({ ok, findings }: Diagnosis): View {
   const count = (level: Symptom["level"]): number =>
     findings.filter((each) => each.level === level).length;
   const tones = { problem: "bad", warning: "warn", ok: "good" } as const;
-  return [
+  return blocks(
     title(
       ok ? toned("good", "Healthy") : toned("bad", "Unhealthy"),
       `: ${plural(count("problem"), "problem")}, ${plural(count("warning"), "warning")}`,
     ),
-    ...Object.entries(QUESTIONS).flatMap(([probe, question]) => {
+    Object.entries(QUESTIONS).map(([probe, question]) => {
       const own = findings.filter((each) => each.probe === probe);
-      return own.length === 0
-        ? []
-        : [
-            heading(question),
-            ...list(own.map(({ level, text: what }) => [toned(tones[level], level), ` ${what}`])),
-          ];
+      const lines = own.map(({ level, text: what }) => [toned(tones[level], level), ` ${what}`]);
+      return section(question, list(lines));
     }),
-  ];
+  );
 }

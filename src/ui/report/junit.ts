@@ -6,9 +6,9 @@ import {
   type RegressionResult,
   suitesOf,
 } from "../../policy/evaluation.js";
-import { describeEvidence } from "./model/gates.js";
+import { describeEvidence } from "./describe-review.js";
 
-export interface TestCase {
+interface TestCase {
   name: string;
   /** A miss that decides nothing is reported as skipped, so that an ACCEPT shows no failure. */
   outcome: "passed" | "failure" | "error" | "skipped";
@@ -52,6 +52,21 @@ export function errorTests({ code, message, problems, hint }: HarnessError): Tes
     ...(hint ? [hint] : []),
   ];
   return [{ name: "frostgate", cases: [{ name: "verdict", outcome: "error", messages }] }];
+}
+
+/** For the commands where every miss fails. */
+export function plainTests(
+  suite: string,
+  rows: readonly { name: string; pass: boolean | null; reasons: readonly string[] }[],
+): TestSuites {
+  const cases = rows.map(
+    ({ name, pass, reasons }): TestCase => ({
+      name,
+      outcome: pass ? "passed" : "failure",
+      messages: reasons,
+    }),
+  );
+  return [{ name: suite, cases }];
 }
 
 export function evaluationTests(result: EvaluationResult): TestSuites {

@@ -21,33 +21,39 @@ export type Block =
 
 export type View = readonly Block[];
 
+/** A piece of a view. One that does not apply is written as `condition && part`. */
+type Part = Block | false | null | undefined | readonly Part[];
+
+export function blocks(...parts: Part[]): View {
+  return parts.flatMap((part) => (!part ? [] : "kind" in part ? part : blocks(...part)));
+}
+
 export const title = (...line: Span[]): Block => ({ kind: "title", line });
 export const heading = (...line: Span[]): Block => ({ kind: "heading", line });
 export const text = (...line: Span[]): Block => ({ kind: "text", line });
 export const toned = (tone: Tone, content: string): Span => ({ text: content, tone });
+export const aside = (content: string): Block => text(toned("dim", content));
 
 /** Nothing, if there are no items. Past `limit`, it says how many were left off. */
-export function list(
-  items: readonly Line[],
-  limit: number = Infinity,
-  where: string = "",
-): Block[] {
+export function list(items: readonly Line[], limit: number = Infinity, where: string = ""): View {
   const rest =
     items.length > limit ? [toned("dim", `and ${items.length - limit} more${where}`)] : [];
   return items.length === 0 ? [] : [{ kind: "list", items: [...items.slice(0, limit), ...rest] }];
 }
 
-export function table(head: readonly string[], rows: readonly (readonly Line[])[]): Block[] {
+export function table(head: readonly string[], rows: readonly (readonly Line[])[]): View {
   return rows.length === 0 ? [] : [{ kind: "table", head, rows }];
 }
 
 /** Nothing, if there is nothing under the heading. */
-export function section(name: string, blocks: readonly Block[]): Block[] {
-  return blocks.length === 0 ? [] : [heading(name), ...blocks];
+export function section(name: Span, ...parts: Part[]): View {
+  const body = blocks(parts);
+  return body.length === 0 ? [] : [heading(name), ...body];
 }
 
-export function next(commands: readonly Command[]): Block[] {
-  return commands.length === 0 ? [] : [heading("Next"), { kind: "commands", commands }];
+export function next(...given: (Command | false)[]): View {
+  const commands = given.filter((command) => command !== false);
+  return section("Next", commands.length > 0 && { kind: "commands", commands });
 }
 
 export function spansOf(line: Line): { text: string; tone?: Tone }[] {

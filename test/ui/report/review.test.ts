@@ -50,7 +50,6 @@ const approval = (approver: string, counted: boolean) => ({
   time: TIME,
 });
 
-/** With only the members that release 1 stored, unless `more` adds others. */
 const resultWith = (more: object) => ({
   id: "abc",
   type: "proposal",
@@ -63,7 +62,7 @@ const resultWith = (more: object) => ({
   base: { ref: "main", commit: "0".repeat(40) },
   subjects: ["a.md"],
   ...{ problems: [], notes: [], changes: [], change_types: [], rationale: [], audits: [] },
-  ...{ decisions: [], diff: [], stale: false, timed_out: false },
+  ...{ decisions: [], resubmissions: [], timeouts: [], diff: [], stale: false, timed_out: false },
   ...{ applied: null, replaced_by: null, expansion: null, deadline: null },
   benchmarks: {},
   regressions: {},
@@ -153,9 +152,11 @@ it("gives the same caveats and the same order of suites everywhere, past any num
     regressions: { safety: suite([]) },
   };
   const closed = { ...stale, verdict: "REJECT", human_gates: { details: [gate({})] } };
-  for (const door of ["terminal", "markdown", "page"]) {
-    expect(shown(stale)[door]).toMatch(/newer version.*sandbox: false.*safety.*quality.*holdout/s);
-    expect(shown(closed)[door]).not.toContain("newer version");
+  for (const format of ["terminal", "markdown", "page"]) {
+    expect(shown(stale)[format]).toMatch(
+      /newer version.*sandbox: false.*safety.*quality.*holdout/s,
+    );
+    expect(shown(closed)[format]).not.toContain("newer version");
   }
 });
 

@@ -1,9 +1,13 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
 import { describeActions } from "../../../src/ui/mcp/feedback.js";
-import { stepsView } from "../../../src/ui/report/evaluation.js";
-import { markDifferences } from "../../../src/ui/report/model/cases.js";
-import { compareSteps, stepsOf } from "../../../src/ui/report/model/steps.js";
+import {
+  compareFiles,
+  compareSteps,
+  markDifferences,
+  stepsOf,
+} from "../../../src/ui/report/differences.js";
+import { stepsView } from "../../../src/ui/report/results.js";
 import { renderTerminal } from "../../../src/ui/report/terminal.js";
 import { type Move, trajectoryOf } from "../../support/trajectory.js";
 
@@ -23,16 +27,25 @@ it("marks the first different call, not a message that is only worded otherwise"
     ),
     changed: [{ path: "notes.md", status: "deleted" as const }],
   };
-  expect(renderTerminal(stepsView(candidate, 80, baseline), false)).toBe(`Steps
-- baseline step 1 agent: Looking.
-- candidate step 1 agent: I look.
+  const { rows, firstDifference } = compareSteps(baseline, candidate);
+  expect(rows.map((row) => [row.baseline?.text, row.candidate?.text, row.isSame])).toEqual([
+    ["Looking.", "I look.", false],
+    ["ls", "ls", true],
+    [undefined, "rm -r src", false],
+    ["make", "make", true],
+  ]);
+  expect(firstDifference).toEqual({ row: 2, label: "First different call" });
+  expect(compareFiles(baseline, candidate)).toEqual([
+    { path: "notes.md", candidate: candidate.changed[0] },
+    { path: "out.txt", baseline: baseline.changed[0] },
+  ]);
+  expect(renderTerminal(stepsView(candidate, 80), false)).toBe(`Steps
+- step 1 agent: I look.
 - step 2 Bash ls
-- First different call:
-- candidate step 3 Bash rm -r src failed: denied
+- step 3 Bash rm -r src failed: denied
 - step 4 Bash make
-2 files changed
-- notes.md: deleted (baseline: not changed)
-- out.txt: not changed (baseline: added)
+1 file changed
+- notes.md: deleted
 `);
   expect(compareSteps(did("Yes."), did("No.")).firstDifference).toMatchObject({ row: 0 });
   expect(compareSteps(baseline, baseline).firstDifference).toBeNull();

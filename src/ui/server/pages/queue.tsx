@@ -1,8 +1,12 @@
 import type { PendingReview } from "../../../commands/review/read.js";
 import { describeProblem, type HarnessError } from "../../../errors.js";
 import { plural, shorten } from "../../../platform/words.js";
-import { timeLeft } from "../../report/model/gates.js";
-import { waitingModel } from "../../report/model/queue.js";
+import {
+  describeGate,
+  describeWaiting,
+  describeWhyFired,
+  timeLeft,
+} from "../../report/describe-review.js";
 import { links } from "../links.js";
 import { Hint, Lines, List, VerdictBadge } from "../parts/atoms.js";
 import { GateBadge } from "../parts/background.js";
@@ -30,7 +34,8 @@ export function QueuePage({ visit, reviews }: { visit: Visit; reviews: PendingRe
 
 function Waiting({ review }: { review: PendingReview }): Html {
   const { id, proposal_id, proposer } = review;
-  const { what, remarks, gates } = waitingModel(review);
+  const { what, remarks } = describeWaiting(review);
+  const now = Date.parse(review.deadline ?? "") - review.time_left_ms;
   return (
     <article class="card">
       <header>
@@ -46,10 +51,10 @@ function Waiting({ review }: { review: PendingReview }): Html {
       </header>
       <p class="dim">{`${proposer} ${what}`}</p>
       <Lines lines={remarks} />
-      {gates.map((gate) => (
+      {review.gates.map((gate) => (
         <p>
-          <GateBadge state={gate.state} /> <b>{gate.id}</b> · {gate.standing}
-          <small>{gate.why}</small>
+          <GateBadge state={gate.state} /> <b>{gate.id}</b> · {describeGate(gate, now)}
+          <small>{describeWhyFired(review, gate.id)}</small>
         </p>
       ))}
     </article>

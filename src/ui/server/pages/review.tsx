@@ -3,8 +3,9 @@
 import type { PageData } from "../../../commands/review/page-data.js";
 import type { ReviewDetail } from "../../../commands/review/read.js";
 import { shorten } from "../../../platform/words.js";
-import { timeLeft } from "../../report/model/gates.js";
-import { type ReviewModel, reviewModel } from "../../report/model/review.js";
+import { suitesOf } from "../../../policy/evaluation.js";
+import { listRemarks, timeLeft } from "../../report/describe-review.js";
+import { nextCommands } from "../../report/next.js";
 import { type CaseQuery, links } from "../links.js";
 import { Badge, FORM, Lines, Section, Time, VERDICT_MOODS, VerdictBadge } from "../parts/atoms.js";
 import { Claims, Expansion, Gates, History, Particulars } from "../parts/background.js";
@@ -27,12 +28,12 @@ export function ReviewPage({ data, query, draft, receipt, ...props }: ReviewProp
   const { result, now, cases, choices } = data;
   const hasForm = props.visit.approver !== undefined && openDecisions(data).length > 0;
   const visit = { ...props.visit, draftAction: hasForm ? links.draft(result.id) : undefined };
-  const model = reviewModel(result, { now, flags: visit.flags, isFull: true }, cases);
+  const next = nextCommands(result, cases, { flags: visit.flags, isFull: true });
   const sections = {
-    gates: model.gates.length > 0,
+    gates: result.human_gates.details.length > 0,
     changes: result.diff.length > 0,
-    scores: model.suites.length > 0,
-    cases: model.suites.length > 0,
+    scores: suitesOf(result).length > 0,
+    cases: suitesOf(result).length > 0,
     decide: choices.length > 0,
   };
   return (
@@ -47,15 +48,15 @@ export function ReviewPage({ data, query, draft, receipt, ...props }: ReviewProp
         <bdi>{shorten(result.proposer, 80)}</bdi> on <Time at={result.timestamp} />
         {visit.isFile && [". Shown as it stood on ", <Time at={now} />, "."]}
       </p>
-      <VerdictBanner data={data} model={model} />
+      <VerdictBanner data={data} />
       <nav class="jumps" aria-label="This review">
         {Object.entries(sections).map(([id, isThere]) => isThere && <a href={`#${id}`}>{id}</a>)}
       </nav>
       <div class="columns">
         <div>
-          {model.expansion !== null && <Expansion expansion={model.expansion} />}
-          {sections.gates && <Gates gates={model.gates} result={result} visit={visit} />}
-          <Claims rationale={result.rationale} votes={model.votes} />
+          {result.expansion !== null && <Expansion expansion={result.expansion} />}
+          {sections.gates && <Gates result={result} now={now} visit={visit} />}
+          <Claims result={result} />
           {sections.changes && (
             <Section id="changes" title="Changes">
               {result.diff.map((file) => (
@@ -63,20 +64,20 @@ export function ReviewPage({ data, query, draft, receipt, ...props }: ReviewProp
               ))}
             </Section>
           )}
-          {sections.scores && <Scores model={model} />}
+          {sections.scores && <Scores data={data} />}
           {sections.cases && <Cases data={data} query={query} visit={visit} />}
         </div>
         <aside>
-          <Decide {...{ data, visit, query, draft, receipt }} next={model.next} />
-          <History events={model.history} />
-          <Particulars result={result} usage={model.usage} visit={visit} />
+          <Decide {...{ data, visit, query, draft, receipt, next }} />
+          <History result={result} />
+          <Particulars result={result} visit={visit} />
         </aside>
       </div>
     </Layout>
   );
 }
 
-function VerdictBanner({ data, model }: { data: PageData; model: ReviewModel }): Html {
+function VerdictBanner({ data }: { data: PageData }): Html {
   const { verdict, reason, deadline, stale } = data.result;
   const mood = VERDICT_MOODS[verdict];
   return (
@@ -88,7 +89,7 @@ function VerdictBanner({ data, model }: { data: PageData; model: ReviewModel }):
           <span class="end">{`${timeLeft(Date.parse(deadline) - data.now)}, then REJECT`}</span>
         )}
       </header>
-      <Lines lines={[...model.problems, ...model.remarks]} />
+      <Lines lines={[...data.result.problems, ...listRemarks(data.result)]} />
     </div>
   );
 }

@@ -1,7 +1,7 @@
 // The small things that every page is made of. A colour always comes with a sign and a word.
 import type { Child } from "hono/jsx";
 import type { Verdict } from "../../../domain/entry.js";
-import { describeTime } from "../../report/model/history.js";
+import { describeTime } from "../../report/describe-review.js";
 import { type Block, type Command, type Line, spansOf, type View } from "../../report/view.js";
 import type { Slice } from "../links.js";
 import type { Visit } from "../site.js";

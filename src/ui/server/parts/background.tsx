@@ -1,10 +1,17 @@
 // Where a review came from, and what has happened to it since.
 import type { Child } from "hono/jsx";
 import type { ReviewDetail } from "../../../commands/review/read.js";
-import type { EvaluationResult } from "../../../policy/evaluation.js";
-import { describeEvidence, type GateModel } from "../../report/model/gates.js";
-import type { HistoryEvent } from "../../report/model/history.js";
-import type { ExpansionModel } from "../../report/model/review.js";
+import type { EvaluationResult, ExpansionSummary } from "../../../policy/evaluation.js";
+import type { GateStanding } from "../../../policy/reviews/review.js";
+import {
+  describeEvidence,
+  describeGate,
+  describeUsage,
+  describeVote,
+  listGates,
+  listHistory,
+} from "../../report/describe-review.js";
+import { describeCriteria, describeRetired } from "../../report/describe-scores.js";
 import { links } from "../links.js";
 import type { Visit } from "../site.js";
 import { Badge, Link, List, type Mood, Section, Time } from "./atoms.js";
@@ -12,11 +19,11 @@ import { linkToLine } from "./diff.js";
 import type { Html } from "./layout.js";
 import { Verbatim } from "./text.js";
 
-export function History({ events }: { events: readonly HistoryEvent[] }): Html {
+export function History({ result }: { result: EvaluationResult }): Html {
   return (
     <Section id="history" title="History">
       <ol class="history">
-        {events.map(({ time, what, quoted }) => (
+        {listHistory(result).map(({ time, what, quoted }) => (
           <li>
             {what}
             {quoted !== undefined && <blockquote>{quoted}</blockquote>}
@@ -30,12 +37,7 @@ export function History({ events }: { events: readonly HistoryEvent[] }): Html {
   );
 }
 
-export function Particulars(props: {
-  result: EvaluationResult;
-  usage: string[];
-  visit: Visit;
-}): Html {
-  const { result, usage, visit } = props;
+export function Particulars({ result, visit }: { result: EvaluationResult; visit: Visit }): Html {
   const { id, harness_version, base, subjects, change_types } = result;
   const facts: [string, Child[]][] = [
     ["Id", [<code>{id}</code>]],
@@ -46,7 +48,7 @@ export function Particulars(props: {
       subjects.map((path) => (visit.isFile ? path : <a href={links.subject(path)}>{path}</a>)),
     ],
     ["Change", change_types],
-    ["Usage", usage],
+    ["Usage", describeUsage(result)],
   ];
   return (
     <Section id="particulars" title="Particulars">
@@ -60,7 +62,7 @@ export function Particulars(props: {
 }
 
 /** The proposer's words are set apart as such, since they decide nothing. */
-export function Claims({ rationale, votes }: { rationale: string[]; votes: string[] }): Html {
+export function Claims({ result: { rationale, audits } }: { result: EvaluationResult }): Html {
   return (
     <>
       {rationale.length > 0 && (
@@ -70,9 +72,9 @@ export function Claims({ rationale, votes }: { rationale: string[]; votes: strin
           ))}
         </Section>
       )}
-      {votes.length > 0 && (
+      {audits.length > 0 && (
         <Section id="auditors" title="Auditors">
-          <List items={votes} />
+          <List items={audits.map(describeVote)} />
         </Section>
       )}
     </>
@@ -81,19 +83,19 @@ export function Claims({ rationale, votes }: { rationale: string[]; votes: strin
 
 const MOODS = { done: "good", failed: "bad", waiting: "plain" } as const;
 
-export function Expansion({ expansion }: { expansion: ExpansionModel }): Html {
-  const { type, versions, justification, changes, retired, steps } = expansion;
+export function Expansion({ expansion }: { expansion: ExpansionSummary }): Html {
+  const { type, justification, changes, loosenings, retired = [], steps } = expansion;
   return (
     <Section id="expansion" title="Expansion">
       <article class="card">
         <header>
           <h3>{type}</h3>
-          <span class="end">{versions}</span>
+          <span class="end">{`harness ${expansion.from_version} to ${expansion.to_version}`}</span>
         </header>
         <blockquote>{justification}</blockquote>
         <List
-          items={changes.map(({ text, loosens }) => [
-            loosens && <Badge mood="bad">loosening</Badge>,
+          items={changes.map((text) => [
+            loosenings.includes(text) && <Badge mood="bad">loosening</Badge>,
             ` It ${text}`,
           ])}
         />
@@ -108,42 +110,42 @@ export function Expansion({ expansion }: { expansion: ExpansionModel }): Html {
           </ol>
         </details>
       </article>
-      {retired.map(({ title, input, checks, reason }) => (
+      {retired.map((test) => (
         <article class="card">
-          <h3>{title}</h3>
-          {input !== undefined && (
+          <h3>{describeRetired(test)}</h3>
+          {test.input !== undefined && (
             <>
               <h4>Input</h4>
-              <Verbatim text={input} room={Infinity} />
+              <Verbatim text={test.input} room={Infinity} />
               <h4>What it checks</h4>
-              <Verbatim text={checks.join("\n")} room={Infinity} />
+              <Verbatim text={describeCriteria(test.criteria ?? []).join("\n")} room={Infinity} />
             </>
           )}
           <h4>The proposer says</h4>
-          <blockquote>{reason}</blockquote>
+          <blockquote>{test.reason}</blockquote>
         </article>
       ))}
     </Section>
   );
 }
 
-const STATES: Record<GateModel["state"], [Mood, string]> = {
+const STATES: Record<GateStanding["state"], [Mood, string]> = {
   open: ["warn", "open"],
   approved: ["good", "approved"],
   "timed-out": ["bad", "timed out"],
   closed: ["plain", "closed"],
 };
 
-export function Gates(props: { gates: GateModel[]; result: ReviewDetail; visit: Visit }): Html {
-  const { gates, result, visit } = props;
+export function Gates(props: { result: ReviewDetail; now: number; visit: Visit }): Html {
+  const { result, now, visit } = props;
   return (
     <Section id="gates" title="Gates">
-      {gates.map((gate) => (
+      {listGates(result).map((gate) => (
         <article class="card">
           <header>
             <GateBadge state={gate.state} />
             <h3>{gate.id}</h3>
-            <span class="end">{gate.standing}</span>
+            <span class="end">{describeGate(gate, now)}</span>
           </header>
           {gate.trigger !== "" && <p class="dim">{gate.trigger}</p>}
           <List
@@ -160,7 +162,7 @@ export function Gates(props: { gates: GateModel[]; result: ReviewDetail; visit: 
   );
 }
 
-export function GateBadge({ state }: Pick<GateModel, "state">): Html {
+export function GateBadge({ state }: Pick<GateStanding, "state">): Html {
   const [mood, word] = STATES[state];
   return <Badge mood={mood}>{word}</Badge>;
 }

@@ -3,7 +3,7 @@ import type { PageData } from "../../../commands/review/page-data.js";
 import type { Case } from "../../../domain/suite.js";
 import { plural, shorten } from "../../../platform/words.js";
 import { suitesOf } from "../../../policy/evaluation.js";
-import { describeCriteria, reasonsFor, STATE_TONES } from "../../report/model/cases.js";
+import { describeCriteria, reasonsFor, STATE_TONES } from "../../report/describe-scores.js";
 import { type CaseQuery, filterOf, links, searchCases, selectCases } from "../links.js";
 import type { Visit } from "../site.js";
 import { Badge, FORM, Link, List, Pager, Section } from "./atoms.js";

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import type { PageData } from "../../../commands/review/page-data.js";
 import type { DecisionKind } from "../../../domain/entry.js";
-import { SIGNED } from "../../report/model/history.js";
-import { LAPSE } from "../../report/model/next.js";
+import { SIGNED } from "../../report/describe-review.js";
+import { LAPSE } from "../../report/next.js";
 import type { Command } from "../../report/view.js";
 import { type CaseQuery, links } from "../links.js";
 import type { Draft, Receipt, Visit } from "../site.js";

@@ -3,7 +3,7 @@ import { raw } from "hono/html";
 import type { Child } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
 import { printable } from "../../../platform/escape.js";
-import { describeTime } from "../../report/model/history.js";
+import { describeTime } from "../../report/describe-review.js";
 import type { Visit } from "../site.js";
 import { STYLE } from "../style.js";
 

@@ -1,35 +1,54 @@
-import type { Interval, MetricResult } from "../../../policy/evaluation.js";
-import type { ReviewModel } from "../../report/model/review.js";
-import type { Figure, SuiteModel } from "../../report/model/suites.js";
+import type { PageData } from "../../../commands/review/page-data.js";
+import { type Interval, type MetricResult, suitesOf } from "../../../policy/evaluation.js";
+import {
+  describeCounts,
+  describeMetric,
+  describeOverall,
+  type Figure,
+  LEGEND,
+} from "../../report/describe-scores.js";
 import { Badge, type Mood, Section } from "./atoms.js";
 import type { Html } from "./layout.js";
 
 const MOODS: Record<MetricResult["status"], Mood> = { PASS: "good", FAIL: "bad", UNKNOWN: "warn" };
 
-export function Scores({ model: { overall, suites } }: { model: ReviewModel }): Html {
+export function Scores({ data: { result, cases } }: { data: PageData }): Html {
+  const overall = describeOverall(result);
   return (
     <Section id="scores" title="Scores">
       {overall !== null && <p>{`Overall ${overall}.`}</p>}
-      {suites.map((suite) => (
-        <article class="card flush">
-          <header>
-            <Badge mood={MOODS[suite.status]}>{suite.status}</Badge>
-            <h3>{suite.id}</h3>
-            <span class="end">{suite.counts.flat().join(" · ")}</span>
-          </header>
-          {suite.metrics.length > 0 && <Metrics suite={suite} />}
-          {suite.legend !== null && (
-            <p>
-              <small>{suite.legend}</small>
-            </p>
-          )}
-        </article>
-      ))}
+      {suitesOf(result).map(([id, suite]) => {
+        const metrics = "metrics" in suite ? suite.metrics : [];
+        const rows = cases.filter((row) => row.suite === id);
+        return (
+          <article class="card flush">
+            <header>
+              <Badge mood={MOODS[suite.status]}>{suite.status}</Badge>
+              <h3>{id}</h3>
+              <span class="end">{describeCounts(suite, rows).flat().join(" · ")}</span>
+            </header>
+            {metrics.length > 0 && (
+              <Metrics metrics={metrics} namesSubjects={result.subjects.length > 1} />
+            )}
+            {metrics.some(({ intervals }) => intervals) && (
+              <p>
+                <small>{LEGEND}</small>
+              </p>
+            )}
+          </article>
+        );
+      })}
     </Section>
   );
 }
 
-function Metrics({ suite }: { suite: SuiteModel }): Html {
+function Metrics({
+  metrics,
+  namesSubjects,
+}: {
+  metrics: MetricResult[];
+  namesSubjects: boolean;
+}): Html {
   return (
     <table class="metrics">
       <thead>
@@ -42,28 +61,31 @@ function Metrics({ suite }: { suite: SuiteModel }): Html {
         </tr>
       </thead>
       <tbody>
-        {suite.metrics.map(({ values, remark, subject, difference, attempts, ...figures }) => (
-          <tr>
-            <th scope="row">
-              {values.metric}{" "}
-              {remark !== null && <Badge mood={MOODS[values.status]}>{remark}</Badge>}
-              {subject !== null && <small>{`worst: ${subject}`}</small>}
-              {difference !== null && (
-                <small>
-                  {`difference ${difference.value} `}
-                  <span class="range">{difference.interval}</span>
-                </small>
-              )}
-              {attempts !== null && <small>{`attempts ${attempts}`}</small>}
-            </th>
-            <td>
-              <MetricPlot {...values} />
-            </td>
-            <FigureCell {...figures.baseline} />
-            <FigureCell {...figures.candidate} />
-            <td>{figures.minimum}</td>
-          </tr>
-        ))}
+        {metrics.map((values) => {
+          const { remark, difference, attempts, ...figures } = describeMetric(values);
+          return (
+            <tr>
+              <th scope="row">
+                {values.metric}{" "}
+                {remark !== null && <Badge mood={MOODS[values.status]}>{remark}</Badge>}
+                {namesSubjects && <small>{`worst: ${values.subject}`}</small>}
+                {difference !== null && (
+                  <small>
+                    {`difference ${difference.value} `}
+                    <span class="range">{difference.interval}</span>
+                  </small>
+                )}
+                {attempts !== null && <small>{`attempts ${attempts}`}</small>}
+              </th>
+              <td>
+                <MetricPlot {...values} />
+              </td>
+              <FigureCell {...figures.baseline} />
+              <FigureCell {...figures.candidate} />
+              <td>{figures.minimum}</td>
+            </tr>
+          );
+        })}
       </tbody>
     </table>
   );

@@ -1,6 +1,6 @@
 // What an agent did on both sides: its steps, lined up, and the files that it changed.
 import { cutAt, plural } from "../../../platform/words.js";
-import type { Piece } from "../../report/model/cases.js";
+import type { Piece } from "../../report/differences.js";
 import {
   type Actions,
   compareFiles,
@@ -9,7 +9,7 @@ import {
   type FileRow,
   type StepRow,
   type StepView,
-} from "../../report/model/steps.js";
+} from "../../report/differences.js";
 import { Badge } from "./atoms.js";
 import type { Html } from "./layout.js";
 import { Excerpt, Marks, marked, plain, type SideName, Verbatim } from "./text.js";

@@ -1,7 +1,7 @@
 // Someone else's text, as it is, and with what sets it apart from another marked.
 import type { Child } from "hono/jsx";
 import { cutAt } from "../../../platform/words.js";
-import { areAlike, markDifferences, type Piece } from "../../report/model/cases.js";
+import { areAlike, markDifferences, type Piece } from "../../report/differences.js";
 import type { Html } from "./layout.js";
 
 /** How much of a shared start is shown before the first difference. */

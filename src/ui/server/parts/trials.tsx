@@ -7,7 +7,7 @@ import {
 } from "../../../commands/review/cases.js";
 import { plural, someOf } from "../../../platform/words.js";
 import type { Outcome } from "../../../policy/scoring/outcome.js";
-import { describePasses } from "../../report/model/cases.js";
+import { describePasses } from "../../report/describe-scores.js";
 import { Badge, List } from "./atoms.js";
 import type { Html } from "./layout.js";
 import { Steps } from "./steps.js";

@@ -1,8 +1,8 @@
-// What an agent did, as a list of steps, and two such lists side by side.
-import { diffArrays } from "diff";
-import { contentText, type ToolCall, toolCallsOf } from "../../../domain/trajectory.js";
-import type { Transcript } from "../../../domain/transcript.js";
-import { canonicalJson } from "../../../platform/digest.js";
+// Where two answers differ: in an agent's steps, in the files that it changed, and word by word.
+import { type ChangeObject, diffArrays } from "diff";
+import { contentText, type ToolCall, toolCallsOf } from "../../domain/trajectory.js";
+import type { Transcript } from "../../domain/transcript.js";
+import { canonicalJson } from "../../platform/digest.js";
 
 /** The part of a transcript that says what was done on the way to its final text. */
 export type Actions = Pick<Transcript, "trajectory" | "changed">;
@@ -69,11 +69,13 @@ export function compareSteps(baseline: Actions, candidate: Actions): StepCompari
     ({ call }) => call?.actor ?? "",
   ]);
   const rows = pairs.flatMap(([before, after]) => [
-    ...zip(before?.messages ?? [], after?.messages ?? []).map(([a, b]) =>
-      rowOf(a, b, a?.actor === b?.actor && a?.text === b?.text),
-    ),
+    ...zip(before?.messages ?? [], after?.messages ?? []).map(([a, b]) => ({
+      baseline: a,
+      candidate: b,
+      isSame: a?.actor === b?.actor && a?.text === b?.text,
+    })),
     ...(before?.call || after?.call
-      ? [rowOf(before?.call, after?.call, before?.key === after?.key)]
+      ? [{ baseline: before?.call, candidate: after?.call, isSame: before?.key === after?.key }]
       : []),
   ]);
   const first = rows.findIndex(({ isSame }) => !isSame);
@@ -158,17 +160,54 @@ function pairMoves(
   return [...pairs, ...pairMoves(left, right, laterKeys)];
 }
 
-function rowOf(
-  baseline: StepView | undefined,
-  candidate: StepView | undefined,
-  isSame: boolean,
-): StepRow {
-  return { baseline, candidate, isSame };
-}
-
 function zip<T>(left: readonly T[], right: readonly T[]): [T | undefined, T | undefined][] {
   return Array.from({ length: Math.max(left.length, right.length) }, (_, at) => [
     left[at],
     right[at],
   ]);
+}
+
+export interface Piece {
+  text: string;
+  /** The other text lacks it. */
+  isMarked: boolean;
+}
+
+/** Past this many changed words, all between the first difference and the last is marked. */
+const MOST_WORD_EDITS = 120;
+/** Chinese and Japanese have no spaces, so there each character is compared. */
+const WORDS = /(?:(?![\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}])[\p{L}\p{M}\p{N}_])+|\s+|./gsu;
+
+type Part = Omit<ChangeObject<string[]>, "count">;
+
+export function markDifferences(before: string, after: string): [Piece[], Piece[]] {
+  const [left, right] = [before.match(WORDS) ?? [], after.match(WORDS) ?? []];
+  const most = Math.min(left.length, right.length);
+  let [head, tail] = [0, 0];
+  while (head < most && left[head] === right[head]) head += 1;
+  while (head + tail < most && left.at(-1 - tail) === right.at(-1 - tail)) tail += 1;
+  const middle = (words: string[]): string[] => words.slice(head, words.length - tail);
+  const shared = (value: string[]): Part => ({ value, added: false, removed: false });
+  const parts: Part[] = [
+    shared(left.slice(0, head)),
+    ...(diffArrays(middle(left), middle(right), { maxEditLength: MOST_WORD_EDITS }) ?? [
+      { value: middle(left), added: false, removed: true },
+      { value: middle(right), added: true, removed: false },
+    ]),
+    shared(left.slice(left.length - tail)),
+  ];
+  const without = (other: "added" | "removed"): Piece[] =>
+    parts
+      .filter((part) => !part[other] && part.value.length > 0)
+      .map(({ value, added, removed }) => ({ text: value.join(""), isMarked: added || removed }));
+  return [without("added"), without("removed")];
+}
+
+/** Marks help where two texts are versions of each other. Between unrelated ones they are noise. */
+export function areAlike(sides: readonly Piece[][]): boolean {
+  const length = (pieces: readonly Piece[]): number =>
+    pieces.reduce((sum, { text }) => sum + text.trim().length, 0);
+  return sides.some(
+    (pieces) => length(pieces.filter(({ isMarked }) => !isMarked)) * 2 > length(pieces),
+  );
 }

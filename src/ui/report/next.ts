@@ -1,12 +1,12 @@
 // The way forward from wherever a review stands.
 
-import { type CaseRow, isMiss } from "../../../commands/review/cases.js";
-import { shellWord } from "../../../platform/escape.js";
-import { REASONS } from "../../../policy/decide.js";
-import { type EvaluationResult, suitesOf } from "../../../policy/evaluation.js";
-import type { Command } from "../view.js";
+import { type CaseRow, isMiss } from "../../commands/review/cases.js";
+import { shellWord } from "../../platform/escape.js";
+import { REASONS } from "../../policy/decide.js";
+import { type EvaluationResult, suitesOf } from "../../policy/evaluation.js";
+import type { Command } from "./view.js";
 
-export type Situation =
+type Stage =
   | "applied"
   | "merged"
   | "replaced"
@@ -23,7 +23,7 @@ export type Situation =
 
 export const LAPSE = "earlier approvals lapse";
 
-export function situationOf(result: EvaluationResult): Situation {
+export function findStage(result: EvaluationResult): Stage {
   const { verdict, decisions } = result;
   if (result.applied !== null) return "applied";
   if (result.merged) return "merged";
@@ -38,30 +38,35 @@ export function situationOf(result: EvaluationResult): Situation {
   return result.reason === REASONS.frozen ? "touches-harness" : "failed";
 }
 
+/** `flags` are those that every command needs. With `isFull`, the reader has the diff already. */
 export function nextCommands(
   result: EvaluationResult,
   cases: readonly CaseRow[],
   { flags, isFull }: { flags: string; isFull: boolean },
 ): Command[] {
-  return stepsFor(result, cases, isFull).map(([command, purpose]) => ({
+  return suggest(result, cases, isFull).map(([command, purpose]) => ({
     command: `frostgate ${command}${flags}`,
     purpose,
   }));
 }
 
-type Step = [command: string, purpose: string];
+type Suggestion = [command: string, purpose: string];
 
-function stepsFor(result: EvaluationResult, cases: readonly CaseRow[], isFull: boolean): Step[] {
+function suggest(
+  result: EvaluationResult,
+  cases: readonly CaseRow[],
+  isFull: boolean,
+): Suggestion[] {
   const { id, type, base, reverts } = result;
   const isRequest = type === "expansion";
-  const signed = (verb: string, purpose: string): Step => [
+  const signed = (verb: string, purpose: string): Suggestion => [
     `${verb} ${id} --key YOUR_SSH_KEY -m "YOUR REASON"`,
     purpose,
   ];
   const submit = isRequest ? "expand REQUEST_FILE" : "evaluate";
   const archived = reverts === undefined ? `evaluate --again ${id}` : `revert ${reverts}`;
   const again = isRequest ? submit : archived;
-  switch (situationOf(result)) {
+  switch (findStage(result)) {
     case "applied":
     case "merged":
       return isRequest ? [] : [[`revert ${id}`, "only if it has to be undone"]];
@@ -77,7 +82,7 @@ function stepsFor(result: EvaluationResult, cases: readonly CaseRow[], isFull: b
       return [];
     case "open": {
       const who = lacksOthers(result) ? "another approver" : "an approver";
-      const read: Step[] = isFull ? [] : [[`show ${id}`, "read the diff"]];
+      const read: Suggestion[] = isFull ? [] : [[`show ${id}`, "read the diff"]];
       return [
         ...read,
         signed("approve", `${who} fills in their SSH key and reason`),
@@ -103,7 +108,7 @@ function stepsFor(result: EvaluationResult, cases: readonly CaseRow[], isFull: b
   }
 }
 
-function practice(result: EvaluationResult, cases: readonly CaseRow[]): Step[] {
+function practice(result: EvaluationResult, cases: readonly CaseRow[]): Suggestion[] {
   // `try` runs no holdout, whoever asks.
   const failed = suitesOf(result)
     .filter(([, { status, holdout }]) => status === "FAIL" && !holdout)

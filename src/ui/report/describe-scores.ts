@@ -1,0 +1,187 @@
+// Suites, metrics and cases in words, for the terminal, Markdown, the page and MCP alike.
+import { CASE_FILTERS, type CaseRow, type CaseState } from "../../commands/review/cases.js";
+import type { Criterion } from "../../domain/suite.js";
+import { figure, figureAmong, figureBeside, plural } from "../../platform/words.js";
+import type {
+  BenchmarkResult,
+  EvaluationResult,
+  ExpansionSummary,
+  ImprovementDelta,
+  Interval,
+  MetricResult,
+  RegressionResult,
+} from "../../policy/evaluation.js";
+import { FEWEST_TO_TELL } from "../../policy/scoring/compare.js";
+import { type Outcome, tally } from "../../policy/scoring/outcome.js";
+
+export interface Figure {
+  value: string;
+  interval: string | null;
+}
+
+interface MetricFigures {
+  baseline: Figure;
+  candidate: Figure;
+  minimum: string;
+  /** These two are present where outputs vary. */
+  difference: Figure | null;
+  attempts: string | null;
+  remark: string | null;
+}
+
+const NONE = "-";
+const REMARKS = { PASS: null, FAIL: "below the minimum", UNKNOWN: "cannot be told" };
+export const LEGEND = "Brackets hold 95% intervals. Attempts are per case, baseline / candidate.";
+
+export const STATE_TONES: Record<CaseState, "good" | "bad" | "warn"> = {
+  regressed: "bad",
+  worse: "bad",
+  unknown: "warn",
+  fails: "bad",
+  flaky: "warn",
+  fixed: "good",
+  "still fails": "bad",
+  passes: "good",
+};
+
+export function describeOverall(result: EvaluationResult): string | null {
+  const { improvement_delta: improvement, expansion } = result;
+  const { baseline, candidate, delta } = improvement;
+  if (candidate === null || expansion !== null) return null;
+  if (baseline === null) return `${figure(candidate)}, with no baseline to compare it with`;
+  const moved = `${figureBeside(baseline, candidate)} to ${figureBeside(candidate, baseline)}`;
+  return `${moved} (${signed(delta ?? 0)}); ${describeSignificance(improvement)}`;
+}
+
+export function describeSignificance({
+  p_value,
+  significant,
+  differing_cases,
+}: Pick<ImprovementDelta, "p_value" | "significant" | "differing_cases">): string {
+  if (differing_cases === 0) return "no case differs";
+  if (differing_cases < FEWEST_TO_TELL)
+    return `${plural(differing_cases, "case differs", "cases differ")}: too few cases to tell a trend`;
+  return `${significant ? "significant" : "not significant"}, p = ${Number(p_value?.toPrecision(3))}`;
+}
+
+/**
+ * In groups: outcomes ("2 passed"), moves ("1 regressed"), and what was counted. A flaky case
+ * neither passed nor failed. A holdout that is not revealed has only its totals.
+ */
+export function describeCounts(
+  suite: BenchmarkResult | RegressionResult,
+  rows: readonly CaseRow[],
+): string[][] {
+  const isHidden = suite.holdout && rows.length === 0;
+  const steady = rows.filter(({ state }) => state !== "flaky");
+  const { passed, failed, unknown } = isHidden ? suite : tally(steady.map(({ pass }) => pass));
+  const count = (filter: (row: CaseRow) => boolean): number => rows.filter(filter).length;
+  const subjects = new Set(rows.map(({ subject }) => subject)).size;
+  const { everPass, alwaysPass } = suite.stability;
+  const named = (numbers: Record<string, number>): string[] =>
+    Object.entries(numbers).flatMap(([word, number]) => (number > 0 ? `${number} ${word}` : []));
+  const groups = [
+    suite.holdout ? ["holdout"] : [],
+    [`${passed} passed`, ...named({ failed, unknown, flaky: count(CASE_FILTERS.flaky) })],
+    named({
+      regressed: count(CASE_FILTERS.regressed),
+      worse: count(CASE_FILTERS.worse),
+      "with an unknown score": count((row) => row.state === "unknown" && row.pass !== null),
+      "passed only some attempts": isHidden ? everPass - alwaysPass : 0,
+      fixed: count(CASE_FILTERS.fixed),
+    }),
+    subjects > 1 ? [`over ${subjects} subjects`] : [],
+  ];
+  return groups.filter((group) => group.length > 0);
+}
+
+export function describeMetric(metric: MetricResult): MetricFigures {
+  const { baseline, candidate, minimum, status, intervals, attempts } = metric;
+  const among = (value: number | null): string =>
+    figureAmong(value, [baseline, candidate, minimum]);
+  const mean = (count: number | null): string =>
+    count === null ? NONE : String(Number(count.toFixed(1)));
+  const difference =
+    intervals?.difference && baseline !== null && candidate !== null
+      ? { value: signed(candidate - baseline), interval: bracketed(intervals.difference, signed) }
+      : null;
+  return {
+    baseline: {
+      value: baseline === null ? NONE : among(baseline),
+      interval: bracketed(intervals?.baseline, figure),
+    },
+    candidate: { value: among(candidate), interval: bracketed(intervals?.candidate, figure) },
+    minimum: minimum === null ? NONE : String(minimum),
+    difference,
+    attempts: attempts ? `${mean(attempts.baseline)} / ${mean(attempts.candidate)}` : null,
+    remark: status === "UNKNOWN" && !intervals ? "too much is unknown" : REMARKS[status],
+  };
+}
+
+function bracketed(
+  interval: Interval | null | undefined,
+  show: (value: number) => string,
+): string | null {
+  return interval ? `[${show(interval.low)}, ${show(interval.high)}]` : null;
+}
+
+function signed(delta: number): string {
+  const size = figure(Math.abs(delta));
+  return `${delta < 0 && size !== "0" ? "-" : "+"}${size}`;
+}
+
+/** Why it stands as it does: how often it passed, the scores that moved, and each miss. */
+export function reasonsFor(row: CaseRow): string[] {
+  const { state, attempts, baseline_attempts: before, scores = {}, reasons = [] } = row;
+  const isNoisy = (row.flaky || row.change) && [attempts, before].some(isMixed);
+  const rates = [
+    ...(attempts === undefined ? [] : [describePasses(attempts)]),
+    ...(before === undefined ? [] : [`the baseline ${describePasses(before)}`]),
+  ];
+  const moves = Object.entries(scores).flatMap(([metric, { baseline, candidate }]) => {
+    if (baseline === undefined || baseline === candidate)
+      return candidate === null && state === "unknown" ? [`${metric} is unknown`] : [];
+    return [
+      `${metric} went from ${figureBeside(baseline, candidate)} to ${figureBeside(candidate, baseline)}`,
+    ];
+  });
+  return [
+    ...(isNoisy ? [rates.join(", and ")] : []),
+    ...(moves.length > 0 ? [moves.join(", ")] : []),
+    ...reasons,
+  ];
+}
+
+function isMixed(attempts: readonly Outcome[] | undefined): boolean {
+  return new Set(attempts).size > 1;
+}
+
+export function describePasses(attempts: readonly Outcome[]): string {
+  const count = (outcome: Outcome): number => attempts.filter((each) => each === outcome).length;
+  const unknown = count(null) > 0 ? ` (${count(null)} unknown)` : "";
+  return `passed ${count(true)} of ${attempts.length} attempts${unknown}`;
+}
+
+export function describeRetired(test: NonNullable<ExpansionSummary["retired"]>[number]): string {
+  return `Retires ${test.case} of ${test.suite}${test.name === undefined ? "" : `: ${test.name}`}`;
+}
+
+/** One line for each check, with the keys that the suite gives it. */
+export function describeCriteria(criteria: readonly Criterion[]): string[] {
+  return criteria.flatMap(({ kind, name, checks }) => {
+    const start = kind === "checks" ? "" : `${kind} ${name}: `;
+    if (checks.length === 0) return [`${start}left to the judge`];
+    return checks.map((check) => {
+      const keys = Object.entries(check).filter(([, value]) => value !== undefined);
+      return start + keys.map(([key, value]) => `${key}: ${asWritten(key, value)}`).join(", ");
+    });
+  });
+}
+
+/** Loading turns each text to look for into a list of alternatives, most often of one. */
+function asWritten(key: string, value: unknown): string {
+  if (!key.endsWith("_contain") || !Array.isArray(value)) return JSON.stringify(value);
+  return JSON.stringify(
+    value.map((item) => (Array.isArray(item) && item.length === 1 ? item[0] : item)),
+  );
+}
