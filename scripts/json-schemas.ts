@@ -2,8 +2,8 @@
 // that the readers take are added here: an editor should not underline a file that loads.
 import * as z from "zod";
 import { requestSchema } from "../src/domain/expansion.js";
-import { gateSchema } from "../src/domain/gate.js";
 import { proposalSchema } from "../src/domain/proposal.js";
+import { gateSchema } from "../src/harness/parse-gate.js";
 import { settingsSchema, targetSchema } from "../src/harness/settings-schema.js";
 import {
   benchmarkSchema,

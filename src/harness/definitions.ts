@@ -1,7 +1,7 @@
 // Finds and parses the suites and gates in a harness's folders.
 
 import { getHeapStatistics } from "node:v8";
-import { type Gate, parseGate } from "../domain/gate.js";
+import type { Gate } from "../domain/gate.js";
 import { FOLDERS, inHarness } from "../domain/harness.js";
 import type { Suite } from "../domain/suite.js";
 import { badInput, HarnessError, type Problem } from "../errors.js";
@@ -15,6 +15,7 @@ import type { Snapshot } from "../platform/git/snapshot.js";
 import { isUnder } from "../platform/globs.js";
 import { MIB, mebibytes } from "../platform/limits.js";
 import { quote, suggest } from "../platform/words.js";
+import { parseGate } from "./parse-gate.js";
 import { parseCaseRows, parseSuite, parseSuiteHead } from "./parse-suite.js";
 import { findResource, notFound, resolveResources, type Search } from "./resources.js";
 

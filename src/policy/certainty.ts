@@ -3,7 +3,7 @@
 
 import type { SubjectResults } from "../domain/trial.js";
 import { figure } from "../platform/words.js";
-import { allowedMovement, anchorOf, movesOf } from "./movement.js";
+import { allowedMovement, anchorOf, movesOf } from "./gates/conditions/movement.js";
 import { countFailedTries } from "./retries/guard.js";
 import { difference, type Estimate, exactly, zFor } from "./scoring/confidence.js";
 import { atLeast } from "./scoring/outcome.js";

@@ -7,8 +7,9 @@ import { isFrozen } from "../subjects/placed.js";
 import { missesClearly, sureLevel } from "./certainty.js";
 import { findDoubts, unsureScores } from "./doubts.js";
 import type { Assessment, Firing } from "./evaluation.js";
-import { evidenceFor, type ScoredSituation } from "./fire.js";
-import { allowedMovement, movesOf } from "./movement.js";
+import { allowedMovement, movesOf } from "./gates/conditions/movement.js";
+import { usageBySide } from "./gates/conditions/usage.js";
+import { testGate } from "./gates/conditions.js";
 import { luckDoubts } from "./retries/guard.js";
 import {
   keyOf,
@@ -19,10 +20,10 @@ import {
   statusOfAll,
   testsWith,
 } from "./scoring/score.js";
+import type { ScoredSituation } from "./situation.js";
 import { type Facts, guardOf, type Situation } from "./situation.js";
 import { countOf, summarise } from "./summarise.js";
 import { scoreSubjects } from "./test-status.js";
-import { usageBySide } from "./usage.js";
 
 export const REASONS = {
   frozen: "Proposal modifies the frozen harness",
@@ -99,7 +100,7 @@ function fireGates(
   luck: readonly GateEvidence[],
 ): { terms: GateTerms; firing: Firing }[] {
   const gates = [
-    ...situation.harness.gates.map((gate) => ({ ...gate, evidence: evidenceFor(gate, situation) })),
+    ...situation.harness.gates.map((gate) => ({ ...gate, evidence: testGate(gate, situation) })),
     {
       ...EVIDENCE_GATE,
       approvers: situation.facts.needs_amendment_quorum

@@ -3,8 +3,8 @@ import type { GateEvidence } from "../domain/gate.js";
 import { isAdaptive } from "../domain/harness.js";
 import { figure, plural, someOf, unique } from "../platform/words.js";
 import { openQuestions } from "./certainty.js";
-import { type ScoredSituation, votesOf } from "./fire.js";
 import { metricsWith, type Scored, statusOfAll, testsWith } from "./scoring/score.js";
+import { type ScoredSituation, votesOf } from "./situation.js";
 
 export function findDoubts(situation: ScoredSituation): GateEvidence[] {
   return [

@@ -4,6 +4,7 @@ import type { Harness } from "../domain/harness.js";
 import { canonicalJson } from "../platform/digest.js";
 import type { Ruling } from "./decide.js";
 import type { Assessment } from "./evaluation.js";
+import { conditionsIn } from "./gates/conditions.js";
 
 /** The gates of a ruling that the approvals of an earlier review of the same bytes still cover. */
 export function gatesCovered(harness: Harness, ruling: Ruling, earlier: Assessment): string[] {
@@ -14,7 +15,7 @@ export function gatesCovered(harness: Harness, ruling: Ruling, earlier: Assessme
   ];
   if (!harness.settings.keep_approvals || suites.some(({ status }) => status !== "PASS")) return [];
   const scoreGates = [
-    ...harness.gates.filter(isAboutScores).map(({ id }) => id),
+    ...harness.gates.filter(readsResults).map(({ id }) => id),
     ...(luck ? [EVIDENCE_GATE.id] : []),
   ];
   const others = assessment.firings.filter(({ id }) => !scoreGates.includes(id));
@@ -24,6 +25,6 @@ export function gatesCovered(harness: Harness, ruling: Ruling, earlier: Assessme
     : [];
 }
 
-function isAboutScores({ when }: Gate): boolean {
-  return when.metric_movement !== undefined || when.usage_growth !== undefined;
+function readsResults(gate: Gate): boolean {
+  return conditionsIn(gate).some(({ reads }) => reads === "results");
 }

@@ -5,7 +5,9 @@ import type { Harness, Zone } from "../domain/harness.js";
 import { newestRules, type Rules } from "../domain/rules.js";
 import { NOTHING_SPENT, type Spent, type SubjectResults } from "../domain/trial.js";
 import type { FileDiff } from "../platform/git/diff.js";
+import { nameKey } from "../platform/words.js";
 import { type Guard, type History, NO_HISTORY } from "./retries/guard.js";
+import type { Scored } from "./scoring/score.js";
 
 export interface Situation {
   rules: Rules;
@@ -17,6 +19,11 @@ export interface Situation {
   reverts?: string | undefined;
   /** What this try has paid for those results. */
   spent: Spent;
+}
+
+/** A situation whose suites have been scored. */
+export interface ScoredSituation extends Situation {
+  scored: readonly Scored[];
 }
 
 /** For results that belong to no proposal, as when a harness is examined. */
@@ -89,3 +96,14 @@ export const NO_FACTS: Readonly<Facts> = {
   gist: null,
   expansion: null,
 };
+
+/** One audit for each distinct auditor that cast one of these votes. Another vote cancels nothing. */
+export function votesOf(audits: readonly Audit[], votes: readonly Audit["vote"][]): Audit[] {
+  return [
+    ...new Map(
+      audits
+        .filter(({ vote }) => votes.includes(vote))
+        .map((audit) => [nameKey(audit.auditor), audit]),
+    ).values(),
+  ];
+}

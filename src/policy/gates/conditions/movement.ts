@@ -1,19 +1,46 @@
 // The ways in which a metric can move further than a gate allows.
-import { isAdaptive } from "../domain/harness.js";
-import { figure } from "../platform/words.js";
-import { anchorKey } from "./retries/record.js";
-import { difference, type Estimate, exactly } from "./scoring/confidence.js";
-import { EPSILON } from "./scoring/outcome.js";
-import { estimateOf, keyOf, type Metric, type Reading, type Scored } from "./scoring/score.js";
-import type { Situation } from "./situation.js";
+import { isAdaptive } from "../../../domain/harness.js";
+import { share as fraction } from "../../../platform/formats/fields.js";
+import { figure } from "../../../platform/words.js";
+import { anchorKey } from "../../retries/record.js";
+import { difference, type Estimate, exactly } from "../../scoring/confidence.js";
+import { EPSILON } from "../../scoring/outcome.js";
+import { estimateOf, keyOf, type Metric, type Reading, type Scored } from "../../scoring/score.js";
+import type { Situation } from "../../situation.js";
+import { gateCondition } from "../condition.js";
 
-export interface Move {
+interface Move {
   /** By how much it passes what is allowed. */
   excess: Estimate;
   isLoss: boolean;
   /** Continues a sentence that starts with the metric. */
   text: string;
 }
+
+export const metricMovement = gateCondition({
+  key: "metric_movement",
+  schema: fraction.describe("The share of its baseline by which a metric may move."),
+  reads: "results",
+  test: (share, situation) =>
+    situation.scored
+      .filter(({ suite }) => suite.kind === "benchmark")
+      .flatMap((scored) =>
+        [...scored.candidate.metrics.keys()].flatMap((metric) =>
+          movesOf(situation, scored, metric, share)
+            .slice(0, 1)
+            .map(({ text }) => ({
+              text: `${metric} of ${scored.suite.id} ${text}`,
+              path: scored.of.subject,
+            })),
+        ),
+      ),
+  phrases: ["Metric movement > 10% (positive or negative)"],
+  fromPhrase(phrase) {
+    const pattern = /^metric movement > ?(\d+(?:\.\d+)?) ?%( \(positive or negative\))?$/;
+    const percent = pattern.exec(phrase)?.[1];
+    return percent === undefined ? undefined : Number(percent) / 100;
+  },
+});
 
 /** The share by which the strictest gate lets a metric move. Undefined if no gate watches that. */
 export function allowedMovement({ harness }: Situation): number | undefined {
