@@ -2,6 +2,7 @@ import pLimit, { type LimitFunction } from "p-limit";
 import type { RunnerConfig } from "../domain/settings.js";
 import type { Transcript } from "../domain/transcript.js";
 import { HarnessError } from "../errors.js";
+import { addVariables } from "../platform/redact.js";
 import { priced } from "./cost.js";
 import type { Functions } from "./runners/function.js";
 import { kindOf } from "./runners/kinds.js";
@@ -38,6 +39,7 @@ export async function createRunner(
   { runner, role }: Pick<Call, "runner" | "role">,
   functions: Functions = {},
 ): Promise<Runner> {
+  addVariables(runner);
   return kindOf(runner).create(runner, { role, functions });
 }
 

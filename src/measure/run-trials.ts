@@ -14,20 +14,31 @@ import {
 } from "../domain/result.js";
 import type { Rules } from "../domain/rules.js";
 import { isInstant } from "../domain/settings.js";
-import { awaitedSkill, inspectedPaths, runCommandsOf, type Suite } from "../domain/suite.js";
+import {
+  awaitedSkill,
+  checksOf,
+  inspectedPaths,
+  runCommandsOf,
+  type Suite,
+} from "../domain/suite.js";
 import type { Transcript } from "../domain/transcript.js";
 import { type Trial, type TrialRange, trialsOf } from "../domain/trial.js";
+import type { Output, StoredTranscript } from "../ledger/archive/records.js";
 import { digestOf } from "../platform/digest.js";
 import { type Entry, MODES } from "../platform/git/change.js";
+import { stringsIn } from "../platform/json.js";
+import { disguise, redact, redactOutput } from "../platform/redact.js";
 import type { Side } from "../subjects/side.js";
 import { Bounded } from "./checks/bounded.js";
-import { type Grading, grade, type Ungraded } from "./checks/grade.js";
+import { type Checked, forbiddenBy, hideCaught, hideUnmistakable } from "./checks/caught.js";
+import { grade, type Ungraded } from "./checks/grade.js";
 import { contextOf, judgeRequest } from "./checks/judge.js";
 import { prejudge, readJudgement } from "./checks/judgement.js";
 import type { Graders } from "./checks/kind.js";
 import { readScriptResult } from "./checks/kinds/programs.js";
 import type { Call } from "./executor.js";
 import { ownFile } from "./programs.js";
+import { traitsOf } from "./runners/kinds.js";
 import { type Program, plainRequest, type Question, type Request } from "./runners/runner.js";
 
 // Puts a check's questions about one trial to the judge, or to a script.
@@ -75,9 +86,10 @@ export async function askJudge(
   const obvious = prejudge(question, rules);
   if (obvious !== undefined) return obvious;
   if (judge === undefined) return unknown("needs a judge, and the harness has none");
-  const request = judgeRequest(judge, question, toolbox.tree);
+  const asked = traitsOf(judge).inProcess ? question : disguise(question);
+  const request = judgeRequest(judge, asked, toolbox.tree);
   const answer = await ask(nameOf("judge", question), { role: "judge", runner: judge, request });
-  return readJudgement(question, answer, rules);
+  return readJudgement(asked, answer, rules);
 }
 
 /** Stored answers are found by this name, so it may not change for a question that has not. */
@@ -91,7 +103,7 @@ function located(argv: readonly string[], { resources }: Suite): string[] {
 }
 
 /** Serves one call of a trial. `question` is set when it is the judge's or a script's. */
-export type Serve = (call: Call, trial: Trial, question?: string) => Promise<Transcript>;
+export type Serve = (call: Call, trial: Trial, question?: string) => Promise<StoredTranscript>;
 
 export interface Running {
   loaded: Loaded;
@@ -101,6 +113,14 @@ export interface Running {
   width: number;
   signal?: AbortSignal | undefined;
   onTrials?: ((count: number) => void) | undefined;
+  /** Given each transcript, redacted, once its trial is graded. */
+  onOutput?: ((output: Output) => void) | undefined;
+}
+
+/** A trial that has been run. Its graders' answers are added as they come, by their question. */
+interface Ran extends Trial, Ungraded {
+  transcript: StoredTranscript;
+  answers: [string, Transcript][];
 }
 
 /** Trials that take no time are graded this many together, under one time limit. */
@@ -112,23 +132,31 @@ const PLAIN_PASS: Result = Object.freeze({ grades: Object.freeze([PASSED]) });
 export async function runTrials(
   side: Side,
   ranges: readonly TrialRange[],
-  { loaded, rules, serve, width, signal, onTrials }: Running,
+  { loaded, rules, serve, width, signal, onTrials, onOutput }: Running,
 ): Promise<Results> {
   const { target, subject } = side;
   const [results, keep] = collector(ranges);
-  const gradeSoon = grader<Trial & Ungraded>({
-    rules,
-    bounded: new Bounded(),
-    gradersFor: (trial) =>
-      gradersFor(loaded, rules, trial, (question, call) =>
-        serve({ ...call, key: `${question}/${trial.key}` }, trial, question),
-      ),
+  const bounded = new Bounded();
+  const forbidden = forbiddenBy(loaded.harness);
+  const gradeSoon = inTurns((ran: readonly Ran[]) => {
+    if (forbidden.length > 0) hideCaught(ran.map(checkedText), forbidden, bounded);
+    // A redacted output no longer shows what its checks saw, so its stored grades stand.
+    const ungraded = ran.filter(({ transcript }) => transcript.grades === undefined);
+    const fresh = grade(ungraded, { rules, bounded, gradersFor: gradersOfTrial }).values();
+    return ran.map(({ transcript }) => transcript.grades ?? fresh.next().value ?? []);
   });
-  const runOne = async (trial: Trial): Promise<Trial & Ungraded> => {
+  const gradersOfTrial = (trial: Ran): Graders =>
+    gradersFor(loaded, rules, trial, async (question, call) => {
+      const answer = await serve({ ...call, key: `${question}/${trial.key}` }, trial, question);
+      trial.answers.push([question, answer]);
+      return answer;
+    });
+  const runOne = async (trial: Trial): Promise<Ran> => {
     const { suite, testCase, attempt, key } = trial;
     const request = requestFor(loaded, side, trial);
     const transcript = await serve({ key, role: "subject", runner: target.runner, request }, trial);
-    return { suite, testCase, attempt, key, subject, traits: target.traits, transcript };
+    const { traits } = target;
+    return { suite, testCase, attempt, key, subject, traits, transcript, answers: [] };
   };
 
   const trials = trialsOf(target, ranges);
@@ -140,7 +168,7 @@ export async function runTrials(
       const ran = await Promise.all(next.map(runOne));
       const grades = await gradeSoon(ran);
       for (const [at, trial] of ran.entries())
-        keep(trial, resultOf(grades[at] as Grade[], trial.transcript));
+        keep(trial, resultOf(release(trial, grades[at] as Grade[], onOutput), trial.transcript));
       onTrials?.(next.length);
     }
   };
@@ -153,6 +181,27 @@ export async function runTrials(
   await Promise.all(workers);
   if (failure !== undefined) throw failure.error;
   return results;
+}
+
+function checkedText({ testCase, transcript }: Ran): Checked {
+  return { text: stringsIn(transcript).join("\n"), checks: checksOf(testCase) };
+}
+
+/** Checks read what was really said. From here on, a trial and its grades hold no secret. */
+function release(trial: Ran, graded: Grade[], onOutput: Running["onOutput"]): Grade[] {
+  const { suite, testCase, attempt, transcript, answers } = trial;
+  if (answers.length > 0 && graded.some(({ score }) => score !== 1))
+    for (const text of stringsIn(transcript)) hideUnmistakable(text);
+  const [grades, output, replies] = [
+    redact(graded),
+    redactOutput(transcript),
+    redactOutput(answers),
+  ];
+  const place = { suite: suite.id, case: testCase.id, attempt };
+  const isRedacted = output !== transcript || replies !== answers;
+  onOutput?.({ ...place, transcript: isRedacted ? { ...output, grades } : output });
+  for (const [question, reply] of replies) onOutput?.({ ...place, question, transcript: reply });
+  return grades;
 }
 
 /** Keeps results in the order of their cases and attempts, whichever finishes first. */
@@ -187,17 +236,17 @@ function resultOf(grades: readonly Grade[], { ending, usage }: Transcript): Resu
  * Grades the trials of one turn of the event loop together, since each time limit starts a thread.
  * Waiting for that turn also lets signals and finished compressions in.
  */
-function grader<Each extends Ungraded>(
-  grading: Grading<Each>,
-): (trials: readonly Each[]) => Promise<Grade[][]> {
-  let waiting: Each[] = [];
+function inTurns(
+  gradeAll: (trials: readonly Ran[]) => ReturnType<typeof grade>,
+): (trials: readonly Ran[]) => Promise<Grade[][]> {
+  let waiting: Ran[] = [];
   let graded: Promise<ReturnType<typeof grade>> | undefined;
   return async (trials) => {
     const end = waiting.push(...trials);
     graded ??= nextTurn().then(() => {
       const all = waiting;
       [waiting, graded] = [[], undefined];
-      return grade(all, grading);
+      return gradeAll(all);
     });
     return Promise.all((await graded).slice(end - trials.length, end));
   };

@@ -1,4 +1,5 @@
 // Where calls are really made: it joins trials to runners, an executor, a journal and progress.
+
 import { randomUUID } from "node:crypto";
 import type { Target } from "../domain/harness.js";
 import type { Loaded } from "../domain/loaded.js";
@@ -10,6 +11,7 @@ import { countTrials, firstTrials, type TrialRange } from "../domain/trial.js";
 import { HarnessError } from "../errors.js";
 import type { Journal } from "../ledger/archive/journal.js";
 import type { Output } from "../ledger/archive/records.js";
+import { addVariables } from "../platform/redact.js";
 import type { Side } from "../subjects/side.js";
 import { Budget } from "./cost.js";
 import { type Call, createRunner, type Executor, inProcessExecutor } from "./executor.js";
@@ -41,6 +43,7 @@ export class TrialRunner {
     private readonly options: RunOptions,
     readonly executor: Executor = inProcessExecutor(options),
   ) {
+    addVariables(loaded.harness.settings);
     this.budget = new Budget(loaded.harness.settings.max_cost);
     this.context = { objects: loaded.toolbox.objects, signal: options.signal, budget: this.budget };
   }
@@ -73,6 +76,7 @@ export class TrialRunner {
       serve: await this.server(side, recording),
       width: 2 * capacity,
       signal: options.signal,
+      onOutput: recording.onOutput,
       onTrials: (count) => {
         this.done += count;
         const total = Math.max(this.done, this.total);
@@ -128,16 +132,12 @@ export class TrialRunner {
       );
     return async (call, trial, question) => {
       const { role, request } = call;
-      let transcript =
+      const transcript =
         recording.standIn?.(call, trial, question) ??
         (await (role === "subject" && reader ? reader.run(request, this.context) : live(call)));
-      if (request.collect.length > 0 && side.workspace === null) {
-        const files = request.collect.map((path) => [path, side.files[path] ?? null] as const);
-        transcript = { ...transcript, files: Object.fromEntries(files) };
-      }
-      const { suite, testCase, attempt } = trial;
-      recording.onOutput?.({ suite: suite.id, case: testCase.id, attempt, question, transcript });
-      return transcript;
+      if (request.collect.length === 0 || side.workspace !== null) return transcript;
+      const files = request.collect.map((path) => [path, side.files[path] ?? null] as const);
+      return { ...transcript, files: Object.fromEntries(files) };
     };
   }
 }

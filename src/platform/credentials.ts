@@ -6,23 +6,29 @@ export interface Credential {
   end: number;
   /** The parts of it that are to be hidden. */
   secrets: string[];
+  /** Its form is that of a credential and of nothing else. */
+  isUnmistakable: boolean;
 }
-
-const WORD = String.raw`[\w+/~-]`;
 
 const CANDIDATE = new RegExp(
   [
-    String.raw`(?<block>-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,10}-----[^]{0,16000}?(?:-----END |$))`,
-    String.raw`\b[a-z][a-z\d+]{1,15}://(?<login>[^\s/:@]{0,100}:(?<password>[^\s/@]{1,200}))@`,
-    String.raw`(?:passw(?:or)?d|secret|token|key)(?:\\?["'])? ?[:=] ?(?:\\?["'])?(?<value>[^\s"'\\,;<>{}$[]{6,500})`,
+    /(?<block>-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,10}-----[\s\S]{0,16000}?(?:-----END |$))/,
+    /:\/\/(?<login>[^\s/:@]{0,100}:(?<password>[^\s/@]{1,200}))@/,
+    /[:=](?<=(?<label>(?:passw(?:or)?d|secret|token|key)\\?["']? ?)[:=]) ?\\?["']?(?<value>[^\s"'\\,;<>{}$[]{6,500})/,
     // A token may have several parts with dots between them.
-    String.raw`(?<!${WORD})${WORD}{8,}(?:\.${WORD}{6,}){0,4}`,
-  ].join("|"),
+    /(?<![\w+/~-])[\w+/~-]{12,}(?:\.[\w+/~-]{6,}){0,4}/,
+  ]
+    .map(({ source }) => source)
+    .join("|"),
   "gi",
 );
 
-const TOKENS = [
-  /(?:^|[^a-z])(?:[spr]k|gh[pousr]|github_pat|glpat|xox[a-z]|hf|npm)[_-].{12}|A[KS]IA[A-Z\d]{16}/,
+/** The prefixes that well-known services give their tokens. */
+const PREFIXED =
+  /(?<![a-z\d])(?:[spr]k|gh[pousr]|github_pat|glpat|xox[a-z]|hf|npm)[_-][\w-]{0,24}[A-Za-z\d]{16}|A[KS]IA[A-Z\d]{16}/;
+
+const RANDOM_LOOKING = [
+  /^(?:sk|gh[pousr]|glpat|xox[a-z])[_-]/,
   /(?<![a-z\d])(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{12}/i,
   /^(?=.*[a-z])(?=.*[A-Z])(?=(?:\D*\d){3}).{20}/,
   /[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}/i,
@@ -31,9 +37,12 @@ const TOKENS = [
 /** In order. Many are harmless, such as a commit's id, so being here hides nothing by itself. */
 export function findCredentials(text: string): Credential[] {
   const found: Credential[] = [];
-  for (const { 0: whole, index: start, groups = {} } of text.matchAll(CANDIDATE)) {
-    const secrets = secretParts(whole, groups);
-    if (secrets.length > 0) found.push({ start, end: start + whole.length, secrets });
+  for (const { 0: match, index, groups = {} } of text.matchAll(CANDIDATE)) {
+    const { block, login, label = "" } = groups;
+    const secrets = secretParts(label + match, groups);
+    if (secrets.length === 0) continue;
+    const isUnmistakable = (block ?? login) !== undefined || PREFIXED.test(match);
+    found.push({ start: index - label.length, end: index + match.length, secrets, isUnmistakable });
   }
   return found;
 }
@@ -43,11 +52,12 @@ function secretParts(
   { block, login, password = "", value }: Record<string, string | undefined>,
 ): string[] {
   if (block !== undefined) return block.match(/(?<!\\)[A-Za-z\d+/=]{16,}/g) ?? [];
-  // A password that is an ordinary word is hidden only together with what marks it as one.
-  if (login !== undefined) return isPassword(password) ? [password] : [`${login}@`];
-  if (value !== undefined && isPassword(value)) return [value.length < 8 ? whole : value];
-  const word = value ?? whole;
-  return word.length >= 12 && TOKENS.some((token) => token.test(word)) ? [word] : [];
+  // A short password, or one that is a word, is hidden only together with what marks it as one.
+  if (login !== undefined)
+    return isPassword(password) && password.length >= 8 ? [password] : [`${login}@`];
+  const word = value?.replace(/[.)`*]+$/, "") ?? whole;
+  if (value !== undefined && isPassword(word)) return [word.length < 8 ? whole : word];
+  return [PREFIXED, ...RANDOM_LOOKING].some((form) => form.test(word)) ? [word] : [];
 }
 
 /** Whether it mixes letters with digits or symbols, as no word, number or short name does. */
@@ -55,18 +65,16 @@ export function isPassword(text: string): boolean {
   return /[a-z]/i.test(text) && /[a-z]\d|\d[a-z]|[!#%&*@^]./i.test(text);
 }
 
-const CREDENTIALS_FILE = new RegExp(
-  `(?:^|/)(?:${[
-    String.raw`\.env(?:rc|[._-](?!(?:example|sample|template)$)[^/]*)?|\.dev\.vars`,
-    String.raw`[._]netrc|\.(?:npmrc|pypirc|pgpass|htpasswd|git-credentials|s3cfg)`,
-    String.raw`id_(?:rsa|dsa|ecdsa|ed25519)(?:_sk)?|kubeconfig|credentials`,
-    String.raw`[^/]*\.(?:env|pem|key|p12|pfx|jks|keystore|ppk|kdbx|tfvars|tfstate)`,
-    String.raw`[^/]*(?:credentials|secrets?|service[_-]?account)[^/]*\.(?:json|ya?ml|toml|ini)`,
-    String.raw`\.(?:ssh|aws|gnupg|kube|docker)/.*|\.codex/auth\.json|\.claude/settings\.local\.json`,
-  ].join("|")})$`,
-  "i",
-);
+/** Each is matched against the end of a path, from the start of a name. */
+const CREDENTIALS_FILES = [
+  /\.env(?:rc|[._-](?!(?:example|sample|template)$)[^/]*)?|\.dev\.vars/,
+  /[._]netrc|\.(?:npmrc|pypirc|pgpass|htpasswd|git-credentials|s3cfg)/,
+  /id_(?:rsa|dsa|ecdsa|ed25519)(?:_sk)?|kubeconfig|credentials/,
+  /[^/]*\.(?:env|pem|key|p12|pfx|jks|keystore|ppk|kdbx|tfvars|tfstate)/,
+  /[^/]*(?:credentials|secret|service[_-]?account)[^/]*\.(?:json|ya?ml|toml|ini)/,
+  /\.(?:ssh|aws|gnupg|kube|docker)\/.*|\.codex\/auth\.json|\.claude\/settings\.local\.json/,
+].map(({ source }) => new RegExp(`(?:^|/)(?:${source})$`, "i"));
 
 export function isCredentialsFile(path: string): boolean {
-  return CREDENTIALS_FILE.test(path);
+  return CREDENTIALS_FILES.some((name) => name.test(path));
 }

@@ -1,4 +1,16 @@
-import { closeSync, fsyncSync, openSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { randomUUID } from "node:crypto";
+import {
+  closeSync,
+  fsyncSync,
+  linkSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { badInput, messageOf, systemCode } from "../errors.js";
@@ -36,6 +48,20 @@ export function readInput(path: string, shown: string = path): Buffer {
     message = CAUSES[systemCode(error) ?? ""] ?? `cannot be read: ${messageOf(error)}.`;
   }
   throw badInput([{ file: shown, message }]);
+}
+
+/** Writes a private file whole, unless it exists. Of several processes, the first one wins. */
+export function createOnce(file: string, content: string | Buffer): void {
+  const draft = `${file}.${randomUUID()}`;
+  mkdirSync(dirname(file), { recursive: true });
+  try {
+    writeFileSync(draft, content, { mode: 0o600 });
+    linkSync(draft, file);
+  } catch (error) {
+    if (systemCode(error) !== "EEXIST") throw error;
+  } finally {
+    rmSync(draft, { force: true });
+  }
 }
 
 /** Makes a new name in a folder survive a power cut. Some systems cannot, and need not. */

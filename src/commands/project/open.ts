@@ -11,6 +11,7 @@ import type { ProjectOptions } from "../../measure/options.js";
 import { MODES } from "../../platform/git/change.js";
 import { type Repository, type Revision, withRepository } from "../../platform/git/repository.js";
 import { readWorktree } from "../../platform/git/worktree.js";
+import { addVariables } from "../../platform/redact.js";
 import { checkPin } from "./lineage.js";
 import { Notifier } from "./notify.js";
 import { cwdOf, type Project } from "./project.js";
@@ -50,6 +51,7 @@ export function withUncheckedProject<T>(
         hint: `Run \`frostgate freeze --commit\` on ${base.name}.`,
       });
     }
+    addVariables(declared?.settings);
     const notifier = new Notifier(declared?.settings.notify, options);
     const shared = declared?.settings.archive;
     const archive = await openArchive(repository, dir, shared, options, notifier.watch);

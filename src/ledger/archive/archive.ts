@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import {
   accessSync,
   appendFileSync,
@@ -12,7 +13,7 @@ import { dirname, join, relative } from "node:path";
 import { evidenceOf, type LedgerEntry, type LedgerEvent } from "../../domain/entry.js";
 import { HarnessError, systemCode } from "../../errors.js";
 import { sha256 } from "../../platform/digest.js";
-import { attempt, syncFolder } from "../../platform/files.js";
+import { attempt, createOnce, syncFolder } from "../../platform/files.js";
 import { isHeld, type Waiting, withMutex } from "../../platform/mutex.js";
 import { sign, verifySignature } from "../../platform/signing.js";
 import { VERSION } from "../../version.js";
@@ -64,12 +65,14 @@ type Work<T> = (transaction: Transaction) => T | Promise<T>;
 
 const CANNOT_WRITE = ["EACCES", "EPERM", "EROFS", "ENOSPC", "EDQUOT", "EFBIG"];
 const MOST_RACES = 50;
+const KEY_FILE = "frostgate-sealing.key";
 
 export class Archive {
   readonly log: string;
   readonly evidence: EvidenceStore;
   /** Locks, journals and the index: nothing that an audit needs. */
   private readonly local: string;
+  private key: Buffer | undefined;
 
   constructor(private readonly options: ArchiveOptions) {
     this.log = join(options.ledger, "log.jsonl");
@@ -139,7 +142,24 @@ export class Archive {
   }
 
   journal(key: string): Journal {
-    return new Journal(join(this.local, "journals", key));
+    return new Journal(join(this.local, "journals", key), () => this.sealingKey());
+  }
+
+  /**
+   * Seals what must be kept whole and may hold a secret. It is this clone's alone, and lies outside
+   * the ledger, so that a copy of that folder gives nothing away. Only a read-only `.git` puts it inside.
+   */
+  sealingKey(): Buffer {
+    const [outside, inside] = [
+      join(this.options.outer.commonDir, KEY_FILE),
+      join(this.local, KEY_FILE),
+    ];
+    const keyIn = (file: string): Buffer => {
+      if (!existsSync(file)) createOnce(file, randomBytes(32));
+      return readFileSync(file);
+    };
+    this.key ??= (existsSync(inside) ? undefined : attempt(() => keyIn(outside))) ?? keyIn(inside);
+    return this.key;
   }
 
   /** Adds the entries that other clones wrote to the shared archive. */

@@ -1,21 +1,20 @@
 // The transcripts of a run that is under way, so that an interrupted run pays for none twice.
+// They have yet to be graded, so they cannot be redacted. They are sealed instead.
+
 import { randomBytes } from "node:crypto";
 import {
   closeSync,
   existsSync,
   fdatasync,
-  linkSync,
-  mkdirSync,
   openSync,
   rmSync,
   truncateSync,
   writeFileSync,
 } from "node:fs";
-import { dirname } from "node:path";
 import { type Transcript, transcriptSchema } from "../../domain/transcript.js";
-import { systemCode } from "../../errors.js";
+import { createOnce } from "../../platform/files.js";
 import { parseJson } from "../../platform/json.js";
-import { ownedName } from "../../platform/owner.js";
+import { seal, unseal } from "../../platform/seal.js";
 import { readLines } from "./log.js";
 
 const SYNC_EVERY_MS = 250;
@@ -25,7 +24,10 @@ export class Journal {
   private syncing: Promise<void> | undefined;
   private syncedAt = 0;
 
-  constructor(private readonly file: string) {}
+  constructor(
+    private readonly file: string,
+    private readonly secret: () => Buffer,
+  ) {}
 
   /**
    * Names this journal, creating it if need be. The archive records the name, so a journal that
@@ -33,19 +35,10 @@ export class Journal {
    */
   token(): string {
     for (const { text } of readLines(this.file)) return text;
-    const draft = `${this.file}.${ownedName()}`;
-    mkdirSync(dirname(this.file), { recursive: true });
-    try {
-      writeFileSync(draft, `${randomBytes(12).toString("hex")}\n`);
-      linkSync(draft, this.file);
-    } catch (error) {
-      if (systemCode(error) !== "EEXIST") throw error;
-      // Either another process just made it, or a power cut left it empty.
-      const [first] = readLines(this.file);
-      if (first === undefined) this.discard();
-    } finally {
-      rmSync(draft, { force: true });
-    }
+    createOnce(this.file, `${randomBytes(12).toString("hex")}\n`);
+    // A power cut can leave it empty.
+    const [first] = readLines(this.file);
+    if (first === undefined) this.discard();
     return this.token();
   }
 
@@ -60,8 +53,9 @@ export class Journal {
     const transcripts = new Map<string, Transcript>();
     for (const { text, offset, isWhole } of readLines(this.file)) {
       const row = isWhole ? parseJson(text) : undefined;
-      const transcript = Array.isArray(row) ? transcriptSchema.safeParse(row[1]).data : undefined;
-      if (transcript !== undefined) transcripts.set(String((row as unknown[])[0]), transcript);
+      const [key, stored] = Array.isArray(row) ? row : [];
+      const transcript = transcriptSchema.safeParse(this.opened(stored)).data;
+      if (transcript !== undefined) transcripts.set(String(key), transcript);
       if (repair && !isWhole) truncateSync(this.file, offset);
     }
     return transcripts;
@@ -71,7 +65,8 @@ export class Journal {
   add(key: string, transcript: Transcript): void {
     this.handle ??= openSync(this.file, "a");
     const { handle } = this;
-    writeFileSync(handle, `${JSON.stringify([key, transcript])}\n`);
+    const sealed = seal(this.secret(), JSON.stringify(transcript)).toString("base64");
+    writeFileSync(handle, `${JSON.stringify([key, sealed])}\n`);
     if (this.syncing !== undefined || Date.now() - this.syncedAt < SYNC_EVERY_MS) return;
     this.syncing = new Promise((resolve) =>
       fdatasync(handle, () => {
@@ -98,5 +93,11 @@ export class Journal {
 
   discard(): void {
     rmSync(this.file, { force: true });
+  }
+
+  /** Releases 1 and 2 stored a transcript as it is. */
+  private opened(stored: unknown): unknown {
+    if (typeof stored !== "string") return stored;
+    return parseJson(unseal(this.secret(), Buffer.from(stored, "base64"))?.toString() ?? "");
   }
 }

@@ -1,5 +1,7 @@
 // What the evidence files hold. Each starts with one line of JSON that gives its kind and format.
+
 import * as z from "zod";
+import type { Grade } from "../../domain/result.js";
 import { type Result, type Results, TIMED_OUT, UNANSWERED } from "../../domain/result.js";
 import { needsUpgrade } from "../../domain/rules.js";
 import { type Transcript, transcriptSchema, trialUsageSchema } from "../../domain/transcript.js";
@@ -8,6 +10,7 @@ import { isRecord } from "../../platform/digest.js";
 import { type FileChange, MODES, outline, type PathChange } from "../../platform/git/change.js";
 import type { ObjectStore } from "../../platform/git/objects.js";
 import { parseJson } from "../../platform/json.js";
+import { redact } from "../../platform/redact.js";
 import type { Report } from "../../policy/present.js";
 import { type EvidenceStore, evidencePath, Packer } from "./evidence.js";
 
@@ -15,13 +18,16 @@ import { type EvidenceStore, evidencePath, Packer } from "./evidence.js";
 const FORMATS = { report: 1, results: 2, outputs: 1, change: 1, harness: 1 } as const;
 type Kind = keyof typeof FORMATS;
 
+/** One that was redacted cannot be graded again, so it carries the grades that it was given. */
+export type StoredTranscript = Transcript & { grades?: Grade[] | undefined };
+
 /** One transcript of a trial. `question` tells a judge's or a script's from the subject's. */
 export interface Output {
   suite: string;
   case: string;
   attempt: number;
   question?: string | undefined;
-  transcript: Transcript;
+  transcript: StoredTranscript;
 }
 
 const names = z.array(z.string());
@@ -92,7 +98,7 @@ const outputSchema = z.object({
   ...place,
   attempt: z.int(),
   question: z.string().optional(),
-  reply: transcriptSchema,
+  reply: transcriptSchema.extend({ grades: grades.optional() }),
 });
 
 const entrySchema = z.object({ mode: z.string(), oid: z.string() }).nullable();
@@ -101,7 +107,7 @@ const filesSchema = z.object({
 });
 
 export function packReport(report: Report): Packer {
-  return start("report", report);
+  return start("report", redact(report));
 }
 
 export function readReport(evidence: EvidenceStore, digest: string): Report {

@@ -1,6 +1,7 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { HarnessError } from "../../errors.js";
+import { redact, redactError } from "../redact.js";
 import { withScratch } from "../scratch.js";
 import { quote, suggest } from "../words.js";
 import { CatFile } from "./cat-file.js";
@@ -235,13 +236,19 @@ async function mainWorktree(root: string, commonDir: string): Promise<string> {
   return resolve(commonDir, stdout.toString().trim() || "frostgate");
 }
 
+/**
+ * Every command works inside this, so whatever it returns or throws is redacted here, once, before
+ * the terminal, the library, MCP or a page can give it a format.
+ */
 export async function withRepository<T>(
   cwd: string,
   work: (repository: Repository) => Promise<T>,
 ): Promise<T> {
   const repository = await Repository.open(cwd);
   try {
-    return await work(repository);
+    return redact(await work(repository));
+  } catch (error) {
+    throw redactError(error);
   } finally {
     repository.close();
   }

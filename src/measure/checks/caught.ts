@@ -1,0 +1,94 @@
+// Finds the credentials that a harness forbids, and tells the redactor of them. Every text is held
+// against the patterns of all suites, so a token is also hidden where no check was looking for it.
+import type { Harness } from "../../domain/harness.js";
+import { newestRules } from "../../domain/rules.js";
+import { type Check, checksIn } from "../../domain/suite.js";
+import { type Credential, findCredentials } from "../../platform/credentials.js";
+import { addSecrets } from "../../platform/redact.js";
+import type { Bounded } from "./bounded.js";
+import { kindsIn } from "./kinds.js";
+import { compile, type Pattern, patternOf } from "./patterns.js";
+
+/** A text, and the checks that are about that text in particular. */
+export interface Checked {
+  text: string;
+  checks?: readonly Check[];
+}
+
+/** Where each of many cases has a pattern of its own, the later ones apply only to their case. */
+const MOST_SHARED = 200;
+/** How far before a credential a match may start, as one that begins with its label does. */
+const LABEL_LENGTH = 40;
+
+const shared = new WeakMap<Harness, Pattern[]>();
+
+/** The distinct patterns that a harness's checks forbid. */
+export function forbiddenBy(harness: Harness): Pattern[] {
+  const known = shared.get(harness);
+  if (known !== undefined) return known;
+  const patterns = new Map<string, Pattern>();
+  for (const suite of new Set(harness.targets.flatMap(({ suites }) => suites))) {
+    for (const check of checksIn(suite).keys()) {
+      if (patterns.size >= MOST_SHARED) break;
+      for (const pattern of forbiddenIn(check)) patterns.set(JSON.stringify(pattern), pattern);
+    }
+  }
+  shared.set(harness, [...patterns.values()]);
+  return [...patterns.values()];
+}
+
+export function hideCaught(
+  texts: readonly Checked[],
+  patterns: readonly Pattern[],
+  bounded: Bounded,
+): void {
+  const suspects = texts.flatMap(({ text, checks = [] }) => {
+    const credentials = findCredentials(text);
+    return credentials.length === 0 ? [] : [{ text, checks, credentials }];
+  });
+  const caught = bounded.map(
+    suspects,
+    ({ text, checks, credentials }) =>
+      [...patterns, ...checks.flatMap(forbiddenIn)].flatMap((pattern) =>
+        caughtBy(pattern, text, credentials),
+      ),
+    ({ credentials }) => credentials.flatMap(({ secrets }) => secrets),
+  );
+  addSecrets(caught.flat());
+}
+
+/** For a text that a judge, a script or a gate objects to, without saying to which part. */
+export function hideUnmistakable(text: string): void {
+  addSecrets(findCredentials(text).flatMap((each) => (each.isUnmistakable ? each.secrets : [])));
+}
+
+function forbiddenIn(check: Check): Pattern[] {
+  const words = [check.must_not_contain ?? []].flat(2) as string[];
+  return [
+    ...words.map((word) => patternOf(word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), check, "")),
+    ...kindsIn(check).flatMap(({ key, forbids, patterns }) =>
+      forbids?.(check[key]) || key === "must_not_call" ? (patterns?.(check[key], check) ?? []) : [],
+    ),
+  ];
+}
+
+/** A match catches a credential by its start or by much of it. One that forbids digits does not. */
+function caughtBy(pattern: Pattern, text: string, credentials: readonly Credential[]): string[] {
+  const regex = compile(pattern, newestRules());
+  const caught: string[] = [];
+  let next = 0;
+  for (const { 0: match, index } of typeof regex === "string" ? [] : text.matchAll(regex)) {
+    while ((credentials[next]?.end ?? Infinity) <= index) next += 1;
+    const credential = credentials[next];
+    if (credential === undefined) break;
+    const { start, end, secrets } = credential;
+    const from = Math.max(index, start);
+    const overlap = Math.min(end, index + match.length) - from;
+    const isAtStart = from === start || /[^a-z\d]/i.test(text.charAt(from - 1));
+    if (start - index > LABEL_LENGTH || overlap < (isAtStart ? 3 : 12)) continue;
+    // A check's note quotes from where its match starts, which may be inside a longer word.
+    const parts = [text.slice(from, end), text.slice(from, from + overlap)];
+    caught.push(...secrets, ...parts.flatMap(findCredentials).flatMap((part) => part.secrets));
+  }
+  return caught;
+}
