@@ -124,9 +124,11 @@ export function isTested({ suites }: Target): boolean {
 
 /** The files that the harness's holdout suites are made of. */
 export function holdoutPaths({ suites }: Harness): string[] {
-  return [...suites.values()].flatMap(({ holdout, file, casesFile, resources }) =>
-    holdout ? [file, casesFile ?? [], ...resources.values()].flat() : [],
-  );
+  return [...suites.values()].filter(({ holdout }) => holdout).flatMap(suitePaths);
+}
+
+export function suitePaths({ file, casesFile, resources }: Suite): string[] {
+  return [file, casesFile ?? [], ...resources.values()].flat();
 }
 
 /** A repository path for something in a harness's folder. */

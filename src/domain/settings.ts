@@ -83,6 +83,8 @@ export interface Traits {
   picksSkills?: boolean | undefined;
   /** The words of the command that it runs. Those that name files are protected. */
   command?: readonly string[] | undefined;
+  /** The environment variables whose values it may pass on, such as the one that holds its key. */
+  variables?: readonly string[] | undefined;
   /** Each call costs money. */
   paid?: boolean | undefined;
   /** The same input can give another output. */

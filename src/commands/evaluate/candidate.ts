@@ -103,7 +103,13 @@ async function readSource(
   return {
     ...unsaid,
     origin: file,
-    snapshot: await applyPatch(project.repository, project.base, file, bytes),
+    snapshot: await applyPatch(
+      project.repository,
+      project.base,
+      file,
+      bytes,
+      holdoutPaths(harness),
+    ),
   };
 }
 

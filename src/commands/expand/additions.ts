@@ -1,25 +1,20 @@
 // Drafts a new suite or gate: its file, the files that it names, and its place in harness.yaml.
 
-import { lstatSync, readdirSync } from "node:fs";
-import { posix, resolve } from "node:path";
 import { stringify } from "yaml";
 import type { ExpansionType } from "../../domain/expansion.js";
 import { FOLDERS, inHarness } from "../../domain/harness.js";
-import { type Case, checksOf, type Suite } from "../../domain/suite.js";
+import type { Suite } from "../../domain/suite.js";
 import { badInput, type Problem } from "../../errors.js";
 import { WRAPPERS, type Wrapper } from "../../harness/definitions.js";
 import { parseGate } from "../../harness/parse-gate.js";
 import { parseCaseRows, parseSuite, parseSuiteHead } from "../../harness/parse-suite.js";
 import { placesFor } from "../../harness/resources.js";
-import { commandWordsOf } from "../../measure/checks/kinds.js";
-import { programsOf, scriptOf } from "../../measure/programs.js";
 import { isRecord } from "../../platform/digest.js";
-import { attempt } from "../../platform/files.js";
 import { problemAt, within } from "../../platform/formats/source.js";
 import type { Source } from "../../platform/formats/typed-text.js";
-import { folderOf } from "../../platform/globs.js";
-import { quote, suggest, unique } from "../../platform/words.js";
-import { addTo, type Draft, findNamed, refuseRequest, writtenTargets } from "./draft.js";
+import { quote, suggest } from "../../platform/words.js";
+import { addTo, type Draft, refuseRequest, writtenTargets } from "./draft.js";
+import { bringFile, bringNamed, findNamed } from "./named-files.js";
 
 const FITTING: Record<ExpansionType, readonly Wrapper[]> = {
   new_benchmark: ["benchmark"],
@@ -126,7 +121,7 @@ async function readSuite(
   const given = places.map((path) => draft.files.get(path)).find(Boolean);
   const bytes =
     given ??
-    findNamed(draft, casesFile)?.bytes ??
+    (await findNamed(draft, casesFile))?.bytes ??
     (await Promise.all(places.map((path) => draft.base.read(path)))).find(Boolean);
   if (bytes !== undefined)
     return parseSuite(head, parseCaseRows(casesFile, bytes), problems)?.suite;
@@ -181,46 +176,4 @@ function bind(draft: Draft, suite: Suite, source: Source): void {
     if (!isKnown) addTo(draft.settings, "targets", { ...target });
     bindSuite(draft, name, suite);
   }
-}
-
-// Copies what a new suite names from beside the request to beside the suite.
-
-/** Names in `frozen` keep the meaning that they have for the suite's neighbours. */
-export async function bringNamed(
-  draft: Draft,
-  suiteFile: string,
-  cases: readonly Case[],
-  frozen: ReadonlyMap<string, string> = new Map(),
-): Promise<void> {
-  const names = cases.flatMap((testCase) => [
-    ...testCase.files,
-    ...checksOf(testCase).flatMap(commandWordsOf),
-    ...programsOf(testCase).flatMap((argv) => scriptOf(argv) ?? []),
-  ]);
-  for (const name of unique(names)) if (!frozen.has(name)) await bringFile(draft, suiteFile, name);
-  for (const name of unique(cases.flatMap(({ workspace }) => workspace ?? [])))
-    await bringFolder(draft, suiteFile, name);
-}
-
-export async function bringFile(draft: Draft, suiteFile: string, name: string): Promise<void> {
-  if (name.startsWith("/") || name.split("/").includes("..")) return;
-  const places = placesFor(name, suiteFile, draft.harness.dir);
-  if (places.some((path) => draft.files.has(path))) return;
-  const bytes = findNamed(draft, name)?.bytes;
-  const present = (await Promise.all(places.map((path) => draft.base.read(path)))).find(Boolean);
-  if (bytes !== undefined && !present?.equals(bytes))
-    draft.files.set(posix.join(folderOf(suiteFile), name), bytes);
-}
-
-/** A folder that the base has is used as it is there. */
-async function bringFolder(draft: Draft, suiteFile: string, name: string): Promise<void> {
-  for (const path of placesFor(name, suiteFile, draft.harness.dir))
-    if ((await draft.base.entry(path)) !== undefined) return;
-  const folder = draft.lookIn
-    .map((each) => resolve(each, name))
-    .find((path) => attempt(() => lstatSync(path).isDirectory()));
-  if (folder === undefined) return;
-  for (const inner of readdirSync(folder, { recursive: true, encoding: "utf8" }))
-    if (!inner.split("/").includes(".git"))
-      await bringFile(draft, suiteFile, posix.join(name, inner));
 }

@@ -1,4 +1,5 @@
 // Drafts an amendment: new settings, changed frozen files, and retired tests.
+
 import * as z from "zod";
 import { type ExpansionRequest, filesSchema, retireSchema } from "../../domain/expansion.js";
 import type { Approver } from "../../domain/settings.js";
@@ -13,7 +14,8 @@ import { parsePublicKey } from "../../platform/ssh-key.js";
 import { quote, sameName, suggest } from "../../platform/words.js";
 import { draftAddition } from "./additions.js";
 import { retire } from "./cases.js";
-import { addTo, type Draft, listIn, readNamed, refuseRequest, writtenSettings } from "./draft.js";
+import { addTo, type Draft, listIn, refuseRequest, writtenSettings } from "./draft.js";
+import { readNamed } from "./named-files.js";
 
 const { version: _version, ...amendable } = settingsSchema.shape;
 const anything = z.unknown().optional();
@@ -44,7 +46,7 @@ export async function draftAmendment(draft: Draft, addition: Source): Promise<vo
     retire: wrong = [],
     files,
   } = parseWith(amendmentSchema, source);
-  draftFiles(draft, files);
+  await draftFiles(draft, files);
   for (const [key, value] of Object.entries(written).filter(([key]) => key in amendable)) {
     if (value === null) delete draft.settings[key];
     else draft.settings[key] = structuredClone(value);
@@ -55,10 +57,10 @@ export async function draftAmendment(draft: Draft, addition: Source): Promise<vo
   if (Object.keys(written).some((key) => key in WRAPPERS)) await draftAddition(draft, source);
 }
 
-export function draftFiles(draft: Draft, files: ExpansionRequest["files"]): void {
+export async function draftFiles(draft: Draft, files: ExpansionRequest["files"]): Promise<void> {
   for (const [path, content] of Object.entries(files ?? {})) {
     const bytes = isRecord(content)
-      ? readNamed(draft, content.from, "files").bytes
+      ? (await readNamed(draft, content.from, "files")).bytes
       : content === null
         ? null
         : Buffer.from(content);

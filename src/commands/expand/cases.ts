@@ -1,4 +1,5 @@
 // Drafts new cases for a frozen suite.
+
 import { dirname, posix, resolve } from "node:path";
 import { stringify } from "yaml";
 import type { Harness } from "../../domain/harness.js";
@@ -13,8 +14,9 @@ import { parseSource, problemAt, within } from "../../platform/formats/source.js
 import type { Source } from "../../platform/formats/typed-text.js";
 import { folderOf } from "../../platform/globs.js";
 import { quote, suggest, unique } from "../../platform/words.js";
-import { bindSuite, bringNamed, freePath } from "./additions.js";
+import { bindSuite, freePath } from "./additions.js";
 import { addTo, type Draft, frozenBytes, refuseRequest } from "./draft.js";
+import { bringNamed } from "./named-files.js";
 
 const KEYS = {
   benchmark: { wrapper: "benchmark", list: "tasks", file: "tasks_file" },

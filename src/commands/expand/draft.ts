@@ -1,7 +1,5 @@
-import { realpathSync } from "node:fs";
-import { relative, resolve } from "node:path";
 import type { ExpansionRequest, Move } from "../../domain/expansion.js";
-import { type Harness, holdoutPaths, inHarness, LOCK_FILE, zoneOf } from "../../domain/harness.js";
+import { inHarness, LOCK_FILE, zoneOf } from "../../domain/harness.js";
 import type { Loaded } from "../../domain/loaded.js";
 import { buildLock, type Lock, type StoredLock, storeLock } from "../../domain/lock.js";
 import { badInput, HarnessError } from "../../errors.js";
@@ -10,9 +8,7 @@ import { editSettings, editTo, withMoves } from "../../harness/edit.js";
 import { loadFrozen } from "../../harness/frozen.js";
 import { bytesOf, loadHarness } from "../../harness/load.js";
 import { bump } from "../../ledger/lineage.js";
-import { attempt, readInput } from "../../platform/files.js";
 import { parseSource, problemAt, within } from "../../platform/formats/source.js";
-import type { Source } from "../../platform/formats/typed-text.js";
 import type { Snapshot } from "../../platform/git/snapshot.js";
 import { unique } from "../../platform/words.js";
 import { describeVersion, type Version } from "../../policy/expansion/describe.js";
@@ -24,8 +20,7 @@ export interface Draft extends Loaded {
   base: Snapshot;
   /** The folders in which the files that the request names are looked for, nearest first. */
   lookIn: string[];
-  /** A request that did not come from a file may read nothing outside this folder, and no holdout. */
-  confinedTo: string | undefined;
+  project: Project;
   files: Map<string, Buffer | null>;
   /** What harness.yaml is to say, as it is written and without its defaults. */
   settings: Record<string, unknown>;
@@ -35,13 +30,23 @@ export interface Draft extends Loaded {
 }
 
 export async function startDraft(
-  { base: { snapshot: base }, dir, lock }: Project,
-  origin: Pick<Draft, "request" | "lookIn" | "confinedTo">,
+  project: Project,
+  origin: Pick<Draft, "request" | "lookIn">,
 ): Promise<Draft> {
-  const current = await loadFrozen(base, dir, lock);
+  const base = project.base.snapshot;
+  const current = await loadFrozen(base, project.dir, project.lock);
   const { settingsFile } = current.harness;
   const settings = writtenSettings(settingsFile, frozenBytes(current, settingsFile));
-  return { ...current, ...origin, base, files: new Map(), settings, moves: [], conflicts: [] };
+  return {
+    ...current,
+    ...origin,
+    project,
+    base,
+    files: new Map(),
+    settings,
+    moves: [],
+    conflicts: [],
+  };
 }
 
 export function frozenBytes({ frozen }: Loaded, path: string): Buffer {
@@ -69,47 +74,6 @@ export function writtenTargets({ settings }: Draft): Record<string, unknown>[] {
 /** For a request that cannot be carried out at all. Nothing is recorded. */
 export function refuseRequest({ request }: Draft, message: string, key?: string): HarnessError {
   return badInput([problemAt(request.source, key === undefined ? [] : [key], message)]);
-}
-
-/** A file that the request names, and where it was found. */
-export function findNamed(
-  { lookIn, confinedTo, harness }: Draft,
-  name: string,
-): { path: string; bytes: Buffer } | undefined {
-  for (const folder of lookIn) {
-    const path = attempt(() => realpathSync(resolve(folder, name)));
-    if (
-      path === undefined ||
-      (confinedTo !== undefined && !isOpen(harness, relative(confinedTo, path)))
-    )
-      continue;
-    const bytes = attempt(() => readInput(path));
-    if (bytes !== undefined) return { path, bytes };
-  }
-  return undefined;
-}
-
-function isOpen(harness: Harness, path: string): boolean {
-  return !/^\.\.\/|(^|\/)(\.git|ledger)\//.test(path) && !holdoutPaths(harness).includes(path);
-}
-
-export function readNamed(
-  draft: Draft,
-  name: string,
-  key: string,
-): { path: string; bytes: Buffer } {
-  const found = findNamed(draft, name);
-  if (found !== undefined) return found;
-  throw refuseRequest(draft, `${name} was not found beside the request. Check the path.`, key);
-}
-
-/** What the request proposes, whether written in it or in a file of its own. */
-export function additionOf(draft: Draft): { source: Source; bytes?: Buffer } {
-  const { proposed_addition: addition, source } = draft.request;
-  if (typeof addition !== "string") return { source: within(source, ["proposed_addition"]) };
-  const { path, bytes } = readNamed(draft, addition, "proposed_addition");
-  draft.lookIn.unshift(resolve(path, ".."));
-  return { source: parseSource(addition, bytes), bytes };
 }
 
 export interface NextVersion {

@@ -88,6 +88,8 @@ function usage(message: string, hint: string): HarnessError {
 export interface PreviewOptions extends RunOptions {
   /** An approver's SSH key. Nobody else may run a runner or a script that is not yet approved. */
   key: string;
+  /** The addresses and variables that the request may use, and "scripts" for its code. */
+  allow?: readonly string[] | undefined;
 }
 
 /** A request's result, with the scores of today's base under the harness that it asks for. */

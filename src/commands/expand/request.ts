@@ -1,13 +1,16 @@
 import { dirname, resolve } from "node:path";
 import { type ExpansionType, parseRequest } from "../../domain/expansion.js";
 import { readInput } from "../../platform/files.js";
-import { parseSource, valueSource } from "../../platform/formats/source.js";
+import { parseSource, valueSource, within } from "../../platform/formats/source.js";
+import type { Source } from "../../platform/formats/typed-text.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
 import { withProject } from "../project/open.js";
 import { cwdOf } from "../project/project.js";
 import { draftAddition } from "./additions.js";
 import { draftAmendment, draftFiles } from "./amend.js";
-import { additionOf, startDraft } from "./draft.js";
+import type { Draft } from "./draft.js";
+import { startDraft } from "./draft.js";
+import { readNamed } from "./named-files.js";
 import { type RequestOptions, submitDraft } from "./submit.js";
 
 /** What goes under `expansion_request:` in a file. */
@@ -33,17 +36,25 @@ export function expand(
     const draft = await startDraft(project, {
       request,
       lookIn: isFile ? [dirname(resolve(cwd, input)), cwd] : [cwd],
-      confinedTo: isFile ? undefined : project.repository.root,
     });
 
     const isAmendment = request.type === "amendment";
     if (!isAmendment && request.retire !== undefined)
       draft.conflicts.push("it retires a test, which only an amendment may do");
-    draftFiles(draft, request.files);
-    const { source, bytes } = additionOf(draft);
+    await draftFiles(draft, request.files);
+    const { source, bytes } = await additionOf(draft);
     await (isAmendment ? draftAmendment(draft, source) : draftAddition(draft, source, bytes));
     return submitDraft(project, draft, options);
   });
+}
+
+/** What the request proposes, whether written in it or in a file of its own. */
+async function additionOf(draft: Draft): Promise<{ source: Source; bytes?: Buffer }> {
+  const { proposed_addition: addition, source } = draft.request;
+  if (typeof addition !== "string") return { source: within(source, ["proposed_addition"]) };
+  const { path, bytes } = await readNamed(draft, addition, "proposed_addition");
+  draft.lookIn.unshift(dirname(path));
+  return { source: parseSource(addition, bytes), bytes };
 }
 
 export type { ExpandOptions } from "./submit.js";

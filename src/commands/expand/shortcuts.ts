@@ -45,7 +45,6 @@ export function requestChores(
     const draft = await startDraft(project, {
       request: { type: "amendment", justification, source: valueSource("the request", chores) },
       lookIn: [cwd],
-      confinedTo: undefined,
     });
     draft.request.type = typeOf(chores, draft.harness);
     const inRepository = (path: string): string => {

@@ -19,7 +19,11 @@ import { diffFile, statusOf } from "../../platform/git/diff.js";
 import { withContent } from "../../platform/git/snapshot.js";
 import { plural } from "../../platform/words.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
-import { assessExpansion, type ExpansionRuling } from "../../policy/expansion/assess.js";
+import {
+  assessExpansion,
+  type ExpansionRuling,
+  findHoldoutReads,
+} from "../../policy/expansion/assess.js";
 import { retiredCases } from "../../policy/expansion/describe.js";
 import type { Report } from "../../policy/present.js";
 import { quorumNotes } from "../../policy/reviews/quorum.js";
@@ -43,7 +47,7 @@ export interface ExpandOptions extends RunOptions {
 }
 
 export interface RequestOptions extends ExpandOptions {
-  /** The caller has shown an approver's key, so the request's own runner and scripts may run. */
+  /** The caller has shown an approver's key, so another model or judge may be tried. */
   isApprover?: boolean | undefined;
 }
 
@@ -63,6 +67,7 @@ export async function submitDraft(
   const { lock, archive } = project;
   const { base, harness, conflicts, request } = draft;
   const next = await buildNextVersion(draft, lock);
+  if (next.built !== null) conflicts.push(...findHoldoutReads(harness, next.built.harness));
   const changes = await Promise.all(
     (await base.diff(next.snapshot)).map((change) => withContent(change, base.objects)),
   );

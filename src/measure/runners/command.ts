@@ -53,6 +53,7 @@ export const command = runnerKind({
     reads: "workspace",
     sees: config.sees,
     command: config.command,
+    variables: config.env,
     paid: config.paid,
     varies: !config.deterministic,
     reportsOutages: (config.outage_messages ?? []).length > 0,

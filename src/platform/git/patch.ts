@@ -17,12 +17,17 @@ export function isPatch(file: string, bytes: Buffer): boolean {
   );
 }
 
-/** Has git apply a patch in an index and an object folder of its own, and reads the result back. */
+/**
+ * Has git apply a patch in an index and an object folder of its own, and reads the result back.
+ * A patch can copy a file or guess at its lines, so git is not given the `hidden` ones. A patch
+ * that needs one counts as overwriting it.
+ */
 export function applyPatch(
   repository: Repository,
   base: Revision,
   file: string,
   patch: Buffer,
+  hidden: readonly string[] = [],
 ): Promise<Snapshot> {
   const { root, objects, layout } = repository;
   return withScratch(async (folder) => {
@@ -33,7 +38,13 @@ export function applyPatch(
     };
     mkdirSync(env.GIT_OBJECT_DIRECTORY);
     await git(root, ["-c", "core.splitIndex=false", "read-tree", base.commit], { env });
+    if (hidden.length > 0) {
+      const removal = ["update-index", "--no-split-index", "--force-remove", "-z", "--stdin"];
+      await git(root, removal, { env, input: hidden.join("\0") });
+    }
     const complaint = await firstThatApplies(root, env, spellingsOf(patch));
+    const needed = hidden.find((path) => complaint?.includes(`${path}: `));
+    if (needed !== undefined) return base.snapshot.withFiles(new Map([[needed, patch]]));
     if (complaint !== null) {
       throw badInput(
         [{ file, message: `does not apply to ${base.name}: ${complaint}` }],
@@ -52,7 +63,7 @@ export function applyPatch(
       const { path, after } = parseRawChange(fields[at] ?? "", fields[at + 1] ?? "");
       if (after !== null && after.mode !== MODES.submodule)
         objects.put("blob", (await tryGit(root, ["cat-file", "blob", after.oid], { env })).stdout);
-      edits.set(path, after);
+      if (after !== null || !hidden.includes(path)) edits.set(path, after);
     }
     return base.snapshot.with(edits);
   });

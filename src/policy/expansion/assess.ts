@@ -1,9 +1,17 @@
+import { posix } from "node:path";
 import { EXPANSION_GATE, type Gate, type GateTerms } from "../../domain/gate.js";
 import type { Harness } from "../../domain/harness.js";
+import { inHarness, suitePaths } from "../../domain/harness.js";
 import { onlyAdds } from "../../domain/lock.js";
 import type { ExpandingRules } from "../../domain/rules.js";
 import type { CaseNote, Settings } from "../../domain/settings.js";
-import { type Case, type Criterion, givenDigest, type Suite } from "../../domain/suite.js";
+import {
+  type Case,
+  type Criterion,
+  givenDigest,
+  inspectedPaths,
+  type Suite,
+} from "../../domain/suite.js";
 import { canonicalJson } from "../../platform/digest.js";
 import { someOf } from "../../platform/words.js";
 import type { Assessment } from "../evaluation.js";
@@ -24,7 +32,8 @@ export function assessExpansion(
   next: Version | null,
   rules: ExpandingRules,
 ): ExpansionRuling {
-  const problems = [...conflicts, ...(next === null ? [] : refusals(current, next, rules))];
+  const found = next === null ? [] : refusals(current, next, rules);
+  const problems = [...conflicts, ...found.filter((problem) => !conflicts.includes(problem))];
   if (
     problems.length === 0 &&
     next !== null &&
@@ -67,6 +76,30 @@ function refusals(current: Version, next: Version, rules: ExpandingRules): strin
       ? ["it leaves the harness with no approver"]
       : []),
   ];
+}
+
+/** The holdouts whose files the next harness would hand to something that is not held out. */
+export function findHoldoutReads(current: Harness, next: Harness): string[] {
+  const [before, after] = [openPaths(current), openPaths(next)];
+  const isNewlyRead = (path: string): boolean => after.has(path) && !before.has(path);
+  return [...current.suites.values()].flatMap((suite) => {
+    const own = [suite.file, suite.casesFile];
+    // A protected file is a tool that any suite may share.
+    const isSecret = (path: string): boolean =>
+      own.includes(path) || !current.protected.matches(path);
+    const path = suite.holdout ? suitePaths(suite).filter(isSecret).find(isNewlyRead) : undefined;
+    if (path === undefined) return [];
+    return `it reveals the holdout suite ${suite.id}${own.includes(path) ? "" : `, by reading ${path}`}`;
+  });
+}
+
+function openPaths({ suites, scripts, settings, dir }: Harness): Set<string> {
+  const paths = [...suites.values()].flatMap((suite) => [
+    ...(suite.holdout ? [] : suitePaths(suite)),
+    ...suite.cases.flatMap(inspectedPaths),
+  ]);
+  const examples = inHarness(dir, settings.judge_examples ?? "");
+  return new Set([...paths, ...scripts, examples].map((path) => posix.normalize(path)));
 }
 
 /** An open suite made of a holdout's files, under whatever name, would print its cases. */

@@ -39,9 +39,10 @@ export function addApproverCommands(program: Program): void {
 
   program
     .command("preview")
-    .description("run today's base under the harness that a request asks for, scripts included")
+    .description("run today's base under the harness that a request asks for")
     .argument("<id>")
     .requiredOption("--key <file>", "an approver's SSH key")
+    .option("--allow <name>", "a new address or variable, or `scripts`; may be repeated", repeated)
     .option("--all", "agree to paid calls")
     .runs(
       async ({ args: [id = ""], options }: Invocation<{ key: string }>) =>

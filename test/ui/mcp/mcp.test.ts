@@ -1,3 +1,4 @@
+import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
@@ -399,6 +400,32 @@ describe("a holdout", () => {
       }),
     });
     expect(mistyped.problems).toEqual([expect.stringContaining("between 0 and 1")]);
+    expect(heard.join()).not.toContain("hush");
+  });
+
+  it("and an ignored file are read by no request, import or link", async () => {
+    const project = (await withHoldout()).write({ ".gitignore": ".env\n" }).commit();
+    project.write({ ".env": "TOKEN=hush-token\n" });
+    const { call, heard } = await connect(project);
+    const ask = (test: object) =>
+      call("expand", {
+        type: "new_regression",
+        justification: "More cases.",
+        proposed_addition: regression([{ id: "t", input: "Hi", ...test }], { id: "added" }),
+      });
+    expect(await ask({ checks: [{ path: CASES, must_contain: ["zebras"] }] })).toMatchObject({
+      verdict: "REJECT",
+      problems: ["it reveals the holdout suite unseen"],
+      suites: [],
+    });
+    expect(await ask({ files: [".env"], checks: [{ equals: "x" }] })).toMatchObject({
+      error: "BAD_INPUT",
+    });
+    project.write({ [PROMPT]: `{{input}} @../${CASES} @../.env [a](../${CASES})\n` });
+    symlinkSync(`../${CASES}`, project.path("prompts/cases.md"));
+    symlinkSync("../.env", project.path("prompts/env.md"));
+    expect(await call("try")).toMatchObject({ passed: 0 });
+    expect(await call("evaluate")).toMatchObject({ verdict: "REJECT" });
     expect(heard.join()).not.toContain("hush");
   });
 

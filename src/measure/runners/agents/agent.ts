@@ -52,10 +52,11 @@ export interface Agent {
   turn(turn: Turn): { args: string[]; env: Record<string, string> };
 }
 
-export function agentTraits(sees: readonly string[] = []): Traits {
+export function agentTraits({ sees = [], api_key_env }: AgentConfig, { official }: Api): Traits {
   return {
     reads: "workspace",
     sees,
+    variables: [api_key_env ?? official.keyVariable],
     picksSkills: true,
     paid: true,
     varies: true,

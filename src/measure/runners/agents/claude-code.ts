@@ -29,7 +29,7 @@ const PATIENCE = {
 
 export const claudeCode = runnerKind({
   schema,
-  traits: ({ sees }) => agentTraits(sees),
+  traits: (config) => agentTraits(config, MESSAGES_API),
   create: (config) => createAgentRunner(config, cli(config)),
 });
 

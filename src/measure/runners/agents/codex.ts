@@ -11,7 +11,7 @@ const TOKEN_VARIABLE = "FROSTGATE_RELAY_TOKEN";
 
 export const codex = runnerKind({
   schema,
-  traits: ({ sees }) => agentTraits(sees),
+  traits: (config) => agentTraits(config, RESPONSES_API),
   create: (config) => createAgentRunner(config, cli(config)),
 });
 

@@ -37,7 +37,14 @@ const messageSchema = z.object({
 });
 
 /** Anthropic's Messages API. */
-export const anthropic = runnerKind({ schema, traits: () => CHAT_TRAITS, create });
+export const anthropic = runnerKind({
+  schema,
+  traits: ({ api_key_env = OFFICIAL.keyVariable }) => ({
+    ...CHAT_TRAITS,
+    variables: [api_key_env],
+  }),
+  create,
+});
 
 function create(config: Config): Runner {
   const base = new URL(config.base_url ?? OFFICIAL.url);

@@ -37,7 +37,14 @@ const completionSchema = z.object({
 });
 
 /** OpenAI's Chat Completions, and the servers that copy it: Ollama, vLLM, llama.cpp. */
-export const openai = runnerKind({ schema, traits: () => CHAT_TRAITS, create });
+export const openai = runnerKind({
+  schema,
+  traits: ({ api_key_env = OFFICIAL.keyVariable }) => ({
+    ...CHAT_TRAITS,
+    variables: [api_key_env],
+  }),
+  create,
+});
 
 function create(config: z.output<typeof schema>): Runner {
   const base = new URL(config.base_url ?? OFFICIAL.url);
