@@ -1,4 +1,4 @@
-// Loopback keeps other machines out. This keeps out other web pages.
+// Loopback keeps other machines out. This keeps out other web pages, and other programs.
 
 import { randomBytes, timingSafeEqual } from "node:crypto";
 import type { MiddlewareHandler } from "hono";
@@ -35,39 +35,40 @@ export function sameOriginOnly({ port }: Site): MiddlewareHandler<Env> {
   };
 }
 
-// The printed address carries a token. The first visit trades it for a cookie, so that no address
-// which someone might copy carries it. A browser sends a cookie to every port of a host, and so
-// to any server that an agent runs. This one is sent only under a random path.
-
 const COOKIE = "frostgate";
 const RANDOM_PATH = /^\/as\/[\w-]+/;
 
-/** A page is the same page under any start's random path, so an old address still reads. */
+/** A page is the same page under any start's random path, so the token opens an old address. */
 export function routeOf(request: Request): string {
   return getPath(request).replace(RANDOM_PATH, "") || "/";
 }
 
-export function recogniseApprover({ flags, signer, options }: Site): MiddlewareHandler<Env> {
+/**
+ * The first visit trades the printed address's token for a cookie, so that no address which someone
+ * might copy carries it. A browser sends a cookie to every port of a host, and so to any server
+ * that an agent runs. This one is sent only under a random path.
+ */
+export function tokenOnly({ flags, signer, options, token }: Site): MiddlewareHandler<Env> {
   const home = `/as/${randomBytes(12).toString("base64url")}`;
-  const isToken = (given: string | undefined): given is string =>
-    signer !== undefined &&
-    given !== undefined &&
-    timingSafeEqual(Buffer.from(sha256(given)), Buffer.from(sha256(signer.token)));
+  const isToken = (given: string = ""): boolean =>
+    timingSafeEqual(Buffer.from(sha256(given)), Buffer.from(sha256(token)));
 
   return async (context, next) => {
-    const offered = context.req.query("token");
-    if (isToken(offered)) {
-      setCookie(context, COOKIE, offered, { httpOnly: true, sameSite: "Lax", path: home });
+    if (isToken(context.req.query("token"))) {
+      setCookie(context, COOKIE, token, { httpOnly: true, sameSite: "Lax", path: home });
       const url = new URL(context.req.url);
       url.searchParams.delete("token");
       return context.redirect(home + url.pathname.replace(RANDOM_PATH, "") + url.search, 303);
     }
-    const approver = isToken(getCookie(context, COOKIE)) ? signer?.approver : undefined;
-    const isLocked = signer !== undefined && approver === undefined;
-    context.set("visit", { flags, approver, isLocked });
+    if (!isToken(getCookie(context, COOKIE)))
+      return context.text(
+        "Open the address that `frostgate serve` printed. Each start has a new one.\n",
+        403,
+      );
+    context.set("visit", { flags, approver: signer?.approver });
     context.set("options", options);
     await next();
-    if (approver === undefined || context.res.status === 204) return;
+    if (context.res.status === 204) return;
 
     // Pages write their links from the root. In text a quote is escaped, so only links match.
     const page = (await context.res.text()).replace(

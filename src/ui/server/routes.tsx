@@ -35,11 +35,11 @@ export function reviewRoutes({ options, signer }: Site): Hono<Env> {
     reader: visit.approver,
     caseReader,
   });
-  const signerFor = ({ var: { visit } }: Context<Env>): Signer => {
-    if (signer !== undefined && visit.approver !== undefined) return signer;
+  const signerFor = (): Signer => {
+    if (signer !== undefined) return signer;
     throw new HarnessError("SIGNATURE_REFUSED", {
-      message: "This browser may not sign, so nothing was recorded.",
-      hint: "Open the address that `frostgate serve --key FILE` printed. Each start has a new one.",
+      message: "This server has no key, so nothing was recorded.",
+      hint: "Start `frostgate serve` with `--key FILE`.",
     });
   };
   const showReview = async (
@@ -88,7 +88,7 @@ export function reviewRoutes({ options, signer }: Site): Hono<Env> {
       return respond(context, (visit) => <DiffPage {...{ visit, result, path }} />);
     })
     .post("/:id/draft", async (context) => {
-      signerFor(context);
+      signerFor();
       const id = context.req.param("id");
       const fields = new URLSearchParams(await context.req.text());
       decisions.drafts.set(id, parseDraft(fields));
@@ -100,7 +100,7 @@ export function reviewRoutes({ options, signer }: Site): Hono<Env> {
       return context.redirect(`${links.review(id, { show, q })}#cases`, 303);
     })
     .post("/:id/decision", async (context) => {
-      const { key } = signerFor(context);
+      const { key } = signerFor();
       const id = context.req.param("id");
       const form = parseDecisionForm(new URLSearchParams(await context.req.text()));
       const receipt = await decisions.send(id, form, () =>

@@ -10,7 +10,7 @@ import { type PageDataOptions, readPageData } from "../../commands/review/page-d
 import { identify, pending, type ShowOptions } from "../../commands/review/read.js";
 import { asHarnessError, type ErrorCode, HarnessError, systemCode } from "../../errors.js";
 import { text, title, toned, type View } from "../report/view.js";
-import { recogniseApprover, routeOf, sameOriginOnly } from "./guard.js";
+import { routeOf, sameOriginOnly, tokenOnly } from "./guard.js";
 import { ErrorPage, QueuePage } from "./pages/queue.js";
 import { ReviewPage } from "./pages/review.js";
 import { renderPage } from "./parts/layout.js";
@@ -27,7 +27,7 @@ const STATUSES: Partial<Record<ErrorCode, ContentfulStatusCode>> = {
 
 export function createApp(site: Site): Hono<Env> {
   return new Hono<Env>({ getPath: routeOf })
-    .use(sameOriginOnly(site), recogniseApprover(site))
+    .use(sameOriginOnly(site), tokenOnly(site))
     .get("/", async (context) => {
       const reviews = await pending(site.options);
       return respond(context, (visit) => <QueuePage visit={visit} reviews={reviews} />);
@@ -61,7 +61,7 @@ export interface ServeOptions extends ShowOptions {
 }
 
 export interface Serving {
-  /** With a key, it carries the token. */
+  /** It carries the token. */
   url: string;
   approver: string | null;
 }
@@ -75,26 +75,27 @@ export async function startServer({
   // A missing harness or a stranger's key is better said here than on a page.
   await withUncheckedProject(options, async () => undefined);
   const approver = await identify({ ...options, key });
-  const signer =
-    key === undefined || approver === undefined
-      ? undefined
-      : { approver, key, token: randomBytes(24).toString("base64url") };
+  const signer = key === undefined || approver === undefined ? undefined : { approver, key };
+  const token = randomBytes(24).toString("base64url");
 
   const server = createServer();
   const port = await listen(server, wanted);
-  server.on("request", getRequestListener(createApp({ options, flags, port, signer }).fetch));
+  server.on(
+    "request",
+    getRequestListener(createApp({ options, flags, port, signer, token }).fetch),
+  );
   const stopped = once(server, "close");
   const stop = (): void => server.close().closeAllConnections();
   if (options.signal.aborted) stop();
   else options.signal.addEventListener("abort", stop);
-  const url = `http://${LOOPBACK}:${port}/${signer === undefined ? "" : `?token=${signer.token}`}`;
+  const url = `http://${LOOPBACK}:${port}/?token=${token}`;
   return { url, approver: approver ?? null, stopped };
 }
 
 export function servingView({ url, approver }: Serving): View {
   const terms =
     approver === null
-      ? "It is read-only. To decide there, start it with --key FILE."
+      ? "Whoever opens that address can read every review. To decide there, start it with --key FILE."
       : `Whoever opens that address signs as ${approver}, so keep it to yourself.`;
   return [title(`The review page is at ${url}`), text(terms, toned("dim", " Ctrl-C stops it."))];
 }

@@ -10,22 +10,20 @@ export interface Site {
   /** What a suggested command must repeat to reach the same harness. */
   flags: string;
   port: number;
+  token: string;
   signer: Signer | undefined;
 }
 
 export interface Signer {
   approver: string;
   key: string;
-  token: string;
 }
 
 /** Who is looking, and through what. */
 export interface Visit {
   flags: string;
-  /** Set only for a browser that has shown the token. */
+  /** Whose key the server signs with. */
   approver?: string | undefined;
-  /** The server has a key, and this browser has not shown the token. */
-  isLocked?: boolean;
   /** A file that stands alone has no other page to link to, and takes no form. */
   isFile?: boolean;
   /** Set on a page with a decision form: where its links send what was typed, to be kept. */

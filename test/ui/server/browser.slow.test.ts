@@ -38,10 +38,15 @@ const signing = (project: Sandbox, who: string) => ({
   reason: `${who} has read it`,
 });
 
-/** Opens a review as whoever the printed address stands for. */
-async function openReview(page: Page, { url }: { url: string }, id: string) {
+/** Opens the printed address, and returns the one that the site's pages are under. */
+async function enter(page: Page, { url }: { url: string }) {
   await page.goto(url);
-  await page.goto(`${page.url()}reviews/${id}`);
+  return page.url().slice(0, -1);
+}
+
+/** Opens a review as whoever the printed address stands for. */
+async function openReview(page: Page, server: { url: string }, id: string) {
+  await page.goto(`${await enter(page, server)}/reviews/${id}`);
 }
 
 /** Writes a reason and double-clicks a button, slowly enough for both clicks to send the form. */
@@ -162,19 +167,19 @@ describe.skipIf(CHROMIUM === undefined)("in Chromium", () => {
     await page.goto(url);
     await page.getByRole("link", { name: "live-key" }).click();
     await page.getByRole("button", { name: "Approve" }).waitFor();
-    expect((await stranger.get(page.url())).text).toMatch(/Read-only live-key/);
+    expect((await stranger.get(page.url())).status).toBe(403);
     const received = await page.goto(`http://127.0.0.1:${neighbour.address().port}/`);
     expect(await received?.json()).not.toHaveProperty("cookie");
   });
 
   it("shows a <script> as text, on every page and in the exported file", async () => {
     const { project, id } = await waiting(`${RISKY}${SCRIPT}\u202E\n`, SCRIPT);
-    const { origin } = await serve(project);
     const exported = await project.run(["show", id, "--format", "html"]);
     const file = join(project.outside, "review.html");
     project.write({ [file]: exported.stdout });
 
     const page = await openPage();
+    const origin = await enter(page, await serve(project));
     const withOutputs = [
       `${origin}/reviews/${id}`,
       `${origin}/reviews/${id}/case?suite=quality&id=brief`,
@@ -288,8 +293,8 @@ describe.skipIf(CHROMIUM === undefined)("in Chromium", () => {
     const [today, approvedOn] = [1, -1].map((at) => project.entries().at(at).time.slice(0, 10));
 
     const page = await openPage();
-    const { origin } = await serve(project, { flags: ["--base", "main"], shift: DAY / 2 + DAY });
-    await page.goto(origin);
+    const server = await serve(project, { flags: ["--base", "main"], shift: DAY / 2 + DAY });
+    const origin = await enter(page, server);
     expect(await textOn(page)).toMatch(/retire.*Loosening: it retires/s);
     await page.getByRole("link", { name: "retire" }).click();
     expect(await textOn(page, "#expansion")).toMatch(
@@ -301,7 +306,7 @@ describe.skipIf(CHROMIUM === undefined)("in Chromium", () => {
 
     const listed = async (query: string) => {
       await page.goto(`${origin}/archive?${query}`);
-      return page.locator('.log a[href^="/reviews/"]').allInnerTexts();
+      return page.locator('.log a[href*="/reviews/"]').allInnerTexts();
     };
     expect(await listed("q=night-loop+second-go")).toEqual(["approved"]);
     expect(await listed("approver=first")).toEqual(["refused", "approved"]);
@@ -351,7 +356,7 @@ describe.skipIf(CHROMIUM === undefined)("in Chromium", () => {
 
     const page = await openPage();
     for (const address of [
-      `${(await serve(project)).origin}/reviews/${id}`,
+      `${await enter(page, await serve(project))}/reviews/${id}`,
       pathToFileURL(file).href,
     ]) {
       await page.goto(address);

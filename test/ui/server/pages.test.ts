@@ -212,9 +212,9 @@ describe("the archive", () => {
 
     const { get } = await serve(project);
     const listed = async (query: string) =>
-      [...(await get(`/archive?${query}`)).html.matchAll(/href="\/reviews\/\w+">([^<]*)/g)].map(
-        ([, name]) => name,
-      );
+      [
+        ...(await get(`/archive?${query}`)).html.matchAll(/href="[^"]*\/reviews\/\w+">([^<]*)/g),
+      ].map(([, name]) => name);
     expect(await listed("verdict=&since=")).toEqual(["clear", "add-tone", "bare"]);
     expect(await listed("verdict=accept&subject=prompts")).toEqual(["clear"]);
     expect(await listed("approver=first")).toEqual(["add-tone"]);

@@ -18,7 +18,7 @@ async function waiting(story?: Story, proposer?: string) {
 describe("starting", () => {
   it("prints a loopback address, and exits 0 when it is stopped", async () => {
     const server = await serve(await frozenProject(), { flags: [] });
-    expect(server.url).toMatch(/^http:\/\/127\.0\.0\.1:\d+\/$/);
+    expect(server.url).toMatch(/^http:\/\/127\.0\.0\.1:\d+\/\?token=[\w-]{32}$/);
     expect((await server.get("/")).text).toContain("Nothing is waiting");
     expect((await server.get("/archive")).text).toContain("0 of 0 evaluations");
     expect((await server.stop()).code).toBe(0);
@@ -73,11 +73,36 @@ describe("the guards", () => {
     ];
     expect(refused.map(({ status }) => status)).toEqual([403, 403, 403, 403, 403]);
     expect((await stranger.get("/?token=guess")).headers["set-cookie"]).toBeUndefined();
-    expect((await stranger.get(`/reviews/${id}`)).text).toContain("open the address that");
     expect(await decisions()).toEqual([]);
 
     expect((await decide(id, APPROVE)).headers.location).toMatch(/^\/as\/[\w-]+\/reviews\//);
     expect(await decisions()).toMatchObject([{ approver: "first", reason: "Fine" }]);
+  });
+
+  it.each([undefined, "first"])("show nothing without the token (key: %s)", async (as) => {
+    const { project, id } = await waiting();
+    const { get, stranger, url } = await serve(project, { as, flags: [] });
+    const home = (await stranger.get(url)).headers.location?.replace(/\/$/, "");
+    for (const path of [
+      "/",
+      "/archive",
+      "/verify",
+      `/subject?path=${PROMPT}`,
+      `/reviews/${id}`,
+      `/reviews/${id}/diff?path=${PROMPT}`,
+      `/reviews/${id}/case?suite=quality&id=brief`,
+    ]) {
+      expect((await get(path)).status).toBe(200);
+      for (const refused of [
+        await stranger.get(path),
+        await stranger.get(home + path),
+        await stranger.get(path, { cookie: "frostgate=" }),
+      ])
+        expect(refused).toMatchObject({
+          status: 403,
+          html: "Open the address that `frostgate serve` printed. Each start has a new one.\n",
+        });
+    }
   });
 
   it("keep a server with no key read-only, and show the command to run", async () => {
@@ -89,21 +114,19 @@ describe("the guards", () => {
     expect((await decide(id, APPROVE)).status).toBe(403);
   });
 
-  it("show a holdout's cases only with the token, or to `show --key`", async () => {
+  it("show a holdout's cases only with an approver's key, there or to `show --key`", async () => {
     const tasks = [{ id: "hush-id", input: "hush-input", checks: [{ must_contain: ["Answer"] }] }];
     const { project, id } = await waiting({
       target: { benchmarks: ["quality", "unseen"] },
       files: { "benchmarks/unseen.yaml": benchmark(tasks, { id: "unseen", holdout: true }) },
     });
-    const { get, stranger } = await serve(project, { as: "first" });
+    const { get } = await serve(project, { as: "first" });
     const keyless = await serve(project);
     const [review, one] = [`/reviews/${id}`, `/reviews/${id}/case?suite=unseen&id=hush-id`];
-    for (const outsider of [stranger, keyless]) {
-      expect((await outsider.get(review)).text).toContain("holdout · 1 passed");
-      expect((await outsider.get(review)).html).not.toContain("hush");
-      expect((await outsider.get(`${review}?q=hush`)).text).toContain("No case matches");
-      expect((await outsider.get(one)).status).toBe(404);
-    }
+    expect((await keyless.get(review)).text).toContain("holdout · 1 passed");
+    expect((await keyless.get(review)).html).not.toContain("hush");
+    expect((await keyless.get(`${review}?q=hush`)).text).toContain("No case matches");
+    expect((await keyless.get(one)).status).toBe(404);
     expect((await get(review)).text).toContain("hush-input");
     expect((await get(one)).text).toContain("hush-input");
 

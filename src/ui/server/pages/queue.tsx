@@ -20,10 +20,7 @@ export function QueuePage({ visit, reviews }: { visit: Visit; reviews: PendingRe
       <h1>{count === 0 ? "Nothing is" : plural(count, "review is", "reviews are")} waiting</h1>
       <p class="dim">
         {count > 0 && "The soonest deadline comes first. "}A review that times out is{" "}
-        <a href={links.archive({ verdict: "reject" })}>rejected</a>.{" "}
-        {visit.isLocked && (
-          <Hint text="To sign, open the address that `frostgate serve` printed." />
-        )}
+        <a href={links.archive({ verdict: "reject" })}>rejected</a>.
       </p>
       {reviews.map((review) => (
         <Waiting review={review} />

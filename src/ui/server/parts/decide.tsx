@@ -36,9 +36,6 @@ export function Decide(props: DecideProps): Html | null {
   const commands = approver !== undefined && waits ? [] : next;
   const hasForm = approver !== undefined && data.choices.length > 0;
   if (commands.length === 0 && !hasForm && receipt === undefined) return null;
-  const toSignHere = visit.isLocked
-    ? "To decide here, open the address that `frostgate serve` printed, and pick this review there."
-    : "To decide here, start `frostgate serve` with `--key FILE`.";
   return (
     <Section id="decide" title={waits ? "Decide" : "Next"}>
       {receipt !== undefined && <ReceiptBanner receipt={receipt} data={data} visit={visit} />}
@@ -47,7 +44,7 @@ export function Decide(props: DecideProps): Html | null {
           <Commands commands={commands} />
           {waits && !visit.isFile && (
             <p class="dim">
-              <Hint text={toSignHere} />
+              <Hint text="To decide here, start `frostgate serve` with `--key FILE`." />
             </p>
           )}
         </div>
