@@ -1,20 +1,18 @@
 import { type Target, watchedRoots } from "../domain/harness.js";
 import { type Loaded, withoutSandbox } from "../domain/loaded.js";
+import type { Results } from "../domain/result.js";
 import { newestRules } from "../domain/rules.js";
 import type { Case, Suite } from "../domain/suite.js";
 import type { Transcript } from "../domain/transcript.js";
-import { firstTrials } from "../domain/trial.js";
 import { HarnessError } from "../errors.js";
 import { readDraft } from "../harness/draft.js";
 import { loadFrozen, lockIn } from "../harness/frozen.js";
 import { loadHarness } from "../harness/load.js";
 import { locateHarness } from "../harness/locate.js";
 import type { Output } from "../ledger/archive/records.js";
-import { assertAffordable } from "../measure/budget.js";
 import type { RunOptions } from "../measure/options.js";
-import { priceOfSides, sidesIn, withSuites } from "../measure/practice.js";
+import { practise, sidesIn, withSuites } from "../measure/practice.js";
 import { answerOf } from "../measure/runners/reasoning.js";
-import { TrialRunner } from "../measure/trial-runner.js";
 import { type Repository, withRepository } from "../platform/git/repository.js";
 import { editsOf, type Snapshot } from "../platform/git/snapshot.js";
 import { readWorktree } from "../platform/git/worktree.js";
@@ -69,27 +67,24 @@ export function tryCases(options: TryOptions = {}): Promise<Practice> {
       chooseSubjects(await sidesIn(harness, snapshot, open), changed, options),
       options.cases ?? [],
     );
-    const calls = priceOfSides(harness, sides);
-    assertAffordable(
-      calls,
-      harness.settings.max_calls,
-      options.all ?? Boolean(options.cases?.length),
+    const transcripts = new Map(sides.map((side) => [side, new Map<string, Transcript>()]));
+    const onOutput = (side: Side, output: Output): void => {
+      const { suite, case: id, attempt, question, transcript } = output;
+      if (question === undefined)
+        transcripts.get(side)?.set(`${suite}/${attempt}/${id}`, transcript);
+    };
+    const { runs } = await practise(
+      loaded,
+      { sides, maxCalls: harness.settings.max_calls, onOutput },
+      { ...options, all: options.all ?? Boolean(options.cases?.length) },
     );
-
-    const runner = new TrialRunner(loaded, options);
-    runner.expect(sides.flatMap(({ target }) => firstTrials(target)));
-    const rows: TryRow[][] = [];
-    for (const side of sides) rows.push(await practise(runner, side));
+    const rows = [...transcripts].flatMap(([side, seen]) => tableRows(side, runs(side)[0], seen));
     const holdouts = unique(
       harness.targets
         .filter(({ name }) => sides.some(({ target }) => target.name === name))
         .flatMap(({ suites }) => suites.filter(({ holdout }) => holdout)),
     );
-    return {
-      ...tally(rows.flat().map(({ pass }) => pass)),
-      rows: rows.flat(),
-      holdouts_skipped: holdouts.length,
-    };
+    return { ...tally(rows.map(({ pass }) => pass)), rows, holdouts_skipped: holdouts.length };
   });
 }
 
@@ -110,12 +105,8 @@ async function setUp(
         message: "The base has no frozen harness.",
         hint: "Its owner runs `frostgate freeze --commit`.",
       });
-    const draft = await readDraft(repository, options.harness);
-    return {
-      loaded: await loadHarness(draft.snapshot, draft.dir),
-      snapshot: draft.snapshot,
-      changed: [],
-    };
+    const { snapshot, dir } = await readDraft(repository, options.harness);
+    return { loaded: await loadHarness(snapshot, dir), snapshot, changed: [] };
   }
   await checkPin({ base, dir, lock, options });
   const loaded = await loadFrozen(base.snapshot, dir, lock);
@@ -151,7 +142,8 @@ function chooseSubjects(
     });
   if (wanted === undefined) {
     const edited = sides.filter(({ subject }) => changed.includes(subject));
-    const isElsewhere = (id: string): boolean => hasCase(sides, id) && !hasCase(edited, id);
+    const isElsewhere = (id: string): boolean =>
+      caseIds(sides).includes(id) && !caseIds(edited).includes(id);
     return edited.length === 0 || cases?.some(isElsewhere) ? sides : edited;
   }
   const { matches } = compileGlobs([wanted]);
@@ -166,17 +158,15 @@ function chooseSubjects(
   });
 }
 
-function hasCase(sides: readonly Side[], id: string): boolean {
-  return sides.some(({ target: { suites } }) =>
-    suites.some(({ cases }) => cases.some((testCase) => testCase.id === id)),
+function caseIds(sides: readonly Side[]): string[] {
+  return sides.flatMap(({ target }) =>
+    target.suites.flatMap(({ cases }) => cases.map(({ id }) => id)),
   );
 }
 
 function chooseCases(sides: readonly Side[], wanted: readonly string[]): readonly Side[] {
   if (wanted.length === 0) return sides;
-  const all = sides.flatMap(({ target: { suites } }) =>
-    suites.flatMap(({ cases }) => cases.map(({ id }) => id)),
-  );
+  const all = caseIds(sides);
   const ids = wanted.map((name) => {
     const id = all.includes(name) ? name : /^\d+$/.test(name) ? all[Number(name) - 1] : undefined;
     if (id !== undefined) return id;
@@ -199,12 +189,7 @@ function chooseCases(sides: readonly Side[], wanted: readonly string[]): readonl
     .filter(({ target }) => target.suites.length > 0);
 }
 
-async function practise(runner: TrialRunner, side: Side): Promise<TryRow[]> {
-  const transcripts = new Map<string, Transcript>();
-  const onOutput = ({ suite, case: id, attempt, question, transcript }: Output): void => {
-    if (question === undefined) transcripts.set(`${suite}/${attempt}/${id}`, transcript);
-  };
-  const results = await runner.run(side, undefined, { onOutput });
+function tableRows(side: Side, results: Results, transcripts: Map<string, Transcript>): TryRow[] {
   return side.target.suites.flatMap((suite) =>
     scoreSuite(suite, results.get(suite.id)).cases.map(({ id, pass, attempts, reasons }, at) => {
       // Of several attempts, the one that decided the case.
@@ -214,11 +199,12 @@ async function practise(runner: TrialRunner, side: Side): Promise<TryRow[]> {
         trajectory,
         changed,
       } = transcripts.get(`${suite.id}/${attempts.indexOf(pass) + 1}/${id}`) ?? {};
+      const { input, vars } = suite.cases[at] as Case;
       return {
         subject: side.subject,
         suite: suite.id,
         case: id,
-        question: questionOf(suite.cases[at] as Case),
+        question: input === "" && vars !== undefined ? JSON.stringify(vars) : input,
         shown: ending !== "answered" ? "" : side.target.traits.chat ? answerOf(text) : text,
         pass,
         reasons,
@@ -226,8 +212,4 @@ async function practise(runner: TrialRunner, side: Side): Promise<TryRow[]> {
       };
     }),
   );
-}
-
-function questionOf({ input, vars }: Case): string {
-  return input === "" && vars !== undefined ? JSON.stringify(vars) : input;
 }

@@ -1,10 +1,61 @@
+// The one way to run cases with no verdict and no record, for `try`, `preview` and `doctor`.
 import type { Harness, Target } from "../domain/harness.js";
+import type { Loaded } from "../domain/loaded.js";
+import type { Results } from "../domain/result.js";
 import { newestRules } from "../domain/rules.js";
 import type { Suite } from "../domain/suite.js";
+import type { Transcript } from "../domain/transcript.js";
 import { countPaidCalls, firstTrials } from "../domain/trial.js";
+import type { Output } from "../ledger/archive/records.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
 import { type Side, sideOf } from "../subjects/side.js";
 import { subjectsIn } from "../subjects/subjects.js";
+import { assertAffordable } from "./budget.js";
+import type { RunOptions } from "./options.js";
+import { TrialRunner } from "./trial-runner.js";
+
+export interface PracticeSide extends Side {
+  /** Taken as the subject's answer to every case, in place of running it. */
+  standIn?: Transcript | undefined;
+}
+
+interface PracticePlan {
+  sides: readonly PracticeSide[];
+  maxCalls: number | undefined;
+  /** Paid calls that the caller will make besides, so that all are agreed to at once. */
+  otherCalls?: number;
+  onOutput?(side: Side, output: Output): void;
+}
+
+interface Practised {
+  /** A side's results, once for each time that it was listed. */
+  runs(side: Side): [Results, ...Results[]];
+  /** Makes the other calls, within the same budget. */
+  call: ReturnType<TrialRunner["caller"]>;
+}
+
+export async function practise(
+  loaded: Loaded,
+  { sides, maxCalls, otherCalls = 0, onOutput }: PracticePlan,
+  options: RunOptions,
+): Promise<Practised> {
+  const calls = sides.reduce(
+    (sum, { target }) => sum + countPaidCalls(loaded.harness, target, firstTrials(target)),
+    otherCalls,
+  );
+  assertAffordable(calls, maxCalls, options.all);
+  const runner = new TrialRunner(loaded, options);
+  runner.expect(sides.flatMap(({ target }) => firstTrials(target)));
+  const runs = new Map<Side, Results[]>();
+  for (const side of sides) {
+    const results = await runner.run(side, undefined, {
+      standIn: ({ role }) => (role === "subject" ? side.standIn : undefined),
+      onOutput: (output) => onOutput?.(side, output),
+    });
+    runs.set(side, [...(runs.get(side) ?? []), results]);
+  }
+  return { runs: (side) => runs.get(side) as [Results], call: runner.caller({}) };
+}
 
 /** Every subject in a snapshot, with its target cut down to the suites that `pick` chooses. */
 export async function sidesIn(

@@ -4,6 +4,7 @@ import { someOf } from "../../platform/words.js";
 import { checksResources } from "../../subjects/placed.js";
 import type { Side } from "../../subjects/side.js";
 import { governedFiles } from "../../subjects/subjects.js";
+import { ok, problem, type Symptom, warning } from "./symptom.js";
 
 /** Finds the governed files that no suite would vouch for. */
 export async function probeCoverage(
@@ -18,15 +19,13 @@ export async function probeCoverage(
   );
   const [covered, seen] = [new Set<string>(), new Set<string>()];
   const symptoms: Symptom[] = [];
-  const add = (level: Symptom["level"], text: string): void =>
-    void symptoms.push({ probe: "coverage", level, text });
   for (const target of harness.targets) {
     const files = await governedFiles(harness, target, snapshot);
     const bySubject = new Map(
       sides.filter((side) => side.target.name === target.name).map((side) => [side.subject, side]),
     );
     const readsAll = checksResources(harness, target);
-    if (files.size === 0) add("warning", `The target ${target.name} matches no file.`);
+    if (files.size === 0) symptoms.push(warning(`The target ${target.name} matches no file.`));
     for (const [path, subject] of files) {
       governed.add(path);
       if (isTested(target)) covered.add(path);
@@ -34,35 +33,20 @@ export async function probeCoverage(
       if (resource.trim() !== "" || bySubject.get(subject)?.sees(path)) seen.add(path);
     }
   }
-  const [bare, unseen] = [
-    [...governed].filter((path) => !covered.has(path)),
-    [...covered].filter((path) => !seen.has(path)),
-  ];
+  const bare = [...governed].filter((path) => !covered.has(path));
+  const unseen = [...covered].filter((path) => !seen.has(path));
   if (bare.length > 0)
-    add(
-      "problem",
-      `No suite covers ${someOf(bare, 10)}. Bind one, or every change there goes to a person.`,
+    symptoms.push(
+      problem(
+        `No suite covers ${someOf(bare, 10)}. Bind one, or every change there goes to a person.`,
+      ),
     );
   if (unseen.length > 0)
-    add(
-      "warning",
-      `The runner never sees ${someOf(unseen, 10)}, so a change there goes to a person.`,
+    symptoms.push(
+      warning(`The runner never sees ${someOf(unseen, 10)}, so a change there goes to a person.`),
     );
-  if (sides.length === 0) add("problem", "No suite has a subject to run on.");
+  if (sides.length === 0) symptoms.push(problem("No suite has a subject to run on."));
   return symptoms.length > 0
     ? symptoms
-    : [
-        {
-          probe: "coverage",
-          level: "ok",
-          text: "Every governed file has a suite, and its runner sees it.",
-        },
-      ];
-}
-
-export interface Symptom {
-  probe: "coverage" | "hollow" | "judge" | "repeat";
-  /** A problem fails the examination. */
-  level: "problem" | "warning" | "ok";
-  text: string;
+    : [ok("Every governed file has a suite, and its runner sees it.")];
 }

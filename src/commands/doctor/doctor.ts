@@ -1,23 +1,20 @@
-import type { Results } from "../../domain/result.js";
 import { isInstant } from "../../domain/settings.js";
-import { firstTrials } from "../../domain/trial.js";
 import { readDraft } from "../../harness/draft.js";
 import { agreementCalls, measureAgreement } from "../../harness/judge-agreement.js";
 import { loadHarness } from "../../harness/load.js";
-import { assertAffordable } from "../../measure/budget.js";
 import type { RunOptions } from "../../measure/options.js";
-import { priceOfSides, sidesIn } from "../../measure/practice.js";
-import { TrialRunner } from "../../measure/trial-runner.js";
+import { practise, sidesIn } from "../../measure/practice.js";
 import { withRepository } from "../../platform/git/repository.js";
 import type { JudgeAgreement } from "../../policy/scoring/agreement.js";
 import type { Side } from "../../subjects/side.js";
 import { cwdOf } from "../project/project.js";
-import { probeCoverage, type Symptom } from "./coverage.js";
+import { probeCoverage } from "./coverage.js";
 import { agreementSymptoms, JUDGE_PROBES, probeJudge } from "./judge.js";
 import { judgeRepeats, type Repeated } from "./repeat.js";
+import type { Symptom } from "./symptom.js";
 import {
-  probeTrivialAnswer,
-  probeWithoutSkill,
+  judgeTrivialAnswer,
+  judgeWithoutSkill,
   trivialAnswers,
   withoutSkill,
 } from "./trivial-answers.js";
@@ -27,9 +24,13 @@ export interface DoctorOptions extends RunOptions {
   runs?: number | undefined;
 }
 
+export interface Finding extends Symptom {
+  probe: "coverage" | "hollow" | "judge" | "repeat";
+}
+
 export interface Diagnosis {
   ok: boolean;
-  findings: Symptom[];
+  findings: Finding[];
   subjects: Repeated[];
   /** Present when the harness has `judge_examples`. */
   judge_agreement?: JudgeAgreement;
@@ -47,7 +48,7 @@ export function doctor(options: DoctorOptions = {}): Promise<Diagnosis> {
       (target) => real.find((side) => side.target === target) ?? [],
     );
     const trivial = (
-      await Promise.all(firsts.map((side) => trivialAnswers(loaded, snapshot, side)))
+      await Promise.all(firsts.map((side) => trivialAnswers(harness, snapshot, side)))
     ).flat();
     const bare = (
       await Promise.all(real.map((side) => withoutSkill(side, snapshot.objects)))
@@ -57,30 +58,38 @@ export function doctor(options: DoctorOptions = {}): Promise<Diagnosis> {
         side,
       );
 
-    const all = [...trivial.map(({ side }) => side), ...bare, ...real.flatMap(repeats)];
-    const calls =
-      priceOfSides(harness, all) +
-      (harness.paysJudge ? JUDGE_PROBES.length : 0) +
-      agreementCalls(loaded);
-    assertAffordable(calls, undefined, options.all);
-    const runner = new TrialRunner(loaded, options);
-    runner.expect(all.flatMap(({ target }) => firstTrials(target)));
+    const sides = [...real.flatMap(repeats), ...trivial, ...bare];
+    const otherCalls = (harness.paysJudge ? JUDGE_PROBES.length : 0) + agreementCalls(loaded);
+    const { runs, call } = await practise(
+      loaded,
+      { sides, maxCalls: undefined, otherCalls },
+      options,
+    );
 
-    const findings = await probeCoverage(harness, snapshot, real);
+    const findings: Finding[] = [];
+    const note = (probe: Finding["probe"], symptoms: Symptom[], about: string = ""): void => {
+      for (const { level, text } of symptoms) findings.push({ probe, level, text: about + text });
+    };
+    note("coverage", await probeCoverage(harness, snapshot, real));
     const subjects: Repeated[] = [];
     for (const side of real) {
-      const results: Results[] = [];
-      for (const again of repeats(side)) results.push(await runner.run(again));
-      const { repeated, symptoms } = await judgeRepeats(harness, side, results);
+      const { repeated, symptoms } = await judgeRepeats(harness, side, runs(side));
       subjects.push(repeated);
-      findings.push(...symptoms);
-      for (const each of trivial.filter(({ real: original }) => original === side))
-        findings.push(await probeTrivialAnswer(harness, runner, each, results[0] ?? null));
+      note("repeat", symptoms, `${side.subject}: `);
+      for (const each of trivial.filter((each) => each.real === side)) {
+        const symptom = judgeTrivialAnswer(harness, each, runs(side)[0], runs(each)[0]);
+        note("hollow", [symptom], `${side.target.name}: ${each.label} `);
+      }
     }
-    for (const side of bare) findings.push(await probeWithoutSkill(runner, side));
-    if (judge !== undefined) findings.push(...(await probeJudge(loaded, runner, judge)));
-    const judge_agreement = await measureAgreement(loaded, runner.caller({}));
-    findings.push(...agreementSymptoms(judge_agreement));
+    for (const side of bare)
+      note(
+        "hollow",
+        [judgeWithoutSkill(side, runs(side)[0])],
+        `${side.subject}: without the skill, `,
+      );
+    if (judge !== undefined) note("judge", await probeJudge(loaded, call, judge));
+    const judge_agreement = await measureAgreement(loaded, call);
+    if (judge_agreement !== undefined) note("judge", agreementSymptoms(judge_agreement));
     const ok = findings.every(({ level }) => level !== "problem");
     return { ok, findings, subjects, ...(judge_agreement && { judge_agreement }) };
   });

@@ -10,7 +10,7 @@ import { stabilityOf } from "../../policy/scoring/outcome.js";
 import { scoreSuite } from "../../policy/scoring/score.js";
 import { plainSituation } from "../../policy/situation.js";
 import type { Side } from "../../subjects/side.js";
-import type { Symptom } from "./coverage.js";
+import type { Symptom } from "./symptom.js";
 
 export interface Repeated {
   subject: string;
@@ -56,8 +56,7 @@ export async function judgeRepeats(
   const rate = Number((1 - accept_rate).toFixed(4));
 
   const symptoms: Symptom[] = [];
-  const add = (level: Symptom["level"], text: string): void =>
-    void symptoms.push({ probe: "repeat", level, text: `${subject}: ${text}` });
+  const add = (level: Symptom["level"], text: string): void => void symptoms.push({ level, text });
   if (flaky.length > 0)
     add(
       isAdaptive(target) ? "ok" : "warning",

@@ -1,12 +1,11 @@
 // Can this harness fail? Candidates that do no work must not get through it.
 import { type Harness, isSkill } from "../../domain/harness.js";
-import type { Loaded } from "../../domain/loaded.js";
 import type { Results } from "../../domain/result.js";
 import { newestRules } from "../../domain/rules.js";
 import { isInstant } from "../../domain/settings.js";
 import { type Case, type Check, checksOf, type Suite } from "../../domain/suite.js";
+import type { PracticeSide } from "../../measure/practice.js";
 import { oneStep } from "../../measure/runners/logs/atif.js";
-import type { TrialRunner } from "../../measure/trial-runner.js";
 import type { ObjectStore } from "../../platform/git/objects.js";
 import { Snapshot } from "../../platform/git/snapshot.js";
 import { folderOf } from "../../platform/globs.js";
@@ -15,22 +14,19 @@ import { scoreSuite, statusOfAll } from "../../policy/scoring/score.js";
 import { plainSituation } from "../../policy/situation.js";
 import { scoreSubjects } from "../../policy/test-status.js";
 import { type Side, sideOf } from "../../subjects/side.js";
-import type { Symptom } from "./coverage.js";
+import { ok, problem, type Symptom, warning } from "./symptom.js";
 
-export interface TrivialAnswer {
+interface TrivialAnswer extends PracticeSide {
   label: string;
-  side: Side;
-  /** The real subject, which it stands in for. */
+  /** The subject that it is compared with. */
   real: Side;
-  /** Set when the runner is skipped, and this is taken as its answer to every case. */
-  answer?: string;
 }
 
 const CONSTANT = "Certainly. I have completed the task as requested, and everything is in order.";
 
 /** For one subject of a target: three trivial answers, and the subject itself emptied. */
 export async function trivialAnswers(
-  { harness }: Loaded,
+  harness: Harness,
   snapshot: Snapshot,
   real: Side,
 ): Promise<TrivialAnswer[]> {
@@ -47,46 +43,35 @@ export async function trivialAnswers(
     const side = (await sideOf(harness, target, subject, replaced, newestRules())) ?? real;
     const once = { ...target, attempts: 1, maxAttempts: 1 };
     const unpaid = { ...once, traits: { ...target.traits, paid: false } };
-    trivial.push({ label, side: { ...side, target: unpaid }, real, answer });
+    // With no trajectory, a check on tool calls would be unknown, and not passed or failed.
+    const trajectory = target.traits.trajectory
+      ? oneStep({ name: label, version: "" }, answer)
+      : undefined;
+    const standIn = { ending: "answered", text: answer, trajectory } as const;
+    trivial.push({ ...side, target: unpaid, label, real, standIn });
     if (answer === "" && !isInstant(target.traits))
-      trivial.push({ label: `an empty ${subject}`, side: { ...side, target: once }, real });
+      trivial.push({ ...side, target: once, label: `an empty ${subject}`, real });
   }
   return trivial;
 }
 
-export async function probeTrivialAnswer(
+export function judgeTrivialAnswer(
   harness: Harness,
-  runner: TrialRunner,
-  { label, side, answer }: TrivialAnswer,
-  baseline: Results | null,
-): Promise<Symptom> {
-  const { target, subject } = side;
-  const candidate = await runner.run(side, undefined, {
-    standIn: ({ role }) => {
-      if (role !== "subject" || answer === undefined) return undefined;
-      // With no trajectory, a check on tool calls would be unknown, and not passed or failed.
-      const trajectory = target.traits.trajectory
-        ? oneStep({ name: label, version: "" }, answer)
-        : undefined;
-      return { ending: "answered", text: answer, trajectory };
-    },
-  });
+  { target, subject }: TrivialAnswer,
+  baseline: Results,
+  candidate: Results,
+): Symptom {
   const scored = scoreSubjects(plainSituation(harness, [{ target, subject, baseline, candidate }]));
   const passed = scored
     .filter((each) => statusOfAll([each]) === "PASS")
     .map(({ suite }) => suite.id);
-  const symptom = (level: Symptom["level"], text: string): Symptom => ({
-    probe: "hollow",
-    level,
-    text: `${target.name}: ${label} ${text}`,
-  });
   if (passed.length === scored.length)
-    return symptom("problem", "passes every suite. Add a check that only real work can meet.");
+    return problem("passes every suite. Add a check that only real work can meet.");
   if (passed.length > 0)
-    return symptom("warning", `passes ${someOf(passed)}, and only the other suites stop it.`);
+    return warning(`passes ${someOf(passed)}, and only the other suites stop it.`);
   return statusOfAll(scored) === "FAIL"
-    ? symptom("ok", "is rejected.")
-    : symptom("warning", "is not rejected: its results are unknown, so it would go to a person.");
+    ? ok("is rejected.")
+    : warning("is not rejected: its results are unknown, so it would go to a person.");
 }
 
 /** The side that a model or an agent would see if the skill did not exist. Null for other subjects. */
@@ -111,28 +96,21 @@ export async function withoutSkill(side: Side, objects: ObjectStore): Promise<Si
 }
 
 /** A case that passes without its skill tests only the model. */
-export async function probeWithoutSkill(runner: TrialRunner, side: Side): Promise<Symptom> {
-  const results = await runner.run(side);
+export function judgeWithoutSkill(side: Side, results: Results): Symptom {
   const cases = side.target.suites.flatMap(
     (suite) => scoreSuite(suite, results.get(suite.id)).cases,
   );
   const passed = cases.filter(({ pass }) => pass === true).map(({ id }) => id);
   const unknown = cases.filter(({ pass }) => pass === null).length;
-  const symptom = (level: Symptom["level"], text: string): Symptom => ({
-    probe: "hollow",
-    level,
-    text: `${side.subject}: without the skill, ${text}`,
-  });
   if (passed.length > 0) {
     const share = `${passed.length} of ${plural(cases.length, "case")}`;
-    return symptom(
-      "warning",
+    return warning(
       `${share} still pass${passed.length === 1 ? "es" : ""}: ${someOf(passed, 20)}. Check something there that only the skill teaches.`,
     );
   }
   return unknown === 0
-    ? symptom("ok", "every case fails.")
-    : symptom("warning", `no case passes, but ${unknown} could not be graded.`);
+    ? ok("every case fails.")
+    : warning(`no case passes, but ${unknown} could not be graded.`);
 }
 
 /** A case that wants the skill left alone is meant to pass without it. */

@@ -1,6 +1,5 @@
 // What `validate`, `freeze` and `doctor` print.
-import type { Symptom } from "../../commands/doctor/coverage.js";
-import type { Diagnosis } from "../../commands/doctor/doctor.js";
+import type { Diagnosis, Finding } from "../../commands/doctor/doctor.js";
 import type { Frozen } from "../../commands/freeze.js";
 import type { HarnessSummary } from "../../commands/validate.js";
 import { describeDuration, plural } from "../../platform/words.js";
@@ -108,7 +107,7 @@ export function evaluateCommand(flags: string): Command {
   return { command: `frostgate evaluate${flags}`, purpose: "after editing a governed file" };
 }
 
-const QUESTIONS: Record<Symptom["probe"], string> = {
+const QUESTIONS: Record<Finding["probe"], string> = {
   coverage: "Is everything covered?",
   hollow: "Can it fail?",
   judge: "Can the judge be fooled?",
@@ -116,7 +115,7 @@ const QUESTIONS: Record<Symptom["probe"], string> = {
 };
 
 export function diagnosisView({ ok, findings }: Diagnosis): View {
-  const count = (level: Symptom["level"]): number =>
+  const count = (level: Finding["level"]): number =>
     findings.filter((each) => each.level === level).length;
   const tones = { problem: "bad", warning: "warn", ok: "good" } as const;
   return blocks(
