@@ -77,11 +77,3 @@ export async function sidesIn(
 export function withSuites(side: Side, suites: readonly Suite[]): Side {
   return suites === side.target.suites ? side : { ...side, target: { ...side.target, suites } };
 }
-
-/** The paid calls that it takes to run each of these sides once. */
-export function priceOfSides(harness: Harness, sides: readonly Side[]): number {
-  return sides.reduce(
-    (sum, { target }) => sum + countPaidCalls(harness, target, firstTrials(target)),
-    0,
-  );
-}

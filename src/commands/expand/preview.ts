@@ -7,20 +7,17 @@ import type { RunnerConfig } from "../../domain/settings.js";
 import { isInstant } from "../../domain/settings.js";
 import type { Suite } from "../../domain/suite.js";
 import { checksOf } from "../../domain/suite.js";
-import { firstTrials, type SubjectResults } from "../../domain/trial.js";
 import { HarnessError } from "../../errors.js";
 import { loadFrozen } from "../../harness/frozen.js";
 import { agreementCalls, measureAgreement } from "../../harness/judge-agreement.js";
 import { judgeExamplesOf } from "../../harness/judge-examples.js";
 import { loadHarness } from "../../harness/load.js";
 import { readFiles } from "../../ledger/archive/records.js";
-import { assertAffordable } from "../../measure/budget.js";
 import { commandWordsOf } from "../../measure/checks/kinds.js";
 import type { RunOptions } from "../../measure/options.js";
-import { priceOfSides, sidesIn } from "../../measure/practice.js";
+import { practise, sidesIn } from "../../measure/practice.js";
 import { programsOf } from "../../measure/programs.js";
 import { traitsOf } from "../../measure/runners/kinds.js";
-import { TrialRunner } from "../../measure/trial-runner.js";
 import { canonicalJson } from "../../platform/digest.js";
 import { shellWord } from "../../platform/escape.js";
 import { editsOf, type Snapshot } from "../../platform/git/snapshot.js";
@@ -236,18 +233,13 @@ async function run(
 ): Promise<Preview> {
   const { current, next } = request;
   const examples = examplesForNewJudge(request);
-  const calls =
-    priceOfSides(next.harness, sides) +
-    agreementCalls(current, examples) +
-    agreementCalls(next, examples);
-  assertAffordable(calls, current.harness.settings.max_calls, options.all);
-  const runner = new TrialRunner(next, options);
-  runner.expect(sides.flatMap(({ target }) => firstTrials(target)));
-  const subjects: SubjectResults[] = [];
-  for (const side of sides) {
+  const otherCalls = agreementCalls(current, examples) + agreementCalls(next, examples);
+  const maxCalls = current.harness.settings.max_calls;
+  const { runs } = await practise(next, { sides, maxCalls, otherCalls }, options);
+  const subjects = sides.map((side) => {
     const { target, subject } = side;
-    subjects.push({ target, subject, baseline: null, candidate: await runner.run(side) });
-  }
+    return { target, subject, baseline: null, candidate: runs(side)[0] };
+  });
   return {
     ...summarise(scoreSubjects(plainSituation(next.harness, subjects))),
     notes: [
@@ -277,11 +269,8 @@ async function agreementNote(
   options: RunOptions,
 ): Promise<string[]> {
   try {
-    const measured = await measureAgreement(
-      loaded,
-      new TrialRunner(loaded, options).caller({}),
-      examples,
-    );
+    const { call } = await practise(loaded, { sides: [], maxCalls: undefined }, options);
+    const measured = await measureAgreement(loaded, call, examples);
     return measured === undefined ? [] : [`${name}: ${describeAgreement(measured)}.`];
   } catch (error) {
     if (!(error instanceof HarnessError)) throw error;
