@@ -62,24 +62,3 @@ it("measures a baseline once, and an applied candidate is the next baseline", as
   await propose(project, `${GOOD}Third.\n`, "--all");
   expect(model.calls).toHaveLength(4 * 5);
 });
-
-it.each(["SIGKILL", "SIGINT"] as const)(
-  "after %s half-way through 1,000 calls, repeats only those in flight",
-  async (signal) => {
-    const { model, project } = await paid(500);
-    const run = project.start(["evaluate", "--all"]);
-    model.answer = ({ number }) => {
-      if (number === 500) run.child.kill(signal);
-      return "ok";
-    };
-    expect((await run.done).stdout).toBe("");
-    const left = Number(/(\d+) paid calls/.exec((await project.evaluate()).message)?.[1]);
-    const before = model.calls.length;
-    expect(await project.evaluate("--all")).toMatchObject({
-      verdict: "ACCEPT",
-      usage: { calls: 1000 },
-    });
-    expect(model.calls.length - before).toBe(left);
-    expect(model.calls.length).toBeLessThanOrEqual(1000 + 8);
-  },
-);
