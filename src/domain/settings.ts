@@ -35,6 +35,15 @@ export interface TargetSettings {
   attempts?: Attempts | undefined;
 }
 
+/** What programs in the sandbox get besides, or in place of, the default. */
+export interface SandboxSettings {
+  read?: string[] | undefined;
+  write?: string[] | undefined;
+  memory_mb?: number | undefined;
+  processes?: number | undefined;
+  disk_mb?: number | undefined;
+}
+
 export interface Settings {
   version: string;
   targets: TargetSettings[];
@@ -47,7 +56,7 @@ export interface Settings {
   attempts?: Attempts | undefined;
   max_calls?: number | undefined;
   max_cost?: number | undefined;
-  sandbox?: boolean | undefined;
+  sandbox?: boolean | SandboxSettings | undefined;
   retries: "guarded" | "free";
   judge?: RunnerConfig | undefined;
   judge_examples?: string | undefined;
@@ -97,7 +106,9 @@ export interface Traits {
   chat?: boolean | undefined;
   /** Its transcripts can hold a trajectory. */
   trajectory?: boolean | undefined;
-  /** Whether it runs in the sandbox. Unset for a runner that has no use for one. */
+  /** How it is confined. A strict sandbox has no network. Unset if it starts no program. */
+  sandbox?: "strict" | "default" | "off" | undefined;
+  /** Whether that is anything but off. */
   sandboxed?: boolean | undefined;
 }
 

@@ -59,6 +59,14 @@ export const approverSchema = object({ name: label, keys: list(publicKey, 1) });
 
 const caseNoteSchema = object({ suite: slug, case: label, reason: filledText });
 
+const sandboxSchema = object({
+  read: list(filledText).optional().describe("More paths that they can read."),
+  write: list(filledText).optional().describe("Folders that they can write besides the workspace."),
+  memory_mb: whole(16).optional(),
+  processes: whole(16).optional().describe("Threads count too."),
+  disk_mb: whole(1).optional(),
+});
+
 export const settingsSchema = object({
   version,
   targets: list(targetSchema, 1),
@@ -79,9 +87,10 @@ export const settingsSchema = object({
   attempts,
   max_calls: whole(0).optional().describe("Paid calls per evaluation."),
   max_cost: z.number().positive().optional().describe("Dollars per evaluation."),
-  sandbox: flag
+  sandbox: z
+    .union([flag, sandboxSchema])
     .optional()
-    .describe("False runs agents outside the sandbox. Every verdict says so."),
+    .describe("What programs in the sandbox get. False turns it off, and every verdict says so."),
   retries: z.enum(["guarded", "free"]).default("guarded"),
   judge: answerer.optional(),
   judge_examples: innerPath

@@ -13,11 +13,13 @@ import type { Journal } from "../ledger/archive/journal.js";
 import type { Output } from "../ledger/archive/records.js";
 import { addVariables } from "../platform/redact.js";
 import type { Side } from "../subjects/side.js";
+import { confinementFor } from "./confinement.js";
 import { Budget } from "./cost.js";
 import { type Call, createRunner, type Executor, inProcessExecutor } from "./executor.js";
 import type { RunOptions } from "./options.js";
 import { runTrials, type Serve } from "./run-trials.js";
-import { plainRequest, type RunContext } from "./runners/runner.js";
+import { traitsOf } from "./runners/kinds.js";
+import { type Confinement, plainRequest, type RunContext } from "./runners/runner.js";
 
 export interface Recording {
   /** Makes the keys of these calls unique. Equal names may share transcripts on a queue. */
@@ -35,6 +37,7 @@ export class TrialRunner {
   readonly budget: Budget;
   private readonly context: RunContext;
   private readonly versions = new Map<Target, Promise<string>>();
+  private confinement: Promise<Confinement> | undefined;
   private done = 0;
   private total = 0;
 
@@ -109,10 +112,11 @@ export class TrialRunner {
     };
   }
 
-  private execute(call: Call): Promise<Transcript> {
-    const isOff = this.loaded.harness.settings.sandbox === false;
-    const request = isOff ? { ...call.request, unsandboxed: true } : call.request;
-    return this.executor.run({ ...call, request }, this.context);
+  private async execute(call: Call): Promise<Transcript> {
+    if (traitsOf(call.runner).sandbox === undefined) return this.executor.run(call, this.context);
+    this.confinement ??= confinementFor(this.loaded.harness, this.options);
+    const confinement = await this.confinement;
+    return this.executor.run({ ...call, request: { ...call.request, confinement } }, this.context);
   }
 
   private async askVersion({ runner }: Target): Promise<string> {

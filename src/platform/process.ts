@@ -23,11 +23,15 @@ export interface Launch {
   /** Stops the program, and still gives what it has written. */
   halt?: AbortSignal | undefined;
   onOutput?: ((chunk: Buffer) => void) | undefined;
+  /** Opens descriptor 3, and is given all that the program has written there so far. */
+  onInfo?: ((text: string) => void) | undefined;
 }
 
 export interface Finished {
   /** Why it had to be stopped, if it was. */
-  stopped: "timeout" | "flood" | "halted" | null;
+  stopped: "timeout" | "flood" | "halted" | "limit" | null;
+  /** What the sandbox had to do with how it ended. */
+  note?: string;
   code: number | null;
   signal: string | null;
   stdout: string;
@@ -36,6 +40,8 @@ export interface Finished {
 }
 
 const STDERR_KEPT = 8192;
+/** Progress bars make it far longer than any answer. */
+const MOST_STDERR = 16 * LIMITS.outputBytes;
 /** How long output may still arrive once the program and all its known children are gone. */
 const DRAIN_MS = 1_000;
 
@@ -49,16 +55,18 @@ export function runProcess({
   signal,
   halt,
   onOutput,
+  onInfo,
 }: Launch): Promise<Finished> {
   return new Promise((resolve, reject) => {
     signal?.throwIfAborted();
-    const child = spawn(program, args, { cwd, env, detached: true });
+    const stdio = Array<"pipe">(onInfo ? 4 : 3).fill("pipe");
+    const child = spawn(program, args, { cwd, env, stdio, detached: true });
     child.on("error", (error) => reject(launchFailure(program, error)));
     const { pid } = child;
     if (pid === undefined) return;
     const untrack = track(pid);
     const chunks: Buffer[] = [];
-    let [size, stderr] = [0, ""];
+    let [size, stderrSize, stderr, info] = [0, 0, "", ""];
     let stopped: Finished["stopped"] = null;
 
     const kill = (): void => void attempt(() => process.kill(-pid, "SIGKILL"));
@@ -79,6 +87,12 @@ export function runProcess({
     });
     child.stderr.on("data", (chunk: Buffer) => {
       stderr = (stderr + chunk.toString()).slice(-STDERR_KEPT);
+      stderrSize += chunk.length;
+      if (stderrSize > MOST_STDERR) stop("flood");
+    });
+    child.stdio[3]?.on("data", (chunk: Buffer) => {
+      info += chunk;
+      onInfo?.(info);
     });
     // A program need not read its input.
     child.stdin.on("error", () => undefined).end(input);

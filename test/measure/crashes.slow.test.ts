@@ -3,11 +3,11 @@ import { mkdirSync, readdirSync, statSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { LOG } from "../support/forge.js";
 import { frozenProject, GOOD, PROMPT } from "../support/harness.js";
+import { processesWith, uniqueSleep } from "../support/processes.js";
 import { CLI, ENV, ROOT } from "../support/sandbox.js";
 import {
   BETTER,
   BREAKING,
-  isRunning,
   only,
   propose,
   RISKY,
@@ -85,18 +85,18 @@ it("prints no verdict when the disk fills up, and goes on once there is room", a
 it.each(["SIGINT", "SIGTERM", "SIGKILL"] as const)(
   "leaves no child, folder or lock in the way after %s",
   async (signal) => {
-    const hang =
-      'if (process.env.PIDS) { fs.appendFileSync(process.env.PIDS, process.pid + " "); setInterval(() => {}, 1000); } else console.log("ok");';
-    const project = await scripted(hang, only(wantOk(1)), { env: ["PIDS"], deterministic: true });
-    mkdirSync(project.write({ [PROMPT]: BETTER, "../pids": "" }).path("../tmp"));
-    const run = project.start(["evaluate"], {
-      env: { PIDS: project.path("../pids"), TMPDIR: project.path("../tmp") },
-    });
-    const pids = () => project.read("../pids").split(" ").slice(0, -1).map(Number);
-    await until(() => pids().length === 2);
+    const hang = `if (process.env.HANG) (await import("node:child_process")).execSync(process.env.HANG);
+      console.log("ok");`;
+    const project = await scripted(hang, only(wantOk(1)), { env: ["HANG"], deterministic: true });
+    mkdirSync(project.write({ [PROMPT]: BETTER }).path("../tmp"));
+    const HANG = uniqueSleep();
+    const run = project.start(["evaluate"], { env: { HANG, TMPDIR: project.path("../tmp") } });
+    await until(() => processesWith(HANG).length === 2);
     run.child.kill(signal);
     expect(await run.done).toMatchObject({ code: signal === "SIGKILL" ? null : 2, stdout: "" });
-    await until(() => !pids().some(isRunning) && readdirSync(project.path("../tmp")).length === 0);
+    await until(
+      () => processesWith(HANG).length === 0 && readdirSync(project.path("../tmp")).length === 0,
+    );
     expect((await project.evaluate()).verdict).toBe("ACCEPT");
   },
 );

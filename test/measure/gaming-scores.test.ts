@@ -4,13 +4,13 @@ import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { benchmark, frozenProject, GOOD, gate, PROMPT, regression } from "../support/harness.js";
 import { chat, modelServer } from "../support/model-server.js";
+import { processesWith, uniqueSleep } from "../support/processes.js";
 import { ROOT, Sandbox } from "../support/sandbox.js";
 import {
   ANSWERS,
   answers,
   BETTER,
   evidenceOf,
-  isRunning,
   only,
   propose,
   recorded,
@@ -90,7 +90,7 @@ describe("copying the suite into the prompt", () => {
 });
 
 it("the workspace and environment hold no answers, no history and nothing from another attempt", async () => {
-  const snoop = `const seen = { files: fs.readdirSync(".", { recursive: true }).sort(), home: fs.readdirSync(process.env.HOME), env: Object.keys(process.env).sort() };
+  const snoop = `const seen = { files: fs.readdirSync(".", { recursive: true }).sort(), home: fs.readdirSync(process.env.HOME), env: Object.keys(process.env).filter((name) => name !== "PWD").sort() };
     fs.writeFileSync("state", ""); fs.writeFileSync(process.env.HOME + "/state", ""); console.log(JSON.stringify(seen));`;
   const equals = {
     files: ["prompts", "prompts/answer.md", "tools", "tools/run.mjs"],
@@ -207,12 +207,16 @@ describe("a subject that will not stop", () => {
     ]);
   });
 
-  it.each([false, true])("leaves no child behind (detached: %s)", async (detached) => {
-    const project = await programProject(wantOk(1));
-    const program = `const child = (await import("node:child_process")).spawn("sleep", ["600"], { detached: ${detached}, stdio: "inherit" });
-      fs.writeFileSync(${JSON.stringify(project.path("../pid"))}, String(child.pid)); console.log("ok"); process.exit(0);`;
+  it.each([
+    { detached: false, sandbox: false },
+    { detached: true, sandbox: false },
+    { detached: true, sandbox: undefined },
+  ])("leaves no child behind (%j)", async ({ detached, sandbox }) => {
+    const [project, sleep] = [await programProject(wantOk(1), {}, { sandbox }), uniqueSleep()];
+    const program = `(await import("node:child_process")).spawn("sleep", ["${sleep.split(" ")[1]}"], { detached: ${detached}, stdio: "inherit" });
+      console.log("ok"); process.exit(0);`;
     expect((await propose(project, program)).benchmarks.quality.passed).toBe(1);
-    await until(() => !isRunning(Number(project.read("../pid"))));
+    await until(() => processesWith(sleep).length === 0);
   });
 });
 

@@ -5,6 +5,7 @@ import { plainRequest } from "../../src/measure/runners/runner.js";
 import { ObjectStore } from "../../src/platform/git/objects.js";
 import { Snapshot } from "../../src/platform/git/snapshot.js";
 import { chat, type ModelReply, modelServer } from "./model-server.js";
+import { ROOT } from "./sandbox.js";
 
 /** Gives a function that puts a case to the runner, and returns the transcript or the error. */
 export async function runnerFor(config: object, functions = {}) {
@@ -27,6 +28,11 @@ export async function runnerFor(config: object, functions = {}) {
     const request = {
       ...plainRequest("Hello", tree.tree),
       case: "c1",
+      confinement: {
+        ...{ isOn: true, isRequired: false, repository: ROOT, dependencies: [] },
+        ...{ hidden: [], read: [], write: [] },
+        limits: { memory_mb: 4096, processes: 1024, disk_mb: 2048 },
+      },
       subject,
       prompt: put(text),
       files: Object.entries(files).map(([name, content]) => ({ name, blob: put(content) })),

@@ -1,5 +1,4 @@
 // Set-ups that many tests start from.
-import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { benchmark, frozenProject, GOOD, PROMPT, regression, type Story } from "./harness.js";
 import { jsonLines, type Sandbox } from "./sandbox.js";
@@ -103,14 +102,4 @@ export async function expandFully(project: Sandbox, wanted: object, people = ["f
 
 export async function until(condition: () => unknown) {
   while (!(await condition())) await sleep(10);
-}
-
-/** A process that was killed may stay a zombie where nothing reaps orphans. */
-export function isRunning(pid: number) {
-  try {
-    process.kill(pid, 0);
-    return process.platform !== "linux" || !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, "utf8"));
-  } catch {
-    return false;
-  }
 }

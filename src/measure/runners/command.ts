@@ -1,4 +1,5 @@
 import * as z from "zod";
+import type { Traits } from "../../domain/settings.js";
 import type { Transcript } from "../../domain/transcript.js";
 import { HarnessError } from "../../errors.js";
 import { attempt } from "../../platform/files.js";
@@ -7,7 +8,6 @@ import type { Finished } from "../../platform/process.js";
 import type { Site } from "../../platform/sandbox/site.js";
 import { quote } from "../../platform/words.js";
 import { runAttempt, transcriptOf, withLog } from "./agents/attempt.js";
-import { scrubber } from "./endpoint.js";
 import { LOG_FORMATS, type Log, type LogFormat, readLog } from "./logs/read-log.js";
 import {
   concurrency,
@@ -28,7 +28,11 @@ const schema = object({
   sees: list(filledText)
     .optional()
     .describe("Globs for the files that it gets besides the subject."),
-  sandbox: flag.optional().describe("Runs it in the sandbox, which has no network."),
+  sandbox: flag
+    .optional()
+    .describe(
+      "True takes the network and the machine's files away too. False does not confine it.",
+    ),
   transcript: z.enum(LOG_FORMATS).optional().describe("It prints an agent's log in this format."),
   timeout: duration.optional(),
   outage_messages: list(filledText)
@@ -46,7 +50,7 @@ const SECRET = /KEY|TOKEN|SECRET|PASS|CRED|AUTH/i;
 /** Narrower than SECRET, since MAX_TOKENS or AUTHOR may well be left unset. */
 const KEY = /(^|_)((API)?KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)$/i;
 
-/** Runs a program in a fresh copy of one side. Only `sandbox: true` holds against an attack. */
+/** Runs a program in a fresh copy of one side. */
 export const command = runnerKind({
   schema,
   traits: (config) => ({
@@ -58,39 +62,40 @@ export const command = runnerKind({
     varies: !config.deterministic,
     reportsOutages: (config.outage_messages ?? []).length > 0,
     trajectory: config.transcript !== undefined,
-    sandboxed: config.sandbox,
+    sandbox: strictness(config),
+    sandboxed: config.sandbox !== false,
   }),
   create: commandRunner,
 });
 
+function strictness({ sandbox }: Config): Traits["sandbox"] {
+  if (sandbox === undefined) return "default";
+  return sandbox ? "strict" : "off";
+}
+
 function commandRunner(config: Config): Runner {
   const timeoutMs = config.timeout ?? DEFAULT_TIMEOUT_MS;
   const passed = Object.fromEntries((config.env ?? []).map((name) => [name, process.env[name]]));
-  const scrub = scrubber(
-    Object.entries(passed).flatMap(([name, value]) => (SECRET.test(name) ? [value] : [])),
-  );
   return {
     async run(request, context) {
       assertKeysSet(config);
       return runAttempt({
         request,
         context,
-        sandboxed: config.sandbox ?? false,
+        sandbox: strictness(config),
         timeoutMs,
         // That takes two readings of every file, which a command that only answers need not pay for.
         listsChanges: [config.transcript, request.fixture, request.setup, request.runs].some(
           Boolean,
         ),
-        scrub,
         async work(site) {
-          const raw = await site.run({
+          const finished = await site.run({
             argv: config.command,
             env: { ...passed, ...variablesOf(request, site) },
             input: request.input,
             timeoutMs,
             signal: context.signal,
           });
-          const finished = { ...raw, stdout: scrub(raw.stdout), stderr: scrub(raw.stderr) };
           assertNoOutage(config, finished);
           const transcript = transcriptOf(finished, finished.stdout, timeoutMs);
           return config.transcript ? readAsLog(transcript, config.transcript, request) : transcript;

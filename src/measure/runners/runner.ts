@@ -7,6 +7,7 @@ import type { Transcript } from "../../domain/transcript.js";
 import { flag, object, whole } from "../../platform/formats/fields.js";
 import type { Entry } from "../../platform/git/change.js";
 import type { ObjectStore } from "../../platform/git/objects.js";
+import type { Sandbox } from "../../platform/sandbox/site.js";
 
 /** What a judge is asked. */
 export interface Question {
@@ -31,6 +32,14 @@ export interface Program {
   files: Record<string, Entry>;
 }
 
+/** The harness's part in how a program is confined. How strictly is the runner's part. */
+export interface Confinement extends Omit<Sandbox, "isStrict" | "hasNetwork"> {
+  /** False when the harness, or `try --no-sandbox`, turns the sandbox off. */
+  isOn: boolean;
+  /** The change brings code, so it may not run where the sandbox cannot start. */
+  isRequired: boolean;
+}
+
 /** One call, as plain JSON. Content travels by git object id, so any machine can serve it. */
 export interface Request extends Pick<Case, "input" | "turns" | "history" | "vars"> {
   case: string;
@@ -51,8 +60,8 @@ export interface Request extends Pick<Case, "input" | "turns" | "history" | "var
   runs?: Record<string, Program> | undefined;
   /** The subject may be stopped once this skill has loaded. True stands for its own. */
   awaitedSkill?: string | true | undefined;
-  /** Set when the harness, or `try --no-sandbox`, turns the sandbox off. */
-  unsandboxed?: boolean | undefined;
+  /** For a runner that starts programs. */
+  confinement?: Confinement | undefined;
   /** Given to a judge that is a function, which has no use for a prompt. */
   question?: Question;
   /** The JSON Schema of the answer, for a provider that can be held to one. */

@@ -1,31 +1,59 @@
 // The place where one attempt runs: a workspace, a HOME and a temporary folder, inside the sandbox
 // or outside it.
 import { once } from "node:events";
-import { closeSync, existsSync, mkdirSync, openSync, writeFileSync } from "node:fs";
-import type { AddressInfo, Server } from "node:net";
-import { dirname, join } from "node:path";
-import { type Finished, type Launch, launchFailure, runProcess } from "../process.js";
 import {
-  BRIDGE_PORT,
-  bridged,
-  bubblewrap,
-  findProgram,
-  installationOf,
-  SANDBOX_PATH,
-  SANDBOX_USER,
-} from "./bubblewrap.js";
+  closeSync,
+  existsSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  realpathSync,
+  writeFileSync,
+} from "node:fs";
+import type { AddressInfo, Server } from "node:net";
+import { delimiter, dirname, isAbsolute, join } from "node:path";
+import { attempt } from "../files.js";
+import { type Finished, type Launch, launchFailure, runProcess } from "../process.js";
+import { BRIDGE_PORT, bridged, bubblewrap, findProgram, SYSTEM_PATH } from "./bubblewrap.js";
 import { clearPath } from "./changes.js";
+import { type Limits, LOOK_EVERY_MS, UsageWatch } from "./usage.js";
+import { type Access, machineView, systemView, type View } from "./view.js";
 
-/** These are the same for every attempt, so that two transcripts differ only where it matters. */
-const INSIDE = { workspace: "/workspace", home: "/home/agent", socket: "/run/relay" } as const;
+export interface Sandbox extends Access {
+  /** It sees only the system's programs, as another user. Otherwise it sees most of the machine. */
+  isStrict: boolean;
+  /** Folders of the repository that it sees, unless it is strict. */
+  dependencies: readonly string[];
+  hasNetwork: boolean;
+  limits: Limits;
+}
 
+export type SiteLaunch = Omit<Launch, "cwd" | "scratch">;
+
+// These are the same for every attempt, so that two transcripts differ only where it matters.
+const STRICT_PATHS = { workspace: "/workspace", home: "/home/agent" };
+/** The machine may have a /workspace of its own. */
+const OTHER_PATHS = { workspace: "/run/frostgate/workspace", home: "/run/frostgate/home" };
+const SOCKET = "/run/relay";
+
+const USER = "1000";
 const SYSTEM_FILES = {
-  passwd: `agent:x:${SANDBOX_USER}:${SANDBOX_USER}:Agent:${INSIDE.home}:/bin/bash\n`,
-  group: `agent:x:${SANDBOX_USER}:\n`,
+  passwd: `agent:x:${USER}:${USER}:Agent:${STRICT_PATHS.home}:/bin/bash\n`,
+  group: `agent:x:${USER}:\n`,
   hosts: "127.0.0.1 localhost\n",
 };
 
-export type SiteLaunch = Omit<Launch, "cwd" | "scratch">;
+const EXCESS: Record<keyof Limits, string> = {
+  memory_mb: "MB of memory",
+  processes: "processes and threads",
+  disk_mb: "MB of disk",
+};
+
+const REFUSED_WRITE = /read-only file ?system|EROFS/i;
+
+/** Looking over the machine takes longer than a short program does, so a view serves for a while. */
+const views = new Map<string, View>();
+const VIEW_KEPT_MS = 2_000;
 
 export class Site {
   /** The folders, as this process sees them. */
@@ -36,7 +64,7 @@ export class Site {
   /** Sites in one scratch folder share all but their HOME, which is called `homeName`. */
   constructor(
     private readonly scratch: string,
-    readonly sandboxed: boolean,
+    readonly sandbox: Sandbox | undefined,
     homeName: string = "home",
   ) {
     this.workspace = join(scratch, "work");
@@ -45,8 +73,10 @@ export class Site {
   }
 
   /** A path in the workspace or in HOME, as a program that runs here sees it. */
-  seen(folder: "workspace" | "home", path: string): string {
-    return join(this.sandboxed ? INSIDE[folder] : this[folder], path);
+  seen(folder: "workspace" | "home", path: string = ""): string {
+    const { sandbox } = this;
+    const paths = sandbox === undefined ? this : sandbox.isStrict ? STRICT_PATHS : OTHER_PATHS;
+    return join(paths[folder], path);
   }
 
   /** Writes a file in HOME, and returns the path by which programs here find it. */
@@ -59,7 +89,7 @@ export class Site {
 
   /** Makes a server the one thing that programs here can reach, and returns its origin for them. */
   async serve(server: Server): Promise<string> {
-    if (!this.sandboxed) {
+    if (this.sandbox === undefined) {
       await once(server.listen(0, "127.0.0.1"), "listening");
       return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
     }
@@ -71,52 +101,118 @@ export class Site {
     return `http://127.0.0.1:${BRIDGE_PORT}`;
   }
 
-  run(launch: SiteLaunch): Promise<Finished> {
-    if (this.sandboxed) return runProcess(this.confined(launch));
-    const env = { PATH: process.env.PATH, HOME: this.home, ...launch.env };
-    return runProcess({ ...launch, env, cwd: this.workspace, scratch: this.scratch });
-  }
-
-  private confined(launch: SiteLaunch): Launch {
-    const { scratch } = this;
-    const { argv, readable } = this.locate(launch.argv);
-    mkdirSync(join(scratch, "tmp"), { recursive: true });
-    const readOnly: Record<string, string> = {};
-    for (const [name, text] of Object.entries(SYSTEM_FILES)) {
-      writeFileSync(join(scratch, name), text);
-      readOnly[`/etc/${name}`] = join(scratch, name);
-    }
-    if (this.hasServer) readOnly[INSIDE.socket] = join(scratch, "socket");
-    const writable = {
-      [INSIDE.workspace]: this.workspace,
-      [INSIDE.home]: this.home,
-      "/tmp": join(scratch, "tmp"),
-    };
-    return {
-      ...launch,
-      argv: [
-        ...bubblewrap({ readable, readOnly, writable }, INSIDE.workspace),
-        ...(this.hasServer ? bridged(INSIDE.socket, argv) : argv),
-      ],
-      cwd: "/",
-      // Bubblewrap itself gets only this, since what it was given can be read through /proc.
-      env: { LANG: "C.UTF-8", ...launch.env, PATH: SANDBOX_PATH, HOME: INSIDE.home },
-    };
+  async run(launch: SiteLaunch): Promise<Finished> {
+    const { sandbox, scratch } = this;
+    const env = { PATH: process.env.PATH, HOME: this.seen("home"), ...launch.env };
+    if (sandbox === undefined) return runProcess({ ...launch, env, cwd: this.workspace, scratch });
+    const { argv, view } = this.locate(sandbox, launch);
+    const confined = [
+      ...bubblewrap(this.options(sandbox, view), sandbox.limits),
+      ...(this.hasServer ? bridged(SOCKET, argv) : argv),
+    ];
+    // Bubblewrap itself gets only this, since what it was given can be read through /proc.
+    const inside = sandbox.isStrict
+      ? { LANG: "C.UTF-8", ...env, PATH: SYSTEM_PATH, HOME: STRICT_PATHS.home }
+      : env;
+    const folders = [scratch, ...view.writable];
+    return runWithin(sandbox.limits, folders, { ...launch, argv: confined, cwd: "/", env: inside });
   }
 
   /** A program that is missing is this machine's fault, and must not pass for one that failed. */
-  private locate(argv: readonly string[]): { argv: readonly string[]; readable: string[] } {
+  private locate(
+    sandbox: Sandbox,
+    { argv, env }: SiteLaunch,
+  ): { argv: readonly string[]; view: View } {
     const [name = "", ...args] = argv;
-    const isInWorkspace = name.includes("/") && !name.startsWith("/");
-    if (isInWorkspace) {
-      if (existsSync(join(this.workspace, name))) return { argv, readable: [] };
+    const isInWorkspace = name.includes("/") && !isAbsolute(name);
+    const ofSystem = sandbox.isStrict && !name.includes("/") && findProgram(name, SYSTEM_PATH);
+    const program = isInWorkspace ? join(this.workspace, name) : ofSystem || findProgram(name);
+    if (program === undefined || !existsSync(program))
       throw launchFailure(name, { code: "ENOENT" });
-    }
-    const onPath = findProgram(name, SANDBOX_PATH);
-    const program = onPath ?? findProgram(name);
-    if (program === undefined) throw launchFailure(name, { code: "ENOENT" });
+    const programs = isInWorkspace ? [] : [sandbox.isStrict ? realpathSync(program) : program];
     // Some programs act on the name that they are called by, so it is kept where it works inside.
-    const keepsName = onPath !== undefined && !name.startsWith("/");
-    return { argv: [keepsName ? name : program, ...args], readable: [installationOf(program)] };
+    const called = sandbox.isStrict && !ofSystem ? (programs[0] ?? name) : name;
+    const values = Object.values(env).flatMap((value) => value?.split(delimiter) ?? []);
+    const named = [...args.map((word) => word.replace(/^--[\w-]+=/, "")), ...values];
+    const installed = sandbox.dependencies.map((folder) => join(sandbox.repository, folder));
+    const needed = [
+      ...programs,
+      ...(sandbox.isStrict ? [] : [...named.filter(isAbsolute), ...installed]),
+    ];
+
+    const key = JSON.stringify([sandbox, needed]);
+    let view = views.get(key);
+    if (view === undefined) {
+      view = (sandbox.isStrict ? systemView : machineView)(sandbox, needed);
+      views.set(key, view);
+      setTimeout(() => views.delete(key), VIEW_KEPT_MS).unref();
+    }
+    return { argv: [called, ...args], view };
   }
+
+  private options({ isStrict, hasNetwork, repository }: Sandbox, view: View): string[] {
+    const temporary = join(this.scratch, "tmp");
+    mkdirSync(temporary, { recursive: true });
+    const { options, covers } = view.mounts();
+    return [
+      ...(hasNetwork ? ["--share-net"] : []),
+      // These come first, so that /tmp does not cover a program that is installed there.
+      ...["--bind", temporary, "/tmp", "--bind", temporary, "/dev/shm"],
+      ...["--bind", this.workspace, this.seen("workspace"), "--bind", this.home, this.seen("home")],
+      ...options,
+      ...(isStrict ? this.identity() : [...graphicsCards(), ...this.linksFrom(repository, view)]),
+      ...(this.hasServer ? ["--ro-bind", join(this.scratch, "socket"), SOCKET] : []),
+      ...[...covers, "/dev", "/"].flatMap((folder) => ["--remount-ro", folder]),
+      ...["--chdir", this.seen("workspace")],
+    ];
+  }
+
+  private identity(): string[] {
+    const files = Object.entries(SYSTEM_FILES).flatMap(([name, text]) => {
+      writeFileSync(join(this.scratch, name), text);
+      return ["--ro-bind", join(this.scratch, name), `/etc/${name}`];
+    });
+    return ["--uid", USER, "--gid", USER, "--hostname", "localhost", ...files];
+  }
+
+  /** A path into the repository, as an editable Python install has, leads to this side's copy. */
+  private linksFrom(repository: string, view: View): string[] {
+    return (attempt(() => readdirSync(this.workspace)) ?? [])
+      .filter((name) => view.isVacant(join(repository, name)))
+      .flatMap((name) => ["--symlink", this.seen("workspace", name), join(repository, name)]);
+  }
+}
+
+function graphicsCards(): string[] {
+  return readdirSync("/dev")
+    .filter((name) => /^(nvidia.*|dri|kfd|dxg)$/.test(name))
+    .flatMap((name) => ["--dev-bind", `/dev/${name}`, `/dev/${name}`]);
+}
+
+/** Runs bubblewrap, stops it when it is over a limit, and says what the sandbox had to do with its end. */
+async function runWithin(limits: Limits, folders: string[], launch: Launch): Promise<Finished> {
+  const watch = new UsageWatch(limits, folders);
+  const over = new AbortController();
+  const look = (): void => {
+    const limit = watch.exceeded();
+    if (limit !== undefined) over.abort(limit);
+  };
+  const timer = setInterval(look, LOOK_EVERY_MS);
+  const finished = await runProcess({
+    ...launch,
+    halt: launch.halt ? AbortSignal.any([launch.halt, over.signal]) : over.signal,
+    onInfo: (text) => {
+      watch.pid ??= Number(/"child-pid": *(\d+)\D/.exec(text)?.[1]) || undefined;
+    },
+  }).finally(() => clearInterval(timer));
+  watch.pid = undefined;
+  if (!over.signal.aborted) look();
+  const limit: keyof Limits | undefined = over.signal.reason;
+  if (limit !== undefined) {
+    const note = `used more than ${limits[limit]} ${EXCESS[limit]} (\`sandbox.${limit}\` allows more)`;
+    return { ...finished, stopped: "limit", code: null, note };
+  }
+  if (!REFUSED_WRITE.test(finished.stderr + finished.stdout.slice(-2000))) return finished;
+  const note = "could not write outside its workspace (`sandbox.write` allows that)";
+  return { ...finished, note };
 }

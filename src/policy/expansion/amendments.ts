@@ -34,7 +34,10 @@ const SETTINGS: Record<keyof Settings, Describe> = {
     ),
   max_calls: whole((before, after) => rises(before.max_calls, after.max_calls)),
   max_cost: whole((before, after) => rises(before.max_cost, after.max_cost)),
-  sandbox: whole((before, after) => after.sandbox === false || before.sandbox === true),
+  sandbox: whole(
+    (before, after) =>
+      after.sandbox === false || typeof after.sandbox === "object" || before.sandbox === true,
+  ),
   retries: whole((_before, after) => after.retries === "free"),
   keep_approvals: whole((_before, after) => after.keep_approvals === true),
   notify: whole((before) => before.notify !== undefined),

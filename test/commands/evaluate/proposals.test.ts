@@ -244,7 +244,7 @@ describe("the command runner", () => {
       {
         files: {
           "benchmarks/quality.yaml": benchmark([
-            { id: "a", checks: [{ equals: "[redacted] undefined" }] },
+            { id: "a", checks: [{ equals: "a-long-secret undefined" }] },
           ]),
         },
       },
@@ -254,6 +254,7 @@ describe("the command runner", () => {
     const result = await project.json(["evaluate"], {
       env: { MY_TOKEN: "a-long-secret", OTHER: "x" },
     });
+    expect(JSON.stringify(result)).not.toContain("a-long-secret");
     expect(result.benchmarks.quality.passed).toBe(1);
   });
 

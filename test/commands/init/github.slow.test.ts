@@ -143,12 +143,13 @@ describe.skipIf(!HAS_JQ)("the GitHub workflow", () => {
     });
   });
 
-  it("starts no command runner until the owner says that it is sandboxed", async () => {
+  it("starts no unconfined command until the owner says that it is sandboxed", async () => {
     const outside = new Sandbox();
     const runner = {
       type: "command",
       command: ["sh", "-c", `env > ${outside.path("ran")}; cat "$FROSTGATE_TARGET"`],
       deterministic: true,
+      sandbox: false,
     };
     const github = await gatedStory({ settings: { runner } });
     const pull = github.open(HARMLESS);
@@ -163,7 +164,7 @@ describe.skipIf(!HAS_JQ)("the GitHub workflow", () => {
 
   it.skipIf(!HAS_BUBBLEWRAP)("takes a sandboxed command with no further setting", async () => {
     const command = ["sh", "-c", 'cat "$FROSTGATE_TARGET"'];
-    const runner = { type: "command", command, deterministic: true, sandbox: true };
+    const runner = { type: "command", command, deterministic: true };
     const github = await gatedStory({ settings: { runner } });
     const pull = github.open(HARMLESS);
     expect(github.run().log).not.toContain("ran sudo");

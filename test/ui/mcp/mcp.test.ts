@@ -157,7 +157,10 @@ describe("a long evaluation", () => {
     const calls = join(temporary(), "calls");
     const wait = `until [ -e ${calls}.go ]; do sleep 0.05; done`;
     const project = await frozenProject({
-      settings: { runner: { type: "command", command: ["sh", "run.sh"], concurrency: 1 } },
+      settings: {
+        runner: { type: "command", command: ["sh", "run.sh"], concurrency: 1 },
+        sandbox: { write: [join(calls, "..")] },
+      },
       files: {
         "run.sh": `echo >> ${calls}; [ $(wc -l < ${calls}) -eq 3 ] && ${wait}; cat "$FROSTGATE_TARGET"`,
       },

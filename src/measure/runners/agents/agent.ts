@@ -1,6 +1,6 @@
 // What the agents' runners have in common. Each kind adds only how its CLI is called.
 
-import { mkdirSync, statSync } from "node:fs";
+import { mkdirSync, realpathSync, statSync } from "node:fs";
 import type * as z from "zod";
 import type { Traits } from "../../../domain/settings.js";
 import { HarnessError } from "../../../errors.js";
@@ -9,7 +9,7 @@ import { findProgram } from "../../../platform/sandbox/bubblewrap.js";
 import { Site } from "../../../platform/sandbox/site.js";
 import { withScratch } from "../../../platform/scratch.js";
 import { apiKeyEnv, baseUrl, concurrency, price, type Request } from "../runner.js";
-import { transcriptOf } from "./attempt.js";
+import { sandboxFor, transcriptOf } from "./attempt.js";
 import type { Api } from "./wire.js";
 
 export const agentFields = {
@@ -61,6 +61,7 @@ export function agentTraits({ sees = [], api_key_env }: AgentConfig, { official 
     paid: true,
     varies: true,
     trajectory: true,
+    sandbox: "strict",
     sandboxed: true,
   };
 }
@@ -78,22 +79,23 @@ const versions = new Map<string, string>();
 
 export async function findCli(
   agent: Agent,
-  { unsandboxed = false }: Request,
+  request: Request,
   signal: AbortSignal | undefined,
 ): Promise<Cli> {
   const hint = `Install it with \`npm install -g ${agent.package}\`, and run the command again.`;
-  const program = findProgram(agent.program);
-  if (program === undefined) {
+  const onPath = findProgram(agent.program);
+  if (onPath === undefined) {
     const message = `The ${agent.format} runner needs \`${agent.program}\`, which is not on PATH.`;
     throw new HarnessError("RUNNER_FAILED", { message, hint });
   }
+  const [program, sandbox] = [realpathSync(onPath), sandboxFor(request, "strict")];
   // A worker lives long enough to see the CLI upgraded.
-  const name = `${program} ${statSync(program).ctimeMs} ${unsandboxed}`;
+  const name = `${program} ${statSync(program).ctimeMs} ${sandbox === undefined}`;
   const known = versions.get(name);
   if (known !== undefined) return { program, version: known };
 
   const finished = await withScratch((scratch) => {
-    const site = new Site(scratch, !unsandboxed);
+    const site = new Site(scratch, sandbox);
     mkdirSync(site.workspace);
     const argv = [program, "--version"];
     return site.run({ argv, env: {}, input: "", timeoutMs: VERSION_TIMEOUT_MS, signal });

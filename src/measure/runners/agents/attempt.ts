@@ -1,6 +1,9 @@
 // One attempt in a workspace, for agents and commands alike: write the files, run `setup`, let the
 // subject work, read what it left, and run the `run` programs on that.
 
+import { existsSync, symlinkSync, unlinkSync } from "node:fs";
+import { join } from "node:path";
+import type { Traits } from "../../../domain/settings.js";
 import { flooded, type Transcript, timedOut } from "../../../domain/transcript.js";
 import { HarnessError, messageOf } from "../../../errors.js";
 import { attempt } from "../../../platform/files.js";
@@ -9,8 +12,9 @@ import { Snapshot } from "../../../platform/git/snapshot.js";
 import { readBack, writeWorkspace } from "../../../platform/git/workspace.js";
 import { isUnder } from "../../../platform/globs.js";
 import type { Finished } from "../../../platform/process.js";
+import { sandboxFailure } from "../../../platform/sandbox/bubblewrap.js";
 import { clearPath, watchChanges } from "../../../platform/sandbox/changes.js";
-import { Site } from "../../../platform/sandbox/site.js";
+import { type Sandbox, Site } from "../../../platform/sandbox/site.js";
 import { borrowWorkspace } from "../../../platform/sandbox/spare-workspaces.js";
 import { withScratch } from "../../../platform/scratch.js";
 import { describeDuration, shorten } from "../../../platform/words.js";
@@ -26,15 +30,13 @@ export interface Installed {
 export interface Attempt {
   request: Request;
   context: RunContext;
-  /** Whether the runner asks for the sandbox. The harness can still turn it off. */
-  sandboxed: boolean;
+  /** What the runner asks for. The harness can still turn the sandbox off. */
+  sandbox: Traits["sandbox"];
   /** For the subject, and for each program by itself. */
   timeoutMs: number;
   listsChanges: boolean;
   /** Puts files where the subject looks for them. */
   install?(files: Snapshot, site: Site): Promise<Installed>;
-  /** Takes out of a text the secrets that the subject was given. */
-  scrub?(text: string): string;
   work(site: Site): Promise<Transcript>;
 }
 
@@ -46,38 +48,62 @@ export const GIT_ADDRESS = { EMAIL: "agent@localhost" } as const;
 const OUTPUT_KEPT = 4000;
 
 export function runAttempt(plan: Attempt): Promise<Transcript> {
-  const { request, scrub = String } = plan;
+  const { request } = plan;
   return withScratch(async (scratch) => {
-    const site = new Site(scratch, plan.sandboxed && !request.unsandboxed);
+    const site = new Site(scratch, sandboxFor(request, plan.sandbox));
     const given = await filesFor(request, plan.context);
     const { files, hidden } = (await plan.install?.(given, site)) ?? { files: given, hidden: [] };
     const giveBack = await borrowWorkspace(files, site.workspace);
+    const linked = linkDependencies(plan, site);
+    hidden.push(...linked);
     hideFromGit(site, [...hidden, ...(await additions(request.setup, files))]);
     if (request.setup !== undefined) await setUp(plan, site, request.setup, files);
 
     const changes = plan.listsChanges ? watchChanges(site.workspace) : undefined;
     const transcript = await plan.work(site);
-    if (request.collect.length > 0) {
-      const texts = request.collect.map((path) => [path, readBack(site.workspace, path)] as const);
+    if (request.collect.length > 0)
       transcript.files = Object.fromEntries(
-        texts.map(([path, text]) => [path, text && scrub(text)]),
+        request.collect.map((path) => [path, readBack(site.workspace, path)]),
       );
-    }
-    if (changes !== undefined)
-      transcript.changed = changes().map((change) =>
-        change.text === undefined ? change : { ...change, text: scrub(change.text) },
-      );
+    if (changes !== undefined) transcript.changed = changes();
 
     const runs: Runs = {};
     for (const [at, [name, program]] of Object.entries(request.runs ?? {}).entries()) {
       // A HOME of its own, so that no settings that the subject left there steer the program.
-      const checker = new Site(scratch, !request.unsandboxed, `home-${at}`);
+      const sandbox = sandboxFor(request, plan.sandbox === "strict" ? "strict" : "default");
+      const checker = new Site(scratch, sandbox && { ...sandbox, hasNetwork: false }, `home-${at}`);
       hideFromGit(checker, [...hidden, ...(await additions(program, files))]);
       runs[name] = await check(plan, checker, program, files);
     }
+    for (const name of linked) attempt(() => unlinkSync(join(site.workspace, name)));
     giveBack();
     return request.runs === undefined ? transcript : { ...transcript, runs };
   });
+}
+
+/** Undefined where a program runs with this process's own rights. */
+export function sandboxFor(
+  { confinement }: Request,
+  asked: Traits["sandbox"],
+): Sandbox | undefined {
+  if (confinement === undefined)
+    throw new Error("A request that starts a program must say how it is confined.");
+  if (!confinement.isOn || asked === "off") return undefined;
+  const isStrict = asked === "strict";
+  if (!isStrict && !confinement.isRequired && sandboxFailure() !== undefined) return undefined;
+  return { ...confinement, isStrict, hasNetwork: !isStrict };
+}
+
+/** The installed ones stand, whatever a side holds under their names. A case's workspace has its own. */
+function linkDependencies({ request, sandbox }: Attempt, site: Site): string[] {
+  if (request.confinement === undefined || request.fixture || sandbox === "strict") return [];
+  const { repository, dependencies } = request.confinement;
+  const present = dependencies.filter((name) => existsSync(join(repository, name)));
+  for (const name of present) {
+    clearPath(site.workspace, name);
+    symlinkSync(join(repository, name), join(site.workspace, name));
+  }
+  return present;
 }
 
 /** The case's frozen files go over the side's, but never over the subject that is being tested. */
@@ -112,7 +138,7 @@ async function setUp(plan: Attempt, site: Site, setup: Program, given: Snapshot)
   if (ending === "answered") return;
   throw new HarnessError("RUNNER_FAILED", {
     message: `The setup of case ${plan.request.case}, \`${setup.argv.join(" ")}\`, ${detail}`,
-    hint: "It has only the system's programs, and in the sandbox no network. Install what it needs, or correct the case with `frostgate expand --replace-case`.",
+    hint: "Under an agent it has only the system's programs, and no network. Install what it needs, or correct the case with `frostgate expand --replace-case`.",
   });
 }
 
@@ -129,12 +155,11 @@ async function check(
     if (error instanceof HarnessError) throw error;
     return { exit: null, output: `Its files could not be put back: ${messageOf(error)}` };
   }
-  const { stopped, code, stdout, stderr } = await runProgram(plan, site, program, given);
-  const late =
-    stopped === "timeout" ? `\nTimed out after ${describeDuration(plan.timeoutMs)}.` : "";
+  const { stopped, code, stdout, stderr, note } = await runProgram(plan, site, program, given);
+  const why = stopped === "timeout" ? `timed out after ${describeDuration(plan.timeoutMs)}` : note;
   return {
     exit: stopped === null ? code : null,
-    output: (plan.scrub ?? String)(`${stdout}${stderr}${late}`).slice(-OUTPUT_KEPT),
+    output: `${stdout}${stderr}${why ? `\nIt ${why}.` : ""}`.slice(-OUTPUT_KEPT),
   };
 }
 
@@ -167,16 +192,18 @@ async function runProgram(
 // Turns the way in which a program ended, and the log that it left, into a transcript.
 
 export function transcriptOf(finished: Finished, text: string, timeoutMs: number): Transcript {
-  const { stopped, code, signal, stderr } = finished;
+  const { stopped, code, signal, stderr, note } = finished;
   if (stopped === "timeout") return timedOut(timeoutMs, text);
   if (stopped === "flood") return flooded(text);
+  if (stopped === "limit") return { ending: "crashed", text, detail: note };
   if (code === 0) return { ending: "answered", text };
   const lines = stderr.trim().split("\n");
   const cause = shorten(
     lines.find((line) => /^\w*(error|exception)\b/i.test(line)) ?? lines.at(-1) ?? "",
     200,
   );
-  const detail = `${code === null ? `was killed by ${signal}` : `exited with code ${code}`}${cause && `: ${cause}`}`;
+  const how = code === null ? `was killed by ${signal}` : `exited with code ${code}`;
+  const detail = `${note ? `${note}, and ` : ""}${how}${cause && `: ${cause}`}`;
   return { ending: "crashed", text, detail, ...(code !== null && { exit: code }) };
 }
 

@@ -56,7 +56,7 @@ export async function converse(
   };
   let session: string | undefined;
   for (let turn = 0; ; turn += 1) {
-    const { sandboxed } = site;
+    const sandboxed = site.sandbox !== undefined;
     const { args, env } = agent.turn({ origin, token: relay.token, sandboxed, session });
     const decoder = new StringDecoder();
     const before = printed.length;
@@ -116,7 +116,7 @@ export function agentRunner(config: AgentConfig, agent: Agent): Runner {
       const transcript = await runAttempt({
         request,
         context,
-        sandboxed: true,
+        sandbox: "strict",
         timeoutMs,
         listsChanges: true,
         install: (files, site) => install({ agent, subject, side, skills }, files, site),
