@@ -17,7 +17,7 @@ const external = [
 ];
 
 /** Large and seldom needed, so the command reads them from files of their own. */
-const SEPARATE = ["bullmq", "ioredis", "undici"];
+const SEPARATE = ["bullmq", "ioredis"];
 
 const separately = {
   name: "separately",

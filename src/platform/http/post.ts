@@ -5,8 +5,9 @@ import { isRecord } from "../digest.js";
 import { parseJson } from "../json.js";
 import { LIMITS, LONGEST_TIMER_MS } from "../limits.js";
 import { describeDuration } from "../words.js";
-import { send } from "./client.js";
-import type { Headers } from "./proxy.js";
+import { type HttpResponse, send } from "./client.js";
+
+type Headers = HttpResponse["headers"];
 
 export interface Post {
   url: URL;

@@ -47,7 +47,7 @@ async function libraryWithShout() {
     bundle: true,
     platform: "node",
     mainFields: ["module", "main"],
-    external: ["bullmq", "ioredis", "undici"],
+    external: ["bullmq", "ioredis"],
     define: { FROSTGATE_VERSION: '"0.0.0"', "import.meta.url": "__filename" },
     plugins: [{ name: "shout", setup }],
   });

@@ -65,10 +65,16 @@ describe.skipIf(!HAS_OPENSSL)("behind a proxy", () => {
     },
   );
 
-  it("a host in NO_PROXY is called directly", async () => {
-    const { proxy, evaluate } = await story();
-    expect((await evaluate({ NO_PROXY: "127.0.0.1" })).verdict).toBe("ACCEPT");
-    expect(proxy.tunnels).toEqual([]);
+  it.each([
+    ["127.0.0.1", 0],
+    ["example.invalid, 127.0.0.1:PORT", 0],
+    ["*", 0],
+    ["127.0.0.1:1,27.0.0.1", 1],
+  ])("NO_PROXY=%s leaves %i tunnels", async (hosts, tunnels) => {
+    const { model, proxy, evaluate } = await story();
+    const NO_PROXY = hosts.replace("PORT", new URL(model.url).port);
+    expect((await evaluate({ NO_PROXY })).verdict).toBe("ACCEPT");
+    expect(proxy.tunnels).toHaveLength(tunnels);
   });
 
   it("plain HTTP is called directly", async () => {
