@@ -29,7 +29,6 @@ const PURE_MODULES = [
   "node:util",
   "diff",
   "fastest-levenshtein",
-  "js-yaml",
   "picomatch",
   "semver",
   "yaml",

@@ -1,15 +1,14 @@
 import { randomUUID } from "node:crypto";
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import semverGt from "semver/functions/gt.js";
 import { CHANGELOG_FILE, type Harness, inHarness, LOCK_FILE } from "../domain/harness.js";
 import { buildLock, type StoredLock, storeLock } from "../domain/lock.js";
 import { HarnessError } from "../errors.js";
 import { assertFreezable } from "../harness/check-problems.js";
-import { readDraft } from "../harness/draft.js";
 import { editSettings, withRelease } from "../harness/edit.js";
-import { committedLocks, oldLockPath } from "../harness/frozen.js";
-import { bytesOf, loadHarness } from "../harness/load.js";
+import { bytesOf, committedLocks, oldLockPath } from "../harness/frozen.js";
+import { readDraft } from "../harness/locate.js";
 import type { Archive } from "../ledger/archive/archive.js";
 import { bump } from "../ledger/lineage.js";
 import type { ProjectOptions } from "../measure/options.js";
@@ -18,6 +17,7 @@ import { git, updateRef } from "../platform/git/git.js";
 import { refusePointers } from "../platform/git/lfs.js";
 import { type Repository, withRepository } from "../platform/git/repository.js";
 import { Snapshot } from "../platform/git/snapshot.js";
+import { loadHarness } from "./project/harness.js";
 import { openArchive } from "./project/open.js";
 import { cwdOf } from "./project/project.js";
 import { assertQuorums, type HarnessSummary, summariseHarness } from "./validate.js";
@@ -43,7 +43,7 @@ export interface Frozen extends HarnessSummary {
 export function freeze(options: FreezeOptions = {}): Promise<Frozen> {
   return withRepository(cwdOf(options), async (repository) => {
     const { dir, snapshot } = await readDraft(repository, options.harness);
-    let loaded = await loadHarness(snapshot, dir);
+    let loaded = await loadHarness(snapshot, dir, { afresh: true });
     assertQuorums(loaded.harness);
     await refusePointers(snapshot, [...loaded.frozen.keys()]);
     assertFreezable(loaded);
@@ -58,7 +58,7 @@ export function freeze(options: FreezeOptions = {}): Promise<Frozen> {
     const earlier = await latestLock(repository, dir, archive, options);
     if ((earlier !== undefined) !== Boolean(options.restart)) throw wrongTime(earlier);
 
-    const files = new Map<string, Buffer>();
+    const files = new Map(loaded.copies);
     if (earlier !== undefined) {
       const least = bump(earlier.lock.version, "major");
       const version = semverGt(settings.version, least) ? settings.version : least;
@@ -67,7 +67,7 @@ export function freeze(options: FreezeOptions = {}): Promise<Frozen> {
         editSettings(settingsFile, (await snapshot.read(settingsFile)) as Buffer, version),
       );
       files.set(oldLockPath(dir, earlier), Buffer.from(earlier.text));
-      loaded = await loadHarness(await snapshot.withFiles(files), dir);
+      loaded = await loadHarness(await snapshot.withFiles(files), dir, { afresh: true });
     }
     const { harness, frozen } = loaded;
     const stored = storeLock(
@@ -84,8 +84,10 @@ export function freeze(options: FreezeOptions = {}): Promise<Frozen> {
     }
     if (earlier !== undefined) await announceRestart(archive, earlier, stored, reason);
     for (const [path, bytes] of files) {
-      mkdirSync(dirname(join(repository.root, path)), { recursive: true });
-      writeFileSync(join(repository.root, path), bytes);
+      const place = join(repository.root, path);
+      mkdirSync(dirname(place), { recursive: true });
+      if (bytes === null) rmSync(place);
+      else writeFileSync(place, bytes);
     }
     const paths = [...frozen.keys(), ...files.keys(), ...Object.keys(earlier?.lock.files ?? {})];
     return {

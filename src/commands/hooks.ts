@@ -11,7 +11,7 @@ import {
 import { join, resolve } from "node:path";
 import { LOCK_FILE } from "../domain/harness.js";
 import { describeProblem, HarnessError } from "../errors.js";
-import { loadFrozen, lockIn, olderLocks, wasCommitted } from "../harness/frozen.js";
+import { lockIn, olderLocks, wasCommitted } from "../harness/frozen.js";
 import { traceDescent } from "../ledger/lineage.js";
 import type { ProjectOptions } from "../measure/options.js";
 import { shellWord } from "../platform/escape.js";
@@ -22,6 +22,7 @@ import { Snapshot } from "../platform/git/snapshot.js";
 import { folderOf } from "../platform/globs.js";
 import { verifySignature } from "../platform/signing.js";
 import { checkFixtures, type FixtureReport, isAssertionsFile } from "./check.js";
+import { loadFrozen } from "./project/harness.js";
 import { cwdOf } from "./project/project.js";
 
 const [BEGIN, END] = ["# frostgate: begin", "# frostgate: end"];

@@ -4,9 +4,9 @@ import { checksOf } from "../domain/suite.js";
 import { describeProblem, HarnessError } from "../errors.js";
 import { assertFreezable, draftProblems } from "../harness/check-problems.js";
 import { findWarnings } from "../harness/coherence.js";
-import { readDraft } from "../harness/draft.js";
-import { loadFrozen, lockIn, wasCommitted } from "../harness/frozen.js";
-import { loadHarness } from "../harness/load.js";
+import { assertCopiesMatch } from "../harness/copies.js";
+import { assertLockDescribes, lockIn, wasCommitted } from "../harness/frozen.js";
+import { readDraft } from "../harness/locate.js";
 import type { ProjectOptions } from "../measure/options.js";
 import { traitsOf } from "../measure/runners/kinds.js";
 import { withRepository } from "../platform/git/repository.js";
@@ -16,6 +16,7 @@ import { unreachableQuorums } from "../policy/reviews/quorum.js";
 import { type AgentFile, listAgentFiles } from "../subjects/loads.js";
 import { promptWarnings } from "../subjects/prompt/messages.js";
 import { subjectsIn } from "../subjects/subjects.js";
+import { loadFrozen, loadHarness } from "./project/harness.js";
 import { withProject } from "./project/open.js";
 import { cwdOf } from "./project/project.js";
 
@@ -58,13 +59,18 @@ export function validate(options: ProjectOptions = {}): Promise<HarnessSummary> 
     assertQuorums(harness);
     const lock = await lockIn(snapshot, dir);
     if (lock === undefined) assertFreezable(loaded);
-    const matches =
-      lock &&
-      (await loadFrozen(snapshot, dir, lock).catch(async (error: unknown) => {
-        // Until its lock is committed, a harness is still a draft, and may be frozen again.
-        if (await wasCommitted(repository, dir, options.base)) throw error;
-      }));
-    return summariseHarness(harness, snapshot, matches ? lock.digest : null);
+    let digest = lock?.digest ?? null;
+    try {
+      if (lock !== undefined) {
+        await assertCopiesMatch(snapshot, dir, lock.lock);
+        assertLockDescribes(loaded, lock.lock);
+      }
+    } catch (error) {
+      // Until its lock is committed, a harness is still a draft, and may be frozen again.
+      if (await wasCommitted(repository, dir, options.base)) throw error;
+      digest = null;
+    }
+    return summariseHarness(harness, snapshot, digest);
   });
 }
 

@@ -9,8 +9,7 @@ import {
   remark,
   slug,
 } from "../platform/formats/fields.js";
-import { within } from "../platform/formats/source.js";
-import type { Source } from "../platform/formats/typed-text.js";
+import { type Source, within } from "../platform/formats/source.js";
 import { parseWith } from "../platform/formats/validate.js";
 import { folderOf, isUnder } from "../platform/globs.js";
 import { isSkill } from "./harness.js";

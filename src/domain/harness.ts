@@ -128,7 +128,16 @@ export function holdoutPaths({ suites }: Harness): string[] {
 }
 
 export function suitePaths({ file, casesFile, resources }: Suite): string[] {
-  return [file, casesFile ?? [], ...resources.values()].flat();
+  return [file, copyPath(file), casesFile ?? [], ...resources.values()].flat();
+}
+
+/** Where the JSON copy of a frozen suite is. */
+export function copyPath(suiteFile: string): string {
+  return `${suiteFile}.frozen`;
+}
+
+export function isCopy(path: string): boolean {
+  return /\.(ya?ml|json)\.frozen$/i.test(path);
 }
 
 /** A repository path for something in a harness's folder. */

@@ -1,3 +1,4 @@
+import type { Reader } from "../platform/formats/rows.js";
 import type { Version } from "../platform/git/change.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
 import type { Harness } from "./harness.js";
@@ -10,6 +11,10 @@ export interface Loaded {
   toolbox: Snapshot;
   /** The tree of each folder that a case names, by its path. */
   folders: ReadonlyMap<string, string>;
+  /** The JSON copies of its suites that freezing a draft writes, or with null removes. */
+  copies: ReadonlyMap<string, Buffer | null>;
+  /** How one of the frozen files was read. */
+  readerOf(file: string): Reader;
 }
 
 /** The same harness with the sandbox off, for practice on a machine that has none. */

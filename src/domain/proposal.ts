@@ -1,10 +1,9 @@
 import * as z from "zod";
 import { badInput, type Problem } from "../errors.js";
 import { isRecord } from "../platform/digest.js";
-import { asText, encodeLike, withLf } from "../platform/formats/decode.js";
+import { asText, withLf } from "../platform/formats/decode.js";
 import { innerPath, label, list, object, remark, text } from "../platform/formats/fields.js";
-import { problemAt, within } from "../platform/formats/source.js";
-import type { Source } from "../platform/formats/typed-text.js";
+import { problemAt, type Source, within } from "../platform/formats/source.js";
 import { parseWith } from "../platform/formats/validate.js";
 import { quote } from "../platform/words.js";
 
@@ -100,7 +99,7 @@ function applyEdit(
       : `${path} does not exist on the base. Check \`target\`, or leave \`before\` out to create it.`;
   }
   const content = asText(bytes);
-  if (content === null) return `${path} is not a text file. Propose the change as a branch.`;
+  if (content === null) return `${path} is not UTF-8 text. Propose the change as a branch.`;
   if (before === "" && content !== "")
     return `${path} already exists. Give the text to replace in \`before\`.`;
   const [flat, needle] = [content.replaceAll("\r\n", "\n"), before.replaceAll("\r\n", "\n")];
@@ -113,12 +112,9 @@ function applyEdit(
   const replacement = content.includes("\r\n")
     ? withLf(after).replaceAll("\n", "\r\n")
     : withLf(after);
-  return encodeLike(
-    bytes,
-    content.slice(0, offsetIn(content, at)) +
-      replacement +
-      content.slice(offsetIn(content, at + needle.length)),
-  );
+  const [start, end] = [offsetIn(content, at), offsetIn(content, at + needle.length)];
+  const mark = bytes.subarray(0, bytes.length - Buffer.byteLength(content));
+  return Buffer.from(`${mark}${content.slice(0, start)}${replacement}${content.slice(end)}`);
 }
 
 /** Where an offset falls once each CRLF counts as two characters again. */

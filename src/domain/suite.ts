@@ -1,7 +1,6 @@
 import type { Problem } from "../errors.js";
 import { digestOf } from "../platform/digest.js";
-import { problemAt } from "../platform/formats/source.js";
-import type { Source } from "../platform/formats/typed-text.js";
+import { problemAt, type Source } from "../platform/formats/source.js";
 import { quote, suggest } from "../platform/words.js";
 
 export const PASS_RATE = "pass_rate";

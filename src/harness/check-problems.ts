@@ -6,23 +6,25 @@ import type { Loaded } from "../domain/loaded.js";
 import { newestRules } from "../domain/rules.js";
 import { isInstant, type RunnerConfig } from "../domain/settings.js";
 import { type Case, checksIn, runCommandsOf, type Suite } from "../domain/suite.js";
-import { HarnessError, type Problem } from "../errors.js";
+import { describeProblem, HarnessError, type Problem } from "../errors.js";
 import { kindsIn, patternsOf } from "../measure/checks/kinds.js";
 import { compile, type Pattern } from "../measure/checks/patterns.js";
 import { traitsOf } from "../measure/runners/kinds.js";
-import { problemAt } from "../platform/formats/source.js";
-import type { Source } from "../platform/formats/typed-text.js";
+import { problemAt, type Source } from "../platform/formats/source.js";
 import { plural, quote } from "../platform/words.js";
 import { unsendableFiles } from "../subjects/prompt/case-files.js";
 
-/** Checks that their runner could never answer, and gates that have no judge to ask. */
-export function runnerProblems({ targets, gates, settings }: Harness): Problem[] {
-  const checks = targets.flatMap((target) =>
-    target.suites.flatMap((suite) => unanswerable(target, suite)),
-  );
+/** What a harness asks of its runners that they cannot do. `source` is that of its settings. */
+export function findUnrunnable(harness: Harness, source: Source): Problem[] {
+  const { targets, gates, settings } = harness;
   const judged = gates.filter(({ when }) => when.judge !== undefined && !settings.judge);
   const message = "`when.judge` has no judge to ask. Set `judge` in harness.yaml.";
-  return [...checks, ...judged.map(({ file }) => ({ file, message }))];
+  return [
+    ...targets.flatMap(caseProblems),
+    ...priceProblems(harness, source),
+    ...targets.flatMap((target) => target.suites.flatMap((suite) => unanswerable(target, suite))),
+    ...judged.map(({ file }) => ({ file, message })),
+  ];
 }
 
 /** One case stands for all that have a check of the same kind. */
@@ -48,11 +50,7 @@ export function draftProblems(harness: Harness): Problem[] {
 export function assertFreezable(draft: Loaded, current?: Loaded): void {
   const known = new Set((current ? unfreezable(current) : []).map((each) => JSON.stringify(each)));
   const problems = unfreezable(draft).filter((each) => !known.has(JSON.stringify(each)));
-  if (problems.length === 0) return;
-  throw new HarnessError("HARNESS_INVALID", {
-    message: `The harness has ${plural(problems.length, "problem")}.`,
-    problems,
-  });
+  if (problems.length > 0) throw invalidHarness(problems);
 }
 
 function unfreezable({ harness, frozen }: Loaded): Problem[] {
@@ -97,13 +95,6 @@ function givesNothing({ input, history, vars, files, workspace }: Case): boolean
   return input === "" && files.length === 0 && (history ?? vars ?? workspace) === undefined;
 }
 
-// What a harness asks of a runner that the runner cannot do.
-
-/** `source` is the `harness:` part of harness.yaml. */
-export function findUnrunnable(harness: Harness, source: Source): Problem[] {
-  return [...harness.targets.flatMap(caseProblems), ...priceProblems(harness, source)];
-}
-
 /** One case of a suite stands for all that have the same problem. */
 function caseProblems(target: Target): Problem[] {
   return target.suites.flatMap(({ file, cases }) => {
@@ -139,4 +130,15 @@ function priceProblems({ settings }: Harness, source: Source): Problem[] {
   return runners
     .filter(([, runner]) => runner && traitsOf(runner).paid && runner.price === undefined)
     .map(([path]) => problemAt(source, path, message));
+}
+
+export function invalidHarness(found: readonly Problem[]): HarnessError {
+  const problems = [
+    ...new Map(found.map((problem) => [describeProblem(problem), problem])).values(),
+  ];
+  problems.sort((a, b) => a.file.localeCompare(b.file) || (a.line ?? 0) - (b.line ?? 0));
+  return new HarnessError("HARNESS_INVALID", {
+    message: `The harness has ${plural(problems.length, "problem")}.`,
+    problems,
+  });
 }

@@ -4,8 +4,7 @@ import { type Harness, isTested } from "../domain/harness.js";
 import type { Settings } from "../domain/settings.js";
 import { judgeQuestions, type Suite } from "../domain/suite.js";
 import type { Problem } from "../errors.js";
-import { problemAt } from "../platform/formats/source.js";
-import type { Source } from "../platform/formats/typed-text.js";
+import { problemAt, type Source } from "../platform/formats/source.js";
 import { CHANGE_KINDS } from "../platform/git/change.js";
 import { nameKey, plural, quote, suggest } from "../platform/words.js";
 

@@ -1,36 +1,21 @@
 // Finds and parses the suites and gates in a harness's folders.
 
-import { getHeapStatistics } from "node:v8";
 import type { Gate } from "../domain/gate.js";
-import { FOLDERS, inHarness } from "../domain/harness.js";
+import { copyPath, FOLDERS, inHarness } from "../domain/harness.js";
 import type { Suite } from "../domain/suite.js";
-import { badInput, HarnessError, type Problem } from "../errors.js";
+import { badInput, type Problem } from "../errors.js";
 import { isRecord } from "../platform/digest.js";
 import { asText } from "../platform/formats/decode.js";
-import { valuesIn } from "../platform/formats/large-yaml.js";
-import { parseSource, problemAt, within } from "../platform/formats/source.js";
-import type { Source } from "../platform/formats/typed-text.js";
+import { READER, type Reader } from "../platform/formats/rows.js";
+import { problemAt, type Source, within } from "../platform/formats/source.js";
+import { collecting } from "../platform/formats/validate.js";
 import { isRegular } from "../platform/git/change.js";
-import type { Snapshot } from "../platform/git/snapshot.js";
 import { isUnder } from "../platform/globs.js";
-import { MIB, mebibytes } from "../platform/limits.js";
 import { quote, suggest } from "../platform/words.js";
+import { type Readers, renderCopy } from "./copies.js";
 import { parseGate } from "./parse-gate.js";
-import { parseCaseRows, parseSuite, parseSuiteHead } from "./parse-suite.js";
+import { parseCaseRows, parseSuite, parseSuiteHead, type SuiteHead } from "./parse-suite.js";
 import { findResource, notFound, resolveResources, type Search } from "./resources.js";
-
-/** Measured on suites of short cases, where reading the file is the peak. */
-const HEAP_BYTES_PER_VALUE = 400;
-
-/** Node cannot recover from a full heap, so a YAML file that would fill it is refused unread. */
-export function assertHeapHolds(file: string, bytes: Buffer): void {
-  if (bytes.length < MIB || !/\.ya?ml$/i.test(file)) return;
-  const needed = valuesIn(bytes.toString("latin1")) * HEAP_BYTES_PER_VALUE;
-  const heap = getHeapStatistics().heap_size_limit;
-  if (needed <= heap) return;
-  const message = `needs about ${mebibytes(needed)} of memory as YAML, and Node's heap has ${mebibytes(heap)}. Move its cases to a JSON Lines file, or raise --max-old-space-size in NODE_OPTIONS.`;
-  throw badInput([{ file, message }]);
-}
 
 /** The key that each kind of file starts with. */
 export const WRAPPERS = {
@@ -43,87 +28,56 @@ export type Wrapper = keyof typeof WRAPPERS;
 const DEFINITION =
   /^["']?(benchmark|regression_suite|gate)["']?[ \t]*:|^\s*\{\s*("\$schema"\s*:\s*"[^"]*",\s*)?["']?(benchmark|regression_suite|gate)["']?\s*:/m;
 
-export interface Definitions {
+/** A harness while it is being read. */
+export interface Loading extends Search {
+  readers: Readers;
   suites: Map<string, Suite>;
+  /** Every suite that has an id, also those with problems of their own. */
   kinds: Map<string, Suite["kind"]>;
   gates: Gate[];
-  /** Files and folders that the suites name, and the places that were looked in first. */
-  resources: Set<string>;
-  /** The folders among those. */
-  folders: Set<string>;
   /** Files that hold cases or gates. No script or judge is given them. */
   questions: Set<string>;
-  /** YAML files that define nothing, with what is wrong if nothing uses them as data either. */
-  strays: Problem[];
+  /** The JSON copy of each suite that was read from its YAML. */
+  copies: Map<string, Buffer>;
 }
 
-/** Runs `parse`, and adds the problems of a file that cannot be read at all to the others. */
-export async function collecting<T>(
-  problems: Problem[],
-  parse: () => T | Promise<T>,
-): Promise<T | undefined> {
-  try {
-    return await parse();
-  } catch (error) {
-    if (!(error instanceof HarnessError) || error.problems.length === 0) throw error;
-    problems.push(...error.problems);
-    return undefined;
-  }
-}
-
-export async function loadDefinitions(
-  snapshot: Snapshot,
-  dir: string,
-  problems: Problem[],
-): Promise<Definitions> {
-  const found: Definitions = {
-    suites: new Map(),
-    kinds: new Map(),
-    gates: [],
-    resources: new Set(),
-    folders: new Set(),
-    questions: new Set(),
-    strays: [],
-  };
+/** Returns what is wrong with each YAML file that defines nothing, unless it is used as data. */
+export async function loadDefinitions(loading: Loading): Promise<Problem[]> {
+  const { snapshot, dir, problems } = loading;
   const files = await snapshot.list(Object.values(FOLDERS).map((folder) => inHarness(dir, folder)));
-  const texts = [...files].filter(
-    ([path, entry]) => /\.(ya?ml|json)$/i.test(path) && isRegular(entry),
-  );
+  const documents = [...files]
+    .filter(([path, entry]) => /\.(ya?ml|json)$/i.test(path) && isRegular(entry))
+    .map(async ([path, { oid }]) => [path, await snapshot.objects.read(oid)] as const);
   const owners = new Map<string, string>();
-  for (const [file, bytes] of await Promise.all(
-    texts.map(async ([path, { oid }]) => [path, await snapshot.objects.read(oid)] as const),
-  )) {
-    if (!DEFINITION.test(asText(bytes) ?? bytes.toString("latin1"))) {
-      if (!/\.json$/i.test(file)) found.strays.push(strayProblem(file, bytes));
+  const strays: Problem[] = [];
+  for (const [file, bytes] of await Promise.all(documents)) {
+    // A gate in the wrong encoding must be refused, not passed over, so its ASCII is looked at.
+    const text = asText(bytes) ?? bytes.toString("latin1").replace(/[^\t-~]/g, "");
+    if (!DEFINITION.test(text)) {
+      if (!/\.json$/i.test(file)) strays.push(strayProblem(file, text));
       continue;
     }
-    found.questions.add(file);
+    loading.questions.add(file).add(copyPath(file));
     await collecting(problems, async () => {
-      assertHeapHolds(file, bytes);
-      const { wrapper, source } = unwrap(parseSource(file, bytes), dir, problems);
+      const reader = loading.readers(file, bytes);
+      const whole = reader.document(file, bytes);
+      const wrapper = findWrapper(whole, dir, problems);
+      const source = within(whole, [wrapper]);
       const id = isRecord(source.value) ? String(source.value.id).trim() : "";
-      const twin = owners.get(`${wrapper === "gate"} ${id.toLowerCase()}`);
-      if (twin !== undefined)
-        problems.push(
-          problemAt(
-            source,
-            ["id"],
-            `the id ${quote(id)} is already used by ${twin}. Choose another.`,
-          ),
-        );
-      owners.set(`${wrapper === "gate"} ${id.toLowerCase()}`, file);
-      if (wrapper === "gate") found.gates.push(...[parseGate(source, problems) ?? []].flat());
-      else await loadSuite({ snapshot, dir, found, problems }, WRAPPERS[wrapper], id, source);
+      const key = `${wrapper === "gate"} ${id.toLowerCase()}`;
+      const message = `the id ${quote(id)} is already used by ${owners.get(key)}. Choose another.`;
+      if (owners.has(key)) problems.push(problemAt(source, ["id"], message));
+      owners.set(key, file);
+      if (wrapper === "gate")
+        return loading.gates.push(...[parseGate(source, problems) ?? []].flat());
+      loading.kinds.set(id, WRAPPERS[wrapper]);
+      return loadSuite(loading, parseSuiteHead(WRAPPERS[wrapper], source, problems), whole, reader);
     });
   }
-  return found;
+  return strays;
 }
 
-function unwrap(
-  file: Source,
-  dir: string,
-  problems: Problem[],
-): { wrapper: Wrapper; source: Source } {
+function findWrapper(file: Source, dir: string, problems: Problem[]): Wrapper {
   const keys = isRecord(file.value) ? Object.keys(file.value) : [];
   const wrapper = (keys.find((key) => key in WRAPPERS) ?? "benchmark") as Wrapper;
   for (const key of keys.filter((other) => other !== wrapper && other !== "$schema")) {
@@ -134,61 +88,39 @@ function unwrap(
     problems.push(problemAt(file, [key], `unknown key ${quote(key)} at the top. ${advice}`));
   }
   const folder = inHarness(dir, FOLDERS[WRAPPERS[wrapper]]);
-  if (!isUnder(file.file, folder))
-    problems.push(
-      problemAt(file, [wrapper], `a \`${wrapper}\` belongs in ${folder}/. Move the file there.`),
-    );
-  return { wrapper, source: within(file, [wrapper]) };
+  const message = `a \`${wrapper}\` belongs in ${folder}/. Move the file there.`;
+  if (!isUnder(file.file, folder)) problems.push(problemAt(file, [wrapper], message));
+  return wrapper;
 }
 
-function strayProblem(file: string, bytes: Buffer): Problem {
-  const key = /^([\w-]+):/m.exec(asText(bytes) ?? "")?.[1];
+function strayProblem(file: string, text: string): Problem {
+  const key = /^([\w-]+):/m.exec(text)?.[1];
   const advice =
     key === undefined
       ? "Start it with `benchmark:`, `regression_suite:` or `gate:`."
       : `It starts with ${quote(key)}. ${suggest(key, Object.keys(WRAPPERS))}`;
-  return {
-    file,
-    line: 1,
-    message: `is neither a suite nor a gate, and no suite names it. ${advice}`,
-  };
-}
-
-interface Loading extends Search {
-  found: Definitions;
+  const message = `is neither a suite nor a gate, and no suite names it. ${advice}`;
+  return { file, line: 1, message };
 }
 
 async function loadSuite(
   loading: Loading,
-  kind: Suite["kind"],
-  id: string,
-  source: Source,
+  head: SuiteHead,
+  whole: Source,
+  reader: Reader,
 ): Promise<void> {
-  const { snapshot, found, problems } = loading;
-  found.kinds.set(id, kind);
-  const head = parseSuiteHead(kind, source, problems);
-  let rows: Source[] = [];
-  if (head.casesFile !== undefined) {
-    const path = await findResource(loading, source.file, head.casesFile);
-    if (path === undefined) {
-      problems.push(
-        problemAt(
-          source,
-          [kind === "benchmark" ? "tasks_file" : "tests_file"],
-          notFound(head.casesFile, source.file),
-        ),
-      );
-      return;
-    }
-    found.questions.add(path);
-    const bytes = (await snapshot.read(path)) as Buffer;
-    assertHeapHolds(path, bytes);
-    rows = parseCaseRows(path, bytes);
+  const { snapshot, problems } = loading;
+  const { kind, source, casesFile: name } = head;
+  const path = name && (await findResource(loading, source.file, name));
+  if (name && !path) {
+    const key = kind === "benchmark" ? "tasks_file" : "tests_file";
+    throw badInput([problemAt(source, [key], notFound(name, source.file))]);
   }
+  if (path) loading.questions.add(path);
+  const rows = path ? parseCaseRows(path, (await snapshot.read(path)) as Buffer, reader) : [];
   const parsed = parseSuite(head, rows, problems);
-  if (parsed !== undefined)
-    found.suites.set(parsed.suite.id, {
-      ...parsed.suite,
-      resources: await resolveResources(loading, parsed.suite, parsed.sources),
-    });
+  if (parsed === undefined) return;
+  const resources = await resolveResources(loading, parsed.suite, parsed.sources);
+  loading.suites.set(parsed.suite.id, { ...parsed.suite, resources });
+  if (reader === READER) loading.copies.set(copyPath(source.file), renderCopy(whole, path, rows));
 }

@@ -1,3 +1,4 @@
+// The edits that a new version makes: to the settings, the changelog and moved subjects.
 import { posix } from "node:path";
 import { type Document, isMap, isNode, isScalar, isSeq, parseDocument } from "yaml";
 import { type Move, movedPath, rootOf } from "../domain/expansion.js";
@@ -71,8 +72,7 @@ export function withRelease(
   return `${[title, entry, ...older].map((section) => section.trimEnd()).join("\n\n")}\n`;
 }
 
-// What moving a subject does to the files. `expand` and the audit of history must agree on it.
-
+/** What moving subjects does to the files. `expand` and the audit of history must agree on it. */
 export async function withMoves(snapshot: Snapshot, moves: readonly Move[]): Promise<Snapshot> {
   const edits = new Map<string, Entry | null>();
   for (const [path, entry] of await snapshot.list(moves.map(({ from }) => rootOf(from))))

@@ -1,9 +1,11 @@
 // A harness whose files do not match its lock evaluates nothing.
+
 import { inHarness, LOCK_FILE, OLD_LOCKS_FOLDER } from "../domain/harness.js";
 import type { Loaded } from "../domain/loaded.js";
 import {
   bodyDigest,
   buildLock,
+  type Lock,
   lockMismatches,
   parseLock,
   readLock,
@@ -13,7 +15,6 @@ import { HarnessError, type Problem } from "../errors.js";
 import { git } from "../platform/git/git.js";
 import type { Repository } from "../platform/git/repository.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
-import { bytesOf, loadHarness } from "./load.js";
 
 export async function lockIn(snapshot: Snapshot, dir: string): Promise<StoredLock | undefined> {
   const file = inHarness(dir, LOCK_FILE);
@@ -32,36 +33,27 @@ export function oldLockPath(dir: string, { lock }: StoredLock): string {
   return inHarness(dir, `${OLD_LOCKS_FOLDER}/${lock.version}.lock`);
 }
 
-/** Loads a harness and proves that it is the one that its lock describes. */
-export async function loadFrozen(
-  snapshot: Snapshot,
-  dir: string,
-  { lock }: StoredLock,
-): Promise<Loaded> {
-  // The files that the lock lists come first: a tampered one may not even parse.
+export function bytesOf(frozen: Loaded["frozen"]): Map<string, Buffer> {
+  return new Map([...frozen].map(([path, { bytes }]) => [path, bytes]));
+}
+
+/** Each file that the lock lists must be as it was frozen. */
+export async function assertFilesMatch(snapshot: Snapshot, lock: Lock): Promise<void> {
   const listed = await Promise.all(
     Object.keys(lock.files).map(async (path) => [path, await snapshot.read(path)] as const),
   );
-  const present = new Map(
-    listed.flatMap(([path, bytes]) => (bytes === undefined ? [] : [[path, bytes] as const])),
-  );
-  refuse(lock.version, lockMismatches(lock, present));
+  const present = listed.flatMap(([path, bytes]) => (bytes ? [[path, bytes] as const] : []));
+  refuse(lock.version, lockMismatches(lock, new Map(present)));
+}
 
-  const loaded = await loadHarness(snapshot, dir);
-  const frozen = bytesOf(loaded.frozen);
+/** The lock must list all of the harness's files, and repeat its settings truly. */
+export function assertLockDescribes({ harness, frozen }: Loaded, lock: Lock): void {
   const { previous, restarted_from, moves } = lock;
-  if (
-    bodyDigest(buildLock(loaded.harness, frozen, { previous, restarted_from, moves })) !==
-    bodyDigest(lock)
-  ) {
-    const edited = {
-      file: inHarness(dir, LOCK_FILE),
-      message: "does not describe these files. It was edited by hand.",
-    };
-    const mismatches = lockMismatches(lock, frozen);
-    refuse(lock.version, mismatches.length > 0 ? mismatches : [edited]);
-  }
-  return loaded;
+  const built = buildLock(harness, bytesOf(frozen), { previous, restarted_from, moves });
+  if (bodyDigest(built) === bodyDigest(lock)) return;
+  refuse(lock.version, lockMismatches(lock, bytesOf(frozen)));
+  const message = "does not describe these files. It was edited by hand.";
+  refuse(lock.version, [{ file: inHarness(harness.dir, LOCK_FILE), message }]);
 }
 
 export function refuse(version: string, problems: readonly Problem[]): void {

@@ -1,18 +1,18 @@
 // The frozen file of labelled rows on which the judge is measured.
+
 import * as z from "zod";
 import { inHarness } from "../domain/harness.js";
 import type { Loaded } from "../domain/loaded.js";
 import type { Settings } from "../domain/settings.js";
 import { badInput, type Problem } from "../errors.js";
+import { columnName } from "../platform/formats/csv.js";
 import { asFlag, filledText, text } from "../platform/formats/fields.js";
-import { parseRows } from "../platform/formats/rows.js";
-import { problemAt } from "../platform/formats/source.js";
-import type { Source } from "../platform/formats/typed-text.js";
-import { validate } from "../platform/formats/validate.js";
-import type { Snapshot } from "../platform/git/snapshot.js";
+import type { Reader } from "../platform/formats/rows.js";
+import { problemAt, type Source } from "../platform/formats/source.js";
+import { collecting, validate } from "../platform/formats/validate.js";
 import { quote } from "../platform/words.js";
 import type { JudgeExample } from "../policy/scoring/agreement.js";
-import { collecting } from "./definitions.js";
+import type { Loading } from "./definitions.js";
 
 /** Other columns, such as an id or a note, are left alone. */
 export const judgeExampleSchema = z.object({
@@ -29,38 +29,40 @@ function asLabel(value: unknown): unknown {
   return /^\s*(0|fail(ed)?)\s*$/i.test(String(value)) ? false : asFlag(value);
 }
 
-/** Reports what is wrong with the file that `judge_examples` names, and returns its path. */
+/** Freezes the file that `judge_examples` names, and reports what is wrong with it. */
 export async function loadJudgeExamples(
-  snapshot: Snapshot,
-  dir: string,
+  { snapshot, dir, readers, resources, questions, problems }: Loading,
   { judge, judge_examples: name }: Settings,
   source: Source,
-  problems: Problem[],
-): Promise<string | undefined> {
-  if (name === undefined) return undefined;
+): Promise<void> {
+  if (name === undefined) return;
   const refuse = (message: string): void =>
     void problems.push(problemAt(source, ["judge_examples"], message));
   const file = inHarness(dir, name);
   const bytes = await snapshot.read(file);
+  resources.add(file);
+  questions.add(file);
   if (judge === undefined) refuse("there is no judge to measure on these examples. Set `judge`.");
   if (bytes === undefined)
     refuse(`${quote(file)} was not found. Check the name, and that git does not ignore the file.`);
-  else await collecting(problems, () => parseJudgeExamples(file, bytes, problems));
-  return file;
+  else await collecting(problems, () => parseExamples(file, bytes, readers(file, bytes), problems));
 }
 
-export function judgeExamplesOf({ harness: { dir, settings }, frozen }: Loaded): JudgeExample[] {
-  if (settings.judge_examples === undefined) return [];
-  const file = inHarness(dir, settings.judge_examples);
-  return parseJudgeExamples(file, frozen.get(file)?.bytes ?? Buffer.alloc(0), []);
+export function judgeExamplesOf({ harness, frozen, readerOf }: Loaded): JudgeExample[] {
+  if (harness.settings.judge_examples === undefined) return [];
+  const file = inHarness(harness.dir, harness.settings.judge_examples);
+  return parseExamples(file, frozen.get(file)?.bytes as Buffer, readerOf(file), []);
 }
 
-function parseJudgeExamples(file: string, bytes: Buffer, problems: Problem[]): JudgeExample[] {
+function parseExamples(
+  file: string,
+  bytes: Buffer,
+  reader: Reader,
+  problems: Problem[],
+): JudgeExample[] {
   const columns = Object.keys(judgeExampleSchema.shape);
-  const { rows, columns: header } = parseRows(file, bytes, {
-    columns,
-    wrappers: ["examples", "rows"],
-  });
+  const { rows, ...table } = reader.rows(file, bytes, { columns, wrappers: ["examples", "rows"] });
+  const header = table.header?.map(columnName);
   if (rows.length === 0)
     problems.push({ file, message: `has no example. Add rows of {${columns.join(", ")}}.` });
   const absent = columns.find((column) => header?.includes(column) === false);

@@ -5,6 +5,7 @@ import { HarnessError } from "../errors.js";
 import { attempt } from "../platform/files.js";
 import type { Repository } from "../platform/git/repository.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
+import { readWorktree } from "../platform/git/worktree.js";
 import { folderOf, foldersAround } from "../platform/globs.js";
 import { unique } from "../platform/words.js";
 
@@ -61,4 +62,15 @@ export function noHarness(
       ? "The working tree has one, but the harness is always read from the base. Run `frostgate freeze --commit` on that branch."
       : "Create one with `frostgate init`, or name its folder with --harness DIR.",
   });
+}
+
+/** The harness as its owner has it on disk, frozen or not. */
+export async function readDraft(
+  repository: Repository,
+  named: string | undefined,
+): Promise<{ dir: string; snapshot: Snapshot }> {
+  const snapshot = await readWorktree(repository);
+  const dir = await locateHarness(repository, snapshot, named);
+  if (dir === undefined) throw noHarness("in the working tree", named, false);
+  return { dir, snapshot };
 }

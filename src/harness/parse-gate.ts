@@ -1,8 +1,7 @@
 import { EVIDENCE_GATE, EXPANSION_GATE, type Gate, type When } from "../domain/gate.js";
 import type { Problem } from "../errors.js";
 import { duration, object, remark, slug, text, whole } from "../platform/formats/fields.js";
-import { problemAt } from "../platform/formats/source.js";
-import type { Source } from "../platform/formats/typed-text.js";
+import { problemAt, type Source } from "../platform/formats/source.js";
 import { validate } from "../platform/formats/validate.js";
 import { nearest, quote } from "../platform/words.js";
 import { GATE_CONDITIONS } from "../policy/gates/conditions.js";

@@ -11,9 +11,8 @@ import {
 } from "../domain/suite.js";
 import type { Problem } from "../errors.js";
 import { isRecord } from "../platform/digest.js";
-import { itemsOf, parseRows } from "../platform/formats/rows.js";
-import { problemAt, within } from "../platform/formats/source.js";
-import type { Source } from "../platform/formats/typed-text.js";
+import { READER, type Reader } from "../platform/formats/rows.js";
+import { itemsOf, problemAt, type Source, within } from "../platform/formats/source.js";
 import { forRows, validate } from "../platform/formats/validate.js";
 import { LIMITS } from "../platform/limits.js";
 import { nearest, quote, unique } from "../platform/words.js";
@@ -57,12 +56,10 @@ export function parseSuiteHead(
   return { kind, source, fields, casesFile };
 }
 
-export function parseCaseRows(file: string, bytes: Buffer): Source[] {
-  const { rows, isTable } = parseRows(file, bytes, {
-    columns: CASE_COLUMNS,
-    wrappers: ["tasks", "tests"],
-  });
-  return isTable ? rows.map(caseFromTableRow) : rows;
+export function parseCaseRows(file: string, bytes: Buffer, reader: Reader = READER): Source[] {
+  const shape = { columns: CASE_COLUMNS, wrappers: ["tasks", "tests"] };
+  const { rows, header } = reader.rows(file, bytes, shape);
+  return header ? rows.map(caseFromTableRow) : rows;
 }
 
 /** Builds a suite from its head and the rows of its cases file. The caller fills in `resources`. */

@@ -5,8 +5,7 @@ import type { Problem } from "../errors.js";
 import { schemaProblem } from "../measure/checks/kinds/json-schema.js";
 import { commandWordsOf } from "../measure/checks/kinds.js";
 import { besideSuite, inWorkspace, programsOf, scriptOf } from "../measure/programs.js";
-import { problemAt } from "../platform/formats/source.js";
-import type { Source } from "../platform/formats/typed-text.js";
+import { problemAt, type Source } from "../platform/formats/source.js";
 import { type Entry, isRegular, MODES } from "../platform/git/change.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
 import { folderOf, isUnder } from "../platform/globs.js";
@@ -19,7 +18,10 @@ const SCRIPT_WORD = /^\.\/\S+$|^[\w@.-][\w@./ -]*\.([cm]?[jt]s|py|sh|bash|rb|pl)
 export interface Search {
   snapshot: Snapshot;
   dir: string;
-  found: { resources: Set<string>; folders: Set<string> };
+  /** Files and folders that the suites name, and the places that were looked in first. */
+  resources: Set<string>;
+  /** The folders among those. */
+  folders: Set<string>;
   problems: Problem[];
 }
 
@@ -62,16 +64,16 @@ async function resolveWorkspace(
   testCase: Case,
   resources: Map<string, string>,
 ): Promise<string | undefined> {
-  const { snapshot, dir, found } = search;
+  const { snapshot, dir } = search;
   const add = async (name: string, path: string): Promise<void> => {
     if (resources.get(name) === path) return;
     resources.set(name, path);
-    found.resources.add(path);
+    search.resources.add(path);
     if (isRegular(await snapshot.entry(path))) return;
-    found.folders.add(path);
+    search.folders.add(path);
     for (const file of (await snapshot.list([path])).keys()) {
       resources.set(posix.join(name, file.slice(path.length)), file);
-      found.resources.add(file);
+      search.resources.add(file);
     }
   };
   const { workspace } = testCase;
@@ -111,7 +113,7 @@ export function placesFor(name: string, suiteFile: string, dir: string): string[
 }
 
 export async function findResource(
-  { snapshot, dir, found }: Search,
+  { snapshot, dir, resources }: Search,
   suiteFile: string,
   name: string,
   isWanted: (entry: Entry | undefined) => boolean = isRegular,
@@ -120,7 +122,7 @@ export async function findResource(
   for (const [index, path] of places.entries()) {
     if (!isWanted(await snapshot.entry(path))) continue;
     // The earlier places are frozen too, or a new file there would take this one's part.
-    for (const place of places.slice(0, index + 1)) found.resources.add(place);
+    for (const place of places.slice(0, index + 1)) resources.add(place);
     return path;
   }
   return undefined;

@@ -15,8 +15,7 @@ import {
   text,
   version,
 } from "../platform/formats/fields.js";
-import { problemAt } from "../platform/formats/source.js";
-import type { Source } from "../platform/formats/typed-text.js";
+import { problemAt, type Source } from "../platform/formats/source.js";
 import { parseJson } from "../platform/json.js";
 
 const checks = list(checkSchema);

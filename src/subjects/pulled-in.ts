@@ -130,7 +130,9 @@ async function stepsFrom(
   if (!isText(bytes) && !TEXT_FILE.test(real) && !step.runs) return [];
   const byReading = parsed.get(bytes) ?? new Map<Reading, Reference[]>();
   parsed.set(bytes, byReading);
-  const references = byReading.get(step.reading) ?? referencesIn(fileText(bytes), step.reading);
+  // Without its zero bytes, a script that Windows saved as UTF-16 still shows the paths it names.
+  const references =
+    byReading.get(step.reading) ?? referencesIn(fileText(bytes).replaceAll("\0", ""), step.reading);
   byReading.set(step.reading, references);
   // Tools differ on whether a path starts at a link or at the file that it leads to.
   const folders = unique([folderOf(real), folderOf(step.path)]);

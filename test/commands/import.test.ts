@@ -264,9 +264,8 @@ describe("importing a promptfoo config", () => {
   });
 
   it("reads a table as a spreadsheet saves it", async () => {
-    const table =
-      '\uFEFFOur tests;\r\n;\r\nQuestion;__expected\r\n"Why; then?";icontains: because\r\n;\r\n';
-    const { tasks } = await imported({ "rows.csv": Buffer.from(table, "utf16le") }, "rows.csv");
+    const table = '\uFEFF,\r\nQuestion,__expected\r\n"Why; then?",icontains: because\r\n,\r\n';
+    const { tasks } = await imported({ "rows.csv": table }, "rows.csv");
     expect(tasks).toEqual([
       {
         id: "test-1",

@@ -21,8 +21,6 @@ const crlf = (text: string) => text.replaceAll("\n", "\r\n");
 const SAVED = Object.entries({
   "with a byte order mark": (text: string) => `\uFEFF${text}`,
   "with CRLF and blank rows": (text: string) => crlf(`\n${text}\n\n`),
-  "as UTF-16": (text: string) => Buffer.from(`\uFEFF${crlf(text)}`, "utf16le"),
-  "as big-endian UTF-16": (text: string) => Buffer.from(`\uFEFF${text}`, "utf16le").swap16(),
 });
 
 describe.each(SAVED)("saved %s", (_name, save) => {
@@ -63,7 +61,7 @@ describe.each(SAVED)("saved %s", (_name, save) => {
           { case: "2", pass: true },
         ]),
       ),
-      "b.csv": save("Run of Monday\n\nCase;PASS\n1;TRUE\n;\n2;FALSE\n"),
+      "b.csv": save("Case,PASS\n1,TRUE\n,\n2,FALSE\n"),
       "l.json": save('{"cases":[{"id":1,"passes":[true,false]}]}'),
     });
     expect(await files.json(["compare", "a.jsonl", "b.csv"])).toMatchObject({
@@ -87,7 +85,7 @@ it("keeps ids and needles as they were typed, and takes .yml", async () => {
   ]);
 });
 
-it("takes an accent as one character or two, a file in a code fence, and an empty remark", async () => {
+it("takes an accent as one character or two, and an empty remark", async () => {
   const tasks = [{ id: "café", comment: null, checks: [{ must_contain: "Café" }] }];
   const story = only(tasks);
   const row = jsonLines([{ case: "café", output: "Café" }]).normalize("NFD");
@@ -98,9 +96,9 @@ it("takes an accent as one character or two, a file in a code fence, and an empt
   });
   const proposal = {
     target: PROMPT,
-    changes: [{ after: `\`\`\`jsonl\n${row}\`\`\`\n`, rationale: null }],
+    changes: [{ after: row, rationale: null }],
   };
-  project.write({ "../p.yaml": `\`\`\`yaml\n${stringify({ proposal })}\`\`\`\n` });
+  project.write({ "../p.yaml": stringify({ proposal }) });
   expect((await project.evaluate("../p.yaml")).benchmarks.quality.comparison.fixed).toEqual([
     "café",
   ]);
@@ -109,7 +107,7 @@ it("takes an accent as one character or two, a file in a code fence, and an empt
 it("reads tasks from a spreadsheet", async () => {
   const story = only([], { tasks_file: "tasks.csv" });
   const table =
-    'Tone checks;;;\r\n;;;\r\nID;Input;Must Contain;Ignore Case\r\na;"Hi; there";be BRIEF;TRUE\r\nb;Hi;be BRIEF;FALSE\r\n';
+    '\uFEFF,,,\r\nID,Input,Must Contain,Ignore Case\r\na,"Hi, there",be BRIEF,TRUE\r\nb,Hi,be BRIEF,FALSE\r\n';
   const project = await frozenProject({
     ...story,
     files: { ...story.files, "benchmarks/tasks.csv": table },
@@ -148,10 +146,19 @@ it("sees no change in a checkout whose line endings git converted", async () => 
 
 it.each([
   ["a.csv", Buffer.from("case,pass\ncafé,true\n", "latin1"), "a.csv:2: is not UTF-8"],
+  ["a.csv", Buffer.from("\uFEFFcase,pass\na,true\n", "utf16le"), "Save it as UTF-8"],
+  ["a.csv", '"case";"pass"\n"a";true\n', 'a.csv:1: has ";" between its columns'],
+  ["a.tsv", "case,pass\na,true\n", 'a.tsv:1: has "," between its columns'],
+  ["a.csv", "Run of Monday, 9:00\ncase,pass\na,true\n", "remove the title above it"],
+  ["a.yaml", "```yaml\n- {case: a, pass: true}\n```\n", "a.yaml:1: is inside a code fence"],
+  ["a.json", '{"case":"a","pass":true}\n{"case":"b","pass":true}\n', "end its name in .jsonl"],
+  ["a.txt", "case,pass\na,true\n", "end the file's name in .json, .yaml, .csv"],
+  ["a.yaml", "a: 1\na: 2", "a.yaml:2: this key appears twice"],
+  ["a.yaml", "a: !important", "starts with !"],
   ["a.csv", "case,pass\na,true,extra\n", 'a.csv:2: the cell "extra" is under no header'],
   ["a.yaml", "rows:\n  - case:\u00A0a\n    pass:\u00A0true\n    x: 1\n", "no-break space"],
   ["a.yaml", "rows:\n  - case: a\n\tpass: true\n", "a.yaml:3: is indented with a tab"],
-  ["a.json", '// exported\n{"rows":[{"case":"a","pass":true}]}', "// comment"],
+  ["a.yaml", '// exported\n{"rows":[{"case":"a","pass":true}]}', "// comment"],
   ["a.csv", "case,pass,PASS\na,true,false\n", "appears twice"],
   ["a.csv", "case,pass\na,maybe\n", "true, false or null"],
   ["a.jsonl", '{"case":"a","pass":true}\n{"case":"b","pass":\n', "a.jsonl:2: is not JSON"],

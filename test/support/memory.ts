@@ -1,6 +1,6 @@
 // The pure core with no repository: a harness loaded from memory, and results made by hand.
 import { stringify } from "yaml";
-import { loadHarness } from "../../src/harness/load.js";
+import { loadHarness } from "../../src/commands/project/harness.js";
 import { ObjectStore } from "../../src/platform/git/objects.js";
 import { Snapshot } from "../../src/platform/git/snapshot.js";
 

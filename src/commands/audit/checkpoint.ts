@@ -4,8 +4,8 @@ import { digestSchema } from "../../domain/lock.js";
 import { HarnessError } from "../../errors.js";
 import type { ProjectOptions } from "../../measure/options.js";
 import { readInput } from "../../platform/files.js";
-import { parseSource } from "../../platform/formats/source.js";
 import { parseWith } from "../../platform/formats/validate.js";
+import { parseSource } from "../../platform/formats/yaml.js";
 import { withUncheckedProject } from "../project/open.js";
 import { cwdOf } from "../project/project.js";
 

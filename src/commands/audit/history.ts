@@ -5,7 +5,7 @@ import type { StoredLock } from "../../domain/lock.js";
 import { newestRules, type Rules, rulesOf } from "../../domain/rules.js";
 import { HarnessError } from "../../errors.js";
 import { withMoves } from "../../harness/edit.js";
-import { loadFrozen, lockCommits, lockIn, olderLocks } from "../../harness/frozen.js";
+import { lockCommits, lockIn, olderLocks } from "../../harness/frozen.js";
 import { traceDescent } from "../../ledger/lineage.js";
 import type { LedgerState } from "../../ledger/state.js";
 import { isRegular, outline, type PathChange } from "../../platform/git/change.js";
@@ -18,6 +18,7 @@ import { referencesIn } from "../../subjects/agent-files/references.js";
 import { type Loads, loadsOf, steersAgents } from "../../subjects/loads.js";
 import { isFrozen, isFrozenPath } from "../../subjects/placed.js";
 import { planEvaluation } from "../../subjects/plan.js";
+import { loadFrozen } from "../project/harness.js";
 import type { Project } from "../project/project.js";
 import { AcceptedChanges, type Era, type Step } from "./accepted.js";
 

@@ -9,8 +9,7 @@ import { withinScope } from "../../domain/scope.js";
 import type { Transcript } from "../../domain/transcript.js";
 import { SIDES } from "../../domain/trial.js";
 import { HarnessError } from "../../errors.js";
-import { lockIn } from "../../harness/frozen.js";
-import { bytesOf, loadHarness } from "../../harness/load.js";
+import { bytesOf, lockIn } from "../../harness/frozen.js";
 import { readLines } from "../../ledger/archive/log.js";
 import { readReport, readResults } from "../../ledger/archive/records.js";
 import { parseEntry } from "../../ledger/chain.js";
@@ -31,6 +30,7 @@ import { nextTrials } from "../../policy/next-trials.js";
 import type { Report } from "../../policy/present.js";
 import { type Review, standingOf } from "../../policy/reviews/review.js";
 import type { Situation } from "../../policy/situation.js";
+import { loadArchivedHarness } from "../project/harness.js";
 import { type Archived, findReview, loadArchived, reportOf } from "../project/lookup.js";
 import { withUncheckedProject } from "../project/open.js";
 import type { Project } from "../project/project.js";
@@ -251,7 +251,7 @@ async function replayExpansion({
   const next =
     lock === undefined
       ? null
-      : { harness: (await loadHarness(drafted, dir)).harness, lock: lock.lock };
+      : { harness: (await loadArchivedHarness(drafted, dir)).harness, lock: lock.lock };
   const current = {
     harness: archived.harness,
     lock:

@@ -3,11 +3,13 @@
 import { idOf } from "../../domain/entry.js";
 import { ARCHIVE_FOLDER, inHarness } from "../../domain/harness.js";
 import { describeProblem, type ErrorCode, HarnessError } from "../../errors.js";
-import { committedLocks, loadFrozen, olderLocks } from "../../harness/frozen.js";
+import { assertCopiesMatch } from "../../harness/copies.js";
+import { committedLocks, olderLocks } from "../../harness/frozen.js";
 import { parseEntry } from "../../ledger/chain.js";
 import type { LedgerState } from "../../ledger/state.js";
 import type { ProjectOptions } from "../../measure/options.js";
 import { ENTRY_TRAILER, isHistoryCut, readHistory } from "../../platform/git/history.js";
+import { loadFrozen } from "../project/harness.js";
 import { assertCurrent, checkPin, locksToAdopt } from "../project/lineage.js";
 import { withUncheckedProject } from "../project/open.js";
 import type { Project } from "../project/project.js";
@@ -78,7 +80,10 @@ export function verify(options: VerifyOptions = {}): Promise<Verification> {
       ...unfetched,
       ...chain.problems,
       ...lost,
-      ...(await findingOf(() => loadFrozen(base.snapshot, dir, project.lock))),
+      ...(await findingOf(async () => {
+        await loadFrozen(base.snapshot, dir, project.lock);
+        await assertCopiesMatch(base.snapshot, dir, project.lock.lock);
+      })),
       ...(await findingOf(() => checkPin(project))),
       ...(isWhole ? await lineageProblems(project, state) : []),
     ];

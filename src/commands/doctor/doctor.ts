@@ -1,12 +1,12 @@
 import { isInstant } from "../../domain/settings.js";
-import { readDraft } from "../../harness/draft.js";
 import { agreementCalls, measureAgreement } from "../../harness/judge-agreement.js";
-import { loadHarness } from "../../harness/load.js";
+import { readDraft } from "../../harness/locate.js";
 import type { RunOptions } from "../../measure/options.js";
 import { practise, sidesIn } from "../../measure/practice.js";
 import { withRepository } from "../../platform/git/repository.js";
 import type { JudgeAgreement } from "../../policy/scoring/agreement.js";
 import type { Side } from "../../subjects/side.js";
+import { loadHarness } from "../project/harness.js";
 import { cwdOf } from "../project/project.js";
 import { probeCoverage } from "./coverage.js";
 import { agreementSymptoms, JUDGE_PROBES, probeJudge } from "./judge.js";

@@ -1,7 +1,6 @@
 import type { Harness } from "../../domain/harness.js";
 import { newestRules } from "../../domain/rules.js";
 import { HarnessError } from "../../errors.js";
-import { loadFrozen } from "../../harness/frozen.js";
 import { type Executor, inProcessExecutor } from "../../measure/executor.js";
 import { measure } from "../../measure/loop.js";
 import { proposerOf, type RunOptions } from "../../measure/options.js";
@@ -11,6 +10,7 @@ import { digestOf } from "../../platform/digest.js";
 import { outline } from "../../platform/git/change.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
 import { planEvaluation } from "../../subjects/plan.js";
+import { loadFrozen } from "../project/harness.js";
 import { withProject } from "../project/open.js";
 import type { Project } from "../project/project.js";
 import { begin } from "./begin.js";

@@ -9,9 +9,7 @@ import { parseCaseRows, parseSuite, parseSuiteHead } from "../../harness/parse-s
 import { bump } from "../../ledger/lineage.js";
 import { isRecord } from "../../platform/digest.js";
 import { readInput } from "../../platform/files.js";
-import { itemsOf } from "../../platform/formats/rows.js";
-import { parseSource, problemAt, within } from "../../platform/formats/source.js";
-import type { Source } from "../../platform/formats/typed-text.js";
+import { itemsOf, problemAt, type Source, within } from "../../platform/formats/source.js";
 import { folderOf } from "../../platform/globs.js";
 import { quote, suggest, unique } from "../../platform/words.js";
 import { bindSuite, freePath } from "./additions.js";
@@ -56,7 +54,10 @@ export async function draftCases(
   const keys = KEYS[kind];
   refuseTakenIds(family, rows, replaced);
 
-  const written = within(parseSource(newest.file, frozenBytes(draft, newest.file)), [keys.wrapper]);
+  const written = within(
+    draft.readerOf(newest.file).document(newest.file, frozenBytes(draft, newest.file)),
+    [keys.wrapper],
+  );
   const inUse = new Set(newest.cases.map(({ id }) => id).filter((id) => !replaced.has(id)));
   const kept =
     kind === "benchmark"
@@ -133,7 +134,10 @@ function refuseTakenIds(
 function rowsOf(draft: Draft, { kind, casesFile }: Suite, written: Source): Source[] {
   const inline = itemsOf(within(written, [KEYS[kind].list]));
   if (casesFile === undefined) return inline;
-  return [...inline, ...parseCaseRows(casesFile, frozenBytes(draft, casesFile))];
+  return [
+    ...inline,
+    ...parseCaseRows(casesFile, frozenBytes(draft, casesFile), draft.readerOf(written.file)),
+  ];
 }
 
 /** The old suite's keys, less its cases, under a new id. */

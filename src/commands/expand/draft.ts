@@ -5,13 +5,14 @@ import { buildLock, type Lock, type StoredLock, storeLock } from "../../domain/l
 import { badInput, HarnessError } from "../../errors.js";
 import { assertFreezable } from "../../harness/check-problems.js";
 import { editSettings, editTo, withMoves } from "../../harness/edit.js";
-import { loadFrozen } from "../../harness/frozen.js";
-import { bytesOf, loadHarness } from "../../harness/load.js";
+import { bytesOf } from "../../harness/frozen.js";
 import { bump } from "../../ledger/lineage.js";
-import { parseSource, problemAt, within } from "../../platform/formats/source.js";
+import { problemAt, within } from "../../platform/formats/source.js";
+import { parseSource } from "../../platform/formats/yaml.js";
 import type { Snapshot } from "../../platform/git/snapshot.js";
 import { unique } from "../../platform/words.js";
 import { describeVersion, type Version } from "../../policy/expansion/describe.js";
+import { loadFrozen, loadHarness } from "../project/harness.js";
 import type { Project } from "../project/project.js";
 
 /** A request on its way to becoming the next version of the harness, which it starts out as. */
@@ -49,8 +50,9 @@ export async function startDraft(
   };
 }
 
-export function frozenBytes({ frozen }: Loaded, path: string): Buffer {
-  return frozen.get(path)?.bytes as Buffer;
+/** A frozen text file as UTF-8, however it was saved. */
+export function frozenBytes({ frozen, readerOf }: Loaded, path: string): Buffer {
+  return Buffer.from(readerOf(path).text(path, frozen.get(path)?.bytes as Buffer));
 }
 
 /** A copy through JSON, so that what YAML wrote once with an alias can be changed in one place. */
@@ -125,7 +127,7 @@ async function build(
   const lock = buildLock(loaded.harness, bytesOf(loaded.frozen), ancestry);
   assertOnlyFrozen(draft, current.lock, lock);
   const locked = await snapshot.withFiles(
-    new Map([[inHarness(dir, LOCK_FILE), Buffer.from(storeLock(lock).text)]]),
+    new Map([...loaded.copies, [inHarness(dir, LOCK_FILE), Buffer.from(storeLock(lock).text)]]),
   );
   return { version, snapshot: locked, built: { ...loaded, lock } };
 }

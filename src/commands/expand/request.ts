@@ -1,8 +1,8 @@
 import { dirname, resolve } from "node:path";
 import { type ExpansionType, parseRequest } from "../../domain/expansion.js";
 import { readInput } from "../../platform/files.js";
-import { parseSource, valueSource, within } from "../../platform/formats/source.js";
-import type { Source } from "../../platform/formats/typed-text.js";
+import { type Source, valueSource, within } from "../../platform/formats/source.js";
+import { parseSource } from "../../platform/formats/yaml.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
 import { withProject } from "../project/open.js";
 import { cwdOf } from "../project/project.js";

@@ -175,7 +175,9 @@ async function reportOn(submission: Submission, options: RequestOptions): Promis
     },
     assessment: { verdict, reason, problems, firings, ...preview, notes },
     diff: changes
-      .filter(({ path }) => path !== inHarness(project.dir, LOCK_FILE))
+      .filter(
+        ({ path }) => path !== inHarness(project.dir, LOCK_FILE) && !next.built?.copies.has(path),
+      )
       .map((change) => diffFile(change)),
     secret_paths: changes.map(({ path }) => path).filter((path) => secret.includes(path)),
     usage: NO_USAGE,

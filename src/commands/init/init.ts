@@ -1,7 +1,6 @@
 import { posix, resolve } from "node:path";
 import { inHarness, SETTINGS_FILES } from "../../domain/harness.js";
 import { HarnessError } from "../../errors.js";
-import { loadHarness } from "../../harness/load.js";
 import type { ProjectOptions } from "../../measure/options.js";
 import { type Repository, withRepository } from "../../platform/git/repository.js";
 import type { Snapshot } from "../../platform/git/snapshot.js";
@@ -9,6 +8,7 @@ import { readWorktree } from "../../platform/git/worktree.js";
 import { folderOf } from "../../platform/globs.js";
 import { plural, someOf } from "../../platform/words.js";
 import { type AgentFile, listAgentFiles } from "../../subjects/loads.js";
+import { loadHarness } from "../project/harness.js";
 import { cwdOf } from "../project/project.js";
 import { type ApproverOptions, findApprovers } from "./approvers.js";
 import { evalStarters, type ModelOptions, parseModels } from "./evals.js";

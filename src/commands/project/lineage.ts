@@ -1,7 +1,9 @@
 // Keeps the archive in step with the base's lock, and refuses a lock that came from nowhere.
+
 import { randomUUID } from "node:crypto";
 import type { StoredLock } from "../../domain/lock.js";
 import { HarnessError } from "../../errors.js";
+import { assertCopiesMatch } from "../../harness/copies.js";
 import { lockAt, lockCommits, olderLocks } from "../../harness/frozen.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import { dueTimeouts } from "../../ledger/fold-review.js";
@@ -42,7 +44,10 @@ export async function checkPin({
 export async function catchUp(transaction: Transaction, project: Project): Promise<void> {
   const { state, now, append } = transaction;
   if (state.head === null) append({ kind: "created", archive: randomUUID() });
-  for (const { text } of await locksToAdopt(state, project)) append({ kind: "lock", text });
+  const locks = await locksToAdopt(state, project);
+  if (locks.length > 0)
+    await assertCopiesMatch(project.base.snapshot, project.dir, project.lock.lock);
+  for (const { text } of locks) append({ kind: "lock", text });
   if (transaction.canSeal && (state.get("unwitnessed") ?? []).length > 0)
     append({ kind: "witness" });
   for (const evaluation of dueTimeouts(state, now)) append({ kind: "timeout", evaluation });

@@ -1,6 +1,5 @@
 import type { Loaded } from "../../domain/loaded.js";
 import { HarnessError } from "../../errors.js";
-import { loadHarness } from "../../harness/load.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import type { EvidenceStore } from "../../ledger/archive/evidence.js";
 import { packFiles, readFiles, readReport } from "../../ledger/archive/records.js";
@@ -12,6 +11,7 @@ import { quote, someOf } from "../../platform/words.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
 import { present, type Report } from "../../policy/present.js";
 import type { Review } from "../../policy/reviews/review.js";
+import { loadArchivedHarness } from "./harness.js";
 import type { Project } from "./project.js";
 
 /** A proposal's id this short is taken as meant, even if some evaluation's id starts with it. */
@@ -115,7 +115,7 @@ export async function loadArchived(
     editsOf(readFiles(evidence, review.evidence.harness, objects)),
   );
   return {
-    ...(await loadHarness(snapshot, dir)),
+    ...(await loadArchivedHarness(snapshot, dir)),
     snapshot,
     changes: () => readFiles(evidence, review.evidence.change, objects),
   };

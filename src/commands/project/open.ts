@@ -4,7 +4,6 @@ import { lockMismatches } from "../../domain/lock.js";
 import { RECORDER_KEY_VARIABLE, type Settings } from "../../domain/settings.js";
 import { HarnessError } from "../../errors.js";
 import { lockIn, refuse } from "../../harness/frozen.js";
-import { loadSettings } from "../../harness/load.js";
 import { locateHarness, noHarness } from "../../harness/locate.js";
 import { Archive, type ArchiveOptions } from "../../ledger/archive/archive.js";
 import type { ProjectOptions } from "../../measure/options.js";
@@ -12,6 +11,7 @@ import { MODES } from "../../platform/git/change.js";
 import { type Repository, type Revision, withRepository } from "../../platform/git/repository.js";
 import { readWorktree } from "../../platform/git/worktree.js";
 import { addVariables } from "../../platform/redact.js";
+import { frozenSettings } from "./harness.js";
 import { checkPin } from "./lineage.js";
 import { Notifier } from "./notify.js";
 import { cwdOf, type Project } from "./project.js";
@@ -43,7 +43,7 @@ export function withUncheckedProject<T>(
     if (dir === undefined) throw await missingHarness(repository, `on ${base.name}`, options);
     const [lock, declared] = await Promise.all([
       lockIn(base.snapshot, dir),
-      loadSettings(base.snapshot, dir, []),
+      frozenSettings(base.snapshot, dir),
     ]);
     if (lock === undefined) {
       throw new HarnessError("HARNESS_NOT_FOUND", {
@@ -51,9 +51,9 @@ export function withUncheckedProject<T>(
         hint: `Run \`frostgate freeze --commit\` on ${base.name}.`,
       });
     }
-    addVariables(declared?.settings);
-    const notifier = new Notifier(declared?.settings.notify, options);
-    const shared = declared?.settings.archive;
+    addVariables(declared);
+    const notifier = new Notifier(declared?.notify, options);
+    const shared = declared?.archive;
     const archive = await openArchive(repository, dir, shared, options, notifier.watch);
     try {
       return await work({ repository, base, dir, lock, archive, options });

@@ -2,13 +2,13 @@
 
 import type { Harness } from "../../domain/harness.js";
 import { rulesOf } from "../../domain/rules.js";
-import { loadFrozen } from "../../harness/frozen.js";
 import { readFiles, readReport } from "../../ledger/archive/records.js";
 import { type PathChange, sameEntry } from "../../platform/git/change.js";
 import { editsOf } from "../../platform/git/snapshot.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
 import { type Review, standingOf } from "../../policy/reviews/review.js";
 import { planEvaluation } from "../../subjects/plan.js";
+import { loadFrozen } from "./harness.js";
 import type { Project } from "./project.js";
 
 /** Whether the base holds an ACCEPT already, or has moved so that it must be evaluated again. */

@@ -1,5 +1,6 @@
 import { HarnessError } from "../../errors.js";
-import { loadFrozen, lockIn } from "../../harness/frozen.js";
+import { assertCopiesMatch } from "../../harness/copies.js";
+import { lockIn } from "../../harness/frozen.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import { readFiles } from "../../ledger/archive/records.js";
 import type { ProjectOptions } from "../../measure/options.js";
@@ -15,6 +16,7 @@ import { editsOf } from "../../platform/git/snapshot.js";
 import { shorten, someOf } from "../../platform/words.js";
 import { type Review, standingOf } from "../../policy/reviews/review.js";
 import { expansionChanges } from "../project/expansion-commit.js";
+import { loadFrozen } from "../project/harness.js";
 import { findLanding } from "../project/landing.js";
 import { assertCurrent, catchUp } from "../project/lineage.js";
 import { findReview, reportOf } from "../project/lookup.js";
@@ -153,7 +155,10 @@ async function commit(
   }
   const nextLock = (await lockIn(next, dir)) ?? lock;
   // The last of an expansion's checks for conflicts: the result must be a harness that loads.
-  if (nextLock.digest !== lock.digest) await loadFrozen(next, dir, nextLock);
+  if (nextLock.digest !== lock.digest) {
+    await loadFrozen(next, dir, nextLock);
+    await assertCopiesMatch(next, dir, nextLock.lock);
+  }
 
   const branch = options.branch ?? base.branch;
   if (branch === null)

@@ -1,9 +1,9 @@
 // What an agent or an approver can look up. Reading also records any time-out that has come due.
+
 import { randomUUID } from "node:crypto";
 import { resolve } from "node:path";
 import { ownerOf } from "../../domain/entry.js";
 import { HarnessError } from "../../errors.js";
-import { loadSettings } from "../../harness/load.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import { type ReviewSummary, summariseReview } from "../../ledger/summary.js";
 import type { ProjectOptions } from "../../measure/options.js";
@@ -13,6 +13,7 @@ import type { EvaluationResult } from "../../policy/evaluation.js";
 import { present } from "../../policy/present.js";
 import { whoMaySign } from "../../policy/reviews/quorum.js";
 import { isStale, type Review, standingOf } from "../../policy/reviews/review.js";
+import { frozenSettings } from "../project/harness.js";
 import { readArchive } from "../project/lineage.js";
 import { findReview, reportOf, resultOf } from "../project/lookup.js";
 import { webhookOf } from "../project/notify.js";
@@ -124,7 +125,7 @@ function pendingOf(
 }
 
 async function hasWebhook({ base, dir }: Project): Promise<boolean> {
-  return webhookOf((await loadSettings(base.snapshot, dir, []))?.settings.notify) !== undefined;
+  return webhookOf((await frozenSettings(base.snapshot, dir))?.notify) !== undefined;
 }
 
 /** The entry is what gets posted. It also keeps every other clone from reminding again. */

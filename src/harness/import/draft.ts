@@ -4,7 +4,7 @@ import { Document } from "yaml";
 import type { RunnerConfig } from "../../domain/settings.js";
 import type { Suite } from "../../domain/suite.js";
 import { oneLine } from "../../platform/escape.js";
-import type { Source } from "../../platform/formats/typed-text.js";
+import type { Source } from "../../platform/formats/source.js";
 import { unique } from "../../platform/words.js";
 
 /** A check as it is written in a suite. */

@@ -3,9 +3,7 @@
 
 import { isRecord } from "../../platform/digest.js";
 import { asFlag } from "../../platform/formats/fields.js";
-import { itemsOf } from "../../platform/formats/rows.js";
-import { within } from "../../platform/formats/source.js";
-import type { Source } from "../../platform/formats/typed-text.js";
+import { itemsOf, type Source, within } from "../../platform/formats/source.js";
 import { quote } from "../../platform/words.js";
 import {
   type Draft,

@@ -4,11 +4,10 @@ import { XMLParser, XMLValidator } from "fast-xml-parser";
 import * as z from "zod";
 import { badInput, messageOf } from "../../errors.js";
 import { canonicalJson, isRecord } from "../../platform/digest.js";
-import { plainBytes } from "../../platform/formats/decode.js";
+import { decodeFile } from "../../platform/formats/decode.js";
 import { flag, label, remark, whole } from "../../platform/formats/fields.js";
-import { itemsOf, parseRows } from "../../platform/formats/rows.js";
-import { within } from "../../platform/formats/source.js";
-import type { Source } from "../../platform/formats/typed-text.js";
+import { parseRows } from "../../platform/formats/rows.js";
+import { itemsOf, type Source, within } from "../../platform/formats/source.js";
 import { parseWith } from "../../platform/formats/validate.js";
 import { unique } from "../../platform/words.js";
 import { groupLabels, type LabelRules } from "../../policy/scoring/labels.js";
@@ -127,11 +126,11 @@ const ROWS = {
 /** Each gives undefined for records that its tool did not write. */
 const READERS = [promptfooAttempts, gradingAttempts, evaluationAttempts, practiceAttempts];
 
-export function parseResults(file: string, saved: Buffer, rules: LabelRules): Attempted[] {
-  const bytes = plainBytes(file, saved);
-  if (/^\s*</.test(bytes.toString("utf8", 0, 1024)))
-    return known(file, casesOf(junitAttempts(file, String(bytes))), rules);
-  const { rows, isTable } = parseRows(file, bytes, ROWS);
+export function parseResults(file: string, bytes: Buffer, rules: LabelRules): Attempted[] {
+  if (/\.xml$/i.test(file))
+    return known(file, casesOf(junitAttempts(file, decodeFile(file, bytes))), rules);
+  const { rows, header } = parseRows(file, bytes, ROWS);
+  const isTable = header !== undefined;
   for (const read of isTable || rows.length === 0 ? [] : READERS) {
     const attempts = read(rows);
     if (attempts !== undefined) return known(file, casesOf(attempts), rules);

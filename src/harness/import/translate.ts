@@ -9,9 +9,8 @@ import { isRecord } from "../../platform/digest.js";
 import { attempt, filesUnder, readInput } from "../../platform/files.js";
 import { columnName, parseCsv } from "../../platform/formats/csv.js";
 import { decodeFile } from "../../platform/formats/decode.js";
-import { itemsOf } from "../../platform/formats/rows.js";
-import { parseSource, valueSource, within } from "../../platform/formats/source.js";
-import type { Source } from "../../platform/formats/typed-text.js";
+import { itemsOf, type Source, valueSource, within } from "../../platform/formats/source.js";
+import { parseSource } from "../../platform/formats/yaml.js";
 import type { Draft, Surroundings } from "./draft.js";
 import { caseLists, isEvalCase, translateEvals } from "./evals-json.js";
 import { CASE_FILE, caseFolders, translatePluginEval } from "./plugin-eval.js";
@@ -68,8 +67,7 @@ export function translateFolder(folder: string, around: Surroundings): Draft {
 /** A table with a `should_trigger` column is a trigger set. Any other holds promptfoo's tests. */
 function casesIn(file: string, bytes: Buffer, input: readonly string[]): Source[] {
   if (!/\.[ct]sv$/i.test(file)) return rowsOf(file, bytes, input);
-  const known = ["should_trigger", "__expected", ...input.map(columnName)];
-  const { header, rows } = parseCsv(file, decodeFile(file, bytes), known, { anyHeader: true });
+  const { header, rows } = parseCsv(file, decodeFile(file, bytes), []);
   const columns = header.map(columnName);
   const isTriggers =
     columns.includes("should_trigger") && !columns.some((name) => name.startsWith("__"));

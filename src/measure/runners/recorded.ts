@@ -3,7 +3,6 @@ import { trajectorySchema } from "../../domain/trajectory.js";
 import type { Transcript } from "../../domain/transcript.js";
 import { badInput, type Problem } from "../../errors.js";
 import { isRecord } from "../../platform/digest.js";
-import { plainBytes } from "../../platform/formats/decode.js";
 import { flag, label, object, whole } from "../../platform/formats/fields.js";
 import { streamRows } from "../../platform/formats/rows.js";
 import { problemAt } from "../../platform/formats/source.js";
@@ -85,13 +84,13 @@ function transcriptOf({ output, trajectory, refused }: Answer): Transcript {
 /** How many attempts the rows number. 0 when none has a number. */
 export function attemptsIn(file: string, bytes: Buffer): number {
   // Large recordings are JSON Lines, and most have no reason to be parsed a second time.
-  if (/\.jsonl$/i.test(file) && !plainBytes(file, bytes).includes('"attempt"')) return 0;
+  if (/\.jsonl$/i.test(file) && !bytes.includes('"attempt"')) return 0;
   const { first, last } = parseRecording(file, bytes);
   return last - first + 1;
 }
 
 function parseRecording(file: string, bytes: Buffer): Recording {
-  const { rows, isTable } = streamRows(file, bytes, {
+  const { rows, header } = streamRows(file, bytes, {
     columns: ["case", "output", "attempt"],
     wrappers: ["outputs", "rows"],
   });
@@ -101,7 +100,7 @@ function parseRecording(file: string, bytes: Buffer): Recording {
   for (const source of rows) {
     const row = validate(
       schema,
-      isTable ? { ...source, value: { output: "", ...(source.value as object) } } : source,
+      header ? { ...source, value: { output: "", ...(source.value as object) } } : source,
       problems,
     );
     if (row === undefined) continue;

@@ -1,14 +1,10 @@
+// Reads a table whose first row names its columns.
+
 import { CsvError, type Options, parse } from "csv-parse/sync";
 import { badInput } from "../../errors.js";
 import { LIMITS, tooManyRows } from "../limits.js";
 import { quote } from "../words.js";
-import { valueSource } from "./source.js";
-import type { Source } from "./typed-text.js";
-
-const DELIMITERS = [",", ";", "\t", "|"];
-const HEADER_WITHIN = 30;
-/** A quoted name may hold line breaks. */
-const HEADER_LINES = 8;
+import { problemAt, type Source, valueSource } from "./source.js";
 
 export interface Table {
   /** Each column's name as it was typed. */
@@ -17,54 +13,37 @@ export interface Table {
   rows: Source[];
 }
 
-interface Header {
-  /** The number of lines above it. */
-  at: number;
-  delimiter: string;
-  cells: string[];
-}
-
-/**
- * Reads a table as spreadsheets save it. The header is the first row that names one of `columns`,
- * so a title above it is skipped. With `anyHeader`, a table may also name none of them.
- */
+/** The header must name one of `columns`, unless there are none. */
 export function parseCsv(
   file: string,
   text: string,
   columns: readonly string[],
-  { anyHeader = false } = {},
+  delimiter: string = /\.tsv$/i.test(file) ? "\t" : ",",
 ): Table {
-  const top = text.split("\n", HEADER_WITHIN);
-  const header = findHeader(top, columns, anyHeader);
-  if (header === undefined) {
-    const message = `has no header row. Add one that names its columns, such as ${columns.slice(0, 2).join(",")}.`;
-    throw badInput([{ file, line: 1, message }]);
-  }
-  const { at, delimiter, cells } = header;
-  const names = cells.map(columnName);
-  const twice = names.find((name, index) => name !== "" && names.indexOf(name) !== index);
-  if (twice !== undefined) {
-    const message = `the column ${quote(twice)} appears twice. Remove one.`;
-    throw badInput([{ file, line: at + 1, message }]);
-  }
-
-  const start = top.slice(0, at).reduce((length, line) => length + line.length + 1, 0);
+  let header: string[] | undefined;
+  let names: string[] = [];
   const rows: Source[] = [];
-  let line = at + 1;
-  for (const [index, record] of parseRecords(file, text.slice(start), header).entries()) {
-    const filled = record.flatMap((cell, column) =>
-      cell.trim() === "" ? [] : [[names[column], cell] as const],
-    );
-    const stray = filled.find(([name]) => !name);
-    if (stray !== undefined) {
-      const message = `the cell ${quote(stray[1])} is under no header. Name its column, or quote text that holds ${quote(delimiter)}.`;
-      throw badInput([{ file, line, message }]);
-    }
-    if (index > 0 && filled.length > 0)
-      rows.push(valueSource(file, Object.fromEntries(filled), line));
+  let line = 1;
+  for (const record of parseRecords(file, text, delimiter)) {
+    const row = valueSource(file, {}, line);
     line += 1 + lineBreaksIn(record.join(""));
+    const filled = [...record.entries()].filter(([, cell]) => cell.trim() !== "");
+    if (filled.length === 0) continue;
+    if (header === undefined) {
+      header = record.map((cell) => cell.trim()).filter(Boolean);
+      names = record.map(columnName);
+      const problem = headerProblem(record, columns, delimiter);
+      if (problem !== undefined) throw badInput([problemAt(row, [], problem)]);
+      continue;
+    }
+    const stray = filled.find(([at]) => !names[at]);
+    if (stray !== undefined) {
+      const message = `the cell ${quote(stray[1])} is under no header. Remove any title above the header, name its column, or quote text that holds ${quote(delimiter)}.`;
+      throw badInput([problemAt(row, [], message)]);
+    }
+    rows.push({ ...row, value: Object.fromEntries(filled.map(([at, cell]) => [names[at], cell])) });
   }
-  return { header: cells.map((cell) => cell.trim()).filter(Boolean), rows };
+  return { header: header ?? [], rows };
 }
 
 /** Headers are read without regard to case and spacing, so look columns up by this name. */
@@ -76,56 +55,40 @@ export function columnName(cell: string): string {
     .replace(/[\s-]+/g, "_");
 }
 
-function findHeader(
-  lines: readonly string[],
+export function csvDialect(delimiter: string): Options {
+  return { delimiter, relax_column_count: true, relax_quotes: true, ltrim: delimiter !== "\t" };
+}
+
+function headerProblem(
+  cells: readonly string[],
   columns: readonly string[],
-  anyHeader: boolean,
-): Header | undefined {
-  const candidates: (Header & { known: number })[] = [];
-  for (const at of lines.keys()) {
-    for (const delimiter of DELIMITERS) {
-      const cells = firstRecord(lines.slice(at, at + HEADER_LINES).join("\n"), delimiter);
-      const known = cells.filter((cell) => columns.includes(columnName(cell))).length;
-      if (known > 1) return { at, delimiter, cells };
-      if (cells.some((cell) => /[\p{L}\p{N}]/u.test(cell)))
-        candidates.push({ at, delimiter, cells, known });
-    }
-  }
-  const named = candidates.find(({ known }) => known > 0);
-  if (named !== undefined || !anyHeader) return named;
-  return candidates
-    .filter(({ at }) => at === candidates[0]?.at)
-    .toSorted((a, b) => b.cells.length - a.cells.length)[0];
+  delimiter: string,
+): string | undefined {
+  const names = cells.map(columnName);
+  const twice = names.find((name, at) => name !== "" && names.indexOf(name) !== at);
+  if (twice !== undefined) return `the column ${quote(twice)} appears twice. Remove one.`;
+  if (names.some((name) => columns.includes(name))) return undefined;
+  const other = [...",;\t|"].find((each) => each !== delimiter && cells.join("").includes(each));
+  if (other !== undefined)
+    return `has ${quote(other)} between its columns. Save it with commas as a .csv file, or with tabs as a .tsv file.`;
+  if (columns.length === 0) return undefined;
+  return `does not start with a header that names its columns, such as ${columns.slice(0, 2).join(",")}. Add one, or remove the title above it.`;
 }
 
-/** Empty for a line that is not CSV, as a title may well be. */
-function firstRecord(text: string, delimiter: string): string[] {
-  try {
-    return parse(text, { ...dialect(delimiter), to: 1 })[0] ?? [];
-  } catch {
-    return [];
-  }
-}
-
-/** The header, and the records below it. */
-function parseRecords(file: string, text: string, { at, delimiter }: Header): string[][] {
+function parseRecords(file: string, text: string, delimiter: string): string[][] {
   try {
     // Counting keeps no record, so a table that is too long is refused before it fills the memory.
     const excess = LIMITS.cases + 2;
     const onlyExcess = { from: excess, to: excess, skip_records_with_empty_values: true };
     const mayBeTooLong = lineBreaksIn(text) > LIMITS.cases;
-    if (mayBeTooLong && parse(text, { ...dialect(delimiter), ...onlyExcess }).length > 0)
+    if (mayBeTooLong && parse(text, { ...csvDialect(delimiter), ...onlyExcess }).length > 0)
       throw tooManyRows(file);
-    return parse(text, dialect(delimiter));
+    return parse(text, csvDialect(delimiter));
   } catch (error) {
     if (!(error instanceof CsvError)) throw error;
-    const message = `is not valid CSV (${error.message.split(":")[0]}). Check its quotes.`;
-    throw badInput([{ file, line: at + Number(error.lines ?? 0), message }]);
+    const message = `is not valid CSV (${error.message.split(":")[0]}). Check its quotes, and that it has ${quote(delimiter)} between its columns.`;
+    throw badInput([{ file, line: Number(error.lines ?? 0), message }]);
   }
-}
-
-function dialect(delimiter: string): Options {
-  return { delimiter, relax_column_count: true, relax_quotes: true, ltrim: delimiter !== "\t" };
 }
 
 function lineBreaksIn(text: string): number {

@@ -1,14 +1,24 @@
-import { badInput, messageOf } from "../../errors.js";
+// Reads a list of records. A file's name says its format, and JSON Lines is the default.
+
+import { badInput, messageOf, type Problem } from "../../errors.js";
 import { isRecord } from "../digest.js";
-import { parseJson } from "../json.js";
-import { LIMITS, tooManyRows } from "../limits.js";
-import { columnName, parseCsv } from "./csv.js";
-import { decodeFile, plainBytes } from "./decode.js";
-import { isTooDeep, parseSourceText, TOO_DEEP, valueSource, within } from "./source.js";
-import type { Source } from "./typed-text.js";
+import { attempt } from "../files.js";
+import { LIMITS, MIB, tooManyRows } from "../limits.js";
+import { parseCsv } from "./csv.js";
+import { assertText, decodeFile } from "./decode.js";
+import {
+  isTooDeep,
+  itemsOf,
+  type Path,
+  type Source,
+  TOO_DEEP,
+  valueSource,
+  within,
+} from "./source.js";
+import { parseSource, parseSourceText } from "./yaml.js";
 
 export interface RowShape {
-  /** Column names by which to recognise a CSV header. */
+  /** A table's header must name one of these. */
   columns: readonly string[];
   /** Keys under which a JSON or YAML file may hold its list. */
   wrappers: readonly string[];
@@ -19,97 +29,90 @@ export interface Row extends Source {
   reread?: () => unknown;
 }
 
-export interface Rows<List> {
+export interface Rows<List = Source[]> {
   rows: List;
-  /** Every cell of a table is text, so its reader has more to convert. */
-  isTable: boolean;
-  /** A table's columns, by `columnName`. */
-  columns?: string[] | undefined;
+  /** A table's columns, as typed. Every cell is text, so its reader has more to convert. */
+  header?: string[] | undefined;
 }
 
-/** Reads a list of records from JSON Lines, JSON, YAML or CSV. */
-export function parseRows(file: string, bytes: Buffer, shape: RowShape): Rows<Source[]> {
+/** One way to read files: today's, or the one that a frozen file keeps. */
+export interface Reader {
+  text(file: string, bytes: Buffer): string;
+  document(file: string, bytes: Buffer): Source;
+  rows(file: string, bytes: Buffer, shape: RowShape): Rows;
+}
+
+export const READER: Reader = { text: decodeFile, document: parseSource, rows: parseRows };
+
+export function isTable(file: string): boolean {
+  return /\.[ct]sv$/i.test(file);
+}
+
+export function isJsonLines(file: string): boolean {
+  return !isTable(file) && !/\.(json|ya?ml)$/i.test(file);
+}
+
+export function parseRows(file: string, bytes: Buffer, shape: RowShape): Rows {
   const streamed = streamRows(file, bytes, shape);
   return { ...streamed, rows: [...streamed.rows] };
 }
 
 /** Like `parseRows`, but JSON Lines is parsed only as it is iterated. */
-export function streamRows(file: string, saved: Buffer, shape: RowShape): Rows<Iterable<Row>> {
-  const bytes = plainBytes(file, saved);
-  const format = formatOf(file, bytes);
-  if (format === "table") {
-    const { header, rows } = parseCsv(file, decodeFile(file, bytes), shape.columns);
-    return { rows, isTable: true, columns: header.map(columnName) };
-  }
-  const rows =
-    format === "lines"
-      ? parseLines(file, bytes)
-      : parseList(parseSourceText(file, decodeFile(file, bytes)), shape);
-  return { rows: withinLimit(file, rows), isTable: false };
+export function streamRows(file: string, bytes: Buffer, shape: RowShape): Rows<Iterable<Row>> {
+  if (isJsonLines(file)) return { rows: parseJsonLines(file, bytes) };
+  const text = decodeFile(file, bytes);
+  if (isTable(file)) return parseCsv(file, text, shape.columns);
+  const parse = /\.json$/i.test(file) ? parseJsonFile : parseSourceText;
+  return { rows: text.trim() === "" ? [] : listedRows(parse(file, text), shape) };
 }
 
-function formatOf(file: string, bytes: Buffer): "table" | "lines" | "document" {
-  const [first, second] = linesOf(bytes);
-  if (first === undefined) return "lines";
-  if (/\.(csv|tsv)$/i.test(file)) return "table";
-  if (second !== undefined && isRecord(parseJson(first.text))) return "lines";
-  if (/\.(jsonl|ndjson)$/i.test(file))
-    return parseJson(decodeFile(file, bytes)) === undefined ? "lines" : "document";
-  return /\.(json|ya?ml)$/i.test(file) || /^([[{#-]|\w+:)/.test(first.text) ? "document" : "table";
-}
-
-/** The lines that are not blank. */
-function* linesOf(bytes: Buffer): Generator<{ text: string; line: number; start: number }> {
-  for (let start = 0, line = 1; start < bytes.length; line += 1) {
-    const text = lineAt(bytes, start);
-    if (text !== "") yield { text, line, start };
-    start = endOfLine(bytes, start) + 1;
-  }
-}
-
-function endOfLine(bytes: Buffer, start: number): number {
-  const newline = bytes.indexOf(10, start);
-  return newline === -1 ? bytes.length : newline;
-}
-
-/** trim() also drops a byte order mark, even one that joining two files left in the middle. */
-function lineAt(bytes: Buffer, start: number): string {
-  return bytes.toString("utf8", start, endOfLine(bytes, start)).trim();
-}
-
-function* parseLines(file: string, bytes: Buffer): Generator<Row> {
-  for (const { text, line, start } of linesOf(bytes)) {
-    let row: Row;
-    try {
-      row = valueSource(file, JSON.parse(text), line);
-    } catch (error) {
-      const message = `is not JSON (${messageOf(error)}). Put one whole JSON object on each line.`;
-      throw badInput([{ file, line, message }]);
-    }
-    if (isTooDeep(row.value)) throw badInput([{ file, line, message: TOO_DEEP }]);
-    row.reread = () => JSON.parse(lineAt(bytes, start));
-    yield row;
-  }
-}
-
-function* withinLimit(file: string, rows: Iterable<Row>): Generator<Row> {
-  let count = 0;
-  for (const row of rows) {
-    count += 1;
-    if (count > LIMITS.cases) throw tooManyRows(file);
-    yield row;
-  }
-}
-
-function parseList(source: Source, { wrappers }: RowShape): Source[] {
+/** The rows of a file that is a list, or holds one. */
+export function listedRows(source: Source, { wrappers }: RowShape): Source[] {
   const { value } = source;
   const wrapper = isRecord(value) ? wrappers.find((key) => key in value) : undefined;
-  return itemsOf(wrapper === undefined ? source : within(source, [wrapper]));
+  const rows = itemsOf(wrapper === undefined ? source : within(source, [wrapper]));
+  if (rows.length > LIMITS.cases) throw tooManyRows(source.file);
+  return rows;
 }
 
-/** Each item of a list as a source of its own. A single item stands for a list of one. */
-export function itemsOf(source: Source): Source[] {
-  const { value } = source;
-  if (value === null || value === undefined) return [];
-  return Array.isArray(value) ? value.map((_item, index) => within(source, [index])) : [source];
+export function* parseJsonLines(file: string, bytes: Buffer): Generator<Row> {
+  assertText(file, bytes);
+  const advice =
+    "Put one whole JSON object on each line, or end the file's name in .json, .yaml, .csv or .tsv";
+  for (let [next, line, count] = [0, 1, 0]; next < bytes.length; line += 1) {
+    const [start, newline] = [next, bytes.indexOf("\n", next)];
+    const end = newline === -1 ? bytes.length : newline;
+    next = end + 1;
+    // trim() also drops a byte order mark, even one that joining two files left in the middle.
+    const text = (): string => bytes.toString("utf8", start, end).trim();
+    const row = parseJsonAt({ file, line }, text(), advice);
+    if (row === undefined) continue;
+    if (++count > LIMITS.cases) throw tooManyRows(file);
+    yield { ...valueSource(file, row, line), reread: () => JSON.parse(text()) };
+  }
+}
+
+function parseJsonFile(file: string, text: string): Source {
+  const advice = "Correct it. If it has one object on each line, end its name in .jsonl";
+  const value = parseJsonAt({ file }, text, advice);
+  // JSON.parse keeps no positions. JSON is YAML too, so a message about a small file gets its line.
+  let located: Source | undefined;
+  const lineOf = (path: Path): number | undefined => {
+    located ??= text.length < MIB ? attempt(() => parseSourceText(file, text)) : undefined;
+    located ??= valueSource(file, value);
+    return located.lineOf(path);
+  };
+  return { file, value, lineOf };
+}
+
+/** Undefined for an empty text. */
+function parseJsonAt(place: Omit<Problem, "message">, text: string, advice: string): unknown {
+  let value: unknown;
+  try {
+    if (text !== "") value = JSON.parse(text);
+  } catch (error) {
+    throw badInput([{ ...place, message: `is not JSON (${messageOf(error)}). ${advice}.` }]);
+  }
+  if (isTooDeep(value)) throw badInput([{ ...place, message: TOO_DEEP }]);
+  return value;
 }

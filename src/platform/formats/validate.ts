@@ -1,9 +1,8 @@
 import * as z from "zod";
-import { badInput, type Problem } from "../../errors.js";
+import { badInput, HarnessError, type Problem } from "../../errors.js";
 import { isRecord } from "../digest.js";
 import { nearest, quote, suggest } from "../words.js";
-import { problemAt, within } from "./source.js";
-import type { Path, Source } from "./typed-text.js";
+import { type Path, problemAt, type Source, within } from "./source.js";
 
 type Issue = z.core.$ZodIssue;
 
@@ -114,4 +113,18 @@ function kindOf(value: unknown): string {
   if (Array.isArray(value)) return "a list";
   if (isRecord(value)) return "a map";
   return typeof value === "string" ? quote(value, 40) : String(value);
+}
+
+/** Runs `parse`, and adds the problems of a file that cannot be read at all to the others. */
+export async function collecting<T>(
+  problems: Problem[],
+  parse: () => T | Promise<T>,
+): Promise<T | undefined> {
+  try {
+    return await parse();
+  } catch (error) {
+    if (!(error instanceof HarnessError) || error.problems.length === 0) throw error;
+    problems.push(...error.problems);
+    return undefined;
+  }
 }

@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import { EXPANSION_GATE, type Gate, type GateTerms } from "../../domain/gate.js";
 import type { Harness } from "../../domain/harness.js";
-import { inHarness, suitePaths } from "../../domain/harness.js";
+import { copyPath, inHarness, suitePaths } from "../../domain/harness.js";
 import { onlyAdds } from "../../domain/lock.js";
 import type { ExpandingRules } from "../../domain/rules.js";
 import type { CaseNote, Settings } from "../../domain/settings.js";
@@ -83,7 +83,7 @@ export function findHoldoutReads(current: Harness, next: Harness): string[] {
   const [before, after] = [openPaths(current), openPaths(next)];
   const isNewlyRead = (path: string): boolean => after.has(path) && !before.has(path);
   return [...current.suites.values()].flatMap((suite) => {
-    const own = [suite.file, suite.casesFile];
+    const own = [suite.file, copyPath(suite.file), suite.casesFile];
     // A protected file is a tool that any suite may share.
     const isSecret = (path: string): boolean =>
       own.includes(path) || !current.protected.matches(path);
@@ -115,7 +115,8 @@ function disclosures(current: Version, { harness, lock }: Version): string[] {
   return [...current.harness.suites.values()]
     .filter(
       ({ holdout, file, casesFile = file }) =>
-        holdout && [file, casesFile].some((path) => open.has(current.lock.files[path])),
+        holdout &&
+        [file, copyPath(file), casesFile].some((path) => open.has(current.lock.files[path])),
     )
     .map(({ id }) => `it reveals the holdout suite ${id}`);
 }

@@ -1,7 +1,7 @@
 // Puts the step from one version of a harness to the next into words, for its approvers.
 
 import { rootOf } from "../../domain/expansion.js";
-import { type Harness, isTested } from "../../domain/harness.js";
+import { copyPath, type Harness, isTested } from "../../domain/harness.js";
 import type { Lock } from "../../domain/lock.js";
 import { plural } from "../../platform/words.js";
 import type { ExpansionSummary } from "../evaluation.js";
@@ -102,6 +102,9 @@ function fileDifferences(current: Version, next: Version): Difference[] {
   const gateFiles = new Set(gates.map(({ file }) => file));
   const definitions = new Set([...gateFiles, ...[...suites.values()].map(({ file }) => file)]);
   const paths = new Set([...Object.keys(current.lock.files), ...Object.keys(next.lock.files)]);
+  // A suite's JSON copy changes only with the files that it is made of.
+  for (const { file } of [...current.harness.suites.values(), ...suites.values()])
+    paths.delete(copyPath(file));
   return [...paths].flatMap((path): Difference[] => {
     const [before, after] = [current.lock.files[path], next.lock.files[path]];
     if (before === after || path === next.lock.settings_file) return [];

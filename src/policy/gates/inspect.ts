@@ -171,7 +171,8 @@ function doubts(
 ): GateEvidence[] {
   const { path, before, after, targets, seen } = change;
   const isBinary = [before, after].some((side) => side !== null && !isText(side.bytes));
-  const oddity = modeNote(change) ?? (isBinary ? "it is a binary file" : undefined);
+  const oddity =
+    modeNote(change) ?? (isBinary ? "it is a binary file, or not saved as UTF-8" : undefined);
   // Nothing runs on a deleted subject. That is for the breaking-change gate, where there is one.
   const leftToGate =
     after === null && harness.gates.some(({ when }) => when.signals?.includes("interface"));

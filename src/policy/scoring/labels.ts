@@ -2,8 +2,7 @@
 import { HarnessError, type Problem } from "../../errors.js";
 import { isRecord } from "../../platform/digest.js";
 import { asFlag } from "../../platform/formats/fields.js";
-import { problemAt } from "../../platform/formats/source.js";
-import type { Source } from "../../platform/formats/typed-text.js";
+import { problemAt, type Source } from "../../platform/formats/source.js";
 import { quote } from "../../platform/words.js";
 import type { Attempted, Outcome } from "./outcome.js";
 

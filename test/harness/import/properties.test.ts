@@ -9,7 +9,8 @@ import { translate } from "../../../src/harness/import/translate.js";
 import { parseSuite, parseSuiteHead } from "../../../src/harness/parse-suite.js";
 import { checkLocally } from "../../../src/measure/checks/grade.js";
 import { checkSchema } from "../../../src/measure/checks/kinds.js";
-import { parseSourceText, within } from "../../../src/platform/formats/source.js";
+import { within } from "../../../src/platform/formats/source.js";
+import { parseSourceText } from "../../../src/platform/formats/yaml.js";
 
 const SEEDED = { seed: 7, numRuns: 400 };
 

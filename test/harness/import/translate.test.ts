@@ -172,7 +172,7 @@ it.each([
       should_not_trigger_prompts: [{ prompt: "No" }],
     },
   ],
-  ["Query;Should Trigger\nYes;TRUE\nNo;FALSE\n"],
+  ["Query,Should Trigger\nYes,TRUE\nNo,FALSE\n"],
 ])("reads the trigger set %j", (content) => {
   expect(draftOf(content, {}, typeof content === "string" ? "a.csv" : "a.yaml")).toMatchObject({
     format: "triggers",

@@ -3,6 +3,7 @@ import { awaitedSkill } from "../../../src/domain/suite.js";
 import { describeProblem } from "../../../src/errors.js";
 import { assertFreezable, draftProblems } from "../../../src/harness/check-problems.js";
 import { judgeExamplesOf } from "../../../src/harness/judge-examples.js";
+import { READER } from "../../../src/platform/formats/rows.js";
 import { benchmark, gate, regression } from "../../support/harness.js";
 import { harnessOf } from "../../support/memory.js";
 
@@ -124,7 +125,10 @@ it("reads conversations, variables and checks on tool calls from a table", async
     'a\t["Hi, you", "Bye"]\t{"n": 1}\t\t[{"tool": "Edit"}]\tTRUE\tEdit, Write\t{"max_tool_calls": 3}',
     "b\tHi\t\tTRUE\t\tFALSE\t\t",
   ].join("\n");
-  const { suites } = await harnessOf(table(csv), { runner: { type: "function" } });
+  const { suites } = await harnessOf(
+    { [QUALITY]: benchmark([], { tasks_file: "t.tsv" }), "benchmarks/t.tsv": csv },
+    { runner: { type: "function" } },
+  );
   const { cases } = suites.get("quality");
   expect(cases).toMatchObject([
     { input: "Bye", turns: ["Hi, you", "Bye"], vars: { n: 1 } },
@@ -175,11 +179,15 @@ describe("judge_examples", () => {
 
   it("are frozen, and read from a table as people save it", async () => {
     const csv =
-      "Examples\n\nStatement;Input;Output;Label;Note\nIt is polite;;Please;PASS;\nIt is polite;Hi;;0;empty\n";
+      "\nStatement,Input,Output,Label,Note\nIt is polite,,Please,PASS,\nIt is polite,Hi,,0,empty\n";
     const harness = await harnessOf({ "e.csv": csv }, settings);
     expect(harness.resources).toContain("e.csv");
     expect(
-      judgeExamplesOf({ harness, frozen: new Map([["e.csv", { bytes: Buffer.from(csv) }]]) }),
+      judgeExamplesOf({
+        harness,
+        frozen: new Map([["e.csv", { bytes: Buffer.from(csv) }]]),
+        readerOf: () => READER,
+      }),
     ).toEqual([
       { statement: "It is polite", input: "", output: "Please", label: true },
       { statement: "It is polite", input: "Hi", output: "", label: false },

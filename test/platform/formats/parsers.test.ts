@@ -15,11 +15,13 @@ import { parseEntry } from "../../../src/ledger/chain.js";
 import { finalObject } from "../../../src/measure/checks/judgement.js";
 import { CHECK_KINDS } from "../../../src/measure/checks/kinds.js";
 import { shellWord } from "../../../src/platform/escape.js";
+import { parseCsv } from "../../../src/platform/formats/csv.js";
 import { asText } from "../../../src/platform/formats/decode.js";
 import { parseFrontMatter, toolSet } from "../../../src/platform/formats/front-matter.js";
 import { parseRows } from "../../../src/platform/formats/rows.js";
-import { parseSource, valueSource } from "../../../src/platform/formats/source.js";
+import { valueSource } from "../../../src/platform/formats/source.js";
 import { forRows } from "../../../src/platform/formats/validate.js";
+import { parseSource, parseSourceText } from "../../../src/platform/formats/yaml.js";
 import { parseTree, serialiseTree } from "../../../src/platform/git/objects.js";
 import { sign, verifySignature } from "../../../src/platform/signing.js";
 import { parsePublicKey, wireStrings } from "../../../src/platform/ssh-key.js";
@@ -78,19 +80,14 @@ describe("given noise", () => {
   });
 });
 
-it("reads the same text from every encoding", () => {
+it("reads the same text with or without a byte order mark, and takes UTF-16 for no text", () => {
   fc.assert(
     fc.property(fc.string({ unit: "grapheme" }), (tail) => {
       const text = `id${tail}`;
-      const wide = Buffer.from(`\uFEFF${text}`, "utf16le");
-      for (const bytes of [
-        Buffer.from(text),
-        Buffer.from(`\uFEFF${text}`),
-        wide,
-        wide.subarray(2),
-        Buffer.from(wide).swap16(),
-      ])
-        expect(asText(bytes)).toBe(text);
+      for (const saved of [text, `\uFEFF${text}`]) {
+        expect(asText(Buffer.from(saved))).toBe(text);
+        expect(asText(Buffer.from(saved, "utf16le"))).toBeNull();
+      }
     }),
   );
 });
@@ -102,7 +99,7 @@ it("reads the same rows from JSON Lines, JSON, YAML and CSV", () => {
   fc.assert(
     fc.property(
       fc.array(fc.record({ id: word, input: cell }, { noNullPrototype: true }), { minLength: 1 }),
-      fc.constantFrom(...",;\t"),
+      fc.constantFrom(...",\t"),
       (rows, delimiter) => {
         const table = [
           ["ID", "Input"],
@@ -112,7 +109,8 @@ it("reads the same rows from JSON Lines, JSON, YAML and CSV", () => {
           "a.jsonl": rows.map((row) => JSON.stringify(row)).join("\n\n"),
           "a.json": JSON.stringify({ tasks: rows }, null, 2),
           "a.yml": stringify(rows),
-          "a.csv": `My tasks\n\n${table.map((row) => row.join(delimiter)).join("\n")}`,
+          [delimiter === "," ? "a.csv" : "a.tsv"]:
+            `\n\n${table.map((row) => row.join(delimiter)).join("\n")}`,
         };
         for (const [file, text] of Object.entries(saved)) {
           expect(
@@ -127,19 +125,18 @@ it("reads the same rows from JSON Lines, JSON, YAML and CSV", () => {
   );
 });
 
-it("keeps line numbers and tells lines from a document, however long the rows", () => {
+it("keeps line numbers, however long the rows", () => {
   const rows = fc
     .array(fc.constantFrom(1, 30_000, 70_000), { minLength: 1, maxLength: 6 })
     .map((sizes) => sizes.map((size, at) => ({ id: `c${at}`, input: "é".repeat(size) })));
   fc.assert(
-    fc.property(rows, fc.constantFrom("\n", "\r\n", "\r"), (all, ending) => {
+    fc.property(rows, fc.constantFrom("\n", "\r\n"), (all, ending) => {
       const read = (text: string) =>
         parseRows("a.jsonl", Buffer.from(text.replaceAll("\n", ending)), SHAPE).rows;
       const lines = read(all.map((row) => `${JSON.stringify(row)}\n\n`).join(""));
       expect(lines.map((row) => [row.value, row.lineOf([]) ?? 1])).toEqual(
         all.map((row, at) => [row, 2 * at + 1]),
       );
-      expect(read(JSON.stringify(all, null, 1)).map(({ value }) => value)).toEqual(all);
     }),
     { numRuns: 30 },
   );
@@ -323,4 +320,38 @@ it("quotes any text as one word of a shell command", () => {
       .toString()
       .split("\0"),
   ).toEqual([...words, ""]);
+});
+
+it("keeps a variable as it was typed, and a tool's arguments as numbers", () => {
+  expect(
+    parseSourceText(
+      "a.yaml",
+      "{vars: {zip: 01234, id: 7}, args: {id: 7}, price: {input: 3}, qualities: {args: {must_contain: 1.10}}}",
+    ).value,
+  ).toEqual({
+    vars: { zip: "01234", id: 7 },
+    args: { id: 7 },
+    price: { input: 3 },
+    qualities: { args: { must_contain: "1.10" } },
+  });
+});
+
+it("reads a quoted header that holds the delimiter or a line break as one column", () => {
+  const { header, rows } = parseCsv(
+    "a.csv",
+    ',\n"question, in\nfull",__expected\n"a\nb",c\n\nd,e\n',
+    ["__expected"],
+  );
+  expect(header).toEqual(["question, in\nfull", "__expected"]);
+  expect(rows.map((row) => [row.lineOf([]), row.value])).toEqual([
+    [4, { "question,_in_full": "a\nb", __expected: "c" }],
+    [7, { "question,_in_full": "d", __expected: "e" }],
+  ]);
+});
+
+it("knows the line of each part of a document, and of each row in a JSON file", () => {
+  const { lineOf } = parseSourceText("a.yaml", "s:\n  tasks:\n    - id: a\n\n    - id: b");
+  expect([lineOf(["s", "tasks", 0]), lineOf(["s", "tasks", 1, "id"])]).toEqual([3, 5]);
+  const { rows } = parseRows("a.json", Buffer.from('[\n{"id": 1},\n\n{"id": 2}]'), SHAPE);
+  expect(rows.map((row) => row.lineOf([]))).toEqual([2, 4]);
 });

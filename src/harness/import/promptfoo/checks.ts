@@ -1,8 +1,7 @@
 // One entry of a promptfoo `assert` list, with all that it can be wrapped in.
 
 import { isRecord } from "../../../platform/digest.js";
-import { within } from "../../../platform/formats/source.js";
-import type { Source } from "../../../platform/formats/typed-text.js";
+import { type Source, within } from "../../../platform/formats/source.js";
 import { stringsIn } from "../../../platform/json.js";
 import { quote } from "../../../platform/words.js";
 import { isCode, translateAssertion } from "../assertions.js";

@@ -3,16 +3,14 @@
 import { isRecord } from "../../../platform/digest.js";
 import { columnName, parseCsv } from "../../../platform/formats/csv.js";
 import { asText, decodeFile, withLf } from "../../../platform/formats/decode.js";
-import { itemsOf, parseRows } from "../../../platform/formats/rows.js";
-import { parseSource, within } from "../../../platform/formats/source.js";
-import type { Source } from "../../../platform/formats/typed-text.js";
+import { parseRows } from "../../../platform/formats/rows.js";
+import { itemsOf, type Source, within } from "../../../platform/formats/source.js";
+import { parseSource } from "../../../platform/formats/yaml.js";
 import { pointerKeys } from "../../../platform/json.js";
 import { quote } from "../../../platform/words.js";
 import { type Lose, type Surroundings, textOf } from "../draft.js";
 
 // promptfoo's tables: a column is a variable, unless its name starts with two underscores.
-
-const SPECIAL_COLUMNS = ["__expected", "__expected1", "__description"];
 
 /** Only these start a typed cell. Any other text, such as "Note: none", is an expected answer. */
 const TYPE = [
@@ -32,8 +30,7 @@ const OLD_NAMES: Record<string, string> = {
 
 /** Each row as the test that it would be in YAML. `variables` help to find the header. */
 export function parseTestTable(file: string, text: string, variables: readonly string[]): Source[] {
-  const known = [...SPECIAL_COLUMNS, ...variables.map(columnName)];
-  const { header, rows } = parseCsv(file, text, known, { anyHeader: true });
+  const { header, rows } = parseCsv(file, text, []);
   // A template names a variable in one letter case, so its own spelling wins over the header's.
   const names = header
     .filter((column) => !column.startsWith("__"))

@@ -3,8 +3,7 @@
 import { badInput } from "../../../errors.js";
 import { isRecord } from "../../../platform/digest.js";
 import { columnName } from "../../../platform/formats/csv.js";
-import { problemAt, within } from "../../../platform/formats/source.js";
-import type { Source } from "../../../platform/formats/typed-text.js";
+import { problemAt, type Source, within } from "../../../platform/formats/source.js";
 import { sameValue } from "../../../platform/json.js";
 import { quote } from "../../../platform/words.js";
 import { composeMessages } from "../../../subjects/prompt/messages.js";
