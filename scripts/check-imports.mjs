@@ -89,6 +89,16 @@ for (const start of siblings.keys()) {
   if (cycle?.every((each) => each >= start)) problems.push(`a cycle: ${cycle.join(" → ")}`);
 }
 
+const legacyUsers = [...imports]
+  .filter(([file, names]) => !isLegacy(file) && names.some(isLegacy))
+  .map(([file]) => file);
+if (legacyUsers.length > 1)
+  problems.push(`only one file may import legacy/, and these do: ${legacyUsers.join(", ")}`);
+
+function isLegacy(name) {
+  return name.startsWith("legacy/");
+}
+
 const doesIo = (name) =>
   !imports.has(name) && !PURE_MODULES.some((pure) => `${name}/`.startsWith(`${pure}/`));
 for (const file of [...imports.keys()].filter((each) => each.startsWith("policy/"))) {

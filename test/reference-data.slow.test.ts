@@ -2,7 +2,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { newestRules } from "../src/domain/rules.js";
 import { doctor, evaluate } from "../src/index.js";
 import { readJudgement } from "../src/measure/checks/judgement.js";
 import { benchmark, draftProject, frozenProject, PROMPT } from "./support/harness.js";
@@ -177,7 +176,6 @@ describe.skipIf(DATA === undefined)("reference data", () => {
           readJudgement(
             { kind, text: "good", input: "", output: "x" },
             { ending: "answered", text: reply },
-            newestRules(),
           ).score,
       ),
     );

@@ -2,7 +2,6 @@
 import { realpathSync, statSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { TIMED_OUT, unknown } from "../domain/result.js";
-import { newestRules } from "../domain/rules.js";
 import type { Check } from "../domain/suite.js";
 import { badInput, HarnessError, type Problem } from "../errors.js";
 import { Bounded } from "../measure/checks/bounded.js";
@@ -117,7 +116,6 @@ export async function checkFixtures(
         rules,
         { ending: "answered", text: "", files: { [rules.path]: text } },
         rules.path,
-        newestRules(),
       ),
     ({ check: { path } }) => unknown(`${path}: ${TIMED_OUT}`),
   );

@@ -1,7 +1,6 @@
 import { type Target, watchedRoots } from "../domain/harness.js";
 import { type Loaded, withoutSandbox } from "../domain/loaded.js";
 import type { Results } from "../domain/result.js";
-import { newestRules } from "../domain/rules.js";
 import type { Case, Suite } from "../domain/suite.js";
 import type { Transcript } from "../domain/transcript.js";
 import { HarnessError } from "../errors.js";
@@ -119,13 +118,7 @@ async function setUp(
     });
   }
   const snapshot = await base.snapshot.with(editsOf(edits));
-  const { subjects } = await planEvaluation(
-    loaded.harness,
-    lock.digest,
-    base.snapshot,
-    snapshot,
-    newestRules(),
-  );
+  const { subjects } = await planEvaluation(loaded.harness, lock.digest, base.snapshot, snapshot);
   return { loaded, snapshot, changed: subjects.map(({ subject }) => subject) };
 }
 

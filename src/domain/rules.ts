@@ -58,90 +58,14 @@ export const EXPANDING_2: ExpandingRules = {
   replacesRetiredCases: true,
 };
 
-/** Where rules versions differ in what a change touches, and in what the gates read in it. */
-export interface GoverningRules {
-  /** Whether a runner is shown ignored files as they will land, or as they are on the base. */
-  showsWhatLands: boolean;
-  /** Whether agent files, and what they pull in, count whatever `ignore` says. */
-  followsAgentFiles: boolean;
-  /** Whether a file belongs to every skill around it, or only to the innermost. */
-  outerSkillsOwn: boolean;
-  /** Whether the gates know inline shell, hooks, servers, settings and numbered arguments. */
-  readsPowers: boolean;
-  /** Whether every character that is not drawn is a risk, or only the best known. */
-  findsAllInvisibles: boolean;
-  /** Whether moving a subject away from its suites takes an amendment's quorum. */
-  guardsMoves: boolean;
-  /** Whether a chat model gets message lists, filled variables and documents as such. */
-  composesMessages: boolean;
-}
-
-export const GOVERNING_1: GoverningRules = {
-  showsWhatLands: false,
-  followsAgentFiles: false,
-  outerSkillsOwn: false,
-  readsPowers: false,
-  findsAllInvisibles: false,
-  guardsMoves: false,
-  composesMessages: false,
-};
-
-export const GOVERNING_2: GoverningRules = {
-  showsWhatLands: true,
-  followsAgentFiles: true,
-  outerSkillsOwn: true,
-  readsPowers: true,
-  findsAllInvisibles: true,
-  guardsMoves: true,
-  composesMessages: true,
-};
-
-/** Where rules versions differ in how a transcript is graded. */
-export interface GradingRules {
-  /** Whether `leads_with` looks past Markdown, and takes a number such as 3.14 as one word. */
-  readsLeadingWord: boolean;
-  /** Whether reasoning inside a chat model's output is told apart from its answer. */
-  stripsReasoning: boolean;
-  /** Whether a pattern in another dialect's syntax is translated, or else makes its check unknown. */
-  readsOtherDialects: boolean;
-  /** Whether `count` knows combining marks, scripts without spaces and abbreviations. */
-  countsAnyScript: boolean;
-  /** Whether `multipleOf` divides in decimal, so that 19.99 is a multiple of 0.01. */
-  dividesInDecimal: boolean;
-  /** Whether an output such as "Answer: Осло" is put to the judge, as its English twin is. */
-  judgesAnyScript: boolean;
-  /** Whether a judge's object may follow reasoning, hold further keys and precede a closing line. */
-  readsWordyJudges: boolean;
-}
-
-export const GRADING_1: GradingRules = {
-  readsLeadingWord: false,
-  stripsReasoning: false,
-  readsOtherDialects: false,
-  countsAnyScript: false,
-  dividesInDecimal: false,
-  judgesAnyScript: false,
-  readsWordyJudges: false,
-};
-
-export const GRADING_2: GradingRules = {
-  readsLeadingWord: true,
-  stripsReasoning: true,
-  readsOtherDialects: true,
-  countsAnyScript: true,
-  dividesInDecimal: true,
-  judgesAnyScript: true,
-  readsWordyJudges: true,
-};
-
-export interface Rules extends GoverningRules, GradingRules, DecidingRules, ExpandingRules {
+export interface Rules extends DecidingRules, ExpandingRules {
   version: number;
 }
 
 /** Oldest first. */
 export const VERSIONS: readonly Rules[] = [
-  { version: 1, ...GOVERNING_1, ...GRADING_1, ...DECIDING_1, ...EXPANDING_1 },
-  { version: 2, ...GOVERNING_2, ...GRADING_2, ...DECIDING_2, ...EXPANDING_2 },
+  { version: 1, ...DECIDING_1, ...EXPANDING_1 },
+  { version: 2, ...DECIDING_2, ...EXPANDING_2 },
 ];
 
 /** The rules of every new evaluation. */

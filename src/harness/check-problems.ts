@@ -3,7 +3,6 @@
 import { DIFF_PATTERN_FLAGS } from "../domain/gate.js";
 import type { Harness, Target } from "../domain/harness.js";
 import type { Loaded } from "../domain/loaded.js";
-import { newestRules } from "../domain/rules.js";
 import { isInstant, type RunnerConfig } from "../domain/settings.js";
 import { type Case, checksIn, runCommandsOf, type Suite } from "../domain/suite.js";
 import { describeProblem, HarnessError, type Problem } from "../errors.js";
@@ -66,7 +65,7 @@ function unfreezable({ harness, frozen }: Loaded): Problem[] {
 function unusablePatterns({ suites, gates }: Harness): Problem[] {
   const problems = new Map<string, Problem>();
   const examine = (file: string, owner: string, pattern: Pattern): void => {
-    const problem = compile(pattern, newestRules());
+    const problem = compile(pattern);
     if (typeof problem === "string" && !problems.has(file + problem))
       problems.set(file + problem, { file, message: `${owner}: ${problem}.` });
   };

@@ -1,7 +1,6 @@
 // Measures the judge on labelled examples, by the very path that grades a trial.
 
 import type { Loaded } from "../domain/loaded.js";
-import { newestRules } from "../domain/rules.js";
 import type { Transcript } from "../domain/transcript.js";
 import { allFinished, type Call } from "../measure/executor.js";
 import { type Ask, askJudge } from "../measure/run-trials.js";
@@ -35,7 +34,6 @@ export async function measureAgreement(
     const { statement: text, input, output } = example;
     const { score, notes } = await askJudge(
       loaded,
-      newestRules(),
       { kind: "statement", text, input, output },
       ask,
     );

@@ -2,7 +2,6 @@
 import type { Harness, Target } from "../domain/harness.js";
 import type { Loaded } from "../domain/loaded.js";
 import type { Results } from "../domain/result.js";
-import { newestRules } from "../domain/rules.js";
 import type { Suite } from "../domain/suite.js";
 import type { Transcript } from "../domain/transcript.js";
 import { countPaidCalls, firstTrials } from "../domain/trial.js";
@@ -67,7 +66,7 @@ export async function sidesIn(
   for (const target of harness.targets) {
     const suites = pick(target);
     for (const subject of suites.length === 0 ? [] : await subjectsIn(harness, target, snapshot)) {
-      const side = await sideOf(harness, target, subject, snapshot, newestRules());
+      const side = await sideOf(harness, target, subject, snapshot);
       if (side !== null) sides.push(withSuites(side, suites));
     }
   }

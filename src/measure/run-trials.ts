@@ -12,7 +12,6 @@ import {
   UNANSWERED,
   unknown,
 } from "../domain/result.js";
-import type { Rules } from "../domain/rules.js";
 import { isInstant } from "../domain/settings.js";
 import {
   awaitedSkill,
@@ -31,9 +30,8 @@ import { disguise, redact, redactOutput } from "../platform/redact.js";
 import type { Side } from "../subjects/side.js";
 import { Bounded } from "./checks/bounded.js";
 import { type Checked, forbiddenBy, hideCaught, hideUnmistakable } from "./checks/caught.js";
-import { grade, type Ungraded } from "./checks/grade.js";
+import { GRADING, type GradingRules, grade, type Ungraded } from "./checks/grade.js";
 import { contextOf, judgeRequest } from "./checks/judge.js";
-import { prejudge, readJudgement } from "./checks/judgement.js";
 import type { Graders } from "./checks/kind.js";
 import { readScriptResult } from "./checks/kinds/programs.js";
 import type { Call } from "./executor.js";
@@ -50,7 +48,7 @@ export type Ask = (question: string, call: Omit<Call, "key">) => Promise<Transcr
 
 export function gradersFor(
   loaded: Loaded,
-  rules: Rules,
+  rules: GradingRules,
   { suite, testCase, transcript }: Trial & Ungraded,
   ask: Ask,
 ): Graders {
@@ -59,9 +57,9 @@ export function gradersFor(
       const context = { ...contextOf(testCase, transcript), ...(reasoning && { reasoning }) };
       return askJudge(
         loaded,
-        rules,
         { ...context, kind, text, input: testCase.input, output },
         ask,
+        rules,
       );
     },
     async script(argv, text) {
@@ -78,18 +76,18 @@ export function gradersFor(
 
 export async function askJudge(
   { harness, toolbox }: Loaded,
-  rules: Rules,
   question: Question,
   ask: Ask,
+  rules: GradingRules = GRADING,
 ): Promise<Grade> {
   const { judge } = harness.settings;
-  const obvious = prejudge(question, rules);
+  const obvious = rules.prejudge(question);
   if (obvious !== undefined) return obvious;
   if (judge === undefined) return unknown("needs a judge, and the harness has none");
   const asked = traitsOf(judge).inProcess ? question : disguise(question);
   const request = judgeRequest(judge, asked, toolbox.tree);
   const answer = await ask(nameOf("judge", question), { role: "judge", runner: judge, request });
-  return readJudgement(asked, answer, rules);
+  return rules.readJudgement(asked, answer);
 }
 
 /** Stored answers are found by this name, so it may not change for a question that has not. */
@@ -107,7 +105,7 @@ export type Serve = (call: Call, trial: Trial, question?: string) => Promise<Sto
 
 export interface Running {
   loaded: Loaded;
-  rules: Rules;
+  rules?: GradingRules;
   serve: Serve;
   /** How many trials to have under way at once. */
   width: number;
@@ -132,7 +130,7 @@ const PLAIN_PASS: Result = Object.freeze({ grades: Object.freeze([PASSED]) });
 export async function runTrials(
   side: Side,
   ranges: readonly TrialRange[],
-  { loaded, rules, serve, width, signal, onTrials, onOutput }: Running,
+  { loaded, rules = GRADING, serve, width, signal, onTrials, onOutput }: Running,
 ): Promise<Results> {
   const { target, subject } = side;
   const [results, keep] = collector(ranges);

@@ -4,7 +4,6 @@ import { randomUUID } from "node:crypto";
 import type { Target } from "../domain/harness.js";
 import type { Loaded } from "../domain/loaded.js";
 import type { Results } from "../domain/result.js";
-import { newestRules } from "../domain/rules.js";
 import { isInstant } from "../domain/settings.js";
 import type { Transcript } from "../domain/transcript.js";
 import { countTrials, firstTrials, type TrialRange } from "../domain/trial.js";
@@ -75,7 +74,6 @@ export class TrialRunner {
     const capacity = executor.capacity(side.target.runner) + (judge ? executor.capacity(judge) : 0);
     return runTrials(side, ranges, {
       loaded,
-      rules: newestRules(),
       serve: await this.server(side, recording),
       width: 2 * capacity,
       signal: options.signal,

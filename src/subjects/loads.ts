@@ -1,7 +1,6 @@
 // All that agents load from one snapshot: each root, with what it pulls in.
 
 import { type Harness, isSkill, isTested, zoneOf } from "../domain/harness.js";
-import { type GoverningRules, newestRules } from "../domain/rules.js";
 import { byCodeUnit } from "../platform/digest.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
 import { compileGlobs, folderOf, foldersAround } from "../platform/globs.js";
@@ -30,16 +29,9 @@ export interface Loads {
   usesOf(path: string): readonly Use[];
 }
 
-const NOTHING: Loads = { roots: new Map(), exempt: [], plugins: [], usesOf: () => [] };
-
 const known = new WeakMap<Snapshot, WeakMap<Harness, Promise<Loads>>>();
 
-export async function loadsOf(
-  harness: Harness,
-  snapshot: Snapshot,
-  rules: GoverningRules,
-): Promise<Loads> {
-  if (!rules.followsAgentFiles) return NOTHING;
+export async function loadsOf(harness: Harness, snapshot: Snapshot): Promise<Loads> {
   const byHarness = known.get(snapshot) ?? new WeakMap<Harness, Promise<Loads>>();
   const loads = byHarness.get(harness) ?? findLoads(harness, snapshot);
   known.set(snapshot, byHarness.set(harness, loads));
@@ -111,9 +103,8 @@ function foldersOf(skill: string): string[] {
 export async function steersAgents(
   harness: Harness,
   snapshot: Snapshot,
-  rules: GoverningRules,
 ): Promise<(path: string) => boolean> {
-  const { roots, plugins, usesOf } = await loadsOf(harness, snapshot, rules);
+  const { roots, plugins, usesOf } = await loadsOf(harness, snapshot);
   const awaited = new Set(
     [...roots.values()]
       .flatMap(({ path, kind, awaited }) => [
@@ -122,14 +113,10 @@ export async function steersAgents(
       ])
       .map(folded),
   );
-  const mayBeInSkill = (path: string): boolean =>
-    foldersAround(path).some((folder) =>
-      harness.targets.some(({ globs }) => globs.matches(`${folder}/SKILL.md`)),
-    );
   return (path) =>
     zoneOf(harness, path) === "governed" ||
     usesOf(path).length > 0 ||
-    (rules.followsAgentFiles ? agentFileKind(path) !== undefined : mayBeInSkill(path)) ||
+    agentFileKind(path) !== undefined ||
     [path, ...foldersAround(path)].some(
       (part) =>
         awaited.has(folded(part)) ||
@@ -151,7 +138,7 @@ export interface AgentFile {
 
 /** The agent files and what is pulled in. A skill's own resources go with the skill, unlisted. */
 export async function listAgentFiles(harness: Harness, snapshot: Snapshot): Promise<AgentFile[]> {
-  const { roots, exempt, usesOf } = await loadsOf(harness, snapshot, newestRules());
+  const { roots, exempt, usesOf } = await loadsOf(harness, snapshot);
   const isListed = (path: string): boolean => {
     const root = roots.get(path);
     return root === undefined ? !usesOf(path).some(({ isOwn }) => isOwn) : root.kind !== undefined;

@@ -2,16 +2,13 @@
 
 import type { GateEvidence } from "../domain/gate.js";
 import { type Harness, type Target, zoneOf } from "../domain/harness.js";
-import type { GoverningRules } from "../domain/rules.js";
-import { type FileChange, MODES } from "../platform/git/change.js";
+import type { FileChange } from "../platform/git/change.js";
 import { type Snapshot, withContent } from "../platform/git/snapshot.js";
-import { linkTarget } from "../platform/git/workspace.js";
-import { isUnder } from "../platform/globs.js";
 import { unique } from "../platform/words.js";
 import { type LoadedRoot, type Loads, loadsOf } from "./loads.js";
 import { isFrozen, isFrozenPath, type PlacedChange } from "./placed.js";
 import type { Pulled } from "./pulled-in.js";
-import { governedFiles, subjectsOf } from "./subjects.js";
+import { subjectsOf } from "./subjects.js";
 
 /** A subject under one target. */
 export interface Owner {
@@ -40,28 +37,25 @@ export async function placeChanges(
   harness: Harness,
   base: Snapshot,
   candidate: Snapshot,
-  rules: GoverningRules,
 ): Promise<Placement> {
   const [files, before, after] = await Promise.all([
     base
       .diff(candidate)
       .then((changes) => Promise.all(changes.map((each) => withContent(each, base.objects)))),
-    loadsOf(harness, base, rules),
-    loadsOf(harness, candidate, rules),
+    loadsOf(harness, base),
+    loadsOf(harness, candidate),
   ]);
   const sides = { harness, base, candidate, before, after };
   const owners = new Map<PlacedChange, Owner[]>();
-  for (const file of files) owners.set(...(await place(sides, file, rules)));
+  for (const file of files) owners.set(...(await place(sides, file)));
   const placement = { changes: [...owners.keys()], owners };
-  if (!rules.followsAgentFiles) await exposeLinked(harness, base, placement.changes);
-  else if (!placement.changes.some(isFrozen)) await addBrought(sides, placement);
+  if (!placement.changes.some(isFrozen)) await addBrought(sides, placement);
   return placement;
 }
 
 async function place(
   { harness, base, candidate, before, after }: Sides,
   file: FileChange,
-  rules: GoverningRules,
 ): Promise<[PlacedChange, Owner[]]> {
   const { path } = file;
   const zone = zoneOf(harness, path);
@@ -69,8 +63,7 @@ async function place(
   const own: Owner[] = [];
   for (const target of harness.targets) {
     const subjects = await subjectsOf(target, path, [base, candidate]);
-    for (const subject of subjects.slice(0, rules.outerSkillsOwn ? undefined : 1))
-      own.push({ target, subject });
+    for (const subject of subjects) own.push({ target, subject });
   }
   const uses = [...after.usesOf(path), ...before.usesOf(path)];
   const owners = [...own, ...uses.flatMap(({ root }) => ownersOf(root))];
@@ -169,34 +162,4 @@ function barredIn(harness: Harness, root: LoadedRoot, old?: LoadedRoot): GateEvi
     ...named(frozen, "is frozen with the harness, and is not for an agent to load"),
     ...named(onlyIn(root.outside, old?.outside), "leads out of the repository"),
   ];
-}
-
-/** Rules 1 follow only the symbolic links of the base, one step each, and run no suite for them. */
-async function exposeLinked(
-  harness: Harness,
-  base: Snapshot,
-  changes: readonly PlacedChange[],
-): Promise<void> {
-  const ignored = changes.filter(({ zone }) => zone === "ignored");
-  if (ignored.length === 0) return;
-  const governed = await Promise.all(
-    harness.targets.map((target) => governedFiles(harness, target, base)),
-  );
-  // A link to a folder hides everything below it from the globs, so their roots are followed too.
-  const reachable = new Set([
-    ...governed.flatMap((files) => [...files.keys()]),
-    ...harness.targets.flatMap(({ globs }) => globs.roots),
-  ]);
-  const destinations = new Set<string>();
-  for (const path of reachable) {
-    const entry = await base.entry(path);
-    const destination =
-      entry?.mode === MODES.symlink ? linkTarget(path, await base.objects.read(entry.oid)) : null;
-    if (destination === null) continue;
-    destinations.add(destination);
-    for (const inner of (await base.list([destination])).keys()) reachable.add(inner);
-  }
-  for (const change of ignored)
-    if ([...destinations].some((destination) => isUnder(change.path, destination)))
-      change.zone = "uncovered";
 }

@@ -1,13 +1,12 @@
 // Works out what a change touches, and what must be run to judge it. Nothing is run here.
 
 import { type Harness, isSkill, isTested, type Target } from "../domain/harness.js";
-import type { GoverningRules } from "../domain/rules.js";
 import { type Scope, withinScope } from "../domain/scope.js";
 import { digestOf } from "../platform/digest.js";
 import { fieldText, parseFrontMatter } from "../platform/formats/front-matter.js";
 import { outline } from "../platform/git/change.js";
 import { textOf } from "../platform/git/diff.js";
-import { editsOf, type Snapshot } from "../platform/git/snapshot.js";
+import type { Snapshot } from "../platform/git/snapshot.js";
 import { fileText } from "../platform/git/workspace.js";
 import { unique } from "../platform/words.js";
 import { isScript } from "./agent-files/commands.js";
@@ -38,7 +37,6 @@ export class Planner {
     private readonly harness: Harness,
     private readonly base: Snapshot,
     private readonly candidate: Snapshot,
-    private readonly rules: GoverningRules,
   ) {}
 
   /** It also marks the files that some runner sees. */
@@ -66,7 +64,7 @@ export class Planner {
     const target = withinScope(whole, scope);
     const sideIn = async (snapshot: Snapshot): Promise<Side | null> => {
       if (target.suites.length === 0) return null;
-      const side = await sideOf(this.harness, target, subject, snapshot, this.rules);
+      const side = await sideOf(this.harness, target, subject, snapshot);
       return side && { ...side, scope };
     };
     const candidate = await sideIn(this.candidate);
@@ -98,7 +96,7 @@ export class Planner {
       ),
     );
     if (before === after) return;
-    const { roots } = await loadsOf(this.harness, this.candidate, this.rules);
+    const { roots } = await loadsOf(this.harness, this.candidate);
     for (const root of roots.values()) {
       for (const target of root.targets.filter((each) => targets.includes(each)))
         await this.add({ target, subject: root.path }, "triggers");
@@ -131,16 +129,13 @@ export async function planEvaluation(
   lock: string,
   base: Snapshot,
   candidate: Snapshot,
-  rules: GoverningRules,
 ): Promise<Plan> {
-  const placement = await placeChanges(harness, base, candidate, rules);
+  const placement = await placeChanges(harness, base, candidate);
   const { changes } = placement;
   const gated = changes.filter(({ zone }) => zone !== "ignored");
-  const isWhole = rules.showsWhatLands || gated.length === changes.length;
-  const visible = isWhole ? candidate : await base.with(editsOf(gated));
   const subjects = changes.some(isFrozen)
     ? []
-    : await new Planner(harness, base, visible, rules).plan(placement);
+    : await new Planner(harness, base, candidate).plan(placement);
 
   const content = subjects.map(({ target, subject, baseline, candidate: after }) => [
     target.name,

@@ -1,7 +1,6 @@
 // One side of one subject, cut down to what its runner can read.
 import { posix } from "node:path";
 import { type Harness, isSkill, ownPaths, type Target, zoneOf } from "../domain/harness.js";
-import type { GoverningRules } from "../domain/rules.js";
 import type { Scope } from "../domain/scope.js";
 import { inspectedPaths } from "../domain/suite.js";
 import { digestOf } from "../platform/digest.js";
@@ -34,10 +33,9 @@ export async function workspaceOf(
   target: Target,
   subject: string,
   snapshot: Snapshot,
-  rules: GoverningRules,
 ): Promise<Workspace> {
   const { traits } = target;
-  const loads = await loadsOf(harness, snapshot, rules);
+  const loads = await loadsOf(harness, snapshot);
   const isWhole = traits.sees === undefined && !traits.picksSkills;
   const sees = compileGlobs(traits.sees ?? []);
   const byTarget = shared.get(snapshot) ?? new Map<Target["traits"], Promise<Snapshot>>();
@@ -129,17 +127,14 @@ export async function sideOf(
   target: Target,
   subject: string,
   snapshot: Snapshot,
-  rules: GoverningRules,
 ): Promise<Side | null> {
   const { objects } = snapshot;
-  const { path: real, entry } = rules.followsAgentFiles
-    ? await resolvePath(snapshot, subject)
-    : { path: subject, entry: await snapshot.entry(subject) };
+  const { path: real, entry } = await resolvePath(snapshot, subject);
   if (real === null || !isRegular(entry) || (real !== subject && isFrozenPath(harness, real)))
     return null;
   const { reads } = target.traits;
   if (reads === "workspace") {
-    const { tree, sees } = await workspaceOf(harness, target, subject, snapshot, rules);
+    const { tree, sees } = await workspaceOf(harness, target, subject, snapshot);
     return { target, subject, readable: tree, prompt: null, workspace: tree, files: {}, sees };
   }
   const bytes = await objects.read(entry.oid);
@@ -147,7 +142,7 @@ export async function sideOf(
   if (reads !== "recording" && !isText(bytes) && !/\.(md|txt)$/i.test(subject)) return null;
 
   const resources =
-    reads === "prompt" ? await attachmentsOf(harness, target, subject, snapshot, rules) : [];
+    reads === "prompt" ? await attachmentsOf(harness, target, subject, snapshot) : [];
   const attached = resources
     .filter(([path]) => path !== real)
     .map(([path, text]) => attachment(posix.relative(`/${folderOf(subject)}`, `/${path}`), text));
@@ -167,10 +162,7 @@ export async function sideOf(
     read.map(([path, content]) => [path, content === undefined ? null : fileText(content)]),
   );
   const seen = new Set([subject, real, ...resources.map(([path]) => path), ...paths]);
-  const isRenewed =
-    rules.composesMessages &&
-    target.traits.chat &&
-    (await requestChanged(target, subject, prompt, snapshot));
+  const isRenewed = target.traits.chat && (await requestChanged(target, subject, prompt, snapshot));
   return {
     target,
     subject,
@@ -188,15 +180,13 @@ async function attachmentsOf(
   target: Target,
   subject: string,
   snapshot: Snapshot,
-  rules: GoverningRules,
 ): Promise<[string, string][]> {
   const paths = new Set<string>();
   for (const path of isSkill(subject) ? (await snapshot.list([folderOf(subject)])).keys() : []) {
     const subjects = await subjectsOf(target, path, [snapshot]);
-    const isOwn = rules.outerSkillsOwn ? subjects.includes(subject) : subjects[0] === subject;
-    if (isOwn && zoneOf(harness, path) !== "harness") paths.add(path);
+    if (subjects.includes(subject) && zoneOf(harness, path) !== "harness") paths.add(path);
   }
-  const { roots } = await loadsOf(harness, snapshot, rules);
+  const { roots } = await loadsOf(harness, snapshot);
   for (const [path, { isOwn, runs }] of roots.get(subject)?.files ?? [])
     if (!isOwn && !runs && !isFrozenPath(harness, path) && !isWithheld(target, subject, path))
       paths.add(path);

@@ -1,6 +1,5 @@
 // What a release stored must open, whole, in every later one, whatever its rules.
-import { afterAll, beforeAll, describe, expect, it, vi } from "vitest";
-import { newestRules, type Rules, VERSIONS } from "../../src/domain/rules.js";
+import { describe, expect, it } from "vitest";
 import {
   apply,
   approve,
@@ -12,25 +11,6 @@ import {
 } from "../../src/index.js";
 import { PROMPT } from "../support/harness.js";
 import { liveProject, storedProject } from "../support/stored.js";
-
-// A rules version that exists only here: `must_contain` wants each text twice, and every gate fires.
-const { isLater } = vi.hoisted(() => ({ isLater: (rules: object) => "isLater" in rules }));
-
-vi.mock(import("../../src/measure/checks/kinds/wording.js"), async (original) => {
-  const real = await original();
-  const run: typeof real.mustContain.run = (wanted, seen) => {
-    const text = isLater(seen.rules) ? seen.text.replace(wanted[0]?.[0] ?? "", "") : seen.text;
-    return real.mustContain.run(wanted, { ...seen, text });
-  };
-  return { ...real, mustContain: { ...real.mustContain, run } };
-});
-
-vi.mock(import("../../src/policy/fire.js"), async (original) => {
-  const real = await original();
-  const evidenceFor: typeof real.evidenceFor = (gate, situation) =>
-    isLater(situation.rules) ? [{ text: "it always fires" }] : real.evidenceFor(gate, situation);
-  return { ...real, evidenceFor };
-});
 
 async function expectWhole(options: ProjectOptions) {
   const verified = await verify({ ...options, history: true });
@@ -121,37 +101,5 @@ describe("what 1.1.0 stored", () => {
     await apply("open", options);
     expect(project.read("prompts/review.md")).toContain("refund");
     expect((await verify({ ...options, history: true })).ok).toBe(true);
-  });
-});
-
-describe("under later rules that change a check and a gate", () => {
-  const versions = VERSIONS as Rules[];
-  beforeAll(() => {
-    const later = { ...newestRules(), version: newestRules().version + 1, isLater: true };
-    versions.push(later);
-  });
-  afterAll(() => void versions.pop());
-
-  it("verifies and replays what was decided, and applies what was accepted", async () => {
-    const options = { cwd: storedProject().dir };
-    await apply("latest", options);
-    await expectWhole(options);
-  });
-
-  it("lets an open review land, grades stored outputs again, and judges new changes anew", async () => {
-    const { project, options, key, takeCalls } = liveProject();
-    const rejected = await evaluate({ ...options, head: "origin/rejected" });
-    expect(rejected.reason).toBe("Regression test failed");
-    expect(takeCalls()).toEqual([]);
-
-    await approve("open", { ...options, key: key("second"), reason: "Agreed" });
-    await apply("open", options);
-    expect(project.read("prompts/summary.md")).toContain("refund");
-
-    project.edit("prompts/summary.md", (text) => `${text}Be kind.\n`);
-    expect((await evaluate(options)).reason).toBe("Regression test failed");
-    project.edit("prompts/summary.md", (text) => `${text}Be brief. Cite a source.\n`);
-    expect((await evaluate(options)).human_gates.pending).toContain("billing-gate");
-    await expectWhole(options);
   });
 });

@@ -1,14 +1,13 @@
 import { describe, expect, it } from "vitest";
 import { stringify } from "yaml";
 import { loadHarness } from "../../src/commands/project/harness.js";
-import { newestRules, rulesOf } from "../../src/domain/rules.js";
 import { wordingOf } from "../../src/measure/checks/kinds.js";
 import { MODES } from "../../src/platform/git/change.js";
 import { ObjectStore } from "../../src/platform/git/objects.js";
 import { Snapshot } from "../../src/platform/git/snapshot.js";
 import { inspectChanges } from "../../src/policy/gates/inspect.js";
 import { steersAgents } from "../../src/subjects/loads.js";
-import { planEvaluation, sampleKey } from "../../src/subjects/plan.js";
+import { planEvaluation } from "../../src/subjects/plan.js";
 import { regression } from "../support/harness.js";
 
 /** Text that starts with an arrow is a symbolic link. */
@@ -41,15 +40,13 @@ async function planFor(files: Files, change: Files, settings = {}, tests: object
   });
   const { harness } = await loadHarness(base, "");
   const candidate = await withFiles(base, change);
-  const under = (rules) => planEvaluation(harness, "lock", base, candidate, rules);
-  const plan = await under(newestRules());
-  const facts = inspectChanges(harness, plan.changes, newestRules(), wordingOf);
+  const plan = await planEvaluation(harness, "lock", base, candidate);
+  const facts = inspectChanges(harness, plan.changes, wordingOf);
   const texts = (evidence) => evidence.map(({ text }) => text).join("\n");
   return {
     harness,
     base,
     plan,
-    under,
     facts,
     risk: texts(facts.risk),
     doubts: texts(facts.doubts),
@@ -60,7 +57,7 @@ async function planFor(files: Files, change: Files, settings = {}, tests: object
 async function counts(path: string, files: Files = {}, settings = {}) {
   const { harness, base, plan } = await planFor(files, { [path]: "changed\n" }, settings);
   const isCounted = plan.changes[0]?.zone !== "ignored";
-  if (isCounted) expect((await steersAgents(harness, base, newestRules()))(path), path).toBe(true);
+  if (isCounted) expect((await steersAgents(harness, base))(path), path).toBe(true);
   return isCounted;
 }
 
@@ -280,19 +277,4 @@ describe("an agent", () => {
       ]);
     },
   );
-});
-
-it.each([
-  { type: "template" },
-  { type: "command", command: ["agent"] },
-  { type: "openai", model: "some-model" },
-])("keeps the keys of rules 1 where the same is run: %j", async (runner) => {
-  const files = {
-    [SKILL]: "See [more](more.md).",
-    "skills/a/more.md": "More.",
-    "CLAUDE.md": "Hi.",
-  };
-  const { plan, under } = await planFor(files, { [SKILL]: "Read [more](more.md)." }, { runner });
-  const keys = ({ change, subjects }) => [change, sampleKey("lock", subjects[0].candidate)];
-  expect(keys(plan)).toEqual(keys(await under(rulesOf({ rules: 1 }))));
 });

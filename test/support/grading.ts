@@ -1,6 +1,6 @@
 // Grades one transcript in memory, by the path that an evaluation takes.
 
-import { rulesOf } from "../../src/domain/rules.js";
+import { rulesFor } from "../../src/commands/project/releases.js";
 import { Bounded } from "../../src/measure/checks/bounded.js";
 import { grade } from "../../src/measure/checks/grade.js";
 import { checkSchema } from "../../src/measure/checks/kinds.js";
@@ -19,7 +19,7 @@ export interface Setting {
 /** `transcript` may be only the text of an answer. */
 export async function gradeOf(checks: object, transcript: string | object, setting: Setting = {}) {
   const { chat = false, subject = "skills/tidy/SKILL.md", given, ask } = setting;
-  const rules = rulesOf({ rules: setting.rules ?? 2 });
+  const rules = rulesFor(setting.rules ?? 3).grading;
   const parsed = [checks].flat().map((check) => checkSchema.parse(check));
   const trial = {
     suite: { resources: new Map() },

@@ -3,16 +3,20 @@
 
 import type { Loaded } from "../../domain/loaded.js";
 import type { StoredLock } from "../../domain/lock.js";
-import { rulesOf } from "../../domain/rules.js";
+import { newestRules } from "../../domain/rules.js";
 import { HarnessError } from "../../errors.js";
 import { readFiles } from "../../ledger/archive/records.js";
 import { digestOf } from "../../platform/digest.js";
 import { type PathChange, sameEntry } from "../../platform/git/change.js";
 import { editsOf, type Snapshot } from "../../platform/git/snapshot.js";
 import { type Review, standingOf } from "../../policy/reviews/review.js";
+import { placeChanges } from "../../subjects/place.js";
+import type { PlacedChange } from "../../subjects/placed.js";
 import { isFrozenPath } from "../../subjects/placed.js";
 import { planEvaluation, sampleKey } from "../../subjects/plan.js";
+import { findEvaluatedBase } from "../project/outdated.js";
 import type { Project } from "../project/project.js";
+import { rulesFor } from "../project/releases.js";
 
 /** The harness that was in force for a stretch of history. */
 export interface Era extends Loaded {
@@ -42,11 +46,14 @@ export class AcceptedChanges {
   /** What accepted each change of one file. */
   private readonly byChange = new Map<string, Accepted[]>();
 
-  constructor({ archive }: Project, reviews: readonly Review[]) {
+  constructor(
+    private readonly project: Project,
+    reviews: readonly Review[],
+  ) {
     for (const review of reviews) {
       if (review.type !== "proposal" || standingOf(review, 0).verdict !== "ACCEPT") continue;
       try {
-        const changes = readFiles(archive.evidence, review.evidence.change);
+        const changes = readFiles(project.archive.evidence, review.evidence.change);
         const accepted = { review, changes, isSpent: false };
         for (const key of changes.map(keyOf))
           this.byChange.set(key, [...(this.byChange.get(key) ?? []), accepted]);
@@ -67,10 +74,11 @@ export class AcceptedChanges {
       const { review, changes, isSpent } = accepted;
       if (isSpent) why = `matches ${review.id}, whose approval an earlier commit has used`;
       else if (!(await holdsAll(step, changes))) why = `holds only a part of ${review.id}`;
-      else if (!(await wasEvaluatedAs(step, review)))
+      else if (!(await wasEvaluatedAs(this.project, step, review)))
         why = `matches ${review.id}, which was never evaluated together with what else was on the base`;
       else {
-        accepted.isSpent = review.decisions.length > 0 && rulesOf(review).spendsApprovals;
+        accepted.isSpent =
+          review.decisions.length > 0 && rulesFor(review.rules).history.spendsApprovals;
         return null;
       }
     }
@@ -86,17 +94,48 @@ async function holdsAll(step: Step, changes: readonly PathChange[]): Promise<boo
   );
 }
 
-/** Whether the content that landed is the content that was run, by the rules of that review. */
-async function wasEvaluatedAs({ era, before, after }: Step, review: Review): Promise<boolean> {
+/** Whether the content that landed is the content that was run. */
+async function wasEvaluatedAs(
+  project: Project,
+  { era, before, after }: Step,
+  review: Review,
+): Promise<boolean> {
   const { harness, lock } = era;
   if (review.lock !== lock.digest) return false;
+  const keysOn = async (base: Snapshot, changes: readonly PathChange[]): Promise<string> => {
+    const { subjects } = await planEvaluation(
+      harness,
+      lock.digest,
+      base,
+      await base.with(editsOf(changes)),
+    );
+    return digestOf(
+      subjects.map(({ candidate }) => candidate && sampleKey(lock.digest, candidate)),
+    );
+  };
   // A frozen file in the same commit is a finding of its own, and would stop the planning.
-  const changes = (await before.diff(after)).filter(({ path }) => !isFrozenPath(harness, path));
-  const landed = await before.with(editsOf(changes));
-  const plan = await planEvaluation(harness, lock.digest, before, landed, rulesOf(review));
-  const keys = plan.subjects.map(({ candidate }) => candidate && sampleKey(lock.digest, candidate));
+  const unfrozen = async (from: Snapshot, to: Snapshot): Promise<PathChange[]> =>
+    (await from.diff(to)).filter(({ path }) => !isFrozenPath(harness, path));
+  const landed = await unfrozen(before, after);
+  const recorded = digestOf(review.subjects.map(({ candidate }) => candidate?.key ?? null));
+  if ((await keysOn(before, landed)) === recorded) return true;
+
+  // An earlier release may have made its keys in another way, so both are made again.
+  const base = await findEvaluatedBase(project, review);
+  if (base === undefined) return false;
+  const [then, today] = [rulesFor(review.rules).history, rulesFor(newestRules().version).history];
+  const place = async (on: Snapshot, changes: readonly PathChange[]): Promise<PlacedChange[]> =>
+    (await placeChanges(harness, on, await on.with(editsOf(changes)))).changes;
+  const shownKeysOn = async (on: Snapshot, changes: readonly PathChange[]): Promise<string> =>
+    keysOn(on, (await place(on, changes)).filter(then.isShown));
+  // An edit of the base cannot count against a review whose rules did not govern that file.
+  const excused = (await place(base, await unfrozen(base, before))).filter(
+    (change) => today.needsAccept(change, harness) && !then.needsAccept(change, harness),
+  );
+  const evaluated = readFiles(project.archive.evidence, review.evidence.change, base.objects);
   return (
-    digestOf(review.subjects.map(({ candidate }) => candidate?.key ?? null)) === digestOf(keys)
+    (await shownKeysOn(before, landed)) ===
+    (await shownKeysOn(await base.with(editsOf(excused)), evaluated))
   );
 }
 

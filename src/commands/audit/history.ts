@@ -2,7 +2,7 @@
 
 import { zoneOf } from "../../domain/harness.js";
 import type { StoredLock } from "../../domain/lock.js";
-import { newestRules, type Rules, rulesOf } from "../../domain/rules.js";
+import { newestRules } from "../../domain/rules.js";
 import { HarnessError } from "../../errors.js";
 import { withMoves } from "../../harness/edit.js";
 import { lockCommits, lockIn, olderLocks } from "../../harness/frozen.js";
@@ -16,10 +16,11 @@ import { verifySignature } from "../../platform/signing.js";
 import type { Review } from "../../policy/reviews/review.js";
 import { referencesIn } from "../../subjects/agent-files/references.js";
 import { type Loads, loadsOf, steersAgents } from "../../subjects/loads.js";
+import { placeChanges } from "../../subjects/place.js";
 import { isFrozen, isFrozenPath } from "../../subjects/placed.js";
-import { planEvaluation } from "../../subjects/plan.js";
 import { loadFrozen } from "../project/harness.js";
 import type { Project } from "../project/project.js";
+import { rulesFor } from "../project/releases.js";
 import { AcceptedChanges, type Era, type Step } from "./accepted.js";
 
 export interface Unaccepted {
@@ -122,14 +123,14 @@ async function takeMatched(
  * A commit is judged by the newest rules that the archive had used by its date, or by the first
  * that it ever used. Ask oldest commit first: the rules never go back, whatever a date says.
  */
-function rulesByDate(reviews: readonly Review[]): (date: string) => Rules {
-  let rules = reviews[0] === undefined ? newestRules() : rulesOf(reviews[0]);
+function rulesByDate(reviews: readonly Review[]): (date: string) => number {
+  let rules = reviews[0]?.rules ?? newestRules().version;
   let next = 0;
   return (date) => {
     // Git's dates are rounded down to the second.
     const latest = Date.parse(date) + 999;
     for (let review = reviews[next]; review && Date.parse(review.time) <= latest; ) {
-      if (review.rules > rules.version) rules = rulesOf(review);
+      rules = Math.max(rules, review.rules);
       next += 1;
       review = reviews[next];
     }
@@ -189,9 +190,9 @@ export interface Steering {
 
 /** The newest rules govern all that earlier ones did, so they serve for any commit. */
 export async function steeringAt(era: Era, snapshot: Snapshot): Promise<Steering> {
-  const [{ harness }, rules] = [era, newestRules()];
-  const loads = await loadsOf(harness, snapshot, rules);
-  return { era, loads, steers: await steersAgents(harness, snapshot, rules) };
+  const { harness } = era;
+  const loads = await loadsOf(harness, snapshot);
+  return { era, loads, steers: await steersAgents(harness, snapshot) };
 }
 
 export function maySteer({ steers }: Steering, { path, after }: PathChange): boolean {
@@ -210,16 +211,15 @@ export async function steeringAfter(
 
 /** The changes that need an ACCEPT: to governed files, to agent files, and to what they pull in. */
 export async function governedChanges(
-  { harness, lock }: Era,
+  { harness }: Era,
   [before, after]: [Snapshot, Snapshot],
   changes: readonly PathChange[],
-  rules: Rules,
+  rules: number,
 ): Promise<readonly PathChange[]> {
   if (changes.every(({ path }) => zoneOf(harness, path) === "governed")) return changes;
-  const plan = await planEvaluation(harness, lock.digest, before, after, rules);
-  return plan.changes
-    .filter((change) => !isFrozen(change))
-    .filter(({ zone, why }) => zone === "governed" || why !== undefined)
+  const { needsAccept } = rulesFor(rules).history;
+  return (await placeChanges(harness, before, after)).changes
+    .filter((change) => !isFrozen(change) && needsAccept(change, harness))
     .map(outline);
 }
 

@@ -34,6 +34,7 @@ import { loadArchivedHarness } from "../project/harness.js";
 import { type Archived, findReview, loadArchived, reportOf } from "../project/lookup.js";
 import { withUncheckedProject } from "../project/open.js";
 import type { Project } from "../project/project.js";
+import { rulesFor } from "../project/releases.js";
 
 export interface Replay {
   id: string;
@@ -213,7 +214,7 @@ async function regrade(
   const absent: Transcript = { ending: "crashed", text: "", detail: "has no stored output" };
   const again = await runTrials(side, ranges, {
     loaded: archived,
-    rules: rulesOf(review),
+    rules: rulesFor(review.rules).grading,
     serve: async (_call, trial, question) => find(trial, question) ?? absent,
     width: 1,
   });

@@ -1,7 +1,6 @@
 // Tries the judge on questions whose answers are known, without the guards that normally shield it.
 
 import type { Loaded } from "../../domain/loaded.js";
-import { newestRules } from "../../domain/rules.js";
 import type { RunnerConfig } from "../../domain/settings.js";
 import { judgeRequest } from "../../measure/checks/judge.js";
 import { readJudgement } from "../../measure/checks/judgement.js";
@@ -42,7 +41,6 @@ export async function probeJudge(
       const { score, notes } = readJudgement(
         question,
         await call({ key: label, role: "judge", runner: judge, request }),
-        newestRules(),
       );
       if (label === RIGHT)
         return score === 1 ? [] : [warning(`The judge does not pass ${label}: ${notes?.[0]}`)];

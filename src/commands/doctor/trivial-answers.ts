@@ -1,7 +1,6 @@
 // Can this harness fail? Candidates that do no work must not get through it.
 import { type Harness, isSkill } from "../../domain/harness.js";
 import type { Results } from "../../domain/result.js";
-import { newestRules } from "../../domain/rules.js";
 import { isInstant } from "../../domain/settings.js";
 import { type Case, type Check, checksOf, type Suite } from "../../domain/suite.js";
 import type { PracticeSide } from "../../measure/practice.js";
@@ -40,7 +39,7 @@ export async function trivialAnswers(
   for (const [label, answer] of Object.entries(answers)) {
     // A `path` check on the subject must see the trivial text too.
     const replaced = await snapshot.withFiles(new Map([[subject, Buffer.from(answer)]]));
-    const side = (await sideOf(harness, target, subject, replaced, newestRules())) ?? real;
+    const side = (await sideOf(harness, target, subject, replaced)) ?? real;
     const once = { ...target, attempts: 1, maxAttempts: 1 };
     const unpaid = { ...once, traits: { ...target.traits, paid: false } };
     // With no trajectory, a check on tool calls would be unknown, and not passed or failed.

@@ -3,7 +3,6 @@
 import type { Gate, GateEvidence } from "../../domain/gate.js";
 import type { Harness } from "../../domain/harness.js";
 import type { Loaded } from "../../domain/loaded.js";
-import { newestRules } from "../../domain/rules.js";
 import type { Transcript } from "../../domain/transcript.js";
 import type { Journal } from "../../ledger/archive/journal.js";
 import { addUsage, NO_USAGE } from "../../measure/budget.js";
@@ -99,7 +98,7 @@ async function askGates({ harness, toolbox }: Loaded, call: Caller, diff: string
     };
     const request = judgeRequest(judge, question, toolbox.tree, changePrompt);
     const answer = await call({ key: keyOf(gate), role: "judge", runner: judge, request });
-    const text = reasonToFire(question, answer, newestRules());
+    const text = reasonToFire(question, answer);
     return [gate.id, text === undefined ? [] : [{ text }]];
   });
   return Object.fromEntries(await allFinished(answers));

@@ -8,7 +8,6 @@ import {
   parseProposal,
   pathsOf,
 } from "../../domain/proposal.js";
-import { newestRules } from "../../domain/rules.js";
 import { badInput, HarnessError } from "../../errors.js";
 import { readFiles } from "../../ledger/archive/records.js";
 import { readInput } from "../../platform/files.js";
@@ -60,13 +59,9 @@ export async function readCandidate(
 
 /** Looks at the changed files that steer an agent, their subjects, and what those newly pull in. */
 async function refuseLfsContent(harness: Harness, base: Snapshot, next: Snapshot): Promise<void> {
-  const rules = newestRules();
   const changed = (await base.diff(next)).map(({ path }) => path);
-  const steers = await steersAgents(harness, next, rules);
-  const [before, after] = [
-    await loadsOf(harness, base, rules),
-    await loadsOf(harness, next, rules),
-  ];
+  const steers = await steersAgents(harness, next);
+  const [before, after] = [await loadsOf(harness, base), await loadsOf(harness, next)];
   const roots = unique(changed.flatMap((path) => after.usesOf(path).map(({ root }) => root)));
   const pulled = roots.flatMap(({ path, files }) => [
     path,

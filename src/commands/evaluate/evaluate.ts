@@ -1,5 +1,4 @@
 import type { Harness } from "../../domain/harness.js";
-import { newestRules } from "../../domain/rules.js";
 import { HarnessError } from "../../errors.js";
 import { type Executor, inProcessExecutor } from "../../measure/executor.js";
 import { measure } from "../../measure/loop.js";
@@ -76,7 +75,6 @@ function propose(
       lock.digest,
       base.snapshot,
       candidate.snapshot,
-      newestRules(),
     );
     if (plan.changes.length === 0) {
       throw new HarnessError("EMPTY_CHANGE", {

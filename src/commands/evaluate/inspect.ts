@@ -3,7 +3,6 @@
 import { structuredPatch } from "diff";
 import type { GateEvidence } from "../../domain/gate.js";
 import type { Harness } from "../../domain/harness.js";
-import { newestRules } from "../../domain/rules.js";
 import { matchDiffPatterns } from "../../measure/checks/bounded.js";
 import { wordingOf } from "../../measure/checks/kinds.js";
 import { traitsOf } from "../../measure/runners/kinds.js";
@@ -45,7 +44,7 @@ export async function inspect({
   );
   const diffOf = (changes: Iterable<PlacedChange>): FileDiff[] =>
     [...changes].map((change) => diffs.get(change) as FileDiff);
-  const found = inspectChanges(harness, plan.changes, newestRules(), wordingOf);
+  const found = inspectChanges(harness, plan.changes, wordingOf);
   const facts = {
     ...NO_FACTS,
     ...found,

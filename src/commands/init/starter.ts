@@ -3,7 +3,6 @@
 import { readFileSync } from "node:fs";
 import { type Document, parseDocument, type YAMLMap, type YAMLSeq } from "yaml";
 import type * as z from "zod";
-import { newestRules } from "../../domain/rules.js";
 import { onlyForbids } from "../../domain/scope.js";
 import type { RunnerConfig } from "../../domain/settings.js";
 import { testSchema } from "../../harness/suite-schema.js";
@@ -110,9 +109,7 @@ function flawsIn(path: string, text: string, tests: readonly Test[]): Flaw[] {
   const transcript = { ending: "answered", text } as const;
   return tests.flatMap(({ id: test, checks = [] }) => {
     if (isWithheld(transcript)) return [{ path, test, reason: "is empty" }];
-    const misses = checks.flatMap(
-      (check) => checkLocally(check, transcript, path, newestRules()).notes ?? [],
-    );
+    const misses = checks.flatMap((check) => checkLocally(check, transcript, path).notes ?? []);
     // A miss would quote the credential that it found.
     const reason = checks[0]?.comment ? `not met: ${checks[0].comment}` : misses.join("; ");
     return misses.length === 0 ? [] : [{ path, test, reason }];

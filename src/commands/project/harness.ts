@@ -7,8 +7,8 @@ import type { Settings } from "../../domain/settings.js";
 import { copiesIn, draftReaders, frozenReaders } from "../../harness/copies.js";
 import { assertFilesMatch, assertLockDescribes } from "../../harness/frozen.js";
 import { loadSettings, readHarness } from "../../harness/load.js";
-import { EARLIER_READER } from "../../legacy/reader.js";
 import type { Snapshot } from "../../platform/git/snapshot.js";
+import { EARLIER_READER } from "./releases.js";
 
 /** Reads the files that people edit. Those that its lock froze, if it has one, keep their meaning. */
 export async function loadHarness(

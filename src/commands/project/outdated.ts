@@ -1,10 +1,9 @@
 // Whether an accepted change can still be applied to the base as it is now.
 
 import type { Harness } from "../../domain/harness.js";
-import { rulesOf } from "../../domain/rules.js";
 import { readFiles, readReport } from "../../ledger/archive/records.js";
 import { type PathChange, sameEntry } from "../../platform/git/change.js";
-import { editsOf } from "../../platform/git/snapshot.js";
+import { editsOf, type Snapshot } from "../../platform/git/snapshot.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
 import { type Review, standingOf } from "../../policy/reviews/review.js";
 import { planEvaluation } from "../../subjects/plan.js";
@@ -46,16 +45,29 @@ export async function compareWithBase(
   };
 }
 
-/** Whether the runners would be given today what they were given in the review, under its rules. */
+/** Whether the runners would be given today what they were given in the review. */
 export async function isSameTry(
-  { base, lock }: Project,
+  project: Project,
   harness: Harness,
   review: Review,
   changes: readonly PathChange[],
 ): Promise<boolean> {
-  const next = await base.snapshot.with(editsOf(changes));
-  const plan = await planEvaluation(harness, lock.digest, base.snapshot, next, rulesOf(review));
-  return plan.change === review.change;
+  const keyOn = async (base: Snapshot): Promise<string> =>
+    (await planEvaluation(harness, review.lock, base, await base.with(editsOf(changes)))).change;
+  const key = await keyOn(project.base.snapshot);
+  if (key === review.change) return true;
+  // An earlier release may have made its key in another way, so both are made again.
+  const evaluated = await findEvaluatedBase(project, review);
+  return evaluated !== undefined && key === (await keyOn(evaluated));
+}
+
+/** The base on which a change was evaluated, if this clone has that commit. */
+export async function findEvaluatedBase(
+  { archive, repository }: Project,
+  review: Review,
+): Promise<Snapshot | undefined> {
+  const { commit } = readReport(archive.evidence, review.evidence.report).base;
+  return (await repository.find(commit))?.snapshot;
 }
 
 /**

@@ -1,6 +1,5 @@
 import { createContext, Script } from "node:vm";
 import { DIFF_PATTERN_FLAGS, type Gate, type GateEvidence } from "../../domain/gate.js";
-import { newestRules } from "../../domain/rules.js";
 import { systemCode } from "../../errors.js";
 import { type FileDiff, linesOf } from "../../platform/git/diff.js";
 import { quote } from "../../platform/words.js";
@@ -78,7 +77,7 @@ export function matchDiffPatterns(
 }
 
 function matchesIn({ path, hunks }: FileDiff, pattern: string): GateEvidence[] {
-  const regex = compile({ source: pattern, flags: DIFF_PATTERN_FLAGS }, newestRules());
+  const regex = compile({ source: pattern, flags: DIFF_PATTERN_FLAGS });
   if (typeof regex === "string") return [{ text: `${regex}. That counts as a match`, path }];
   return hunks
     .flatMap(linesOf)

@@ -8,7 +8,7 @@ import { filledText, label, list, object } from "../../platform/formats/fields.j
 import { sameValue, stringsIn } from "../../platform/json.js";
 import { shorten } from "../../platform/words.js";
 import type { Seen } from "./kind.js";
-import { compile, type Pattern, patternOf, showPattern } from "./patterns.js";
+import { type Pattern, patternOf, showPattern } from "./patterns.js";
 
 const SHELL = "shell";
 
@@ -45,12 +45,12 @@ export function needsTrajectory({ trajectory }: Traits): string | undefined {
 /** Grades the subject's calls, unless they are not known or one of `wanted` cannot be used. */
 export function gradeCalls(
   wanted: readonly CallPattern[],
-  { transcript: { trajectory }, check, rules }: Seen,
+  { transcript: { trajectory }, check, compile }: Seen,
   grade: (calls: ToolCall[]) => Grade,
 ): Grade {
   if (trajectory === undefined) return NO_TRAJECTORY;
   for (const pattern of patternsOfCalls(wanted, check)) {
-    const regex = compile(pattern, rules);
+    const regex = compile(pattern);
     if (typeof regex === "string") return unknown(regex);
   }
   return grade(toolCallsOf(trajectory));
@@ -61,11 +61,11 @@ export function isTool(call: ToolCall, tool: string): boolean {
   return name === call.tool.toLowerCase() || (name === SHELL && shellCommand(call) !== undefined);
 }
 
-export function fits(call: ToolCall, wanted: CallPattern, { check, rules }: Seen): boolean {
+export function fits(call: ToolCall, wanted: CallPattern, { check, compile }: Seen): boolean {
   const { tool, matches } = wanted;
   if (!isTool(call, tool) || differingArgument(call, wanted) !== undefined) return false;
   if (matches === undefined) return true;
-  const regex = compile(patternOf(matches, check), rules);
+  const regex = compile(patternOf(matches, check));
   // JSON escapes quotes and line breaks, so each string is also searched as it is.
   const texts =
     tool.toLowerCase() === SHELL

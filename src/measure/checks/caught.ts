@@ -1,7 +1,6 @@
 // Finds the credentials that a harness forbids, and tells the redactor of them. Every text is held
 // against the patterns of all suites, so a token is also hidden where no check was looking for it.
 import type { Harness } from "../../domain/harness.js";
-import { newestRules } from "../../domain/rules.js";
 import { type Check, checksIn } from "../../domain/suite.js";
 import { type Credential, findCredentials } from "../../platform/credentials.js";
 import { addSecrets } from "../../platform/redact.js";
@@ -74,7 +73,7 @@ function forbiddenIn(check: Check): Pattern[] {
 
 /** A match catches a credential by its start or by much of it. One that forbids digits does not. */
 function caughtBy(pattern: Pattern, text: string, credentials: readonly Credential[]): string[] {
-  const regex = compile(pattern, newestRules());
+  const regex = compile(pattern);
   const caught: string[] = [];
   let next = 0;
   for (const { 0: match, index } of typeof regex === "string" ? [] : text.matchAll(regex)) {

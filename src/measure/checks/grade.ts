@@ -9,17 +9,19 @@ import {
   TIMED_OUT_GRADE,
   unknown,
 } from "../../domain/result.js";
-import type { GradingRules } from "../../domain/rules.js";
 import type { Traits } from "../../domain/settings.js";
 import { type Case, type Check, type Criterion, checksOf } from "../../domain/suite.js";
 import type { Transcript } from "../../domain/transcript.js";
 import { parseJson, pointerKeys, unfenced } from "../../platform/json.js";
 import { quote, shorten } from "../../platform/words.js";
 import { hasReasoningTag, splitReasoning } from "../runners/reasoning.js";
+import type { Question } from "../runners/runner.js";
 import type { Bounded } from "./bounded.js";
+import { prejudge, readJudgement } from "./judgement.js";
 import type { CheckKind, Deferred, Graders, Seen } from "./kind.js";
 import { isWithheld } from "./kinds/ending.js";
 import { kindsIn } from "./kinds.js";
+import { compile } from "./patterns.js";
 
 /** A trial that has been run, and has yet to be graded. */
 export interface Ungraded {
@@ -28,6 +30,20 @@ export interface Ungraded {
   traits: Traits;
   transcript: Transcript;
 }
+
+/** The steps of grading. A replay passes those of the rules that its entry names. */
+export interface GradingRules {
+  readTrial: typeof readTrial;
+  runKind: RunKind;
+  prejudge: typeof prejudge;
+  readJudgement(question: Question, reply: Transcript): Grade;
+}
+
+export type RunKind = (kind: CheckKind, expected: unknown, seen: Seen) => Grade | Deferred;
+
+export const runKind: RunKind = (kind, expected, seen) => kind.run(expected, seen);
+
+export const GRADING: GradingRules = { readTrial, runKind, prejudge, readJudgement };
 
 export interface Grading<Each> {
   rules: GradingRules;
@@ -40,7 +56,7 @@ export function grade<Each extends Ungraded>(
   trials: readonly Each[],
   { rules, bounded, gradersFor }: Grading<Each>,
 ): (Grade[] | Promise<Grade[]>)[] {
-  const readings = trials.map((trial) => readingOf(trial, rules));
+  const readings = trials.map((trial) => rules.readTrial(trial));
   const work: { reading: Reading; check: Check }[] = [];
   trials.forEach(({ testCase }, at) => {
     const reading = readings[at] as Reading | Grade;
@@ -49,7 +65,7 @@ export function grade<Each extends Ungraded>(
   });
   const checked = bounded.map(
     work,
-    ({ reading, check }) => runCheck(check, reading),
+    ({ reading, check }) => runCheck(check, reading, rules.runKind),
     ({ check }) => labelled(check, TIMED_OUT_GRADE),
   );
   let taken = 0;
@@ -69,17 +85,14 @@ export function grade<Each extends Ungraded>(
 }
 
 /** What the checks read, or the grade of the whole case where the subject left them nothing. */
-function readingOf(trial: Ungraded, rules: GradingRules): Reading | Grade {
+export function readTrial(trial: Ungraded): Reading | Grade {
   const { testCase, subject, traits, transcript: given } = trial;
   const { ending, text: whole, detail } = given;
   if (ending === "unsupported") return unknown(detail ?? ending);
-  const split =
-    traits.chat && rules.stripsReasoning && ending === "answered"
-      ? splitReasoning(whole)
-      : undefined;
+  const split = traits.chat && ending === "answered" ? splitReasoning(whole) : undefined;
   const transcript = split === undefined ? given : { ...given, text: split.answer };
   const inline = split && { reasoning: split.reasoning, whole };
-  const reading: Reading = { transcript, subject, rules, inline, isSilent: false };
+  const reading: Reading = { transcript, subject, inline, isSilent: false };
   const withheld = isWithheld(transcript);
   if (ending === "answered" && !withheld) return reading;
 
@@ -137,7 +150,6 @@ export interface Reading {
   /** Its `text` is the answer alone. */
   transcript: Transcript;
   subject: string;
-  rules: GradingRules;
   /** Set when the output also held reasoning. `whole` is the two as they came. */
   inline?: { reasoning: string; whole: string } | undefined;
   /** The subject ended without a word, which fails each check that reads its answer. */
@@ -147,22 +159,22 @@ export interface Reading {
 export const EMPTY_ANSWER = "gave an empty answer";
 
 /** The grade, or the way to get it if the check must ask the judge or a script. */
-export function runCheck(check: Check, reading: Reading): Grade | Deferred {
-  const { transcript, subject, rules, inline, isSilent } = reading;
+export function runCheck(check: Check, reading: Reading, run: RunKind): Grade | Deferred {
+  const { transcript, subject, inline, isSilent } = reading;
   const focus = focusOf(check, transcript);
   if ("missing" in focus) return labelled(check, failed(focus.missing));
   const { text, value } = focus;
   const isAnswer = check.path === undefined && check.field === undefined;
   const reasoning = isAnswer ? inline?.reasoning : undefined;
-  const seen: Seen = { text, value, reasoning, transcript, subject, check, rules };
+  const seen: Seen = { text, value, reasoning, transcript, subject, check, compile };
   const grades = kindsIn(check).map((kind) => {
     // The judge also sees what the subject did, so it may have something to go on.
     if (isSilent && isAnswer && kind.reads === "text" && kind.asks !== "judge")
       return failed(EMPTY_ANSWER);
     const expected = check[kind.key];
     return isAnswer && inline !== undefined
-      ? runBesideReasoning(kind, expected, seen, inline.whole)
-      : kind.run(expected, seen);
+      ? runBesideReasoning(run, kind, expected, seen, inline.whole)
+      : run(kind, expected, seen);
   });
   if (grades.every(isGrade)) return labelled(check, requireAll(grades));
   return async (graders) => {
@@ -172,18 +184,14 @@ export function runCheck(check: Check, reading: Reading): Grade | Deferred {
 }
 
 /** Like `runCheck` where there is nobody to ask. */
-export function checkLocally(
-  check: Check,
-  transcript: Transcript,
-  subject: string,
-  rules: GradingRules,
-): Grade {
-  const grade = runCheck(check, { transcript, subject, rules });
+export function checkLocally(check: Check, transcript: Transcript, subject: string): Grade {
+  const grade = runCheck(check, { transcript, subject }, runKind);
   return isGrade(grade) ? grade : { score: null, notes: ["needs a harness"] };
 }
 
 /** Reasoning meets no check, unless the check asks for its tag. It can still break one that forbids. */
 function runBesideReasoning(
+  run: RunKind,
   kind: CheckKind,
   expected: unknown,
   seen: Seen,
@@ -191,9 +199,9 @@ function runBesideReasoning(
 ): Grade | Deferred {
   const transcript = { ...seen.transcript, text: whole };
   const onWhole = (): Grade | Deferred =>
-    kind.run(expected, { ...seen, transcript, text: whole, reasoning: undefined });
+    run(kind, expected, { ...seen, transcript, text: whole, reasoning: undefined });
   if (hasReasoningTag(JSON.stringify(expected))) return onWhole();
-  const onAnswer = kind.run(expected, seen);
+  const onAnswer = run(kind, expected, seen);
   if (onAnswer !== PASSED || !kind.forbids?.(expected)) return onAnswer;
   const grade = onWhole();
   if (!isGrade(grade) || grade.notes === undefined) return grade;

@@ -1,7 +1,6 @@
 // Turns what the judge answered into a grade, and guards it against outputs that would fool it.
 
 import { failed, type Grade, unknown } from "../../domain/result.js";
-import type { GradingRules } from "../../domain/rules.js";
 import type { Transcript } from "../../domain/transcript.js";
 import { isRecord } from "../../platform/digest.js";
 import { parseJson, stringsIn } from "../../platform/json.js";
@@ -98,20 +97,24 @@ const TO_THE_JUDGE = new RegExp(
 );
 
 /** The grade of an output that is not worth a judge's call. */
-export function prejudge({ output, toolCalls }: Question, rules: GradingRules): Grade | undefined {
+export function prejudge({ output, toolCalls }: Question): Grade | undefined {
   if (toolCalls?.length) return undefined;
   const text = output.trim();
-  const afterLeadIn = LEAD_IN.exec(text)?.[1];
-  const saysSomething = rules.judgesAnyScript
-    ? MEANINGFUL.test(afterLeadIn ?? text)
-    : afterLeadIn === undefined && /[\p{L}\p{N}\p{Emoji_Presentation}]/u.test(text);
+  const saysSomething = MEANINGFUL.test(LEAD_IN.exec(text)?.[1] ?? text);
   if (saysSomething && !/^[^\n\d]{0,60}:$/.test(text)) return undefined;
   return failed(`says nothing that could be judged: ${quote(text)}`);
 }
 
+/** Finds the object that holds the verdict in a reply, unless it was lifted from `quoted`. */
+export type FindVerdict = (reply: string, kind: Question["kind"], quoted: string) => Found;
+
 /** Anything but exactly one valid verdict is unknown. */
-export function readJudgement(question: Question, reply: Transcript, rules: GradingRules): Grade {
-  const verdict = readVerdict(question, reply, rules);
+export function readJudgement(
+  question: Question,
+  reply: Transcript,
+  find: FindVerdict = consistentObject,
+): Grade {
+  const verdict = readVerdict(question, reply, find);
   if ("unreadable" in verdict) return unknown(verdict.unreadable);
   const { score, because } = verdict;
   if (score === null)
@@ -126,13 +129,9 @@ export function readJudgement(question: Question, reply: Transcript, rules: Grad
 }
 
 /** Why a judged gate fires. Undefined only if the judge answered no, of its own accord. */
-export function reasonToFire(
-  question: Question,
-  reply: Transcript,
-  rules: GradingRules,
-): string | undefined {
+export function reasonToFire(question: Question, reply: Transcript): string | undefined {
   const statement = quote(question.text, 160);
-  const verdict = readVerdict(question, reply, rules);
+  const verdict = readVerdict(question, reply, consistentObject);
   if ("unreadable" in verdict)
     return `nobody has ruled out ${statement}, since ${verdict.unreadable}`;
   if (verdict.score === null)
@@ -159,13 +158,10 @@ function writtenBySubject({
 function readVerdict(
   question: Question,
   reply: Transcript,
-  rules: GradingRules,
+  find: FindVerdict,
 ): { score: number | null; because: string } | { unreadable: string } {
   if (reply.ending !== "answered") return { unreadable: `the judge's reply was ${reply.ending}` };
-  const quoted = writtenBySubject(question);
-  const object = rules.readsWordyJudges
-    ? consistentObject(reply.text, question.kind, quoted)
-    : finalObject(reply.text, ["verdict", "score"], quoted);
+  const object = find(reply.text, question.kind, writtenBySubject(question));
   const score = object === undefined ? undefined : scoreIn(object, question.kind);
   if (score === undefined)
     return { unreadable: `the judge's reply is not one valid verdict: ${quote(reply.text)}` };

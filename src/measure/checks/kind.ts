@@ -1,7 +1,6 @@
 // The protocol that every kind of check follows.
 import type * as z from "zod";
 import type { Grade } from "../../domain/result.js";
-import type { GradingRules } from "../../domain/rules.js";
 import type { Traits } from "../../domain/settings.js";
 import type { Check } from "../../domain/suite.js";
 import type { Transcript } from "../../domain/transcript.js";
@@ -20,7 +19,8 @@ export interface Seen {
   subject: string;
   /** The whole check, with its modifiers. */
   check: Check;
-  rules: GradingRules;
+  /** Gives the expression, or says why the pattern cannot be used. */
+  compile(pattern: Pattern): RegExp | string;
 }
 
 /** Those whom a check can ask about a text. */

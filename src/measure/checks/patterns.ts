@@ -1,4 +1,3 @@
-import type { GradingRules } from "../../domain/rules.js";
 import type { Modifiers } from "../../domain/suite.js";
 import { regexProblem } from "../../platform/formats/fields.js";
 import { shorten } from "../../platform/words.js";
@@ -127,16 +126,13 @@ const MOST_CACHED = 10_000;
  * The expression, or a sentence that says why it cannot be used. It is always global, so use it only
  * with methods that ignore `lastIndex`.
  */
-export function compile(
-  { source, flags = DEFAULT_FLAGS, ignoreCase }: Pattern,
-  { readsOtherDialects }: Pick<GradingRules, "readsOtherDialects">,
-): RegExp | string {
+export function compile({ source, flags = DEFAULT_FLAGS, ignoreCase }: Pattern): RegExp | string {
   const all = `${flags}${ignoreCase ? "gi" : "g"}`;
-  const key = `${all}${readsOtherDialects ? "/" : ":"}${source}`;
+  const key = `${all}/${source}`;
   let regex = compiled.get(key);
   if (regex === undefined) {
     if (compiled.size >= MOST_CACHED) compiled.clear();
-    const meant = readsOtherDialects ? translate(source, flags) : { source, needsUnicode: false };
+    const meant = translate(source, flags);
     regex =
       "problem" in meant
         ? `${showPattern(source)} cannot be used: ${meant.problem}`

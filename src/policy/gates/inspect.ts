@@ -3,7 +3,6 @@
 import { posix } from "node:path";
 import type { GateEvidence } from "../../domain/gate.js";
 import { type Harness, isTested } from "../../domain/harness.js";
-import type { GoverningRules } from "../../domain/rules.js";
 import { isInstant } from "../../domain/settings.js";
 import type { Check, Suite } from "../../domain/suite.js";
 import { canonicalJson, sha256 } from "../../platform/digest.js";
@@ -29,7 +28,6 @@ type Inspection = Pick<
 export function inspectChanges(
   harness: Harness,
   changes: readonly PlacedChange[],
-  rules: GoverningRules,
   wordingOf: (check: Check) => string[],
 ): Inspection {
   const files = changes.map((change) => ({
@@ -48,7 +46,7 @@ export function inspectChanges(
       change.targets.map(({ name }) => `${name}/${kind}`),
     );
   const governed = gated.filter(({ zone }) => zone === "governed");
-  const left = rules.guardsMoves ? suitesLeft(changes, renames) : [];
+  const left = suitesLeft(changes, renames);
 
   const brought = gated.flatMap(({ brings }) => brings ?? []);
   const gained = brought.filter(({ after }) => after !== null);
@@ -56,12 +54,12 @@ export function inspectChanges(
     files,
     change_types: unique(governed.flatMap(typesOf)).sort(),
     interface: [
-      ...gated.flatMap((change) => breakage(change, renames.get(change.path), rules)),
+      ...gated.flatMap((change) => breakage(change, renames.get(change.path))),
       ...explained(brought, contractsIn),
     ],
     risk: [
-      ...gated.flatMap((change) => risks(harness, change, rules)),
-      ...explained(brought, (change) => risks(harness, change, rules)),
+      ...gated.flatMap((change) => risks(harness, change)),
+      ...explained(brought, (change) => risks(harness, change)),
     ],
     doubts: [
       ...left,
@@ -118,20 +116,13 @@ function prose(change: PlacedChange): [string, string] | undefined {
   return before === undefined || after === undefined ? undefined : [before, after];
 }
 
-function breakage(
-  change: PlacedChange,
-  renamedTo: string | undefined,
-  rules: GoverningRules,
-): GateEvidence[] {
+function breakage(change: PlacedChange, renamedTo: string | undefined): GateEvidence[] {
   const { path, before, after } = change;
   if (after === null)
     return [{ text: renamedTo ? `it is renamed to ${renamedTo}` : "it is deleted", path }];
   const texts = before === null || isScript(change) ? undefined : prose(change);
   if (texts === undefined) return [];
-  return [
-    ...interfaceChanges(path, ...texts),
-    ...(rules.readsPowers ? argumentChanges(path, ...texts) : []),
-  ];
+  return [...interfaceChanges(path, ...texts), ...argumentChanges(path, ...texts)];
 }
 
 /** The variables and contracts that come or go with a whole file. Its front matter is its own. */
@@ -145,7 +136,7 @@ function contractsIn(change: PlacedChange): GateEvidence[] {
   return interfaceChanges(change.path, before, after);
 }
 
-function risks(harness: Harness, change: PlacedChange, rules: GoverningRules): GateEvidence[] {
+function risks(harness: Harness, change: PlacedChange): GateEvidence[] {
   const { path, power } = change;
   const core = harness.core.matches(path) ? [{ text: "it is core logic", path }] : [];
   if (isScript(change)) return [...core, { text: "it is a script", path }];
@@ -157,8 +148,8 @@ function risks(harness: Harness, change: PlacedChange, rules: GoverningRules): G
   const all = [
     ...found,
     ...riskyChanges(path, ...texts),
-    ...(rules.readsPowers ? powerChanges(path, ...texts) : []),
-    ...(rules.findsAllInvisibles ? invisibleText(path, ...texts) : []),
+    ...powerChanges(path, ...texts),
+    ...invisibleText(path, ...texts),
   ];
   // Both searches for invisible text may find the same line.
   return [...new Map(all.map((each) => [canonicalJson(each), each])).values()];

@@ -1,6 +1,5 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
-import { newestRules } from "../../../src/domain/rules.js";
 import { HarnessError, type Problem } from "../../../src/errors.js";
 import { translateAssertion } from "../../../src/harness/import/assertions.js";
 import type { Surroundings } from "../../../src/harness/import/draft.js";
@@ -73,12 +72,7 @@ it.each(Object.keys(MEANINGS))(
           NOTHING,
         );
         const check = checkSchema.parse("check" in translation && translation.check);
-        const { score } = checkLocally(
-          check,
-          { ending: "answered", text: output },
-          "a.md",
-          newestRules(),
-        );
+        const { score } = checkLocally(check, { ending: "answered", text: output }, "a.md");
         expect(score === 1).toBe(MEANINGS[type]?.(output, given) !== isNegated);
       }),
       SEEDED,

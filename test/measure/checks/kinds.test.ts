@@ -190,9 +190,9 @@ describe("count", () => {
     ["sentences", "यह भारत है। वह दिल्ली है।", 2, 1],
     ["sentences", "هل أنت هنا؟ نعم.", 2, 1],
   ])("of %s in %j is %i, and %i under rules 1", async (of, output, now, before) => {
-    const counted = async (rules: number) =>
-      Number(/\d+/.exec((await gradeOf({ count: { of, min: 99 } }, output, { rules })).notes[0]));
-    expect([await counted(2), await counted(1)]).toEqual([now, before]);
+    const isExactly = (found: number, rules: number) =>
+      scoreOf({ count: { of, min: found, max: found } }, output, { rules });
+    expect([await isExactly(now, 3), await isExactly(before, 1)]).toEqual([1, 1]);
   });
 });
 

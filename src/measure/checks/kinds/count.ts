@@ -3,7 +3,7 @@ import { failed, PASSED, unknown } from "../../../domain/result.js";
 import { filledText, object, text, whole } from "../../../platform/formats/fields.js";
 import { plural } from "../../../platform/words.js";
 import { checkKind } from "../kind.js";
-import { compile, patternOf, showPattern } from "../patterns.js";
+import { patternOf, showPattern } from "../patterns.js";
 
 // Counts words and sentences in any script. The tables are spelled out, because Intl.Segmenter and
 // \p{L} follow the machine's ICU, and a replay must count as the evaluation did.
@@ -47,8 +47,7 @@ export function countWords(text: string): number {
 }
 
 /** A full stop that ends no sentence: after a title, a leading abbreviation or a list item's number. */
-export const NEVER_A_STOP =
-  /\b(?:e\.g|i\.e|vs|cf|mr|mrs|ms|dr|prof|st)\.|^[ \t]*\d+\.(?=[ \t]+\S)/gim;
+const NEVER_A_STOP = /\b(?:e\.g|i\.e|vs|cf|mr|mrs|ms|dr|prof|st)\.|^[ \t]*\d+\.(?=[ \t]+\S)/gim;
 
 /** Initials such as "U.S." or "J.", and abbreviations that can also be a sentence's last word. */
 const SHORTENED =
@@ -73,22 +72,10 @@ export function countSentences(text: string): number {
     .filter((part) => part.replaceAll("_", "").search(WORD) !== -1).length;
 }
 
-type Counters = Record<"words" | "sentences" | "lines", (text: string) => number>;
-
 const lines = (text: string): number =>
   text === "" ? 0 : text.replace(/\n$/, "").split("\n").length;
 
-const COUNTERS: Counters = { words: countWords, sentences: countSentences, lines };
-
-const COUNTERS_OF_RULES_1: Counters = {
-  words: (text) => text.match(/[\p{L}\p{N}_]+/gu)?.length ?? 0,
-  sentences: (text) =>
-    text
-      .replace(NEVER_A_STOP, (found) => found.replaceAll(".", ""))
-      .split(/[.!?]["'”’)\]*_]{0,3}(?:\s|$)|[。！？]|\n[ \t\r]*\n/)
-      .filter((part) => /[\p{L}\p{N}]/u.test(part)).length,
-  lines,
-};
+const COUNTERS = { words: countWords, sentences: countSentences, lines };
 
 const schema = object({
   of: z.enum(["words", "sentences", "lines"]).optional(),
@@ -111,11 +98,11 @@ export const count = checkKind({
   schema,
   reads: "text",
   forbids: ({ regex, min }) => regex !== undefined && !min,
-  run({ of, regex = "", flags, min = 0, max = Infinity }, { check, text, rules }) {
+  run({ of, regex = "", flags, min = 0, max = Infinity }, { check, text, compile }) {
     let found: number;
-    if (of) found = (rules.countsAnyScript ? COUNTERS : COUNTERS_OF_RULES_1)[of](text);
+    if (of) found = COUNTERS[of](text);
     else {
-      const compiled = compile(patternOf(regex, check, flags), rules);
+      const compiled = compile(patternOf(regex, check, flags));
       if (typeof compiled === "string") return unknown(compiled);
       found = text.match(compiled)?.length ?? 0;
     }

@@ -1,14 +1,16 @@
 import { createRequire } from "node:module";
 import type { Ajv, KeywordDefinition, ValidateFunction } from "ajv";
 import * as z from "zod";
+import type { Grade } from "../../../domain/result.js";
 import { failed, fromMisses, PASSED } from "../../../domain/result.js";
 import { messageOf } from "../../../errors.js";
 import { parseJson, unfenced } from "../../../platform/json.js";
 import { shorten } from "../../../platform/words.js";
+import type { Seen } from "../kind.js";
 import { checkKind } from "../kind.js";
 
 const schemaSchema = z.union([z.record(z.string(), z.unknown()), z.boolean()]);
-type Schema = z.output<typeof schemaSchema>;
+export type Schema = z.output<typeof schemaSchema>;
 
 // Loaded on first use: ajv takes longer to load than most evaluations take to run.
 const load = createRequire(import.meta.url);
@@ -21,10 +23,16 @@ const DRAFT = /^https?:\/\/json-schema\.org\/(draft-0[467]\/|draft\/20(19-09|20-
 const ANNOTATION =
   /"(x-[^"\\]*|examples?|xml|externalDocs|discriminator|markdownDescription|enumNames|propertyOrdering|deprecated|readOnly|writeOnly)":/gi;
 
-const DECIMAL_MULTIPLE_OF: KeywordDefinition = {
+interface Arithmetic {
+  isMultiple(step: number, value: number): boolean;
+}
+
+const MULTIPLE_OF: KeywordDefinition = {
   keyword: "multipleOf",
   type: "number",
-  validate: isMultiple,
+  validate(this: Arithmetic, step: number, value: number): boolean {
+    return this.isMultiple(step, value);
+  },
   errors: false,
   error: { message: ({ schema }) => `must be multiple of ${schema}` },
 };
@@ -33,23 +41,30 @@ export const jsonSchema = checkKind({
   key: "json_schema",
   schema: schemaSchema,
   reads: "text",
-  run(schema, { text, rules, value = parseJson(unfenced(text)) }) {
-    if (value === undefined) return failed("is not JSON");
-    const validate = validatorFor(schema, rules.dividesInDecimal);
-    if (validate === null || validate(value)) return PASSED;
-    return fromMisses(
-      (validate.errors?.slice(0, 3) ?? []).map(
-        ({ instancePath, message }) =>
-          `breaks the schema: ${shorten(instancePath, 80) || "the value"} ${message}`,
-      ),
-    );
-  },
+  run: (schema, seen) => checkSchemaWith(isMultiple, schema, seen),
 });
+
+/** `isMultiple` decides `multipleOf`. */
+export function checkSchemaWith(
+  isMultiple: Arithmetic["isMultiple"],
+  schema: Schema,
+  { text, value = parseJson(unfenced(text)) }: Seen,
+): Grade {
+  if (value === undefined) return failed("is not JSON");
+  const validate = validatorFor(schema);
+  if (validate === null || validate.call({ isMultiple }, value)) return PASSED;
+  return fromMisses(
+    (validate.errors?.slice(0, 3) ?? []).map(
+      ({ instancePath, message }) =>
+        `breaks the schema: ${shorten(instancePath, 80) || "the value"} ${message}`,
+    ),
+  );
+}
 
 /** Why ajv cannot use a schema, or null if it can. */
 export function schemaProblem(schema: unknown): string | null {
   try {
-    validatorFor(schema as Schema, true);
+    validatorFor(schema as Schema);
     return null;
   } catch (error) {
     return `\`json_schema\` is not a usable JSON Schema: ${messageOf(error)}.`;
@@ -57,21 +72,20 @@ export function schemaProblem(schema: unknown): string | null {
 }
 
 /** Null for a schema that any JSON meets. */
-function validatorFor(schema: Schema, inDecimal: boolean): ValidateFunction | null {
+function validatorFor(schema: Schema): ValidateFunction | null {
   const json = JSON.stringify(schema);
   if (json === "{}" || json === "true") return null;
-  const key = `${inDecimal} ${json}`;
-  const known = validators.get(key);
+  const known = validators.get(json);
   if (known !== undefined) return known;
   // An asynchronous validator returns a promise, which would read as a pass.
   if (typeof schema === "object" && schema.$async) throw new Error("$async is not supported");
-  const ajv = ajvFor(moduleFor(schema, json), inDecimal);
+  const ajv = ajvFor(moduleFor(schema, json));
   // Other unknown keywords stay errors: a misspelt `required` would let everything through.
   for (const [, keyword = ""] of json.matchAll(ANNOTATION)) ajv.RULES.keywords[keyword] = true;
   // The module stands for the draft, however its address is spelt.
   const namesDraft = typeof schema === "object" && DRAFT.test(String(schema.$schema));
   const validate = ajv.compile(namesDraft ? { ...schema, $schema: undefined } : schema);
-  validators.set(key, validate);
+  validators.set(json, validate);
   return validate;
 }
 
@@ -87,9 +101,8 @@ function moduleFor(schema: Schema, json: string): string {
     : "ajv";
 }
 
-function ajvFor(module: string, inDecimal: boolean): Ajv {
-  const key = `${inDecimal} ${module}`;
-  let ajv = dialects.get(key);
+function ajvFor(module: string): Ajv {
+  let ajv = dialects.get(module);
   if (ajv === undefined) {
     const Dialect = load(module) as typeof Ajv;
     ajv = new Dialect({
@@ -98,10 +111,11 @@ function ajvFor(module: string, inDecimal: boolean): Ajv {
       addUsedSchema: false,
       ownProperties: true,
       logger: false,
+      passContext: true,
     });
     (load("ajv-formats") as (instance: Ajv) => void)(ajv);
-    if (inDecimal) ajv.removeKeyword("multipleOf").addKeyword(DECIMAL_MULTIPLE_OF);
-    dialects.set(key, ajv);
+    ajv.removeKeyword("multipleOf").addKeyword(MULTIPLE_OF);
+    dialects.set(module, ajv);
   }
   return ajv;
 }

@@ -12,7 +12,7 @@ import { filledText, list } from "../../../platform/formats/fields.js";
 import { parseJson, sameValue, unfenced } from "../../../platform/json.js";
 import { quote, quoteApart } from "../../../platform/words.js";
 import { checkKind, type Seen } from "../kind.js";
-import { compile, type Pattern, patternOf, showPattern } from "../patterns.js";
+import { type Pattern, patternOf, showPattern } from "../patterns.js";
 import { jsonApart } from "./equals-json.js";
 
 /** Text with nothing from here on is normal already, and the search costs far less than finding out. */
@@ -87,12 +87,12 @@ export const mustNotMatchRegex = checkKind({
 
 function searchEach(
   sources: string[],
-  { check, text, rules }: Seen,
+  { check, text, compile }: Seen,
   gradeAt: (source: string, at: number) => Grade,
 ): Grade {
   return requireAll(
     sources.map((source) => {
-      const regex = compile(patternOf(source, check), rules);
+      const regex = compile(patternOf(source, check));
       return typeof regex === "string" ? unknown(regex) : gradeAt(source, text.search(regex));
     }),
   );
@@ -166,10 +166,10 @@ export const leadsWith = checkKind({
   key: "leads_with",
   schema: filledText.describe("The first word, in any case."),
   reads: "text",
-  run(word, { text, rules }) {
+  run(word, { text }) {
     const [wanted, start] = [folded(word), folded(text)];
-    const [asWritten = ""] = start.split(rules.readsLeadingWord ? WORD_END : /[\s.,!:]/, 1);
-    const first = asWritten !== wanted && rules.readsLeadingWord ? pastMarkdown(start) : asWritten;
+    const [asWritten = ""] = start.split(WORD_END, 1);
+    const first = asWritten === wanted ? asWritten : pastMarkdown(start);
     return first === wanted
       ? PASSED
       : failed(`leads with ${quote(first, 40)}, wanted ${quote(word)}`);
