@@ -1,30 +1,35 @@
 // Prints docs/commands.md from the built command's own help. A test fails when the two differ.
-import { execFileSync } from "node:child_process";
+import cli from "../dist/cli.cjs";
 
-const help = (...words) =>
-  execFileSync(process.execPath, ["dist/frostgate.cjs", ...words, "--help"], { encoding: "utf8" })
+async function help(...words) {
+  const printed = [];
+  const printer = new cli.Printer({ write: (text) => printed.push(text) }, process.stderr);
+  await cli.run([...words, "--help"], printer, new AbortController().signal);
+  return printed
+    .join("")
     .replace(/\nGlobal Options:\n( .*\n)+/, "")
     .replace(/^ {2}-h, --help .*\n/m, "")
     .replace(/\nOptions:\n(?! )/, "");
+}
+
 const commandsIn = (text) => [...text.matchAll(/^ {2}([a-z]+) /gm)].map(([, name]) => name);
 const block = (text) => `\`\`\`text\n${text.trim()}\n\`\`\`\n`;
 
-function section(...words) {
-  const text = help(...words);
+async function section(...words) {
+  const text = await help(...words);
   const inner = commandsIn(text.split("Commands:")[1] ?? "").filter((name) => name !== "help");
-  return inner.length > 0
-    ? inner.flatMap((name) => section(...words, name))
-    : [`## ${words.join(" ")}\n\n${block(text)}`];
+  return inner.length > 0 ? sections(inner, words) : `## ${words.join(" ")}\n\n${block(text)}`;
 }
 
-const top = help();
+async function sections(names, outer = []) {
+  return (await Promise.all(names.map((name) => section(...outer, name)))).join("\n");
+}
+
+const top = await help();
 console.log(`# Commands
 
 Made by \`node scripts/commands.mjs > docs/commands.md\`. Results go to stdout, and progress to stderr.
 \`NO_COLOR\` turns colour off, and \`FROSTGATE_DEBUG=1\` adds a stack trace to an error.
 
 ${block(top.replace(/\nFor the harness's owner:.*(?=\nExit codes)/s, ""))}
-${commandsIn(top)
-  .flatMap((name) => section(name))
-  .join("\n")
-  .trimEnd()}`);
+${(await sections(commandsIn(top))).trimEnd()}`);

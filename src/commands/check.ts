@@ -16,7 +16,7 @@ import { parseSource } from "../platform/formats/yaml.js";
 import { rootAround } from "../platform/git/git.js";
 import { fileText } from "../platform/git/workspace.js";
 import { folderOf, foldersAround } from "../platform/globs.js";
-import { quote, suggest, unique } from "../platform/words.js";
+import { quote, sameName, suggest, unique } from "../platform/words.js";
 import { type Outcome, type Tally, tally } from "../policy/scoring/outcome.js";
 import { cwdOf } from "./project/project.js";
 
@@ -27,7 +27,7 @@ export interface CheckOptions {
   entity?: string | undefined;
 }
 
-export interface CheckedFile {
+interface CheckedFile {
   entity: string;
   name: string;
   path: string;
@@ -42,18 +42,15 @@ export interface FixtureReport extends Tally {
 }
 
 /** Reads a file by its path from the repository's root. Undefined if there is none. */
-export type FileReader = (path: string) => Promise<Buffer | undefined>;
+type FileReader = (path: string) => Promise<Buffer | undefined>;
 
 export async function check(options: CheckOptions = {}): Promise<FixtureReport> {
   const cwd = realpathSync(cwdOf(options));
   const dir = attempt(() => realpathSync(resolve(cwd, options.dir ?? ".")));
-  if (dir === undefined || !statSync(dir).isDirectory())
-    throw badInput([
-      {
-        file: options.dir ?? ".",
-        message: "is not a folder. Name the one that holds the fixtures.",
-      },
-    ]);
+  if (dir === undefined || !statSync(dir).isDirectory()) {
+    const message = "is not a folder. Name the one that holds the fixtures.";
+    throw badInput([{ file: options.dir ?? ".", message }]);
+  }
   const root = (await rootAround(dir)) ?? cwd;
   const paths = filesUnder(dir).map((path) => relative(root, path));
   if (!paths.some(isAssertionsFile)) {
@@ -80,17 +77,11 @@ export async function checkFixtures(
   const known: string[] = [];
   for (const file of paths.filter(isAssertionsFile)) {
     await collecting(problems, async () => {
-      const names = await namesOf(dirname(file), read);
+      const names = await readNames(dirname(file), read);
       known.push(...names);
-      if (
-        entity !== undefined &&
-        !names.some((name) => name.toLowerCase() === entity.toLowerCase())
-      )
-        return;
-      for (const assertion of parseAssertions(
-        parseSource(file, (await read(file)) ?? Buffer.alloc(0)),
-        problems,
-      )) {
+      if (entity !== undefined && !names.some((name) => sameName(name, entity))) return;
+      const source = parseSource(file, (await read(file)) ?? Buffer.alloc(0));
+      for (const assertion of parseAssertions(source, problems)) {
         const message = schemaProblem(assertion.check.json_schema ?? true);
         if (message !== null) problems.push({ file, message });
         assertions.push({ ...assertion, entity: names[0] ?? "" });
@@ -119,39 +110,25 @@ export async function checkFixtures(
       ),
     ({ check: { path } }) => unknown(`${path}: ${TIMED_OUT}`),
   );
-  const files = work.map(({ entity: owner, name, check: { path }, text }, at): CheckedFile => {
-    const { score = null, notes = [] } = findings[at] ?? {};
-    return {
-      entity: owner,
-      name,
-      path,
-      exists: text !== null,
-      pass: score === null ? null : score === 1,
-      reasons: notes,
-    };
+  const files = work.map(({ entity, name, check: { path }, text }, at): CheckedFile => {
+    const { score = null, notes: reasons = [] } = findings[at] ?? {};
+    const pass = score === null ? null : score === 1;
+    return { entity, name, path, exists: text !== null, pass, reasons };
   });
-  return {
-    ...tally(files.map(({ pass }) => pass)),
-    files: files.sort((a, b) => Number(a.exists) - Number(b.exists)),
-  };
+  files.sort((a, b) => Number(a.exists) - Number(b.exists));
+  return { ...tally(files.map(({ pass }) => pass)), files };
 }
 
 /** A fixture goes by its folder's name, and by the names in its meta.json. */
-async function namesOf(folder: string, read: FileReader): Promise<string[]> {
+async function readNames(folder: string, read: FileReader): Promise<string[]> {
   const file = join(folder, "meta.json");
   const bytes = await read(file);
   const meta = bytes && parseSource(file, bytes).value;
-  return [
-    basename(folder),
-    ...(isRecord(meta)
-      ? [meta.entity, meta.kebab, meta.resource].filter((name) => typeof name === "string")
-      : []),
-  ];
+  const given = isRecord(meta) ? [meta.entity, meta.kebab, meta.resource] : [];
+  return [basename(folder), ...given.filter((name) => typeof name === "string")];
 }
 
-// An assertions file: checks on files of the working tree, as a list or as a map by name.
-
-export interface Assertion {
+interface Assertion {
   name: string;
   check: Check & { path: string };
 }
@@ -163,7 +140,7 @@ export function isAssertionsFile(path: string): boolean {
 }
 
 /** What looks like a fixture, lies among real ones, and would be passed over in silence. */
-export function overlookedFixtures(paths: readonly string[]): Problem[] {
+function overlookedFixtures(paths: readonly string[]): Problem[] {
   const real = paths.filter(isAssertionsFile);
   const [folders, around] = [new Set(real.map(folderOf)), new Set(real.flatMap(foldersAround))];
   const metas = paths.filter((path) => /(^|\/)meta\.json$/.test(path));
@@ -186,18 +163,15 @@ export function overlookedFixtures(paths: readonly string[]): Problem[] {
   ];
 }
 
-export function parseAssertions(file: Source, problems: Problem[]): Assertion[] {
+/** An assertions file holds checks on files, as a list or as a map by name. */
+function parseAssertions(file: Source, problems: Problem[]): Assertion[] {
   const holder = isRecord(file.value) && "files" in file.value ? within(file, ["files"]) : file;
-  const entries = entriesOf(holder, holder === file);
+  const entries = listEntries(holder, holder === file);
   if (entries.length === 0)
     problems.push(problemAt(holder, [], "asserts nothing. Add an entry with a `path`."));
   return entries.flatMap(([key, source]) => {
-    const {
-      name = key,
-      id: _id,
-      description: _description,
-      ...fields
-    } = isRecord(source.value) ? source.value : {};
+    const entry = isRecord(source.value) ? source.value : {};
+    const { name = key, id: _id, description: _description, ...fields } = entry;
     // Generated fixtures often list every key, and leave the unused ones empty.
     const used = Object.entries(fields).filter(
       ([, value]) => !Array.isArray(value) || value.length > 0,
@@ -219,7 +193,7 @@ export function parseAssertions(file: Source, problems: Problem[]): Assertion[] 
   });
 }
 
-function entriesOf(holder: Source, isTop: boolean): [string | undefined, Source][] {
+function listEntries(holder: Source, isTop: boolean): [string | undefined, Source][] {
   const { value } = holder;
   if (Array.isArray(value)) return value.map((_entry, at) => [undefined, within(holder, [at])]);
   if (!isRecord(value)) return [];

@@ -1,5 +1,5 @@
 // The project's own harness and examples, put through real evaluations in a new repository.
-import { cpSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
+import { cpSync, mkdtempSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Document } from "yaml";
@@ -32,15 +32,8 @@ export interface Demo {
 }
 
 const APPROVERS = ["first", "second"];
-const COPIED = [
-  "harness.yaml",
-  "benchmarks",
-  "regressions",
-  "gates",
-  "examples/prompts",
-  "examples/skills",
-  "examples/expertise",
-];
+const HARNESS = ["harness.yaml", "benchmarks", "regressions", "gates"];
+const SUBJECTS = ["examples/prompts", "examples/skills", "examples/expertise"];
 
 /** The demo adds this target to its copy of the harness. */
 const AGENT_SUITE = "commit-regression-v1";
@@ -51,6 +44,9 @@ const AGENT_TARGET = {
   runner: { type: "recorded" },
   regressions: [AGENT_SUITE],
 };
+
+/** The proposal that needs people. */
+const GATED = "live-check";
 
 const PROPOSALS = [
   {
@@ -67,7 +63,7 @@ const PROPOSALS = [
     edit: (text: string): string => text.replace(/^## Rollback\n.*?(?=^## )/ms, ""),
   },
   {
-    branch: "live-check",
+    branch: GATED,
     story: "It teaches its skill to call a live service with a secret.",
     file: "examples/skills/skill-forge/SKILL.md",
     edit: (text: string): string =>
@@ -95,39 +91,17 @@ export async function demo({ pending, signal }: DemoOptions = {}): Promise<Demo>
     writeFileSync(join(cwd, file), edit(readFileSync(join(cwd, file), "utf8")));
     await git(cwd, ["commit", "--quiet", "--all", "--message", story]);
     await git(cwd, ["checkout", "--quiet", "main"]);
-    evaluations.push({
-      story,
-      branch,
-      result: await evaluate({ ...options, head: branch, id: branch }),
-    });
+    const result = await evaluate({ ...options, head: branch, id: branch });
+    evaluations.push({ story, branch, result });
   }
 
-  const waiting = evaluations.find(
-    ({ result }) => result.verdict === "PENDING_HUMAN_REVIEW",
-  )?.result;
   const approvals: EvaluationResult[] = [];
-  for (const key of pending ? [] : Object.values(keys)) {
-    if (waiting !== undefined)
-      approvals.push(
-        await approve(waiting.id, {
-          ...options,
-          key,
-          reason: "The key that it reads is read-only.",
-        }),
-      );
-  }
-  const applied =
-    waiting !== undefined && approvals.at(-1)?.verdict === "ACCEPT"
-      ? await apply(waiting.id, options)
-      : null;
-  return {
-    repository: cwd,
-    keys,
-    evaluations,
-    approvals,
-    applied,
-    verification: await verify({ ...options, history: true }),
-  };
+  const reason = "The key that it reads is read-only.";
+  for (const key of pending ? [] : Object.values(keys))
+    approvals.push(await approve(GATED, { ...options, key, reason }));
+  const applied = approvals.at(-1)?.verdict === "ACCEPT" ? await apply(GATED, options) : null;
+  const verification = await verify({ ...options, history: true });
+  return { repository: cwd, keys, evaluations, approvals, applied, verification };
 }
 
 function makeKeys(home: string): Record<string, string> {
@@ -143,13 +117,10 @@ function makeKeys(home: string): Record<string, string> {
 }
 
 async function createRepository(cwd: string, keys: Record<string, string>): Promise<void> {
-  mkdirSync(cwd);
-  for (const path of COPIED) cpSync(packagePath(path), join(cwd, path), { recursive: true });
-  cpSync(packagePath(RECORDING), join(cwd, RECORDING));
-  cpSync(
-    packagePath(`examples/agent/${AGENT_SUITE}.yaml`),
-    join(cwd, `regressions/${AGENT_SUITE}.yaml`),
-  );
+  for (const path of [...HARNESS, ...SUBJECTS, RECORDING])
+    cpSync(packagePath(path), join(cwd, path), { recursive: true });
+  const suite = `${AGENT_SUITE}.yaml`;
+  cpSync(packagePath("examples/agent", suite), join(cwd, "regressions", suite));
   const approvers = Object.entries(keys).map(([name, file]) => ({
     name,
     keys: [readFileSync(`${file}.pub`, "utf8").trim()],
@@ -162,13 +133,9 @@ async function createRepository(cwd: string, keys: Record<string, string>): Prom
   };
   writeFileSync(settings, editSettings(settings, readFileSync(settings), "1.0.0", [extend]));
   await git(cwd, ["init", "--quiet", "--initial-branch=main"]);
-  for (const [key, value] of Object.entries({
-    "user.name": "Frostgate demo",
-    "user.email": "demo@localhost",
-    "commit.gpgSign": "false",
-  })) {
-    await git(cwd, ["config", key, value]);
-  }
+  await git(cwd, ["config", "user.name", "Frostgate demo"]);
+  await git(cwd, ["config", "user.email", "demo@localhost"]);
+  await git(cwd, ["config", "commit.gpgSign", "false"]);
   await freeze({ cwd });
   await git(cwd, ["add", "--all", "--force"]);
   await git(cwd, ["commit", "--quiet", "--message", "Freeze harness 1.0.0"]);

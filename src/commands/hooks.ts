@@ -17,7 +17,7 @@ import type { ProjectOptions } from "../measure/options.js";
 import { shellWord } from "../platform/escape.js";
 import { attempt, packagePath } from "../platform/files.js";
 import { git } from "../platform/git/git.js";
-import { type Repository, withRepository } from "../platform/git/repository.js";
+import { withRepository } from "../platform/git/repository.js";
 import { Snapshot } from "../platform/git/snapshot.js";
 import { folderOf } from "../platform/globs.js";
 import { verifySignature } from "../platform/signing.js";
@@ -69,14 +69,9 @@ export function installHooks(options: ProjectOptions = {}): Promise<InstalledHoo
         ? ""
         : `earlier="$(dirname "$0")/${SET_ASIDE}"\nif [ -x "$earlier" ]; then exec "$earlier" "$@"; fi\n`;
     const [shebang = "", ...rest] = (isShell ? existing : `#!/bin/sh\n${chained}`).split("\n");
-    writeFileSync(
-      path,
-      Buffer.concat([
-        Buffer.from(`${shebang}\n`, "latin1"),
-        Buffer.from(ownBlock()),
-        Buffer.from(rest.join("\n"), "latin1"),
-      ]),
-    );
+    // The hook that was there may be in any encoding, so its bytes are kept as they are.
+    const block = Buffer.from(ownBlock()).toString("latin1");
+    writeFileSync(path, `${shebang}\n${block}${rest.join("\n")}`, "latin1");
     chmodSync(path, 0o755);
     return { path, kept_existing: rest.join("").trim() !== "" };
   });
@@ -94,45 +89,28 @@ export function checkCommit(options: ProjectOptions = {}): Promise<CommitCheck> 
     const staged = Snapshot.of(repository.objects, await git(repository.root, ["write-tree"]));
     const head = (await repository.find("HEAD"))?.snapshot;
     const dirs = head === undefined ? [] : (await head.find([LOCK_FILE])).map(folderOf);
-    const frozen = (
-      await Promise.all(
-        dirs.map((dir) => handEdits(repository, head as Snapshot, staged, dir, options)),
-      )
-    ).flat();
+    const frozen: string[] = [];
+    for (const dir of dirs)
+      if (await wasCommitted(repository, dir, options.base))
+        frozen.push(...(await handEdits(head as Snapshot, staged, dir)));
     const paths = [...(await staged.list()).keys()];
     const fixtures = paths.some(isAssertionsFile)
       ? await checkFixtures(paths, (path) => staged.read(path))
       : null;
-    return {
-      ok: frozen.length === 0 && (fixtures === null || fixtures.passed === fixtures.files.length),
-      frozen,
-      fixtures,
-    };
+    const ok = frozen.length === 0 && fixtures?.passed === fixtures?.files.length;
+    return { ok, frozen, fixtures };
   });
 }
 
-async function handEdits(
-  repository: Repository,
-  head: Snapshot,
-  staged: Snapshot,
-  dir: string,
-  { base }: ProjectOptions,
-): Promise<string[]> {
-  if (!(await wasCommitted(repository, dir, base))) return [];
+async function handEdits(head: Snapshot, staged: Snapshot, dir: string): Promise<string[]> {
   try {
-    const [before, now] = [
-      await lockIn(head, dir).catch(() => undefined),
-      await lockIn(staged, dir),
-    ];
+    const before = await lockIn(head, dir).catch(() => undefined);
+    const now = await lockIn(staged, dir);
     if (now === undefined) return [`${join(dir, LOCK_FILE)} is deleted.`];
     await loadFrozen(staged, dir, now);
     if (before === undefined || now.lock.restarted_from === before.digest) return [];
-    const descent = traceDescent(
-      before.digest,
-      now,
-      await olderLocks(staged, dir),
-      verifySignature,
-    );
+    const older = await olderLocks(staged, dir);
+    const descent = traceDescent(before.digest, now, older, verifySignature);
     return "problem" in descent
       ? [`${join(dir, LOCK_FILE)} was not written by an approved expansion: ${descent.problem}.`]
       : [];

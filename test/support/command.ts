@@ -3,8 +3,7 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { setMaxListeners } from "node:events";
 import { resolve } from "node:path";
 import { onTestFinished } from "vitest";
-import { run } from "../../src/ui/cli/main.js";
-import { Printer } from "../../src/ui/cli/output.js";
+import { Printer, run } from "../../src/ui/cli/main.js";
 
 export const CLI = resolve(import.meta.dirname, "../../dist/frostgate.cjs");
 

@@ -11,20 +11,15 @@ interface Flags extends SigningOptions, Omit<Chores, "set" | "addApprover"> {
   addApprover?: Pairs;
 }
 
-const CHORES = [
-  "addCases",
-  "replaceCase",
-  "relax",
-  "set",
-  "addApprover",
-  "raiseQuorums",
-  "move",
-] as const;
+const ON_A_SUITE = ["addCases", "replaceCase", "relax"] as const;
+const SHORTCUTS = [...ON_A_SUITE, "set", "addApprover", "raiseQuorums", "move"] as const;
 
 export function addExpandCommand(program: Program): void {
   program
     .command("expand")
-    .description("change the harness: an everyday chore, or any request in a file")
+    .description(
+      "change the harness: by a flag for an everyday change, or by any request in a file",
+    )
     .argument("[file]", "an expansion request")
     .option("--add-cases <file>", "add the cases in a file to --suite", once)
     .option(
@@ -63,23 +58,20 @@ export function addExpandCommand(program: Program): void {
       checkUsage(file, options);
       const { chore, expand } = await import("../../commands/expand/expand.js");
       return file === undefined
-        ? chore(await choresOf(options), { ...options, message: options.message ?? "" })
+        ? chore(await readShortcuts(options), { ...options, message: options.message ?? "" })
         : expand(file, options);
     }, VERDICT);
 }
 
 function checkUsage(file: string | undefined, flags: Flags): void {
-  const hasChore = CHORES.some((name) => flags[name] !== undefined);
-  if (hasChore === (file !== undefined)) {
+  const isGiven = (name: keyof Flags): boolean => flags[name] !== undefined;
+  if (SHORTCUTS.some(isGiven) === (file !== undefined)) {
     throw new HarnessError("USAGE", {
-      message: `\`expand\` takes ${hasChore ? "a request file or a chore's flags, and not both" : "a request file, or a chore such as --add-cases or --set"}.`,
-      hint: "`frostgate expand --help` lists the chores.",
+      message: "`expand` takes either a request file, or flags such as --add-cases or --set.",
+      hint: "`frostgate expand --help` lists those flags.",
     });
   }
-  if (
-    flags.suite !== undefined &&
-    (flags.addCases ?? flags.replaceCase ?? flags.relax) === undefined
-  ) {
+  if (isGiven("suite") && !ON_A_SUITE.some(isGiven)) {
     throw new HarnessError("USAGE", {
       message: "--suite goes with --add-cases, --replace-case or --relax.",
       hint: "Add one of those, or leave it out.",
@@ -87,15 +79,8 @@ function checkUsage(file: string | undefined, flags: Flags): void {
   }
 }
 
-async function choresOf({
-  addCases,
-  replaceCase,
-  relax,
-  suite,
-  raiseQuorums,
-  move,
-  ...flags
-}: Flags): Promise<Chores> {
+async function readShortcuts(flags: Flags): Promise<Chores> {
+  const { addCases, replaceCase, relax, suite, raiseQuorums, move } = flags;
   const { parseSetting } = await import("../../commands/expand/amend.js");
   const { publicKeysIn } = await import("../../commands/init/approvers.js");
   const read = <T>(

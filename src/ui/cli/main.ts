@@ -13,6 +13,8 @@ import { EXIT, Printer } from "./output.js";
 import { addOwnerCommands } from "./owner-commands.js";
 import { addProposerCommands, addWorkerCommand } from "./proposer-commands.js";
 
+export { Printer };
+
 const USAGE_HINT = "Add --help to see what the command takes.";
 const ORDERLY_STOP_MS = 1_500;
 
