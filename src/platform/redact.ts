@@ -94,6 +94,12 @@ export function secretsIn(value: unknown): string[] {
   return [...found];
 }
 
+/** For tests, where one process stands in for many and must not know more than each would. */
+export function forgetSecrets(): void {
+  for (const each of [known, byEnding, runs]) each.clear();
+  lastPairs.fill(0);
+}
+
 export function knowsSecrets(): boolean {
   return known.size > 0;
 }

@@ -3,6 +3,7 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { setMaxListeners } from "node:events";
 import { resolve } from "node:path";
 import { onTestFinished } from "vitest";
+import { forgetSecrets } from "../../src/platform/redact.js";
 import { Printer, run } from "../../src/ui/cli/main.js";
 
 export const CLI = resolve(import.meta.dirname, "../../dist/frostgate.cjs");
@@ -42,6 +43,7 @@ export async function runHere(args: string[], { cwd, env, shift = 0 }: Setting):
       output[name] += text;
     },
   });
+  forgetSecrets();
   const { now } = Date;
   const restore = enter(cwd, env, () => now() + shift);
   const stopping = new AbortController();

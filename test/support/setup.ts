@@ -1,4 +1,8 @@
-// Test files share a process, so none may leave a clock of its own behind.
+// Test files share a process, so no test may leave its clock or its secrets behind.
 import { afterEach, vi } from "vitest";
+import { forgetSecrets } from "../../src/platform/redact.js";
 
-afterEach(() => void vi.useRealTimers());
+afterEach(() => {
+  vi.useRealTimers();
+  forgetSecrets();
+});
