@@ -91,7 +91,7 @@ export class Forecaster {
         return { subjects: [{ ...subject, ...sides }], spent: { calls: paid, cost: 0 } };
       },
     });
-    const { problems, firings } = decide(situation).assessment;
+    const { problems, firings } = decide(situation);
     return { obstacle: problems[0] ?? firings[0]?.evidence[0]?.text, calls };
   }
 

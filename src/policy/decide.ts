@@ -2,27 +2,28 @@ import type { SubjectRecord } from "../domain/entry.js";
 import { EVIDENCE_GATE, type GateEvidence, type GateTerms, termsOf } from "../domain/gate.js";
 import { isAdaptive } from "../domain/harness.js";
 import { shellWord } from "../platform/escape.js";
-import { figureBeside, plural, someOf } from "../platform/words.js";
+import { figureBeside, plural } from "../platform/words.js";
 import { isFrozen } from "../subjects/placed.js";
+import type { Firing, Ruling } from "./assessment.js";
 import { missesClearly, sureLevel } from "./certainty.js";
 import { findDoubts, unsureScores } from "./doubts.js";
-import type { Assessment, Firing } from "./evaluation.js";
 import { allowedMovement, movesOf } from "./gates/conditions/movement.js";
 import { usageBySide } from "./gates/conditions/usage.js";
 import { testGate } from "./gates/conditions.js";
 import { luckDoubts } from "./retries/guard.js";
+import { countPasses } from "./scoring/confidence.js";
 import {
   keyOf,
   type Metric,
   metricStatus,
   metricsWith,
+  nameTests,
   type Scored,
   statusOfAll,
   testsWith,
 } from "./scoring/score.js";
-import type { ScoredSituation } from "./situation.js";
-import { type Facts, guardOf, type Situation } from "./situation.js";
-import { countOf, summarise } from "./summarise.js";
+import { type Facts, guardOf, type ScoredSituation, type Situation } from "./situation.js";
+import { summarise } from "./summarise.js";
 import { scoreSubjects } from "./test-status.js";
 
 export const REASONS = {
@@ -32,61 +33,42 @@ export const REASONS = {
   passed: "All checks passed",
 } as const;
 
+interface Rejection {
+  reason: string;
+  findProblems(situation: ScoredSituation): string[];
+}
+
+/** The first that finds a problem gives the reason. A change that none rejects meets the gates. */
+const REJECTIONS: readonly Rejection[] = [
+  { reason: REASONS.frozen, findProblems: frozenFiles },
+  { reason: REASONS.regression, findProblems: failedTests },
+  { reason: REASONS.minimum, findProblems: missedMinimums },
+];
+
 const MOST_EVIDENCE = 100;
 const MOST_NOTES = 10;
 
-export interface Ruling {
-  assessment: Assessment;
-  gates: GateTerms[];
-  /** Whether it is held because its scores could be luck, which makes it a failed try. */
-  luck: boolean;
-  /** What the archive remembers of each subject, in the order of the situation's. */
-  subjects: Pick<SubjectRecord, "scores" | "sure" | "missed" | "failed">[];
-}
-
 /** The verdict: a pure function of the rules, the harness, the results and what the archive holds. */
-export function decide(situation: Situation): Ruling {
-  const { facts } = situation;
-  const scored = scoreSubjects(situation);
+export function decide(unscored: Situation): Ruling {
+  const scored = scoreSubjects(unscored);
+  const situation = { ...unscored, scored };
+  const { harness, facts, subjects } = situation;
   const isRevert = situation.reverts !== undefined;
-  const frozen = facts.expansion === null ? facts.files.filter(isFrozen).map(frozenProblem) : [];
-  const regressions = scored.flatMap((each) => regressionProblems(each, isRevert));
-  const minimums = scored.flatMap((each) => minimumProblems(each, isRevert));
+  const problems = REJECTIONS.map(({ findProblems }) => findProblems(situation));
+  const rejection = REJECTIONS[problems.findIndex((found) => found.length > 0)];
   const luck = isRevert ? [] : luckDoubts(guardOf(situation), scored);
-  const fired = facts.files.some(isFrozen) ? [] : fireGates({ ...situation, scored }, luck);
-
-  // The first rule that applies decides.
-  const outcomes = [
-    { applies: frozen.length > 0, verdict: "REJECT", reason: REASONS.frozen },
-    { applies: regressions.length > 0, verdict: "REJECT", reason: REASONS.regression },
-    { applies: minimums.length > 0, verdict: "REJECT", reason: REASONS.minimum },
-    {
-      applies: fired.length > 0,
-      verdict: "PENDING_HUMAN_REVIEW",
-      reason: `Requires approval: ${fired.map(({ terms }) => terms.id).join(", ")}`,
-    },
-  ] as const;
-  const { verdict, reason } =
-    outcomes.find(({ applies }) => applies) ??
-    ({ verdict: "ACCEPT", reason: REASONS.passed } as const);
-
-  const problems = [...frozen, ...regressions, ...minimums];
-  const usage = usageBySide(situation.subjects);
-  const firings = fired.map(({ firing }) => firing);
+  const fired = facts.files.some(isFrozen) ? [] : fireGates(situation, luck);
   return {
-    assessment: {
-      verdict,
-      reason,
-      problems,
-      notes: [...notesOn(facts), ...scored.flatMap(mustPassNotes)],
-      ...summarise(scored),
-      firings,
-      ...(usage && { usage_by_side: usage }),
-      ...(situation.harness.settings.sandbox === false && { sandbox: false }),
-    },
-    gates: fired.map(({ terms }) => terms),
-    luck: luck.length > 0 || (!isRevert && isHeldOnNoise({ ...situation, scored })),
-    subjects: situation.subjects.map((subject) =>
+    ...verdictFor(rejection, fired),
+    problems: problems.flat(),
+    notes: [...notesOn(facts), ...scored.flatMap(mustPassNotes)],
+    ...summarise(scored),
+    firings: fired.map(({ id, trigger, evidence }) => ({ id, trigger, evidence })),
+    usage_by_side: usageBySide(subjects),
+    ...(harness.settings.sandbox === false && { sandbox: false }),
+    gates: fired.map(termsOf),
+    luck: luck.length > 0 || (!isRevert && isHeldOnNoise(situation)),
+    subjects: subjects.map((subject) =>
       remember(
         scored.filter(({ of }) => of === subject),
         allowedMovement(situation),
@@ -95,10 +77,56 @@ export function decide(situation: Situation): Ruling {
   };
 }
 
-function fireGates(
-  situation: ScoredSituation,
-  luck: readonly GateEvidence[],
-): { terms: GateTerms; firing: Firing }[] {
+function verdictFor(
+  rejection: Rejection | undefined,
+  fired: readonly Firing[],
+): Pick<Ruling, "verdict" | "reason"> {
+  if (rejection !== undefined) return { verdict: "REJECT", reason: rejection.reason };
+  if (fired.length === 0) return { verdict: "ACCEPT", reason: REASONS.passed };
+  const reason = `Requires approval: ${fired.map(({ id }) => id).join(", ")}`;
+  return { verdict: "PENDING_HUMAN_REVIEW", reason };
+}
+
+function frozenFiles({ facts }: Situation): string[] {
+  if (facts.expansion !== null) return [];
+  return facts.files
+    .filter(isFrozen)
+    .map(
+      ({ path, zone }) =>
+        `${path} is ${zone === "harness" ? "part of the frozen harness" : "protected"}`,
+    );
+}
+
+/** A revert is held only to the tests and minimums that today's base passes. */
+function failedTests({ scored, reverts }: ScoredSituation): string[] {
+  return scored.flatMap(({ suite, of, baseline, tests }) => {
+    const failed = suite.cases.filter(
+      (_test, at) => tests[at] === "FAIL" && (reverts === undefined || baseline?.cases[at]?.pass),
+    );
+    if (failed.length === 0) return [];
+    return `${of.subject} fails ${plural(failed.length, "test")} of ${suite.id}${nameTests(suite, failed)}`;
+  });
+}
+
+function missedMinimums({ scored: all, reverts }: ScoredSituation): string[] {
+  return all.flatMap((scored) => {
+    const { suite, baseline, candidate, of } = scored;
+    // A revert takes no more attempts, so a noisy miss must be clear as it stands.
+    const rejectsRevert = (metric: string): boolean =>
+      baseline !== null &&
+      metricStatus({ ...scored, candidate: baseline }, metric) === "PASS" &&
+      (!isAdaptive(of.target) || missesClearly(scored));
+    return metricsWith(scored, "FAIL")
+      .filter((metric) => reverts === undefined || rejectsRevert(metric))
+      .map((metric) => {
+        const minimum = suite.minimums.get(metric) ?? null;
+        const value = figureBeside(candidate.metrics.get(metric)?.value ?? null, minimum);
+        return `${of.subject} scores ${value} on ${metric} of ${suite.id}, below the minimum of ${minimum}`;
+      });
+  });
+}
+
+function fireGates(situation: ScoredSituation, luck: GateEvidence[]): (GateTerms & Firing)[] {
   const gates = [
     ...situation.harness.gates.map((gate) => ({ ...gate, evidence: testGate(gate, situation) })),
     {
@@ -112,13 +140,10 @@ function fireGates(
   ];
   return gates
     .filter(({ evidence }) => evidence.length > 0)
-    .map((gate) => {
-      const rest = gate.evidence.length - MOST_EVIDENCE;
-      const evidence = [
-        ...gate.evidence.slice(0, MOST_EVIDENCE),
-        ...(rest > 0 ? [{ text: `and ${rest} more` }] : []),
-      ];
-      return { terms: termsOf(gate), firing: { id: gate.id, trigger: gate.trigger, evidence } };
+    .map(({ evidence, ...gate }) => {
+      const rest = evidence.length - MOST_EVIDENCE;
+      const more = rest > 0 ? [{ text: `and ${rest} more` }] : [];
+      return { ...gate, evidence: [...evidence.slice(0, MOST_EVIDENCE), ...more] };
     });
 }
 
@@ -142,7 +167,7 @@ function isHeldOnNoise(situation: ScoredSituation): boolean {
 function mustPassNotes({ of, suite, baseline, tests }: Scored): string[] {
   if (!isAdaptive(of.target) || baseline === null) return [];
   const failed = suite.cases.flatMap(({ id, mustPass }, at) =>
-    mustPass && tests[at] === "FAIL" ? [{ id, ...countOf(baseline.cases[at]?.attempts) }] : [],
+    mustPass && tests[at] === "FAIL" ? [{ id, ...countPasses(baseline.cases[at]?.attempts) }] : [],
   );
   if (suite.holdout)
     return failed.some(({ passes, attempts }) => passes < attempts)
@@ -157,38 +182,6 @@ function mustPassNotes({ of, suite, baseline, tests }: Scored): string[] {
         : "";
     return `The base passes ${id} in ${passes} of ${plural(attempts, "attempt")}.${advice}`;
   });
-}
-
-function frozenProblem({ path, zone }: Facts["files"][number]): string {
-  return `${path} is ${zone === "harness" ? "part of the frozen harness" : "protected"}`;
-}
-
-/** A revert is held only to the tests and minimums that today's base passes. */
-function regressionProblems(scored: Scored, isRevert: boolean): string[] {
-  const { suite, of, baseline, tests } = scored;
-  const ids = suite.cases
-    .filter((_test, at) => tests[at] === "FAIL" && (!isRevert || baseline?.cases[at]?.pass))
-    .map(({ id }) => id);
-  if (ids.length === 0) return [];
-  return [
-    `${of.subject} fails ${plural(ids.length, "test")} of ${suite.id}${suite.holdout ? "" : `: ${someOf(ids)}`}`,
-  ];
-}
-
-function minimumProblems(scored: Scored, isRevert: boolean): string[] {
-  const { suite, baseline, candidate, of } = scored;
-  // A revert takes no more attempts, so a noisy miss must be clear as it stands.
-  const rejectsRevert = (metric: string): boolean =>
-    baseline !== null &&
-    metricStatus({ ...scored, candidate: baseline }, metric) === "PASS" &&
-    (!isAdaptive(of.target) || missesClearly(scored));
-  return metricsWith(scored, "FAIL")
-    .filter((metric) => !isRevert || rejectsRevert(metric))
-    .map((metric) => {
-      const minimum = suite.minimums.get(metric) ?? null;
-      const value = figureBeside(candidate.metrics.get(metric)?.value ?? null, minimum);
-      return `${of.subject} scores ${value} on ${metric} of ${suite.id}, below the minimum of ${minimum}`;
-    });
 }
 
 function notesOn({ expansion, files }: Facts): string[] {

@@ -1,88 +1,41 @@
-// The result of an evaluation. Its keys are those of `--format json`.
-
-import type { Verdict } from "../domain/entry.js";
-import type { GateEvidence } from "../domain/gate.js";
+// An archived evaluation as it stands now. Its keys are those of `--format json`, and the terminal,
+// Markdown, JUnit, the page and MCP all show this one result.
 import type { Criterion } from "../domain/suite.js";
-import type { Decision, GateStanding, Review } from "./reviews/review.js";
-import type { Comparison } from "./scoring/compare.js";
-import type { Interval } from "./scoring/confidence.js";
-import type { Outcome, Stability, Tally } from "./scoring/outcome.js";
-import type { Status } from "./scoring/score.js";
-import type { Audit, FileFacts } from "./situation.js";
+import type { FileDiff } from "../platform/git/diff.js";
+import { unique } from "../platform/words.js";
+import type { Assessment, CaseResult, Firing, Scores, SuiteResult } from "./assessment.js";
+import {
+  type Decision,
+  type GateStanding,
+  isStale,
+  missedDeadlines,
+  type Review,
+  type Standing,
+  standingOf,
+} from "./reviews/review.js";
+import type { Audit, Facts, FileFacts } from "./situation.js";
 
-export type { Interval };
-
-export interface CaseResult {
-  case: string;
-  subject: string;
-  pass: Outcome;
-  /** Absent when the subject is new. */
-  baseline?: Outcome;
-  /** Present when there was more than one. */
-  attempts?: readonly Outcome[];
-  /** The baseline's attempts, when there was more than one. */
-  baseline_attempts?: readonly Outcome[];
-  /** Where cases are measured until sure: how it was shown to differ from the baseline. */
-  change?: "regressed" | "fixed";
-  /** It both passed and failed on one side, and the sides were not shown to differ. */
-  flaky?: boolean;
-  /** Its score on each dimension, and on its qualities. `baseline` is absent for a new subject. */
-  scores?: Record<string, { baseline?: number | null; candidate: number | null }>;
-  /** Each miss, in words. */
-  reasons?: readonly string[];
+/** What an evaluation saw, and what the rules made of it. */
+export interface Report {
+  base: { ref: string; commit: string };
+  /** The proposer's own words. They decide nothing. */
+  rationale: string[];
+  facts: Facts;
+  assessment: Assessment;
+  diff: FileDiff[];
+  /** The changed files that may hold holdout cases. Only an approver is shown their diff. */
+  secret_paths: string[];
+  usage: Usage;
+  expansion: Omit<ExpansionSummary, "steps"> | null;
 }
 
-interface SuiteResult extends Tally {
-  status: Status;
-  /** A holdout's cases, details and lists of ids are emptied for everyone but an approver. */
-  holdout: boolean;
-  comparison: Comparison;
-  stability: Stability;
-  cases: CaseResult[];
-}
-
-export interface MetricResult {
-  metric: string;
-  /** The subject that did worst on it. */
-  subject: string;
-  baseline: number | null;
-  candidate: number | null;
-  minimum: number | null;
-  status: Status;
-  /** Present where outputs vary. `difference` is the candidate less the baseline. */
-  intervals?: {
-    baseline: Interval | null;
-    candidate: Interval | null;
-    difference: Interval | null;
-  };
-  /** The mean attempts per case. Present where outputs vary. */
-  attempts?: { baseline: number | null; candidate: number };
-}
-
-export interface BenchmarkResult extends SuiteResult {
-  scores: Record<string, number | null>;
-  minimum_met: boolean | null;
-  metrics: MetricResult[];
-}
-
-export interface RegressionResult extends SuiteResult {
-  /** The tests that did not pass. `blocking` ones decide the suite's status. */
-  details: (CaseResult & { must_pass: boolean; blocking: boolean })[];
-}
-
-export interface ImprovementDelta {
-  baseline: number | null;
-  candidate: number | null;
-  delta: number | null;
-  significant: boolean;
-  p_value: number | null;
-  differing_cases: number;
-}
-
-export interface Firing {
-  id: string;
-  trigger: string;
-  evidence: GateEvidence[];
+export interface Usage {
+  /** Calls that this evaluation's measurements took, on runners that run something. */
+  calls: number;
+  input_tokens: number;
+  output_tokens: number;
+  /** In dollars, where it is known. */
+  cost?: number;
 }
 
 /** What a request would do to the harness. */
@@ -107,40 +60,17 @@ export interface ExpansionSummary {
   steps: { step: string; state: "done" | "failed" | "waiting" }[];
 }
 
-/** What the rules made of a change, before any person or deadline had a say. */
-export interface Assessment {
-  verdict: Verdict;
-  reason: string;
-  /** Everything that stands against the change, whichever rule decided. */
-  problems: string[];
-  notes: string[];
-  benchmarks: Record<string, BenchmarkResult>;
-  regressions: Record<string, RegressionResult>;
-  firings: Firing[];
-  improvement_delta: ImprovementDelta;
-  /** False when the harness runs its agents outside the sandbox. */
-  sandbox?: false;
-  /** What one attempt at every case takes on each side. Present where a runner reports it. */
-  usage_by_side?: { baseline: SideUsage | null; candidate: SideUsage };
+export interface BenchmarkResult extends Omit<SuiteResult, "id" | "kind"> {
+  scores: Record<string, number | null>;
+  minimum_met: boolean | null;
 }
 
-export interface SideUsage {
-  input_tokens: number;
-  output_tokens: number;
-  /** In dollars. Null unless the runner has a `price`, or reported one. */
-  cost: number | null;
+export interface RegressionResult extends Omit<SuiteResult, "id" | "kind" | "metrics"> {
+  /** The tests that did not pass. */
+  details: CaseResult[];
 }
 
-export interface Usage {
-  /** Calls that this evaluation's measurements took, on runners that run something. */
-  calls: number;
-  input_tokens: number;
-  output_tokens: number;
-  /** In dollars, where it is known. */
-  cost?: number;
-}
-
-export interface EvaluationResult extends Omit<Assessment, "firings"> {
+export interface EvaluationResult extends Omit<Assessment, "firings" | "suites"> {
   id: string;
   type: Review["type"];
   proposal_id: string;
@@ -152,6 +82,8 @@ export interface EvaluationResult extends Omit<Assessment, "firings"> {
   changes: FileFacts[];
   change_types: string[];
   rationale: string[];
+  benchmarks: Record<string, BenchmarkResult>;
+  regressions: Record<string, RegressionResult>;
   human_gates: {
     triggered: string[];
     pending: string[];
@@ -178,6 +110,125 @@ export interface EvaluationResult extends Omit<Assessment, "firings"> {
   applied: Review["applied"];
   usage: Usage;
   expansion: ExpansionSummary | null;
+}
+
+interface Viewpoint {
+  now: number;
+  /** The digest of the lock in force. */
+  lock: string | undefined;
+  /** Whether the reader may see holdout cases. */
+  reveal?: boolean | undefined;
+}
+
+export function present(
+  review: Review,
+  report: Report,
+  { now, lock, reveal = false }: Viewpoint,
+): EvaluationResult {
+  const standing = standingOf(review, now);
+  const { assessment, facts } = report;
+  const decisions = [review.decisions, review.unwitnessed].flatMap((list) =>
+    list.map(({ statement: _statement, signature: _signature, ...decision }) => ({
+      ...decision,
+      counted: list === review.decisions,
+    })),
+  );
+  const retired = report.expansion?.retired?.filter(({ holdout }) => reveal || !holdout);
+  return {
+    id: review.id,
+    type: review.type,
+    proposal_id: review.proposal_id,
+    proposer: review.proposer,
+    timestamp: review.time,
+    harness_version: review.harness_version,
+    verdict: standing.verdict,
+    reason: standing.reason,
+    problems: assessment.problems,
+    notes: assessment.notes,
+    base: report.base,
+    subjects: unique(review.subjects.map(({ subject }) => subject)),
+    changes: facts.files,
+    change_types: review.change_types,
+    rationale: report.rationale,
+    ...presentScores(assessment, reveal),
+    human_gates: {
+      triggered: standing.gates.map(({ id }) => id),
+      pending: standing.gates.filter(({ state }) => state === "open").map(({ id }) => id),
+      details: standing.gates.map((gate) => ({
+        trigger: "",
+        evidence: [],
+        ...assessment.firings.find(({ id }) => id === gate.id),
+        ...gate,
+      })),
+    },
+    ...(assessment.usage_by_side && { usage_by_side: assessment.usage_by_side }),
+    deadline: standing.deadline,
+    timed_out: standing.cause === "timed-out",
+    timeouts: missedDeadlines(review, now),
+    ...(review.reverts !== undefined && { reverts: review.reverts }),
+    resubmissions: review.resubmissions,
+    ...(assessment.sandbox === false && { sandbox: false }),
+    manual_review_required: standing.manualReviewRequired,
+    stale: isStale(review, lock),
+    replaced_by: review.replaced_by,
+    decisions,
+    audits: facts.audits,
+    applied: review.applied,
+    usage: report.usage,
+    expansion: report.expansion && {
+      ...report.expansion,
+      ...(retired && { retired }),
+      steps: expansionSteps(review, standing),
+    },
+  };
+}
+
+export function presentScores(
+  { suites, improvement_delta }: Scores,
+  reveal: boolean,
+): Pick<EvaluationResult, "benchmarks" | "regressions" | "improvement_delta"> {
+  const benchmarks: [string, BenchmarkResult][] = [];
+  const regressions: [string, RegressionResult][] = [];
+  for (const whole of suites) {
+    const { id, kind, metrics, ...suite } = whole.holdout && !reveal ? onlyTotals(whole) : whole;
+    if (kind === "regression") {
+      regressions.push([id, { ...suite, details: suite.cases.filter(({ pass }) => !pass) }]);
+      continue;
+    }
+    const scores = Object.fromEntries(metrics.map(({ metric, candidate }) => [metric, candidate]));
+    const minimum_met = suite.status === "UNKNOWN" ? null : suite.status === "PASS";
+    benchmarks.push([id, { scores, minimum_met, metrics, ...suite }]);
+  }
+  return {
+    benchmarks: Object.fromEntries(benchmarks),
+    regressions: Object.fromEntries(regressions),
+    improvement_delta,
+  };
+}
+
+function onlyTotals(suite: SuiteResult): SuiteResult {
+  const { comparison, stability } = suite;
+  return {
+    ...suite,
+    cases: [],
+    comparison: { regressed: [], fixed: [], missing: [], added: [], stable: comparison.stable },
+    stability: { ...stability, unstable: [] },
+  };
+}
+
+/** Conflicts are looked for at once, to spare the reviewer, and again when it is applied. */
+function expansionSteps(review: Review, { verdict, cause }: Standing): ExpansionSummary["steps"] {
+  const landed = review.applied === null ? "waiting" : "done";
+  const reviewed =
+    verdict === "ACCEPT" ? "done" : cause === "open" || cause === "rules" ? "waiting" : "failed";
+  return [
+    { step: "Submit the request", state: "done" },
+    { step: "A person reviews the justification", state: reviewed },
+    { step: "Check that nothing conflicts", state: cause === "rules" ? "failed" : "done" },
+    { step: "Add it to the harness", state: landed },
+    { step: "Raise the harness version", state: landed },
+    { step: "Write the CHANGELOG entry", state: landed },
+  ];
 }
 
 /** A result's suites by id, regression suites first. */

@@ -2,23 +2,18 @@
 import { EVIDENCE_GATE, type Gate } from "../domain/gate.js";
 import type { Harness } from "../domain/harness.js";
 import { canonicalJson } from "../platform/digest.js";
-import type { Ruling } from "./decide.js";
-import type { Assessment } from "./evaluation.js";
+import type { Assessment, Ruling } from "./assessment.js";
 import { conditionsIn } from "./gates/conditions.js";
 
 /** The gates of a ruling that the approvals of an earlier review of the same bytes still cover. */
 export function gatesCovered(harness: Harness, ruling: Ruling, earlier: Assessment): string[] {
-  const { assessment, luck } = ruling;
-  const suites = [
-    ...Object.values(assessment.benchmarks),
-    ...Object.values(assessment.regressions),
-  ];
+  const { suites, firings, luck } = ruling;
   if (!harness.settings.keep_approvals || suites.some(({ status }) => status !== "PASS")) return [];
   const scoreGates = [
     ...harness.gates.filter(readsResults).map(({ id }) => id),
     ...(luck ? [EVIDENCE_GATE.id] : []),
   ];
-  const others = assessment.firings.filter(({ id }) => !scoreGates.includes(id));
+  const others = firings.filter(({ id }) => !scoreGates.includes(id));
   const seen = new Set(earlier.firings.map(canonicalJson));
   return others.every((firing) => seen.has(canonicalJson(firing)))
     ? others.map(({ id }) => id)

@@ -39,7 +39,7 @@ describe("the verdict", async () => {
       candidate: side(after),
     };
     return ["REJECT", "PENDING_HUMAN_REVIEW", "ACCEPT"].indexOf(
-      decide(plainSituation(harness, [observed])).assessment.verdict,
+      decide(plainSituation(harness, [observed])).verdict,
     );
   };
 

@@ -6,6 +6,7 @@ import { LedgerState } from "../../src/ledger/state.js";
 import { historyFor } from "../../src/measure/archived-trials.js";
 import { measure } from "../../src/measure/loop.js";
 import { decide } from "../../src/policy/decide.js";
+import { presentScores } from "../../src/policy/evaluation.js";
 import { NO_FACTS, plainSituation } from "../../src/policy/situation.js";
 import { EVALUATION } from "./memory.js";
 
@@ -63,8 +64,8 @@ export class Simulation {
     );
     const ruling = decide(situation);
     this.record(ruling, sides);
-    if (ruling.assessment.verdict === "ACCEPT") this.base = sides.candidate;
-    return { ...ruling.assessment, attempts: calls / rates.length / 2, calls };
+    if (ruling.verdict === "ACCEPT") this.base = sides.candidate;
+    return { ...ruling, ...presentScores(ruling, true), attempts: calls / rates.length / 2, calls };
   }
 
   private draw(version: Version, ranges) {
@@ -84,7 +85,7 @@ export class Simulation {
     return calls;
   }
 
-  private record({ assessment, gates, luck, subjects: [remembered] }, { baseline, candidate }) {
+  private record({ verdict, gates, luck, subjects: [remembered] }, { baseline, candidate }) {
     const stored = (side) => {
       if (side === null) return null;
       this.stored.set(side.key, side.results);
@@ -102,7 +103,6 @@ export class Simulation {
       digest: candidate.key.padStart(16, "0"),
       time: new Date(this.now).toISOString(),
     };
-    const { verdict } = assessment;
     openReview(this.state, entry, {
       ...EVALUATION,
       lock: this.state.lock?.digest,

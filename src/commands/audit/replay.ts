@@ -23,11 +23,12 @@ import { canonicalJson } from "../../platform/digest.js";
 import { editsOf } from "../../platform/git/snapshot.js";
 import { verifySignature } from "../../platform/signing.js";
 import { plural } from "../../platform/words.js";
-import { decide, type Ruling } from "../../policy/decide.js";
+import type { Ruling } from "../../policy/assessment.js";
+import { decide } from "../../policy/decide.js";
+import type { Report } from "../../policy/evaluation.js";
 import { assessExpansion } from "../../policy/expansion/assess.js";
 import { gatesCovered } from "../../policy/kept-approvals.js";
 import { nextTrials } from "../../policy/next-trials.js";
-import type { Report } from "../../policy/present.js";
 import { type Review, standingOf } from "../../policy/reviews/review.js";
 import type { Situation } from "../../policy/situation.js";
 import { loadArchivedHarness } from "../project/harness.js";
@@ -136,7 +137,7 @@ async function replayProposal(replaying: Replaying): Promise<Outcome> {
   };
   const end = { ...start, ...source.upTo(Infinity) };
   const ruling = decide(end);
-  const { assessment, gates, subjects } = ruling;
+  const { verdict, reason, gates, subjects } = ruling;
 
   // A fixed number of attempts leaves no choice of when to stop.
   const differences = targets.some(isAdaptive)
@@ -169,7 +170,7 @@ async function replayProposal(replaying: Replaying): Promise<Outcome> {
     }
   }
   const regraded = batchesOf(review).every(({ outputs }) => evidence.has(outputs));
-  return { verdict: assessment.verdict, reason: assessment.reason, gates, differences, regraded };
+  return { verdict, reason, gates, differences, regraded };
 }
 
 /**
@@ -178,7 +179,7 @@ async function replayProposal(replaying: Replaying): Promise<Outcome> {
  */
 function stoppingDifferences(stop: Situation, end: Situation, rounds: number): string[] {
   const rank = (situation: Situation): number =>
-    ["REJECT", "PENDING_HUMAN_REVIEW", "ACCEPT"].indexOf(decide(situation).assessment.verdict);
+    ["REJECT", "PENDING_HUMAN_REVIEW", "ACCEPT"].indexOf(decide(situation).verdict);
   const when = nextTrials(end).length > 0 ? "later" : rank(end) > rank(stop) ? "sooner" : undefined;
   return when === undefined
     ? []

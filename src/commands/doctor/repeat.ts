@@ -123,7 +123,7 @@ function compareRuns(
       .map((baseline) => {
         const { problems, firings } = decide(
           plainSituation(harness, [{ ...subject, baseline, candidate }]),
-        ).assessment;
+        );
         return problems[0] ?? firings[0]?.evidence[0]?.text;
       }),
   );

@@ -5,11 +5,12 @@ import { holdoutPaths } from "../../domain/harness.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import { packReport } from "../../ledger/archive/records.js";
 import { sumUsage } from "../../measure/budget.js";
-import { decide, type Ruling } from "../../policy/decide.js";
+import type { Ruling } from "../../policy/assessment.js";
+import { decide } from "../../policy/decide.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
+import { present, type Report } from "../../policy/evaluation.js";
 import { gatesCovered } from "../../policy/kept-approvals.js";
 import { nextTrials } from "../../policy/next-trials.js";
-import { present, type Report } from "../../policy/present.js";
 import { canLend } from "../../policy/reviews/kept.js";
 import { quorumNotes } from "../../policy/reviews/quorum.js";
 import { type Review, standingOf } from "../../policy/reviews/review.js";
@@ -40,7 +41,7 @@ export async function conclude(
   const situation = situationOf(transaction, submission, observations.facts, journals);
   if (nextTrials(situation).length > 0) return { situation };
   const ruling = decide(situation);
-  const { assessment, gates, luck } = ruling;
+  const { verdict, reason, gates, luck } = ruling;
   const { facts, rules } = situation;
   for (const sample of store.all) sample.record(transaction);
   const isUpgrade = earlier !== undefined && earlier.rules < rules.version && !situation.reverts;
@@ -50,9 +51,9 @@ export async function conclude(
   }
 
   const keeps = keptApprovals(transaction, submission, ruling);
-  assessment.notes.push(...observations.warnings);
-  if (assessment.verdict === "PENDING_HUMAN_REVIEW")
-    assessment.notes.push(...quorumNotes(loaded.harness.settings, gates, proposer));
+  ruling.notes.push(...observations.warnings);
+  if (verdict === "PENDING_HUMAN_REVIEW")
+    ruling.notes.push(...quorumNotes(loaded.harness.settings, gates, proposer));
   const report = reportOn(submission, observations, situation, ruling);
   const { digest } = append({
     kind: "evaluation",
@@ -62,8 +63,8 @@ export async function conclude(
     lock: state.lock?.digest ?? plan.lock,
     harness_version: project.lock.lock.version,
     rules: rules.version,
-    verdict: assessment.verdict,
-    reason: assessment.reason,
+    verdict,
+    reason,
     try: plan.try,
     change: plan.change,
     gist: couldVary(loaded.harness, plan, facts.audits) ? facts.gist : null,
@@ -102,10 +103,10 @@ function closeRun(
 }
 
 /** A review under older rules keeps its signatures and deadlines, unless newer rules ask more. */
-function survives(earlier: Review, { assessment, gates }: Ruling, now: number): boolean {
+function survives(earlier: Review, { verdict, gates }: Ruling, now: number): boolean {
   if (earlier.landed !== null) return false;
-  if (earlier.verdict === "REJECT") return assessment.verdict === "REJECT";
-  if (assessment.verdict === "REJECT") return false;
+  if (earlier.verdict === "REJECT") return verdict === "REJECT";
+  if (verdict === "REJECT") return false;
   return (
     standingOf(earlier, now).verdict === "REJECT" ||
     gates.every(({ id, approvers }) =>
@@ -121,7 +122,7 @@ function keptApprovals(
 ): Review["keeps"] {
   const earlier = state.reviewBy("approved", patch);
   const later = { patch, proposer, harness_version: project.lock.lock.version };
-  if (!canLend(earlier, later, now) || ruling.assessment.verdict === "REJECT") return undefined;
+  if (!canLend(earlier, later, now) || ruling.verdict === "REJECT") return undefined;
   const gates = gatesCovered(
     loaded.harness,
     ruling,
@@ -134,10 +135,9 @@ function reportOn(
   { project: { base }, loaded, candidate, store }: Submission,
   { diff, usage }: Observations,
   { facts }: Situation,
-  { assessment }: Ruling,
+  assessment: Ruling,
 ): Report {
   return {
-    format: 1,
     base: { ref: base.name, commit: base.commit },
     rationale: candidate.rationale,
     facts,

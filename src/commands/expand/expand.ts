@@ -4,7 +4,7 @@
 import { HarnessError } from "../../errors.js";
 import type { RunOptions } from "../../measure/options.js";
 import { sameName } from "../../platform/words.js";
-import type { EvaluationResult } from "../../policy/evaluation.js";
+import { type EvaluationResult, presentScores } from "../../policy/evaluation.js";
 import { apply } from "../review/apply.js";
 import { approve } from "../review/decide.js";
 import { identify, status } from "../review/read.js";
@@ -95,6 +95,6 @@ export interface PreviewOptions extends RunOptions {
 /** A request's result, with the scores of today's base under the harness that it asks for. */
 export async function preview(id: string, options: PreviewOptions): Promise<EvaluationResult> {
   await identify({ ...options, key: options.key ?? "" });
-  const scores = await previewRequest(id, options);
-  return { ...(await status(scores.id, options)), ...scores };
+  const { id: found, notes, ...scores } = await previewRequest(id, options);
+  return { ...(await status(found, options)), ...presentScores(scores, true), notes };
 }

@@ -18,14 +18,13 @@ import { type FileChange, outline } from "../../platform/git/change.js";
 import { diffFile, statusOf } from "../../platform/git/diff.js";
 import { withContent } from "../../platform/git/snapshot.js";
 import { plural } from "../../platform/words.js";
-import type { EvaluationResult } from "../../policy/evaluation.js";
+import type { EvaluationResult, Report } from "../../policy/evaluation.js";
 import {
   assessExpansion,
   type ExpansionRuling,
   findHoldoutReads,
 } from "../../policy/expansion/assess.js";
 import { retiredCases } from "../../policy/expansion/describe.js";
-import type { Report } from "../../policy/present.js";
 import { quorumNotes } from "../../policy/reviews/quorum.js";
 import type { Review } from "../../policy/reviews/review.js";
 import { NO_FACTS } from "../../policy/situation.js";
@@ -160,7 +159,6 @@ async function reportOn(submission: Submission, options: RequestOptions): Promis
   const secret = [harness, after].flatMap(holdoutPaths);
   const retired = retiredCases(harness, after);
   return {
-    format: 1,
     base: { ref: project.base.name, commit: project.base.commit },
     rationale: [],
     facts: {

@@ -9,7 +9,7 @@ import { algorithmOf, ObjectStore } from "../../platform/git/objects.js";
 import { editsOf, Snapshot } from "../../platform/git/snapshot.js";
 import { quote, someOf } from "../../platform/words.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
-import { present, type Report } from "../../policy/present.js";
+import { present, type Report } from "../../policy/evaluation.js";
 import type { Review } from "../../policy/reviews/review.js";
 import { loadArchivedHarness } from "./harness.js";
 import type { Project } from "./project.js";

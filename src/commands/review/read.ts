@@ -10,7 +10,7 @@ import type { ProjectOptions } from "../../measure/options.js";
 import type { FileDiff } from "../../platform/git/diff.js";
 import { sign, verifySignature } from "../../platform/signing.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
-import { present } from "../../policy/present.js";
+import { present } from "../../policy/evaluation.js";
 import { whoMaySign } from "../../policy/reviews/quorum.js";
 import { isStale, type Review, standingOf } from "../../policy/reviews/review.js";
 import { frozenSettings } from "../project/harness.js";

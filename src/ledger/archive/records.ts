@@ -11,11 +11,12 @@ import { type FileChange, MODES, outline, type PathChange } from "../../platform
 import type { ObjectStore } from "../../platform/git/objects.js";
 import { parseJson } from "../../platform/json.js";
 import { redact } from "../../platform/redact.js";
-import type { Report } from "../../policy/present.js";
+import type { Ruling } from "../../policy/assessment.js";
+import type { Report } from "../../policy/evaluation.js";
 import { type EvidenceStore, evidencePath, Packer } from "./evidence.js";
 
 /** The format in which each kind is written. Every older one is still read. */
-const FORMATS = { report: 1, results: 2, outputs: 1, change: 1, harness: 1 } as const;
+const FORMATS = { report: 2, results: 2, outputs: 1, change: 1, harness: 1 } as const;
 type Kind = keyof typeof FORMATS;
 
 /** One that was redacted cannot be graded again, so it carries the grades that it was given. */
@@ -51,12 +52,32 @@ const reportSchema = z.looseObject({
     problems: names,
     notes: names,
     firings: z.array(z.looseObject({ id: z.string(), evidence: items })),
-    benchmarks: z.record(z.string(), z.looseObject({})),
-    regressions: z.record(z.string(), z.looseObject({})),
+    suites: z.array(z.looseObject({ id: z.string(), metrics: items, cases: items })),
   }),
   diff: items,
   secret_paths: names,
 });
+
+const suitesById = z.record(z.string(), z.looseObject({ cases: items, details: items.optional() }));
+
+/** A report of format 1 held its suites as `--format json` prints them. */
+const firstAssessmentSchema = z
+  .looseObject({ benchmarks: suitesById, regressions: suitesById })
+  .transform(({ benchmarks, regressions, ...rest }) => ({
+    ...rest,
+    suites: [
+      ...Object.entries(benchmarks).map(([id, { scores: _s, minimum_met: _m, ...suite }]) => ({
+        ...suite,
+        id,
+        kind: "benchmark",
+      })),
+      ...Object.entries(regressions).map(([id, { details = [], ...suite }]) => {
+        let missed = 0;
+        const cases = suite.cases.map((each) => (each.pass ? each : details[missed++]));
+        return { ...suite, id, kind: "regression", metrics: [], cases };
+      }),
+    ],
+  }));
 
 const grades = z.array(
   z.object({
@@ -106,12 +127,16 @@ const filesSchema = z.object({
   files: z.array(z.object({ path: z.string(), before: entrySchema, after: entrySchema })),
 });
 
+/** What a ruling adds to its assessment is stored in the entry instead. */
 export function packReport(report: Report): Packer {
-  return start("report", redact(report));
+  const ruling: Partial<Ruling> = report.assessment;
+  const { gates: _gates, luck: _luck, subjects: _subjects, ...assessment } = ruling;
+  return start("report", redact({ ...report, assessment }));
 }
 
 export function readReport(evidence: EvidenceStore, digest: string): Report {
-  const { header } = open(evidence, digest, ["report"]);
+  const { header, format } = open(evidence, digest, ["report"]);
+  if (format === 1) header.assessment = checked(firstAssessmentSchema, header.assessment, digest);
   checked(reportSchema, header, digest);
   return header as unknown as Report;
 }

@@ -14,7 +14,7 @@ import {
 } from "../../domain/suite.js";
 import { canonicalJson } from "../../platform/digest.js";
 import { someOf } from "../../platform/words.js";
-import type { Assessment } from "../evaluation.js";
+import type { Assessment } from "../assessment.js";
 import { unreachableQuorums } from "../reviews/quorum.js";
 import type { Difference } from "./amendments.js";
 import { describeVersion, type Version } from "./describe.js";

@@ -75,6 +75,14 @@ export function varianceOfMean(sum: number, squares: number, count: number): num
   return ((squares + 0.25) / (count + 0.5) - mean ** 2) / count;
 }
 
+/** Unknown outcomes are left out. */
+export function countPasses(outcomes: readonly (boolean | null)[] = []): Count {
+  return {
+    passes: outcomes.filter(Boolean).length,
+    attempts: outcomes.filter((outcome) => outcome !== null).length,
+  };
+}
+
 export function rateOf({ passes, attempts }: Count): Estimate {
   return { value: passes / attempts, error: Math.sqrt(varianceOfMean(passes, passes, attempts)) };
 }

@@ -1,6 +1,7 @@
 import type { Result } from "../../domain/result.js";
 import { type Case, HIT_RATE, PASS_RATE, type Suite } from "../../domain/suite.js";
 import type { SubjectResults } from "../../domain/trial.js";
+import { someOf } from "../../platform/words.js";
 import { type Estimate, varianceOfMean } from "./confidence.js";
 import { allPass, atLeast, mean, type Outcome, rounded } from "./outcome.js";
 
@@ -253,6 +254,11 @@ export function statusOfAll(all: readonly Scored[]): Status {
     all.some((scored) => metricsWith(scored, status).length > 0 || scored.tests.includes(status));
   if (has("FAIL")) return "FAIL";
   return has("UNKNOWN") || all.some(({ tests }) => tests.includes("UNSURE")) ? "UNKNOWN" : "PASS";
+}
+
+/** Ends a sentence about some of a suite's tests. A holdout's are never named. */
+export function nameTests(suite: Suite, tests: readonly { id: string }[]): string {
+  return suite.holdout ? "" : `: ${someOf(tests.map(({ id }) => id))}`;
 }
 
 /** How the archive names a metric or a test. A suite's id holds no slash. */

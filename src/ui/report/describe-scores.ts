@@ -2,16 +2,15 @@
 import { CASE_FILTERS, type CaseRow, type CaseState } from "../../commands/review/cases.js";
 import type { Criterion } from "../../domain/suite.js";
 import { figure, figureAmong, figureBeside, plural } from "../../platform/words.js";
+import type { ImprovementDelta, MetricResult } from "../../policy/assessment.js";
 import type {
   BenchmarkResult,
   EvaluationResult,
   ExpansionSummary,
-  ImprovementDelta,
-  Interval,
-  MetricResult,
   RegressionResult,
 } from "../../policy/evaluation.js";
 import { FEWEST_TO_TELL } from "../../policy/scoring/compare.js";
+import type { Interval } from "../../policy/scoring/confidence.js";
 import { type Outcome, tally } from "../../policy/scoring/outcome.js";
 
 export interface Figure {

@@ -2,11 +2,11 @@
 import { CASE_FILTERS, type CaseRow, isMiss, listCases } from "../../commands/review/cases.js";
 import type { FileDiff } from "../../platform/git/diff.js";
 import { quote, shorten, someOf, unique } from "../../platform/words.js";
+import type { MetricResult } from "../../policy/assessment.js";
 import {
   type BenchmarkResult,
   type EvaluationResult,
   type ExpansionSummary,
-  type MetricResult,
   type RegressionResult,
   suitesOf,
 } from "../../policy/evaluation.js";

@@ -37,7 +37,7 @@ async function simulate(cases: number, trueScores: number[], retries = "guarded"
         recordOf: () => state.record(subject),
         resultsOf: ([stored]) => archived.get(stored),
       };
-      const { assessment, gates, luck, subjects } = decide({
+      const { verdict, gates, luck, subjects } = decide({
         ...plainSituation(harness, [observed]),
         history,
       });
@@ -46,7 +46,7 @@ async function simulate(cases: number, trueScores: number[], retries = "guarded"
       const event = {
         ...EVALUATION,
         lock: state.lock?.digest,
-        verdict: assessment.verdict,
+        verdict,
         gates,
         luck,
         subjects: [
@@ -59,7 +59,7 @@ async function simulate(cases: number, trueScores: number[], retries = "guarded"
         ],
       };
       openReview(state, { seq, digest, time: new Date(0).toISOString() } as never, event as never);
-      return assessment.verdict === "ACCEPT";
+      return verdict === "ACCEPT";
     });
   });
 }

@@ -5,7 +5,7 @@ import { isInstant } from "../../../domain/settings.js";
 import type { TrialUsage } from "../../../domain/transcript.js";
 import type { SideName, SubjectResults } from "../../../domain/trial.js";
 import { figure } from "../../../platform/words.js";
-import type { Assessment, SideUsage } from "../../evaluation.js";
+import type { Assessment, SideUsage } from "../../assessment.js";
 import { mean, rounded } from "../../scoring/outcome.js";
 import { gateCondition } from "../condition.js";
 

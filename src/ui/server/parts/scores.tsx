@@ -1,5 +1,7 @@
 import type { PageData } from "../../../commands/review/page-data.js";
-import { type Interval, type MetricResult, suitesOf } from "../../../policy/evaluation.js";
+import type { MetricResult } from "../../../policy/assessment.js";
+import { suitesOf } from "../../../policy/evaluation.js";
+import type { Interval } from "../../../policy/scoring/confidence.js";
 import {
   describeCounts,
   describeMetric,
