@@ -1,5 +1,7 @@
 import { EVIDENCE_GATE, type When } from "../domain/gate.js";
 import type { Harness, Target } from "../domain/harness.js";
+import type { Traits } from "../domain/settings.js";
+import { DEFAULT_MAX_CALLS } from "../domain/settings.js";
 import { checksOf } from "../domain/suite.js";
 import { describeProblem, HarnessError } from "../errors.js";
 import { assertFreezable, draftProblems } from "../harness/check-problems.js";
@@ -103,7 +105,9 @@ export async function summariseHarness(
       attempts,
       suites: bound.map(({ id }) => id),
       sandboxed:
-        traits.sandboxed === undefined ? null : traits.sandboxed && settings.sandbox !== false,
+        traits.sandbox === undefined
+          ? null
+          : traits.sandbox !== "off" && settings.sandbox !== false,
     })),
     sandbox: needsSandbox(harness),
     agent_files: await listAgentFiles(harness, snapshot),
@@ -142,13 +146,16 @@ async function subjectWarnings(
 
 function needsSandbox({ settings, targets }: Harness): boolean {
   if (settings.sandbox === false) return false;
+  const isConfined = ({ sandbox = "off" }: Traits): boolean => sandbox !== "off";
   const graders = [settings.judge ?? [], ...settings.auditors.map(({ runner }) => runner)].flat();
   return (
-    graders.some((runner) => traitsOf(runner).sandboxed) ||
+    graders.some((runner) => isConfined(traitsOf(runner))) ||
     targets.some(
       ({ traits, suites }) =>
-        traits.sandboxed ||
-        suites.some(({ cases }) => cases.some((each) => checksOf(each).some(({ run }) => run))),
+        isConfined(traits) ||
+        suites.some(({ cases }) =>
+          cases.some((each) => checksOf(each).some(({ run, command }) => run ?? command)),
+        ),
     )
   );
 }
@@ -167,7 +174,7 @@ export interface Rules extends Pick<HarnessSummary, "version" | "targets" | "sui
   gates: { id: string; trigger: string; when?: When; approvers: number; timeout: string }[];
   known_change_types: string[];
   retries: "guarded" | "free";
-  max_calls: number | null;
+  max_calls: number;
 }
 
 /** The rules on the base, which are the ones that an evaluation applies. */
@@ -206,7 +213,7 @@ export function rules(options: ProjectOptions = {}): Promise<Rules> {
       })),
       known_change_types: settings.known_change_types,
       retries: settings.retries,
-      max_calls: settings.max_calls ?? null,
+      max_calls: settings.max_calls ?? DEFAULT_MAX_CALLS,
     };
   });
 }

@@ -104,6 +104,13 @@ export const eventSchema = z.discriminatedUnion("kind", [
     subjects: z.array(z.strictObject({ subject: z.string(), journal: z.string() })),
   }),
   z.strictObject({
+    /** All that a try had spent when a run of it was cut off, for the clones that run it next. */
+    kind: z.literal("spent"),
+    try: digestSchema,
+    calls: z.number().min(0),
+    cost: z.number().min(0),
+  }),
+  z.strictObject({
     kind: z.literal("measurement"),
     key: digestSchema,
     /** Its place among the batches of that content. */

@@ -7,6 +7,9 @@ export interface AttemptRange {
 
 export type Attempts = number | "auto" | AttemptRange;
 
+/** The paid calls that one proposal may make, where the harness sets no `max_calls`. */
+export const DEFAULT_MAX_CALLS = 2000;
+
 export const AUTO: AttemptRange = { min: 2, max: 32 };
 
 export function rangeOf(attempts: Attempts = 1): AttemptRange {
@@ -108,8 +111,6 @@ export interface Traits {
   trajectory?: boolean | undefined;
   /** How it is confined. A strict sandbox has no network. Unset if it starts no program. */
   sandbox?: "strict" | "default" | "off" | undefined;
-  /** Whether that is anything but off. */
-  sandboxed?: boolean | undefined;
 }
 
 /** Whether an output is only a reading of the subject's file, with nothing to run. */

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { AUTO, isInstant, type Settings } from "../domain/settings.js";
+import { AUTO, DEFAULT_MAX_CALLS, isInstant, type Settings } from "../domain/settings.js";
 import { runnerSchema, traitsOf } from "../measure/runners/kinds.js";
 import { variable } from "../measure/runners/runner.js";
 import {
@@ -85,8 +85,14 @@ export const settingsSchema = object({
     .describe("The template runner's tests also read a skill's resources and pulled-in text."),
   runner: runnerSchema.default({ type: "template" }),
   attempts,
-  max_calls: whole(0).optional().describe("Paid calls per evaluation."),
-  max_cost: z.number().positive().optional().describe("Dollars per evaluation."),
+  max_calls: whole(0)
+    .optional()
+    .describe(`Paid calls for one proposal, over all its runs. Default: ${DEFAULT_MAX_CALLS}.`),
+  max_cost: z
+    .number()
+    .positive()
+    .optional()
+    .describe("Dollars for one proposal, over all its runs."),
   sandbox: z
     .union([flag, sandboxSchema])
     .optional()

@@ -87,6 +87,9 @@ function foldEvent(
     case "withdrawn":
       trackRun(state, event, time);
       return null;
+    case "spent":
+      state.set("spent", event.try, { calls: event.calls, cost: event.cost });
+      return null;
     case "measurement":
       return addBatch(state, event, time);
     case "evaluation":

@@ -1,5 +1,6 @@
 import type { EventOf } from "../domain/entry.js";
 import { readLock, type StoredLock } from "../domain/lock.js";
+import type { Spent } from "../domain/trial.js";
 import { blankRecord, type TrackRecord } from "../policy/retries/record.js";
 import type { Review } from "../policy/reviews/review.js";
 import type { Head } from "./chain.js";
@@ -42,6 +43,8 @@ interface Tables {
   try: string;
   change: string;
   gist: string;
+  /** By try, what its runs had spent when the latest was cut off. */
+  spent: Spent;
   /** The batches of one content, oldest first. */
   measurements: EventOf<"measurement">[];
   /** When each outputs file was last used by an entry. Null once it is pruned. */

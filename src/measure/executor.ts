@@ -3,12 +3,12 @@ import type { RunnerConfig } from "../domain/settings.js";
 import type { Transcript } from "../domain/transcript.js";
 import { HarnessError } from "../errors.js";
 import { addVariables } from "../platform/redact.js";
-import { priced } from "./cost.js";
+import { metered } from "./budget.js";
 import type { Functions } from "./runners/function.js";
 import { kindOf } from "./runners/kinds.js";
 import type { Request, Role, RunContext, Runner } from "./runners/runner.js";
 
-/** One call to make. It is plain JSON, without secrets or local paths, so it can travel. */
+/** One call to make. It is plain JSON, without secrets, so it can travel. */
 export interface Call {
   /** Names the sample, case, attempt and question. The first transcript for a key stands. */
   key: string;
@@ -86,9 +86,7 @@ export async function makeCall(
       });
     }
   }
-  return priced(call.runner, context.budget, (budget) =>
-    runner.run(request, { ...context, budget }),
-  );
+  return metered(call, context.budget, (budget) => runner.run(request, { ...context, budget }));
 }
 
 /** Runs calls here. After one throws, no other starts. */

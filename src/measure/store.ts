@@ -6,7 +6,13 @@ import type { Loaded } from "../domain/loaded.js";
 import type { Result, Results } from "../domain/result.js";
 import { newestRules } from "../domain/rules.js";
 import { isInstant } from "../domain/settings.js";
-import { countPaidCalls, SIDES, type SideName, type TrialRange } from "../domain/trial.js";
+import {
+  countPaidCalls,
+  NOTHING_SPENT,
+  SIDES,
+  type SideName,
+  type TrialRange,
+} from "../domain/trial.js";
 import { HarnessError } from "../errors.js";
 import type { Archive } from "../ledger/archive/archive.js";
 import type { Journal } from "../ledger/archive/journal.js";
@@ -79,6 +85,12 @@ export class TrialStore implements TrialSource {
   /** Reads what the archive holds already. */
   open(state: LedgerState): void {
     for (const sample of this.all) sample.catchUp(state, 0);
+    const { archive, plan, runner } = this.parts;
+    const stored = this.progress.spent;
+    runner.budget.resume(archive.journal(plan.try), {
+      stored,
+      all: state.get("spent", plan.try) ?? stored,
+    });
   }
 
   get progress(): Progressed {
@@ -106,7 +118,12 @@ export class TrialStore implements TrialSource {
 
   async run(due: readonly Due[]): Promise<Progressed> {
     const { runner, options, loaded } = this.parts;
-    assertAffordable(this.priceOf(due), loaded.harness.settings.max_calls, options.all);
+    assertAffordable(
+      this.priceOf(due),
+      loaded.harness.settings.max_calls,
+      options.all,
+      runner.budget.spent.calls,
+    );
     this.round += 1;
     const work = [...this.bySample(due)].map(([sample, ranges]) => ({
       sample,
@@ -219,6 +236,8 @@ export class TrialStore implements TrialSource {
       archive.evidence.put(collected.packer),
       archive.evidence.put(packResults(key, results)),
     ]);
+    // The rules then see it when they ask whether another round fits, and so does a replay.
+    const wasted = recording.journal === undefined ? NOTHING_SPENT : runner.budget.takeWasted();
     const event = {
       kind: "measurement",
       key,
@@ -228,8 +247,8 @@ export class TrialStore implements TrialSource {
       outputs,
       journal: token,
       try: plan.try,
-      calls: countPaidCalls(loaded.harness, side.target, ranges),
-      cost: usage.cost ?? 0,
+      calls: countPaidCalls(loaded.harness, side.target, ranges) + wasted.calls,
+      cost: (usage.cost ?? 0) + wasted.cost,
     } as const;
     return { event, results, round: this.round, detail };
   }

@@ -12,8 +12,8 @@ import type { Journal } from "../ledger/archive/journal.js";
 import type { Output } from "../ledger/archive/records.js";
 import { addVariables } from "../platform/redact.js";
 import type { Side } from "../subjects/side.js";
+import { Budget, spentOnCall } from "./budget.js";
 import { confinementFor } from "./confinement.js";
-import { Budget } from "./cost.js";
 import { type Call, createRunner, type Executor, inProcessExecutor } from "./executor.js";
 import type { RunOptions } from "./options.js";
 import { runTrials, type Serve } from "./run-trials.js";
@@ -32,7 +32,6 @@ export interface Recording {
 }
 
 export class TrialRunner {
-  /** Counts the calls that an interrupted run has made, too. */
   readonly budget: Budget;
   private readonly context: RunContext;
   private readonly versions = new Map<Target, Promise<string>>();
@@ -99,7 +98,8 @@ export class TrialRunner {
         transcript = await this.execute({ ...call, key: `${name}/${call.key}` });
         assertServed(call, transcript);
         journal?.add(call.key, transcript);
-      } else if (call.runner.price !== undefined) this.budget.add(transcript.usage?.cost ?? 0);
+        this.budget.count("accounted", spentOnCall(call, transcript));
+      }
       onCall?.(transcript, call);
       return transcript;
     };

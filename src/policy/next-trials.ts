@@ -1,5 +1,7 @@
 // How much to measure. It is part of the rules, so that a replay stops where the evaluation did.
+
 import { isAdaptive } from "../domain/harness.js";
+import { DEFAULT_MAX_CALLS } from "../domain/settings.js";
 import type { Case, Suite } from "../domain/suite.js";
 import {
   countPaidCalls,
@@ -110,7 +112,7 @@ function moreAttempts(
 
 function isAffordable(situation: Situation, due: readonly Due[]): boolean {
   const { settings, gates } = situation.harness;
-  const { max_calls = Infinity, max_cost = Infinity } = settings;
+  const { max_calls = DEFAULT_MAX_CALLS, max_cost = Infinity } = settings;
   const { spent } = situation;
   const calls = priceOfRound(situation, due);
   if (calls === 0) return true;
@@ -162,7 +164,10 @@ export function priceRange(situation: Situation, firstRound: number, opinions: n
     });
     return Math.max(
       least,
-      Math.min(priceOfRound(situation, due) + opinions, harness.settings.max_calls ?? Infinity),
+      Math.min(
+        priceOfRound(situation, due) + opinions,
+        harness.settings.max_calls ?? DEFAULT_MAX_CALLS,
+      ),
     );
   };
   return {

@@ -1,4 +1,4 @@
-import { isInstant } from "../../domain/settings.js";
+import { DEFAULT_MAX_CALLS, isInstant } from "../../domain/settings.js";
 import { agreementCalls, measureAgreement } from "../../harness/judge-agreement.js";
 import { readDraft } from "../../harness/locate.js";
 import type { RunOptions } from "../../measure/options.js";
@@ -42,7 +42,8 @@ export function doctor(options: DoctorOptions = {}): Promise<Diagnosis> {
     const { dir, snapshot } = await readDraft(repository, options.harness);
     const loaded = await loadHarness(snapshot, dir);
     const { harness } = loaded;
-    const { judge } = harness.settings;
+    // It runs each suite several times, so a `max_calls` that suits one proposal only raises its limit.
+    const { judge, max_calls = 0 } = harness.settings;
     const real = await sidesIn(harness, snapshot);
     const firsts = harness.targets.flatMap(
       (target) => real.find((side) => side.target === target) ?? [],
@@ -62,7 +63,7 @@ export function doctor(options: DoctorOptions = {}): Promise<Diagnosis> {
     const otherCalls = (harness.paysJudge ? JUDGE_PROBES.length : 0) + agreementCalls(loaded);
     const { runs, call } = await practise(
       loaded,
-      { sides, maxCalls: undefined, otherCalls },
+      { sides, maxCalls: max_calls > DEFAULT_MAX_CALLS ? max_calls : undefined, otherCalls },
       options,
     );
 

@@ -73,7 +73,12 @@ export async function begin(
   const opinionCalls =
     asksOpinions && !reverts ? priceOfOpinions(harness, project.archive.journal(plan.try)) : 0;
   const price = priceRange(opening, store.priceOf(due), opinionCalls);
-  assertAffordable(price, harness.settings.max_calls, submission.options.all);
+  assertAffordable(
+    price,
+    harness.settings.max_calls,
+    submission.options.all,
+    submission.runner.budget.spent.calls,
+  );
 
   const runsCandidate = due.some(({ side }) => side === "candidate");
   const journals = runsCandidate ? journalsOf(submission, true) : earlier;

@@ -1,5 +1,6 @@
 // The only step that touches the world. All that it sees is stored.
 
+import { NOTHING_SPENT } from "../../domain/trial.js";
 import { HarnessError } from "../../errors.js";
 import { packFiles } from "../../ledger/archive/records.js";
 import { allFinished } from "../../measure/executor.js";
@@ -8,6 +9,7 @@ import type { FileDiff } from "../../platform/git/diff.js";
 import type { Usage } from "../../policy/evaluation.js";
 import type { Audit } from "../../policy/situation.js";
 import { storeHarness } from "../project/lookup.js";
+import { openArchive } from "../project/open.js";
 import { askAboutChange, NO_OPINIONS, type Opinions, priceOfOpinions, unjudged } from "./audits.js";
 import type { Begun } from "./begin.js";
 import { type Inspection, withAudits } from "./inspect.js";
@@ -27,8 +29,6 @@ export async function observe(
   const { project, loaded, plan, store } = submission;
   const { evidence } = project.archive;
   const { situation, asksOpinions } = begun;
-  // Rounds that were stored before an interruption count against `max_cost` too.
-  submission.runner.budget.add(situation.spent.cost);
 
   const [change, harness, opinions] = await allFinished([
     evidence.put(packFiles("change", plan.changes)),
@@ -37,6 +37,7 @@ export async function observe(
     store.regrade().then(() => measure({ ...situation, ...store.progress }, store)),
   ]).catch(async (error: unknown) => {
     await withdraw(submission, begun).catch(() => undefined);
+    await shareSpending(submission).catch(() => undefined);
     throw error;
   });
 
@@ -65,6 +66,21 @@ async function askOpinions(submission: Submission, diff: readonly FileDiff[]): P
   return askAboutChange(loaded, runner, diff, journal).catch((error: unknown) => {
     if (error instanceof HarnessError && error.code === "RUNNER_FAILED") return unasked;
     throw error;
+  });
+}
+
+/** The journal, which also counts it, is not shared, and in CI it is gone with the job. */
+async function shareSpending({ project, loaded, plan, runner }: Submission): Promise<void> {
+  const { spent } = runner.budget;
+  const shared = loaded.harness.settings.archive;
+  if (shared?.remote === undefined || spent.calls + spent.cost === 0) return;
+  // It is written after a signal too, which has closed the project's own archive.
+  const options = { ...project.options, signal: undefined };
+  const archive = await openArchive(project.repository, project.dir, shared, options);
+  await archive.write(({ state, append }) => {
+    const { calls, cost } = state.get("spent", plan.try) ?? NOTHING_SPENT;
+    if (spent.calls > calls || spent.cost > cost)
+      append({ kind: "spent", try: plan.try, ...spent });
   });
 }
 

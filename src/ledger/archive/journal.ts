@@ -3,6 +3,7 @@
 
 import { randomBytes } from "node:crypto";
 import {
+  appendFileSync,
   closeSync,
   existsSync,
   fdatasync,
@@ -73,6 +74,19 @@ export class Journal {
         [this.syncing, this.syncedAt] = [undefined, Date.now()];
         resolve();
       }),
+    );
+  }
+
+  /** Keeps something other than a transcript. */
+  note(value: object): void {
+    if (!this.exists) this.token();
+    // Its own newline comes first, in case a kill cut the line before it short.
+    appendFileSync(this.file, `\n${JSON.stringify(value)}\n`);
+  }
+
+  notes(): unknown[] {
+    return [...readLines(this.file)].flatMap(({ text }) =>
+      text.startsWith("{") ? [parseJson(text)] : [],
     );
   }
 

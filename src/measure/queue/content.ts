@@ -1,15 +1,16 @@
 // Content travels by its git object id, so workers share no disk with the evaluator.
-import type { Redis } from "ioredis";
 import { MODES } from "../../platform/git/change.js";
 import { type Algorithm, ObjectStore, parseTree } from "../../platform/git/objects.js";
+import { seal, unseal } from "../../platform/seal.js";
 import type { Request } from "../runners/runner.js";
+import type { Connection } from "./connection.js";
 import { KEEP_SECONDS, objectKey } from "./protocol.js";
 
 /** Puts what requests name into Redis, each object once. */
 export class Uploader {
   private readonly sent = new Map<string, Promise<unknown>>();
 
-  constructor(private readonly redis: Redis) {}
+  constructor(private readonly connection: Connection) {}
 
   upload(request: Request, objects: ObjectStore): Promise<unknown> {
     const { prompt, workspace, fixture, files, setup, runs = {} } = request;
@@ -32,11 +33,12 @@ export class Uploader {
 
   private async send(oid: string, objects: ObjectStore): Promise<unknown> {
     const { type, bytes } = await objects.get(oid);
-    const isThere = (await this.redis.expire(objectKey(oid), KEEP_SECONDS)) === 1;
-    if (!isThere)
-      await this.redis.set(
-        objectKey(oid),
-        Buffer.concat([Buffer.from(`${type} `), bytes]),
+    const { redis, key } = this.connection;
+    const name = objectKey(key, oid);
+    if ((await redis.expire(name, KEEP_SECONDS)) === 0)
+      await redis.set(
+        name,
+        seal(key, Buffer.concat([Buffer.from(`${type} `), bytes])),
         "EX",
         KEEP_SECONDS,
       );
@@ -50,12 +52,13 @@ export class Uploader {
 }
 
 /** Reads objects from Redis. The store checks each against its id. */
-export function downloads(redis: Redis, algorithm: Algorithm): ObjectStore {
+export function downloads({ redis, key }: Connection, algorithm: Algorithm): ObjectStore {
   return new ObjectStore(algorithm, async (oid) => {
-    const stored = await redis.getBuffer(objectKey(oid));
-    const space = stored?.indexOf(32) ?? 0;
-    return stored === null
-      ? undefined
-      : { type: stored.toString("latin1", 0, space), bytes: stored.subarray(space + 1) };
+    const sealed = await redis.getBuffer(objectKey(key, oid));
+    const stored = sealed === null ? undefined : unseal(key, sealed);
+    // What someone else put in its place must go, or it would never be sent again.
+    if (stored === undefined) return void (await redis.unlink(objectKey(key, oid)));
+    const space = stored.indexOf(" ");
+    return { type: stored.toString("latin1", 0, space), bytes: stored.subarray(space + 1) };
   });
 }

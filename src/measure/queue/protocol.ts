@@ -1,16 +1,16 @@
 // What an evaluator and its workers agree on.
-
-import type * as BullMq from "bullmq";
-import type { Redis, RedisOptions } from "ioredis";
+import type { Redis } from "ioredis";
 import * as z from "zod";
-import { HarnessError, messageOf, systemCode } from "../../errors.js";
+import { transcriptSchema } from "../../domain/transcript.js";
+import type { Spent } from "../../domain/trial.js";
+import { sha256 } from "../../platform/digest.js";
 import type { Algorithm } from "../../platform/git/objects.js";
-import { overBudget } from "../cost.js";
+import { parseJson } from "../../platform/json.js";
+import { seal, unseal } from "../../platform/seal.js";
 import type { Call } from "../executor.js";
-import type { Spending } from "../runners/runner.js";
 
 /** The number changes with the shape of a call, so that no worker takes one that it would misread. */
-export const QUEUE = "frostgate-jobs-2";
+export const QUEUE = "frostgate-jobs-3";
 
 /** The stream in which BullMQ reports on that queue's jobs. */
 export const EVENTS_KEY = `bull:${QUEUE}:events`;
@@ -18,119 +18,55 @@ export const EVENTS_KEY = `bull:${QUEUE}:events`;
 /** How long Redis keeps content and transcripts: long enough to resume a run after a holiday. */
 export const KEEP_SECONDS = 7 * 24 * 3600;
 
-export interface Payload {
+export interface Job {
   call: Call;
   algorithm: Algorithm;
-  /** The evaluation's `max_cost`, and what it has spent anywhere but on workers. */
-  budget?: { id: string; limit: number; spentElsewhere: number } | undefined;
+  /** The proposal's `max_cost`, and the dollars that it has spent anywhere but on workers. */
+  budget?: { id: string; maxCost: number | null; spentElsewhere: number } | undefined;
 }
+
+export const resultSchema = z.object({
+  transcript: transcriptSchema,
+  /** Those of the worker's that the transcript holds, which the evaluator must redact too. */
+  secrets: z.array(z.string()),
+});
 
 /** Why a worker could not make a call. It travels as the job's reason for failing. */
 export const failureSchema = z.object({
-  isOverBudget: z.boolean().optional(),
+  isOverBudget: z.boolean(),
   message: z.string(),
-  hint: z.string().optional(),
+  hint: z.string(),
 });
 
-/** Holds a git object as "<type> <bytes>". */
-export function objectKey(oid: string): string {
-  return `frostgate:object:${oid}`;
+type Message = "job" | "result" | "failure";
+
+/** Sealed for one job, so that it cannot pass for another's. */
+export function pack(key: string, kind: Message, id: string, value: unknown): string {
+  return seal(key, JSON.stringify(value), `${kind} ${id}`).toString("base64");
 }
 
-/** Holds the first transcript of a call. */
-export function transcriptKey(id: string): string {
-  return `frostgate:transcript:${id}`;
+/** Undefined unless someone with the key wrote it. */
+export function unpack(key: string, kind: Message, id: string, packed: unknown): unknown {
+  const bytes = unseal(key, Buffer.from(String(packed), "base64"), `${kind} ${id}`);
+  return bytes && parseJson(bytes.toString());
 }
 
-/** Holds the dollars that workers have spent on one evaluation. */
+/** Holds a git object as "<type> <bytes>", sealed. Under another key it has another name. */
+export function objectKey(key: string, oid: string): string {
+  return `frostgate:object:${sha256(`${oid} ${key}`)}`;
+}
+
+/** Holds the first result of a call. */
+export function resultKey(id: string): string {
+  return `frostgate:result:${id}`;
+}
+
+/** Holds the `calls` and the `cost` that workers have spent on one proposal. */
 export function spentKey(budget: string): string {
   return `frostgate:spent:${budget}`;
 }
 
-export interface Connection {
-  bullmq: typeof BullMq;
-  redis: Redis;
-  /** Where it leads, without credentials. */
-  address: string;
-}
-
-/** Keeps the password off the command line, which every process on the machine can read. */
-const PASSWORD_VARIABLE = "FROSTGATE_QUEUE_PASSWORD";
-const PATIENCE_MS = 10_000;
-
-/** Connects once, or says why it cannot. `options` decide what a later loss of Redis does. */
-export async function connect(url: string, options: RedisOptions): Promise<Connection> {
-  const address = addressOf(url);
-  const [bullmq, { Redis }] = await Promise.all([import("bullmq"), import("ioredis")]);
-  const redis = new Redis(url, {
-    password: process.env[PASSWORD_VARIABLE] || undefined,
-    lazyConnect: true,
-    ...options,
-  });
-  try {
-    await inTime(
-      new Promise((resolve, reject) => redis.on("error", reject).connect().then(resolve, reject)),
-    );
-    // Some hosted servers do not answer INFO.
-    const info = await inTime(redis.info("cluster").catch(() => ""));
-    if (/^cluster_enabled:1/m.test(info)) throw clustered(address);
-    return { bullmq, redis, address };
-  } catch (error) {
-    redis.disconnect();
-    throw error instanceof HarnessError ? error : unreachable(address, error);
-  }
-}
-
-function clustered(address: string): HarnessError {
-  return new HarnessError("QUEUE_UNREACHABLE", {
-    message: `The queue at ${address} is a Redis Cluster, which spreads keys that the queue must change together.`,
-    hint: "Use a Redis with cluster mode turned off. One small server is enough.",
-  });
-}
-
-export function inTime<T>(work: Promise<T>): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const timer = setTimeout(() => reject(new Error("it does not answer")), PATIENCE_MS);
-    work.then(resolve, reject).finally(() => clearTimeout(timer));
-  });
-}
-
-export function unreachable(address: string, cause: unknown): HarnessError {
-  const why = messageOf(cause) || systemCode(cause);
-  return new HarnessError("QUEUE_UNREACHABLE", {
-    message: `Cannot use the queue at ${address}: ${why}`,
-    hint: /NOAUTH|WRONGPASS/.test(why ?? "")
-      ? `Put its password in ${PASSWORD_VARIABLE}.`
-      : "Run the command again when Redis is back. An evaluation resumes where it stopped.",
-    cause,
-  });
-}
-
-function addressOf(url: string): string {
-  if (/^rediss?:\/\/./.test(url) && URL.canParse(url)) {
-    const { protocol, host, pathname } = new URL(url);
-    return `${protocol}//${host}${pathname}`;
-  }
-  throw new HarnessError("USAGE", {
-    message: "--queue takes the URL of a Redis server.",
-    hint: "Write it as redis://HOST:PORT, or rediss://HOST:PORT for TLS.",
-  });
-}
-
-// One evaluation's budget, which all its workers draw on.
-
-export function sharedSpending(
-  redis: Redis,
-  { id, limit, spentElsewhere }: NonNullable<Payload["budget"]>,
-): Spending {
-  const key = spentKey(id);
-  return {
-    limit,
-    async add(dollars) {
-      await redis.multi().incrbyfloat(key, dollars).expire(key, KEEP_SECONDS).exec();
-    },
-    async assertLeft() {
-      if (spentElsewhere + Number(await redis.get(key)) >= limit) throw overBudget(limit);
-    },
-  };
+export async function spentByWorkers(redis: Redis, budget: string): Promise<Spent> {
+  const [calls, cost] = await redis.hmget(spentKey(budget), "calls", "cost");
+  return { calls: Number(calls) || 0, cost: Number(cost) || 0 };
 }

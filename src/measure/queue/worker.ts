@@ -3,17 +3,23 @@ import { once } from "node:events";
 import type { Redis } from "ioredis";
 import { asHarnessError, HarnessError, messageOf } from "../../errors.js";
 import type { ObjectStore } from "../../platform/git/objects.js";
+import { redact, secretsIn } from "../../platform/redact.js";
 import { parseDuration, plural, quote } from "../../platform/words.js";
+import { assertCostLeft } from "../budget.js";
 import { concurrencyOf, makeCall, runnerPools } from "../executor.js";
 import type { Progress } from "../options.js";
+import type { Spending } from "../runners/runner.js";
+import { type Connection, connect, KEY_VARIABLE } from "./connection.js";
 import { downloads } from "./content.js";
 import {
-  connect,
+  type Job,
   KEEP_SECONDS,
-  type Payload,
+  pack,
   QUEUE,
-  sharedSpending,
-  transcriptKey,
+  resultKey,
+  spentByWorkers,
+  spentKey,
+  unpack,
 } from "./protocol.js";
 
 export interface WorkerOptions {
@@ -36,29 +42,37 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
   const { signal, concurrency: most = Infinity } = options;
   const say = (text: string): void => options.onProgress?.({ kind: "notice", text });
   const rate = options.rateLimit === undefined ? undefined : parseRate(options.rateLimit);
-  const { bullmq, redis, address } = await connect(options.queue, {
+  const connection = await connect(options.queue, {
     retryStrategy: () => 500,
     maxRetriesPerRequest: null,
   });
+  const { bullmq, redis, address, key } = connection;
   const queue = new bullmq.Queue(QUEUE, { connection: redis }).on("error", () => undefined);
   if (rate === null) await queue.removeGlobalRateLimit();
   else if (rate !== undefined) await queue.setGlobalRateLimit(rate.jobs, rate.ms);
 
-  const serve = server(redis);
-  const running = new Set<Payload>();
-  const worker = new bullmq.Worker<Payload>(
+  const serve = server(connection);
+  const running = new Set<Job>();
+  const worker = new bullmq.Worker<string>(
     QUEUE,
-    async ({ id = "", data }) => {
+    async ({ id = "", data: packed }) => {
+      const job = unpack(key, "job", id, packed) as Job | undefined;
+      if (job === undefined) {
+        say(`A job was not run, since it was not sealed with this worker's ${KEY_VARIABLE}.`);
+        throw new Error("not sealed");
+      }
       // It takes only as many jobs as it can start, so that none waits here while others are idle.
-      worker.concurrency = Math.min(most, roomFor(running.add(data)));
+      worker.concurrency = Math.min(most, roomFor(running.add(job)));
       try {
-        await serve(id, data);
+        await serve(id, job);
       } catch (error) {
         const { code, message, hint } = asHarnessError(error);
-        say(`A job failed: ${message}`);
-        throw new Error(JSON.stringify({ isOverBudget: code === "PAID_CALLS", message, hint }));
+        say(`A job failed: ${redact(message)}`);
+        throw new Error(
+          pack(key, "failure", id, redact({ isOverBudget: code === "PAID_CALLS", message, hint })),
+        );
       } finally {
-        running.delete(data);
+        running.delete(job);
       }
     },
     { connection: redis, ...RECOVERY },
@@ -82,19 +96,21 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
 }
 
 /** Makes a job's call and stores the transcript, unless another worker already has. */
-function server(redis: Redis): (id: string, payload: Payload) => Promise<void> {
+function server(connection: Connection): (id: string, job: Job) => Promise<void> {
+  const { redis, key } = connection;
   const pools = runnerPools();
   const stores = new Map<string, ObjectStore>();
   return async (id, { call, algorithm, budget }) => {
-    if ((await redis.exists(transcriptKey(id))) === 1) return;
+    if ((await redis.exists(resultKey(id))) === 1) return;
     const [run = ""] = call.key.split("/", 1);
-    const objects = stores.get(run) ?? downloads(redis, algorithm);
+    const objects = stores.get(run) ?? downloads(connection, algorithm);
     for (const old of [...stores.set(run, objects).keys()].slice(0, -RUNS_CACHED))
       stores.delete(old);
     try {
       const context = { objects, budget: budget && sharedSpending(redis, budget) };
       const transcript = await pools(call, (runner) => makeCall(runner, call, context));
-      await redis.set(transcriptKey(id), JSON.stringify(transcript), "EX", KEEP_SECONDS, "NX");
+      const result = pack(key, "result", id, { transcript, secrets: secretsIn(transcript) });
+      await redis.set(resultKey(id), result, "EX", KEEP_SECONDS, "NX");
     } catch (error) {
       // A store remembers what it could not find, and the next run uploads that again.
       stores.delete(run);
@@ -103,7 +119,26 @@ function server(redis: Redis): (id: string, payload: Payload) => Promise<void> {
   };
 }
 
-function roomFor(running: ReadonlySet<Payload>): number {
+/** One proposal's budget, which all its workers draw on. */
+function sharedSpending(redis: Redis, budget: NonNullable<Job["budget"]>): Spending {
+  const [name, maxCost] = [spentKey(budget.id), budget.maxCost ?? Infinity];
+  return {
+    maxCost,
+    async add({ calls = 0, cost = 0 }) {
+      const adding = redis
+        .multi()
+        .hincrbyfloat(name, "calls", calls)
+        .hincrbyfloat(name, "cost", cost);
+      await adding.expire(name, KEEP_SECONDS).exec();
+    },
+    async assertLeft() {
+      const { cost } = await spentByWorkers(redis, budget.id);
+      assertCostLeft(budget.spentElsewhere + cost, maxCost);
+    },
+  };
+}
+
+function roomFor(running: ReadonlySet<Job>): number {
   const byRole = new Map([...running].map(({ call }) => [call.role, concurrencyOf(call.runner)]));
   return [...byRole.values()].reduce((sum, count) => sum + count, 0);
 }

@@ -63,7 +63,6 @@ export const command = runnerKind({
     reportsOutages: (config.outage_messages ?? []).length > 0,
     trajectory: config.transcript !== undefined,
     sandbox: strictness(config),
-    sandboxed: config.sandbox !== false,
   }),
   create: commandRunner,
 });

@@ -4,6 +4,7 @@ import { RECORDER_KEY_VARIABLE, type RunnerConfig, type Traits } from "../../dom
 import type { Case } from "../../domain/suite.js";
 import type { ToolCall } from "../../domain/trajectory.js";
 import type { Transcript } from "../../domain/transcript.js";
+import type { Spent } from "../../domain/trial.js";
 import { flag, object, whole } from "../../platform/formats/fields.js";
 import type { Entry } from "../../platform/git/change.js";
 import type { ObjectStore } from "../../platform/git/objects.js";
@@ -68,11 +69,12 @@ export interface Request extends Pick<Case, "input" | "turns" | "history" | "var
   answerSchema?: Record<string, unknown>;
 }
 
-/** What one evaluation may spend, in dollars. On workers it is kept in the queue. */
+/** Counts what one proposal spends. On workers it is kept in the queue. */
 export interface Spending {
-  readonly limit: number;
-  add(dollars: number): void | Promise<void>;
-  /** Throws once the limit is reached. */
+  /** In dollars. */
+  readonly maxCost: number;
+  add(spent: Partial<Spent>): void | Promise<void>;
+  /** Throws once `maxCost` is reached. */
   assertLeft(): void | Promise<void>;
 }
 

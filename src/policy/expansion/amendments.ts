@@ -1,5 +1,11 @@
 // Puts a change of settings into words. Whatever could let more through is labelled as a loosening.
-import { type Attempts, type CaseNote, rangeOf, type Settings } from "../../domain/settings.js";
+import {
+  type Attempts,
+  type CaseNote,
+  DEFAULT_MAX_CALLS,
+  rangeOf,
+  type Settings,
+} from "../../domain/settings.js";
 import { canonicalJson } from "../../platform/digest.js";
 import { shorten } from "../../platform/words.js";
 
@@ -32,7 +38,9 @@ const SETTINGS: Record<keyof Settings, Describe> = {
       after.attempts ?? 1,
       measuresLess(before.attempts, after.attempts),
     ),
-  max_calls: whole((before, after) => rises(before.max_calls, after.max_calls)),
+  max_calls: whole((before, after) =>
+    rises(before.max_calls ?? DEFAULT_MAX_CALLS, after.max_calls ?? DEFAULT_MAX_CALLS),
+  ),
   max_cost: whole((before, after) => rises(before.max_cost, after.max_cost)),
   sandbox: whole(
     (before, after) =>

@@ -1,6 +1,8 @@
 import { readdirSync } from "node:fs";
+import { Redis } from "ioredis";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { runWorker } from "../../../src/index.js";
+import { EVENTS_KEY, pack, QUEUE, resultKey } from "../../../src/measure/queue/protocol.js";
 import { frozenProject, GOOD, PROMPT } from "../../support/harness.js";
 import { chat, modelServer } from "../../support/model-server.js";
 import { freePort, HAS_REDIS, redisServer } from "../../support/redis.js";
@@ -153,6 +155,62 @@ describe.skipIf(!HAS_REDIS)("workers on Redis", () => {
     expect([(await run.done).code, model.calls.length]).toEqual([2, 5]);
   });
 
+  it("leave nothing readable in Redis, and a result that someone else posts there is refused", async () => {
+    const [{ url }, { model, create }] = [await redisServer(), await withModel(1)];
+    const [project, redis] = [await create(), new Redis(url)];
+    onTestFinished(() => redis.disconnect());
+    const run = project.start(["evaluate", "--all", "--queue", url, "--format", "json"]);
+    const waiting = () => redis.lrange(`bull:${QUEUE}:wait`, 0, -1);
+    await until(async () => (await waiting()).length === 2);
+    const dumps = await Promise.all(
+      (await redis.keys("frostgate:object:*")).map((key) => redis.get(key)),
+    );
+    const [id] = await waiting();
+    const job = await redis.hget(`bull:${QUEUE}:${id}`, "data");
+    expect([dumps.length, [job, ...dumps].join()]).toEqual([
+      2,
+      expect.not.stringMatching(/Be brief|"input"/),
+    ]);
+
+    const forged = { transcript: { ending: "answered", text: "ok" }, secrets: [] };
+    await redis.set(resultKey(id), pack("a guess", "result", id, forged));
+    await redis.xadd(EVENTS_KEY, "*", "event", "completed", "jobId", id, "returnvalue", "null");
+    expect((await run.done).json.message).toContain("not sealed");
+    await startWorker(url, "a");
+    expect((await project.evaluate("--all", "--queue", url)).verdict).toBe("ACCEPT");
+    expect(model.calls).toHaveLength(2);
+  });
+
+  it("run no job that was sealed with another key", async () => {
+    const [{ url }, { model, create }] = [await redisServer(), await withModel(1)];
+    await startWorker(url, "a", [], { FROSTGATE_QUEUE_KEY: "a".repeat(32) });
+    const evaluate = async (letter: string) =>
+      (await create()).json(["evaluate", "--all", "--queue", url], {
+        env: { FROSTGATE_QUEUE_KEY: letter.repeat(32) },
+        built: true,
+      });
+    expect([(await evaluate("b")).hint, model.calls]).toEqual([
+      expect.stringContaining("FROSTGATE_QUEUE_KEY"),
+      [],
+    ]);
+    expect((await evaluate("a")).verdict).toBe("ACCEPT");
+  });
+
+  it("count what they spend on one proposal over all its runs", async () => {
+    const [{ url }, model] = [await redisServer(), await modelServer(() => "ok")];
+    // One call costs a dollar, and a verdict takes four.
+    const runner = chat(model, { concurrency: 1, price: { input: 0, output: 1e6 / 3 } });
+    const project = await frozenProject({
+      ...only(wantOk(2)),
+      settings: { runner, max_cost: 1.5 },
+    });
+    await startWorker(url, "a");
+    project.write({ [PROMPT]: BETTER });
+    for (const where of [["--queue", url], ["--queue", url], []])
+      expect((await project.evaluate("--all", ...where)).error).toBe("PAID_CALLS");
+    expect(model.calls).toHaveLength(2);
+  });
+
   it("refuse a Redis Cluster, and say why", async () => {
     // Its second port would otherwise be 10,000 above the first, which may be no port at all.
     const { url } = await redisServer(
@@ -192,11 +250,23 @@ describe.skipIf(!HAS_REDIS)("workers on Redis", () => {
 });
 
 it.each([
+  [["--queue", "redis://redis.invalid:6379"], "FROSTGATE_QUEUE_PASSWORD"],
+  [["--queue", "rediss://127.0.0.1.invalid"], "FROSTGATE_QUEUE_PASSWORD"],
+  [["--queue", "redis://:a-password@redis.invalid"], "FROSTGATE_QUEUE_KEY"],
   [["--queue", "localhost"], "redis://HOST:PORT"],
   [["--queue", "redis://127.0.0.1", "--rate-limit", "fast"], "600/minute"],
 ])("worker refuses %j before it connects", async (args, advice) => {
-  expect(await new Sandbox().run(["worker", ...args])).toMatchObject({
+  expect(await new Sandbox().run(["worker", ...args], { built: true })).toMatchObject({
     code: 2,
     stderr: expect.stringContaining(advice),
+  });
+});
+
+it("evaluate refuses a Redis elsewhere that has no password, before it connects", async () => {
+  const project = (await frozenProject()).write({ [PROMPT]: BETTER });
+  const args = ["evaluate", "--queue", "redis://redis.invalid"];
+  expect(await project.json(args, { built: true })).toMatchObject({
+    error: "USAGE",
+    message: expect.stringContaining("no password"),
   });
 });

@@ -62,7 +62,6 @@ export function agentTraits({ sees = [], api_key_env }: AgentConfig, { official 
     varies: true,
     trajectory: true,
     sandbox: "strict",
-    sandboxed: true,
   };
 }
 

@@ -153,7 +153,7 @@ export class Relay {
 
   private async charge(usage: TrialUsage): Promise<void> {
     const { price } = this.provider.config;
-    if (price !== undefined) await this.budget?.add(costOf(usage, price));
+    if (price !== undefined) await this.budget?.add({ cost: costOf(usage, price) });
   }
 }
 

@@ -137,6 +137,20 @@ describe.skipIf(!HAS_AGENTS)("a skill under a real agent", () => {
     await until(() => processesWith(sleep).length === 0);
   });
 
+  it("spends max_cost once on a proposal, however often its cut-off attempt is run again", async () => {
+    const model = await agentModel(obedient);
+    // One model call costs a dollar, and an attempt takes four.
+    const runner = agent("claude-code", model, {
+      concurrency: 1,
+      price: { input: 1000, output: 0 },
+    });
+    const project = await skillProject(runner, [COMMITS], { max_cost: 1 });
+    project.write({ [SKILL]: commitSkill(`Be brief.\n${STEPS}`) });
+    for (let runs = 0; runs < 3; runs += 1)
+      expect((await project.json(["evaluate", "--all"], { built: true })).error).toBe("PAID_CALLS");
+    expect(model.calls).toHaveLength(1);
+  });
+
   it.skipIf(!HAS_REDIS)("runs on a worker, where its tool cannot pass max_cost", async () => {
     const [{ url }, model] = [await redisServer(), await agentModel(obedient)];
     // One model call costs a dollar.

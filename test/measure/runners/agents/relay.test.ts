@@ -1,7 +1,7 @@
 // The relay as an agent's tools meet it, with no CLI in between.
 import { once } from "node:events";
 import { expect, it, onTestFinished } from "vitest";
-import { Budget } from "../../../../src/measure/cost.js";
+import { Budget } from "../../../../src/measure/budget.js";
 import { Provider, Relay } from "../../../../src/measure/runners/agents/relay.js";
 import { MESSAGES_API } from "../../../../src/measure/runners/agents/wire.js";
 import { agent, agentModel, DUMMY_KEY } from "../../../support/agents.js";
@@ -53,8 +53,8 @@ it("charges a call whose caller hangs up", async () => {
   const [budget, gone] = [new Budget(3), new AbortController()];
   const { call } = await relayTo(() => gone.abort() ?? [{ say: "Hi" }], budget);
   await expect(call({}, { signal: gone.signal })).rejects.toThrow();
-  await until(() => budget.spent > 0);
-  expect(budget.spent).toBe(1);
+  await until(() => budget.spent.cost > 0);
+  expect(budget.spent.cost).toBe(1);
 });
 
 it("retries an error inside a stream, which the agent then never sees", async () => {
