@@ -336,7 +336,7 @@ describe("a request that changes how the base is measured", () => {
     );
     expect([asked.regressions, asked.notes]).toEqual([
       {},
-      [expect.stringContaining("nobody has approved")],
+      [expect.stringContaining("nobody has approved"), expect.stringContaining("make.sh")],
     ]);
     expect(asked.changes.map(({ path }) => path)).toEqual(
       expect.arrayContaining(["regressions/make.sh", "regressions/site/inner/a.txt"]),
