@@ -23,47 +23,7 @@ import {
 import { findStage } from "../report/next.js";
 import { spansOf } from "../report/view.js";
 
-// An agent's steps and changed files, cut down for another agent to read.
-
 const LONGEST_STEP = 200;
-const MOST_FILES = 20;
-
-/** `count` rows around the first difference. A row names the sides only where they differ. */
-export function describeActions(
-  candidate: Actions,
-  baseline: Actions | undefined,
-  count: number,
-): object {
-  const comparison = compareSteps(baseline ?? candidate, candidate);
-  const { rows, firstDifference } = comparison;
-  const { start, end } = excerptOf(comparison, count);
-  const steps = rows.slice(start, end).map((row, at) =>
-    row.isSame
-      ? describeStep(row.candidate)
-      : {
-          ...(start + at === firstDifference?.row && { first_difference: true }),
-          baseline: describeStep(row.baseline),
-          candidate: describeStep(row.candidate),
-        },
-  );
-  const files = compareFiles(baseline ?? {}, candidate).map((file) => ({
-    path: file.path,
-    ...(baseline && { baseline: file.baseline?.status ?? null }),
-    candidate: file.candidate?.status ?? null,
-  }));
-  return {
-    ...(steps.length > 0 && { steps, steps_left_off: rows.length - steps.length }),
-    ...(files.length > 0 && { changed_files: files.slice(0, MOST_FILES) }),
-  };
-}
-
-function describeStep(step: StepView | undefined): string | null {
-  if (step === undefined) return null;
-  const { number, kind, actor, text, output, failed } = step;
-  const what = `${shorten(actor, 80)}${kind === "message" ? ":" : ""} ${shorten(text, LONGEST_STEP)}`;
-  return `step ${number} ${what}${failed ? ` failed: ${shorten(output, LONGEST_STEP)}` : ""}`;
-}
-
 const PAGE = 10;
 const MOST_LINES = 20;
 const STEPS = 8;
@@ -79,7 +39,7 @@ export async function readFeedback(
 ): Promise<object> {
   const { result, cases, details } = await readPageData(id, {
     ...options,
-    choose: (all, detail) => missesOf(all, detail).slice(offset, offset + PAGE),
+    choose: (all, detail) => listMisses(all, detail).slice(offset, offset + PAGE),
   });
   const { verdict, reason, proposal_id, harness_version, human_gates, decisions } = result;
   return {
@@ -96,7 +56,7 @@ export async function readFeedback(
         .join(""),
     ),
     misses: details.map(describeMiss),
-    next_offset: offsetAfter(offset, missesOf(cases, result).length),
+    next_offset: offsetAfter(offset, listMisses(cases, result).length),
     suites: describeSuites(result),
     improvement_delta: result.improvement_delta,
     usage_by_side: result.usage_by_side,
@@ -136,7 +96,7 @@ export function practiceFeedback({ rows, ...totals }: Practice, offset: number =
  * The misses of the suites that decided the verdict come first. An expansion lists none: its
  * suite is not yet approved, and could have been made of a holdout's file.
  */
-function missesOf(cases: readonly CaseRow[], result: EvaluationResult): CaseRow[] {
+function listMisses(cases: readonly CaseRow[], result: EvaluationResult): CaseRow[] {
   if (result.type === "expansion") return [];
   const suites = new Map(suitesOf(result));
   const isHarmless = ({ suite }: CaseRow): number => Number(suites.get(suite)?.status === "PASS");
@@ -157,6 +117,38 @@ function describeMiss(miss: CaseDetail): object {
     output: transcript && clip(transcript.text, LONGEST_TEXT),
     ...(transcript && describeActions(transcript, baseline?.transcript ?? undefined, STEPS)),
   };
+}
+
+/** An agent's files, and `count` steps around the first difference from the baseline. */
+function describeActions(candidate: Actions, baseline: Actions | undefined, count: number): object {
+  const comparison = compareSteps(baseline ?? candidate, candidate);
+  const { rows, firstDifference } = comparison;
+  const { start, end } = excerptOf(comparison, count);
+  const steps = rows.slice(start, end).map((row, at) =>
+    row.isSame
+      ? describeStep(row.candidate)
+      : {
+          ...(start + at === firstDifference?.row && { first_difference: true }),
+          baseline: describeStep(row.baseline),
+          candidate: describeStep(row.candidate),
+        },
+  );
+  const files = compareFiles(baseline ?? {}, candidate).map((file) => ({
+    path: file.path,
+    ...(baseline && { baseline: file.baseline?.status ?? null }),
+    candidate: file.candidate?.status ?? null,
+  }));
+  return {
+    ...(steps.length > 0 && { steps, steps_left_off: rows.length - steps.length }),
+    ...(files.length > 0 && { changed_files: files.slice(0, MOST_LINES) }),
+  };
+}
+
+function describeStep(step: StepView | undefined): string | null {
+  if (step === undefined) return null;
+  const { number, kind, actor, text, output, failed } = step;
+  const what = `${shorten(actor, 80)}${kind === "message" ? ":" : ""} ${shorten(text, LONGEST_STEP)}`;
+  return `step ${number} ${what}${failed ? ` failed: ${shorten(output, LONGEST_STEP)}` : ""}`;
 }
 
 function describeSuites(result: EvaluationResult): object[] {
@@ -183,7 +175,7 @@ function clip(text: string, length: number): string {
 }
 
 /** The way forward, in terms of the tools that an agent has. */
-export function nextStep(result: EvaluationResult): string {
+function nextStep(result: EvaluationResult): string {
   const { id, type, applied, deadline, base } = result;
   const submit = type === "expansion" ? "expand" : "evaluate";
   const again = type === "expansion" ? "expand again" : `evaluate with \`again\` set to ${id}`;

@@ -1,23 +1,22 @@
-// The agent's door. Nothing here approves, freezes, applies or prunes.
+// The gate as tools for an agent. Nothing here approves, freezes, applies or prunes.
 
-import { setMaxListeners } from "node:events";
+import { once, setMaxListeners } from "node:events";
 import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
-import type { CallToolResult } from "@modelcontextprotocol/sdk/types.js";
+import type { RequestHandlerExtra } from "@modelcontextprotocol/sdk/shared/protocol.js";
+import type {
+  CallToolResult,
+  ServerNotification,
+  ServerRequest,
+} from "@modelcontextprotocol/sdk/types.js";
 import { evaluate } from "../../commands/evaluate/evaluate.js";
 import { expand } from "../../commands/expand/request.js";
 import { tryCases } from "../../commands/try.js";
 import { rules } from "../../commands/validate.js";
+import { asHarnessError, describeProblem, type ErrorCode, HarnessError } from "../../errors.js";
 import type { Progress, RunOptions } from "../../measure/options.js";
+import { safeJson } from "../../platform/escape.js";
 import { VERSION } from "../../version.js";
-import {
-  answer,
-  type Call,
-  fileProblems,
-  progressTo,
-  runnerFailures,
-  withholding,
-} from "./answer.js";
 import { practiceFeedback, readFeedback } from "./feedback.js";
 import { INSTRUCTIONS, TOOLS, VERDICT_RULES } from "./tools.js";
 
@@ -26,117 +25,150 @@ export interface Terms extends RunOptions {
   proposer?: string | undefined;
 }
 
-export function createMcpServer(terms: Terms): McpServer {
-  const server = new McpServer(
-    { name: "frostgate", version: VERSION },
-    { instructions: INSTRUCTIONS },
-  );
-  const all = terms.all === true;
-  const serve = (call: Call, work: (options: Terms) => Promise<object>): Promise<CallToolResult> =>
-    answer(() => work({ ...terms, all, signal: call.signal, onProgress: progressTo(call, terms) }));
-  const runs = new Runs();
-  /** Only the end of the server stops such work, not the end of the call. */
-  const serveToTheEnd = (
-    call: Call,
-    request: object,
-    work: (options: Terms) => Promise<object>,
-  ): Promise<CallToolResult> =>
-    answer(() =>
-      runs.start(
-        request,
-        { signal: call.signal, listener: progressTo(call, terms) },
-        (onProgress) => work({ ...terms, all, onProgress }),
-      ),
-    );
+type Call = RequestHandlerExtra<ServerRequest, ServerNotification>;
+type Work = (options: Terms) => Promise<object>;
 
-  server.registerTool("rules", TOOLS.rules, (_none, call) =>
-    serve(call, async (options) => ({
-      ...(await rules(options)),
-      paid_calls_allowed: all,
-      verdicts: VERDICT_RULES,
-    })),
-  );
+const MOST_PROBLEMS = 20;
+const PROGRESS_EVERY_MS = 500;
 
-  server.registerTool("try", TOOLS.try, ({ cases, subject, offset }, call) =>
-    serve(call, async (options) =>
-      practiceFeedback(await tryCases({ ...options, cases, subject, frozenOnly: true }), offset),
-    ),
-  );
-
-  server.registerTool("evaluate", TOOLS.evaluate, (request, call) =>
-    serveToTheEnd(call, request, async (options) => {
-      const run = evaluate({ ...options, ...request });
-      return readFeedback((await withholding(runnerFailures, options, run)).id, options);
-    }),
-  );
-
-  server.registerTool("status", TOOLS.status, ({ id, offset }, call) =>
-    serve(call, (options) => readFeedback(id, options, offset)),
-  );
-
-  server.registerTool("expand", TOOLS.expand, (request, call) =>
-    serveToTheEnd(call, request, async (options) => {
-      const { id } = await withholding(fileProblems, options, expand(request, options));
-      return readFeedback(id, options);
-    }),
-  );
-
-  return server;
-}
+/** In place of the hints that name a flag or a command which an agent here does not have. */
+const HINTS: Partial<Record<ErrorCode, string>> = {
+  EMPTY_CHANGE: "Edit a governed file in the working tree, or give `proposal` or `head`.",
+  PAID_CALLS:
+    "Only the operator can allow paid calls, by starting `frostgate mcp` with --all, and never past the harness's max_calls. Tell your user.",
+  UNKNOWN_ID: "Give the whole `id` that evaluate or expand returned.",
+};
 
 /** Serves until the client hangs up or the signal fires. Either stops the calls under way. */
 export async function serveOverStdio(terms: Terms & { signal: AbortSignal }): Promise<void> {
   const hangUp = new AbortController();
   setMaxListeners(0, hangUp.signal);
-  const server = createMcpServer({ ...terms, signal: hangUp.signal });
-  const closed = new Promise<void>((resolve) => {
-    server.server.onclose = resolve;
-  });
+  const server = createServer({ ...terms, all: terms.all === true, signal: hangUp.signal });
+  server.server.onclose = () => hangUp.abort();
   server.server.onerror = ({ message }) => terms.onProgress?.({ kind: "notice", text: message });
   const close = (): void => void server.close();
   // The SDK's transport does not notice that its input has ended.
   process.stdin.once("end", close);
   terms.signal.addEventListener("abort", close);
-  await server.connect(new StdioServerTransport());
-  await closed;
-  hangUp.abort();
+  await Promise.all([once(hangUp.signal, "abort"), server.connect(new StdioServerTransport())]);
 }
 
-// A client gives up on a long call and repeats it, as we tell it to. Stopping the run each time
-// would throw away the calls in flight and count against the subject, so a run outlives its call.
+function createServer(terms: Terms): McpServer {
+  const server = new McpServer(
+    { name: "frostgate", version: VERSION },
+    { instructions: INSTRUCTIONS },
+  );
+  const serve = (call: Call, work: Work): Promise<CallToolResult> =>
+    answer(work({ ...terms, signal: call.signal, onProgress: progressTo(call, terms) }));
 
-type Listener = (progress: Progress) => void;
-
-interface Run {
-  ended: Promise<unknown>;
-  /** Only the newest call is still listening. */
-  listener: Listener;
-}
-
-export class Runs {
-  private readonly running = new Map<string, Run>();
-
-  /**
-   * Waits for any run of the same request, and then does the work. The working tree may have changed
-   * meanwhile, so that run's verdict is not handed over: the archive returns it if it still applies.
-   */
-  async start<T>(
-    request: unknown,
-    call: { signal: AbortSignal; listener: Listener },
-    work: (onProgress: Listener) => Promise<T>,
-  ): Promise<T> {
+  // A client gives up on a long call and repeats it, as we tell it to. Stopping the run each time
+  // would throw away the calls in flight and count against the subject, so a run outlives its call.
+  const runs = new Map<string, Promise<unknown>>();
+  const listeners = new Map<string, Terms["onProgress"]>();
+  const serveToTheEnd = async (
+    call: Call,
+    request: object,
+    work: Work,
+  ): Promise<CallToolResult> => {
     const key = JSON.stringify(request);
-    for (let earlier = this.running.get(key); earlier; earlier = this.running.get(key)) {
-      earlier.listener = call.listener;
-      await earlier.ended;
-      call.signal.throwIfAborted();
+    listeners.set(key, progressTo(call, terms));
+    // The working tree may change meanwhile, so an earlier run's verdict is not handed over. The
+    // archive returns it if it still applies.
+    while (runs.has(key)) await runs.get(key);
+    call.signal.throwIfAborted();
+    const onProgress = (progress: Progress): void => listeners.get(key)?.(progress);
+    const run = answer(work({ ...terms, onProgress })).finally(() => runs.delete(key));
+    runs.set(key, run);
+    return run;
+  };
+
+  server.registerTool("rules", TOOLS.rules, (_none, call) =>
+    serve(call, async (options) => ({
+      ...(await rules(options)),
+      paid_calls_allowed: terms.all,
+      verdicts: VERDICT_RULES,
+    })),
+  );
+  server.registerTool("try", TOOLS.try, ({ cases, subject, offset }, call) =>
+    serve(call, async (options) =>
+      practiceFeedback(await tryCases({ ...options, cases, subject, frozenOnly: true }), offset),
+    ),
+  );
+  server.registerTool("evaluate", TOOLS.evaluate, (request, call) =>
+    serveToTheEnd(call, request, async (options) => {
+      const { id } = await evaluate({ ...options, ...request }).catch(
+        withhold("evaluate", options),
+      );
+      return readFeedback(id, options);
+    }),
+  );
+  server.registerTool("status", TOOLS.status, ({ id, offset }, call) =>
+    serve(call, (options) => readFeedback(id, options, offset)),
+  );
+  server.registerTool("expand", TOOLS.expand, (request, call) =>
+    serveToTheEnd(call, request, async (options) => {
+      const { id } = await expand(request, options).catch(withhold("expand", options));
+      return readFeedback(id, options);
+    }),
+  );
+  return server;
+}
+
+/** Some clients show a model only the text, and some only the structure, so both say it all. */
+function answer(work: Promise<object>): Promise<CallToolResult> {
+  const both = (data: object): CallToolResult => ({
+    content: [{ type: "text", text: safeJson(data) }],
+    structuredContent: { ...data },
+  });
+  return work.then(both, (thrown: unknown) => {
+    const { code, message, hint, problems } = asHarnessError(thrown);
+    const listed = problems.slice(0, MOST_PROBLEMS).map(describeProblem);
+    const error = { error: code, message, problems: listed, hint: HINTS[code] ?? hint };
+    return { ...both(error), isError: true };
+  });
+}
+
+/** Progress lets a client that asked for it keep a long run alive. Notices are the operator's. */
+function progressTo({ _meta, sendNotification }: Call, operator: Terms): Terms["onProgress"] {
+  const progressToken = _meta?.progressToken;
+  let dueAt = 0;
+  return (progress) => {
+    if (progress.kind === "notice") operator.onProgress?.(progress);
+    else if (progressToken !== undefined && performance.now() >= dueAt) {
+      dueAt = performance.now() + PROGRESS_EVERY_MS;
+      const params = { progressToken, progress: progress.done, total: progress.total };
+      // A client that has gone loses nothing by missing this.
+      sendNotification({ method: "notifications/progress", params }).catch(() => undefined);
     }
-    const run: Run = { ended: Promise.resolve(), listener: call.listener };
-    const result = work((progress) => run.listener(progress)).finally(() =>
-      this.running.delete(key),
-    );
-    run.ended = result.catch(() => undefined);
-    this.running.set(key, run);
-    return result;
-  }
+  };
+}
+
+/** All that an agent learns of an error that could quote a holdout. */
+const WITHHELD = {
+  // A judge that crashes may print the case that it was given.
+  evaluate: {
+    message: "The harness's runner, judge or auditor failed, so there is no verdict.",
+    advice: "Tell your user. The same call resumes the run.",
+  },
+  // A request can name any file of the repository as its cases, and a complaint quotes the file.
+  expand: {
+    message: "A file that the request names or changes cannot be used.",
+    advice: "Write the cases into `proposed_addition`, or tell your user.",
+  },
+};
+
+/** Where the harness has a holdout, such an error goes to the operator. */
+function withhold(tool: keyof typeof WITHHELD, options: Terms): (error: unknown) => Promise<never> {
+  return async (error) => {
+    if (!(error instanceof HarnessError)) throw error;
+    const own = error.problems.filter(({ file }) => file === "the request");
+    const mayQuote =
+      tool === "evaluate" ? error.code === "RUNNER_FAILED" : own.length < error.problems.length;
+    if (!mayQuote || !(await rules(options)).suites.some(({ holdout }) => holdout)) throw error;
+    for (const text of [error.message, ...error.problems.map(describeProblem)])
+      options.onProgress?.({ kind: "notice", text });
+    const { message, advice } = WITHHELD[tool];
+    const hint = `The reason could quote a holdout, so it is only in the server's log. ${advice}`;
+    throw new HarnessError(error.code, { message, problems: own, hint });
+  };
 }
