@@ -6,7 +6,6 @@ import { getCookie, setCookie } from "hono/cookie";
 import { getPath } from "hono/utils/url";
 import { sha256 } from "../../platform/digest.js";
 import { CONTENT_POLICY } from "./parts/layout.js";
-import type { Env, Site } from "./site.js";
 
 const HEADERS = {
   "Content-Security-Policy": `${CONTENT_POLICY}; frame-ancestors 'none'`,
@@ -21,7 +20,7 @@ const HEADERS = {
 /** A tunnel may change the port, but a name that someone else resolves is DNS rebinding. */
 const LOOPBACK_HOST = /^(127\.0\.0\.1|localhost)(:\d+)?$/i;
 
-export function sameOriginOnly({ port }: Site): MiddlewareHandler<Env> {
+export function sameOriginOnly(port: number): MiddlewareHandler {
   return async (context, next) => {
     for (const [name, value] of Object.entries(HEADERS)) context.header(name, value);
     const host = context.req.header("host") ?? "";
@@ -48,7 +47,7 @@ export function routeOf(request: Request): string {
  * might copy carries it. A browser sends a cookie to every port of a host, and so to any server
  * that an agent runs. This one is sent only under a random path.
  */
-export function tokenOnly({ flags, signer, options, token }: Site): MiddlewareHandler<Env> {
+export function tokenOnly(token: string): MiddlewareHandler {
   const home = `/as/${randomBytes(12).toString("base64url")}`;
   const isToken = (given: string = ""): boolean =>
     timingSafeEqual(Buffer.from(sha256(given)), Buffer.from(sha256(token)));
@@ -65,8 +64,6 @@ export function tokenOnly({ flags, signer, options, token }: Site): MiddlewareHa
         "Open the address that `frostgate serve` printed. Each start has a new one.\n",
         403,
       );
-    context.set("visit", { flags, approver: signer?.approver });
-    context.set("options", options);
     await next();
     if (context.res.status === 204) return;
 

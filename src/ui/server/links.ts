@@ -1,4 +1,5 @@
-// Every address of the page. What an agent can name goes in the query, where ".." means nothing.
+// Every address of the page, and which rows its query selects.
+// What an agent can name goes in the query, where ".." means nothing.
 import { CASE_FILTERS, type CaseFilter, type CaseRow } from "../../commands/review/cases.js";
 
 export type Query = Partial<Record<string, string | number | undefined>>;

@@ -1,11 +1,20 @@
+// What each address reads, and which page shows it.
+
 import { type Context, Hono } from "hono";
-import { log } from "../../commands/audit/log.js";
+import type { ContentfulStatusCode } from "hono/utils/http-status";
+import { log, recentRepairs } from "../../commands/audit/log.js";
 import { verify } from "../../commands/audit/verify.js";
 import { CaseReader } from "../../commands/review/cases.js";
 import { decideReview } from "../../commands/review/decide.js";
 import { type PageDataOptions, readPageData } from "../../commands/review/page-data.js";
-import { HarnessError } from "../../errors.js";
+import type { ShowOptions } from "../../commands/review/read.js";
+import { pending } from "../../commands/review/read.js";
+import type { ErrorCode } from "../../errors.js";
+import { asHarnessError, HarnessError } from "../../errors.js";
+import type { ProjectOptions } from "../../measure/options.js";
 import { quote } from "../../platform/words.js";
+import type { DecisionForm } from "./decisions.js";
+import { Decisions, parseDecisionForm, parseDraft } from "./decisions.js";
 import { caseQueryOf, links, selectCases } from "./links.js";
 import {
   ArchivePage,
@@ -14,101 +23,106 @@ import {
   SubjectPage,
   VerifyPage,
 } from "./pages/archive.js";
+import { ErrorPage, QueuePage } from "./pages/queue.js";
 import { CasePage, DiffPage, ReviewPage } from "./pages/review.js";
-import { respond } from "./respond.js";
-import {
-  type DecisionForm,
-  Decisions,
-  type Env,
-  parseDecisionForm,
-  parseDraft,
-  type Receipt,
-  type Signer,
-  type Site,
-} from "./site.js";
+import type { Html, Visit } from "./parts/layout.js";
+import { renderPage } from "./parts/layout.js";
 
-export function reviewRoutes({ options, signer }: Site): Hono<Env> {
+const STATUSES: Partial<Record<ErrorCode, ContentfulStatusCode>> = {
+  USAGE: 400,
+  SIGNATURE_REFUSED: 403,
+  UNKNOWN_ID: 404,
+  ARCHIVE_UNREACHABLE: 503,
+};
+
+/** Verifying reads all the evidence, which is too much for every turn of a page. */
+const VERIFIED_FOR_MS = 60_000;
+
+type Respond = (context: Context, page: Html, status?: ContentfulStatusCode) => Promise<Response>;
+
+export function addRoutes(app: Hono, options: ShowOptions, visit: Visit): void {
+  // Reading the archive may repair it, which every page says, so the repairs are read last.
+  const respond: Respond = async (context, page, status = 200) => {
+    // Whatever stops this has stopped the page's own reading too, and that is the error to show.
+    const repairs = await recentRepairs(options).catch(() => []);
+    return context.html(renderPage(page, { ...visit, repairs }), status);
+  };
+  const explain = (error: HarnessError, context: Context): Promise<Response> => {
+    if (process.env.FROSTGATE_DEBUG) console.error(error.cause ?? error);
+    // A browser can go back or forward to the answer to a form only if it may keep that answer.
+    if (context.req.method === "POST") context.header("Cache-Control", "private, no-cache");
+    return respond(context, <ErrorPage error={error} />, STATUSES[error.code] ?? 500);
+  };
+  app
+    .get("/", async (context) => respond(context, <QueuePage reviews={await pending(options)} />))
+    .route("/reviews", reviewRoutes({ ...options, reader: visit.approver }, respond))
+    .route("/", archiveRoutes(options, respond))
+    .notFound((context) => explain(unknown("There is no such page."), context))
+    .onError((thrown, context) => explain(asHarnessError(thrown), context));
+}
+
+function reviewRoutes(options: ShowOptions & PageDataOptions, respond: Respond): Hono {
   const caseReader = new CaseReader();
   const decisions = new Decisions();
-  const readBy = ({ var: { visit } }: Context<Env>): PageDataOptions => ({
-    ...options,
-    reader: visit.approver,
-    caseReader,
-  });
-  const signerFor = (): Signer => {
-    if (signer !== undefined) return signer;
+  const signingKey = (): string => {
+    if (options.key !== undefined) return options.key;
     throw new HarnessError("SIGNATURE_REFUSED", {
       message: "This server has no key, so nothing was recorded.",
       hint: "Start `frostgate serve` with `--key FILE`.",
     });
   };
-  const showReview = async (
-    context: Context<Env>,
-    id: string,
-    sent?: Receipt,
-  ): Promise<Response> => {
-    const query = caseQueryOf(context.req.query());
-    const data = await readPageData(id, {
-      ...readBy(context),
-      withGiven: query.q !== undefined,
-      choose: (cases) => selectCases(cases, query).items,
-    });
-    const isSigner = context.var.visit.approver !== undefined;
-    const receipt =
-      sent ?? (isSigner ? await decisions.receipt(id, context.req.query("receipt")) : undefined);
-    const draft = sent?.form ?? (isSigner ? decisions.drafts.get(data.result.id) : undefined);
-    const props = { data, query, receipt, draft };
-    return respond(context, (visit) => <ReviewPage visit={visit} {...props} />, sent ? 422 : 200);
-  };
-
-  return new Hono<Env>()
-    .get("/:id", (context) => showReview(context, context.req.param("id")))
+  return new Hono()
+    .get("/:id", async (context) => {
+      const [id, query] = [context.req.param("id"), caseQueryOf(context.req.query())];
+      const data = await readPageData(id, {
+        ...options,
+        caseReader,
+        withGiven: query.q !== undefined,
+        choose: (cases) => selectCases(cases, query).items,
+      });
+      const receipt = await decisions.receipt(id, context.req.query("receipt"));
+      const draft = decisions.drafts.get(data.result.id);
+      return respond(context, <ReviewPage {...{ data, query, receipt, draft }} />);
+    })
     .get("/:id/case", async (context) => {
-      const { suite = "", id = "" } = context.req.query();
+      const { suite = "", id = "", ...query } = context.req.query();
       const data = await readPageData(context.req.param("id"), {
-        ...readBy(context),
+        ...options,
+        caseReader,
         choose: (cases) => cases.filter((row) => row.suite === suite && row.case === id),
       });
-      if (data.details.length === 0) {
-        throw new HarnessError("UNKNOWN_ID", {
-          message: `This review shows no case ${quote(id)} of ${quote(suite)}.`,
-          hint: "A holdout's cases are shown only at the address that `frostgate serve --key FILE` prints.",
-        });
-      }
-      const query = caseQueryOf(context.req.query());
-      return respond(context, (visit) => <CasePage {...{ visit, data, id, query }} />);
+      if (data.details.length === 0)
+        throw unknown(
+          `This review shows no case ${quote(id)} of ${quote(suite)}.`,
+          "A holdout's cases are shown only at the address that `frostgate serve --key FILE` prints.",
+        );
+      return respond(context, <CasePage data={data} id={id} query={caseQueryOf(query)} />);
     })
     .get("/:id/diff", async (context) => {
       const { path = "" } = context.req.query();
-      const { result } = await readPageData(context.req.param("id"), readBy(context));
-      if (!result.diff.some((file) => file.path === path))
-        throw new HarnessError("UNKNOWN_ID", {
-          message: `This review does not change ${quote(path)}.`,
-        });
-      return respond(context, (visit) => <DiffPage {...{ visit, result, path }} />);
+      const { result } = await readPageData(context.req.param("id"), options);
+      const file = result.diff.find((each) => each.path === path);
+      if (file === undefined) throw unknown(`This review does not change ${quote(path)}.`);
+      return respond(context, <DiffPage result={result} file={file} />);
     })
     .post("/:id/draft", async (context) => {
-      signerFor();
+      signingKey();
       const id = context.req.param("id");
       const fields = new URLSearchParams(await context.req.text());
       decisions.drafts.set(id, parseDraft(fields));
-      const to = fields.get("to");
+      const { to, show, q, searched } = Object.fromEntries(fields);
       if (to?.startsWith(links.review(id))) return context.redirect(to, 303);
-      const { show, q, searched } = Object.fromEntries(fields);
       // Enter on a gate's checkbox comes here too. With nothing new to search for, the page stays.
       if (q === searched) return context.body(null, 204);
       return context.redirect(`${links.review(id, { show, q })}#cases`, 303);
     })
     .post("/:id/decision", async (context) => {
-      const { key } = signerFor();
-      const id = context.req.param("id");
+      const [id, key] = [context.req.param("id"), signingKey()];
       const form = parseDecisionForm(new URLSearchParams(await context.req.text()));
       const receipt = await decisions.send(id, form, () =>
         decideReview(form.decision, id, { ...options, key, ...termsOf(form) }),
       );
-      // A browser is always redirected, because going back to the answer to a form is an error there.
-      const isBrowser = context.req.header("Sec-Fetch-Mode") === "navigate";
-      if (receipt.refusal !== null && !isBrowser) return showReview(context, id, receipt);
+      // Also after a refusal, because going back to the answer to a form is an error in a browser.
       const query = { ...caseQueryOf(context.req.query()), receipt: receipt.key };
       return context.redirect(`${links.review(id, query)}#decide`, 303);
     });
@@ -123,37 +137,31 @@ function termsOf({ decision, reason, gates }: DecisionForm): { reason: string; g
   return { reason, gates: decision === "approve" ? gates : [] };
 }
 
-/** Verifying reads all the evidence, which is too much for every turn of a page. */
-const VERIFIED_FOR_MS = 60_000;
-
-export function archiveRoutes({ options }: Site): Hono<Env> {
+function archiveRoutes(options: ProjectOptions, respond: Respond): Hono {
   let latest: Checked | undefined;
-  const check = async (): Promise<Checked> => {
-    latest = { verification: await verify(options), time: Date.now() };
+  const verified = async (withinMs: number): Promise<Checked> => {
+    if (latest === undefined || Date.now() - latest.time >= withinMs)
+      latest = { verification: await verify(options), time: Date.now() };
     return latest;
   };
-  const recent = async (): Promise<Checked> =>
-    latest !== undefined && Date.now() - latest.time < VERIFIED_FOR_MS ? latest : check();
-
-  return new Hono<Env>()
+  return new Hono()
     .get("/archive", async (context) => {
       const query = context.req.query();
       const filter = logFilterOf(query);
       const all = await log(options);
-      const isFiltered = Object.values(filter).some((value) => value !== undefined);
-      const filtered = isFiltered ? await log({ ...options, ...filter }) : all;
-      const props = { all, filtered, query, checked: await recent() };
-      return respond(context, (visit) => <ArchivePage visit={visit} {...props} />);
+      const filtered = Object.keys(filter).length > 0 ? await log({ ...options, ...filter }) : all;
+      const checked = await verified(VERIFIED_FOR_MS);
+      return respond(context, <ArchivePage {...{ all, filtered, query, checked }} />);
     })
     .get("/subject", async (context) => {
       const { path = "", page } = context.req.query();
       const reviews = (await log(options)).filter(({ subjects }) => subjects.includes(path));
-      if (reviews.length === 0)
-        throw new HarnessError("UNKNOWN_ID", { message: `Nothing has scored ${quote(path)}.` });
-      return respond(context, (visit) => <SubjectPage {...{ visit, path, reviews, page }} />);
+      if (reviews.length === 0) throw unknown(`Nothing has scored ${quote(path)}.`);
+      return respond(context, <SubjectPage {...{ path, reviews, page }} />);
     })
-    .get("/verify", async (context) => {
-      const checked = await check();
-      return respond(context, (visit) => <VerifyPage visit={visit} checked={checked} />);
-    });
+    .get("/verify", async (context) => respond(context, <VerifyPage {...(await verified(0))} />));
+}
+
+function unknown(message: string, hint?: string): HarnessError {
+  return new HarnessError("UNKNOWN_ID", { message, hint });
 }

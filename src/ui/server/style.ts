@@ -37,7 +37,7 @@ ul, ol { padding-left: 1.25rem; }
 a, button[role="link"] { color: var(--link); text-decoration: underline; text-underline-offset: 2px; }
 button[role="link"] { padding: 0; border: 0; background: none; font-weight: normal; text-align: left; text-transform: inherit; white-space: normal; }
 /* Each paragraph of someone's text runs in the direction of its own script. */
-h1, pre, blockquote, .gist, .step p, .diff td:last-child { unicode-bidi: plaintext; text-align: start; }
+h1, pre, blockquote, .lead, .step p, .diff td:last-child { unicode-bidi: plaintext; text-align: start; }
 small { display: block; font-size: .85rem; font-weight: normal; }
 time { white-space: nowrap; }
 blockquote { padding-left: .75rem; border-left: 3px solid var(--line); white-space: pre-wrap; }
@@ -154,7 +154,7 @@ del { background: var(--bad-mark); }
 .unmoved .badge:first-child { background: none; font-weight: normal; }
 .place { flex: none; max-width: 40%; margin-left: auto; }
 .reasons { margin: .5rem 0; padding: .5rem .75rem; border-radius: 6px; background: var(--wash); }
-.gist { overflow: hidden; color: var(--dim); font-size: .875rem; text-overflow: ellipsis; white-space: nowrap; }
+.lead { overflow: hidden; color: var(--dim); font-size: .875rem; text-overflow: ellipsis; white-space: nowrap; }
 @media (min-width: 42rem) {
   .sides { display: grid; grid-template-columns: repeat(2, minmax(0, 1fr)); grid-auto-flow: dense; column-gap: 1rem; }
   .answer { display: grid; grid-row: span 2; grid-template-rows: subgrid; }
@@ -209,7 +209,7 @@ const PHONE = `
   .metrics tr > :nth-child(-n + 2) { grid-column: 1 / -1; text-align: left; }
   .metrics thead tr > :nth-child(-n + 2), .log thead { display: none; }
   .case > summary { flex-wrap: wrap; row-gap: 0; }
-  .gist, .place { flex-basis: 100%; max-width: 100%; }
+  .lead, .place { flex-basis: 100%; max-width: 100%; }
   .diff td { padding-inline: .2rem; }
   .log tbody tr { display: flex; flex-wrap: wrap; gap: .15rem .6rem; padding: .6rem 1rem; }
   .log tbody tr:first-child { border: 0; }

@@ -1,4 +1,6 @@
 // What the terminal, Markdown and the page say of one result.
+
+import { jsx } from "hono/jsx";
 import { describe, expect, it } from "vitest";
 import { listCases } from "../../../src/commands/review/cases.js";
 import { figure, quoteApart } from "../../../src/platform/words.js";
@@ -76,7 +78,7 @@ function shown(more: object) {
   const result = resultWith(more);
   const view = evaluationView(result, { now, flags: " --pin 12" });
   const data = { result, now, cases: listCases(result), details: [], choices: [] };
-  const html = renderPage(ReviewPage({ visit: { flags: " --pin 12" }, data, query: {} }));
+  const html = renderPage(jsx(ReviewPage, { data, query: {} }), { flags: " --pin 12" });
   return {
     result,
     html,

@@ -149,20 +149,21 @@ describe("a decision", () => {
       "decision=reopen&reason=Fine": "it is still open",
     };
     for (const [form, why] of Object.entries(refusals)) {
-      const { status, html } = await decide(id, form);
-      expect(status).toBe(422);
+      const { html } = await get((await decide(id, form)).headers.location);
       expect(/role="alert">.*?<\/p>/s.exec(html)?.[0]).toContain(why);
       expect(html).toContain(">Fine</textarea>");
     }
-    expect((await decide(id, "decision=reject&reason=+")).text).toContain("carries a reason");
+    const blank = await decide(id, "decision=reject&reason=+");
+    expect((await get(blank.headers.location)).text).toContain("carries a reason");
     expect((await decide(id, "decision=apply&reason=Fine")).status).toBe(400);
     expect(await decisions()).toEqual([]);
   });
 
   it("that comes after the deadline leaves the review rejected", async () => {
     const { project, id, decisions } = await waiting();
-    const { decide } = await serve(project, { as: "first", shift: 3 * DAY });
-    expect((await decide(id, APPROVE)).text).toMatch(/Nothing was recorded.*timed out.*REJECT/);
+    const { get, decide } = await serve(project, { as: "first", shift: 3 * DAY });
+    const { headers } = await decide(id, APPROVE);
+    expect((await get(headers.location)).text).toMatch(/Nothing was recorded.*timed out.*REJECT/);
     expect(await decisions()).toEqual([]);
   });
 

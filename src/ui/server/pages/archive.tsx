@@ -1,3 +1,5 @@
+// The pages that read the whole archive: its list, a subject's history, and its verification.
+
 import type { Child } from "hono/jsx";
 import { approvalsIn, type LogFilter } from "../../../commands/audit/log.js";
 import type { Verification } from "../../../commands/audit/verify.js";
@@ -6,9 +8,8 @@ import { figureBeside, plural, someOf, unique } from "../../../platform/words.js
 import { verificationView } from "../../report/archive.js";
 import { links, searchFor, sliceOf } from "../links.js";
 import { Badge, Blocks, Pager, Time, VerdictBadge } from "../parts/atoms.js";
-import { type Html, Layout } from "../parts/layout.js";
+import { type Html, Layout, useVisit } from "../parts/layout.js";
 import { Legend, type Point, Trend } from "../parts/trend.js";
-import type { Visit } from "../site.js";
 
 /** The filters of `frostgate log`, under the names of its flags, with their labels. */
 const FILTERS = {
@@ -28,7 +29,6 @@ type ArchiveQuery = Partial<Record<FilterName | "q" | "page", string | undefined
 const REVIEWS_A_PAGE = 50;
 
 interface ArchiveProps {
-  visit: Visit;
   all: ReviewSummary[];
   filtered: ReviewSummary[];
   query: ArchiveQuery;
@@ -37,26 +37,17 @@ interface ArchiveProps {
 
 /** An empty field is no filter. */
 export function logFilterOf(query: ArchiveQuery): LogFilter {
-  const given = (name: FilterName): string | undefined => query[name] || undefined;
-  return {
-    verdict: given("verdict"),
-    subject: given("subject"),
-    proposer: given("proposer"),
-    gate: given("gate"),
-    approvedBy: given("approved-by"),
-    approver: given("approver"),
-    since: given("since"),
-    until: given("until"),
-  };
+  const given = (Object.keys(FILTERS) as FilterName[]).filter((name) => query[name]);
+  return Object.fromEntries(given.map((name) => [name.replace("-by", "By"), query[name]]));
 }
 
-export function ArchivePage({ visit, all, filtered, query, checked }: ArchiveProps): Html {
+export function ArchivePage({ all, filtered, query, checked }: ArchiveProps): Html {
   const matches = searchFor(query.q);
-  const found = filtered.filter((review) => matches(wordsOf(review))).reverse();
+  const found = filtered.filter((review) => matches(searchFields(review))).reverse();
   const slice = sliceOf(found, query.page, REVIEWS_A_PAGE);
   const { ok } = checked.verification;
   return (
-    <Layout title="Archive" visit={visit} section="Archive">
+    <Layout title="Archive" section="Archive">
       <h1>Archive</h1>
       <p class="dim">
         <Badge mood={ok ? "good" : "bad"}>{ok ? "Verified" : "Not verified"}</Badge> at{" "}
@@ -71,7 +62,7 @@ export function ArchivePage({ visit, all, filtered, query, checked }: ArchivePro
         <LogTable
           reviews={slice.items}
           remark={(review) => remarkOn(review, logFilterOf(query))}
-          column={{ name: "Subjects", cell: subjectsOf }}
+          column={{ name: "Subjects", cell: renderSubjects }}
         />
       )}
       <Pager slice={slice} href={(page) => links.archive({ ...query, page })} />
@@ -144,7 +135,7 @@ function remarkOn(review: ReviewSummary, filter: LogFilter): Html {
   );
 }
 
-function subjectsOf({ subjects, paths, type }: ReviewSummary): Html[] | string {
+function renderSubjects({ subjects, paths, type }: ReviewSummary): Html[] | string {
   if (subjects.length === 0) return type === "expansion" ? "the harness" : someOf(paths, 2);
   return subjects.map((path) => (
     <div>
@@ -153,7 +144,7 @@ function subjectsOf({ subjects, paths, type }: ReviewSummary): Html[] | string {
   ));
 }
 
-function wordsOf(review: ReviewSummary): string[] {
+function searchFields(review: ReviewSummary): string[] {
   const { id, reason, paths, applied, resubmissions, decisions } = review;
   return [
     ...[id, reason, applied ?? "", ...paths],
@@ -167,13 +158,13 @@ export interface Checked {
   time: number;
 }
 
-export function VerifyPage({ visit, checked }: { visit: Visit; checked: Checked }): Html {
+export function VerifyPage({ verification, time }: Checked): Html {
   return (
-    <Layout title="Verify" visit={visit} section="Archive">
-      <Blocks view={verificationView(checked.verification)} />
+    <Layout title="Verify" section="Archive">
+      <Blocks view={verificationView(verification)} />
       <p class="dim">
-        As of <Time at={checked.time} />. To also look for commits that went around the gate, run{" "}
-        <code>{`frostgate verify --history${visit.flags}`}</code>.
+        As of <Time at={time} />. To also look for commits that went around the gate, run{" "}
+        <code>{`frostgate verify --history${useVisit().flags}`}</code>.
       </p>
     </Layout>
   );
@@ -226,33 +217,32 @@ export function LogTable({ reviews, remark, column }: LogTableProps): Html {
 const POINTS_A_PAGE = 100;
 
 interface SubjectProps {
-  visit: Visit;
   path: string;
   /** Oldest first. */
   reviews: ReviewSummary[];
   page: string | undefined;
 }
 
-export function SubjectPage({ visit, path, reviews, page }: SubjectProps): Html {
+export function SubjectPage({ path, reviews, page }: SubjectProps): Html {
   const slice = sliceOf(reviews.toReversed(), page, POINTS_A_PAGE);
-  const scoresOf = ({ scores }: ReviewSummary): ReviewSummary["scores"] =>
+  const ownScores = ({ scores }: ReviewSummary): ReviewSummary["scores"] =>
     scores.filter(({ subject }) => subject === path);
-  const metrics = unique(slice.items.flatMap(scoresOf).map(({ metric }) => metric));
-  const pointsOf = (name: string): Point[] =>
+  const metrics = unique(slice.items.flatMap(ownScores).map(({ metric }) => metric));
+  const pointsFor = (name: string): Point[] =>
     slice.items.toReversed().map((review) => {
       const { baseline = null, candidate = null } =
-        scoresOf(review).find(({ metric }) => metric === name) ?? {};
+        ownScores(review).find(({ metric }) => metric === name) ?? {};
       return { review, baseline, candidate };
     });
-  const changesOf = (review: ReviewSummary): Html[] =>
-    scoresOf(review).map(({ metric, baseline, candidate }) => (
+  const renderMoves = (review: ReviewSummary): Html[] =>
+    ownScores(review).map(({ metric, baseline, candidate }) => (
       <div>
         {`${baseline === null ? "–" : figureBeside(baseline, candidate)} → ${figureBeside(candidate, baseline)} `}
         <span class="dim">{metric}</span>
       </div>
     ));
   return (
-    <Layout title={path} visit={visit} section="Archive">
+    <Layout title={path} section="Archive">
       <h1>{path}</h1>
       <p class="dim">
         {`${plural(slice.total, "evaluation")}. `}
@@ -262,11 +252,14 @@ export function SubjectPage({ visit, path, reviews, page }: SubjectProps): Html 
         {metrics.map((name) => (
           <article class="card">
             <h2>{name}</h2>
-            <Trend name={name} points={pointsOf(name)} />
+            <Trend name={name} points={pointsFor(name)} />
           </article>
         ))}
       </div>
-      <LogTable reviews={slice.items} column={{ name: "Baseline → candidate", cell: changesOf }} />
+      <LogTable
+        reviews={slice.items}
+        column={{ name: "Baseline → candidate", cell: renderMoves }}
+      />
       <Pager slice={slice} href={(to) => `${links.subject(path)}&page=${to}`} />
     </Layout>
   );

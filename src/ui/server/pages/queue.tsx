@@ -11,12 +11,11 @@ import { links } from "../links.js";
 import { Hint, Lines, List, VerdictBadge } from "../parts/atoms.js";
 import { GateBadge } from "../parts/background.js";
 import { type Html, Layout } from "../parts/layout.js";
-import type { Visit } from "../site.js";
 
-export function QueuePage({ visit, reviews }: { visit: Visit; reviews: PendingReview[] }): Html {
+export function QueuePage({ reviews }: { reviews: PendingReview[] }): Html {
   const count = reviews.length;
   return (
-    <Layout title={`Queue (${count})`} visit={visit} section="Queue">
+    <Layout title={`Queue (${count})`} section="Queue">
       <h1>{count === 0 ? "Nothing is" : plural(count, "review is", "reviews are")} waiting</h1>
       <p class="dim">
         {count > 0 && "The soonest deadline comes first. "}A review that times out is{" "}
@@ -58,9 +57,9 @@ function Waiting({ review }: { review: PendingReview }): Html {
   );
 }
 
-export function ErrorPage({ visit, error }: { visit: Visit; error: HarnessError }): Html {
+export function ErrorPage({ error }: { error: HarnessError }): Html {
   return (
-    <Layout title="No answer" visit={visit}>
+    <Layout title="No answer">
       <h1>{error.message}</h1>
       <List items={error.problems.map(describeProblem)} />
       <p>

@@ -2,33 +2,50 @@
 
 import type { PageData } from "../../../commands/review/page-data.js";
 import type { ReviewDetail } from "../../../commands/review/read.js";
+import type { FileDiff } from "../../../platform/git/diff.js";
 import { shorten } from "../../../platform/words.js";
 import { suitesOf } from "../../../policy/evaluation.js";
 import { listRemarks, timeLeft } from "../../report/describe-review.js";
-import { nextCommands } from "../../report/next.js";
 import { type CaseQuery, links } from "../links.js";
-import { Badge, FORM, Lines, Section, Time, VERDICT_MOODS, VerdictBadge } from "../parts/atoms.js";
+import {
+  Badge,
+  Card,
+  FORM,
+  Lines,
+  Section,
+  Time,
+  VERDICT_MOODS,
+  VerdictBadge,
+} from "../parts/atoms.js";
 import { Claims, Expansion, Gates, History, Particulars } from "../parts/background.js";
 import { CaseBadges, Cases, CaseView } from "../parts/cases.js";
+import type { DecideProps } from "../parts/decide.js";
 import { Decide, openDecisions } from "../parts/decide.js";
 import { FileDiffCard } from "../parts/diff.js";
-import { type Html, Layout } from "../parts/layout.js";
+import { type Html, Layout, useVisit, Visiting } from "../parts/layout.js";
 import { Scores } from "../parts/scores.js";
-import type { Draft, Receipt, Visit } from "../site.js";
 
-interface ReviewProps {
-  visit: Visit;
-  data: PageData;
-  query: CaseQuery;
-  draft?: Draft | undefined;
-  receipt?: Receipt | undefined;
+export function ReviewPage(props: DecideProps): Html {
+  const { result } = props.data;
+  const visit = useVisit();
+  const hasForm = visit.approver !== undefined && openDecisions(props.data).length > 0;
+  const draftAction = hasForm ? links.draft(result.id) : undefined;
+  return (
+    <Layout title={`${result.verdict} ${result.proposal_id}`}>
+      {/* Enter in a field presses its form's first button. This one signs nothing. */}
+      {hasForm && (
+        <button type="submit" form={FORM} formaction={draftAction} formnovalidate hidden />
+      )}
+      <Visiting.Provider value={{ ...visit, draftAction }}>
+        <Review {...props} />
+      </Visiting.Provider>
+    </Layout>
+  );
 }
 
-export function ReviewPage({ data, query, draft, receipt, ...props }: ReviewProps): Html {
-  const { result, now, cases, choices } = data;
-  const hasForm = props.visit.approver !== undefined && openDecisions(data).length > 0;
-  const visit = { ...props.visit, draftAction: hasForm ? links.draft(result.id) : undefined };
-  const next = nextCommands(result, cases, { flags: visit.flags, isFull: true });
+function Review(props: DecideProps): Html {
+  const { data, query } = props;
+  const { result, now, choices } = data;
   const sections = {
     gates: result.human_gates.details.length > 0,
     changes: result.diff.length > 0,
@@ -37,16 +54,12 @@ export function ReviewPage({ data, query, draft, receipt, ...props }: ReviewProp
     decide: choices.length > 0,
   };
   return (
-    <Layout title={`${result.verdict} ${result.proposal_id}`} visit={visit}>
-      {/* Enter in a field presses its form's first button. This one signs nothing. */}
-      {hasForm && (
-        <button type="submit" form={FORM} formaction={visit.draftAction} formnovalidate hidden />
-      )}
+    <>
       <h1>{shorten(result.proposal_id, 120)}</h1>
       <p class="dim">
         {`${result.type === "expansion" ? "Requested" : "Proposed"} by `}
         <bdi>{shorten(result.proposer, 80)}</bdi> on <Time at={result.timestamp} />
-        {visit.isFile && [". Shown as it stood on ", <Time at={now} />, "."]}
+        {useVisit().isFile && [". Shown as it stood on ", <Time at={now} />, "."]}
       </p>
       <VerdictBanner data={data} />
       <nav class="jumps" aria-label="This review">
@@ -55,25 +68,25 @@ export function ReviewPage({ data, query, draft, receipt, ...props }: ReviewProp
       <div class="columns">
         <div>
           {result.expansion !== null && <Expansion expansion={result.expansion} />}
-          {sections.gates && <Gates result={result} now={now} visit={visit} />}
+          {sections.gates && <Gates result={result} now={now} />}
           <Claims result={result} />
           {sections.changes && (
             <Section id="changes" title="Changes">
               {result.diff.map((file) => (
-                <FileDiffCard {...{ result, file, visit }} isWhole={visit.isFile === true} />
+                <FileDiffCard {...{ result, file }} />
               ))}
             </Section>
           )}
           {sections.scores && <Scores data={data} />}
-          {sections.cases && <Cases data={data} query={query} visit={visit} />}
+          {sections.cases && <Cases data={data} query={query} />}
         </div>
         <aside>
-          <Decide {...{ data, visit, query, draft, receipt, next }} />
+          <Decide {...props} />
           <History result={result} />
-          <Particulars result={result} visit={visit} />
+          <Particulars result={result} />
         </aside>
       </div>
-    </Layout>
+    </>
   );
 }
 
@@ -94,42 +107,32 @@ function VerdictBanner({ data }: { data: PageData }): Html {
   );
 }
 
-// One case or one file of a review, on a page of its own and in full.
-
-export function CasePage(props: {
-  visit: Visit;
-  data: PageData;
-  id: string;
-  query: CaseQuery;
-}): Html {
-  const { visit, data, id, query } = props;
+/** One case of a review, in full. */
+export function CasePage(props: { data: PageData; id: string; query: CaseQuery }): Html {
+  const { data, id, query } = props;
   return (
-    <Layout title={id} visit={visit}>
+    <Layout title={id}>
       <Back result={data.result} section="cases" query={query} />
       <h1>{id}</h1>
       {data.details.map((detail) => (
-        <article class="card whole">
-          <header>
-            <CaseBadges row={detail} />
-            <h2 class="mono">{detail.subject}</h2>
-            <span class="end">{detail.suite}</span>
-          </header>
+        <Card
+          kind="whole"
+          title={[<CaseBadges row={detail} />, <h2 class="mono">{detail.subject}</h2>]}
+          end={detail.suite}
+        >
           <CaseView detail={detail} isWhole />
-        </article>
+        </Card>
       ))}
     </Layout>
   );
 }
 
-export function DiffPage(props: { visit: Visit; result: ReviewDetail; path: string }): Html {
-  const { visit, result, path } = props;
+export function DiffPage({ result, file }: { result: ReviewDetail; file: FileDiff }): Html {
   return (
-    <Layout title={path} visit={visit}>
+    <Layout title={file.path}>
       <Back result={result} section="changes" />
-      <h1>{path}</h1>
-      {result.diff.map(
-        (file) => file.path === path && <FileDiffCard {...{ result, file, visit }} isWhole />,
-      )}
+      <h1>{file.path}</h1>
+      <FileDiffCard result={result} file={file} isWhole />
     </Layout>
   );
 }

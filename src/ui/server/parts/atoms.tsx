@@ -1,11 +1,12 @@
 // The small things that every page is made of. A colour always comes with a sign and a word.
+
 import type { Child } from "hono/jsx";
 import type { Verdict } from "../../../domain/entry.js";
 import { describeTime } from "../../report/describe-review.js";
 import { type Block, type Command, type Line, spansOf, type View } from "../../report/view.js";
 import type { Slice } from "../links.js";
-import type { Visit } from "../site.js";
 import type { Html } from "./layout.js";
+import { useVisit } from "./layout.js";
 
 export type Mood = "good" | "bad" | "warn" | "plain";
 
@@ -37,22 +38,18 @@ export function Time({ at }: { at: string | number }): Html {
 export const FORM = "decision";
 
 /** Beside a decision form, a link goes through that form, so that a half-written reason is kept. */
-export function Link(props: {
-  href: string;
-  visit: Visit | undefined;
-  isCurrent?: boolean;
-  children: Child;
-}): Html {
-  const { href, visit, children } = props;
+export function Link(props: { href: string; isCurrent?: boolean; children: Child }): Html {
+  const { href, children } = props;
+  const { draftAction } = useVisit();
   const current = props.isCurrent ? "true" : undefined;
-  if (visit?.draftAction === undefined || href.startsWith("#")) {
+  if (draftAction === undefined || href.startsWith("#")) {
     return (
       <a href={href} aria-current={current}>
         {children}
       </a>
     );
   }
-  const sending = { form: FORM, formaction: visit.draftAction, name: "to", value: href };
+  const sending = { form: FORM, formaction: draftAction, name: "to", value: href };
   return (
     // biome-ignore lint/a11y/useSemanticElements: an <a> cannot send a form
     <button type="submit" role="link" aria-current={current} formnovalidate {...sending}>
@@ -86,20 +83,34 @@ export function Section(props: { id: string; title: string; children: Child }): 
   );
 }
 
-export function Pager(props: {
-  slice: Slice<unknown>;
-  href(page: number): string;
-  visit?: Visit;
-}): Html | null {
+interface CardProps {
+  /** The left of its header, and the right. */
+  title: Child;
+  end: Child;
+  kind?: "flush" | "whole";
+  children: Child;
+}
+
+export function Card({ title, end, kind, children }: CardProps): Html {
+  return (
+    <article class={kind === undefined ? "card" : `card ${kind}`}>
+      <header>
+        {title}
+        <span class="end">{end}</span>
+      </header>
+      {children}
+    </article>
+  );
+}
+
+export function Pager(props: { slice: Slice<unknown>; href(page: number): string }): Html | null {
   const { page, pages } = props.slice;
   if (pages === 1) return null;
   const step = (to: number, label: string): Html =>
     to === page || to < 1 || to > pages ? (
       <span class="dim">{label}</span>
     ) : (
-      <Link href={props.href(to)} visit={props.visit}>
-        {label}
-      </Link>
+      <Link href={props.href(to)}>{label}</Link>
     );
   return (
     <nav class="pager" aria-label="Pages">
@@ -112,8 +123,7 @@ export function Pager(props: {
   );
 }
 
-// The lines, lists and commands of a view, for what the terminal and the page say in the same words.
-
+/** For what the terminal and the page say in the same words. */
 export function Blocks({ view }: { view: View }): Html {
   return <>{view.map(renderBlock)}</>;
 }

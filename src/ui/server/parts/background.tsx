@@ -1,4 +1,5 @@
-// Where a review came from, and what has happened to it since.
+// The sections of a review that say what it asks for, why it waits, and what has happened to it.
+
 import type { Child } from "hono/jsx";
 import type { ReviewDetail } from "../../../commands/review/read.js";
 import type { EvaluationResult, ExpansionSummary } from "../../../policy/evaluation.js";
@@ -13,11 +14,11 @@ import {
 } from "../../report/describe-review.js";
 import { describeCriteria, describeRetired } from "../../report/describe-scores.js";
 import { links } from "../links.js";
-import type { Visit } from "../site.js";
-import { Badge, Link, List, type Mood, Section, Time } from "./atoms.js";
+import { Badge, Card, Link, List, Section, Time } from "./atoms.js";
 import { linkToLine } from "./diff.js";
 import type { Html } from "./layout.js";
-import { Verbatim } from "./text.js";
+import { useVisit } from "./layout.js";
+import { Labelled } from "./text.js";
 
 export function History({ result }: { result: EvaluationResult }): Html {
   return (
@@ -37,7 +38,7 @@ export function History({ result }: { result: EvaluationResult }): Html {
   );
 }
 
-export function Particulars({ result, visit }: { result: EvaluationResult; visit: Visit }): Html {
+export function Particulars({ result }: { result: EvaluationResult }): Html {
   const { id, harness_version, base, subjects, change_types } = result;
   const facts: [string, Child[]][] = [
     ["Id", [<code>{id}</code>]],
@@ -45,7 +46,7 @@ export function Particulars({ result, visit }: { result: EvaluationResult; visit
     ["Base", [`${base.ref} at ${base.commit.slice(0, 12)}`]],
     [
       "Subjects",
-      subjects.map((path) => (visit.isFile ? path : <a href={links.subject(path)}>{path}</a>)),
+      subjects.map((path) => (useVisit().isFile ? path : <a href={links.subject(path)}>{path}</a>)),
     ],
     ["Change", change_types],
     ["Usage", describeUsage(result)],
@@ -85,13 +86,10 @@ const MOODS = { done: "good", failed: "bad", waiting: "plain" } as const;
 
 export function Expansion({ expansion }: { expansion: ExpansionSummary }): Html {
   const { type, justification, changes, loosenings, retired = [], steps } = expansion;
+  const { from_version, to_version } = expansion;
   return (
     <Section id="expansion" title="Expansion">
-      <article class="card">
-        <header>
-          <h3>{type}</h3>
-          <span class="end">{`harness ${expansion.from_version} to ${expansion.to_version}`}</span>
-        </header>
+      <Card title={<h3>{type}</h3>} end={`harness ${from_version} to ${to_version}`}>
         <blockquote>{justification}</blockquote>
         <List
           items={changes.map((text) => [
@@ -109,16 +107,17 @@ export function Expansion({ expansion }: { expansion: ExpansionSummary }): Html 
             ))}
           </ol>
         </details>
-      </article>
+      </Card>
       {retired.map((test) => (
         <article class="card">
           <h3>{describeRetired(test)}</h3>
           {test.input !== undefined && (
             <>
-              <h4>Input</h4>
-              <Verbatim text={test.input} room={Infinity} />
-              <h4>What it checks</h4>
-              <Verbatim text={describeCriteria(test.criteria ?? []).join("\n")} room={Infinity} />
+              <Labelled name="Input" text={test.input} />
+              <Labelled
+                name="What it checks"
+                text={describeCriteria(test.criteria ?? []).join("\n")}
+              />
             </>
           )}
           <h4>The proposer says</h4>
@@ -129,40 +128,27 @@ export function Expansion({ expansion }: { expansion: ExpansionSummary }): Html 
   );
 }
 
-const STATES: Record<GateStanding["state"], [Mood, string]> = {
-  open: ["warn", "open"],
-  approved: ["good", "approved"],
-  "timed-out": ["bad", "timed out"],
-  closed: ["plain", "closed"],
-};
-
-export function Gates(props: { result: ReviewDetail; now: number; visit: Visit }): Html {
-  const { result, now, visit } = props;
+export function Gates({ result, now }: { result: ReviewDetail; now: number }): Html {
   return (
     <Section id="gates" title="Gates">
       {listGates(result).map((gate) => (
-        <article class="card">
-          <header>
-            <GateBadge state={gate.state} />
-            <h3>{gate.id}</h3>
-            <span class="end">{describeGate(gate, now)}</span>
-          </header>
+        <Card title={[<GateBadge {...gate} />, <h3>{gate.id}</h3>]} end={describeGate(gate, now)}>
           {gate.trigger !== "" && <p class="dim">{gate.trigger}</p>}
           <List
             items={gate.evidence.map((evidence) => {
-              const href = linkToLine(result, evidence, visit);
+              const href = linkToLine(result, evidence);
               if (href === undefined) return describeEvidence(evidence);
               const place = `${evidence.path}:${evidence.line}`;
-              return [<Link {...{ href, visit }}>{place}</Link>, `: ${evidence.text}`];
+              return [<Link href={href}>{place}</Link>, `: ${evidence.text}`];
             })}
           />
-        </article>
+        </Card>
       ))}
     </Section>
   );
 }
 
 export function GateBadge({ state }: Pick<GateStanding, "state">): Html {
-  const [mood, word] = STATES[state];
-  return <Badge mood={mood}>{word}</Badge>;
+  const moods = { open: "warn", approved: "good", "timed-out": "bad", closed: "plain" } as const;
+  return <Badge mood={moods[state]}>{state.replace("-", " ")}</Badge>;
 }

@@ -1,3 +1,5 @@
+// A review's cases: the list with its filters, and one case with what it gave its subject.
+
 import { CASE_FILTERS, type CaseDetail, type CaseRow } from "../../../commands/review/cases.js";
 import type { PageData } from "../../../commands/review/page-data.js";
 import type { Case } from "../../../domain/suite.js";
@@ -5,10 +7,10 @@ import { plural, shorten } from "../../../platform/words.js";
 import { suitesOf } from "../../../policy/evaluation.js";
 import { describeCriteria, reasonsFor, STATE_TONES } from "../../report/describe-scores.js";
 import { type CaseQuery, filterOf, links, searchCases, selectCases } from "../links.js";
-import type { Visit } from "../site.js";
 import { Badge, FORM, Link, List, Pager, Section } from "./atoms.js";
 import type { Html } from "./layout.js";
-import { roomFor, Verbatim } from "./text.js";
+import { useVisit } from "./layout.js";
+import { Folded, Labelled, roomFor } from "./text.js";
 import { Trials } from "./trials.js";
 
 /** Most reviews have no such case, so these tabs are shown only when they list one. */
@@ -17,11 +19,11 @@ const RARE = ["worse", "flaky"];
 interface CasesProps {
   data: PageData;
   query: CaseQuery;
-  visit: Visit;
 }
 
-export function Cases({ data, query, visit }: CasesProps): Html {
+export function Cases({ data, query }: CasesProps): Html {
   const { result, revealed, cases, details } = data;
+  const { isFile } = useVisit();
   const holdouts = suitesOf(result)
     .filter(([, { holdout }]) => holdout)
     .map(([id]) => id);
@@ -30,41 +32,42 @@ export function Cases({ data, query, visit }: CasesProps): Html {
     <Section id="cases" title="Cases">
       {holdouts.length > 0 && (
         <p class="dim">
+          {`The cases of ${holdouts.join(", ")} are held out`}
           {revealed
-            ? `The cases of ${holdouts.join(", ")} are held out. Keep them from the proposer, also in your reason.`
-            : `The cases of ${holdouts.join(", ")} are held out, and shown only with an approver's key.`}
+            ? ". Keep them from the proposer, also in your reason."
+            : ", and shown only with an approver's key."}
         </p>
       )}
-      {!visit.isFile && <Filters data={data} query={query} visit={visit} />}
+      {!isFile && <Filters data={data} query={query} />}
       <div class="card flush">
         {details.map((detail) => (
-          <CaseItem detail={detail} data={data} query={query} visit={visit} />
+          <CaseItem detail={detail} data={data} query={query} />
         ))}
         {details.length === 0 && <p class="dim">No case matches.</p>}
       </div>
-      {visit.isFile ? (
+      {isFile ? (
         <Remainder cases={cases.slice(details.length)} />
       ) : (
-        <Pager slice={selectCases(cases, query)} href={pageLink} visit={visit} />
+        <Pager slice={selectCases(cases, query)} href={pageLink} />
       )}
     </Section>
   );
 }
 
-function Filters({ data: { result, cases }, query, visit }: CasesProps): Html {
+function Filters({ data: { result, cases }, query }: CasesProps): Html {
   const found = searchCases(cases, query);
   const tabs = Object.entries(CASE_FILTERS)
     .map(([show, passes]) => ({ show, count: found.filter(passes).length }))
     .filter(({ show, count }) => count > 0 || !RARE.includes(show) || show === filterOf(query));
   // Beside a decision form, the search is part of that form, so that it keeps the reason.
-  const form = visit.draftAction && FORM;
+  const { draftAction } = useVisit();
+  const form = draftAction && FORM;
   return (
     <div class="filters">
       <nav class="tabs" aria-label="Which cases">
         {tabs.map(({ show, count }) => (
           <Link
             href={`${links.review(result.id, { show, q: query.q })}#cases`}
-            visit={visit}
             isCurrent={show === filterOf(query)}
           >
             {show} <b>{count}</b>
@@ -82,7 +85,7 @@ function Filters({ data: { result, cases }, query, visit }: CasesProps): Html {
           placeholder="Id, input or miss"
           aria-label="Search the cases"
         />
-        <button type="submit" form={form} formaction={visit.draftAction} formnovalidate>
+        <button type="submit" form={form} formaction={draftAction} formnovalidate>
           Search
         </button>
       </form>
@@ -90,26 +93,24 @@ function Filters({ data: { result, cases }, query, visit }: CasesProps): Html {
   );
 }
 
-function CaseItem({ detail, data, query, visit }: CasesProps & { detail: CaseDetail }): Html {
+function CaseItem({ detail, data, query }: CasesProps & { detail: CaseDetail }): Html {
   const { id, subjects } = data.result;
-  const gist = reasonsFor(detail)[0] ?? detail.testCase?.input ?? "";
+  const summary = reasonsFor(detail)[0] ?? detail.testCase?.input ?? "";
   return (
     <details class="case">
       <summary>
         <CaseBadges row={detail} />
         <b>{detail.case}</b>
-        <span class="gist">{shorten(gist, 200)}</span>
+        <span class="lead">{shorten(summary, 200)}</span>
         <small class="place">
           {subjects.length > 1 ? `${detail.suite} · ${detail.subject}` : detail.suite}
         </small>
       </summary>
       <div>
         <CaseView detail={detail} isWhole={false} />
-        {!visit.isFile && (
+        {!useVisit().isFile && (
           <p>
-            <Link href={links.case(id, detail, query)} visit={visit}>
-              Open this case
-            </Link>
+            <Link href={links.case(id, detail, query)}>Open this case</Link>
           </p>
         )}
       </div>
@@ -128,8 +129,6 @@ function Remainder({ cases }: { cases: CaseRow[] }): Html | null {
     </details>
   );
 }
-
-// One case: why it stands as it does, what it gave its subject, and each side's trials.
 
 export function CaseBadges({ row }: { row: CaseRow }): Html {
   const isUnmoved = row.state === "passes" || row.state === "still fails";
@@ -159,15 +158,13 @@ export function CaseView({ detail, isWhole }: { detail: CaseDetail; isWhole: boo
       {/* The trials below give every miss, attempt by attempt. */}
       {reasons.length > 0 && <p class={`reasons ${STATE_TONES[detail.state]}`}>{reasons[0]}</p>}
       {givenParts(testCase).map(([name, text]) => (
-        <>
-          <h4>{name}</h4>
-          <Verbatim text={text} room={room} />
-        </>
+        <Labelled {...{ name, text, room }} />
       ))}
-      <details>
-        <summary>What is checked</summary>
-        <Verbatim text={describeCriteria(testCase.criteria).join("\n")} room={room} />
-      </details>
+      <Folded
+        name="What is checked"
+        text={describeCriteria(testCase.criteria).join("\n")}
+        room={room}
+      />
       <Trials detail={detail} isWhole={isWhole} />
     </>
   );

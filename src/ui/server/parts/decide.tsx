@@ -2,12 +2,12 @@ import { randomUUID } from "node:crypto";
 import type { PageData } from "../../../commands/review/page-data.js";
 import type { DecisionKind } from "../../../domain/entry.js";
 import { SIGNED } from "../../report/describe-review.js";
-import { LAPSE } from "../../report/next.js";
-import type { Command } from "../../report/view.js";
+import { LAPSE, nextCommands } from "../../report/next.js";
+import type { Draft, Receipt } from "../decisions.js";
 import { type CaseQuery, links } from "../links.js";
-import type { Draft, Receipt, Visit } from "../site.js";
 import { Commands, FORM, Hint, Section, VerdictBadge } from "./atoms.js";
 import type { Html } from "./layout.js";
+import { useVisit } from "./layout.js";
 
 const WORDS: Record<DecisionKind, { button: string; noun: string }> = {
   approve: { button: "Approve", noun: "approval" },
@@ -15,13 +15,11 @@ const WORDS: Record<DecisionKind, { button: string; noun: string }> = {
   reopen: { button: "Reopen", noun: "reopening" },
 };
 
-interface DecideProps {
+export interface DecideProps {
   data: PageData;
-  visit: Visit;
   query: CaseQuery;
-  next: readonly Command[];
-  draft: Draft | undefined;
-  receipt: Receipt | undefined;
+  draft?: Draft | undefined;
+  receipt?: Receipt | undefined;
 }
 
 export function openDecisions({ choices }: PageData): DecisionKind[] {
@@ -30,19 +28,20 @@ export function openDecisions({ choices }: PageData): DecisionKind[] {
 
 /** The form for an approver, and for anyone else the commands that the terminal would suggest. */
 export function Decide(props: DecideProps): Html | null {
-  const { data, visit, next, receipt } = props;
-  const { approver } = visit;
+  const { data, receipt } = props;
+  const { approver, flags, isFile } = useVisit();
+  const next = nextCommands(data.result, data.cases, { flags, isFull: true });
   const waits = data.choices.length > 0 && !data.result.stale;
   const commands = approver !== undefined && waits ? [] : next;
   const hasForm = approver !== undefined && data.choices.length > 0;
   if (commands.length === 0 && !hasForm && receipt === undefined) return null;
   return (
     <Section id="decide" title={waits ? "Decide" : "Next"}>
-      {receipt !== undefined && <ReceiptBanner receipt={receipt} data={data} visit={visit} />}
+      {receipt !== undefined && <ReceiptBanner receipt={receipt} data={data} />}
       {commands.length > 0 && (
         <div class="card">
           <Commands commands={commands} />
-          {waits && !visit.isFile && (
+          {waits && !isFile && (
             <p class="dim">
               <Hint text="To decide here, start `frostgate serve` with `--key FILE`." />
             </p>
@@ -55,8 +54,7 @@ export function Decide(props: DecideProps): Html | null {
 }
 
 /** It stands where the button was, which on a phone is far below the verdict. */
-function ReceiptBanner(props: { receipt: Receipt; data: PageData; visit: Visit }): Html {
-  const { receipt, data, visit } = props;
+function ReceiptBanner({ receipt, data }: { receipt: Receipt; data: PageData }): Html {
   const { form, refusal } = receipt;
   const { verdict, reason, decisions } = data.result;
   const standing = (
@@ -77,7 +75,7 @@ function ReceiptBanner(props: { receipt: Receipt; data: PageData; visit: Visit }
   }
   const isUnseen = decisions.some(
     ({ approver, decision, counted }) =>
-      approver === visit.approver && decision === form.decision && !counted,
+      approver === useVisit().approver && decision === form.decision && !counted,
   );
   return (
     <div class={isUnseen ? "banner warn" : "banner good"} role="status">
@@ -117,6 +115,7 @@ function Form({ data, approver, draft, query }: DecideProps & { approver: string
     .filter(({ state, signed }) => state === "open" && !signed.includes(approver))
     .map(({ id }) => id)
     .filter((id) => !unseen.some((each) => each.decision === "approve" && each.gates.includes(id)));
+  const ticked = draft?.gates ?? gates;
   const approvals = result.human_gates.details.flatMap(({ signed }) => signed);
   return (
     <form id={FORM} method="post" action={links.decision(result.id, query)}>
@@ -126,13 +125,7 @@ function Form({ data, approver, draft, query }: DecideProps & { approver: string
           <legend>An approval covers</legend>
           {gates.map((id) => (
             <label>
-              <input
-                type="checkbox"
-                name="gate"
-                value={id}
-                checked={draft === undefined || draft.gates.includes(id)}
-              />{" "}
-              {id}
+              <input type="checkbox" name="gate" value={id} checked={ticked.includes(id)} /> {id}
             </label>
           ))}
         </fieldset>

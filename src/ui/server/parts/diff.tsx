@@ -2,11 +2,11 @@ import type { Child } from "hono/jsx";
 import type { ReviewDetail } from "../../../commands/review/read.js";
 import type { GateEvidence } from "../../../domain/gate.js";
 import { type DiffLine, type FileDiff, linesOf } from "../../../platform/git/diff.js";
-import { plural, unique } from "../../../platform/words.js";
+import { plural } from "../../../platform/words.js";
 import { links } from "../links.js";
-import type { Visit } from "../site.js";
-import { Badge, Link } from "./atoms.js";
+import { Badge, Card, Link } from "./atoms.js";
 import type { Html } from "./layout.js";
+import { useVisit } from "./layout.js";
 import { Marks, marked } from "./text.js";
 
 /** A longer diff gets a page of its own. It is never cut short, because it is what gets signed. */
@@ -17,100 +17,71 @@ const KINDS = { "+": "added", "-": "removed", " ": "kept" } as const;
 interface FileProps {
   result: ReviewDetail;
   file: FileDiff;
-  /** Shows it here however long it is. */
-  isWhole: boolean;
-  visit: Visit;
 }
 
-export function FileDiffCard({ result, file, isWhole, visit }: FileProps): Html {
+/** `isWhole` shows it here however long it is. */
+export function FileDiffCard({ result, file, isWhole }: FileProps & { isWhole?: boolean }): Html {
   const lines = file.hunks.flatMap((hunk) => hunk.lines);
   const count = (sign: string): number => lines.filter((line) => line.startsWith(sign)).length;
-  const gates = result.human_gates.details.filter(({ evidence }) =>
-    evidence.some(({ path }) => path === file.path),
-  );
+  const size = lines.length === 0 ? "" : ` · +${count("+")} −${count("-")}`;
   const why = result.changes.find(({ path }) => path === file.path)?.why;
   return (
-    <article class="card flush">
-      <header>
-        <h3 class="mono">{file.path}</h3>
-        <span class="end">
-          {file.status}
-          {lines.length > 0 && ` · +${count("+")} −${count("-")}`}
-        </span>
-      </header>
+    <Card kind="flush" title={<h3 class="mono">{file.path}</h3>} end={file.status + size}>
       {why !== undefined && <p class="dim">{`Why it counts: ${why}.`}</p>}
       {file.note !== undefined && <p class="dim">{`Note: ${file.note}.`}</p>}
-      {isWhole || !isLong(file) ? (
-        <Lines result={result} file={file} gates={gates} />
+      {isWhole || !needsOwnPage(file) ? (
+        <DiffTable result={result} file={file} />
       ) : (
         <p>
-          <Link href={links.diff(result.id, file.path)} visit={visit}>
+          <Link href={links.diff(result.id, file.path)}>
             {`Read this long diff, of ${plural(lines.length, "line")}`}
           </Link>
         </p>
       )}
-    </article>
+    </Card>
   );
 }
 
 /** The address of the line that a piece of evidence is about, if the diff shows that line. */
-export function linkToLine(
-  result: ReviewDetail,
-  evidence: GateEvidence,
-  { isFile }: Visit,
-): string | undefined {
+export function linkToLine(result: ReviewDetail, evidence: GateEvidence): string | undefined {
   const file = result.diff.find(({ path }) => path === evidence.path);
   const line = file?.hunks.flatMap(linesOf).find((each) => isAbout(evidence, each));
   if (file === undefined || line === undefined) return undefined;
-  const page = isFile || !isLong(file) ? "" : links.diff(result.id, file.path);
+  const page = needsOwnPage(file) ? links.diff(result.id, file.path) : "";
   return `${page}#${anchorOf(result, file, line)}`;
 }
 
-function Lines(
-  props: Pick<FileProps, "result" | "file"> & { gates: ReviewDetail["human_gates"]["details"] },
-): Html | null {
-  const { result, file, gates } = props;
+function DiffTable({ result, file }: FileProps): Html | null {
   if (file.hunks.length === 0) return null;
   const firedBy = (line: DiffLine): string[] =>
-    unique(
-      gates.flatMap(({ id, evidence }) =>
-        evidence.some((each) => each.path === file.path && isAbout(each, line)) ? [id] : [],
-      ),
+    result.human_gates.details
+      .filter(({ evidence }) =>
+        evidence.some((each) => each.path === file.path && isAbout(each, line)),
+      )
+      .map(({ id }) => id);
+  const row = (line: DiffLine, text: Child): Html => {
+    const fired = firedBy(line).map((id) => <Badge mood="warn">{`fired ${id}`}</Badge>);
+    const id = fired.length > 0 ? anchorOf(result, file, line) : undefined;
+    return (
+      <tr class={`${KINDS[line.sign]}${id ? " fired" : ""}`} id={id}>
+        <td>{line.before}</td>
+        <td>{line.after}</td>
+        <td>{line.sign}</td>
+        <td>
+          {text}
+          {id && <div>{fired}</div>}
+        </td>
+      </tr>
     );
+  };
   return (
     <div class="scrolls">
       <table class="diff" aria-label={`The changes to ${file.path}`}>
-        {file.hunks.map(linesOf).map((lines) => {
-          const texts = withChangedWords(lines);
-          return (
-            <tbody>
-              {lines.map((line, at) => {
-                const fired = firedBy(line);
-                const isFired = fired.length > 0;
-                return (
-                  <tr
-                    class={`${KINDS[line.sign]}${isFired ? " fired" : ""}`}
-                    id={isFired ? anchorOf(result, file, line) : undefined}
-                  >
-                    <td>{line.before}</td>
-                    <td>{line.after}</td>
-                    <td>{line.sign}</td>
-                    <td>
-                      {texts[at]}
-                      {isFired && (
-                        <div>
-                          {fired.map((id) => (
-                            <Badge mood="warn">{`fired ${id}`}</Badge>
-                          ))}
-                        </div>
-                      )}
-                    </td>
-                  </tr>
-                );
-              })}
-            </tbody>
-          );
-        })}
+        {file.hunks.map(linesOf).map((lines) => (
+          <tbody>
+            {withChangedWords(lines).map((text, at) => row(lines[at] as DiffLine, text))}
+          </tbody>
+        ))}
       </table>
     </div>
   );
@@ -136,7 +107,8 @@ function isAbout({ line, side = "after" }: GateEvidence, shown: DiffLine): boole
   return line !== undefined && shown[side] === line;
 }
 
-function isLong({ hunks }: FileDiff): boolean {
+function needsOwnPage({ hunks }: FileDiff): boolean {
+  if (useVisit().isFile) return false;
   const lines = hunks.flatMap((hunk) => hunk.lines);
   // A row takes room on the page however little it holds.
   return lines.reduce((sum, { length }) => sum + Math.max(length, 80), 0) > MOST_CHARACTERS;

@@ -1,13 +1,29 @@
 import { createHash } from "node:crypto";
 import { raw } from "hono/html";
-import type { Child } from "hono/jsx";
+import { type Child, createContext, useContext } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
 import { printable } from "../../../platform/escape.js";
 import { describeTime } from "../../report/describe-review.js";
-import type { Visit } from "../site.js";
 import { STYLE } from "../style.js";
 
 export type Html = JSX.Element;
+
+/** Who is looking, and through what. Any part of a page may ask. */
+export interface Visit {
+  /** What a suggested command must repeat to reach the same harness. */
+  flags: string;
+  /** Whose key the server signs with. */
+  approver?: string | undefined;
+  /** A file that stands alone has no other page to link to, and takes no form. */
+  isFile?: boolean;
+  /** Set on a page with a decision form: where its links send what was typed, to be kept. */
+  draftAction?: string | undefined;
+  /** What was lately repaired in the archive's log. */
+  repairs?: readonly { time: string; message: string }[];
+}
+
+export const Visiting = createContext<Visit>({ flags: "" });
+export const useVisit = (): Visit => useContext(Visiting);
 
 /** No script runs and nothing is fetched, even if some text were to escape its escaping. */
 export const CONTENT_POLICY = [
@@ -22,18 +38,14 @@ const MARK = "M8 1v14M2 4.5l12 7M2 11.5l12-7";
 const ICON = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16"><path d="${MARK}" stroke="#2f81d6" stroke-width="2" stroke-linecap="round"/></svg>`;
 
 /** JSX escapes markup. This spells out, in one place, the characters that hide or reorder text. */
-export function renderPage(page: Html): string {
-  return printable(`<!doctype html>\n${page}\n`);
+export function renderPage(page: Html, visit: Visit): string {
+  const html = <Visiting.Provider value={visit}>{page}</Visiting.Provider>;
+  return printable(`<!doctype html>\n${html}\n`);
 }
 
-interface LayoutProps {
-  title: string;
-  visit: Visit;
-  section?: "Queue" | "Archive";
-  children: Child;
-}
-
-export function Layout({ title, visit, section, children }: LayoutProps): Html {
+export function Layout(props: { title: string; section?: string; children: Child }): Html {
+  const { title, section, children } = props;
+  const visit = useVisit();
   return (
     <html lang="en">
       <head>
@@ -57,12 +69,11 @@ export function Layout({ title, visit, section, children }: LayoutProps): Html {
           </span>
           {!visit.isFile && (
             <nav aria-label="Site">
-              <a href="/" aria-current={section === "Queue" ? "page" : undefined}>
-                Queue
-              </a>
-              <a href="/archive" aria-current={section === "Archive" ? "page" : undefined}>
-                Archive
-              </a>
+              {Object.entries({ Queue: "/", Archive: "/archive" }).map(([name, href]) => (
+                <a href={href} aria-current={section === name ? "page" : undefined}>
+                  {name}
+                </a>
+              ))}
             </nav>
           )}
           <span class="who">

@@ -1,4 +1,5 @@
 // What an agent did on both sides: its steps, lined up, and the files that it changed.
+
 import { cutAt, plural } from "../../../platform/words.js";
 import type { Piece } from "../../report/differences.js";
 import {
@@ -12,7 +13,7 @@ import {
 } from "../../report/differences.js";
 import { Badge } from "./atoms.js";
 import type { Html } from "./layout.js";
-import { Excerpt, Marks, marked, plain, type SideName, Verbatim } from "./text.js";
+import { Excerpt, Folded, Marks, marked, plain, type SideName } from "./text.js";
 
 /** A list of cases shows this many rows around the first difference, and this much of each text. */
 const [ROWS, ROOM] = [12, 400];
@@ -74,7 +75,7 @@ function Row(props: { row: StepRow; room: number; label: string | undefined }): 
   if (row.isSame && row.candidate !== undefined) {
     return (
       <li>
-        <Step step={row.candidate} pieces={plain(textOf("candidate"))} room={room} />
+        <StepItem step={row.candidate} pieces={plain(textOf("candidate"))} room={room} />
       </li>
     );
   }
@@ -85,14 +86,14 @@ function Row(props: { row: StepRow; room: number; label: string | undefined }): 
       {SIDES.map((side) => {
         const step = row[side];
         const pieces = texts?.[side] ?? plain(textOf(side));
-        return step !== undefined && <Step {...{ step, pieces, room, side }} />;
+        return step !== undefined && <StepItem {...{ step, pieces, room, side }} />;
       })}
     </li>
   );
 }
 
 /** `side` is given for a step that the other side did not take. */
-function Step(props: { step: StepView; pieces: Piece[]; room: number; side?: SideName }): Html {
+function StepItem(props: { step: StepView; pieces: Piece[]; room: number; side?: SideName }): Html {
   const { step, pieces, room, side } = props;
   return (
     <div class={`step ${step.kind} ${side ?? "both"}`}>
@@ -105,10 +106,7 @@ function Step(props: { step: StepView; pieces: Piece[]; room: number; side?: Sid
         <Marks pieces={pieces} side={side ?? "candidate"} />
       </p>
       {step.output !== "" && (
-        <details open={step.failed}>
-          <summary>What it returned</summary>
-          <Verbatim text={step.output} room={room} />
-        </details>
+        <Folded name="What it returned" text={step.output} room={room} open={step.failed} />
       )}
     </div>
   );

@@ -31,8 +31,31 @@ export function Marks(props: { pieces: readonly Piece[]; side: SideName }): Html
   return <>{props.pieces.map(({ text, isMarked }) => (isMarked ? mark(text) : text))}</>;
 }
 
-export function Verbatim({ text, room }: { text: string; room: number }): Html {
+interface TextProps {
+  text: string;
+  room?: number;
+}
+
+export function Verbatim({ text, room = Infinity }: TextProps): Html {
   return <Excerpt pieces={plain(text)} side="candidate" room={room} />;
+}
+
+export function Labelled({ name, ...shown }: TextProps & { name: string }): Html {
+  return (
+    <>
+      <h4>{name}</h4>
+      <Verbatim {...shown} />
+    </>
+  );
+}
+
+export function Folded(props: TextProps & { name: string; open?: boolean }): Html {
+  return (
+    <details open={props.open}>
+      <summary>{props.name}</summary>
+      <Verbatim {...props} />
+    </details>
+  );
 }
 
 /** `shared` characters at the start are the same on the other side, and mostly folded away. */
@@ -47,14 +70,10 @@ export function Excerpt(props: {
   if (whole === "") return <p class="dim">(empty)</p>;
   const start = shared > 4 * LEAD_IN ? cutAt(whole, shared - LEAD_IN).length : 0;
   const end = whole.length > start + room ? cutAt(whole, start + room).length : whole.length;
+  const folded = `The first ${start} characters, the same on both sides`;
   return (
     <>
-      {start > 0 && (
-        <details>
-          <summary>{`The first ${start} characters, the same on both sides`}</summary>
-          <Verbatim text={whole.slice(0, start)} room={room} />
-        </details>
-      )}
+      {start > 0 && <Folded name={folded} text={whole.slice(0, start)} room={room} />}
       {/* A browser drops a newline that comes straight after <pre>, but not after <samp>. */}
       <pre>
         <samp>

@@ -6,14 +6,27 @@ import {
   trialsToCompare,
 } from "../../../commands/review/cases.js";
 import { plural, someOf } from "../../../platform/words.js";
-import type { Outcome } from "../../../policy/scoring/outcome.js";
 import { describePasses } from "../../report/describe-scores.js";
 import { Badge, List } from "./atoms.js";
 import type { Html } from "./layout.js";
 import { Steps } from "./steps.js";
-import { Excerpt, marked, plain, roomFor, type SideName, sharedStart, Verbatim } from "./text.js";
+import {
+  Excerpt,
+  Folded,
+  marked,
+  plain,
+  roomFor,
+  type SideName,
+  sharedStart,
+  Verbatim,
+} from "./text.js";
 
 const NAMES = { baseline: "Baseline", candidate: "Candidate" };
+const OUTCOMES = {
+  true: ["good", "pass"],
+  false: ["bad", "fail"],
+  null: ["warn", "unknown"],
+} as const;
 /** A list of cases shows this many of a side's different trials. */
 const MOST_IN_A_LIST = 3;
 
@@ -98,6 +111,7 @@ function Others(props: { groups: Group[]; of: TrialDetail[]; isWhole: boolean })
 
 function Heading(props: Group & { name?: string; of: TrialDetail[] }): Html {
   const { name, trial, attempts, of } = props;
+  const [mood, word] = OUTCOMES[`${trial.pass}`];
   const which =
     attempts.length === of.length
       ? `all ${of.length} attempts`
@@ -106,7 +120,7 @@ function Heading(props: Group & { name?: string; of: TrialDetail[] }): Html {
     <>
       <h4>
         {[name, of.length > 1 && which].filter(Boolean).join(", ")}{" "}
-        <OutcomeBadge pass={trial.pass} />
+        <Badge mood={mood}>{word}</Badge>
       </h4>
       <List items={trial.notes} />
     </>
@@ -118,12 +132,7 @@ function Output(props: { trial: TrialDetail; room: number; children: Html }): Ht
   const { trial, room, children } = props;
   if (trial.transcript === null) return <p class="dim">The output is no longer in the archive.</p>;
   const { ending, text, reasoning, files = {}, runs = {} } = trial.transcript;
-  const folded = (name: string, content: string): Html => (
-    <details>
-      <summary>{name}</summary>
-      <Verbatim text={content} room={room} />
-    </details>
-  );
+  const folded = (name: string, text: string): Html => <Folded {...{ name, text, room }} />;
   return (
     <>
       {ending !== "answered" && text !== "" && (
@@ -139,11 +148,6 @@ function Output(props: { trial: TrialDetail; room: number; children: Html }): Ht
       )}
     </>
   );
-}
-
-function OutcomeBadge({ pass }: { pass: Outcome }): Html {
-  if (pass === null) return <Badge mood="warn">unknown</Badge>;
-  return <Badge mood={pass ? "good" : "bad"}>{pass ? "pass" : "fail"}</Badge>;
 }
 
 function groupsOf(trials: readonly TrialDetail[]): Group[] {

@@ -1,42 +1,9 @@
+// What the server remembers of the approver's forms, since no page runs a script that could.
+
 import { randomUUID } from "node:crypto";
 import type { DecisionKind } from "../../domain/entry.js";
 import { HarnessError } from "../../errors.js";
-import type { ProjectOptions } from "../../measure/options.js";
 import { sha256 } from "../../platform/digest.js";
-
-/** What one start of the server is given. */
-export interface Site {
-  options: ProjectOptions;
-  /** What a suggested command must repeat to reach the same harness. */
-  flags: string;
-  port: number;
-  token: string;
-  signer: Signer | undefined;
-}
-
-export interface Signer {
-  approver: string;
-  key: string;
-}
-
-/** Who is looking, and through what. */
-export interface Visit {
-  flags: string;
-  /** Whose key the server signs with. */
-  approver?: string | undefined;
-  /** A file that stands alone has no other page to link to, and takes no form. */
-  isFile?: boolean;
-  /** Set on a page with a decision form: where its links send what was typed, to be kept. */
-  draftAction?: string | undefined;
-  /** What was lately repaired in the archive's log. */
-  repairs?: readonly { time: string; message: string }[];
-}
-
-export interface Env {
-  Variables: { visit: Visit; options: ProjectOptions };
-}
-
-// What the server remembers of the approver's forms, since no page runs a script that could.
 
 export interface Draft {
   reason: string;
