@@ -146,6 +146,13 @@ export const eventSchema = z.discriminatedUnion("kind", [
   }),
   z.strictObject({ kind: z.literal("landed"), evaluation: z.string(), commit: z.string() }),
   z.strictObject({ kind: z.literal("reminded"), evaluation: z.string(), deadline: z.string() }),
+  z.strictObject({
+    kind: z.literal("notification"),
+    evaluation: z.string(),
+    event: z.enum(["opened", "reopened", "reminder", "decided", "timed_out"]),
+    /** It is recorded as due together with its cause, and again once the webhook has taken it. */
+    due: z.boolean(),
+  }),
   z.strictObject({ kind: z.literal("pruned"), evidence: z.array(digestSchema) }),
 ]);
 

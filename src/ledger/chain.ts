@@ -134,7 +134,7 @@ const FORMAT_1: Partial<Record<string, z.ZodType<LedgerEvent>>> = {
   evaluation: evaluationSchema.extend({ subjects: z.array(subject1) }),
 };
 
-const NEW_IN_FORMAT_2: readonly string[] = ["landed", "reminded"];
+const NEW_IN_FORMAT_2: readonly string[] = ["landed", "reminded", "notification"];
 
 export function readEvent(format: number, value: Record<string, unknown>): LedgerEvent | undefined {
   const schema = format === 1 ? FORMAT_1[String(value.kind)] : undefined;

@@ -36,6 +36,7 @@ const UNSEALED_KINDS: readonly LedgerEvent["kind"][] = [
   "timeout",
   "applied",
   "reminded",
+  "notification",
   "pruned",
 ];
 
@@ -114,9 +115,23 @@ function foldEvent(
     case "reminded":
       state.set("reminded", event.evaluation, event.deadline);
       return null;
+    case "notification":
+      return trackNotification(state, event);
     case "pruned":
       return markPruned(state, event.evidence, time);
   }
+}
+
+/** A review's newer news takes the place of any that is still unsent. */
+function trackNotification(
+  state: LedgerState,
+  { evaluation, event, due }: EventOf<"notification">,
+): string | null {
+  if (state.get("review", evaluation) === undefined) return "names no evaluation";
+  const { [evaluation]: unsent, ...others } = state.get("outbox") ?? {};
+  if (due) state.set("outbox", "", { ...others, [evaluation]: event });
+  else if (unsent === event) state.set("outbox", "", others);
+  return null;
 }
 
 function adoptLock(

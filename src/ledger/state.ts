@@ -36,6 +36,8 @@ interface Tables {
   unwitnessed: string[];
   /** By review id, the deadline of which its approvers were last reminded. */
   reminded: string;
+  /** By review id, what the webhook has yet to be told. */
+  outbox: Record<string, EventOf<"notification">["event"]>;
   review: Review;
   /** These lead to a review's id. `approved` goes by its patch. */
   approved: string;

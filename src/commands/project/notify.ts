@@ -1,18 +1,33 @@
-// Tells a webhook about reviews. Only the process that wrote an entry posts about it, so each
-// event is told once, however many commands run at the same time.
+// Tells a webhook about reviews. A post is recorded as due in the transaction that causes it, and
+// stays due until the webhook takes it. So any later command, in any clone, makes up for a failure.
 
-import type { Verdict } from "../../domain/entry.js";
+import type { EventOf, Verdict } from "../../domain/entry.js";
 import type { Settings } from "../../domain/settings.js";
-import { systemCode } from "../../errors.js";
-import type { Transaction } from "../../ledger/archive/archive.js";
+import { asHarnessError } from "../../errors.js";
+import type { Archive, Transaction } from "../../ledger/archive/archive.js";
 import type { LedgerState } from "../../ledger/state.js";
 import type { ProjectOptions } from "../../measure/options.js";
 import { oneLine } from "../../platform/escape.js";
-import { send } from "../../platform/http/client.js";
 import { describeDuration, shorten, someOf } from "../../platform/words.js";
-import { type Review, type Standing, standingOf } from "../../policy/reviews/review.js";
+import type { Review, Standing } from "../../policy/reviews/review.js";
+import { standingOf } from "../../policy/reviews/review.js";
 
 const TIMEOUT_MS = 10_000;
+const RETRIES = 2;
+/** How long a process that serves many requests leaves a webhook alone after it has hung. */
+const PAUSE_MS = 60_000;
+let pausedUntil = 0;
+
+type NotificationEvent = EventOf<"notification">["event"];
+
+/** The body of a post. It quotes no evidence, case or output, so no holdout can leave this way. */
+export interface Notification {
+  text: string;
+  event: NotificationEvent;
+  id: string;
+  verdict: Verdict;
+  deadline: string | null;
+}
 
 /** The webhook's address, if the harness names a variable for one and that is set. */
 export function webhookOf(notify: Settings["notify"]): string | undefined {
@@ -20,70 +35,98 @@ export function webhookOf(notify: Settings["notify"]): string | undefined {
 }
 
 export class Notifier {
-  private posting: Promise<void> = Promise.resolve();
-  private hasFailed = false;
+  private hasUnsent = false;
+  private hasNews = false;
 
   constructor(
     private readonly notify: Settings["notify"],
     private readonly options: ProjectOptions,
   ) {}
 
-  /** Call this as a transaction begins, and what it returns once the entries are written. */
-  readonly watch = (transaction: Transaction): (() => void) => {
-    const url = webhookOf(this.notify);
-    if (url === undefined) return () => {};
-    const before = waitingReviews(transaction.state);
+  /** Call this as a transaction begins, and what it returns before the entries are written. */
+  readonly watch = ({ state, now, append }: Transaction): (() => void) => {
+    if (webhookOf(this.notify) === undefined) return () => {};
+    const before = waitingReviews(state);
     return () => {
-      for (const notification of notificationsSince(before, transaction.state, transaction.now))
-        this.posting = this.posting.then(() => this.tell(url, notification));
+      const after = waitingReviews(state);
+      for (const id of new Set([...before.keys(), ...after.keys()])) {
+        const standing = standingOf(state.get("review", id) as Review, now);
+        const event = findEvent(before.get(id), after.get(id), standing);
+        if (event === null) continue;
+        append({ kind: "notification", evaluation: id, event, due: true });
+        this.hasNews = true;
+      }
+      this.hasUnsent = Object.keys(state.get("outbox") ?? {}).length > 0;
     };
   };
 
-  /** Waits for the posts that are under way. It never throws. */
-  finish(): Promise<void> {
-    return this.posting;
-  }
-
-  private async tell(url: string, notification: Notification): Promise<void> {
-    // A webhook that hangs holds a command up once, and not once for every review.
-    const failure = this.hasFailed ? "could not be reached" : await this.post(url, notification);
-    if (failure === null) return;
-    const text = `Warning: the webhook in ${this.notify?.url_env} ${failure}, so nobody was told about ${notification.id}.`;
-    this.options.onProgress?.({ kind: "notice", text });
-  }
-
-  /** What went wrong, or null. The address is a secret, and an error's own words may hold it. */
-  private async post(url: string, notification: Notification): Promise<string | null> {
-    if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) return "is not an http or https address";
-    const signal = AbortSignal.timeout(TIMEOUT_MS);
-    try {
-      const { statusCode, body } = await send({
-        url: new URL(url),
-        headers: { "content-type": "application/json" },
-        body: JSON.stringify(notification),
-        signal,
+  /** Posts whatever is due. A failure is only a warning. */
+  async deliver(archive: Archive): Promise<void> {
+    if (!this.hasUnsent || (!this.hasNews && performance.now() < pausedUntil)) return;
+    const url = webhookOf(this.notify) ?? "";
+    if (!/^https?:\/\//i.test(url) || !URL.canParse(url))
+      return this.warn("is not an http or https address");
+    // One process at a time, so that commands which run together post nothing twice.
+    await archive
+      .exclusively("notify", async () => {
+        for (const { notification, isCurrent } of await archive.write(unsentIn)) {
+          const { id, event } = notification;
+          const status = isCurrent ? await this.post(new URL(url), notification) : 200;
+          if (status >= 200 && status < 300) {
+            await archive.write(({ append }) =>
+              append({ kind: "notification", evaluation: id, event, due: false }),
+            );
+            continue;
+          }
+          this.warn(status > 0 ? `answered with status ${status}` : "could not be reached");
+          // A post that is refused for what it says must not hold up the others.
+          if (status < 400 || status === 429 || status >= 500) return;
+        }
+      })
+      .catch((error: unknown) => {
+        // The address is a secret, and an error's own words may hold it.
+        if (!this.options.signal?.aborted)
+          this.warn(`may not have been told (${asHarnessError(error).code})`);
       });
-      body.on("error", () => undefined).destroy();
-      return statusCode < 300 ? null : `answered with status ${statusCode}`;
-    } catch (error) {
-      this.hasFailed = true;
-      return signal.aborted
-        ? "did not answer in time"
-        : `could not be reached (${systemCode(error) ?? "no connection"})`;
-    }
+  }
+
+  /** The HTTP status, or 0 for no answer. */
+  private async post(url: URL, notification: Notification): Promise<number> {
+    const { postText } = await import("../../platform/http/post.js");
+    const started = performance.now();
+    const { status } = await postText({
+      url,
+      headers: {},
+      body: JSON.stringify(notification),
+      timeoutMs: TIMEOUT_MS,
+      maxRetries: this.hasNews ? RETRIES : 0,
+      signal: this.options.signal,
+    });
+    if (performance.now() - started > TIMEOUT_MS / 2) pausedUntil = performance.now() + PAUSE_MS;
+    return status;
+  }
+
+  private warn(failure: string): void {
+    const text = `Warning: the webhook in ${this.notify?.url_env} ${failure}. The next command will post again.`;
+    this.options.onProgress?.({ kind: "notice", text });
   }
 }
 
-// What a transaction did to the reviews that wait, in words for a chat. No evidence, case or
-// output is quoted, so no holdout can leave this way.
-
-/** The body of a post. */
-export interface Notification {
-  text: string;
-  event: "opened" | "reopened" | "reminder" | "decided" | "timed_out";
-  id: string;
-  verdict: Verdict;
-  deadline: string | null;
+/** That a review waits is no longer news once it has left the queue. */
+function unsentIn({
+  state,
+  now,
+}: Transaction): { notification: Notification; isCurrent: boolean }[] {
+  return Object.entries(state.get("outbox") ?? {}).map(([id, event]) => {
+    const review = state.get("review", id) as Review;
+    const standing = standingOf(review, now);
+    const { verdict, deadline } = standing;
+    const waits = standing.cause === "open" && state.get("queue")?.[id] !== undefined;
+    return {
+      notification: { text: describe(event, review, standing, now), event, id, verdict, deadline },
+      isCurrent: waits !== (event === "decided" || event === "timed_out"),
+    };
+  });
 }
 
 interface Waiting {
@@ -94,7 +137,7 @@ interface Waiting {
   reminded: string | undefined;
 }
 
-export function waitingReviews(state: LedgerState): Map<string, Waiting> {
+function waitingReviews(state: LedgerState): Map<string, Waiting> {
   const queue = state.get("queue") ?? {};
   return new Map(
     state.openReviews.map((review) => [
@@ -108,27 +151,11 @@ export function waitingReviews(state: LedgerState): Map<string, Waiting> {
   );
 }
 
-export function notificationsSince(
-  before: ReadonlyMap<string, Waiting>,
-  state: LedgerState,
-  now: number,
-): Notification[] {
-  const after = waitingReviews(state);
-  return [...new Set([...before.keys(), ...after.keys()])].flatMap((id) => {
-    const review = state.get("review", id) as Review;
-    const standing = standingOf(review, now);
-    const event = eventOf(before.get(id), after.get(id), standing);
-    if (event === null) return [];
-    const { verdict, deadline } = standing;
-    return [{ text: describe(event, review, standing, now), event, id, verdict, deadline }];
-  });
-}
-
-function eventOf(
+function findEvent(
   before: Waiting | undefined,
   after: Waiting | undefined,
   { cause }: Standing,
-): Notification["event"] | null {
+): NotificationEvent | null {
   if (after !== undefined && !after.hasTimedOut) {
     if (before?.round !== after.round) return after.round === 1 ? "opened" : "reopened";
     return before.reminded === after.reminded ? null : "reminder";
@@ -138,7 +165,7 @@ function eventOf(
 }
 
 function describe(
-  event: Notification["event"],
+  event: NotificationEvent,
   { id, type, proposal_id, proposer, paths }: Review,
   { verdict, reason, deadline }: Standing,
   now: number,

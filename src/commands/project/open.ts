@@ -58,7 +58,7 @@ export function withUncheckedProject<T>(
     try {
       return await work({ repository, base, dir, lock, archive, options });
     } finally {
-      await notifier.finish();
+      await notifier.deliver(archive);
     }
   });
 }

@@ -57,7 +57,7 @@ export interface ArchiveOptions extends Waiting {
   clock: () => number;
   /** Told whenever the log is mended. */
   onNotice?: ((text: string) => void) | undefined;
-  /** Called as a transaction begins. What it returns is called once its entries are on disk. */
+  /** Called as a transaction begins. What it returns is called last, and may still append. */
   watch?: ((transaction: Transaction) => () => void) | undefined;
 }
 
@@ -199,13 +199,13 @@ export class Archive {
       const { remote, watch } = this.options;
       const entries: LedgerEntry[] = [];
       const transaction = this.begin(state, entries, isDurable);
-      const onWritten = isDurable ? watch?.(transaction) : undefined;
+      const onEnd = isDurable ? watch?.(transaction) : undefined;
       const result = await work(transaction);
+      onEnd?.();
       if (!isDurable || entries.length === 0) return { result };
       if (remote && !(await remote.push(this, linesOf(entries), markShared(index, entries))))
         return undefined;
       this.store(index, entries);
-      onWritten?.();
       return { result };
     });
   }

@@ -6,7 +6,7 @@ import { approve, chore, evaluate, pending, reject, reopen } from "../../../src/
 import { benchmark, frozenProject, PROMPT } from "../../support/harness.js";
 import { HOUR } from "../../support/sandbox.js";
 import { liveProject } from "../../support/stored.js";
-import { BREAKING, RISKY } from "../../support/stories.js";
+import { BREAKING, RISKY, until } from "../../support/stories.js";
 
 const NOTIFY = { settings: { notify: { url_env: "WEBHOOK" } } };
 
@@ -15,11 +15,14 @@ afterEach(() => {
   vi.useRealTimers();
 });
 
-async function webhook(status = 200) {
+/** It answers with `statuses` in turn, and then with 200. For 0 it never answers. */
+async function webhook(...statuses: number[]) {
   const posts: Notification[] = [];
   const server = createServer(async (request, response) => {
     posts.push(JSON.parse(Buffer.concat(await request.toArray()).toString()));
-    response.writeHead(status).end(`Heard at ${request.url}`);
+    const status = statuses.shift() ?? 200;
+    if (status !== 0)
+      response.writeHead(status, { "retry-after-ms": "1" }).end(`Heard at ${request.url}`);
   });
   await new Promise<void>((listening) => server.listen(0, "127.0.0.1", listening));
   onTestFinished(() => void server.close().closeAllConnections());
@@ -116,7 +119,7 @@ it("with a recorder, tells of an approval when the recorder has seen it", async 
 });
 
 it("warns of a webhook that fails, changes no verdict, and never repeats its address", async () => {
-  const [hook, project] = [await webhook(500), await frozenProject(NOTIFY)];
+  const [hook, project] = [await webhook(500, 500, 500), await frozenProject(NOTIFY)];
   const notices: unknown[] = [];
   const propose = async (id: string) => {
     project.write({ [PROMPT]: `${BREAKING}Say ${id}.\n` });
@@ -136,4 +139,44 @@ it("warns of a webhook that fails, changes no verdict, and never repeats its add
     ),
   );
   expect(JSON.stringify([notices, project.entries()])).not.toMatch(/s3cret|127\.0/);
+});
+
+it.each([
+  ["by the same command", [503], 2, 0],
+  ["by a later command", [503, 503, 503], 3, 1],
+])("sends a post that failed again %s, and then no more", async (_when, statuses, now, later) => {
+  const [hook, project] = [await webhook(...statuses), await frozenProject(NOTIFY)];
+  const env = { WEBHOOK: hook.url };
+  const { id } = await project.write({ [PROMPT]: RISKY }).json(["evaluate"], { env });
+  expect(hook.take()).toEqual(Array(now).fill(`opened ${id}`));
+  await Promise.all([["pending"], ["status", id]].map((command) => project.run(command, { env })));
+  await project.run(["pending"], { env });
+  expect(hook.take()).toEqual(Array(later).fill(`opened ${id}`));
+  expect((await project.json(["verify"])).ok).toBe(true);
+});
+
+it("sends a post that a killed command left, from another clone of a shared archive", async () => {
+  const hook = await webhook(0);
+  const env = { WEBHOOK: hook.url };
+  const settings = { ...NOTIFY.settings, archive: { remote: "origin" } };
+  const project = await frozenProject({ settings });
+  project.git("clone", "--quiet", "--bare", ".", "../origin.git");
+  project.git("remote", "add", "origin", project.path("../origin.git"));
+  const { child, done } = project.write({ [PROMPT]: RISKY }).start(["evaluate"], { env });
+  await until(() => hook.posts.length > 0);
+  child.kill("SIGKILL");
+  await done;
+  const lost = hook.take();
+
+  project.git("clone", "--quiet", "../origin.git", "../other");
+  for (const cwd of ["../other", "."]) await project.run(["pending"], { env, cwd });
+  expect(hook.take()).toEqual(lost);
+});
+
+it("tells of a time-out in place of an opening that never got through", async () => {
+  const [hook, project] = [await webhook(404), await frozenProject(NOTIFY)];
+  const env = { WEBHOOK: hook.url };
+  const { id } = await project.write({ [PROMPT]: BREAKING }).json(["evaluate"], { env });
+  await project.run(["pending"], { env, shift: 25 * HOUR });
+  expect(hook.take()).toEqual([`opened ${id}`, `timed_out ${id}`]);
 });
