@@ -9,6 +9,7 @@ import { checksOf } from "../../domain/suite.js";
 import { placesFor } from "../../harness/resources.js";
 import { commandWordsOf } from "../../measure/checks/kinds.js";
 import { programsOf, scriptOf } from "../../measure/programs.js";
+import { isCredentialsFile } from "../../platform/credentials.js";
 import { attempt, filesUnder, readInput } from "../../platform/files.js";
 import { fieldsOf, tryGit } from "../../platform/git/git.js";
 import { folderOf, isUnder } from "../../platform/globs.js";
@@ -16,10 +17,9 @@ import { unique } from "../../platform/words.js";
 import type { Draft } from "./draft.js";
 import { refuseRequest } from "./draft.js";
 
-const NEVER_READ =
-  /(^|\/)(\.git|archive\/ledger)\/|(^|\/)(\.env(\.[^/]*)?|\.netrc|id_(rsa|ecdsa|ed25519))$/;
+const RECORDS = /\/(\.git|archive\/ledger)\//;
 const RULE =
-  "A request reads only files in the repository or below its own folder, and none that git ignores, that holds credentials or that belongs to a holdout.";
+  "A request reads only files in the repository or below its own folder, and none that git ignores, that is named like a credentials file or that belongs to a holdout.";
 
 /** A file that the request names, from the nearest place that has it. */
 export async function findNamed(
@@ -90,7 +90,8 @@ async function readableFiles(draft: Draft, name: string): Promise<Map<string, st
     const readable = (await unignoredFiles(real, realpathSync(folder), repository.root)).filter(
       (path) =>
         attempt(() => lstatSync(path).isFile()) &&
-        !NEVER_READ.test(path) &&
+        !RECORDS.test(path) &&
+        !isCredentialsFile(path) &&
         !holdouts.includes(path),
     );
     if (readable.length > 0) return new Map(readable.map((path) => [relative(real, path), path]));

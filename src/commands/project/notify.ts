@@ -8,6 +8,7 @@ import type { Archive, Transaction } from "../../ledger/archive/archive.js";
 import type { LedgerState } from "../../ledger/state.js";
 import type { ProjectOptions } from "../../measure/options.js";
 import { oneLine } from "../../platform/escape.js";
+import { redact } from "../../platform/redact.js";
 import { describeDuration, shorten, someOf } from "../../platform/words.js";
 import type { Review, Standing } from "../../policy/reviews/review.js";
 import { standingOf } from "../../policy/reviews/review.js";
@@ -97,7 +98,7 @@ export class Notifier {
     const { status } = await postText({
       url,
       headers: {},
-      body: JSON.stringify(notification),
+      body: JSON.stringify(redact(notification)),
       timeoutMs: TIMEOUT_MS,
       maxRetries: this.hasNews ? RETRIES : 0,
       signal: this.options.signal,

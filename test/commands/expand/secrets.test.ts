@@ -3,7 +3,7 @@ import { symlinkSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { benchmark, frozenProject, regression, type Story } from "../../support/harness.js";
 import { chat, modelServer } from "../../support/model-server.js";
-import { request } from "../../support/stories.js";
+import type { Sandbox } from "../../support/sandbox.js";
 
 const HOLDOUT = "benchmarks/unseen.yaml";
 const PASSES = [{ must_contain: ["Be"] }];
@@ -19,6 +19,11 @@ function withHoldout(story: Story = {}) {
       ...story.files,
     },
   });
+}
+
+function request(project: Sandbox, expansion_request: object) {
+  project.write({ "../request.yaml": { expansion_request } });
+  return project.json(["expand", "../request.yaml"], { built: true });
 }
 
 const amendment = (proposed_addition: object) => ({
@@ -106,7 +111,9 @@ describe("a file that a request names", () => {
       { ...newTest({}), proposed_addition: "../far/a.txt" },
     ]) {
       project.write({ "../inbox/request.yaml": { expansion_request } });
-      const { code, stdout, stderr } = await project.run(["expand", "../inbox/request.yaml"]);
+      const { code, stdout, stderr } = await project.run(["expand", "../inbox/request.yaml"], {
+        built: true,
+      });
       expect([code, stderr]).toEqual([2, expect.stringContaining("A request reads only")]);
       expect(stdout + stderr).not.toContain("hush");
     }
@@ -145,7 +152,10 @@ describe("a preview", () => {
       const judged = newTest({ checks: [{ judge: "It is kind" }] }).proposed_addition;
       const expansion_request = amendment({ [key]: runner, ...(key === "judge" && judged) });
       project.write({ "../request.yaml": { expansion_request } });
-      const { id, notes } = await project.json(["expand", "../request.yaml", ...signing], { env });
+      const { id, notes } = await project.json(["expand", "../request.yaml", ...signing], {
+        env,
+        built: true,
+      });
       const preview = (...allowed: string[]) =>
         project.run(["preview", id, ...signing, ...allowed.flatMap((name) => ["--allow", name])], {
           env,

@@ -147,10 +147,12 @@ it.each([
 ])("sends a post that failed again %s, and then no more", async (_when, statuses, now, later) => {
   const [hook, project] = [await webhook(...statuses), await frozenProject(NOTIFY)];
   const env = { WEBHOOK: hook.url };
-  const { id } = await project.write({ [PROMPT]: RISKY }).json(["evaluate"], { env });
+  const { id } = await project.write({ [PROMPT]: RISKY }).json(["evaluate"], { env, built: true });
   expect(hook.take()).toEqual(Array(now).fill(`opened ${id}`));
-  await Promise.all([["pending"], ["status", id]].map((command) => project.run(command, { env })));
-  await project.run(["pending"], { env });
+  await Promise.all(
+    [["pending"], ["status", id]].map((command) => project.run(command, { env, built: true })),
+  );
+  await project.run(["pending"], { env, built: true });
   expect(hook.take()).toEqual(Array(later).fill(`opened ${id}`));
   expect((await project.json(["verify"])).ok).toBe(true);
 });
@@ -169,14 +171,16 @@ it("sends a post that a killed command left, from another clone of a shared arch
   const lost = hook.take();
 
   project.git("clone", "--quiet", "../origin.git", "../other");
-  for (const cwd of ["../other", "."]) await project.run(["pending"], { env, cwd });
+  for (const cwd of ["../other", "."]) await project.run(["pending"], { env, cwd, built: true });
   expect(hook.take()).toEqual(lost);
 });
 
 it("tells of a time-out in place of an opening that never got through", async () => {
   const [hook, project] = [await webhook(404), await frozenProject(NOTIFY)];
   const env = { WEBHOOK: hook.url };
-  const { id } = await project.write({ [PROMPT]: BREAKING }).json(["evaluate"], { env });
-  await project.run(["pending"], { env, shift: 25 * HOUR });
+  const { id } = await project
+    .write({ [PROMPT]: BREAKING })
+    .json(["evaluate"], { env, built: true });
+  await project.run(["pending"], { env, built: true, shift: 25 * HOUR });
   expect(hook.take()).toEqual([`opened ${id}`, `timed_out ${id}`]);
 });
