@@ -175,7 +175,7 @@ function clip(text: string, length: number): string {
 }
 
 /** The way forward, in terms of the tools that an agent has. */
-function nextStep(result: EvaluationResult): string {
+export function nextStep(result: EvaluationResult): string {
   const { id, type, applied, deadline, base } = result;
   const submit = type === "expansion" ? "expand" : "evaluate";
   const again = type === "expansion" ? "expand again" : `evaluate with \`again\` set to ${id}`;

@@ -11,7 +11,7 @@ const RECORDED = { match: ["outputs/**"], regressions: [], runner: { type: "reco
 const OUTPUTS = "outputs/model.jsonl";
 
 const casesOn = (html: string) =>
-  [...html.matchAll(/<b>([^<]*)<\/b><span class="gist">/g)].map(([, id]) => id);
+  [...html.matchAll(/<b>([^<]*)<\/b><span class="lead">/g)].map(([, id]) => id);
 const linkOn = (html: string, text: string) =>
   new RegExp(`href="([^"]*)"[^>]*>${text}`).exec(html)?.[1]?.replaceAll("&amp;", "&") ?? "";
 const sideOf = (html: string, side: string) =>
