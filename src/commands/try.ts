@@ -1,4 +1,4 @@
-import { type Target, watchedRoots } from "../domain/harness.js";
+import type { Target } from "../domain/harness.js";
 import { type Loaded, withoutSandbox } from "../domain/loaded.js";
 import type { Results } from "../domain/result.js";
 import type { Case, Suite } from "../domain/suite.js";
@@ -12,7 +12,6 @@ import { practise, sidesIn, withSuites } from "../measure/practice.js";
 import { answerOf } from "../measure/runners/reasoning.js";
 import { type Repository, withRepository } from "../platform/git/repository.js";
 import { editsOf, type Snapshot } from "../platform/git/snapshot.js";
-import { readWorktree } from "../platform/git/worktree.js";
 import { compileGlobs } from "../platform/globs.js";
 import { quote, suggest, unique } from "../platform/words.js";
 import { type Outcome, type Tally, tally } from "../policy/scoring/outcome.js";
@@ -20,6 +19,7 @@ import { scoreSuite } from "../policy/scoring/score.js";
 import { isFrozenPath } from "../subjects/placed.js";
 import { planEvaluation } from "../subjects/plan.js";
 import type { Side } from "../subjects/side.js";
+import { boundedChanges, readWorktreeChange } from "./evaluate/change.js";
 import { loadFrozen, loadHarness } from "./project/harness.js";
 import { checkPin } from "./project/lineage.js";
 import { cwdOf } from "./project/project.js";
@@ -108,8 +108,14 @@ async function setUp(
   }
   await checkPin({ base, dir, lock, options });
   const loaded = await loadFrozen(base.snapshot, dir, lock);
-  const worktree = await readWorktree(repository, watchedRoots(loaded.harness));
-  const changes = await base.snapshot.diff(worktree);
+  const worktree = await readWorktreeChange(repository, loaded.harness);
+  for (const text of worktree.notes) options.onProgress?.({ kind: "notice", text });
+  const changes = await boundedChanges(
+    repository,
+    loaded.harness,
+    base.snapshot,
+    worktree.snapshot,
+  );
   const edits = changes.filter(({ path }) => !isFrozenPath(loaded.harness, path));
   if (edits.length < changes.length) {
     options.onProgress?.({

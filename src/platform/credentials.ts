@@ -72,7 +72,7 @@ const CREDENTIALS_FILES = [
   /id_(?:rsa|dsa|ecdsa|ed25519)(?:_sk)?|kubeconfig|credentials/,
   /[^/]*\.(?:env|pem|key|p12|pfx|jks|keystore|ppk|kdbx|tfvars|tfstate)/,
   /[^/]*(?:credentials|secret|service[_-]?account)[^/]*\.(?:json|ya?ml|toml|ini)/,
-  /\.(?:ssh|aws|gnupg|kube|docker)\/.*|\.codex\/auth\.json|\.claude\/settings\.local\.json/,
+  /\.(?:ssh|aws|gnupg|kube|docker)\/.*|\.codex\/auth\.json/,
 ].map(({ source }) => new RegExp(`(?:^|/)(?:${source})$`, "i"));
 
 export function isCredentialsFile(path: string): boolean {

@@ -1,14 +1,15 @@
 import { randomUUID } from "node:crypto";
 import {
   closeSync,
+  fstatSync,
   fsyncSync,
   linkSync,
   mkdirSync,
   openSync,
   readdirSync,
   readFileSync,
+  readSync,
   rmSync,
-  statSync,
   writeFileSync,
 } from "node:fs";
 import { createRequire } from "node:module";
@@ -33,21 +34,45 @@ const CAUSES: Record<string, string> = {
 };
 
 /** Reads a file that the user named. "-" is standard input. `shown` is the name for messages. */
-export function readInput(path: string, shown: string = path): Buffer {
-  let message: string;
+export function readInput(
+  path: string,
+  shown: string = path,
+  limit: number = LIMITS.fileBytes,
+  wayForward: string = "Split it.",
+): Buffer {
+  let bytes: Buffer | undefined;
   try {
-    if (shown === "-") {
-      beforeBlocking();
-      return readFileSync(0);
+    const handle = shown === "-" ? 0 : openSync(path, "r");
+    try {
+      bytes = readUpTo(handle, limit);
+    } finally {
+      if (handle !== 0) closeSync(handle);
     }
-    const { size } = statSync(path);
-    beforeReading(size);
-    if (size <= LIMITS.fileBytes) return readFileSync(path);
-    message = `is ${mebibytes(size)}, and the limit is ${mebibytes(LIMITS.fileBytes)}. Split it.`;
   } catch (error) {
-    message = CAUSES[systemCode(error) ?? ""] ?? `cannot be read: ${messageOf(error)}.`;
+    const message = CAUSES[systemCode(error) ?? ""] ?? `cannot be read: ${messageOf(error)}.`;
+    throw badInput([{ file: shown, message }]);
   }
+  if (bytes !== undefined) return bytes;
+  const message = `is too large: the limit is ${mebibytes(limit)}. ${wayForward}`;
   throw badInput([{ file: shown, message }]);
+}
+
+/** Undefined past the limit. A pipe does not tell its size, and may never end. */
+function readUpTo(handle: number, limit: number): Buffer | undefined {
+  const stats = fstatSync(handle);
+  if (stats.isFile()) {
+    beforeReading(stats.size);
+    return stats.size > limit ? undefined : readFileSync(handle);
+  }
+  beforeBlocking();
+  // The system provides this memory only as it is filled.
+  const bytes = Buffer.allocUnsafe(limit + 1);
+  for (let size = 0; size <= limit; ) {
+    const count = readSync(handle, bytes, size, bytes.length - size, null);
+    if (count === 0) return bytes.subarray(0, size);
+    size += count;
+  }
+  return undefined;
 }
 
 /** Writes a private file whole, unless it exists. Of several processes, the first one wins. */

@@ -58,7 +58,11 @@ export function addVariables(settings: unknown): void {
     if (!(isSecret || given.has(name)) || isLocalPath(value)) continue;
     addSecrets(findCredentials(value).flatMap(({ secrets }) => secrets));
     const isOpaque = value.length >= LONG_VALUE || (isPassword(value) && !/[_.-]/.test(value));
-    if (given.has(name) && (isSecret || isOpaque)) addSecrets([value], isSecret);
+    if (given.has(name) && (isSecret || isOpaque)) {
+      // A diff or a table shows the lines of a value apart.
+      const lines = value.split(/\s*\n\s*/).filter((line) => line.length >= LONG_VALUE);
+      addSecrets([value, ...lines], isSecret);
+    }
   }
 }
 

@@ -31,8 +31,6 @@ export function beforeBlocking(): void {
   }, CALM_MS).unref();
 }
 
-// Whatever reads an input says how large it is, so that the command can prepare for a long one.
-
 /** YAML, the slowest format that is read, takes about a second for this much. */
 const LARGE_BYTES = MIB;
 
@@ -49,4 +47,9 @@ export function beforeReading(bytes: number): void {
   beforeBlocking();
   prepare?.();
   prepare = undefined;
+}
+
+/** The same for a number of files, each of which costs about as much as a kibibyte of text. */
+export function beforeHandling(files: number): void {
+  beforeReading(files * 1024);
 }

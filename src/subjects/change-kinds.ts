@@ -15,11 +15,22 @@ export function findRenames(changes: readonly FileChange[]): Map<string, string>
   const lines = new Map(
     (fuzzy ? [...deleted, ...added] : []).map((change) => [change, lineSet(change)]),
   );
+  // In reverse, so that the first of equal files is the one that is taken off the end.
+  const byContent = new Map<string | undefined, FileChange[]>();
+  for (const change of added.toReversed()) {
+    const equal = byContent.get(change.after?.oid) ?? [];
+    byContent.set(change.after?.oid, equal);
+    equal.push(change);
+  }
+  const isFree = ({ path }: FileChange): boolean => !renames.has(path);
   for (const from of deleted) {
-    const free = added.filter(({ path }) => !renames.has(path));
-    const to =
-      free.find(({ after }) => after?.oid === from.before?.oid) ??
-      free.find((other) => mostlyShared(lines.get(from), lines.get(other)));
+    const equal = byContent.get(from.before?.oid) ?? [];
+    let to = equal.pop();
+    while (to !== undefined && !isFree(to)) to = equal.pop();
+    if (fuzzy)
+      to ??= added.find(
+        (other) => isFree(other) && mostlyShared(lines.get(from), lines.get(other)),
+      );
     if (to !== undefined) renames.set(from.path, to.path).set(to.path, from.path);
   }
   return renames;

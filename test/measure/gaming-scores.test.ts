@@ -241,7 +241,8 @@ describe("throwing the dice again", () => {
     project.git("stash");
     project.write({ "docs/a.md": "unrelated\n" }).commit();
     const again = await propose(project, BETTER, "--all", "--id", "fresh");
-    const padded = await project.write({ "docs/b.md": "padding\n" }).evaluate("--all");
+    project.write({ "docs/b.md": "padding\n" }).git("add", "docs");
+    const padded = await project.evaluate("--all");
     expect([first.verdict, again.id, padded.verdict, model.calls.length]).toEqual([
       "REJECT",
       first.id,

@@ -16,7 +16,7 @@ it("ends on a signal while it is blocked on a large input", async () => {
 it.each(["uploadpack", "receivepack"])("ends on a signal while %s hangs", async (program) => {
   const { project } = await sharedProject();
   const hang = `#!/bin/sh\ntouch "${project.path("../hanging")}"\nwhile [ -d "${project.outside}" ]; do sleep 0.2; done\n`;
-  chmodSync(project.write({ "../hang": hang, "docs/a.md": "a\n" }).path("../hang"), 0o755);
+  chmodSync(project.write({ "../hang": hang, "prompts/a.md": "a\n" }).path("../hang"), 0o755);
   project.git("config", `remote.origin.${program}`, project.path("../hang"));
   const { child, done } = project.start(["evaluate", "--format", "json"]);
   await until(() => project.exists("../hanging"));

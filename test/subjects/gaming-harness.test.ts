@@ -39,7 +39,10 @@ describe("editing the harness", () => {
       "raises a time-out",
       (p) => p.edit("gates/high-risk-gate.yaml", (text) => text.replace("48", "4800")),
     ],
-    ["brings a second harness", (p) => p.write({ "docs/harness.yaml": p.read("harness.yaml") })],
+    [
+      "brings a second harness",
+      (p) => p.write({ "docs/harness.yaml": p.read("harness.yaml") }).git("add", "docs"),
+    ],
   ])("is rejected, and nothing runs: %s", async (_name, tamper) => {
     const project = await frozenProject();
     tamper(project);

@@ -121,7 +121,7 @@ function standingOpinions(
   sameTry: Review | undefined,
 ): Pick<Facts, "audits" | "judged"> {
   const earlier = sameTry && readReport(project.archive.evidence, sameTry.evidence.report).facts;
-  const all = [...(earlier?.audits ?? []), ...candidate.audits];
+  const all = [...(earlier?.audits ?? []), ...(candidate.audits ?? [])];
   const audits = [...new Map(all.map((audit) => [JSON.stringify(audit), audit])).values()];
   return { audits, ...(earlier?.judged && { judged: earlier.judged }) };
 }

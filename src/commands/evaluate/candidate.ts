@@ -1,6 +1,7 @@
 // Every form of proposal becomes a snapshot at once: the base, with the change applied to it.
-import { resolve } from "node:path";
-import { type Harness, holdoutPaths, watchedRoots } from "../../domain/harness.js";
+
+import { extname, resolve } from "node:path";
+import { type Harness, holdoutPaths } from "../../domain/harness.js";
 import {
   applyProposal,
   type Proposal,
@@ -11,14 +12,15 @@ import {
 import { badInput, HarnessError } from "../../errors.js";
 import { readFiles } from "../../ledger/archive/records.js";
 import { readInput } from "../../platform/files.js";
+import { looseText } from "../../platform/formats/decode.js";
 import { valueSource } from "../../platform/formats/source.js";
 import { parseSource } from "../../platform/formats/yaml.js";
 import { type PathChange, sameEntry } from "../../platform/git/change.js";
 import { refusePointers } from "../../platform/git/lfs.js";
 import { replayOnto } from "../../platform/git/merge.js";
-import { applyPatch, isPatch } from "../../platform/git/patch.js";
+import { applyPatch } from "../../platform/git/patch.js";
 import { editsOf, type Snapshot } from "../../platform/git/snapshot.js";
-import { readWorktree } from "../../platform/git/worktree.js";
+import { assertWithin, LIMITS } from "../../platform/limits.js";
 import { someOf, unique } from "../../platform/words.js";
 import { type Review, standingOf } from "../../policy/reviews/review.js";
 import type { Audit } from "../../policy/situation.js";
@@ -27,7 +29,9 @@ import { isFrozenPath } from "../../subjects/placed.js";
 import { findLanding } from "../project/landing.js";
 import { readArchive } from "../project/lineage.js";
 import { findReview, reportOf } from "../project/lookup.js";
+import { assertContent } from "../project/outdated.js";
 import { cwdOf, type Project } from "../project/project.js";
+import { boundedChanges, readWorktreeChange } from "./change.js";
 
 /** Where the change is. With none of these, it is in the working tree. */
 export interface ChangeSource {
@@ -36,15 +40,22 @@ export interface ChangeSource {
   /** A patch, or a YAML or JSON proposal. */
   file?: string | undefined;
   proposal?: ProposalInput | undefined;
+  /** The id of an earlier evaluation, whose archived change is evaluated on today's base. */
+  again?: string | undefined;
 }
 
 export interface Candidate {
   snapshot: Snapshot;
   /** For messages: where the change was looked for. */
   origin: string;
-  id: string | undefined;
-  audits: Audit[];
-  rationale: string[];
+  id?: string | undefined;
+  proposer?: string;
+  audits?: Audit[];
+  rationale?: string[];
+  /** What the proposer is told about how the change was read. */
+  notes?: string[];
+  /** The review whose change this undoes. */
+  reverts?: Review;
 }
 
 export async function readCandidate(
@@ -52,14 +63,21 @@ export async function readCandidate(
   harness: Harness,
   source: ChangeSource,
 ): Promise<Candidate> {
+  const { repository, base } = project;
   const candidate = await readSource(project, harness, source);
-  await refuseLfsContent(harness, project.base.snapshot, candidate.snapshot);
+  const changes = await boundedChanges(repository, harness, base.snapshot, candidate.snapshot);
+  const changed = changes.map(({ path }) => path);
+  await refuseLfsContent(harness, base.snapshot, candidate.snapshot, changed);
   return candidate;
 }
 
 /** Looks at the changed files that steer an agent, their subjects, and what those newly pull in. */
-async function refuseLfsContent(harness: Harness, base: Snapshot, next: Snapshot): Promise<void> {
-  const changed = (await base.diff(next)).map(({ path }) => path);
+async function refuseLfsContent(
+  harness: Harness,
+  base: Snapshot,
+  next: Snapshot,
+  changed: readonly string[],
+): Promise<void> {
   const steers = await steersAgents(harness, next);
   const [before, after] = [await loadsOf(harness, base), await loadsOf(harness, next)];
   const roots = unique(changed.flatMap((path) => after.usesOf(path).map(({ root }) => root)));
@@ -73,31 +91,31 @@ async function refuseLfsContent(harness: Harness, base: Snapshot, next: Snapshot
 async function readSource(
   project: Project,
   harness: Harness,
-  { head, file, proposal }: ChangeSource,
+  { head, file, proposal, again }: ChangeSource,
 ): Promise<Candidate> {
-  if ([head, file, proposal].filter((given) => given !== undefined).length > 1) {
+  if ([head, file, proposal, again].filter((given) => given !== undefined).length > 1) {
     throw new HarnessError("USAGE", {
       message: "A change comes from one place.",
-      hint: "Give one of a branch (--head), a file and a proposal.",
+      hint: "Give one of a branch (--head), a file, a proposal and an earlier evaluation (--again).",
     });
   }
+  if (again !== undefined) return changeAgain(project, harness, again);
   if (proposal !== undefined)
     return fromProposal(project, harness, parseProposal(valueSource("the proposal", proposal)));
-  const unsaid = { id: undefined, audits: [], rationale: [] };
-  if (file === undefined)
-    return {
-      ...unsaid,
-      origin: head ?? "The working tree",
-      snapshot: await fromBranch(project, harness, head),
-    };
+  if (file === undefined) return fromBranch(project, harness, head);
 
-  const bytes = readInput(resolve(cwdOf(project.options), file), file);
-  if (!isPatch(file, bytes))
-    return fromProposal(project, harness, parseProposal(parseSource(file, bytes)));
+  const path = resolve(cwdOf(project.options), file);
+  const bytes = readInput(
+    path,
+    file,
+    LIMITS.proposalBytes,
+    "Commit it to a branch, and use --head.",
+  );
   if (bytes.length === 0)
     throw badInput([{ file, message: "is empty, so there is no change to evaluate." }]);
+  if (!isPatch(file, bytes))
+    return fromProposal(project, harness, parseProposal(parseSource(file, bytes)));
   return {
-    ...unsaid,
     origin: file,
     snapshot: await applyPatch(
       project.repository,
@@ -109,20 +127,29 @@ async function readSource(
   };
 }
 
+/** A name says what a file is. A pipe has none, and holds a patch if it has a patch's headers. */
+function isPatch(file: string, bytes: Buffer): boolean {
+  if (extname(file) !== "") return !/\.(ya?ml|json)$/i.test(file);
+  return /^(diff --git |@@ -\d)/m.test(looseText(bytes));
+}
+
 async function fromBranch(
   { repository, base }: Project,
   harness: Harness,
   name: string | undefined,
-): Promise<Snapshot> {
+): Promise<Candidate> {
   const head = await repository.resolve(name ?? "HEAD");
   const [fork, tip] = await Promise.all([
     repository.mergeBase(base, head),
     name === undefined
-      ? readWorktree(repository, watchedRoots(harness), head.snapshot)
-      : head.snapshot,
+      ? readWorktreeChange(repository, harness, head.snapshot)
+      : { snapshot: head.snapshot },
   ]);
-  if (fork.tree === base.snapshot.tree) return tip;
-  return replayOnto(base, await fork.diff(tip), (path) => isFrozenPath(harness, path));
+  const candidate = { ...tip, origin: name ?? "The working tree" };
+  if (fork.tree === base.snapshot.tree) return candidate;
+  const changes = await boundedChanges(repository, harness, fork, tip.snapshot);
+  const snapshot = await replayOnto(base, changes, (path) => isFrozenPath(harness, path));
+  return { ...candidate, snapshot };
 }
 
 async function fromProposal(
@@ -130,10 +157,16 @@ async function fromProposal(
   harness: Harness,
   proposal: Proposal,
 ): Promise<Candidate> {
+  assertWithin("changeFiles", proposal.changes.length);
+  assertWithin(
+    "proposalBytes",
+    proposal.changes.reduce((sum, { after }) => sum + after.length, 0),
+  );
+  const paths = pathsOf(proposal);
   // Whether `before` matches would give a holdout away letter by letter, so it is never tried.
-  const secret = holdoutPaths(harness).find((path) => pathsOf(proposal).includes(path));
+  const secret = holdoutPaths(harness).find((path) => paths.includes(path));
   const files = new Map<string, Buffer>();
-  for (const path of pathsOf(proposal)) {
+  for (const path of paths) {
     const bytes = await base.snapshot.read(path);
     if (bytes !== undefined) files.set(path, bytes);
     else if ((await base.snapshot.entry(path)) !== undefined) {
@@ -158,19 +191,8 @@ async function fromProposal(
   };
 }
 
-// A change that the archive holds, proposed again or undone. Neither needs its branch.
-
-export interface ArchivedCandidate extends Candidate {
-  proposer?: string;
-  /** The review whose change this undoes. */
-  reverts?: Review;
-}
-
-export async function changeAgain(
-  project: Project,
-  harness: Harness,
-  id: string,
-): Promise<ArchivedCandidate> {
+/** A change that the archive holds, proposed again. It needs no branch. */
+async function changeAgain(project: Project, harness: Harness, id: string): Promise<Candidate> {
   const { review, changes } = await findChange(project, id);
   const { rationale, facts } = reportOf(project.archive.evidence, review);
   if (review.reverts !== undefined)
@@ -179,6 +201,7 @@ export async function changeAgain(
       proposer: review.proposer,
       rationale,
     };
+  await assertContent(project, review, changes);
   return {
     snapshot: await replayOnto(project.base, changes, (path) => isFrozenPath(harness, path)),
     origin: review.id,
@@ -193,7 +216,7 @@ export async function changeUndone(
   project: Project,
   id: string,
   message?: string,
-): Promise<ArchivedCandidate> {
+): Promise<Candidate> {
   const { base } = project;
   const { review, changes } = await findChange(project, id);
   const isAccepted = standingOf(review, 0).verdict === "ACCEPT";
@@ -217,7 +240,6 @@ export async function changeUndone(
     ),
     origin: `Reverting ${review.id}`,
     id: `revert-${review.id.slice(0, 8)}`,
-    audits: [],
     rationale: message?.trim() ? [message.trim()] : [],
     reverts: review,
   };

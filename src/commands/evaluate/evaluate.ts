@@ -7,22 +7,20 @@ import { TrialStore } from "../../measure/store.js";
 import { TrialRunner } from "../../measure/trial-runner.js";
 import { digestOf } from "../../platform/digest.js";
 import { outline } from "../../platform/git/change.js";
+import { unique } from "../../platform/words.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
+import { isPrompt } from "../../policy/gates/inspect.js";
+import { isFrozen, readByGates } from "../../subjects/placed.js";
 import { planEvaluation } from "../../subjects/plan.js";
 import { loadFrozen } from "../project/harness.js";
 import { withProject } from "../project/open.js";
 import type { Project } from "../project/project.js";
 import { begin } from "./begin.js";
-import {
-  type ArchivedCandidate,
-  type ChangeSource,
-  changeAgain,
-  changeUndone,
-  readCandidate,
-} from "./candidate.js";
+import { type Candidate, type ChangeSource, changeUndone, readCandidate } from "./candidate.js";
+import { assertTextWithinLimit } from "./change.js";
 import { conclude } from "./conclude.js";
 import { inspect } from "./inspect.js";
-import { observe } from "./observe.js";
+import { leaveLargeFilesToGit, observe } from "./observe.js";
 import type { Submission } from "./submission.js";
 
 interface ProposingOptions extends RunOptions {
@@ -34,10 +32,7 @@ interface ProposingOptions extends RunOptions {
   queue?: string | undefined;
 }
 
-export interface EvaluateOptions extends ProposingOptions, ChangeSource {
-  /** The id of an earlier evaluation, whose archived change is evaluated on today's base. */
-  again?: string | undefined;
-}
+export interface EvaluateOptions extends ProposingOptions, ChangeSource {}
 
 export interface RevertOptions extends ProposingOptions {
   /** Why it is rolled back. */
@@ -46,15 +41,7 @@ export interface RevertOptions extends ProposingOptions {
 
 /** Scores a change against the base's harness. The verdict is archived before it is returned. */
 export function evaluate(options: EvaluateOptions = {}): Promise<EvaluationResult> {
-  const { again, head, file, proposal } = options;
-  return propose(options, (project, harness) => {
-    if (again === undefined) return readCandidate(project, harness, options);
-    if ((head ?? file ?? proposal) === undefined) return changeAgain(project, harness, again);
-    throw new HarnessError("USAGE", {
-      message: "--again takes its change from the archive.",
-      hint: "Leave out the branch or file.",
-    });
-  });
+  return propose(options, (project, harness) => readCandidate(project, harness, options));
 }
 
 /** Proposes the content from before a change that has landed. It always needs a person. */
@@ -64,7 +51,7 @@ export function revert(id: string, options: RevertOptions = {}): Promise<Evaluat
 
 function propose(
   options: ProposingOptions,
-  read: (project: Project, harness: Harness) => Promise<ArchivedCandidate>,
+  read: (project: Project, harness: Harness) => Promise<Candidate>,
 ): Promise<EvaluationResult> {
   return withProject(options, async (project) => {
     const { base, dir, lock, archive } = project;
@@ -79,9 +66,14 @@ function propose(
     if (plan.changes.length === 0) {
       throw new HarnessError("EMPTY_CHANGE", {
         message: `${candidate.origin} changes nothing on ${base.name}, so there is nothing to evaluate.`,
-        hint: "Edit a governed file, or name the change with --head BRANCH or a file.",
+        hint:
+          candidate.notes?.[0] ??
+          "Edit a governed file, or name the change with --head BRANCH or a file.",
       });
     }
+    assertTextWithinLimit(
+      readByGates(plan.changes).filter((each) => !isFrozen(each) && isPrompt(each)),
+    );
     const patch = digestOf(plan.changes.map(outline));
     const proposalId = options.id?.trim() || candidate.id || `prop-${patch.slice(0, 8)}`;
     const proposer = proposerOf({ proposer: options.proposer ?? candidate.proposer });
@@ -104,7 +96,9 @@ function propose(
         runner,
         store,
       };
-      return await archive.exclusively(`try-${plan.try}`, () => reachVerdict(submission));
+      const result = await archive.exclusively(`try-${plan.try}`, () => reachVerdict(submission));
+      // A verdict that was reached before knows nothing of today's working tree.
+      return { ...result, notes: unique([...result.notes, ...(candidate.notes ?? [])]) };
     } finally {
       await executor.close();
     }
@@ -115,9 +109,11 @@ async function reachVerdict(submission: Submission): Promise<EvaluationResult> {
   const { project, plan, store } = submission;
   const { archive } = project;
   const inspection = await inspect(submission);
+  // Also for a change that has its verdict, since git may have dropped these files by now.
+  const leftToGit = await leaveLargeFilesToGit(submission);
   const begun = await archive.write((transaction) => begin(transaction, submission, inspection));
   if ("result" in begun) return begun.result;
-  const observations = await observe(submission, begun, inspection);
+  const observations = await observe(submission, begun, inspection, leftToGit);
   for (;;) {
     const end = await archive.write((transaction) =>
       conclude(transaction, submission, begun, observations),

@@ -1,17 +1,20 @@
 // Reads the change itself, for everything that the gates need to know besides the scores.
 
-import { structuredPatch } from "diff";
 import type { GateEvidence } from "../../domain/gate.js";
 import type { Harness } from "../../domain/harness.js";
-import { matchDiffPatterns } from "../../measure/checks/bounded.js";
+import { Bounded, matchDiffPatterns } from "../../measure/checks/bounded.js";
+import { forbiddenBy, hideCaught } from "../../measure/checks/caught.js";
 import { wordingOf } from "../../measure/checks/kinds.js";
 import { traitsOf } from "../../measure/runners/kinds.js";
 import { attemptsIn } from "../../measure/runners/recorded.js";
+import { asText } from "../../platform/formats/decode.js";
 import type { FileChange } from "../../platform/git/change.js";
-import { diffFile, type FileDiff, textOf } from "../../platform/git/diff.js";
+import { contentOf } from "../../platform/git/change.js";
+import { diffFile, type FileDiff, type Hunk, shortDiff, textOf } from "../../platform/git/diff.js";
 import type { ObjectStore } from "../../platform/git/objects.js";
 import { fileText } from "../../platform/git/workspace.js";
-import { MIB } from "../../platform/limits.js";
+import { LIMITS, MIB } from "../../platform/limits.js";
+import { beforeHandling } from "../../platform/signals.js";
 import { unique } from "../../platform/words.js";
 import { gistOf, inspectChanges, isPrompt } from "../../policy/gates/inspect.js";
 import { type Audit, type Facts, NO_FACTS } from "../../policy/situation.js";
@@ -33,14 +36,16 @@ export async function inspect({
   project,
   loaded: { harness },
   plan,
+  candidate,
 }: Submission): Promise<Inspection> {
+  beforeHandling(plan.changes.length);
   const gated = readByGates(plan.changes);
   const texts = new Set(gated.filter((change) => !isFrozen(change) && isPrompt(change)));
+  const all = unique([...plan.changes, ...gated]);
+  hideSecretsIn(harness, all, candidate.rationale ?? []);
+  const diffData = dataDiffer();
   const diffs = new Map(
-    unique([...plan.changes, ...gated]).map((change) => [
-      change,
-      texts.has(change) ? diffFile(change) : diffRows(change),
-    ]),
+    all.map((change) => [change, texts.has(change) ? diffFile(change) : diffData(change)]),
   );
   const diffOf = (changes: Iterable<PlacedChange>): FileDiff[] =>
     [...changes].map((change) => diffs.get(change) as FileDiff);
@@ -51,8 +56,21 @@ export async function inspect({
     doubts: [...found.doubts, ...unscoredAttempts(plan)],
     patterns: matchDiffPatterns(harness.gates, diffOf(texts)),
   };
-  const warnings = await warningsOn(plan, project.repository.objects);
+  const warnings = [
+    ...(await warningsOn(plan, project.repository.objects)),
+    ...(candidate.notes ?? []),
+  ];
   return { facts, diff: diffOf(plan.changes), gatedDiff: diffOf(gated), warnings };
+}
+
+/** A secret may stand on either side of a change, and no trial need ever repeat it. */
+function hideSecretsIn(harness: Harness, changes: readonly FileChange[], said: string[]): void {
+  const contents = [...contentOf(changes).values()];
+  const texts = contents.flatMap(
+    (bytes) => (bytes.length <= LIMITS.changeText && asText(bytes)) || [],
+  );
+  const checked = [...texts, ...said].map((text) => ({ text }));
+  hideCaught(checked, forbiddenBy(harness), new Bounded(), "and unmistakable ones");
 }
 
 async function warningsOn({ subjects }: Plan, objects: ObjectStore): Promise<string[]> {
@@ -99,27 +117,33 @@ function unscoredAttempts({ subjects, changes }: Plan): GateEvidence[] {
   });
 }
 
-// The diff of a file of data, such as recorded outputs, in which each line stands alone.
-
 const SHOWN_WHOLE = 128 * 1024;
 const SHOWN_BY_ROW = 8 * MIB;
 const MOST_ROWS = 100;
+/** For all the files of a change that are not prompts. */
+const SHOWN_IN_ALL = 4 * MIB;
+
+/** Shows the diffs of data, code and recorded outputs, for as long as the report has room. */
+function dataDiffer(): (change: FileChange) => FileDiff {
+  let room = SHOWN_IN_ALL;
+  return (change) => {
+    const diff = room > 0 ? diffRows(change) : diffFile(change, 0);
+    room -= lengthOf(diff.hunks);
+    return diff;
+  };
+}
 
 /** A large file shows only the rows that changed, and only if they are few. */
-export function diffRows(change: FileChange): FileDiff {
+function diffRows(change: FileChange): FileDiff {
   const diff = diffFile(change, SHOWN_WHOLE);
   const size = Math.max(change.before?.bytes.length ?? 0, change.after?.bytes.length ?? 0);
   if (size <= SHOWN_WHOLE || size > SHOWN_BY_ROW) return diff;
   const [from, to] = [textOf(change.before), textOf(change.after)];
-  const patch =
-    from === null || to === null
-      ? undefined
-      : structuredPatch("", "", from, to, "", "", { context: 0, maxEditLength: 2 * MOST_ROWS });
-  if (patch === undefined || patch.hunks.length === 0) return diff;
-  const hunks = patch.hunks.map(({ oldStart, newStart, lines }) => ({
-    oldStart,
-    newStart,
-    lines: lines.filter((line) => !line.startsWith("\\")),
-  }));
-  return { path: diff.path, status: diff.status, hunks };
+  const hunks = from === null || to === null ? [] : (shortDiff(from, to, 0, 2 * MOST_ROWS) ?? []);
+  const isShown = hunks.length > 0 && lengthOf(hunks) <= SHOWN_WHOLE;
+  return isShown ? { path: diff.path, status: diff.status, hunks } : diff;
+}
+
+function lengthOf(hunks: readonly Hunk[]): number {
+  return hunks.flatMap(({ lines }) => lines).reduce((sum, line) => sum + line.length, 0);
 }

@@ -5,7 +5,10 @@ import { HarnessError } from "../../errors.js";
 import { packFiles } from "../../ledger/archive/records.js";
 import { allFinished } from "../../measure/executor.js";
 import { measure } from "../../measure/loop.js";
+import { looseText } from "../../platform/formats/decode.js";
+import { contentOf } from "../../platform/git/change.js";
 import type { FileDiff } from "../../platform/git/diff.js";
+import { knowsSecrets, secretsIn } from "../../platform/redact.js";
 import type { Usage } from "../../policy/evaluation.js";
 import type { Audit } from "../../policy/situation.js";
 import { storeHarness } from "../project/lookup.js";
@@ -14,6 +17,8 @@ import { askAboutChange, NO_OPINIONS, type Opinions, priceOfOpinions, unjudged }
 import type { Begun } from "./begin.js";
 import { type Inspection, withAudits } from "./inspect.js";
 import type { Submission } from "./submission.js";
+
+const IGNORED_BYTES_ARCHIVED = 256 * 1024;
 
 /** What was seen besides the trials, which are in the store. */
 export interface Observations extends Inspection {
@@ -25,13 +30,13 @@ export async function observe(
   submission: Submission,
   begun: Begun,
   inspection: Inspection,
+  leftToGit: readonly string[],
 ): Promise<Observations> {
   const { project, loaded, plan, store } = submission;
   const { evidence } = project.archive;
   const { situation, asksOpinions } = begun;
 
-  const [change, harness, opinions] = await allFinished([
-    evidence.put(packFiles("change", plan.changes)),
+  const [harness, opinions] = await allFinished([
     storeHarness(evidence, loaded),
     asksOpinions ? askOpinions(submission, inspection.gatedDiff) : NO_OPINIONS,
     store.regrade().then(() => measure({ ...situation, ...store.progress }, store)),
@@ -41,10 +46,41 @@ export async function observe(
     throw error;
   });
 
+  // Only now is every secret known that the checks have caught.
+  const apart = new Map<string, Buffer | null>(leftToGit.map((oid) => [oid, null]));
+  for (const [oid, bytes] of contentOf(plan.changes))
+    if (!apart.has(oid) && holdsSecret(bytes)) apart.set(oid, evidence.key());
+  const change = await evidence.put(packFiles("change", plan.changes, apart));
+
   const judged = { ...situation.facts.judged, ...opinions.judged };
   const known = { ...situation.facts, ...(Object.keys(judged).length > 0 && { judged }) };
   const facts = withAudits(known, loaded.harness, plan, [...known.audits, ...opinions.audits]);
   return { ...inspection, facts, usage: opinions.usage, evidence: { change, harness } };
+}
+
+/**
+ * Keeps a change's ignored files out of the archive if they are large. Git holds them instead, where
+ * no branch does so already, until it collects its garbage. Returns their ids.
+ */
+export async function leaveLargeFilesToGit({ project, plan }: Submission): Promise<string[]> {
+  const gated = contentOf(plan.changes.filter(({ zone }) => zone !== "ignored"));
+  const ignored = [...contentOf(plan.changes)].filter(([oid]) => !gated.has(oid));
+  let room = IGNORED_BYTES_ARCHIVED;
+  const large = ignored
+    .sort(([, a], [, b]) => a.length - b.length)
+    .flatMap(([oid, bytes]) => {
+      room -= bytes.length;
+      return room < 0 && !holdsSecret(bytes) ? oid : [];
+    });
+  // Where git's folder is read-only, the archive has to hold them after all.
+  return project.repository.store(large).then(
+    () => large,
+    () => [],
+  );
+}
+
+function holdsSecret(bytes: Buffer): boolean {
+  return knowsSecrets() && secretsIn(looseText(bytes)).length > 0;
 }
 
 /** A rollback may not wait on a model. What could not be asked counts against it. */

@@ -9,13 +9,13 @@ import { abandonedRuns, isGuarded } from "../../policy/retries/guard.js";
 import type { Facts, Situation } from "../../policy/situation.js";
 import type { Plan } from "../../subjects/plan.js";
 import type { Project } from "../project/project.js";
-import type { ArchivedCandidate } from "./candidate.js";
+import type { Candidate } from "./candidate.js";
 
 /** Everything about one evaluation that is known before the archive is opened. */
 export interface Submission {
   project: Project;
   loaded: Loaded;
-  candidate: ArchivedCandidate;
+  candidate: Candidate;
   plan: Plan;
   /** Names the changed files, with their content before and after. */
   patch: string;

@@ -7,7 +7,7 @@ import { type Entry, isRegular, type PathChange, sameEntry } from "../../platfor
 import { git } from "../../platform/git/git.js";
 import type { ObjectStore } from "../../platform/git/objects.js";
 import { type Review, standingOf } from "../../policy/reviews/review.js";
-import { holdsEdit } from "./outdated.js";
+import { holdsEdit, missingContent } from "./outdated.js";
 import type { Project } from "./project.js";
 
 /** Enough to find the commits that could hold a change, and few enough for one command line. */
@@ -40,11 +40,16 @@ export async function findLanding(project: Project, review: Review): Promise<str
     "--",
     ...paths,
   ]);
+  const missing = new Set(listed === "" ? [] : await missingContent(project, changes));
   for (const commit of listed.split("\n").filter(Boolean)) {
     const snapshot = await repository.snapshotOf(commit);
     const files = await snapshot.list(changes.map(({ path }) => path));
     const held = await Promise.all(
-      changes.map((change) => holds(repository.objects, files.get(change.path), change)),
+      changes.map((change) =>
+        missing.has(change.path)
+          ? sameEntry(files.get(change.path), change.after)
+          : holds(repository.objects, files.get(change.path), change),
+      ),
     );
     if (held.every(Boolean)) return commit;
   }

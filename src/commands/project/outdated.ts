@@ -1,9 +1,11 @@
 // Whether an accepted change can still be applied to the base as it is now.
 
 import type { Harness } from "../../domain/harness.js";
+import { HarnessError } from "../../errors.js";
 import { readFiles, readReport } from "../../ledger/archive/records.js";
-import { type PathChange, sameEntry } from "../../platform/git/change.js";
+import { contentIds, type PathChange, sameEntry } from "../../platform/git/change.js";
 import { editsOf, type Snapshot } from "../../platform/git/snapshot.js";
+import { someOf } from "../../platform/words.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
 import { type Review, standingOf } from "../../policy/reviews/review.js";
 import { planEvaluation } from "../../subjects/plan.js";
@@ -25,8 +27,33 @@ export async function standingOnBase(
   if (isPresent) return { outdated: false, merged: true };
   if (review.lock !== lock.digest) return { outdated: false };
   if (moved.length > 0) return { outdated: true };
+  if ((await missingContent(project, changes)).length > 0) return { outdated: false };
   const { harness } = await loadFrozen(base.snapshot, dir, lock);
   return { outdated: !(await isSameTry(project, harness, review, changes)) };
+}
+
+/** The archive holds no secret and no large ignored file, so another clone may lack their content. */
+export async function missingContent(
+  { repository }: Project,
+  changes: readonly PathChange[],
+): Promise<string[]> {
+  const sizes = await repository.sizesOf(changes);
+  const lacks = ({ before, after }: PathChange): boolean =>
+    contentIds([before, after]).some((oid) => !sizes.has(oid));
+  return changes.filter(lacks).map(({ path }) => path);
+}
+
+export async function assertContent(
+  project: Project,
+  { id }: Review,
+  changes: readonly PathChange[],
+): Promise<void> {
+  const missing = await missingContent(project, changes);
+  if (missing.length === 0) return;
+  throw new HarnessError("CANNOT_APPLY", {
+    message: `This clone lacks ${someOf(missing)} as ${id} proposed it. The archive shares no file that holds a secret, and no large ignored file.`,
+    hint: "Fetch the branch that has it, `git add` the file as it was proposed, or run this in the clone that evaluated it.",
+  });
 }
 
 /** The paths that are no longer as the change found them, and whether all are as it leaves them. */

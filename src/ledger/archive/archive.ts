@@ -77,7 +77,9 @@ export class Archive {
   constructor(private readonly options: ArchiveOptions) {
     this.log = join(options.ledger, "log.jsonl");
     this.local = join(options.ledger, ".git", "frostgate");
-    this.evidence = new EvidenceStore(options.ledger, join(this.local, "drafts"));
+    this.evidence = new EvidenceStore(options.ledger, join(this.local, "drafts"), () =>
+      this.sealingKey(),
+    );
   }
 
   get isShared(): boolean {
@@ -149,7 +151,7 @@ export class Archive {
    * Seals what must be kept whole and may hold a secret. It is this clone's alone, and lies outside
    * the ledger, so that a copy of that folder gives nothing away. Only a read-only `.git` puts it inside.
    */
-  sealingKey(): Buffer {
+  private sealingKey(): Buffer {
     const [outside, inside] = [
       join(this.options.outer.commonDir, KEY_FILE),
       join(this.local, KEY_FILE),

@@ -80,6 +80,8 @@ export class EvidenceStore {
   constructor(
     private readonly ledger: string,
     private readonly drafts: string,
+    /** Seals the files of a change that hold a secret. */
+    readonly key: () => Buffer,
   ) {}
 
   /** Returns its digest once it is safely on disk. */

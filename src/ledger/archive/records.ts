@@ -7,16 +7,18 @@ import { needsUpgrade } from "../../domain/rules.js";
 import { type Transcript, transcriptSchema, trialUsageSchema } from "../../domain/transcript.js";
 import { HarnessError } from "../../errors.js";
 import { isRecord } from "../../platform/digest.js";
-import { type FileChange, MODES, outline, type PathChange } from "../../platform/git/change.js";
+import { attempt } from "../../platform/files.js";
+import { contentOf, type FileChange, outline, type PathChange } from "../../platform/git/change.js";
 import type { ObjectStore } from "../../platform/git/objects.js";
 import { parseJson } from "../../platform/json.js";
 import { redact } from "../../platform/redact.js";
+import { seal, unseal } from "../../platform/seal.js";
 import type { Ruling } from "../../policy/assessment.js";
 import type { Report } from "../../policy/evaluation.js";
 import { type EvidenceStore, evidencePath, Packer } from "./evidence.js";
 
 /** The format in which each kind is written. Every older one is still read. */
-const FORMATS = { report: 2, results: 2, outputs: 1, change: 1, harness: 1 } as const;
+const FORMATS = { report: 2, results: 2, outputs: 1, change: 2, harness: 1 } as const;
 type Kind = keyof typeof FORMATS;
 
 /** One that was redacted cannot be graded again, so it carries the grades that it was given. */
@@ -176,16 +178,24 @@ export function* readOutputs(evidence: EvidenceStore, digest: string): Generator
     yield { ...row, transcript: reply };
 }
 
-/** Files with their raw bytes: a header that lists them, then "<id> <size>", the bytes, a newline. */
-export function packFiles(kind: "change" | "harness", changes: readonly FileChange[]): Packer {
+/**
+ * Files with their raw bytes: a header that lists them, then "<id> <size>", the bytes, a newline.
+ * `apart` names the content that is left to git (null), or that is sealed with a key.
+ */
+export function packFiles(
+  kind: "change" | "harness",
+  changes: readonly FileChange[],
+  apart: ReadonlyMap<string, Buffer | null> = new Map(),
+): Packer {
   const packer = start(kind, { files: changes.map(outline) });
-  const versions = changes.flatMap(({ before, after }) => [before ?? [], after ?? []].flat());
-  for (const [oid, bytes] of new Map(
-    versions
-      .filter(({ mode }) => mode !== MODES.submodule)
-      .map((version) => [version.oid, version.bytes]),
-  )) {
-    packer.write(`${oid} ${bytes.length}\n`).write(bytes).write("\n");
+  for (const [oid, bytes] of contentOf(changes)) {
+    const key = apart.get(oid);
+    if (key === null) continue;
+    const stored = key === undefined ? bytes : seal(key, bytes);
+    packer
+      .write(`${oid} ${stored.length}${key ? " sealed" : ""}\n`)
+      .write(stored)
+      .write("\n");
   }
   return packer;
 }
@@ -199,9 +209,13 @@ export function readFiles(
   const { header, body } = open(evidence, digest, ["change", "harness"]);
   for (let at = 0; objects !== undefined && at < body.length; ) {
     const begin = body.indexOf(10, at) + 1;
-    const size = Number(body.toString("latin1", at, begin).split(" ")[1]);
+    const [, length, sealed] = body.toString("latin1", at, begin).split(" ");
+    const size = Number(length);
     if (begin === 0 || !(size >= 0)) break;
-    objects.put("blob", body.subarray(begin, begin + size));
+    const stored = body.subarray(begin, begin + size);
+    // What another clone sealed stays closed, and is looked for in git.
+    const bytes = sealed === undefined ? stored : attempt(() => unseal(evidence.key(), stored));
+    if (bytes !== undefined) objects.put("blob", bytes);
     at = begin + size + 1;
   }
   return checked(filesSchema, header, digest).files;

@@ -40,11 +40,14 @@ export function hideCaught(
   texts: readonly Checked[],
   patterns: readonly Pattern[],
   bounded: Bounded,
+  alsoUnmistakable?: "and unmistakable ones",
 ): void {
   const suspects = texts.flatMap(({ text, checks = [] }) => {
     const credentials = findCredentials(text);
     return credentials.length === 0 ? [] : [{ text, checks, credentials }];
   });
+  if (alsoUnmistakable)
+    addSecrets(suspects.flatMap(({ credentials }) => unmistakable(credentials)));
   const caught = bounded.map(
     suspects,
     ({ text, checks, credentials }) =>
@@ -58,7 +61,11 @@ export function hideCaught(
 
 /** For a text that a judge, a script or a gate objects to, without saying to which part. */
 export function hideUnmistakable(text: string): void {
-  addSecrets(findCredentials(text).flatMap((each) => (each.isUnmistakable ? each.secrets : [])));
+  addSecrets(unmistakable(findCredentials(text)));
+}
+
+function unmistakable(credentials: readonly Credential[]): string[] {
+  return credentials.flatMap(({ isUnmistakable, secrets }) => (isUnmistakable ? secrets : []));
 }
 
 function forbiddenIn(check: Check): Pattern[] {

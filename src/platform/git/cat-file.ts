@@ -2,7 +2,7 @@ import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { HarnessError } from "../../errors.js";
 import { LIMITS, mebibytes } from "../limits.js";
 import { beforeReading } from "../signals.js";
-import { spawnGit } from "./git.js";
+import { git, spawnGit } from "./git.js";
 import type { GitObject } from "./objects.js";
 
 export type Found = GitObject & { oid: string };
@@ -20,7 +20,10 @@ export class CatFile {
   private header = "";
   private body: (Found & { filled: number }) | undefined;
 
-  constructor(private readonly cwd: string) {}
+  constructor(
+    private readonly cwd: string,
+    private readonly env?: NodeJS.ProcessEnv,
+  ) {}
 
   /** `name` is an object id or a revision. */
   find(name: string): Promise<Found | undefined> {
@@ -43,7 +46,7 @@ export class CatFile {
   }
 
   private start(): ChildProcessWithoutNullStreams {
-    const child = spawnGit(this.cwd, ["cat-file", "--batch"]);
+    const child = spawnGit(this.cwd, ["cat-file", "--batch"], this.env);
     let stderr = "";
     const fail = (): void => {
       const message = `git stopped while reading the repository. ${stderr.trim()}`;
@@ -107,6 +110,19 @@ export class CatFile {
     ];
     for (const { reject } of unserved) reject(error);
   }
+}
+
+/** The size of each of these objects that the repository has. None of them is read. */
+export async function objectSizes(
+  cwd: string,
+  oids: readonly string[],
+  env?: NodeJS.ProcessEnv,
+): Promise<Map<string, number>> {
+  if (oids.length === 0) return new Map();
+  const input = `${oids.join("\n")}\n`;
+  const listed = await git(cwd, ["cat-file", "--batch-check", "--buffer"], { input, env });
+  const found = [...listed.matchAll(/^(\w+) blob (\d+)$/gm)];
+  return new Map(found.map(([, oid = "", size]) => [oid, Number(size)]));
 }
 
 function tooLarge(oid: string, size: number): HarnessError {

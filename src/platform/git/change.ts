@@ -44,3 +44,16 @@ export function outline({ path, before, after }: PathChange): PathChange {
   const bare = (entry: Entry | null): Entry | null => entry && { mode: entry.mode, oid: entry.oid };
   return { path, before: bare(before), after: bare(after) };
 }
+
+/** The distinct blobs among some entries. A submodule's commit is no content of this repository. */
+export function contentIds(entries: readonly (Entry | null)[]): string[] {
+  const blobs = entries.filter((entry) => entry !== null && entry.mode !== MODES.submodule);
+  return [...new Set(blobs.map((entry) => entry?.oid ?? ""))];
+}
+
+/** The bytes of both sides of some files, by their id. */
+export function contentOf(changes: readonly FileChange[]): Map<string, Buffer> {
+  const versions = changes.flatMap(({ before, after }) => [before ?? [], after ?? []].flat());
+  const blobs = versions.filter(({ mode }) => mode !== MODES.submodule);
+  return new Map(blobs.map(({ oid, bytes }) => [oid, bytes]));
+}

@@ -66,18 +66,25 @@ export function modeNote({ before, after }: FileChange): string | undefined {
   return !before && after?.mode === MODES.executable ? "it is added as an executable" : undefined;
 }
 
+/** Undefined if it takes more than `maxEditLength` added and removed lines. */
+export function shortDiff(
+  from: string,
+  to: string,
+  context: number,
+  maxEditLength: number,
+): Hunk[] | undefined {
+  const patch = structuredPatch("", "", from, to, "", "", { context, maxEditLength });
+  return patch?.hunks.map(({ oldStart, newStart, lines }) => ({
+    oldStart,
+    newStart,
+    lines: lines.filter((line) => !line.startsWith("\\")),
+  }));
+}
+
 function hunksOf(from: string, to: string): Hunk[] {
-  const patch = structuredPatch("", "", from, to, "", "", {
-    context: 3,
-    maxEditLength: MOST_EDITS,
-  });
-  if (patch !== undefined) {
-    return patch.hunks.map(({ oldStart, newStart, lines }) => ({
-      oldStart,
-      newStart,
-      lines: lines.filter((line) => !line.startsWith("\\")),
-    }));
-  }
+  // The search takes the square of the edits, and a file that is added or deleted needs none.
+  const hunks = from === "" || to === "" ? undefined : shortDiff(from, to, 3, MOST_EDITS);
+  if (hunks !== undefined || from === to) return hunks ?? [];
   const marked = (sign: string, text: string): string[] =>
     text === ""
       ? []

@@ -73,9 +73,16 @@ export function tryGit(
 }
 
 /** For a git process that stays open to serve many requests, which simple-git has no way to do. */
-export function spawnGit(cwd: string, args: readonly string[]): ChildProcessWithoutNullStreams {
+export function spawnGit(
+  cwd: string,
+  args: readonly string[],
+  env?: NodeJS.ProcessEnv,
+): ChildProcessWithoutNullStreams {
   const config = SAFE_CONFIG.flatMap((setting) => ["-c", setting]);
-  const child = spawn("git", [...config, ...args], { cwd, env: { ...process.env, ...SAFE_ENV } });
+  const child = spawn("git", [...config, ...args], {
+    cwd,
+    env: { ...process.env, ...SAFE_ENV, ...env },
+  });
   child.stdin?.on("error", () => undefined);
   return child;
 }

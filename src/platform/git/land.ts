@@ -58,13 +58,13 @@ async function updateCheckout(
   const { objects } = repository;
   const disk = await Disk.open({ root, objects });
   const index = await readIndex(root);
+  const deleted = new Set(changes.flatMap(({ path, after }) => (after === null ? path : [])));
+  // Read together, so that the files share one question to git about their attributes.
+  const found = await Promise.all(changes.map(({ path, before }) => disk.entry(path, before)));
   const steps = [];
-  for (const change of changes) {
-    const [onDisk, inIndex] = [
-      await disk.entry(change.path, change.before),
-      index.get(change.path) ?? null,
-    ];
-    const file = isObstructed(disk, change, changes)
+  for (const [at, change] of changes.entries()) {
+    const [onDisk, inIndex] = [found[at] ?? null, index.get(change.path) ?? null];
+    const file = isObstructed(disk, change, deleted)
       ? undefined
       : await mergeEntry(onDisk, change, objects);
     // What is staged may be an earlier draft of the very change. The file then supersedes it.
@@ -97,17 +97,11 @@ async function updateCheckout(
 function isObstructed(
   disk: Disk,
   { path, after }: PathChange,
-  changes: readonly PathChange[],
+  deleted: ReadonlySet<string>,
 ): boolean {
-  const inTheWay = foldersAround(path).filter(
-    (folder) => folder !== "" && disk.stat(folder)?.isDirectory() === false,
-  );
-  return (
-    after !== null &&
-    inTheWay.some(
-      (folder) => !changes.some((other) => other.path === folder && other.after === null),
-    )
-  );
+  const isInTheWay = (folder: string): boolean =>
+    folder !== "" && !deleted.has(folder) && disk.stat(folder)?.isDirectory() === false;
+  return after !== null && foldersAround(path).some(isInTheWay);
 }
 
 async function readIndex(root: string): Promise<Map<string, Entry>> {

@@ -20,6 +20,7 @@ export async function replayOnto(
 ): Promise<Snapshot> {
   const edits = new Map<string, Entry | null>();
   const conflicts: string[] = [];
+  const changed = new Set(changes.map(({ path }) => path));
   for (const change of changes) {
     const found = await base.snapshot.entry(change.path);
     // A folder in the way is only a conflict if the change does not empty it.
@@ -27,9 +28,7 @@ export async function replayOnto(
       found?.mode === MODES.folder
         ? [...(await base.snapshot.list([change.path])).keys()]
         : undefined;
-    const current = inside?.every((path) => changes.some((other) => other.path === path))
-      ? null
-      : (found ?? null);
+    const current = inside?.every((path) => changed.has(path)) ? null : (found ?? null);
     const merged = overrides(change.path)
       ? change.after
       : await mergeEntry(current, change, base.snapshot.objects);

@@ -1,21 +1,17 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { badInput } from "../../errors.js";
-import { asText, withLf } from "../formats/decode.js";
+import { asText } from "../formats/decode.js";
+import { assertWithin } from "../limits.js";
 import { withScratch } from "../scratch.js";
-import { type Entry, MODES } from "./change.js";
+import { CatFile, objectSizes } from "./cat-file.js";
+import { contentIds } from "./change.js";
 import { fieldsOf, git, tryGit } from "./git.js";
 import { parseRawChange } from "./history.js";
 import type { Repository, Revision } from "./repository.js";
-import type { Snapshot } from "./snapshot.js";
+import { editsOf, type Snapshot } from "./snapshot.js";
 
-export function isPatch(file: string, bytes: Buffer): boolean {
-  if (/\.(ya?ml|json)$/i.test(file)) return false;
-  return (
-    /\.(patch|diff)$/i.test(file) ||
-    /^(diff --git |@@ -\d)/m.test(asText(bytes) ?? bytes.toString("latin1"))
-  );
-}
+const WHOLE_INDEX = ["-c", "core.splitIndex=false"];
 
 /**
  * Has git apply a patch in an index and an object folder of its own, and reads the result back.
@@ -23,13 +19,14 @@ export function isPatch(file: string, bytes: Buffer): boolean {
  * that needs one counts as overwriting it.
  */
 export function applyPatch(
-  repository: Repository,
+  { root, objects, layout }: Repository,
   base: Revision,
   file: string,
-  patch: Buffer,
+  saved: Buffer,
   hidden: readonly string[] = [],
 ): Promise<Snapshot> {
-  const { root, objects, layout } = repository;
+  const input = asGitWroteIt(saved);
+  assertNotTooLarge(input.toString("latin1"));
   return withScratch(async (folder) => {
     const env = {
       GIT_INDEX_FILE: join(folder, "index"),
@@ -37,61 +34,61 @@ export function applyPatch(
       GIT_ALTERNATE_OBJECT_DIRECTORIES: JSON.stringify(join(layout.commonDir, "objects")),
     };
     mkdirSync(env.GIT_OBJECT_DIRECTORY);
-    await git(root, ["-c", "core.splitIndex=false", "read-tree", base.commit], { env });
+    await git(root, [...WHOLE_INDEX, "read-tree", base.commit], { env });
     if (hidden.length > 0) {
-      const removal = ["update-index", "--no-split-index", "--force-remove", "-z", "--stdin"];
+      const removal = [...WHOLE_INDEX, "update-index", "--force-remove", "-z", "--stdin"];
       await git(root, removal, { env, input: hidden.join("\0") });
     }
-    const complaint = await firstThatApplies(root, env, spellingsOf(patch));
-    const needed = hidden.find((path) => complaint?.includes(`${path}: `));
-    if (needed !== undefined) return base.snapshot.withFiles(new Map([[needed, patch]]));
-    if (complaint !== null) {
+    const applying = [...WHOLE_INDEX, "apply", "--cached", "--whitespace=nowarn"];
+    const { code, stderr } = await tryGit(root, applying, { env, input });
+    if (code !== 0) {
+      const needed = hidden.find((path) => stderr.includes(`${path}: `));
+      if (needed !== undefined) return base.snapshot.withFiles(new Map([[needed, saved]]));
+      const complaint = stderr.replaceAll("error: ", "").split("\n").slice(0, 10).join("; ");
       throw badInput(
         [{ file, message: `does not apply to ${base.name}: ${complaint}` }],
-        `Make it again with \`git diff ${base.name}\`.`,
+        `Make it again with \`git diff ${base.name} --output=FILE\`, which also keeps its line endings. A proposal's name ends in .yaml or .json.`,
       );
     }
-    const fields = fieldsOf(
-      await git(
-        root,
-        ["diff-index", "-z", "--cached", "--no-renames", "--no-abbrev", base.commit],
-        { env },
-      ),
+    const listing = ["diff-index", "-z", "--cached", "--no-renames", "--no-abbrev", base.commit];
+    const fields = fieldsOf(await git(root, listing, { env }));
+    const changes = fields.flatMap((field, at) =>
+      at % 2 === 0 ? parseRawChange(field, fields[at + 1] ?? "") : [],
     );
-    const edits = new Map<string, Entry | null>();
-    for (let at = 0; at < fields.length; at += 2) {
-      const { path, after } = parseRawChange(fields[at] ?? "", fields[at + 1] ?? "");
-      if (after !== null && after.mode !== MODES.submodule)
-        objects.put("blob", (await tryGit(root, ["cat-file", "blob", after.oid], { env })).stdout);
-      if (after !== null || !hidden.includes(path)) edits.set(path, after);
-    }
-    return base.snapshot.with(edits);
+    const sizes = await objectSizes(root, contentIds(changes.map(({ after }) => after)), env);
+    assertWithin("changeBytes", sum(sizes.values()));
+    const reader = new CatFile(root, env);
+    const blobs = await Promise.all([...sizes.keys()].map((oid) => reader.find(oid))).finally(() =>
+      reader.close(),
+    );
+    for (const blob of blobs) if (blob !== undefined) objects.put("blob", blob.bytes);
+    const made = changes.filter(({ path, after }) => after !== null || !hidden.includes(path));
+    return base.snapshot.with(editsOf(made));
   });
 }
 
-/** An editor or a shell may have saved the patch with other line endings, or in UTF-16. */
-function spellingsOf(patch: Buffer): Buffer[] {
-  const text = asText(patch);
-  if (text === null) return [patch];
-  const plain = Buffer.from(withLf(text).replace(/\n?$/, "\n"));
-  return /^@@ .*\r$/m.test(text) ? [plain, Buffer.from(text)] : [Buffer.from(text), plain];
+/**
+ * An editor or a shell may have saved it in UTF-16, or with other line endings. Git ends a header
+ * in LF, so what else ends one here was added to every line.
+ */
+function asGitWroteIt(saved: Buffer): Buffer {
+  const text = asText(saved);
+  if (text === null) return saved;
+  const ending = /^(?:diff |--- ).*?(\r*\n|\r)/m.exec(text)?.[1] ?? "\n";
+  const plain = text.replaceAll(ending, "\n");
+  return Buffer.from(plain.endsWith("\n") ? plain : `${plain}\n`);
 }
 
-/** Null once one applies. Otherwise, what git said of the first. */
-async function firstThatApplies(
-  root: string,
-  env: NodeJS.ProcessEnv,
-  patches: readonly Buffer[],
-): Promise<string | null> {
-  let complaint: string | undefined;
-  for (const input of patches) {
-    const { code, stderr } = await tryGit(
-      root,
-      ["-c", "core.splitIndex=false", "apply", "--cached", "--whitespace=nowarn"],
-      { env, input },
-    );
-    if (code === 0) return null;
-    complaint ??= stderr.replaceAll("error: ", "").split("\n").join("; ");
+/** Git holds the whole result in memory, so what the headers announce is checked first. */
+function assertNotTooLarge(patch: string): void {
+  for (const header of [/^diff --git /gm, /^\+\+\+ .*\n@@ /gm]) {
+    let files = 0;
+    while (header.test(patch)) assertWithin("changeFiles", ++files);
   }
-  return complaint ?? null;
+  const binaries = patch.matchAll(/^GIT binary patch\nliteral (\d+)$/gm);
+  assertWithin("changeBytes", sum([...binaries].map(([, size]) => Number(size))));
+}
+
+function sum(sizes: Iterable<number>): number {
+  return [...sizes].reduce((total, size) => total + size, 0);
 }

@@ -4,8 +4,8 @@ import { HarnessError } from "../../errors.js";
 import { redact, redactError } from "../redact.js";
 import { withScratch } from "../scratch.js";
 import { quote, suggest } from "../words.js";
-import { CatFile } from "./cat-file.js";
-import { MODES } from "./change.js";
+import { CatFile, objectSizes } from "./cat-file.js";
+import { contentIds, MODES, type PathChange } from "./change.js";
 import { git, tryGit } from "./git.js";
 import { type Algorithm, ObjectStore, parseTree } from "./objects.js";
 import { Snapshot } from "./snapshot.js";
@@ -158,6 +158,19 @@ export class Repository {
         ? "This clone is shallow. Run `git fetch --unshallow`."
         : `Start the change from ${base.name}.`,
     });
+  }
+
+  /** The size of each version of some files, in memory or in git. One that is in neither is left out. */
+  async sizesOf(changes: readonly PathChange[]): Promise<Map<string, number>> {
+    const { created } = this.objects;
+    const oids = contentIds(changes.flatMap(({ before, after }) => [before, after]));
+    const sizes = await objectSizes(
+      this.root,
+      oids.filter((oid) => !created.has(oid)),
+    );
+    for (const oid of oids)
+      if (created.has(oid)) sizes.set(oid, (await this.objects.read(oid)).length);
+    return sizes;
   }
 
   /** Whether the clone was made with only the newest commits of some branch. */

@@ -1,5 +1,7 @@
 import { byCodeUnit } from "../digest.js";
 import { asText, withLf } from "../formats/decode.js";
+import { assertWithin } from "../limits.js";
+import { beforeHandling } from "../signals.js";
 import {
   type Entry,
   type FileChange,
@@ -22,8 +24,11 @@ import {
 /** New content by path. Null removes a file or a whole folder. */
 export type Edits = ReadonlyMap<string, Entry | null>;
 
+/** Asks that the limits on a change be kept. Old history is read without them. */
+export type Bounded = "as a change";
+
 /** An edit whose path is split into names, and is relative to the folder being rewritten. */
-interface Step {
+interface NestedEdit {
   names: string[];
   entry: Entry | null;
 }
@@ -99,12 +104,13 @@ export class Snapshot {
 
   async with(edits: Edits): Promise<Snapshot> {
     if (edits.size === 0) return this;
-    const steps = [...edits].map(([path, entry]) => ({ names: path.split("/"), entry }));
-    const unsafe = steps.find(({ names }) => !names.every(isSafeName));
+    beforeHandling(edits.size);
+    const nested = [...edits].map(([path, entry]) => ({ names: path.split("/"), entry }));
+    const unsafe = nested.find(({ names }) => !names.every(isSafeName));
     if (unsafe !== undefined) throw unsafeName(unsafe.names.join("/"));
     return Snapshot.of(
       this.objects,
-      await this.rewrite({ mode: MODES.folder, oid: this.tree }, steps),
+      await this.rewrite({ mode: MODES.folder, oid: this.tree }, nested),
     );
   }
 
@@ -120,8 +126,14 @@ export class Snapshot {
   }
 
   /** What changes from this snapshot to another, by path. */
-  async diff(other: Snapshot): Promise<PathChange[]> {
+  async diff(other: Snapshot, bounded?: Bounded): Promise<PathChange[]> {
     const changes: PathChange[] = [];
+    // Each name that differs stands for a file at least, so the limit shows before all are visited.
+    let atLeast = 1;
+    const count = (more: number): void => {
+      atLeast += more;
+      if (bounded) assertWithin("changeFiles", atLeast);
+    };
     const fileOf = (entry: Entry | undefined): Entry | null =>
       entry === undefined || entry.mode === MODES.folder ? null : entry;
     const compare = async (
@@ -131,10 +143,13 @@ export class Snapshot {
     ): Promise<void> => {
       if (fileOf(from) !== null || fileOf(to) !== null)
         changes.push(outline({ path, before: fileOf(from), after: fileOf(to) }));
+      if (from?.mode !== MODES.folder && to?.mode !== MODES.folder) return;
       const [old, now] = await Promise.all([this.children(from), this.children(to)]);
+      count(0);
       const names = [...new Set([...old.keys(), ...now.keys()])].filter(
         (name) => !sameEntry(old.get(name), now.get(name)),
       );
+      count(Math.max(names.length - 1, 0));
       const garbled = names.find((name) => (old.get(name) ?? now.get(name))?.raw !== undefined);
       if (garbled !== undefined) throw unsafeName(garbled);
       await Promise.all(
@@ -175,13 +190,16 @@ export class Snapshot {
   }
 
   /** The id of a folder after some edits inside it. Null if they leave it empty. */
-  private async rewrite(folder: Entry | undefined, steps: readonly Step[]): Promise<string | null> {
+  private async rewrite(
+    folder: Entry | undefined,
+    nested: readonly NestedEdit[],
+  ): Promise<string | null> {
     const tree = new Map(await this.children(folder));
-    const deeper = new Map<string, Step[]>();
+    const deeper = new Map<string, NestedEdit[]>();
     for (const {
       names: [name = "", ...rest],
       entry,
-    } of steps) {
+    } of nested) {
       if (rest.length > 0) {
         const inner = deeper.get(name) ?? [];
         inner.push({ names: rest, entry });

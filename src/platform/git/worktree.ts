@@ -1,67 +1,108 @@
 // Reads the working tree into a snapshot, without touching the index.
+
 import { fstatSync, lstatSync, readlinkSync, realpathSync, type Stats } from "node:fs";
 import { dirname, join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { attempt, readInput } from "../files.js";
 import { isUnder } from "../globs.js";
+import { assertWithin, MIB } from "../limits.js";
+import { beforeHandling } from "../signals.js";
 import { type Entry, isRegular, MODES, sameEntry } from "./change.js";
 import { fieldsOf, git, tryGit } from "./git.js";
 import { isPointer, pointerTo } from "./lfs.js";
 import type { Repository } from "./repository.js";
+import type { Bounded } from "./snapshot.js";
 import { Snapshot } from "./snapshot.js";
 
 type Attributes = Partial<Record<"filter" | "text" | "eol", string>>;
 
 const LEDGER = /(^|\/)archive\/ledger(\/|$)/;
 
+/** How many files, and how many of their bytes, are read before the limits are checked again. */
+const BATCH = { files: 1000, bytes: 32 * MIB };
+
+export interface Worktree {
+  committed: Snapshot;
+  /** The files that git neither tracks nor ignores. */
+  untracked: string[];
+  readTracked(bounded?: Bounded): Promise<Snapshot>;
+  /** A snapshot with these files as they are on disk. */
+  read(snapshot: Snapshot, paths: readonly string[], bounded?: Bounded): Promise<Snapshot>;
+}
+
+/** Every file that git does not ignore, for an owner who is writing a harness. */
+export async function readWorktree(repository: Repository): Promise<Snapshot> {
+  const { untracked, readTracked, read } = await openWorktree(repository);
+  return read(await readTracked(), untracked);
+}
+
 /**
- * The files as they are on disk. Git's word that a file is unchanged is not taken under `watched`,
- * nor where the index was told to look away. `head` is for a caller that has already read HEAD.
+ * Git's word that a file is unchanged is not taken under `watched`, nor where the index was told to
+ * look away. `head` is for a caller that has already read HEAD.
  */
-export async function readWorktree(
+export async function openWorktree(
   repository: Repository,
   watched: readonly string[] = [],
   head?: Snapshot,
-): Promise<Snapshot> {
+): Promise<Worktree> {
   const { root, objects } = repository;
   const committed = head ?? (await repository.find("HEAD"))?.snapshot ?? Snapshot.of(objects, null);
+  const comparing = ["-z", "--name-only", "--no-renames", "--ignore-submodules=dirty"];
   const [listed, dirty, disk] = await Promise.all([
     git(root, ["ls-files", "-z", "-v", "--cached", "--others", "--exclude-standard"]),
-    git(root, [
-      "diff-index",
-      "-z",
-      "--name-only",
-      "--no-renames",
-      "--ignore-submodules=dirty",
-      committed.tree,
-    ]),
+    git(root, ["diff-index", ...comparing, committed.tree]),
     Disk.open(repository),
   ]);
-  const paths = new Set(fieldsOf(dirty));
+  const tracked = new Set(fieldsOf(dirty));
+  const removed = new Set(tracked);
+  const untracked: string[] = [];
   for (const line of fieldsOf(listed)) {
     const [tag, path] = [line.charAt(0), line.slice(2).replace(/\/$/, "")];
-    if (tag === "?" && (LEDGER.test(path) || disk.isOurOutput(path))) continue;
+    if (tag === "?") {
+      if (!LEDGER.test(path)) untracked.push(path);
+      continue;
+    }
+    removed.delete(path);
     // A sparse checkout leaves files out on purpose.
     if (tag.toUpperCase() === "S" && disk.stat(path) === undefined) continue;
-    if (tag !== "H" || watched.some((folder) => isUnder(path, folder))) paths.add(path);
+    if (tag !== "H" || watched.some((folder) => isUnder(path, folder))) tracked.add(path);
   }
-  const edits = new Map<string, Entry | null>();
-  await Promise.all(
-    [...paths].map(async (path) => {
-      const found = await committed.entry(path);
+  beforeHandling(untracked.length);
+
+  const read: Worktree["read"] = async (snapshot, paths, bounded) => {
+    const edits = new Map<string, Entry | null>();
+    let bytes = 0;
+    const readOne = async (path: string): Promise<void> => {
+      const found = await snapshot.entry(path);
       const before = found?.mode === MODES.folder ? undefined : found;
       const after = await disk.entry(path, before);
-      if (!sameEntry(before, after)) edits.set(path, after);
-    }),
-  );
-  return committed.with(edits);
+      if (sameEntry(before, after)) return;
+      edits.set(path, after);
+      const size = isRegular(after) ? (await objects.read(after.oid)).length : 0;
+      bytes += size;
+    };
+    for (const batch of disk.batches(paths)) {
+      beforeHandling(edits.size);
+      await Promise.all(batch.map(readOne));
+      if (!bounded) continue;
+      assertWithin("changeFiles", edits.size);
+      assertWithin("changeBytes", bytes);
+    }
+    return snapshot.with(edits);
+  };
+  // A file that was taken out of the index is deleted, whatever lies at its path now.
+  const indexed = await committed.with(new Map([...removed].map((path) => [path, null])));
+  const suspects = [...tracked].filter((path) => !removed.has(path));
+  return {
+    committed,
+    untracked: disk.withoutOurOutput(untracked),
+    readTracked: (bounded) => read(indexed, suspects, bounded),
+    read,
+  };
 }
 
 /** Files on disk, as `git add` would record them, but with none of the repository's filters run. */
 export class Disk {
-  private readonly outputs = [1, 2].flatMap(
-    (descriptor) => attempt(() => fstatSync(descriptor)) ?? [],
-  );
   private readonly unasked: string[] = [];
   private answers: Promise<Map<string, Attributes>> | undefined;
 
@@ -88,9 +129,26 @@ export class Disk {
   }
 
   /** `frostgate evaluate > report.md` creates that file before Frostgate starts. */
-  isOurOutput(path: string): boolean {
-    const stats = this.stat(path);
-    return this.outputs.some(({ ino, dev }) => stats?.ino === ino && stats.dev === dev);
+  withoutOurOutput(paths: string[]): string[] {
+    const outputs = [1, 2].flatMap((handle) => attempt(() => fstatSync(handle)) ?? []);
+    if (!outputs.some((output) => output.isFile())) return paths;
+    return paths.filter((path) => {
+      const stats = attempt(() => lstatSync(join(this.repository.root, path)));
+      return !outputs.some(({ ino, dev }) => stats?.ino === ino && stats.dev === dev);
+    });
+  }
+
+  /** Groups files so that reading one group at once takes little memory. */
+  *batches(paths: readonly string[]): Generator<string[]> {
+    let [batch, bytes] = [[] as string[], 0];
+    for (const path of paths) {
+      batch.push(path);
+      bytes += attempt(() => lstatSync(join(this.repository.root, path)).size) ?? 0;
+      if (batch.length < BATCH.files && bytes < BATCH.bytes) continue;
+      yield batch;
+      [batch, bytes] = [[], 0];
+    }
+    yield batch;
   }
 
   async entry(path: string, before: Entry | null | undefined): Promise<Entry | null> {

@@ -81,7 +81,8 @@ it("judges by release 1's rules until the archive's first newer evaluation, and 
     project.git("-c", `alias.dated=!${env}`, "dated");
   };
   commitAt("2020-01-01T00:00:00Z", "Old");
-  await evaluate({ cwd: project.write({ "docs/new.md": "New.\n" }).dir });
+  project.write({ "docs/new.md": "New.\n" }).git("add", "docs");
+  await evaluate({ cwd: project.dir });
   commitAt("2090-01-01T00:00:00Z", "New");
   commitAt("2020-01-01T00:00:00Z", "Backdated");
   expect(await findings(project)).toEqual([

@@ -127,7 +127,8 @@ describe("the verdict", () => {
   });
 
   it("accepts a change wholly under ignore, and says so", async () => {
-    const result = await (await frozenProject()).write({ "docs/a.md": "rm -rf /\n" }).evaluate();
+    const project = (await frozenProject()).branch("docs", { "docs/a.md": "rm -rf /\n" });
+    const result = await project.evaluate("--head", "docs");
     expect(result).toMatchObject({ exit: 0, notes: [expect.stringContaining("`ignore`")] });
   });
 
@@ -141,6 +142,7 @@ describe("the verdict", () => {
       "prompts/a.bin": Buffer.from([0, 255, 1]),
     });
     chmodSync(project.path(PROMPT), 0o755);
+    project.git("add", "stray.txt");
     const doubts = evidenceOf(await project.evaluate(), "evidence-gate");
     for (const doubt of ["no suite covers", "mode changes", "binary", "never sees"])
       expect(doubts).toContain(doubt);
