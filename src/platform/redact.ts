@@ -35,11 +35,14 @@ const runs = new Set<string>();
 export function addSecrets(secrets: Iterable<string>, areCredentials: boolean = true): void {
   for (const secret of secrets) {
     if (secret.length < SHORTEST || known.get(secret)) continue;
-    const bytes = Buffer.from(secret);
+    const [bytes, json] = [Buffer.from(secret), JSON.stringify(secret).slice(1, -1)];
     for (const spelling of [
       secret,
       secret.replace(/\s+/g, " "),
-      JSON.stringify(secret).slice(1, -1),
+      json,
+      // A note quotes an output that is JSON itself, and Python's JSON is all ASCII.
+      JSON.stringify(json).slice(1, -1),
+      json.replace(/[^ -~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`),
       encodeURIComponent(bytes.toString()),
       bytes.toString("base64").replace(/=+$/, ""),
     ])

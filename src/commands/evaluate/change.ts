@@ -48,7 +48,7 @@ export async function readWorktreeChange(
     for (const path of unused) added.delete(path);
   }
   const left = worktree.untracked.filter((path) => !added.has(path));
-  const note = `Untracked, and left out of the change: ${someOf(left, 10)}. To propose such a file, \`git add\` it.`;
+  const note = `Untracked, and left out of the change: ${someOf(left, 10)}. To propose one that is not private, \`git add\` it.`;
   return { snapshot, notes: left.length === 0 ? [] : [note] };
 }
 

@@ -60,7 +60,12 @@ async function updateCheckout(
   const index = await readIndex(root);
   const deleted = new Set(changes.flatMap(({ path, after }) => (after === null ? path : [])));
   // Read together, so that the files share one question to git about their attributes.
-  const found = await Promise.all(changes.map(({ path, before }) => disk.entry(path, before)));
+  const found = await Promise.all(
+    // A file that was taken out of the index is the user's own by now, and is left alone.
+    changes.map(({ path, before, after }) =>
+      after === null && !index.has(path) ? null : disk.entry(path, before),
+    ),
+  );
   const steps = [];
   for (const [at, change] of changes.entries()) {
     const [onDisk, inIndex] = [found[at] ?? null, index.get(change.path) ?? null];
