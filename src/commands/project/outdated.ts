@@ -79,6 +79,7 @@ export async function isSameTry(
   review: Review,
   changes: readonly PathChange[],
 ): Promise<boolean> {
+  await assertContent(project, review, changes);
   const keyOn = async (base: Snapshot): Promise<string> =>
     (await planEvaluation(harness, review.lock, base, await base.with(editsOf(changes)))).change;
   const key = await keyOn(project.base.snapshot);

@@ -21,7 +21,7 @@ import { findLanding } from "../project/landing.js";
 import { assertCurrent, catchUp } from "../project/lineage.js";
 import { findReview, reportOf } from "../project/lookup.js";
 import { withProject } from "../project/open.js";
-import { assertContent, compareWithBase, isSameTry } from "../project/outdated.js";
+import { compareWithBase, isSameTry } from "../project/outdated.js";
 import type { Project } from "../project/project.js";
 
 export interface ApplyOptions extends ProjectOptions {
@@ -146,7 +146,6 @@ async function commit(
       again,
     );
 
-  await assertContent(project, review, changes);
   const next = await base.snapshot.with(editsOf(changes));
   if (review.type === "proposal" && !(await isSameTry(project, harness, review, changes))) {
     throw refusal(
