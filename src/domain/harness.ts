@@ -91,7 +91,7 @@ export function assembleHarness(parts: Parts, traitsOf: (runner: RunnerConfig) =
 }
 
 /** The suite without its retired cases, and with its relaxed tests made optional. */
-function asAmended(suite: Suite, settings: Settings): Suite {
+export function asAmended(suite: Suite, settings: Settings): Suite {
   const [retired, relaxed] = [settings.retired, settings.relaxed].map(
     (listed) => new Set(listed.filter((each) => each.suite === suite.id).map((each) => each.case)),
   ) as [Set<string>, Set<string>];

@@ -1,4 +1,5 @@
 // Puts a change of settings into words. Whatever could let more through is labelled as a loosening.
+import { format } from "node:util";
 import {
   type Attempts,
   type CaseNote,
@@ -13,6 +14,9 @@ export interface Difference {
   text: string;
   loosens: boolean;
 }
+
+export const neutral = (text: string): Difference => ({ text, loosens: false });
+export const loosening = (text: string): Difference => ({ text, loosens: true });
 
 type Describe = (before: Settings, after: Settings, key: keyof Settings) => Difference[];
 
@@ -51,15 +55,11 @@ const SETTINGS: Record<keyof Settings, Describe> = {
   notify: whole((before) => before.notify !== undefined),
   archive: whole((before) => before.archive !== undefined),
   targets: targetDifferences,
-  retired: casesOf(
-    "retired",
-    (name) => `retires ${name}`,
-    (name) => `restores ${name}`,
-  ),
+  retired: casesOf("retired", "retires %s", "restores %s"),
   relaxed: casesOf(
     "relaxed",
-    (name) => `relaxes ${name}, which then rejects only when it does worse than on the base`,
-    (name) => `makes ${name} a test that must pass again`,
+    "relaxes %s, which then rejects only when it does worse than on the base",
+    "makes %s a test that must pass again",
   ),
 };
 
@@ -88,21 +88,12 @@ function listOf(key: ListKey, loose: "added" | "removed"): Describe {
   return (before, after) => listDifferences(key, itemsIn(before), itemsIn(after), [loose]);
 }
 
-function casesOf(
-  key: "retired" | "relaxed",
-  added: (name: string) => string,
-  removed: (name: string) => string,
-): Describe {
-  const nameOf = (note: CaseNote): string => `${note.case} of ${note.suite}`;
+function casesOf(key: "retired" | "relaxed", added: string, removed: string): Describe {
+  const say = (text: string, note: CaseNote): string =>
+    format(text, `${note.case} of ${note.suite}`);
   return (before, after) => [
-    ...notesBeyond(after[key], before[key]).map((note) => ({
-      text: added(nameOf(note)),
-      loosens: true,
-    })),
-    ...notesBeyond(before[key], after[key]).map((note) => ({
-      text: removed(nameOf(note)),
-      loosens: false,
-    })),
+    ...notesBeyond(after[key], before[key]).map((note) => loosening(say(added, note))),
+    ...notesBeyond(before[key], after[key]).map((note) => neutral(say(removed, note))),
   ];
 }
 
@@ -116,22 +107,20 @@ function measuresLess(before: Attempts | undefined, after: Attempts | undefined)
   return to.min < from.min || to.max < from.max || (from.min === from.max) !== (to.min === to.max);
 }
 
+function missingFrom(after: readonly { name: string }[], before: typeof after): string[] {
+  return before.map(({ name }) => name).filter((name) => !after.some((now) => now.name === name));
+}
+
 function approverDifferences(before: Settings, after: Settings): Difference[] {
-  const gone = before.approvers.filter(
-    ({ name }) => !after.approvers.some((other) => other.name === name),
-  );
-  const present = after.approvers.flatMap(({ name, keys }): Difference[] => {
+  const present = after.approvers.flatMap(({ name, keys }) => {
     const old = before.approvers.find((other) => other.name === name)?.keys;
-    if (old === undefined) return [{ text: `adds the approver ${name}`, loosens: true }];
-    const gains = keys.some((key) => !old.includes(key));
-    return gains || keys.length < old.length
-      ? [{ text: `changes the keys of the approver ${name}`, loosens: gains }]
-      : [];
+    if (old === undefined) return loosening(`adds the approver ${name}`);
+    const loosens = keys.some((key) => !old.includes(key));
+    const text = `changes the keys of the approver ${name}`;
+    return loosens || keys.length < old.length ? { text, loosens } : [];
   });
-  return [
-    ...present,
-    ...gone.map(({ name }) => ({ text: `removes the approver ${name}`, loosens: false })),
-  ];
+  const gone = missingFrom(after.approvers, before.approvers);
+  return [...present, ...gone.map((name) => neutral(`removes the approver ${name}`))];
 }
 
 /**
@@ -139,18 +128,13 @@ function approverDifferences(before: Settings, after: Settings): Difference[] {
  * target's tests decide, however easy they are.
  */
 function targetDifferences(before: Settings, after: Settings): Difference[] {
-  const gone = before.targets.filter(
-    ({ name }) => !after.targets.some((other) => other.name === name),
-  );
+  const gone = missingFrom(after.targets, before.targets);
   const present = after.targets.flatMap((target): Difference[] => {
     const old = before.targets.find(({ name }) => name === target.name);
     const of = `of the target ${target.name}`;
     if (old === undefined) {
       const text = `adds the target ${target.name} for ${target.match.join(", ")}, whose tests can then accept a change there`;
-      return [
-        { text, loosens: true },
-        ...changed(`the runner ${of}`, undefined, target.runner, false),
-      ];
+      return [loosening(text), ...changed(`the runner ${of}`, undefined, target.runner, false)];
     }
     return [
       ...listDifferences(`match ${of}`, old.match, target.match, ["added", "removed"]),
@@ -169,10 +153,7 @@ function targetDifferences(before: Settings, after: Settings): Difference[] {
       ),
     ];
   });
-  return [
-    ...present,
-    ...gone.map(({ name }) => ({ text: `removes the target ${name}`, loosens: true })),
-  ];
+  return [...present, ...gone.map((name) => loosening(`removes the target ${name}`))];
 }
 
 function listDifferences(

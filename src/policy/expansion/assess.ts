@@ -1,10 +1,12 @@
+// Rules on a request. Standards only rise, and the rules compare two whole harnesses, so they hold
+// however the second one was asked for.
+
 import { posix } from "node:path";
 import { EXPANSION_GATE, type Gate, type GateTerms } from "../../domain/gate.js";
 import type { Harness } from "../../domain/harness.js";
-import { copyPath, inHarness, suitePaths } from "../../domain/harness.js";
+import { asAmended, copyPath, inHarness, suitePaths } from "../../domain/harness.js";
 import { onlyAdds } from "../../domain/lock.js";
 import type { ExpandingRules } from "../../domain/rules.js";
-import type { CaseNote, Settings } from "../../domain/settings.js";
 import {
   type Case,
   type Criterion,
@@ -34,23 +36,11 @@ export function assessExpansion(
 ): ExpansionRuling {
   const found = next === null ? [] : refusals(current, next, rules);
   const problems = [...conflicts, ...found.filter((problem) => !conflicts.includes(problem))];
-  if (
-    problems.length === 0 &&
-    next !== null &&
-    !isAmendment &&
-    !onlyAdds(current.lock, next.lock)
-  ) {
+  if (problems.length === 0 && next && !isAmendment && !onlyAdds(current.lock, next.lock))
     problems.push("it changes a frozen file or a setting, which only an amendment may do");
-  }
   const differences = next === null ? [] : describeVersion(current, next);
-  if (problems.length > 0)
-    return {
-      verdict: "REJECT",
-      reason: `Expansion refused: ${problems[0]}`,
-      problems,
-      gates: [],
-      differences,
-    };
+  const reason = `Expansion refused: ${problems[0]}`;
+  if (problems.length > 0) return { verdict: "REJECT", reason, problems, gates: [], differences };
   const needsQuorum =
     isAmendment || (rules.looseningNeedsQuorum && differences.some(({ loosens }) => loosens));
   const gate = {
@@ -121,12 +111,9 @@ function disclosures(current: Version, { harness, lock }: Version): string[] {
     .map(({ id }) => `it reveals the holdout suite ${id}`);
 }
 
-// Standards only rise. These rules compare two whole harnesses, so they hold however the second
-// one was asked for.
-
 /** Why `next` is a lower standard than `current`. Empty if it is not. */
-export function findLowerings(current: Harness, next: Harness, rules: ExpandingRules): string[] {
-  const asked = (suite: Suite): Suite => lessExemptions(suite, next.settings);
+function findLowerings(current: Harness, next: Harness, rules: ExpandingRules): string[] {
+  const asked = (suite: Suite): Suite => asAmended(suite, next.settings);
   const kept = [...current.suites.values()].flatMap((suite) => {
     const now = next.suites.get(suite.id);
     return now === undefined
@@ -147,17 +134,6 @@ export function findLowerings(current: Harness, next: Harness, rules: ExpandingR
     ),
   );
   return [...kept, ...successors, ...gates, ...unbindings(current, next)];
-}
-
-/** What a suite still asks once these settings have retired or relaxed some of its cases. */
-function lessExemptions(suite: Suite, { retired, relaxed }: Settings): Suite {
-  const idsIn = (notes: readonly CaseNote[]): Set<string> =>
-    new Set(notes.filter((note) => note.suite === suite.id).map((note) => note.case));
-  const [gone, optional] = [idsIn(retired), idsIn(relaxed)];
-  const cases = suite.cases
-    .filter(({ id }) => !gone.has(id))
-    .map((testCase) => (optional.has(testCase.id) ? { ...testCase, mustPass: false } : testCase));
-  return { ...suite, cases };
 }
 
 /** What `newer` asks less of than `older`. */

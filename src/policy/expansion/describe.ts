@@ -5,7 +5,13 @@ import { copyPath, type Harness, isTested } from "../../domain/harness.js";
 import type { Lock } from "../../domain/lock.js";
 import { plural } from "../../platform/words.js";
 import type { ExpansionSummary } from "../evaluation.js";
-import { type Difference, describeSettings, notesBeyond } from "./amendments.js";
+import {
+  type Difference,
+  describeSettings,
+  loosening,
+  neutral,
+  notesBeyond,
+} from "./amendments.js";
 
 export interface Version {
   harness: Harness;
@@ -18,10 +24,9 @@ export function describeVersion(current: Version, next: Version): Difference[] {
     ...suiteDifferences(before, after),
     ...gateDifferences(before, after),
     // What an agent loads depends on where a file is, and no suite has judged the new place.
-    ...(next.lock.moves ?? []).map(({ from, to }) => ({
-      text: `moves ${rootOf(from)} to ${rootOf(to)}`,
-      loosens: true,
-    })),
+    ...(next.lock.moves ?? []).map(({ from, to }) =>
+      loosening(`moves ${rootOf(from)} to ${rootOf(to)}`),
+    ),
     ...describeSettings(before.settings, after.settings),
     ...firstTests(before, after),
     ...fileDifferences(current, next),
@@ -46,40 +51,27 @@ export function retiredCases(
 }
 
 function suiteDifferences(before: Harness, after: Harness): Difference[] {
-  return [...after.suites.values()].flatMap(
-    ({ id, kind, cases, supersedes, resources }): Difference[] => {
-      const old = before.suites.get(id);
-      if (old === undefined) {
-        const succession = supersedes === undefined ? "" : `, which supersedes ${supersedes}`;
-        return [
-          {
-            text: `adds the ${kind} suite ${id} with ${plural(cases.length, "case")}${succession}`,
-            loosens: false,
-          },
-        ];
-      }
-      // A name is looked for in several places, so a new file can take the part of a frozen one.
-      return [...resources]
-        .filter(([name, path]) => old.resources.get(name) !== path)
-        .map(([name, path]) => ({ text: `has ${id} read ${path} for ${name}`, loosens: true }));
-    },
-  );
+  return [...after.suites.values()].flatMap(({ id, kind, cases, supersedes, resources }) => {
+    const old = before.suites.get(id);
+    const succession = supersedes === undefined ? "" : `, which supersedes ${supersedes}`;
+    if (old === undefined)
+      return neutral(
+        `adds the ${kind} suite ${id} with ${plural(cases.length, "case")}${succession}`,
+      );
+    // A name is looked for in several places, so a new file can take the part of a frozen one.
+    return [...resources]
+      .filter(([name, path]) => old.resources.get(name) !== path)
+      .map(([name, path]) => loosening(`has ${id} read ${path} for ${name}`));
+  });
 }
 
 function gateDifferences(before: Harness, after: Harness): Difference[] {
   return after.gates.flatMap(({ id, approvers }) => {
     const old = before.gates.find((gate) => gate.id === id);
     if (old === undefined)
-      return [
-        { text: `adds the gate ${id}, for ${plural(approvers, "approver")}`, loosens: false },
-      ];
+      return [neutral(`adds the gate ${id}, for ${plural(approvers, "approver")}`)];
     return approvers > old.approvers
-      ? [
-          {
-            text: `raises the quorum of ${id} from ${old.approvers} to ${approvers}`,
-            loosens: false,
-          },
-        ]
+      ? [neutral(`raises the quorum of ${id} from ${old.approvers} to ${approvers}`)]
       : [];
   });
 }
@@ -91,10 +83,9 @@ function firstTests(before: Harness, after: Harness): Difference[] {
       (old) =>
         !isTested(old) && after.targets.some((now) => now.name === old.name && isTested(now)),
     )
-    .map(({ name }) => ({
-      text: `gives the target ${name} its first tests, which can then accept a change there`,
-      loosens: true,
-    }));
+    .map(({ name }) =>
+      loosening(`gives the target ${name} its first tests, which can then accept a change there`),
+    );
 }
 
 function fileDifferences(current: Version, next: Version): Difference[] {
@@ -108,14 +99,9 @@ function fileDifferences(current: Version, next: Version): Difference[] {
   return [...paths].flatMap((path): Difference[] => {
     const [before, after] = [current.lock.files[path], next.lock.files[path]];
     if (before === after || path === next.lock.settings_file) return [];
-    if (before === undefined)
-      return definitions.has(path) ? [] : [{ text: `freezes ${path}`, loosens: false }];
+    if (before === undefined) return definitions.has(path) ? [] : [neutral(`freezes ${path}`)];
     // A weaker gate is refused. What a changed script or data file lets through cannot be told.
-    return [
-      {
-        text: `${after === undefined ? "no longer freezes" : "changes"} ${path}`,
-        loosens: !gateFiles.has(path),
-      },
-    ];
+    const text = `${after === undefined ? "no longer freezes" : "changes"} ${path}`;
+    return [{ text, loosens: !gateFiles.has(path) }];
   });
 }
