@@ -51,6 +51,11 @@ export class HarnessError extends Error {
   }
 }
 
+/** For a command that was asked in a way that it cannot serve. */
+export function badUsage(message: string, hint?: string): HarnessError {
+  return new HarnessError("USAGE", { message, hint });
+}
+
 export function badInput(problems: readonly Problem[], hint?: string): HarnessError {
   const files = [...new Set(problems.map((problem) => problem.file))];
   return new HarnessError("BAD_INPUT", {

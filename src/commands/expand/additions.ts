@@ -1,6 +1,5 @@
 // Drafts a new suite or gate: its file, the files that it names, and its place in harness.yaml.
 
-import { stringify } from "yaml";
 import type { ExpansionType } from "../../domain/expansion.js";
 import { FOLDERS, inHarness } from "../../domain/harness.js";
 import type { Suite } from "../../domain/suite.js";
@@ -12,7 +11,15 @@ import { placesFor } from "../../harness/resources.js";
 import { isRecord } from "../../platform/digest.js";
 import { problemAt, type Source, within } from "../../platform/formats/source.js";
 import { quote, suggest } from "../../platform/words.js";
-import { addTo, type Draft, refuseRequest, writtenTargets } from "./draft.js";
+import {
+  addTo,
+  asYaml,
+  type Draft,
+  freePath,
+  refuseAt,
+  refuseRequest,
+  writtenTargets,
+} from "./draft.js";
 import { bringFile, bringNamed, findNamed } from "./named-files.js";
 
 const FITTING: Record<ExpansionType, readonly Wrapper[]> = {
@@ -31,9 +38,7 @@ export async function draftAddition(
   const { type } = draft.request;
   const { wrapper, source } = unwrapAddition(addition, type);
   const bytes =
-    source === addition || verbatim === undefined
-      ? Buffer.from(stringify({ [wrapper]: source.value }, { lineWidth: 0 }))
-      : verbatim;
+    source === addition || verbatim === undefined ? asYaml({ [wrapper]: source.value }) : verbatim;
   const problems: Problem[] = [];
   const parsed =
     wrapper === "gate"
@@ -46,13 +51,8 @@ export async function draftAddition(
   if (namesake !== undefined && type !== "amendment")
     draft.conflicts.push(`it reuses the id ${namesake.id}`);
   // A namesake is drafted over the old file, so that the refusal can say what it would lower.
-  const file =
-    namesake?.file ??
-    (await freePath(
-      draft,
-      inHarness(draft.harness.dir, `${FOLDERS[WRAPPERS[wrapper]]}/${parsed.id}`),
-      ".yaml",
-    ));
+  const stem = inHarness(draft.harness.dir, `${FOLDERS[WRAPPERS[wrapper]]}/${parsed.id}`);
+  const file = namesake?.file ?? (await freePath(draft, stem, ".yaml"));
   draft.files.set(file, bytes);
   if (!("cases" in parsed)) return;
   const { tasks_file, tests_file } = source.value as Record<string, unknown>;
@@ -67,40 +67,25 @@ function unwrapAddition(
   type: ExpansionType,
 ): { wrapper: Wrapper; source: Source } {
   const { value } = addition;
-  if (!isRecord(value))
-    throw badInput([
-      problemAt(
-        addition,
-        [],
-        `a ${type} request needs \`proposed_addition\`: a \`${FITTING[type][0]}\`, or the path of its file.`,
-      ),
-    ]);
+  const fitting = FITTING[type];
+  if (!isRecord(value)) {
+    const wanted = `a \`${fitting[0]}\`, or the path of its file`;
+    throw refuseAt(addition, [], `a ${type} request needs \`proposed_addition\`: ${wanted}.`);
+  }
   const [wrapper, ...others] = Object.keys(value).filter(
     (key) => key !== "$schema" && (type !== "amendment" || key in WRAPPERS),
   );
   if (wrapper === undefined || !(wrapper in WRAPPERS)) {
-    const bare =
-      type === "new_version" && ("tests" in value || "tests_file" in value)
-        ? "regression_suite"
-        : (FITTING[type][0] as Wrapper);
-    return { wrapper: bare, source: addition };
+    const hasTests = type === "new_version" && ("tests" in value || "tests_file" in value);
+    return { wrapper: hasTests ? "regression_suite" : (fitting[0] as Wrapper), source: addition };
   }
-  if (others.length > 0)
-    throw badInput([
-      problemAt(
-        addition,
-        others.slice(0, 1),
-        "a request adds one suite or gate. Make a second request for this.",
-      ),
-    ]);
-  if (!FITTING[type].includes(wrapper as Wrapper)) {
-    throw badInput([
-      problemAt(
-        addition,
-        [wrapper],
-        `a ${type} request cannot add a \`${wrapper}\`. Change its \`type\`.`,
-      ),
-    ]);
+  if (others.length > 0) {
+    const message = "a request adds one suite or gate. Make a second request for this.";
+    throw refuseAt(addition, others.slice(0, 1), message);
+  }
+  if (!fitting.includes(wrapper as Wrapper)) {
+    const message = `a ${type} request cannot add a \`${wrapper}\`. Change its \`type\`.`;
+    throw refuseAt(addition, [wrapper], message);
   }
   return { wrapper: wrapper as Wrapper, source: within(addition, [wrapper]) };
 }
@@ -130,17 +115,6 @@ async function readSuite(
   return undefined;
 }
 
-export async function freePath(
-  { base, files }: Draft,
-  stem: string,
-  ending: string,
-): Promise<string> {
-  for (let count = 1; ; count += 1) {
-    const path = `${stem}${count === 1 ? "" : `-${count}`}${ending}`;
-    if (!files.has(path) && (await base.entry(path)) === undefined) return path;
-  }
-}
-
 export function bindSuite(draft: Draft, name: string, { kind, id }: Suite): void {
   const target = writtenTargets(draft).find((each) => each.name === name);
   if (target !== undefined) addTo(target, FOLDERS[kind], id);
@@ -151,13 +125,8 @@ function bind(draft: Draft, suite: Suite, source: Source): void {
   const names = harness.targets.map(({ name }) => name);
   if (request.type === "new_version" && !harness.suites.has(suite.supersedes ?? "")) {
     const advice = suggest(suite.supersedes ?? suite.id, [...harness.suites.keys()]);
-    throw badInput([
-      problemAt(
-        source,
-        ["supersedes"],
-        `a new version names the suite that it \`supersedes\`. ${advice}`,
-      ),
-    ]);
+    const message = `a new version names the suite that it \`supersedes\`. ${advice}`;
+    throw refuseAt(source, ["supersedes"], message);
   }
   const inherited = harness.targets
     .filter(({ suites }) => suites.some(({ id }) => id === suite.supersedes))

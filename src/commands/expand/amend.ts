@@ -1,20 +1,27 @@
-// Drafts an amendment: new settings, changed frozen files, and retired tests.
+// Drafts an amendment: settings, approvers, quorums, changed frozen files and retired tests.
 
+import { readdirSync, readFileSync } from "node:fs";
+import { parse, parseDocument } from "yaml";
 import * as z from "zod";
 import { type ExpansionRequest, filesSchema, retireSchema } from "../../domain/expansion.js";
+import type { Gate, GateTerms } from "../../domain/gate.js";
+import type { Harness } from "../../domain/harness.js";
+import { FOLDERS } from "../../domain/harness.js";
 import type { Approver } from "../../domain/settings.js";
 import { WRAPPERS } from "../../harness/definitions.js";
 import { approverSchema, settingsSchema } from "../../harness/settings-schema.js";
 import { isRecord } from "../../platform/digest.js";
+import { packagePath } from "../../platform/files.js";
+import { decodeFile } from "../../platform/formats/decode.js";
 import { list, object } from "../../platform/formats/fields.js";
 import { type Source, within } from "../../platform/formats/source.js";
 import { parseWith } from "../../platform/formats/validate.js";
 import { parseSourceText } from "../../platform/formats/yaml.js";
 import { parsePublicKey } from "../../platform/ssh-key.js";
-import { quote, sameName, suggest } from "../../platform/words.js";
+import { plural, quote, sameName, suggest } from "../../platform/words.js";
 import { draftAddition } from "./additions.js";
 import { retire } from "./cases.js";
-import { addTo, type Draft, listIn, refuseRequest, writtenSettings } from "./draft.js";
+import { addTo, type Draft, frozenBytes, listIn, refuseRequest, writtenSettings } from "./draft.js";
 import { readNamed } from "./named-files.js";
 
 const { version: _version, ...amendable } = settingsSchema.shape;
@@ -41,17 +48,13 @@ export async function draftAmendment(draft: Draft, addition: Source): Promise<vo
     ...(nested === undefined ? addition : within(addition, ["harness"])),
     value: written,
   };
-  const {
-    add_approvers: people = [],
-    retire: wrong = [],
-    files,
-  } = parseWith(amendmentSchema, source);
+  const { add_approvers = [], retire: wrong = [], files } = parseWith(amendmentSchema, source);
   await draftFiles(draft, files);
   for (const [key, value] of Object.entries(written).filter(([key]) => key in amendable)) {
     if (value === null) delete draft.settings[key];
     else draft.settings[key] = structuredClone(value);
   }
-  for (const person of people) addApprover(draft, person);
+  for (const person of add_approvers) addApprover(draft, person);
   for (const each of [...wrong, ...(draft.request.retire ?? [])])
     retire(draft, each.case, each.suite, each.reason);
   if (Object.keys(written).some((key) => key in WRAPPERS)) await draftAddition(draft, source);
@@ -59,11 +62,10 @@ export async function draftAmendment(draft: Draft, addition: Source): Promise<vo
 
 export async function draftFiles(draft: Draft, files: ExpansionRequest["files"]): Promise<void> {
   for (const [path, content] of Object.entries(files ?? {})) {
-    const bytes = isRecord(content)
+    const written = isRecord(content)
       ? (await readNamed(draft, content.from, "files")).bytes
-      : content === null
-        ? null
-        : Buffer.from(content);
+      : content;
+    const bytes = written === null ? null : Buffer.from(written);
     draft.files.set(path, bytes);
     if (path === draft.harness.settingsFile && bytes !== null)
       draft.settings = writtenSettings(path, bytes);
@@ -80,8 +82,6 @@ export function addApprover({ settings }: Draft, { name, keys }: Approver): void
   if (listed === undefined) addTo(settings, "approvers", { name, keys });
   else addTo(listed, "keys", ...added);
 }
-
-// Drafts a change of one setting, named by a path such as `runner.model`.
 
 const SETTABLE = Object.keys(settingsSchema.shape).filter((key) => key !== "version");
 
@@ -127,4 +127,41 @@ export function draftSetting(draft: Draft, key: string, value: unknown): void {
     return Object.fromEntries(fields);
   };
   draft.settings = updated(draft.settings, 0) as Draft["settings"];
+}
+
+/** `init` fits each quorum to the people who are enrolled. With more people, it can rise again. */
+function raisableQuorums(gates: readonly Gate[], people: number): { gate: Gate; to: number }[] {
+  const usual: GateTerms[] = readdirSync(packagePath(FOLDERS.gate)).map(
+    (name) => parse(readFileSync(packagePath(FOLDERS.gate, name), "utf8")).gate,
+  );
+  return gates.flatMap((gate) => {
+    const to = Math.min(people, usual.find(({ id }) => id === gate.id)?.approvers ?? 0);
+    return to > gate.approvers ? [{ gate, to }] : [];
+  });
+}
+
+/** What to tell someone who adds an approver. */
+export function quorumOffers(before: Harness, { settings, gates }: Harness): string[] {
+  if (settings.approvers.length <= before.settings.approvers.length) return [];
+  return raisableQuorums(gates, settings.approvers.length).map(
+    ({ gate, to }) =>
+      `${gate.id} needs ${plural(gate.approvers, "approver")}, and could now need ${to}. \`frostgate expand --raise-quorums -m "YOUR REASON"\` asks for that.`,
+  );
+}
+
+export function draftQuorums(draft: Draft): void {
+  const raisable = raisableQuorums(draft.harness.gates, listIn(draft.settings, "approvers").length);
+  if (raisable.length === 0)
+    throw refuseRequest(
+      draft,
+      "no quorum can rise: each is the usual one, or already needs everyone.",
+    );
+  for (const { gate, to } of raisable) {
+    const document = parseDocument(decodeFile(gate.file, frozenBytes(draft, gate.file)));
+    document.setIn(["gate", "approvers"], to);
+    const text = gate.file.endsWith(".json")
+      ? `${JSON.stringify(document, null, 2)}\n`
+      : document.toString({ lineWidth: 0 });
+    draft.files.set(gate.file, Buffer.from(text));
+  }
 }

@@ -1,7 +1,6 @@
-// Drafts new cases for a frozen suite.
+// Drafts what happens to the cases of a frozen suite: new ones, retired ones and relaxed ones.
 
 import { dirname, posix, resolve } from "node:path";
-import { stringify } from "yaml";
 import type { Harness } from "../../domain/harness.js";
 import type { Suite } from "../../domain/suite.js";
 import { badInput, type Problem } from "../../errors.js";
@@ -12,8 +11,8 @@ import { readInput } from "../../platform/files.js";
 import { itemsOf, problemAt, type Source, within } from "../../platform/formats/source.js";
 import { folderOf } from "../../platform/globs.js";
 import { quote, suggest, unique } from "../../platform/words.js";
-import { bindSuite, freePath } from "./additions.js";
-import { addTo, type Draft, frozenBytes, refuseRequest } from "./draft.js";
+import { bindSuite } from "./additions.js";
+import { addTo, asYaml, type Draft, freePath, frozenBytes, refuseRequest } from "./draft.js";
 import { bringNamed } from "./named-files.js";
 
 const KEYS = {
@@ -48,8 +47,8 @@ export async function draftCases(
   rows: readonly Source[],
   replaced: ReadonlySet<string>,
 ): Promise<void> {
-  const family = familyOf(draft, suiteId);
-  const newest = newestVersion(draft.harness, originOf(draft.harness, suiteId));
+  const family = relatedSuites(draft, suiteId);
+  const newest = newestVersion(draft.harness, firstVersion(draft.harness, suiteId));
   const { kind } = newest;
   const keys = KEYS[kind];
   refuseTakenIds(family, rows, replaced);
@@ -61,10 +60,10 @@ export async function draftCases(
   const inUse = new Set(newest.cases.map(({ id }) => id).filter((id) => !replaced.has(id)));
   const kept =
     kind === "benchmark"
-      ? rowsOf(draft, newest, written).filter((row) => inUse.has(idOfRow(row)))
+      ? readRows(draft, newest, written).filter((row) => inUse.has(idOfRow(row)))
       : [];
   const cases = [...kept, ...rows];
-  const head = headFor(draft.harness, newest, written, cases);
+  const head = nextHead(draft.harness, newest, written, cases);
 
   const problems: Problem[] = [];
   const suite = parseSuite(
@@ -80,20 +79,13 @@ export async function draftCases(
   const values = cases.map(({ value }) => value);
   if (kind === "benchmark" && newest.casesFile !== undefined) {
     const casesFile = await freePath(draft, stem, ".jsonl");
-    draft.files.set(
-      casesFile,
-      Buffer.from(values.map((value) => `${JSON.stringify(value)}\n`).join("")),
-    );
+    const lines = values.map((value) => `${JSON.stringify(value)}\n`);
+    draft.files.set(casesFile, Buffer.from(lines.join("")));
     head[keys.file] = posix.basename(casesFile);
   } else {
     head[keys.list] = values;
   }
-  draft.files.set(
-    file,
-    Buffer.from(
-      stringify({ [keys.wrapper]: head }, { lineWidth: 0, aliasDuplicateObjects: false }),
-    ),
-  );
+  draft.files.set(file, asYaml({ [keys.wrapper]: head }));
   await bringNamed(draft, file, suite.cases.slice(kept.length), newest.resources);
   for (const { name, suites } of draft.harness.targets)
     if (suites.some((bound) => family.includes(bound))) bindSuite(draft, name, suite);
@@ -118,20 +110,14 @@ function refuseTakenIds(
   );
   const problems = rows.flatMap((row) => {
     const id = idOfRow(row);
-    return holders.has(id) && !replaced.has(id)
-      ? [
-          problemAt(
-            row,
-            ["id"],
-            `${holders.get(id)} already has a case ${quote(id)}. Choose another id, or correct that case with --replace-case.`,
-          ),
-        ]
-      : [];
+    if (!holders.has(id) || replaced.has(id)) return [];
+    const message = `${holders.get(id)} already has a case ${quote(id)}. Choose another id, or correct that case with --replace-case.`;
+    return problemAt(row, ["id"], message);
   });
   if (problems.length > 0) throw badInput(problems);
 }
 
-function rowsOf(draft: Draft, { kind, casesFile }: Suite, written: Source): Source[] {
+function readRows(draft: Draft, { kind, casesFile }: Suite, written: Source): Source[] {
   const inline = itemsOf(within(written, [KEYS[kind].list]));
   if (casesFile === undefined) return inline;
   return [
@@ -141,7 +127,7 @@ function rowsOf(draft: Draft, { kind, casesFile }: Suite, written: Source): Sour
 }
 
 /** The old suite's keys, less its cases, under a new id. */
-function headFor(
+function nextHead(
   harness: Harness,
   old: Suite,
   written: Source,
@@ -161,7 +147,7 @@ function headFor(
   const isBenchmark = old.kind === "benchmark";
   const stem = isBenchmark
     ? `${old.id.replace(/-v\d+$/, "")}-v`
-    : `${originOf(harness, old.id)}-added-`;
+    : `${firstVersion(harness, old.id)}-added-`;
   let number = isBenchmark ? Number(/-v(\d+)$/.exec(old.id)?.[1] ?? 1) + 1 : 1;
   while (taken.has(`${stem}${number}`.toLowerCase())) number += 1;
   const id = `${stem}${number}`;
@@ -171,7 +157,7 @@ function headFor(
 }
 
 /** The first version of a suite, which also stands for the tests that were added to it since. */
-export function originOf({ suites }: Harness, id: string): string {
+function firstVersion({ suites }: Harness, id: string): string {
   // A set visits what is added while it is iterated, and ends even if suites supersede in a circle.
   const line = new Set([id]);
   for (const each of line) {
@@ -182,23 +168,23 @@ export function originOf({ suites }: Harness, id: string): string {
 }
 
 /** Every version of a suite, and the suites that hold tests added to it. */
-export function familyOf(draft: Draft, id: string): Suite[] {
+function relatedSuites(draft: Draft, id: string): Suite[] {
   const { harness } = draft;
   if (!harness.suites.has(id))
     throw refuseRequest(
       draft,
       `there is no suite ${quote(id)}. ${suggest(id, [...harness.suites.keys()])}`,
     );
-  const origin = originOf(harness, id);
-  return [...harness.suites.values()].filter((suite) => originOf(harness, suite.id) === origin);
+  const origin = firstVersion(harness, id);
+  return [...harness.suites.values()].filter((suite) => firstVersion(harness, suite.id) === origin);
 }
 
 /** The suites that hold a case. What is wrong with it is wrong in every version of its suite. */
 export function suitesHolding(draft: Draft, id: string, suite: string | undefined): Suite[] {
   const { harness } = draft;
-  const related = suite === undefined ? [...harness.suites.values()] : familyOf(draft, suite);
+  const related = suite === undefined ? [...harness.suites.values()] : relatedSuites(draft, suite);
   const holders = related.filter(({ cases }) => cases.some((each) => each.id === id));
-  const origins = unique(holders.map((holder) => originOf(harness, holder.id)));
+  const origins = unique(holders.map((holder) => firstVersion(harness, holder.id)));
   if (origins.length === 1) return holders;
   const known = related.flatMap(({ holdout, cases }) =>
     holdout ? [] : cases.map((each) => each.id),

@@ -1,12 +1,16 @@
+// A request on its way to becoming the next version of the harness.
+
+import { stringify } from "yaml";
 import type { ExpansionRequest, Move } from "../../domain/expansion.js";
 import { inHarness, LOCK_FILE, zoneOf } from "../../domain/harness.js";
 import type { Loaded } from "../../domain/loaded.js";
-import { buildLock, type Lock, type StoredLock, storeLock } from "../../domain/lock.js";
+import { buildLock, type Lock, storeLock } from "../../domain/lock.js";
 import { badInput, HarnessError } from "../../errors.js";
 import { assertFreezable } from "../../harness/check-problems.js";
 import { editSettings, editTo, withMoves } from "../../harness/edit.js";
 import { bytesOf } from "../../harness/frozen.js";
 import { bump } from "../../ledger/lineage.js";
+import type { Source } from "../../platform/formats/source.js";
 import { problemAt, within } from "../../platform/formats/source.js";
 import { parseSource } from "../../platform/formats/yaml.js";
 import type { Snapshot } from "../../platform/git/snapshot.js";
@@ -14,8 +18,9 @@ import { unique } from "../../platform/words.js";
 import { describeVersion, type Version } from "../../policy/expansion/describe.js";
 import { loadFrozen, loadHarness } from "../project/harness.js";
 import type { Project } from "../project/project.js";
+import { cwdOf } from "../project/project.js";
 
-/** A request on its way to becoming the next version of the harness, which it starts out as. */
+/** It starts out as the current version. */
 export interface Draft extends Loaded {
   request: ExpansionRequest;
   base: Snapshot;
@@ -30,24 +35,13 @@ export interface Draft extends Loaded {
   conflicts: string[];
 }
 
-export async function startDraft(
-  project: Project,
-  origin: Pick<Draft, "request" | "lookIn">,
-): Promise<Draft> {
+export async function startDraft(project: Project, request: ExpansionRequest): Promise<Draft> {
   const base = project.base.snapshot;
   const current = await loadFrozen(base, project.dir, project.lock);
   const { settingsFile } = current.harness;
   const settings = writtenSettings(settingsFile, frozenBytes(current, settingsFile));
-  return {
-    ...current,
-    ...origin,
-    project,
-    base,
-    files: new Map(),
-    settings,
-    moves: [],
-    conflicts: [],
-  };
+  const origin = { project, request, base, lookIn: [cwdOf(project.options)] };
+  return { ...current, ...origin, files: new Map(), settings, moves: [], conflicts: [] };
 }
 
 /** A frozen text file as UTF-8, however it was saved. */
@@ -73,9 +67,28 @@ export function writtenTargets({ settings }: Draft): Record<string, unknown>[] {
   return listIn(settings, "targets");
 }
 
+export async function freePath(
+  { base, files }: Draft,
+  stem: string,
+  ending: string,
+): Promise<string> {
+  for (let count = 1; ; count += 1) {
+    const path = `${stem}${count === 1 ? "" : `-${count}`}${ending}`;
+    if (!files.has(path) && (await base.entry(path)) === undefined) return path;
+  }
+}
+
+export function asYaml(value: object): Buffer {
+  return Buffer.from(stringify(value, { lineWidth: 0, aliasDuplicateObjects: false }));
+}
+
 /** For a request that cannot be carried out at all. Nothing is recorded. */
 export function refuseRequest({ request }: Draft, message: string, key?: string): HarnessError {
-  return badInput([problemAt(request.source, key === undefined ? [] : [key], message)]);
+  return refuseAt(request.source, key === undefined ? [] : [key], message);
+}
+
+export function refuseAt(source: Source, path: string[], message: string): HarnessError {
+  return badInput([problemAt(source, path, message)]);
 }
 
 export interface NextVersion {
@@ -90,20 +103,16 @@ export interface NextVersion {
  * Carries a draft out in memory, and loads the result as any harness is loaded. Whatever loosens
  * raises the major version, since that is how locks alone show that it needed the whole quorum.
  */
-export async function buildNextVersion(draft: Draft, current: StoredLock): Promise<NextVersion> {
-  if (draft.request.type === "amendment") return build(draft, current, "major");
-  const minor = await build(draft, current, "minor");
-  const before = { harness: draft.harness, lock: current.lock };
-  const loosens =
-    minor.built !== null && describeVersion(before, minor.built).some((each) => each.loosens);
-  return loosens ? build(draft, current, "major") : minor;
+export async function buildNextVersion(draft: Draft): Promise<NextVersion> {
+  if (draft.request.type === "amendment") return build(draft, "major");
+  const minor = await build(draft, "minor");
+  const before = { harness: draft.harness, lock: draft.project.lock.lock };
+  const differences = minor.built === null ? [] : describeVersion(before, minor.built);
+  return differences.some(({ loosens }) => loosens) ? build(draft, "major") : minor;
 }
 
-async function build(
-  draft: Draft,
-  current: StoredLock,
-  step: "minor" | "major",
-): Promise<NextVersion> {
+async function build(draft: Draft, step: "minor" | "major"): Promise<NextVersion> {
+  const current = draft.project.lock;
   const { request, harness, base, moves } = draft;
   const { dir, settingsFile } = harness;
   const version = bump(current.lock.version, step);

@@ -1,19 +1,36 @@
-// An approver's shortcut: request, sign and apply in one call. Each step is the ordinary one, and
-// leaves its ordinary record.
+// Asks for a change to the harness. With an approver's key it also signs and applies the request,
+// each by the ordinary step, which leaves its ordinary record.
 
-import { HarnessError } from "../../errors.js";
+import { dirname, resolve } from "node:path";
+import type { ExpansionType } from "../../domain/expansion.js";
+import { parseRequest } from "../../domain/expansion.js";
+import { badUsage } from "../../errors.js";
 import type { RunOptions } from "../../measure/options.js";
+import { proposerOf } from "../../measure/options.js";
+import { readInput } from "../../platform/files.js";
+import { valueSource, within } from "../../platform/formats/source.js";
+import { parseSource } from "../../platform/formats/yaml.js";
 import { sameName } from "../../platform/words.js";
 import { type EvaluationResult, presentScores } from "../../policy/evaluation.js";
+import { withProject } from "../project/open.js";
+import type { Project } from "../project/project.js";
+import { cwdOf } from "../project/project.js";
 import { apply } from "../review/apply.js";
 import { approve } from "../review/decide.js";
 import { identify, status } from "../review/read.js";
+import { draftAddition } from "./additions.js";
+import { draftAmendment, draftFiles } from "./amend.js";
+import type { Draft } from "./draft.js";
+import { startDraft } from "./draft.js";
+import { readNamed } from "./named-files.js";
 import { previewRequest } from "./preview.js";
-import { type ExpansionInput, expand as requestExpansion } from "./request.js";
-import { type Chores, requestChores } from "./shortcuts.js";
-import type { ExpandOptions, RequestOptions } from "./submit.js";
+import type { Shortcuts } from "./shortcuts.js";
+import { draftShortcuts } from "./shortcuts.js";
+import type {} from "./submit.js";
+import { submitDraft } from "./submit.js";
 
-export interface SigningOptions extends ExpandOptions {
+export interface ExpandOptions extends RunOptions {
+  proposer?: string | undefined;
   /** An approver's SSH key. It signs the request, which is applied if that makes the quorum. */
   key?: string | undefined;
   /** The approver's reason. Default: the request's justification. */
@@ -22,52 +39,86 @@ export interface SigningOptions extends ExpandOptions {
   branch?: string | undefined;
 }
 
-export interface ChoreOptions extends SigningOptions {
-  /** Why the harness changes. It goes into the CHANGELOG. */
-  message: string;
+/** What goes under `expansion_request:` in a file. */
+export interface ExpansionInput {
+  type: ExpansionType;
+  justification: string;
+  [key: string]: unknown;
 }
 
-/** Asks for the harness to grow. The request is refused, or waits for approvers like any review. */
+/** The request, or the file that holds it, is refused or waits for approvers like any review. */
 export function expand(
-  request: string | ExpansionInput,
-  options: SigningOptions = {},
+  input: string | ExpansionInput,
+  options: ExpandOptions = {},
 ): Promise<EvaluationResult> {
-  return signed((asking) => requestExpansion(request, asking), options);
+  return submitAndSign((project) => draftRequest(project, input), options);
 }
 
-/** Like `expand`, for the everyday changes that need no request to be written. */
-export async function chore(chores: Chores, options: ChoreOptions): Promise<EvaluationResult> {
+/** Like `expand`, for the everyday changes. `message` says why, for the CHANGELOG. */
+export async function chore(
+  shortcuts: Shortcuts,
+  options: ExpandOptions & { message: string },
+): Promise<EvaluationResult> {
   const why = options.message?.trim();
   if (!why)
-    throw usage("A change to the harness carries a reason.", 'Give one with -m "YOUR REASON".');
-  return signed((asking) => requestChores(chores, why, asking), options);
+    throw badUsage("A change to the harness carries a reason.", 'Give one with -m "YOUR REASON".');
+  return submitAndSign((project) => draftShortcuts(project, shortcuts, why), options);
 }
 
-async function signed(
-  request: (options: RequestOptions) => Promise<EvaluationResult>,
-  options: SigningOptions,
+async function draftRequest(project: Project, input: string | ExpansionInput): Promise<Draft> {
+  const cwd = cwdOf(project.options);
+  const isFile = typeof input === "string";
+  const request = parseRequest(
+    isFile
+      ? parseSource(input, readInput(resolve(cwd, input), input))
+      : valueSource("the request", input),
+  );
+  const draft = await startDraft(project, request);
+  if (isFile) draft.lookIn.unshift(dirname(resolve(cwd, input)));
+  const { type, retire, files, proposed_addition: addition } = request;
+  if (type !== "amendment" && retire !== undefined)
+    draft.conflicts.push("it retires a test, which only an amendment may do");
+  await draftFiles(draft, files);
+
+  let source = within(request.source, ["proposed_addition"]);
+  const named =
+    typeof addition === "string" && (await readNamed(draft, addition, "proposed_addition"));
+  if (named) {
+    draft.lookIn.unshift(dirname(named.path));
+    source = parseSource(String(addition), named.bytes);
+  }
+  if (type === "amendment") await draftAmendment(draft, source);
+  else await draftAddition(draft, source, named ? named.bytes : undefined);
+  return draft;
+}
+
+async function submitAndSign(
+  draftIn: (project: Project) => Promise<Draft>,
+  options: ExpandOptions,
 ): Promise<EvaluationResult> {
   const { key, message, branch } = options;
   // The key is checked first, so that a wrong one leaves nothing behind.
   const approver = await identify(options);
-  if (key === undefined || approver === undefined) {
-    if (branch !== undefined)
-      throw usage(
-        "Without --key nothing is committed, so --branch has no use.",
-        "Once the request is approved, run `frostgate apply ID --branch NAME`.",
-      );
-    return request({ ...options, isApprover: false });
-  }
-  if (sameName(options.proposer ?? "", approver))
-    throw usage(
+  if (approver === undefined && branch !== undefined)
+    throw badUsage(
+      "Without --key nothing is committed, so --branch has no use.",
+      "Once the request is approved, run `frostgate apply ID --branch NAME`.",
+    );
+  if (approver !== undefined && sameName(options.proposer ?? "", approver))
+    throw badUsage(
       `${approver} holds that key, and a proposer never counts as an approver.`,
       "Leave out --proposer, or leave out --key and ask someone else to approve.",
     );
-
   // The rule about proposers keeps whoever speaks for an agent from vouching for it too. This is
   // an approver's own request, and the record says so. Their key still counts only once.
-  const proposer = options.proposer ?? `${approver} (an approver)`;
-  const opened = await request({ ...options, proposer, isApprover: true });
+  const proposer = proposerOf({
+    proposer: options.proposer ?? (approver && `${approver} (an approver)`),
+  });
+  const opened = await withProject(options, async (project) =>
+    submitDraft(await draftIn(project), { ...options, proposer, isApprover: key !== undefined }),
+  );
+  if (key === undefined || approver === undefined) return opened;
+
   const { id, expansion, human_gates, decisions } = opened;
   const hasSigned =
     human_gates.details.some((gate) => gate.signed.includes(approver)) ||
@@ -79,10 +130,6 @@ async function signed(
   if (result.verdict !== "ACCEPT" || result.applied !== null) return result;
   await apply(id, options);
   return status(id, options);
-}
-
-function usage(message: string, hint: string): HarnessError {
-  return new HarnessError("USAGE", { message, hint });
 }
 
 export interface PreviewOptions extends RunOptions {

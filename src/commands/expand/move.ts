@@ -1,6 +1,6 @@
 // Drafts the move of a subject. Every pattern that watched its files goes on watching them.
+
 import { posix } from "node:path";
-import { stringify } from "yaml";
 import { type Move, movedPath, rootOf } from "../../domain/expansion.js";
 import type { Gate } from "../../domain/gate.js";
 import { FOLDERS, inHarness, isSkill, zoneOf } from "../../domain/harness.js";
@@ -8,11 +8,26 @@ import { isRecord } from "../../platform/digest.js";
 import { within } from "../../platform/formats/source.js";
 import { parseSource } from "../../platform/formats/yaml.js";
 import { MODES } from "../../platform/git/change.js";
-import { compileGlobs, foldersAround, isUnder } from "../../platform/globs.js";
+import { compileGlobs, foldersAround, isUnder, literal } from "../../platform/globs.js";
 import { quote, suggest, unique } from "../../platform/words.js";
 import { subjectsIn } from "../../subjects/subjects.js";
-import { freePath } from "./additions.js";
-import { type Draft, frozenBytes, listIn, refuseRequest, writtenTargets } from "./draft.js";
+import {
+  asYaml,
+  type Draft,
+  freePath,
+  frozenBytes,
+  listIn,
+  refuseRequest,
+  writtenTargets,
+} from "./draft.js";
+
+interface Moving {
+  asked: Move;
+  /** One for each subject. */
+  moves: readonly Move[];
+  /** Their files, where they are today. */
+  files: readonly string[];
+}
 
 /** `from` is a subject, a skill's folder or a folder of subjects, from the repository's root. */
 export async function draftMove(draft: Draft, named: Move): Promise<void> {
@@ -22,13 +37,14 @@ export async function draftMove(draft: Draft, named: Move): Promise<void> {
   };
   const moves = await movesFor(draft, asked);
   const files = [...(await draft.base.list(moves.map(({ from }) => rootOf(from)))).keys()];
-  await checkDestinations(draft, moves, files);
+  const moving = { asked, moves, files };
+  await checkDestinations(draft, moving);
   draft.moves.push(...moves);
 
   const follow = (holder: unknown, key: string): void => {
     if (!isRecord(holder) || holder[key] == null) return;
     const patterns = listIn(holder, key).map(String);
-    const next = followed(draft, patterns, asked, moves, files);
+    const next = followed(draft, patterns, moving);
     if (next.join("\n") !== patterns.join("\n")) holder[key] = next;
   };
   const targets = writtenTargets(draft);
@@ -37,8 +53,8 @@ export async function draftMove(draft: Draft, named: Move): Promise<void> {
   for (const key of ["core", "protected"]) follow(draft.settings, key);
 
   for (const gate of draft.harness.gates) {
-    const lost = lostPaths(gate.when.paths ?? [], gate.when.paths ?? [], moves, files);
-    if (lost.length > 0) await draftTwinGate(draft, gate, patternsFor(lost, moves, files));
+    const lost = lostPaths(gate.when.paths ?? [], gate.when.paths ?? [], moving);
+    if (lost.length > 0) await draftGateCopy(draft, gate, patternsFor(lost, moving));
   }
 }
 
@@ -47,24 +63,18 @@ async function movesFor(draft: Draft, asked: Move): Promise<Move[]> {
   const subjects = unique(
     (await Promise.all(harness.targets.map((target) => subjectsIn(harness, target, base)))).flat(),
   );
-  const moved = subjects.filter(
-    (subject) => asked.from !== "" && isUnder(rootOf(subject), asked.from),
-  );
-  const owner = subjects.find(
-    (subject) =>
-      rootOf(subject) !== asked.from &&
-      rootOf(subject) !== "" &&
-      isUnder(asked.from, rootOf(subject)),
-  );
+  const roots = subjects.map(rootOf);
+  const moved = subjects.filter((each) => asked.from !== "" && isUnder(rootOf(each), asked.from));
+  const owner = roots.find((root) => root !== "" && asked.from.startsWith(`${root}/`));
   if (owner !== undefined)
     throw refuseRequest(
       draft,
-      `${asked.from} is part of the skill ${rootOf(owner)}. Move the whole skill, or propose this change with \`frostgate evaluate\`.`,
+      `${asked.from} is part of the skill ${owner}. Move the whole skill, or propose this change with \`frostgate evaluate\`.`,
     );
   if (moved.length === 0)
     throw refuseRequest(
       draft,
-      `the base has no subject at ${quote(asked.from)}. ${suggest(asked.from, subjects.map(rootOf))}`,
+      `the base has no subject at ${quote(asked.from)}. ${suggest(asked.from, roots)}`,
     );
   if (isUnder(asked.to, asked.from))
     throw refuseRequest(draft, `${asked.from} cannot move into itself.`);
@@ -73,12 +83,9 @@ async function movesFor(draft: Draft, asked: Move): Promise<Move[]> {
   return moved.map((from) => ({ from, to: asked.to + from.slice(asked.from.length) }));
 }
 
-async function checkDestinations(
-  draft: Draft,
-  moves: readonly Move[],
-  files: readonly string[],
-): Promise<void> {
+async function checkDestinations(draft: Draft, { moves, files }: Moving): Promise<void> {
   const { harness, base } = draft;
+  const advice = "Propose that with `frostgate evaluate`.";
   for (const { from, to } of moves) {
     const root = rootOf(to);
     const overlaps = (other: Move): boolean =>
@@ -86,19 +93,13 @@ async function checkDestinations(
     if ((await base.entry(root)) !== undefined || draft.moves.some(overlaps))
       throw refuseRequest(draft, `${root} already exists. Give the whole new path, name included.`);
     if (isSkill(from) !== isSkill(to))
-      throw refuseRequest(
-        draft,
-        `${from} would become a skill. Propose that with \`frostgate evaluate\`.`,
-      );
+      throw refuseRequest(draft, `${from} would become a skill. ${advice}`);
     for (const folder of foldersAround(root).filter(Boolean)) {
       const entry = await base.entry(folder);
       if (entry !== undefined && entry.mode !== MODES.folder)
         throw refuseRequest(draft, `${folder} is not a folder.`);
       if ((await base.entry(posix.join(folder, "SKILL.md"))) !== undefined)
-        throw refuseRequest(
-          draft,
-          `${root} would become part of the skill ${folder}. Propose that with \`frostgate evaluate\`.`,
-        );
+        throw refuseRequest(draft, `${root} would become part of the skill ${folder}. ${advice}`);
     }
   }
   const isFrozen = (path: string): boolean =>
@@ -112,17 +113,12 @@ async function checkDestinations(
 }
 
 /** Patterns that name the old place name the new one, and what else would be lost is added. */
-function followed(
-  draft: Draft,
-  patterns: readonly string[],
-  asked: Move,
-  moves: readonly Move[],
-  files: readonly string[],
-): string[] {
+function followed(draft: Draft, patterns: readonly string[], moving: Moving): string[] {
+  const { asked, moves, files } = moving;
   const renamed = patterns.map((pattern) => {
     const [, sign = "", path = ""] = /^(!?)(?:\.?\/)*(.*)$/s.exec(pattern) ?? [];
     return isUnder(path, asked.from)
-      ? sign + literally(asked.to) + path.slice(asked.from.length)
+      ? sign + literal(asked.to) + path.slice(asked.from.length)
       : pattern;
   });
   const [old, now] = [compileGlobs(patterns), compileGlobs(renamed)];
@@ -132,10 +128,10 @@ function followed(
   );
   const next = [
     ...renamed,
-    ...patternsFor(lostPaths(patterns, renamed, moves, files), moves, files),
-    ...patternsFor(exposed, moves, files).map((pattern) => `!${pattern}`),
+    ...patternsFor(lostPaths(patterns, renamed, moving), moving),
+    ...patternsFor(exposed, moving).map((pattern) => `!${pattern}`),
   ];
-  const [excluded] = lostPaths(patterns, next, moves, files);
+  const [excluded] = lostPaths(patterns, next, moving);
   if (excluded === undefined) return next;
   throw refuseRequest(
     draft,
@@ -147,45 +143,33 @@ function followed(
 function lostPaths(
   before: readonly string[],
   after: readonly string[],
-  moves: readonly Move[],
-  files: readonly string[],
+  { moves, files }: Moving,
 ): string[] {
   const [old, next] = [compileGlobs(before), compileGlobs(after)];
   return files.filter((path) => old.matches(path) && !next.matches(movedPath(moves, path)));
 }
 
 /** A skill that was matched whole is matched by its folder, so that later files are too. */
-function patternsFor(
-  lost: readonly string[],
-  moves: readonly Move[],
-  files: readonly string[],
-): string[] {
+function patternsFor(lost: readonly string[], { moves, files }: Moving): string[] {
   return unique(
     moves.flatMap(({ from, to }) => {
       const own = files.filter((path) => isUnder(path, rootOf(from)));
       const missed = own.filter((path) => lost.includes(path));
       return isSkill(from) && missed.length === own.length
-        ? [`${literally(rootOf(to))}/**`]
-        : missed.map((path) => literally(movedPath(moves, path)));
+        ? [`${literal(rootOf(to))}/**`]
+        : missed.map((path) => literal(movedPath(moves, path)));
     }),
   );
 }
 
-function literally(path: string): string {
-  return path.replace(/[*?[\]{}()!+@|]/g, "\\$&");
-}
-
 /** A gate's conditions never change, so a second gate on the same terms watches the new place. */
-async function draftTwinGate(draft: Draft, gate: Gate, paths: readonly string[]): Promise<void> {
+async function draftGateCopy(draft: Draft, gate: Gate, paths: readonly string[]): Promise<void> {
   const bytes = draft.files.get(gate.file) ?? frozenBytes(draft, gate.file);
   const { approvers, timeout, on_timeout } = within(parseSource(gate.file, bytes), ["gate"])
     .value as Record<string, unknown>;
-  const file = await freePath(
-    draft,
-    inHarness(draft.harness.dir, `${FOLDERS.gate}/${gate.id}-moved`),
-    ".yaml",
-  );
-  const twin = {
+  const stem = inHarness(draft.harness.dir, `${FOLDERS.gate}/${gate.id}-moved`);
+  const file = await freePath(draft, stem, ".yaml");
+  const copy = {
     id: posix.basename(file, ".yaml"),
     description: `Watches what moved away from ${gate.id}.`,
     when: { paths },
@@ -193,5 +177,5 @@ async function draftTwinGate(draft: Draft, gate: Gate, paths: readonly string[])
     timeout,
     on_timeout,
   };
-  draft.files.set(file, Buffer.from(stringify({ gate: twin }, { lineWidth: 0 })));
+  draft.files.set(file, asYaml({ gate: copy }));
 }

@@ -1,22 +1,19 @@
-// The everyday changes to a harness. Each drafts what a request in a file could only spell out.
+// Drafts the everyday changes, which need no request to be written.
+
 import { realpathSync } from "node:fs";
-import { posix, relative, resolve } from "node:path";
-import type { ExpansionType } from "../../domain/expansion.js";
-import type { Harness } from "../../domain/harness.js";
-import { badInput } from "../../errors.js";
-import { problemAt, valueSource } from "../../platform/formats/source.js";
+import { relative, resolve } from "node:path";
+import { valueSource } from "../../platform/formats/source.js";
+import { isUnder } from "../../platform/globs.js";
 import { quote, suggest } from "../../platform/words.js";
-import type { EvaluationResult } from "../../policy/evaluation.js";
-import { withProject } from "../project/open.js";
+import type { Project } from "../project/project.js";
 import { cwdOf } from "../project/project.js";
-import { addApprover, draftSetting } from "./amend.js";
+import { addApprover, draftQuorums, draftSetting } from "./amend.js";
 import { draftCases, idOfRow, readCases, relax, retire, suitesHolding } from "./cases.js";
-import { type Draft, refuseRequest, startDraft } from "./draft.js";
+import { type Draft, refuseAt, refuseRequest, startDraft } from "./draft.js";
 import { draftMove } from "./move.js";
-import { draftQuorums, type RequestOptions, submitDraft } from "./submit.js";
 
 /** Any of these together make one request. Paths start at `cwd`. */
-export interface Chores {
+export interface Shortcuts {
   /** A file of new cases for `suite`. */
   addCases?: string | undefined;
   /** A file of corrections. Each has the id of the case that it replaces. */
@@ -35,49 +32,40 @@ export interface Chores {
   move?: Readonly<Record<string, string>> | undefined;
 }
 
-export function requestChores(
-  chores: Chores,
+export async function draftShortcuts(
+  project: Project,
+  shortcuts: Shortcuts,
   justification: string,
-  options: RequestOptions,
-): Promise<EvaluationResult> {
-  return withProject(options, async (project) => {
-    const cwd = cwdOf(options);
-    const draft = await startDraft(project, {
-      request: { type: "amendment", justification, source: valueSource("the request", chores) },
-      lookIn: [cwd],
-    });
-    draft.request.type = typeOf(chores, draft.harness);
-    const inRepository = (path: string): string => {
-      const inner = posix.normalize(
-        relative(project.repository.root, resolve(realpathSync(cwd), path)),
-      );
-      if (inner !== "." && !/^\.\.(\/|$)/.test(inner)) return inner;
-      throw refuseRequest(draft, `${quote(path)} is not a path inside the repository.`);
-    };
+): Promise<Draft> {
+  const source = valueSource("the request", shortcuts);
+  const draft = await startDraft(project, { type: "amendment", justification, source });
+  const { relax: flaky = [], set = {}, addApprover: people = {}, move = {}, suite } = shortcuts;
+  const amends = [flaky, set, people, move].some((each) => Object.keys(each).length > 0);
+  // Adding cases is the one shortcut that only adds.
+  if (!amends && !shortcuts.raiseQuorums && shortcuts.replaceCase === undefined) {
+    const isBenchmark = draft.harness.suites.get(suite ?? "")?.kind === "benchmark";
+    draft.request.type = isBenchmark ? "new_version" : "new_regression";
+  }
+  const cwd = realpathSync(cwdOf(project.options));
+  const inRepository = (path: string): string => {
+    const inner = relative(project.repository.root, resolve(cwd, path));
+    if (inner !== "" && !isUnder(inner, "..")) return inner;
+    throw refuseRequest(draft, `${quote(path)} is not a path inside the repository.`);
+  };
 
-    await draftNewCases(draft, chores, cwd);
-    for (const id of chores.relax ?? []) relax(draft, id, chores.suite, justification);
-    for (const [key, value] of Object.entries(chores.set ?? {})) draftSetting(draft, key, value);
-    for (const [name, keys] of Object.entries(chores.addApprover ?? {}))
-      addApprover(draft, { name, keys: [...keys] });
-    if (chores.raiseQuorums) draftQuorums(draft);
-    for (const [from, to] of Object.entries(chores.move ?? {}))
-      await draftMove(draft, { from: inRepository(from), to: inRepository(to) });
-    return submitDraft(project, draft, options);
-  });
-}
-
-/** Adding cases is the one chore that only adds. */
-function typeOf(chores: Chores, { suites }: Harness): ExpansionType {
-  const { replaceCase, relax, set, addApprover, raiseQuorums, move, suite = "" } = chores;
-  const amends = [relax, set, addApprover, move].some((each) => Object.keys(each ?? {}).length > 0);
-  if (amends || raiseQuorums || replaceCase !== undefined) return "amendment";
-  return suites.get(suite)?.kind === "benchmark" ? "new_version" : "new_regression";
+  await draftNewCases(draft, shortcuts, cwd);
+  for (const id of flaky) relax(draft, id, suite, justification);
+  for (const [key, value] of Object.entries(set)) draftSetting(draft, key, value);
+  for (const [name, keys] of Object.entries(people)) addApprover(draft, { name, keys: [...keys] });
+  if (shortcuts.raiseQuorums) draftQuorums(draft);
+  for (const [from, to] of Object.entries(move))
+    await draftMove(draft, { from: inRepository(from), to: inRepository(to) });
+  return draft;
 }
 
 async function draftNewCases(
   draft: Draft,
-  { addCases, replaceCase, suite: named }: Chores,
+  { addCases, replaceCase, suite: named }: Shortcuts,
   cwd: string,
 ): Promise<void> {
   const [added = [], corrections = []] = [addCases, replaceCase].map((file) =>
@@ -86,16 +74,11 @@ async function draftNewCases(
   if (added.length + corrections.length === 0) return;
   const nameless = corrections.find((row) => idOfRow(row) === "");
   if (nameless !== undefined)
-    throw badInput([
-      problemAt(nameless, [], "a correction needs the `id` of the case that it replaces."),
-    ]);
+    throw refuseAt(nameless, [], "a correction needs the `id` of the case that it replaces.");
   const replaced = new Set(corrections.map(idOfRow));
   const [first] = replaced;
-  const suite =
-    named ??
-    (first === undefined || added.length > 0
-      ? undefined
-      : suitesHolding(draft, first, undefined)[0]?.id);
+  const isImplied = named === undefined && first !== undefined && added.length === 0;
+  const suite = isImplied ? suitesHolding(draft, first, undefined)[0]?.id : named;
   if (suite === undefined)
     throw refuseRequest(
       draft,

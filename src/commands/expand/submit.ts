@@ -1,23 +1,17 @@
 // Opens the review of a drafted request, or records why it is refused.
 
-import { readdirSync, readFileSync } from "node:fs";
-import { parse, parseDocument } from "yaml";
 import { idOf } from "../../domain/entry.js";
-import type { Gate, GateTerms } from "../../domain/gate.js";
-import { FOLDERS, type Harness, holdoutPaths, inHarness, LOCK_FILE } from "../../domain/harness.js";
+import { holdoutPaths, inHarness, LOCK_FILE } from "../../domain/harness.js";
 import { bodyDigest } from "../../domain/lock.js";
 import { newestRules } from "../../domain/rules.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import { packFiles, packReport } from "../../ledger/archive/records.js";
 import { NO_USAGE } from "../../measure/budget.js";
-import { proposerOf, type RunOptions } from "../../measure/options.js";
+import type { RunOptions } from "../../measure/options.js";
 import { digestOf } from "../../platform/digest.js";
-import { packagePath } from "../../platform/files.js";
-import { decodeFile } from "../../platform/formats/decode.js";
 import { type FileChange, outline } from "../../platform/git/change.js";
 import { diffFile, statusOf } from "../../platform/git/diff.js";
 import { withContent } from "../../platform/git/snapshot.js";
-import { plural } from "../../platform/words.js";
 import type { EvaluationResult, Report } from "../../policy/evaluation.js";
 import {
   assessExpansion,
@@ -30,42 +24,21 @@ import type { Review } from "../../policy/reviews/review.js";
 import { NO_FACTS } from "../../policy/situation.js";
 import { assertCurrent, catchUp } from "../project/lineage.js";
 import { resultOf, storeHarness } from "../project/lookup.js";
-import type { Project } from "../project/project.js";
-import {
-  buildNextVersion,
-  type Draft,
-  frozenBytes,
-  listIn,
-  type NextVersion,
-  refuseRequest,
-} from "./draft.js";
+import { quorumOffers } from "./amend.js";
+import { buildNextVersion, type Draft, type NextVersion, refuseRequest } from "./draft.js";
 import { noPreview, previewIfAllowed } from "./preview.js";
 
-export interface ExpandOptions extends RunOptions {
-  proposer?: string | undefined;
-}
-
-export interface RequestOptions extends ExpandOptions {
+export interface SubmitOptions extends RunOptions {
+  proposer: string;
   /** The caller has shown an approver's key, so another model or judge may be tried. */
-  isApprover?: boolean | undefined;
+  isApprover: boolean;
 }
 
-interface Submission {
-  project: Project;
-  draft: Draft;
-  next: NextVersion;
-  changes: FileChange[];
-  ruling: ExpansionRuling;
-}
-
-export async function submitDraft(
-  project: Project,
-  draft: Draft,
-  options: RequestOptions,
-): Promise<EvaluationResult> {
+export async function submitDraft(draft: Draft, options: SubmitOptions): Promise<EvaluationResult> {
+  const { project } = draft;
   const { lock, archive } = project;
   const { base, harness, conflicts, request } = draft;
-  const next = await buildNextVersion(draft, lock);
+  const next = await buildNextVersion(draft);
   if (next.built !== null) conflicts.push(...findHoldoutReads(harness, next.built.harness));
   const changes = await Promise.all(
     (await base.diff(next.snapshot)).map((change) => withContent(change, base.objects)),
@@ -97,11 +70,14 @@ export async function submitDraft(
   const known = await archive.write(earlier);
   if (known !== undefined) return known;
 
-  const submission = { project, draft, next, changes, ruling };
+  // A replay also needs the files that the base already has, and that the request freezes.
+  const newlyFrozen = [...(next.built?.frozen ?? [])]
+    .filter(([path]) => !draft.frozen.has(path) && !changes.some((change) => change.path === path))
+    .map(([path, version]) => ({ path, before: version, after: version }));
   const { evidence } = archive;
   const stored = {
-    report: await evidence.put(packReport(await reportOn(submission, options))),
-    change: await evidence.put(packFiles("change", [...changes, ...newlyFrozen(submission)])),
+    report: await evidence.put(packReport(await reportOn(draft, next, changes, ruling, options))),
+    change: await evidence.put(packFiles("change", [...changes, ...newlyFrozen])),
     harness: await storeHarness(evidence, draft),
   };
   return archive.write(async (transaction) => {
@@ -111,7 +87,7 @@ export async function submitDraft(
       kind: "evaluation",
       type: "expansion",
       proposal_id: request.id ?? `exp-${key.slice(0, 8)}`,
-      proposer: proposerOf(options),
+      proposer: options.proposer,
       lock: lock.digest,
       harness_version: lock.lock.version,
       rules: rules.version,
@@ -132,9 +108,14 @@ export async function submitDraft(
   });
 }
 
-async function reportOn(submission: Submission, options: RequestOptions): Promise<Report> {
-  const { project, draft, next, changes, ruling } = submission;
-  const { harness, request } = draft;
+async function reportOn(
+  draft: Draft,
+  next: NextVersion,
+  changes: readonly FileChange[],
+  ruling: ExpansionRuling,
+  options: SubmitOptions,
+): Promise<Report> {
+  const { project, harness, request } = draft;
   const { verdict, reason, problems, gates, differences } = ruling;
   const after = (next.built ?? draft).harness;
   const preview =
@@ -146,10 +127,13 @@ async function reportOn(submission: Submission, options: RequestOptions): Promis
         );
   const notes = [
     ...preview.notes,
-    ...unusedBinding(draft),
-    ...quorumNotes(harness.settings, gates, proposerOf(options)),
+    ...quorumNotes(harness.settings, gates, options.proposer),
     ...quorumOffers(harness, after),
   ];
+  if (request.type === "new_gate" && request.applies_to !== undefined)
+    notes.push(
+      "`applies_to` binds only suites. This gate watches every target, wherever its `when` holds.",
+    );
   const texts = differences.map(({ text }) => text);
   const firings = gates.map(({ id }) => ({
     id,
@@ -189,56 +173,4 @@ async function reportOn(submission: Submission, options: RequestOptions): Promis
       ...(retired.length > 0 && { retired }),
     },
   };
-}
-
-function unusedBinding({ request: { type, applies_to } }: Draft): string[] {
-  return type === "new_gate" && applies_to !== undefined
-    ? ["`applies_to` binds only suites. This gate watches every target, wherever its `when` holds."]
-    : [];
-}
-
-/** Files that the base already has, and that the request freezes. A replay needs them too. */
-function newlyFrozen({ draft, next, changes }: Submission): FileChange[] {
-  return [...(next.built?.frozen ?? [])]
-    .filter(([path]) => !draft.frozen.has(path) && !changes.some((change) => change.path === path))
-    .map(([path, version]) => ({ path, before: version, after: version }));
-}
-
-// `init` fits each quorum to the people who are enrolled. With more people, it can rise again.
-
-/** The gates that ask for fewer people than is usual and possible, with what they could ask for. */
-function raisableQuorums(gates: readonly Gate[], people: number): { gate: Gate; to: number }[] {
-  const usual: GateTerms[] = readdirSync(packagePath(FOLDERS.gate)).map(
-    (name) => parse(readFileSync(packagePath(FOLDERS.gate, name), "utf8")).gate,
-  );
-  return gates.flatMap((gate) => {
-    const to = Math.min(people, usual.find(({ id }) => id === gate.id)?.approvers ?? 0);
-    return to > gate.approvers ? [{ gate, to }] : [];
-  });
-}
-
-/** What to tell someone who adds an approver. */
-export function quorumOffers(before: Harness, { settings, gates }: Harness): string[] {
-  if (settings.approvers.length <= before.settings.approvers.length) return [];
-  return raisableQuorums(gates, settings.approvers.length).map(
-    ({ gate, to }) =>
-      `${gate.id} needs ${plural(gate.approvers, "approver")}, and could now need ${to}. \`frostgate expand --raise-quorums -m "YOUR REASON"\` asks for that.`,
-  );
-}
-
-export function draftQuorums(draft: Draft): void {
-  const raisable = raisableQuorums(draft.harness.gates, listIn(draft.settings, "approvers").length);
-  if (raisable.length === 0)
-    throw refuseRequest(
-      draft,
-      "no quorum can rise: each is the usual one, or already needs everyone.",
-    );
-  for (const { gate, to } of raisable) {
-    const document = parseDocument(decodeFile(gate.file, frozenBytes(draft, gate.file)));
-    document.setIn(["gate", "approvers"], to);
-    const text = gate.file.endsWith(".json")
-      ? `${JSON.stringify(document, null, 2)}\n`
-      : document.toString({ lineWidth: 0 });
-    draft.files.set(gate.file, Buffer.from(text));
-  }
 }

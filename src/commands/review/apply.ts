@@ -50,15 +50,11 @@ export function apply(id: string, options: ApplyOptions = {}): Promise<Applied> 
       assertAccepted(transaction, project, review);
       applied ??=
         (await interrupted(project, review, options)) ??
-        (await commit(transaction, project, review, options));
-      transaction.append({
-        kind: "applied",
-        evaluation: review.id,
-        branch: applied.branch,
-        commit: applied.commit,
-      });
+        (await makeCommit(transaction, project, review, options));
+      const { branch, commit } = applied;
+      transaction.append({ kind: "applied", evaluation: review.id, branch, commit });
       // Once the default branch holds a new version, the archive never lets it go back.
-      if (applied.branch === project.repository.defaultBranch())
+      if (branch === project.repository.defaultBranch())
         await catchUp(transaction, await refreshed(project));
       return applied;
     });
@@ -108,7 +104,7 @@ async function interrupted(
   );
 }
 
-async function commit(
+async function makeCommit(
   transaction: Transaction,
   project: Project,
   review: Review,
@@ -119,6 +115,7 @@ async function commit(
     review.type === "expansion"
       ? "Submit the request again with `frostgate expand`."
       : `Evaluate the change again with \`frostgate evaluate --again ${review.id}\`.`;
+  const outdated = (message: string): HarnessError => refusal(message, again);
   assertCurrent(transaction.state, project);
   const { harness } = await loadFrozen(base.snapshot, dir, lock);
   const report = reportOf(archive.evidence, review);
@@ -131,26 +128,20 @@ async function commit(
     throw refusal(`${base.name} already holds this change.`, "There is nothing left to do.");
   const landing = review.type === "proposal" ? await findLanding(project, review) : undefined;
   if (landing !== undefined && review.decisions.length > 0)
-    throw refusal(
+    throw outdated(
       `The approval of ${review.id} is spent: ${base.name} held this change at ${landing.slice(0, 12)}.`,
-      again,
     );
   if (review.lock !== lock.digest)
-    throw refusal(
+    throw outdated(
       `${review.id} was evaluated under harness ${review.harness_version}, and ${base.name} now has ${lock.lock.version}.`,
-      again,
     );
   if (moved.length > 0)
-    throw refusal(
-      `${someOf(moved)} changed on ${base.name} since ${review.id} was evaluated.`,
-      again,
-    );
+    throw outdated(`${someOf(moved)} changed on ${base.name} since ${review.id} was evaluated.`);
 
   const next = await base.snapshot.with(editsOf(changes));
   if (review.type === "proposal" && !(await isSameTry(project, harness, review, changes))) {
-    throw refusal(
+    throw outdated(
       `Files that the runner can read changed on ${base.name} since ${review.id} was evaluated, so its scores may no longer hold.`,
-      again,
     );
   }
   const nextLock = (await lockIn(next, dir)) ?? lock;

@@ -1,4 +1,4 @@
-// Some of a review's cases in full: what each gave its subject, and every trial on both sides.
+// A review's cases: as one list, with what matters most first, and in full with every trial.
 
 import type { StoredSide } from "../../domain/entry.js";
 import type { Harness } from "../../domain/harness.js";
@@ -16,159 +16,6 @@ import { atLeast, mean, type Outcome } from "../../policy/scoring/outcome.js";
 import { outcomeOf } from "../../policy/scoring/score.js";
 import { loadArchived } from "../project/lookup.js";
 import type { Project } from "../project/project.js";
-
-export interface TrialDetail {
-  /** From 1. */
-  attempt: number;
-  pass: Outcome;
-  /** The mean of its grades. */
-  score: number | null;
-  /** Null once `prune` has removed the outputs. */
-  transcript: Transcript | null;
-  /** Each miss in words, and the judge's reasons, also for a pass. */
-  notes: string[];
-}
-
-export interface CaseDetail extends CaseRow {
-  /** Absent from an expansion's preview, of which only the results are kept. */
-  testCase?: Case;
-  /** A new subject has none on the baseline. */
-  trials: { baseline: TrialDetail[]; candidate: TrialDetail[] };
-}
-
-interface Side {
-  results: Results;
-  /** By "suite/case", in the order of their attempts. */
-  transcripts: Map<string, Transcript[]>;
-}
-
-interface Unpacked {
-  digest: string;
-  harness: Harness;
-  /** By "suite/case". */
-  cases: Map<string, Case>;
-  sides: Map<string, Side>;
-}
-
-/** A review's evidence never changes, so the last one stays unpacked for its next page. */
-export class CaseReader {
-  private last: Unpacked | undefined;
-
-  async read(project: Project, review: Review, rows: readonly CaseRow[]): Promise<CaseDetail[]> {
-    if (rows.length === 0 || review.type === "expansion") return rows.map(withoutTrials);
-    const unpacked = await this.unpack(project, review);
-    return rows.map((row) => detailOf(row, review, unpacked, project.archive.evidence));
-  }
-
-  /** The same rows, each with the text of what its case gives the subject. */
-  async withGiven(project: Project, review: Review, rows: CaseRow[]): Promise<CaseRow[]> {
-    // A request's suite could have been made of a holdout's file.
-    if (review.type === "expansion") return rows;
-    const { cases } = await this.unpack(project, review);
-    return rows.map((row) => {
-      const testCase = cases.get(`${row.suite}/${row.case}`);
-      return testCase === undefined ? row : { given: givenText(testCase), ...row };
-    });
-  }
-
-  private async unpack(project: Project, review: Review): Promise<Unpacked> {
-    if (this.last?.digest === review.digest) return this.last;
-    const { harness } = await loadArchived(project, review);
-    const cases = new Map<string, Case>();
-    for (const suite of harness.suites.values())
-      for (const testCase of suite.cases) cases.set(`${suite.id}/${testCase.id}`, testCase);
-    this.last = { digest: review.digest, harness, cases, sides: new Map() };
-    return this.last;
-  }
-}
-
-/** The trial that best shows why a side's outcome is what it is: the lowest with that outcome. */
-function decidingTrial(
-  trials: readonly TrialDetail[],
-  outcome: Outcome | undefined,
-): TrialDetail | undefined {
-  const alike = trials.filter(({ pass }) => pass === outcome);
-  return alike.sort((a, b) => (a.score ?? 0) - (b.score ?? 0))[0] ?? trials[0];
-}
-
-/** The two trials to put side by side. A baseline that ever passed is shown passing. */
-export function trialsToCompare({ trials, pass }: CaseDetail): {
-  baseline: TrialDetail | undefined;
-  candidate: TrialDetail | undefined;
-} {
-  return {
-    baseline: decidingTrial(trials.baseline, true),
-    candidate: decidingTrial(trials.candidate, pass),
-  };
-}
-
-function detailOf(
-  row: CaseRow,
-  review: Review,
-  { harness, cases, sides }: Unpacked,
-  evidence: EvidenceStore,
-): CaseDetail {
-  const suite = harness.suites.get(row.suite);
-  const testCase = cases.get(`${row.suite}/${row.case}`);
-  if (suite === undefined || testCase === undefined) return withoutTrials(row);
-  const targets = harness.targets.filter(({ suites }) => suites.includes(suite));
-  const record = review.subjects.filter(
-    ({ subject, target, candidate }) =>
-      subject === row.subject && candidate !== null && targets.some(({ name }) => name === target),
-  )[row.occurrence];
-  if (record === undefined) return withoutTrials(row);
-  const trialsOf = (stored: StoredSide | null): TrialDetail[] => {
-    if (stored === null) return [];
-    const name = `${stored.key} ${stored.batches.length}`;
-    const side = sides.get(name) ?? readSide(evidence, stored);
-    sides.set(name, side);
-    return trialsAt(suite, testCase, side);
-  };
-  const trials = { baseline: trialsOf(record.baseline), candidate: trialsOf(record.candidate) };
-  return { ...row, testCase, trials };
-}
-
-function withoutTrials(row: CaseRow): CaseDetail {
-  return { ...row, trials: { baseline: [], candidate: [] } };
-}
-
-function readSide(evidence: EvidenceStore, { batches }: StoredSide): Side {
-  const isWhole = batches.every(({ outputs }) => evidence.has(outputs));
-  // Transcripts are stored as they arrived.
-  const stored = (isWhole ? batches : []).flatMap(({ outputs }) =>
-    [...readOutputs(evidence, outputs)].sort((a, b) => a.attempt - b.attempt),
-  );
-  const transcripts = new Map<string, Transcript[]>();
-  for (const { suite, case: id, question, transcript } of stored) {
-    const key = `${suite}/${id}`;
-    if (question === undefined) transcripts.set(key, [...(transcripts.get(key) ?? []), transcript]);
-  }
-  const digests = batches.map(({ results }) => results);
-  return { results: readAllResults(evidence, digests), transcripts };
-}
-
-function trialsAt(suite: Suite, testCase: Case, { results, transcripts }: Side): TrialDetail[] {
-  const stored = transcripts.get(`${suite.id}/${testCase.id}`);
-  return (results.get(suite.id)?.get(testCase.id) ?? []).map((result, at) => ({
-    attempt: at + 1,
-    pass: outcomeOf(suite, testCase, result),
-    score: mean(result.grades.map(({ score }) => score)),
-    transcript: stored?.[at] ?? null,
-    notes: result.grades.flatMap(({ notes = [] }, criterion) => {
-      const name = testCase.criteria[criterion]?.name;
-      return notes.map((note) => (name ? `${name}: ${note}` : note));
-    }),
-  }));
-}
-
-function givenText({ name = "", input, turns = [input], history = [], vars = {} }: Case): string {
-  const values = Object.values(vars).map((value) =>
-    typeof value === "string" ? value : JSON.stringify(value),
-  );
-  return [name, ...history.map(({ content }) => content), ...turns, ...values].join("\n");
-}
-
-// A result's cases as one list, with what matters most to a reader first.
 
 /** In the order in which they are listed. */
 const STATES = [
@@ -219,7 +66,7 @@ export function listCases(result: EvaluationResult): CaseRow[] {
         const occurrence = seen.get(key) ?? 0;
         seen.set(key, occurrence + 1);
         // With the spread first, V8 gives every row a shape of its own, and reads them slowly.
-        return { suite, occurrence, state: stateOf(each, required), ...each };
+        return { suite, occurrence, state: findState(each, required), ...each };
       });
     })
     .sort((a, b) => STATES.indexOf(a.state) - STATES.indexOf(b.state));
@@ -231,7 +78,7 @@ export function isMiss({ pass, state }: CaseRow): boolean {
 }
 
 /** `required` names the metrics that have a minimum. */
-function stateOf(row: CaseResult, required: readonly string[]): CaseState {
+function findState(row: CaseResult, required: readonly string[]): CaseState {
   const { baseline, pass, change, flaky, scores = {} } = row;
   if (change !== undefined) return change;
   if (pass === null) return "unknown";
@@ -247,4 +94,160 @@ function stateOf(row: CaseResult, required: readonly string[]): CaseState {
   if (!pass) return "still fails";
   if (sides.some(({ isMissed }) => isMissed)) return "unknown";
   return baseline === false ? "fixed" : "passes";
+}
+
+export interface TrialDetail {
+  /** From 1. */
+  attempt: number;
+  pass: Outcome;
+  /** The mean of its grades. */
+  score: number | null;
+  /** Null once `prune` has removed the outputs. */
+  transcript: Transcript | null;
+  /** Each miss in words, and the judge's reasons, also for a pass. */
+  notes: string[];
+}
+
+export interface CaseDetail extends CaseRow {
+  /** Absent from an expansion's preview, of which only the results are kept. */
+  testCase?: Case;
+  /** A new subject has none on the baseline. */
+  trials: { baseline: TrialDetail[]; candidate: TrialDetail[] };
+}
+
+interface Side {
+  results: Results;
+  /** By "suite/case", in the order of their attempts. */
+  transcripts: Map<string, Transcript[]>;
+}
+
+interface Unpacked {
+  digest: string;
+  harness: Harness;
+  /** By "suite/case". */
+  cases: Map<string, Case>;
+  sides: Map<string, Side>;
+}
+
+/** A review's evidence never changes, so the last one stays unpacked for its next page. */
+let last: Unpacked | undefined;
+
+async function unpack(project: Project, review: Review): Promise<Unpacked> {
+  if (last?.digest === review.digest) return last;
+  const { harness } = await loadArchived(project, review);
+  const cases = new Map<string, Case>();
+  for (const suite of harness.suites.values())
+    for (const testCase of suite.cases) cases.set(`${suite.id}/${testCase.id}`, testCase);
+  last = { digest: review.digest, harness, cases, sides: new Map() };
+  return last;
+}
+
+export async function readDetails(
+  project: Project,
+  review: Review,
+  rows: readonly CaseRow[],
+): Promise<CaseDetail[]> {
+  if (rows.length === 0 || review.type === "expansion") return rows.map(withoutTrials);
+  const unpacked = await unpack(project, review);
+  return rows.map((row) => readDetail(row, review, unpacked, project.archive.evidence));
+}
+
+export async function addGivenText(
+  project: Project,
+  review: Review,
+  rows: CaseRow[],
+): Promise<CaseRow[]> {
+  // A request's suite could have been made of a holdout's file.
+  if (review.type === "expansion") return rows;
+  const { cases } = await unpack(project, review);
+  return rows.map((row) => {
+    const testCase = cases.get(`${row.suite}/${row.case}`);
+    return testCase === undefined ? row : { given: givenText(testCase), ...row };
+  });
+}
+
+/** The trial that best shows why a side's outcome is what it is: the lowest with that outcome. */
+function decidingTrial(
+  trials: readonly TrialDetail[],
+  outcome: Outcome | undefined,
+): TrialDetail | undefined {
+  const alike = trials.filter(({ pass }) => pass === outcome);
+  return alike.sort((a, b) => (a.score ?? 0) - (b.score ?? 0))[0] ?? trials[0];
+}
+
+/** The two trials to put side by side. A baseline that ever passed is shown passing. */
+export function trialsToCompare({ trials, pass }: CaseDetail): {
+  baseline: TrialDetail | undefined;
+  candidate: TrialDetail | undefined;
+} {
+  return {
+    baseline: decidingTrial(trials.baseline, true),
+    candidate: decidingTrial(trials.candidate, pass),
+  };
+}
+
+function readDetail(
+  row: CaseRow,
+  review: Review,
+  { harness, cases, sides }: Unpacked,
+  evidence: EvidenceStore,
+): CaseDetail {
+  const suite = harness.suites.get(row.suite);
+  const testCase = cases.get(`${row.suite}/${row.case}`);
+  if (suite === undefined || testCase === undefined) return withoutTrials(row);
+  const targets = harness.targets.filter(({ suites }) => suites.includes(suite));
+  const record = review.subjects.filter(
+    ({ subject, target, candidate }) =>
+      subject === row.subject && candidate !== null && targets.some(({ name }) => name === target),
+  )[row.occurrence];
+  if (record === undefined) return withoutTrials(row);
+  const readTrials = (stored: StoredSide | null): TrialDetail[] => {
+    if (stored === null) return [];
+    const isWhole = stored.batches.every(({ outputs }) => evidence.has(outputs));
+    const name = `${stored.key} ${stored.batches.length} ${isWhole}`;
+    const side = sides.get(name) ?? readSide(evidence, stored, isWhole);
+    sides.set(name, side);
+    return trialsAt(suite, testCase, side);
+  };
+  const trials = { baseline: readTrials(record.baseline), candidate: readTrials(record.candidate) };
+  return { ...row, testCase, trials };
+}
+
+function withoutTrials(row: CaseRow): CaseDetail {
+  return { ...row, trials: { baseline: [], candidate: [] } };
+}
+
+function readSide(evidence: EvidenceStore, { batches }: StoredSide, isWhole: boolean): Side {
+  // Transcripts are stored as they arrived.
+  const stored = (isWhole ? batches : []).flatMap(({ outputs }) =>
+    [...readOutputs(evidence, outputs)].sort((a, b) => a.attempt - b.attempt),
+  );
+  const transcripts = new Map<string, Transcript[]>();
+  for (const { suite, case: id, question, transcript } of stored) {
+    const key = `${suite}/${id}`;
+    if (question === undefined) transcripts.set(key, [...(transcripts.get(key) ?? []), transcript]);
+  }
+  const digests = batches.map(({ results }) => results);
+  return { results: readAllResults(evidence, digests), transcripts };
+}
+
+function trialsAt(suite: Suite, testCase: Case, { results, transcripts }: Side): TrialDetail[] {
+  const stored = transcripts.get(`${suite.id}/${testCase.id}`);
+  return (results.get(suite.id)?.get(testCase.id) ?? []).map((result, at) => ({
+    attempt: at + 1,
+    pass: outcomeOf(suite, testCase, result),
+    score: mean(result.grades.map(({ score }) => score)),
+    transcript: stored?.[at] ?? null,
+    notes: result.grades.flatMap(({ notes = [] }, criterion) => {
+      const name = testCase.criteria[criterion]?.name;
+      return notes.map((note) => (name ? `${name}: ${note}` : note));
+    }),
+  }));
+}
+
+function givenText({ name = "", input, turns = [input], history = [], vars = {} }: Case): string {
+  const values = Object.values(vars).map((value) =>
+    typeof value === "string" ? value : JSON.stringify(value),
+  );
+  return [name, ...history.map(({ content }) => content), ...turns, ...values].join("\n");
 }

@@ -1,5 +1,6 @@
 // Preparing, signing and submitting are separate steps, so that whatever holds the archive never
 // needs an approver's key.
+
 import { resolve } from "node:path";
 import {
   type DecisionKind,
@@ -8,7 +9,7 @@ import {
   parseStatement,
   type Statement,
 } from "../../domain/entry.js";
-import { HarnessError } from "../../errors.js";
+import { badUsage, HarnessError } from "../../errors.js";
 import { checkDecision } from "../../ledger/fold-review.js";
 import type { LedgerState, Refusal } from "../../ledger/state.js";
 import type { ProjectOptions } from "../../measure/options.js";
@@ -68,10 +69,8 @@ export async function decideReview(
   options: DecisionOptions,
 ): Promise<EvaluationResult> {
   const statement = await prepareDecision(decision, id, options);
-  return submitDecision(
-    { statement, signature: sign(statement, resolve(cwdOf(options), options.key)) },
-    options,
-  );
+  const signature = sign(statement, resolve(cwdOf(options), options.key));
+  return submitDecision({ statement, signature }, options);
 }
 
 /** The exact text that an approver signs. */
@@ -81,22 +80,15 @@ export async function prepareDecision(
   options: StatementOptions,
 ): Promise<string> {
   const reason = (options.reason ?? options.message)?.trim();
-  if (!reason)
-    throw new HarnessError("USAGE", {
-      message: "A decision carries a reason.",
-      hint: 'Give one with -m "YOUR REASON".',
-    });
+  if (!reason) throw badUsage("A decision carries a reason.", 'Give one with -m "YOUR REASON".');
   // The refusal comes after the read, so that a time-out that it reveals stays recorded.
   const { review, standing, stale, archive } = await withProject(options, (project) =>
     readArchive(project, ({ state, now }) => {
-      const found = findReviewToDecide(state, id);
-      reportOf(project.archive.evidence, found);
-      return {
-        review: found,
-        standing: standingOf(found, now),
-        stale: isStale(found, state.lock?.digest),
-        archive: state.get("archive") ?? "",
-      };
+      const review = findReviewToDecide(state, id);
+      // Nobody is asked to sign an entry that contradicts its evidence.
+      reportOf(project.archive.evidence, review);
+      const [standing, stale] = [standingOf(review, now), isStale(review, state.lock?.digest)];
+      return { review, standing, stale, archive: state.get("archive") ?? "" };
     }),
   );
   const closed = closure(standing, decision);
@@ -135,12 +127,8 @@ export function submitDecision(
           hint: afterRefusal(state, signed, checked),
         });
       }
-      append({
-        kind: "decision",
-        approver: checked.approver,
-        statement: signed.statement,
-        signature: signed.signature,
-      });
+      const { statement, signature } = signed;
+      append({ kind: "decision", approver: checked.approver, statement, signature });
       return resultOf(transaction, project, state.get("review", checked.review.id) as Review);
     }),
   );
@@ -149,12 +137,8 @@ export function submitDecision(
 function gatesFor({ id }: Review, { gates }: Standing, named: readonly string[] = []): string[] {
   const fired = gates.map((gate) => gate.id);
   const stranger = named.find((gate) => !fired.includes(gate));
-  if (stranger !== undefined) {
-    throw new HarnessError("USAGE", {
-      message: `${quote(stranger)} is not a gate of ${id}.`,
-      hint: suggest(stranger, fired),
-    });
-  }
+  if (stranger !== undefined)
+    throw badUsage(`${quote(stranger)} is not a gate of ${id}.`, suggest(stranger, fired));
   return named.length > 0
     ? unique(named)
     : gates.filter(({ state }) => state !== "approved").map((gate) => gate.id);

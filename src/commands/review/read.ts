@@ -2,6 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 import { resolve } from "node:path";
+import type { DecisionKind } from "../../domain/entry.js";
 import { ownerOf } from "../../domain/entry.js";
 import { HarnessError } from "../../errors.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
@@ -12,13 +13,21 @@ import { sign, verifySignature } from "../../platform/signing.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
 import { present } from "../../policy/evaluation.js";
 import { whoMaySign } from "../../policy/reviews/quorum.js";
-import { isStale, type Review, standingOf } from "../../policy/reviews/review.js";
+import {
+  closure,
+  isStale,
+  objection,
+  type Review,
+  standingOf,
+} from "../../policy/reviews/review.js";
 import { frozenSettings } from "../project/harness.js";
 import { readArchive } from "../project/lineage.js";
-import { findReview, reportOf, resultOf } from "../project/lookup.js";
+import { findReview, reportOf } from "../project/lookup.js";
 import { webhookOf } from "../project/notify.js";
 import { withProject } from "../project/open.js";
 import { cwdOf, type Project } from "../project/project.js";
+import type { CaseDetail, CaseRow } from "./cases.js";
+import { addGivenText, listCases, readDetails } from "./cases.js";
 
 export interface PendingReview extends ReviewSummary {
   time_left_ms: number;
@@ -42,49 +51,101 @@ export interface ReviewDetail extends EvaluationResult {
   diff: FileDiff[];
 }
 
-export function status(id: string, options: ProjectOptions = {}): Promise<EvaluationResult> {
-  return withProject(options, (project) =>
-    readReview(project, id, (view, review) => resultOf(view, project, review)),
-  );
+export interface PageDataOptions extends ProjectOptions {
+  /** The approver who reads it, once `identify` has proved that. Reveals holdout cases. */
+  reader?: string | undefined;
+  /** Picks the cases to read in full. Default: none. */
+  choose?: ((cases: CaseRow[], result: ReviewDetail) => CaseRow[]) | undefined;
+  /** Whether each row gets what its case gives the subject, which a search needs. */
+  withGiven?: boolean | undefined;
+}
+
+export interface PageData {
+  result: ReviewDetail;
+  /** The archive's time. */
+  now: number;
+  /** Whether holdout cases are included. */
+  revealed: boolean;
+  cases: CaseRow[];
+  /** The cases that `choose` picked. */
+  details: CaseDetail[];
+  /** The decisions that the review takes from anyone, each with why not from this reader. */
+  choices: { decision: DecisionKind; obstacle: string | null }[];
+}
+
+export async function status(id: string, options: ProjectOptions = {}): Promise<EvaluationResult> {
+  const { diff: _diff, ...result } = await show(id, { ...options, key: undefined });
+  return result;
 }
 
 /** The result with its diff. */
-export function show(id: string, options: ShowOptions = {}): Promise<ReviewDetail> {
-  return withProject(options, (project) => {
-    const reveal = options.key !== undefined && approverWith(project, options.key) !== undefined;
-    return readReview(project, id, (view, review) => detailOf(view, project, review, reveal));
+export async function show(id: string, options: ShowOptions = {}): Promise<ReviewDetail> {
+  const reveal = (await identify(options)) !== undefined;
+  return withProject(options, async (project) => (await readReview(project, id, reveal)).result);
+}
+
+/** All that one reader needs of a review, read at one instant. */
+export function readPageData(id: string, options: PageDataOptions = {}): Promise<PageData> {
+  return withProject(options, async (project) => {
+    // An amendment may have removed the reader since the key was proved.
+    const reader = project.lock.lock.approvers.find(({ name }) => name === options.reader)?.name;
+    const revealed = reader !== undefined;
+    const { review, result, now } = await readReview(project, id, revealed);
+    const rows = listCases(result);
+    const cases = options.withGiven ? await addGivenText(project, review, rows) : rows;
+    const details = await readDetails(project, review, options.choose?.(cases, result) ?? []);
+    const choices = listChoices(review, now, reader).filter(
+      ({ decision }) => decision === "reject" || !result.stale,
+    );
+    return { result, now, revealed, cases, details, choices };
   });
 }
 
-/** The base is compared once the archive is free again, since that may plan a whole evaluation. */
-async function readReview<Result extends EvaluationResult>(
+async function readReview(
   project: Project,
   id: string,
-  describe: (view: Transaction, review: Review) => Result,
-): Promise<Result> {
-  const { review, result } = await readArchive(project, (view) => {
-    const found = findReview(view.state, id);
-    return { review: found, result: describe(view, found) };
+  reveal: boolean,
+): Promise<{ review: Review; result: ReviewDetail; now: number }> {
+  const read = await readArchive(project, ({ state, now }) => {
+    const review = findReview(state, id);
+    const report = reportOf(project.archive.evidence, review);
+    const hidden = new Set(reveal ? [] : report.secret_paths);
+    const note = "part of a holdout suite, shown only to an approver";
+    const diff = report.diff.map((file) =>
+      hidden.has(file.path) ? { ...file, hunks: [], note } : file,
+    );
+    const result = present(review, report, { now, lock: state.lock?.digest, reveal });
+    return { review, result: { ...result, diff }, now };
   });
-  if (result.verdict !== "ACCEPT") return result;
-  const { standingOnBase } = await import("../project/outdated.js");
-  return { ...result, ...(await standingOnBase(project, review)) };
+  // The base is compared once the archive is free again, since that may plan a whole evaluation.
+  if (read.result.verdict === "ACCEPT") {
+    const { standingOnBase } = await import("../project/outdated.js");
+    Object.assign(read.result, await standingOnBase(project, read.review));
+  }
+  return read;
 }
 
-export function detailOf(
-  { state, now }: Pick<Transaction, "state" | "now">,
-  { archive }: Project,
-  review: Review,
-  reveal: boolean,
-): ReviewDetail {
-  const report = reportOf(archive.evidence, review);
-  const hidden = new Set(reveal ? [] : report.secret_paths);
-  const diff = report.diff.map((file) =>
-    hidden.has(file.path)
-      ? { ...file, hunks: [], note: "part of a holdout suite, shown only to an approver" }
-      : file,
-  );
-  return { ...present(review, report, { now, lock: state.lock?.digest, reveal }), diff };
+/** Only a forecast, to spare a signature. The archive decides when one is submitted. */
+function listChoices(review: Review, now: number, reader: string | undefined): PageData["choices"] {
+  const standing = standingOf(review, now);
+  const draft = {
+    type: "frostgate-decision-v1" as const,
+    archive: "",
+    evaluation: review.digest,
+    round: standing.round,
+    gates: standing.gates.map(({ id }) => id),
+    reason: "",
+    lock: review.next_lock,
+  };
+  return (["approve", "reopen", "reject"] as const)
+    .filter((decision) => closure(standing, decision) === null)
+    .map((decision) => ({
+      decision,
+      obstacle:
+        reader === undefined
+          ? "it needs the key of one of the harness's approvers"
+          : objection(review, { ...draft, decision }, reader, now),
+    }));
 }
 
 /** The reviews that wait for a person, soonest deadline first. */
@@ -96,13 +157,13 @@ export function pending(options: PendingOptions = {}): Promise<PendingReview[]> 
       const waiting = state.openReviews.filter((review) => !isStale(review, state.lock?.digest));
       if (reminds) for (const review of waiting) remindIfDue(transaction, review);
       return waiting
-        .map((review) => pendingOf(transaction, project, review))
+        .map((review) => describePending(transaction, project, review))
         .sort((a, b) => Date.parse(a.deadline ?? "") - Date.parse(b.deadline ?? ""));
     });
   });
 }
 
-function pendingOf(
+function describePending(
   { state, now }: Transaction,
   { archive }: Project,
   review: Review,
@@ -111,10 +172,8 @@ function pendingOf(
   const { assessment, expansion } = reportOf(archive.evidence, review);
   const why = assessment.firings.map(({ id, evidence }) => {
     const { path, text = "" } = evidence[0] ?? {};
-    return [
-      id,
-      { text: path === undefined ? text : `${path}: ${text}`, count: evidence.length },
-    ] as const;
+    const first = path === undefined ? text : `${path}: ${text}`;
+    return [id, { text: first, count: evidence.length }] as const;
   });
   return {
     ...summary,
@@ -137,21 +196,16 @@ function remindIfDue({ state, now, append }: Transaction, review: Review): void 
     append({ kind: "reminded", evaluation: review.id, deadline: first.deadline });
 }
 
-/** The approver who holds `options.key`, or nobody when no key is given. */
-export async function identify(options: ShowOptions): Promise<string | undefined> {
-  const { key } = options;
+/** The approver who holds `options.key`, proved by a signature that decides nothing. */
+export async function identify({ key, ...options }: ShowOptions): Promise<string | undefined> {
   if (key === undefined) return undefined;
-  return withProject(options, async (project) => approverWith(project, key));
-}
-
-/** The approver who holds a key, proved by a signature that decides nothing. */
-export function approverWith({ lock, options }: Project, keyFile: string): string {
+  const { approvers } = await withProject(options, async ({ lock }) => lock.lock);
   const challenge = `frostgate-identity-v1 ${randomUUID()}\n`;
-  const key = verifySignature(challenge, sign(challenge, resolve(cwdOf(options), keyFile)));
-  const approver = ownerOf(key, lock.lock.approvers);
+  const signature = sign(challenge, resolve(cwdOf(options), key));
+  const approver = ownerOf(verifySignature(challenge, signature), approvers);
   if (approver !== null) return approver;
   throw new HarnessError("SIGNATURE_REFUSED", {
-    message: `${keyFile} is not the key of an approver.`,
-    hint: whoMaySign(lock.lock.approvers),
+    message: `${key} is not the key of an approver.`,
+    hint: whoMaySign(approvers),
   });
 }

@@ -1,12 +1,12 @@
 import { InvalidArgumentError } from "commander";
-import type { SigningOptions } from "../../commands/expand/expand.js";
-import type { Chores } from "../../commands/expand/shortcuts.js";
+import type { ExpandOptions } from "../../commands/expand/expand.js";
+import type { Shortcuts } from "../../commands/expand/shortcuts.js";
 import { HarnessError } from "../../errors.js";
 import { type Invocation, type Program, repeated, VERDICT } from "./action.js";
 
 type Pairs = Record<string, string>;
 
-interface Flags extends SigningOptions, Omit<Chores, "set" | "addApprover"> {
+interface Flags extends ExpandOptions, Omit<Shortcuts, "set" | "addApprover"> {
   set?: Pairs;
   addApprover?: Pairs;
 }
@@ -79,7 +79,7 @@ function checkUsage(file: string | undefined, flags: Flags): void {
   }
 }
 
-async function readShortcuts(flags: Flags): Promise<Chores> {
+async function readShortcuts(flags: Flags): Promise<Shortcuts> {
   const { addCases, replaceCase, relax, suite, raiseQuorums, move } = flags;
   const { parseSetting } = await import("../../commands/expand/amend.js");
   const { publicKeysIn } = await import("../../commands/init/approvers.js");

@@ -6,7 +6,7 @@ import {
   isMiss,
   trialsToCompare,
 } from "../../commands/review/cases.js";
-import { readPageData } from "../../commands/review/page-data.js";
+import { readPageData } from "../../commands/review/read.js";
 import type { Practice } from "../../commands/try.js";
 import type { ProjectOptions } from "../../measure/options.js";
 import { cutAt, shorten } from "../../platform/words.js";

@@ -10,7 +10,7 @@ import type {
   ServerRequest,
 } from "@modelcontextprotocol/sdk/types.js";
 import { evaluate } from "../../commands/evaluate/evaluate.js";
-import { expand } from "../../commands/expand/request.js";
+import { expand } from "../../commands/expand/expand.js";
 import { tryCases } from "../../commands/try.js";
 import { rules } from "../../commands/validate.js";
 import { asHarnessError, describeProblem, type ErrorCode, HarnessError } from "../../errors.js";

@@ -4,13 +4,11 @@ import { type Context, Hono } from "hono";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import { log, recentRepairs } from "../../commands/audit/log.js";
 import { verify } from "../../commands/audit/verify.js";
-import { CaseReader } from "../../commands/review/cases.js";
 import { decideReview } from "../../commands/review/decide.js";
-import { type PageDataOptions, readPageData } from "../../commands/review/page-data.js";
 import type { ShowOptions } from "../../commands/review/read.js";
-import { pending } from "../../commands/review/read.js";
+import { type PageDataOptions, pending, readPageData } from "../../commands/review/read.js";
 import type { ErrorCode } from "../../errors.js";
-import { asHarnessError, HarnessError } from "../../errors.js";
+import { asHarnessError, badUsage, HarnessError } from "../../errors.js";
 import type { ProjectOptions } from "../../measure/options.js";
 import { quote } from "../../platform/words.js";
 import type { DecisionForm } from "./decisions.js";
@@ -62,7 +60,6 @@ export function addRoutes(app: Hono, options: ShowOptions, visit: Visit): void {
 }
 
 function reviewRoutes(options: ShowOptions & PageDataOptions, respond: Respond): Hono {
-  const caseReader = new CaseReader();
   const decisions = new Decisions();
   const signingKey = (): string => {
     if (options.key !== undefined) return options.key;
@@ -76,7 +73,6 @@ function reviewRoutes(options: ShowOptions & PageDataOptions, respond: Respond):
       const [id, query] = [context.req.param("id"), caseQueryOf(context.req.query())];
       const data = await readPageData(id, {
         ...options,
-        caseReader,
         withGiven: query.q !== undefined,
         choose: (cases) => selectCases(cases, query).items,
       });
@@ -88,7 +84,6 @@ function reviewRoutes(options: ShowOptions & PageDataOptions, respond: Respond):
       const { suite = "", id = "", ...query } = context.req.query();
       const data = await readPageData(context.req.param("id"), {
         ...options,
-        caseReader,
         choose: (cases) => cases.filter((row) => row.suite === suite && row.case === id),
       });
       if (data.details.length === 0)
@@ -131,9 +126,8 @@ function reviewRoutes(options: ShowOptions & PageDataOptions, respond: Respond):
 function termsOf({ decision, reason, gates }: DecisionForm): { reason: string; gates: string[] } {
   // To the workflow, no gates means all of them.
   if (decision === "approve" && gates.length === 0)
-    throw new HarnessError("USAGE", { message: "Tick at least one gate to approve." });
-  if (reason.trim() === "")
-    throw new HarnessError("USAGE", { message: "A decision carries a reason." });
+    throw badUsage("Tick at least one gate to approve.");
+  if (reason.trim() === "") throw badUsage("A decision carries a reason.");
   return { reason, gates: decision === "approve" ? gates : [] };
 }
 

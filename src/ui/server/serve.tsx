@@ -8,8 +8,12 @@ import { getRequestListener } from "@hono/node-server";
 import { Hono } from "hono";
 import { withUncheckedProject } from "../../commands/project/open.js";
 import type { CaseRow } from "../../commands/review/cases.js";
-import { type PageDataOptions, readPageData } from "../../commands/review/page-data.js";
-import { identify, type ShowOptions } from "../../commands/review/read.js";
+import {
+  identify,
+  type PageDataOptions,
+  readPageData,
+  type ShowOptions,
+} from "../../commands/review/read.js";
 import { HarnessError, systemCode } from "../../errors.js";
 import { text, title, toned, type View } from "../report/view.js";
 import { routeOf, sameOriginOnly, tokenOnly } from "./guard.js";

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { Page } from "playwright-core";
 import { describe, expect, it, onTestFinished } from "vitest";
-import { expand } from "../../../src/commands/expand/request.js";
+import { expand } from "../../../src/commands/expand/expand.js";
 import { apply } from "../../../src/commands/review/apply.js";
 import { approve, reject } from "../../../src/commands/review/decide.js";
 import { status } from "../../../src/commands/review/read.js";

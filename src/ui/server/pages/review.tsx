@@ -1,7 +1,6 @@
 // A review in the order in which it is judged: verdict, why, the change, the scores, the cases.
 
-import type { PageData } from "../../../commands/review/page-data.js";
-import type { ReviewDetail } from "../../../commands/review/read.js";
+import type { PageData, ReviewDetail } from "../../../commands/review/read.js";
 import type { FileDiff } from "../../../platform/git/diff.js";
 import { shorten } from "../../../platform/words.js";
 import { suitesOf } from "../../../policy/evaluation.js";

@@ -1,7 +1,7 @@
 // A review's cases: the list with its filters, and one case with what it gave its subject.
 
 import { CASE_FILTERS, type CaseDetail, type CaseRow } from "../../../commands/review/cases.js";
-import type { PageData } from "../../../commands/review/page-data.js";
+import type { PageData } from "../../../commands/review/read.js";
 import type { Case } from "../../../domain/suite.js";
 import { plural, shorten } from "../../../platform/words.js";
 import { suitesOf } from "../../../policy/evaluation.js";

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { PageData } from "../../../commands/review/page-data.js";
+import type { PageData } from "../../../commands/review/read.js";
 import type { DecisionKind } from "../../../domain/entry.js";
 import { SIGNED } from "../../report/describe-review.js";
 import { LAPSE, nextCommands } from "../../report/next.js";

@@ -1,4 +1,4 @@
-import type { PageData } from "../../../commands/review/page-data.js";
+import type { PageData } from "../../../commands/review/read.js";
 import type { MetricResult } from "../../../policy/assessment.js";
 import { suitesOf } from "../../../policy/evaluation.js";
 import type { Interval } from "../../../policy/scoring/confidence.js";
