@@ -47,7 +47,7 @@ export const evaluationSchema = z.strictObject({
   proposer: z.string(),
   lock: digestSchema,
   harness_version: z.string(),
-  rules: z.int(),
+  rules: z.int().min(1),
   verdict: z.enum(VERDICTS),
   reason: z.string(),
   /** The governed content and the harness. */
@@ -116,7 +116,7 @@ export const eventSchema = z.discriminatedUnion("kind", [
     /** Its place among the batches of that content. */
     batch: z.int().min(0),
     /** The rules that graded it. */
-    rules: z.int(),
+    rules: z.int().min(1),
     ...stored,
     journal: z.string().nullable(),
     /** The try that paid for it. */

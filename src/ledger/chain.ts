@@ -1,20 +1,24 @@
-// A line is one JSON object whose last member is the SHA-256 of the line without that member.
-// Hashing bytes, not values, lets sed and sha256sum check the chain.
-import * as z from "zod";
 import {
-  type Batch,
   envelopeSchema,
-  evaluationSchema,
   eventSchema,
   type LedgerEntry,
   type LedgerEvent,
-  subjectSchema,
 } from "../domain/entry.js";
-import { digestSchema } from "../domain/lock.js";
-import { needsUpgrade, rulesOf } from "../domain/rules.js";
+import { needsUpgrade, RULES_VERSION } from "../domain/rules.js";
 import { isRecord, sha256 } from "../platform/digest.js";
 import { parseJson } from "../platform/json.js";
 import { quote } from "../platform/words.js";
+
+/** The format of every new entry. An earlier release that meets it asks to be upgraded. */
+const FORMAT = 3;
+
+const KINDS = new Set<string>(eventSchema.options.map(({ shape }) => shape.kind.value));
+
+/** Gives the members of an event today's shape, whatever its format. Undefined if they have none. */
+export type Upgrade = (format: number, members: Record<string, unknown>) => unknown;
+
+/** Reads one line, or says what is wrong with it. */
+export type ParseEntry = (line: string) => LedgerEntry | string;
 
 export interface Head {
   seq: number;
@@ -36,7 +40,7 @@ export function nextEntry(
 ): LedgerEntry {
   const time = new Date(archiveTime(head, clock)).toISOString();
   const envelope = {
-    format: formatFor(event),
+    format: FORMAT,
     seq: (head?.seq ?? 0) + 1,
     prev: head?.digest ?? null,
     time,
@@ -59,21 +63,22 @@ export function sealedMessage({ line, digest, seal }: LedgerEntry): string {
   return sealMessage(withoutMember(withoutMember(line, "digest", digest), "seal", seal ?? ""));
 }
 
-/** Reads one line, or says what is wrong with it. Throws if it takes a newer Frostgate. */
-export function parseEntry(line: string): LedgerEntry | string {
+/** Throws if the line takes a newer Frostgate. */
+export function parseEntry(line: string, upgrade: Upgrade): LedgerEntry | string {
   const value = parseJson(line);
   if (!isRecord(value)) return "is not a JSON object";
-  if (Number(value.format) > NEWEST_FORMAT)
+  if (Number(value.format) > FORMAT)
     throw needsUpgrade(`The archive holds an entry of format ${Number(value.format)}`);
   const { format, seq, prev, time, seal, digest, ...rest } = value;
   if (sha256(withoutMember(line, "digest", String(digest))) !== digest)
     return "was altered: it does not match its digest";
   const envelope = envelopeSchema.safeParse({ format, seq, prev, time, seal, digest });
   if (!envelope.success) return "is not a valid entry";
-  if (typeof rest.kind === "string" && !isKnownKind(rest.kind))
+  if (typeof rest.kind === "string" && !KINDS.has(rest.kind))
     throw needsUpgrade(`The archive holds an entry of the kind ${quote(rest.kind)}`);
-  if (typeof rest.rules === "number") rulesOf({ rules: rest.rules });
-  const event = readEvent(envelope.data.format, rest);
+  if (Number(rest.rules) > RULES_VERSION)
+    throw needsUpgrade(`The archive uses rules ${Number(rest.rules)}`);
+  const event = eventSchema.safeParse(upgrade(envelope.data.format, rest)).data;
   return event === undefined ? "is not a valid entry" : { ...envelope.data, event, line };
 }
 
@@ -99,61 +104,4 @@ function withMember(json: string, key: string, value: string): string {
 function withoutMember(json: string, key: string, value: string): string {
   const suffix = `,"${key}":${JSON.stringify(value)}}`;
   return json.endsWith(suffix) ? `${json.slice(0, -suffix.length)}}` : json;
-}
-
-// One reader for each format of entry. Each gives an event in today's shape.
-
-export const NEWEST_FORMAT = 2;
-
-const measurement1 = z.strictObject({
-  key: digestSchema,
-  results: digestSchema,
-  outputs: digestSchema,
-});
-
-/** Format 1 ran each side once, and kept the retry guard's extra attempts as a third side. */
-const subject1 = subjectSchema
-  .pick({ subject: true, target: true, varies: true, journal: true })
-  .extend(subjectSchema.pick({ scores: true, missed: true, failed: true }).shape)
-  .extend({
-    baseline: measurement1.nullable(),
-    candidate: measurement1.nullable(),
-    confirmation: measurement1.nullable(),
-  })
-  .transform(({ baseline, candidate, confirmation, ...rest }) => ({
-    ...rest,
-    baseline: baseline && { key: baseline.key, batches: asBatches([baseline]) },
-    candidate: candidate && { key: candidate.key, batches: asBatches([candidate, confirmation]) },
-  }));
-
-/** The kinds whose shape has changed since. */
-const FORMAT_1: Partial<Record<string, z.ZodType<LedgerEvent>>> = {
-  measurement: measurement1
-    .extend({ kind: z.literal("measurement"), journal: z.string().nullable() })
-    .transform((event) => ({ ...event, batch: 0, rules: 1, try: null, calls: 0, cost: 0 })),
-  evaluation: evaluationSchema.extend({ subjects: z.array(subject1) }),
-};
-
-const NEW_IN_FORMAT_2: readonly string[] = ["landed", "reminded", "notification"];
-
-export function readEvent(format: number, value: Record<string, unknown>): LedgerEvent | undefined {
-  const schema = format === 1 ? FORMAT_1[String(value.kind)] : undefined;
-  return (schema ?? eventSchema).safeParse(value).data;
-}
-
-/** The oldest format that can hold an event, so that an older release reads all that it can. */
-export function formatFor({ kind }: LedgerEvent): number {
-  return kind in FORMAT_1 || NEW_IN_FORMAT_2.includes(kind) ? 2 : 1;
-}
-
-export function isKnownKind(kind: unknown): boolean {
-  return eventSchema.options.some(({ shape }) => shape.kind.value === kind);
-}
-
-function asBatches(stored: readonly (z.output<typeof measurement1> | null)[]): Batch[] {
-  return stored.flatMap((each) =>
-    each === null
-      ? []
-      : [{ results: each.results, outputs: each.outputs, round: 0, calls: 0, cost: 0 }],
-  );
 }

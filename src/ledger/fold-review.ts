@@ -11,7 +11,6 @@ import {
   type Verifier,
 } from "../domain/entry.js";
 import { EVIDENCE_GATE } from "../domain/gate.js";
-import { rulesOf } from "../domain/rules.js";
 import {
   afterAcceptance,
   afterEvaluation,
@@ -27,7 +26,22 @@ import {
   type Review,
   standingOf,
 } from "../policy/reviews/review.js";
+import type { FoldRules } from "./state.js";
 import { invalid, type LedgerState, type Refusal } from "./state.js";
+
+export const FOLDING: FoldRules = {
+  openReview,
+  counts: isUnderCurrentLock,
+  afterEvaluation,
+  afterFailedTry,
+  afterAcceptance,
+  afterLanding,
+};
+
+/** A review that a new version of the harness has overtaken counts against nothing. */
+export function isUnderCurrentLock(state: LedgerState, review: Review): boolean {
+  return review.lock === state.lock?.digest;
+}
 
 export function openReview(
   state: LedgerState,
@@ -65,7 +79,10 @@ export function openReview(
   state.set("change", event.change, id);
   if (event.gist !== null) state.set("gist", event.gist, id);
   updateRecords(state, review, (record, subjects) =>
-    subjects.reduce((next, subject) => afterEvaluation(next, subject, time), record),
+    subjects.reduce(
+      (next, subject) => state.rulesFor(event.rules).afterEvaluation(next, subject, time),
+      record,
+    ),
   );
   storeReview(state, review, time);
   return null;
@@ -187,7 +204,9 @@ export function foldLanding(
   if (review === undefined || standingOf(review, Date.parse(time)).verdict !== "ACCEPT")
     return "lands something that was not accepted";
   state.set("review", review.id, { ...review, landed: commit });
-  updateRecords(state, review, (record) => afterLanding(record, review.id));
+  updateRecords(state, review, (record) =>
+    state.rulesFor(review.rules).afterLanding(record, review.id),
+  );
   return null;
 }
 
@@ -208,7 +227,7 @@ function refusal(
 ): Refusal | null {
   const message = objection(review, statement, approver, now);
   if (message !== null) return invalid(message);
-  if (review.lock === state.lock?.digest || statement.decision === "reject") return null;
+  if (isUnderCurrentLock(state, review) || statement.decision === "reject") return null;
   return {
     code: "stale",
     message: `it was opened under harness ${review.harness_version}, which is no longer in force`,
@@ -225,13 +244,13 @@ function storeReview(state: LedgerState, review: Review, time: string): Review {
   else delete queue[review.id];
   state.set("queue", "", queue);
 
-  // A try that is held as possible luck counts too, whatever a person makes of it later.
-  const rules = rulesOf(review);
-  const counts = !(rules.dropsStaleReviews && review.lock !== state.lock?.digest);
+  // A try that is held as a possible chance pass counts too, whatever a person makes of it later.
+  const rules = state.rulesFor(review.rules);
+  const counts = rules.counts(state, review);
   const countsNow = counts && !review.counted && (verdict === "REJECT" || review.luck);
   if (countsNow)
     updateRecords(state, review, (record, subjects) =>
-      afterFailedTry(record, subjects, time, rules),
+      rules.afterFailedTry(record, subjects, time),
     );
   if (counts && cause === "rejected")
     updateRecords(state, review, (record) => ({ ...record, vetoed: review.id }));
@@ -244,7 +263,7 @@ function storeReview(state: LedgerState, review: Review, time: string): Review {
       wasDoubted: review.gates.some(({ id }) => id === EVIDENCE_GATE.id),
     };
     updateRecords(state, review, (record, subjects) =>
-      afterAcceptance(record, subjects, accepted, rules),
+      rules.afterAcceptance(record, subjects, accepted),
     );
     for (const type of review.change_types) state.set("change-type", type, true);
   }

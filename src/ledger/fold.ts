@@ -18,11 +18,10 @@ import {
   foldLanding,
   foldResubmission,
   foldTimeout,
-  openReview,
   witnessDecisions,
 } from "./fold-review.js";
 import { descentProblem } from "./lineage.js";
-import { invalid, LedgerState, type Refusal } from "./state.js";
+import { invalid, type LedgerState, type Refusal } from "./state.js";
 
 export const RETENTION_DAYS = 90;
 export const DAY_MS = 86_400_000;
@@ -39,12 +38,6 @@ const UNSEALED_KINDS: readonly LedgerEvent["kind"][] = [
   "notification",
   "pruned",
 ];
-
-export function fold(entries: Iterable<LedgerEntry>, verify: Verifier): LedgerState {
-  const state = new LedgerState();
-  for (const entry of entries) foldEntry(state, entry, verify);
-  return state;
-}
 
 /** Adds one entry to the state. Returns why it counts for nothing, or null if it counts. */
 export function foldEntry(
@@ -98,8 +91,7 @@ function foldEvent(
       for (const { outputs } of batchesOf(event)) {
         if (state.get("outputs", outputs) !== null) state.set("outputs", outputs, time);
       }
-      poolConfirmations(state, event);
-      return openReview(state, entry, event);
+      return state.rulesFor(event.rules).openReview(state, entry, event);
     case "resubmitted":
       return foldResubmission(state, event, time);
     case "decision":
@@ -192,22 +184,6 @@ function addBatch(state: LedgerState, event: EventOf<"measurement">, time: strin
   state.set("measurements", event.key, batches);
   state.set("outputs", event.outputs, time);
   return null;
-}
-
-/** Rules 1 stored the retry guard's extra attempts under a key that only the evaluation links. */
-function poolConfirmations(state: LedgerState, { rules, subjects }: EventOf<"evaluation">): void {
-  for (const { key, batches } of rules === 1
-    ? subjects.flatMap((each) => each.candidate ?? [])
-    : []) {
-    const [known, extra] = [state.get("measurements", key) ?? [], batches[1]];
-    if (known[0] === undefined || extra === undefined) continue;
-    const { results, outputs } = extra;
-    if (!known.some((batch) => batch.results === results))
-      state.set("measurements", key, [
-        ...known,
-        { ...known[0], batch: known.length, results, outputs },
-      ]);
-  }
 }
 
 function markApplied(

@@ -1,7 +1,14 @@
-import type { EventOf } from "../domain/entry.js";
+import type { EventOf, LedgerEntry } from "../domain/entry.js";
 import { readLock, type StoredLock } from "../domain/lock.js";
 import type { Spent } from "../domain/trial.js";
-import { blankRecord, type TrackRecord } from "../policy/retries/record.js";
+import {
+  type afterAcceptance,
+  type afterEvaluation,
+  type afterFailedTry,
+  type afterLanding,
+  blankRecord,
+  type TrackRecord,
+} from "../policy/retries/record.js";
 import type { Review } from "../policy/reviews/review.js";
 import type { Head } from "./chain.js";
 
@@ -69,11 +76,25 @@ const SCOPES: Partial<Record<keyof Tables, "trust" | "digest">> = {
   change: "digest",
 };
 
+/** The steps by which a review changes the state. Each review is folded by the rules that it names. */
+export interface FoldRules {
+  openReview(state: LedgerState, entry: LedgerEntry, event: EventOf<"evaluation">): string | null;
+  /** Whether a rejection of this review counts against its subjects. */
+  counts(state: LedgerState, review: Review): boolean;
+  afterEvaluation: typeof afterEvaluation;
+  afterFailedTry: typeof afterFailedTry;
+  afterAcceptance: typeof afterAcceptance;
+  afterLanding: typeof afterLanding;
+}
+
 /** Typed access to what the entries so far add up to. Only the fold writes to it. */
 export class LedgerState {
   private parsedLock: StoredLock | null = null;
 
-  constructor(private readonly store: Store = memoryStore()) {}
+  constructor(
+    readonly rulesFor: (version: number) => FoldRules,
+    private readonly store: Store = memoryStore(),
+  ) {}
 
   get<Table extends keyof Tables>(table: Table, key: string = ""): Tables[Table] | undefined {
     return this.store.get(this.keyOf(table, key)) as Tables[Table] | undefined;

@@ -1,11 +1,22 @@
 // The seams: every step at which one version of the rules may differ from another.
 
 import type { Harness } from "../domain/harness.js";
+import type { FoldRules } from "../ledger/state.js";
 import type { GradingRules } from "../measure/checks/grade.js";
+import type { ExpandingRules } from "../policy/expansion/assess.js";
+import type { History } from "../policy/retries/guard.js";
+import type { DecidingRules } from "../policy/situation.js";
 import type { PlacedChange } from "../subjects/placed.js";
 
 export interface Rules {
+  /** Fills in the defaults of the day, for settings that an archived harness leaves out. */
+  readHarness(harness: Harness): Harness;
+  /** Leaves out of earlier tries what these rules did not hold against a new one. */
+  readHistory(history: History): History;
   grading: GradingRules;
+  deciding: DecidingRules;
+  expanding: ExpandingRules;
+  folding: FoldRules;
   history: HistoryRules;
 }
 

@@ -1,6 +1,5 @@
 // The one loop. An evaluation, a replay and a simulation differ only in where trials come from.
-import { type Due, nextTrials } from "../policy/next-trials.js";
-import type { Situation } from "../policy/situation.js";
+import type { Due, Situation } from "../policy/situation.js";
 
 export type Progressed = Pick<Situation, "subjects" | "spent">;
 
@@ -11,8 +10,9 @@ export interface TrialSource {
 
 /** Runs rounds of trials until the rules want no more. */
 export async function measure(start: Situation, source: TrialSource): Promise<Situation> {
+  const { rules } = start;
   let situation = start;
-  for (let due = nextTrials(situation); due.length > 0; due = nextTrials(situation)) {
+  for (let due = rules.nextTrials(situation); due.length > 0; due = rules.nextTrials(situation)) {
     const progressed = await source.run(due);
     if (progressed === undefined) break;
     situation = { ...situation, ...progressed };

@@ -4,7 +4,7 @@
 import { spentOn } from "../domain/entry.js";
 import type { Loaded } from "../domain/loaded.js";
 import type { Result, Results } from "../domain/result.js";
-import { newestRules } from "../domain/rules.js";
+import { RULES_VERSION } from "../domain/rules.js";
 import { isInstant } from "../domain/settings.js";
 import {
   countPaidCalls,
@@ -20,8 +20,8 @@ import { packResults, startOutputs } from "../ledger/archive/records.js";
 import type { LedgerState } from "../ledger/state.js";
 import { digestOf } from "../platform/digest.js";
 import type { Usage } from "../policy/evaluation.js";
-import type { Due } from "../policy/next-trials.js";
 import type { Review } from "../policy/reviews/review.js";
+import type { Due } from "../policy/situation.js";
 import { type Plan, sampleKey } from "../subjects/plan.js";
 import type { Side } from "../subjects/side.js";
 import { loadOutputs } from "./archived-trials.js";
@@ -153,7 +153,7 @@ export class TrialStore implements TrialSource {
     const { archive, loaded, options } = this.parts;
     for (const sample of this.all) {
       for (const { event, round } of sample.batches) {
-        if (event.rules >= newestRules().version || !archive.evidence.has(event.outputs)) continue;
+        if (event.rules >= RULES_VERSION || !archive.evidence.has(event.outputs)) continue;
         const { ranges, find } = loadOutputs(archive.evidence, event.outputs, sample.side.target);
         const standIn: Recording["standIn"] = ({ role }, trial, question) => {
           const transcript = find(trial, question);
@@ -242,7 +242,7 @@ export class TrialStore implements TrialSource {
       kind: "measurement",
       key,
       batch: batches.length,
-      rules: newestRules().version,
+      rules: RULES_VERSION,
       results: graded,
       outputs,
       journal: token,

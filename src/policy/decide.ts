@@ -1,15 +1,15 @@
 import type { SubjectRecord } from "../domain/entry.js";
 import { EVIDENCE_GATE, type GateEvidence, type GateTerms, termsOf } from "../domain/gate.js";
 import { isAdaptive } from "../domain/harness.js";
+import type { SubjectResults } from "../domain/trial.js";
 import { shellWord } from "../platform/escape.js";
 import { figureBeside, plural } from "../platform/words.js";
 import { isFrozen } from "../subjects/placed.js";
 import type { Firing, Ruling } from "./assessment.js";
 import { missesClearly, sureLevel } from "./certainty.js";
-import { findDoubts, unsureScores } from "./doubts.js";
+import { unsureScores } from "./doubts.js";
 import { allowedMovement, movesOf } from "./gates/conditions/movement.js";
 import { usageBySide } from "./gates/conditions/usage.js";
-import { testGate } from "./gates/conditions.js";
 import { luckDoubts } from "./retries/guard.js";
 import { countPasses } from "./scoring/confidence.js";
 import {
@@ -22,28 +22,10 @@ import {
   statusOfAll,
   testsWith,
 } from "./scoring/score.js";
+import type { Rejection, Remembered } from "./situation.js";
 import { type Facts, guardOf, type ScoredSituation, type Situation } from "./situation.js";
 import { summarise } from "./summarise.js";
 import { scoreSubjects } from "./test-status.js";
-
-export const REASONS = {
-  frozen: "Proposal modifies the frozen harness",
-  regression: "Regression test failed",
-  minimum: "Benchmark below minimum threshold",
-  passed: "All checks passed",
-} as const;
-
-interface Rejection {
-  reason: string;
-  findProblems(situation: ScoredSituation): string[];
-}
-
-/** The first that finds a problem gives the reason. A change that none rejects meets the gates. */
-const REJECTIONS: readonly Rejection[] = [
-  { reason: REASONS.frozen, findProblems: frozenFiles },
-  { reason: REASONS.regression, findProblems: failedTests },
-  { reason: REASONS.minimum, findProblems: missedMinimums },
-];
 
 const MOST_EVIDENCE = 100;
 const MOST_NOTES = 10;
@@ -52,14 +34,14 @@ const MOST_NOTES = 10;
 export function decide(unscored: Situation): Ruling {
   const scored = scoreSubjects(unscored);
   const situation = { ...unscored, scored };
-  const { harness, facts, subjects } = situation;
+  const { rules, harness, facts, subjects } = situation;
   const isRevert = situation.reverts !== undefined;
-  const problems = REJECTIONS.map(({ findProblems }) => findProblems(situation));
-  const rejection = REJECTIONS[problems.findIndex((found) => found.length > 0)];
+  const problems = rules.rejections.map(({ findProblems }) => findProblems(situation));
+  const rejection = rules.rejections[problems.findIndex((found) => found.length > 0)];
   const luck = isRevert ? [] : luckDoubts(guardOf(situation), scored);
   const fired = facts.files.some(isFrozen) ? [] : fireGates(situation, luck);
   return {
-    ...verdictFor(rejection, fired),
+    ...verdictFor(situation, rejection, fired),
     problems: problems.flat(),
     notes: [...notesOn(facts), ...scored.flatMap(mustPassNotes)],
     ...summarise(scored),
@@ -67,27 +49,24 @@ export function decide(unscored: Situation): Ruling {
     usage_by_side: usageBySide(subjects),
     ...(harness.settings.sandbox === false && { sandbox: false }),
     gates: fired.map(termsOf),
-    luck: luck.length > 0 || (!isRevert && isHeldOnNoise(situation)),
-    subjects: subjects.map((subject) =>
-      remember(
-        scored.filter(({ of }) => of === subject),
-        allowedMovement(situation),
-      ),
-    ),
+    luck: luck.length > 0 || (!isRevert && rules.isHeldOnNoise(situation)),
+    subjects: subjects.map((subject) => rules.remember(situation, subject)),
   };
 }
 
 function verdictFor(
+  situation: ScoredSituation,
   rejection: Rejection | undefined,
   fired: readonly Firing[],
 ): Pick<Ruling, "verdict" | "reason"> {
   if (rejection !== undefined) return { verdict: "REJECT", reason: rejection.reason };
-  if (fired.length === 0) return { verdict: "ACCEPT", reason: REASONS.passed };
+  if (fired.length === 0)
+    return { verdict: "ACCEPT", reason: situation.rules.acceptReason(situation) };
   const reason = `Requires approval: ${fired.map(({ id }) => id).join(", ")}`;
   return { verdict: "PENDING_HUMAN_REVIEW", reason };
 }
 
-function frozenFiles({ facts }: Situation): string[] {
+export function frozenFiles({ facts }: Situation): string[] {
   if (facts.expansion !== null) return [];
   return facts.files
     .filter(isFrozen)
@@ -98,7 +77,7 @@ function frozenFiles({ facts }: Situation): string[] {
 }
 
 /** A revert is held only to the tests and minimums that today's base passes. */
-function failedTests({ scored, reverts }: ScoredSituation): string[] {
+export function failedTests({ scored, reverts }: ScoredSituation): string[] {
   return scored.flatMap(({ suite, of, baseline, tests }) => {
     const failed = suite.cases.filter(
       (_test, at) => tests[at] === "FAIL" && (reverts === undefined || baseline?.cases[at]?.pass),
@@ -108,7 +87,7 @@ function failedTests({ scored, reverts }: ScoredSituation): string[] {
   });
 }
 
-function missedMinimums({ scored: all, reverts }: ScoredSituation): string[] {
+export function missedMinimums({ scored: all, reverts }: ScoredSituation): string[] {
   return all.flatMap((scored) => {
     const { suite, baseline, candidate, of } = scored;
     // A revert takes no more attempts, so a noisy miss must be clear as it stands.
@@ -128,14 +107,17 @@ function missedMinimums({ scored: all, reverts }: ScoredSituation): string[] {
 
 function fireGates(situation: ScoredSituation, luck: GateEvidence[]): (GateTerms & Firing)[] {
   const gates = [
-    ...situation.harness.gates.map((gate) => ({ ...gate, evidence: testGate(gate, situation) })),
+    ...situation.harness.gates.map((gate) => ({
+      ...gate,
+      evidence: situation.rules.testGate(gate, situation),
+    })),
     {
       ...EVIDENCE_GATE,
       approvers: situation.facts.needs_amendment_quorum
         ? Math.max(1, ...situation.harness.gates.map(({ approvers }) => approvers))
         : EVIDENCE_GATE.approvers,
       trigger: "The harness cannot vouch for this change",
-      evidence: [...findDoubts(situation), ...luck],
+      evidence: [...situation.rules.doubts.flatMap((find) => find(situation)), ...luck],
     },
   ];
   return gates
@@ -148,7 +130,7 @@ function fireGates(situation: ScoredSituation, luck: GateEvidence[]): (GateTerms
 }
 
 /** A noisy try that its scores send to a person has failed, or rewording it would be free. */
-function isHeldOnNoise(situation: ScoredSituation): boolean {
+export function isHeldOnNoise(situation: ScoredSituation): boolean {
   const share = allowedMovement(situation);
   const hasLost = (scored: Scored): boolean =>
     share !== undefined &&
@@ -192,7 +174,9 @@ function notesOn({ expansion, files }: Facts): string[] {
     : [];
 }
 
-function remember(all: readonly Scored[], share: number = 0): Ruling["subjects"][number] {
+export function remember(situation: ScoredSituation, subject: SubjectResults): Remembered {
+  const all = situation.scored.filter(({ of }) => of === subject);
+  const share = allowedMovement(situation) ?? 0;
   const benchmarks = all.filter(
     ({ of, suite }) => suite.kind === "benchmark" && of.scope === undefined,
   );

@@ -1,28 +1,24 @@
 // The evidence gate: what the harness cannot vouch for goes to a person.
+
 import type { GateEvidence } from "../domain/gate.js";
 import { isAdaptive } from "../domain/harness.js";
 import { figure, plural, someOf, unique } from "../platform/words.js";
 import { openQuestions } from "./certainty.js";
 import { metricsWith, type Scored, statusOfAll, testsWith } from "./scoring/score.js";
+import type { Doubt } from "./situation.js";
 import { type ScoredSituation, votesOf } from "./situation.js";
 
-export function findDoubts(situation: ScoredSituation): GateEvidence[] {
-  return [
-    ...(situation.reverts === undefined
-      ? []
-      : [{ text: `it reverts ${situation.reverts}, which always needs a person` }]),
-    ...situation.facts.doubts,
-    ...situation.scored.flatMap(unknowns),
-    ...situation.scored.flatMap(unexcused),
-    ...situation.scored.flatMap(unsureTests),
-    ...unsureScores(situation),
-    ...(situation.rules.needsOnePass ? withoutAPass(situation) : []),
-    ...unreadVotes(situation),
-    ...vetoes(situation),
-  ];
+export function reverted({ reverts }: ScoredSituation): GateEvidence[] {
+  return reverts === undefined
+    ? []
+    : [{ text: `it reverts ${reverts}, which always needs a person` }];
 }
 
-function unknowns(scored: Scored): GateEvidence[] {
+export function unvouchedFiles({ facts }: ScoredSituation): GateEvidence[] {
+  return facts.doubts;
+}
+
+export const unknowns = inEachSuite((scored) => {
   const { suite, candidate, of } = scored;
   const tests = testsWith(scored, "UNKNOWN").map(({ id }) => id);
   const named = suite.holdout ? "" : `: ${someOf(tests)}`;
@@ -37,10 +33,10 @@ function unknowns(scored: Scored): GateEvidence[] {
       ? metrics
       : [`${suite.id} has ${plural(tests.length, "test")} with an unknown result${named}`];
   return texts.map((text) => ({ text, path: of.subject }));
-}
+});
 
 /** An optional test excuses a failure that the base has too. A new subject has no base. */
-function unexcused({ suite, baseline, candidate, of }: Scored): GateEvidence[] {
+export const unexcused = inEachSuite(({ suite, baseline, candidate, of }) => {
   if (baseline !== null || suite.kind !== "regression") return [];
   const tests = candidate.cases
     .filter(({ pass }, at) => pass === false && !suite.cases[at]?.mustPass)
@@ -48,9 +44,9 @@ function unexcused({ suite, baseline, candidate, of }: Scored): GateEvidence[] {
   const named = suite.holdout ? "" : `: ${someOf(tests)}`;
   const text = `it is new, and fails ${plural(tests.length, "optional test")} of ${suite.id}${named}`;
   return tests.length === 0 ? [] : [{ text, path: of.subject }];
-}
+});
 
-function unsureTests(scored: Scored): GateEvidence[] {
+export const unsureTests = inEachSuite((scored) => {
   const { suite, of } = scored;
   const tests = testsWith(scored, "UNSURE").map(({ id }) => id);
   if (tests.length === 0) return [];
@@ -60,7 +56,7 @@ function unsureTests(scored: Scored): GateEvidence[] {
     : "that the base passed lately, or gave no answer to";
   const text = `it fails ${plural(tests.length, "optional test")} of ${suite.id} ${why}${named}`;
   return [{ text, path: of.subject }];
-}
+});
 
 /** Scores that pass as they stand, but that the attempts which could be made leave in doubt. */
 export function unsureScores(situation: ScoredSituation): GateEvidence[] {
@@ -83,7 +79,7 @@ export function unsureScores(situation: ScoredSituation): GateEvidence[] {
 }
 
 /** Failing no worse than the base does is no evidence that anything works. */
-function withoutAPass({ scored }: ScoredSituation): GateEvidence[] {
+export function withoutAPass({ scored }: ScoredSituation): GateEvidence[] {
   const tested = new Set(
     scored
       .filter(({ of, suite }) => of.scope === undefined && suite.cases.length > 0)
@@ -102,7 +98,7 @@ function withoutAPass({ scored }: ScoredSituation): GateEvidence[] {
 }
 
 /** An unreadable vote matters when, had it been an objection, a gate would have fired. */
-function unreadVotes({ harness, facts }: ScoredSituation): GateEvidence[] {
+export function unreadVotes({ harness, facts }: ScoredSituation): GateEvidence[] {
   const [certain, possible] = [
     votesOf(facts.audits, ["object"]).length,
     votesOf(facts.audits, ["object", "unknown"]).length,
@@ -115,7 +111,7 @@ function unreadVotes({ harness, facts }: ScoredSituation): GateEvidence[] {
   }));
 }
 
-function vetoes({ scored, history }: ScoredSituation): GateEvidence[] {
+export function vetoes({ scored, history }: ScoredSituation): GateEvidence[] {
   return unique(scored.map(({ of }) => of.subject)).flatMap((path) => {
     const review = history.recordOf(path).vetoed;
     return review
@@ -127,4 +123,8 @@ function vetoes({ scored, history }: ScoredSituation): GateEvidence[] {
         ]
       : [];
   });
+}
+
+function inEachSuite(find: (scored: Scored) => GateEvidence[]): Doubt {
+  return ({ scored }) => scored.flatMap(find);
 }

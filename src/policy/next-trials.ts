@@ -9,22 +9,14 @@ import {
   SIDES,
   type SideName,
   type SubjectResults,
-  type TrialRange,
 } from "../domain/trial.js";
 import { levelFor, missesClearly, openQuestions } from "./certainty.js";
 import { CONFIRMING_ATTEMPTS, confirmationsFor } from "./retries/guard.js";
 import { zFor } from "./scoring/confidence.js";
 import { type Scored, statusOfAll } from "./scoring/score.js";
+import type { Due } from "./situation.js";
 import { guardOf, type Situation } from "./situation.js";
 import { scoreSubjects, sidesToRetest } from "./test-status.js";
-
-/** Trials to run on one side of one subject. */
-export interface Due {
-  /** The subject's place in the situation's list. */
-  at: number;
-  side: SideName;
-  ranges: TrialRange[];
-}
 
 /** The attempts that a case should have. */
 type Wanted = (suite: Suite, testCase: Case) => number;

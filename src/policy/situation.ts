@@ -1,16 +1,16 @@
 // Everything that a verdict is a function of.
 
-import type { GateEvidence } from "../domain/gate.js";
+import type { SubjectRecord } from "../domain/entry.js";
+import type { Gate, GateEvidence } from "../domain/gate.js";
 import type { Harness, Zone } from "../domain/harness.js";
-import { newestRules, type Rules } from "../domain/rules.js";
-import { NOTHING_SPENT, type Spent, type SubjectResults } from "../domain/trial.js";
+import type { SideName, Spent, SubjectResults, TrialRange } from "../domain/trial.js";
 import type { FileDiff } from "../platform/git/diff.js";
 import { nameKey } from "../platform/words.js";
-import { type Guard, type History, NO_HISTORY } from "./retries/guard.js";
-import type { Scored } from "./scoring/score.js";
+import type { Guard, History } from "./retries/guard.js";
+import type { Scored, TestStatus } from "./scoring/score.js";
 
 export interface Situation {
-  rules: Rules;
+  rules: DecidingRules;
   harness: Harness;
   facts: Facts;
   history: History;
@@ -26,20 +26,44 @@ export interface ScoredSituation extends Situation {
   scored: readonly Scored[];
 }
 
-/** For results that belong to no proposal, as when a harness is examined. */
-export function plainSituation(harness: Harness, subjects: readonly SubjectResults[]): Situation {
-  return {
-    rules: newestRules(),
-    harness,
-    facts: NO_FACTS,
-    history: NO_HISTORY,
-    subjects,
-    spent: NOTHING_SPENT,
-  };
+/** The steps from results to a verdict. A replay passes those of the rules that its entry names. */
+export interface DecidingRules {
+  /** The next round of trials. Empty when it is time to decide. */
+  nextTrials(situation: Situation): Due[];
+  /** What the regression test at this place in its suite means for the verdict. */
+  testStatus(situation: Situation, scores: Omit<Scored, "tests">, at: number): TestStatus;
+  /** The first that finds a problem gives the reason. A change that none rejects meets the gates. */
+  rejections: readonly Rejection[];
+  /** Why one of the harness's gates fires. Empty if it does not. */
+  testGate(gate: Gate, situation: ScoredSituation): GateEvidence[];
+  /** Whatever these find fires the evidence gate. */
+  doubts: readonly Doubt[];
+  acceptReason(situation: ScoredSituation): string;
+  /** Whether a try that is not rejected counts as a failed one, because of its scores. */
+  isHeldOnNoise(situation: ScoredSituation): boolean;
+  /** What the archive remembers of one subject, for later tries to be held to. */
+  remember(situation: ScoredSituation, subject: SubjectResults): Remembered;
 }
 
-export function guardOf({ harness, rules, history, facts }: Situation): Guard {
-  return { harness, rules, history, abandoned: facts.abandoned };
+export interface Rejection {
+  reason: string;
+  findProblems(situation: ScoredSituation): string[];
+}
+
+export type Doubt = (situation: ScoredSituation) => GateEvidence[];
+
+export type Remembered = Pick<SubjectRecord, "scores" | "sure" | "missed" | "failed">;
+
+/** Trials to run on one side of one subject. */
+export interface Due {
+  /** The subject's place in the situation's list. */
+  at: number;
+  side: SideName;
+  ranges: TrialRange[];
+}
+
+export function guardOf({ harness, history, facts }: Situation): Guard {
+  return { harness, history, abandoned: facts.abandoned };
 }
 
 // Everything that a verdict is decided from, besides the harness.

@@ -74,7 +74,6 @@ function countsOf(scores: Scores, test: Case): Record<"base" | "known" | "all", 
 
 /** For an optional test that the base fails, and that the candidate does not always pass either. */
 function excusedStatus(situation: Situation, scores: Scores, test: Case): TestStatus {
-  if (!situation.rules.doubtsExcuses) return "PASS";
   const { of, suite } = scores;
   const has = (side: SideName, outcome: boolean): boolean =>
     resultsOf(scores, side, test).some(
@@ -103,7 +102,10 @@ export function scoreSubjects(situation: Situation): Scored[] {
         candidate: scoreSuite(suite, candidate.get(suite.id)),
       };
       const tests = suite.kind === "regression" ? suite.cases : [];
-      return { ...scores, tests: tests.map((_test, at) => testStatus(situation, scores, at)) };
+      return {
+        ...scores,
+        tests: tests.map((_test, at) => situation.rules.testStatus(situation, scores, at)),
+      };
     });
   });
 }

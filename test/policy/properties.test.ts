@@ -1,14 +1,16 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
+import { foldRulesFor } from "../../src/commands/project/releases.js";
 import { buildLock, storeLock } from "../../src/domain/lock.js";
 import { nextEntry, parseEntry } from "../../src/ledger/chain.js";
 import { foldEntry } from "../../src/ledger/fold.js";
 import { LedgerState } from "../../src/ledger/state.js";
+import { upgrade } from "../../src/legacy/index.js";
 import { canonicalJson } from "../../src/platform/digest.js";
 import { decide } from "../../src/policy/decide.js";
-import { findLowerings } from "../../src/policy/expansion/assess.js";
+import { loweredGates, loweredSuites } from "../../src/policy/expansion/assess.js";
 import { standingOf } from "../../src/policy/reviews/review.js";
-import { plainSituation } from "../../src/policy/situation.js";
+import { plainSituation } from "../../src/policy/rules.js";
 import { benchmark, GATES, gate, regression } from "../support/harness.js";
 import { EVALUATION, harnessOf, resultsOf } from "../support/memory.js";
 import { wantOk } from "../support/stories.js";
@@ -103,7 +105,7 @@ describe("the ledger's fold", async () => {
     let accepted = 0;
     fc.assert(
       fc.property(fc.array(action, { maxLength: 12, size: "max" }), (actions) => {
-        const state = new LedgerState();
+        const state = new LedgerState(foldRulesFor);
         let clock = 1000;
         // Here a signature is simply the name of its key. Real ones are tested with the commands.
         const append = (event) => {
@@ -170,7 +172,7 @@ describe("the ledger's fold", async () => {
     fc.assert(
       fc.property(fc.string({ unit: "binary" }), fc.nat(), (text, clock) => {
         const entry = nextEntry(null, { kind: "lock", text: `${text}","digest":"` }, clock);
-        expect(parseEntry(entry.line)).toEqual(entry);
+        expect(parseEntry(entry.line, upgrade)).toEqual(entry);
       }),
     );
   });
@@ -212,7 +214,9 @@ it("the expansion rules refuse a next harness exactly when it asks less", async 
         next.minimum >= old.minimum &&
         next.approvers >= old.approvers &&
         next.hours <= old.hours;
-      expect(findLowerings(await build(old), await build(next)).length === 0).toBe(asksAsMuch);
+      const [before, after] = [{ harness: await build(old) }, { harness: await build(next) }];
+      const lowered = [loweredSuites, loweredGates].flatMap((find) => find(before, after));
+      expect(lowered.length === 0).toBe(asksAsMuch);
     }),
   );
 });

@@ -1,6 +1,8 @@
 // The pure core with no repository: a harness loaded from memory, and results made by hand.
+
 import { stringify } from "yaml";
 import { loadHarness } from "../../src/commands/project/harness.js";
+import { RULES_VERSION } from "../../src/domain/rules.js";
 import { ObjectStore } from "../../src/platform/git/objects.js";
 import { Snapshot } from "../../src/platform/git/snapshot.js";
 
@@ -50,7 +52,7 @@ export const EVALUATION = {
     proposal_id: "p",
     proposer: "agent",
     harness_version: "1.0.0",
-    rules: 2,
+    rules: RULES_VERSION,
   },
   ...{ lock: "", reason: "", try: "", change: "", gist: null, luck: false, next_lock: null },
   ...{

@@ -1,5 +1,6 @@
 // The real rules and the real ledger, with a seeded coin in place of a model.
 
+import { foldRulesFor } from "../../src/commands/project/releases.js";
 import { joinResults } from "../../src/domain/result.js";
 import { openReview } from "../../src/ledger/fold-review.js";
 import { LedgerState } from "../../src/ledger/state.js";
@@ -7,7 +8,8 @@ import { historyFor } from "../../src/measure/archived-trials.js";
 import { measure } from "../../src/measure/loop.js";
 import { decide } from "../../src/policy/decide.js";
 import { presentScores } from "../../src/policy/evaluation.js";
-import { NO_FACTS, plainSituation } from "../../src/policy/situation.js";
+import { plainSituation } from "../../src/policy/rules.js";
+import { NO_FACTS } from "../../src/policy/situation.js";
 import { EVALUATION } from "./memory.js";
 
 const SUBJECT = "prompts/a.md";
@@ -21,7 +23,7 @@ export interface Version {
 
 /** One subject's archive. An accepted proposal becomes the base, and keeps its trials. */
 export class Simulation {
-  private readonly state = new LedgerState();
+  private readonly state = new LedgerState(foldRulesFor);
   private readonly stored = new Map();
   private count = 0;
   now = 0;

@@ -3,7 +3,7 @@
 
 import type { Loaded } from "../../domain/loaded.js";
 import type { StoredLock } from "../../domain/lock.js";
-import { newestRules } from "../../domain/rules.js";
+import { RULES_VERSION } from "../../domain/rules.js";
 import { HarnessError } from "../../errors.js";
 import { readFiles } from "../../ledger/archive/records.js";
 import { digestOf } from "../../platform/digest.js";
@@ -123,7 +123,7 @@ async function wasEvaluatedAs(
   // An earlier release may have made its keys in another way, so both are made again.
   const base = await findEvaluatedBase(project, review);
   if (base === undefined) return false;
-  const [then, today] = [rulesFor(review.rules).history, rulesFor(newestRules().version).history];
+  const [then, today] = [rulesFor(review.rules).history, rulesFor(RULES_VERSION).history];
   const place = async (on: Snapshot, changes: readonly PathChange[]): Promise<PlacedChange[]> =>
     (await placeChanges(harness, on, await on.with(editsOf(changes)))).changes;
   const shownKeysOn = async (on: Snapshot, changes: readonly PathChange[]): Promise<string> =>

@@ -5,7 +5,7 @@ import { HarnessError } from "../../errors.js";
 import type { Archive } from "../../ledger/archive/archive.js";
 import { evidencePath } from "../../ledger/archive/evidence.js";
 import { readLines } from "../../ledger/archive/log.js";
-import { linkProblem, parseEntry } from "../../ledger/chain.js";
+import { linkProblem } from "../../ledger/chain.js";
 import { foldEntry } from "../../ledger/fold.js";
 import { LedgerState } from "../../ledger/state.js";
 import { isRecord } from "../../platform/digest.js";
@@ -13,6 +13,7 @@ import { parseJson } from "../../platform/json.js";
 import { verifySignature } from "../../platform/signing.js";
 import { shorten } from "../../platform/words.js";
 import { reportOf } from "../project/lookup.js";
+import { foldRulesFor } from "../project/releases.js";
 
 export interface ArchiveProblem {
   /** The line of log.jsonl, where one is to blame. */
@@ -39,7 +40,7 @@ interface Mention {
 }
 
 export class ChainAudit {
-  readonly state = new LedgerState();
+  readonly state = new LedgerState(foldRulesFor);
   readonly counts = { entries: 0, evaluations: 0, signatures: 0, evidence: 0 };
   readonly problems: ArchiveProblem[] = [];
   readonly pruned: string[] = [];
@@ -78,7 +79,7 @@ export class ChainAudit {
   private checkLines(): void {
     let isAfterGap = false;
     for (const { text, number, isWhole } of readLines(this.archive.log)) {
-      const entry = parseEntry(text);
+      const entry = this.archive.parse(text);
       if (typeof entry === "string" && !isWhole) {
         this.notes.push(
           `Line ${number} was cut short, as a crash can leave it. The next writer drops it.`,

@@ -2,7 +2,7 @@
 
 import { zoneOf } from "../../domain/harness.js";
 import type { StoredLock } from "../../domain/lock.js";
-import { newestRules } from "../../domain/rules.js";
+import { RULES_VERSION } from "../../domain/rules.js";
 import { HarnessError } from "../../errors.js";
 import { withMoves } from "../../harness/edit.js";
 import { lockCommits, lockIn, olderLocks } from "../../harness/frozen.js";
@@ -124,7 +124,7 @@ async function takeMatched(
  * that it ever used. Ask oldest commit first: the rules never go back, whatever a date says.
  */
 function rulesByDate(reviews: readonly Review[]): (date: string) => number {
-  let rules = reviews[0]?.rules ?? newestRules().version;
+  let rules = reviews[0]?.rules ?? RULES_VERSION;
   let next = 0;
   return (date) => {
     // Git's dates are rounded down to the second.

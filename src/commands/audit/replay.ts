@@ -4,7 +4,6 @@
 import { type Batch, batchesOf, type SubjectRecord, type Verdict } from "../../domain/entry.js";
 import { type Harness, isAdaptive, type Target } from "../../domain/harness.js";
 import { buildLock } from "../../domain/lock.js";
-import { rulesOf } from "../../domain/rules.js";
 import { withinScope } from "../../domain/scope.js";
 import type { Transcript } from "../../domain/transcript.js";
 import { SIDES } from "../../domain/trial.js";
@@ -12,7 +11,6 @@ import { HarnessError } from "../../errors.js";
 import { bytesOf, lockIn } from "../../harness/frozen.js";
 import { readLines } from "../../ledger/archive/log.js";
 import { readReport, readResults } from "../../ledger/archive/records.js";
-import { parseEntry } from "../../ledger/chain.js";
 import { foldEntry } from "../../ledger/fold.js";
 import { LedgerState } from "../../ledger/state.js";
 import { archivedTrials, historyFor, loadOutputs } from "../../measure/archived-trials.js";
@@ -28,14 +26,13 @@ import { decide } from "../../policy/decide.js";
 import type { Report } from "../../policy/evaluation.js";
 import { assessExpansion } from "../../policy/expansion/assess.js";
 import { gatesCovered } from "../../policy/kept-approvals.js";
-import { nextTrials } from "../../policy/next-trials.js";
 import { type Review, standingOf } from "../../policy/reviews/review.js";
 import type { Situation } from "../../policy/situation.js";
 import { loadArchivedHarness } from "../project/harness.js";
 import { type Archived, findReview, loadArchived, reportOf } from "../project/lookup.js";
 import { withUncheckedProject } from "../project/open.js";
 import type { Project } from "../project/project.js";
-import { rulesFor } from "../project/releases.js";
+import { foldRulesFor, rulesFor } from "../project/releases.js";
 
 export interface Replay {
   id: string;
@@ -111,9 +108,9 @@ interface Replaying {
 }
 
 function stateBefore({ archive }: Project, { seq }: Review): LedgerState {
-  const state = new LedgerState();
+  const state = new LedgerState(foldRulesFor);
   for (const { text } of readLines(archive.log)) {
-    const entry = parseEntry(text);
+    const entry = archive.parse(text);
     if (typeof entry === "string" || entry.seq >= seq) break;
     foldEntry(state, entry, verifySignature);
   }
@@ -123,15 +120,16 @@ function stateBefore({ archive }: Project, { seq }: Review): LedgerState {
 async function replayProposal(replaying: Replaying): Promise<Outcome> {
   const { project, review, archived, report, before } = replaying;
   const { evidence } = project.archive;
-  const { harness } = archived;
+  const rules = rulesFor(review.rules);
+  const harness = rules.readHarness(archived.harness);
   const targets = review.subjects.map((record) => targetOf(harness, record, review));
   const source = archivedTrials(evidence, review.subjects, targets);
   const now = Date.parse(review.time);
   const start: Situation = {
-    rules: rulesOf(review),
+    rules: rules.deciding,
     harness,
     facts: report.facts,
-    history: historyFor({ state: before, now }, evidence, report.facts, review),
+    history: rules.readHistory(historyFor({ state: before, now }, evidence, report.facts, review)),
     reverts: review.reverts,
     ...source.upTo(0),
   };
@@ -180,7 +178,8 @@ async function replayProposal(replaying: Replaying): Promise<Outcome> {
 function stoppingDifferences(stop: Situation, end: Situation, rounds: number): string[] {
   const rank = (situation: Situation): number =>
     ["REJECT", "PENDING_HUMAN_REVIEW", "ACCEPT"].indexOf(decide(situation).verdict);
-  const when = nextTrials(end).length > 0 ? "later" : rank(end) > rank(stop) ? "sooner" : undefined;
+  const when =
+    end.rules.nextTrials(end).length > 0 ? "later" : rank(end) > rank(stop) ? "sooner" : undefined;
   return when === undefined
     ? []
     : [`the rules stop ${when} than after the ${plural(rounds, "round")} that were run`];
@@ -265,7 +264,7 @@ async function replayExpansion({
     report.facts.doubts.map(({ text }) => text),
     current,
     next,
-    rulesOf(review),
+    rulesFor(review.rules).expanding,
   );
   return { verdict, reason, gates, differences: [], regraded: false };
 }

@@ -1,11 +1,11 @@
 // Checks the archive from its first line, trusting no index and mending nothing.
 
+import type { LedgerEntry } from "../../domain/entry.js";
 import { idOf } from "../../domain/entry.js";
 import { ARCHIVE_FOLDER, inHarness } from "../../domain/harness.js";
 import { describeProblem, type ErrorCode, HarnessError } from "../../errors.js";
 import { assertCopiesMatch } from "../../harness/copies.js";
 import { committedLocks, olderLocks } from "../../harness/frozen.js";
-import { parseEntry } from "../../ledger/chain.js";
 import type { LedgerState } from "../../ledger/state.js";
 import type { ProjectOptions } from "../../measure/options.js";
 import { ENTRY_TRAILER, isHistoryCut, readHistory } from "../../platform/git/history.js";
@@ -72,7 +72,7 @@ export function verify(options: VerifyOptions = {}): Promise<Verification> {
     const chain = new ChainAudit(archive, inHarness(dir, `${ARCHIVE_FOLDER}/ledger`));
     const { state, brokenAt } = chain;
     const lost = lostEntry(chain, [
-      ...ownWitnesses(chain, reported, earlier),
+      ...ownWitnesses(chain, archive.parse(reported ?? ""), earlier),
       ...(await trailerWitnesses(project)),
     ]);
     const isWhole = brokenAt === undefined;
@@ -114,11 +114,10 @@ export function verify(options: VerifyOptions = {}): Promise<Verification> {
 
 function ownWitnesses(
   chain: ChainAudit,
-  reported: string | undefined,
+  last: LedgerEntry | string,
   checkpoint: Checkpoint | undefined,
 ): Witness[] {
   const witnesses: Witness[] = [];
-  const last = parseEntry(reported ?? "");
   if (typeof last !== "string") {
     const { label, review } = chain.identify(last.line, last.seq);
     const says = `${label} was written on this machine`;

@@ -1,4 +1,5 @@
 // Can this harness fail? Candidates that do no work must not get through it.
+
 import { type Harness, isSkill } from "../../domain/harness.js";
 import type { Results } from "../../domain/result.js";
 import { isInstant } from "../../domain/settings.js";
@@ -9,8 +10,8 @@ import type { ObjectStore } from "../../platform/git/objects.js";
 import { Snapshot } from "../../platform/git/snapshot.js";
 import { folderOf } from "../../platform/globs.js";
 import { plural, someOf, unique } from "../../platform/words.js";
+import { plainSituation } from "../../policy/rules.js";
 import { scoreSuite, statusOfAll } from "../../policy/scoring/score.js";
-import { plainSituation } from "../../policy/situation.js";
 import { scoreSubjects } from "../../policy/test-status.js";
 import { type Side, sideOf } from "../../subjects/side.js";
 import { ok, problem, type Symptom, warning } from "./symptom.js";

@@ -1,6 +1,7 @@
 // The step before anything runs: reuse what the archive has, price the rest, and log the run.
+
 import type { Harness } from "../../domain/harness.js";
-import { newestRules } from "../../domain/rules.js";
+import { RULES_VERSION } from "../../domain/rules.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import { readReport } from "../../ledger/archive/records.js";
 import type { LedgerState } from "../../ledger/state.js";
@@ -54,7 +55,7 @@ export async function begin(
   const opinions = standingOpinions(submission, sameTry);
   const same = state.reviewBy("change", plan.change);
   const stands =
-    same?.rules === newestRules().version &&
+    same?.rules === RULES_VERSION &&
     same.landed === null &&
     (reverts === undefined || same.reverts !== undefined) &&
     !bringsGate(harness, same, opinions.audits, transaction.now) &&

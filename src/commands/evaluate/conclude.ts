@@ -2,6 +2,7 @@
 
 import { idOf, type SubjectRecord } from "../../domain/entry.js";
 import { holdoutPaths } from "../../domain/harness.js";
+import { RULES_VERSION } from "../../domain/rules.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import { packReport } from "../../ledger/archive/records.js";
 import { sumUsage } from "../../measure/budget.js";
@@ -44,9 +45,9 @@ export async function conclude(
   if (nextTrials(situation).length > 0) return { situation };
   const ruling = decide(situation);
   const { verdict, reason, gates, luck } = ruling;
-  const { facts, rules } = situation;
+  const { facts } = situation;
   for (const sample of store.all) sample.record(transaction);
-  const isUpgrade = earlier !== undefined && earlier.rules < rules.version && !situation.reverts;
+  const isUpgrade = earlier !== undefined && earlier.rules < RULES_VERSION && !situation.reverts;
   if (isUpgrade && survives(earlier, ruling, now)) {
     closeRun(transaction, submission, journals);
     return { result: resubmit(transaction, submission, earlier) };
@@ -64,7 +65,7 @@ export async function conclude(
     proposer,
     lock: state.lock?.digest ?? plan.lock,
     harness_version: project.lock.lock.version,
-    rules: rules.version,
+    rules: RULES_VERSION,
     verdict,
     reason,
     try: plan.try,

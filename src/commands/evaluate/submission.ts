@@ -1,11 +1,11 @@
 import type { Loaded } from "../../domain/loaded.js";
-import { newestRules } from "../../domain/rules.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import { historyFor } from "../../measure/archived-trials.js";
 import type { RunOptions } from "../../measure/options.js";
 import type { TrialStore } from "../../measure/store.js";
 import type { TrialRunner } from "../../measure/trial-runner.js";
 import { abandonedRuns, isGuarded } from "../../policy/retries/guard.js";
+import { DECIDING } from "../../policy/rules.js";
 import type { Facts, Situation } from "../../policy/situation.js";
 import type { Plan } from "../../subjects/plan.js";
 import type { Project } from "../project/project.js";
@@ -48,7 +48,7 @@ export function situationOf(
     return [subject, count] as const;
   });
   return {
-    rules: newestRules(),
+    rules: DECIDING,
     harness,
     facts: { ...facts, abandoned: Object.fromEntries(abandoned.filter(([, count]) => count > 0)) },
     history: historyFor(transaction, archive.evidence, facts, plan),

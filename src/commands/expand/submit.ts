@@ -3,7 +3,7 @@
 import { idOf } from "../../domain/entry.js";
 import { holdoutPaths, inHarness, LOCK_FILE } from "../../domain/harness.js";
 import { bodyDigest } from "../../domain/lock.js";
-import { newestRules } from "../../domain/rules.js";
+import { RULES_VERSION } from "../../domain/rules.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import { packFiles, packReport } from "../../ledger/archive/records.js";
 import { NO_USAGE } from "../../measure/budget.js";
@@ -43,13 +43,11 @@ export async function submitDraft(draft: Draft, options: SubmitOptions): Promise
   const changes = await Promise.all(
     (await base.diff(next.snapshot)).map((change) => withContent(change, base.objects)),
   );
-  const rules = newestRules();
   const ruling = assessExpansion(
     request.type === "amendment",
     conflicts,
     { harness, lock: lock.lock },
     next.built,
-    rules,
   );
   if (ruling.problems.length === 0 && ruling.differences.length === 0)
     throw refuseRequest(draft, "the request changes nothing: the harness is already as it asks.");
@@ -90,7 +88,7 @@ export async function submitDraft(draft: Draft, options: SubmitOptions): Promise
       proposer: options.proposer,
       lock: lock.digest,
       harness_version: lock.lock.version,
-      rules: rules.version,
+      rules: RULES_VERSION,
       verdict: ruling.verdict,
       reason: ruling.reason,
       try: key,

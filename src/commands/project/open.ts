@@ -15,6 +15,7 @@ import { frozenSettings } from "./harness.js";
 import { checkPin } from "./lineage.js";
 import { Notifier } from "./notify.js";
 import { cwdOf, type Project } from "./project.js";
+import { foldRulesFor, upgrade } from "./releases.js";
 
 /** Opens the project for as long as `work` runs. harness.yaml must be the one that was frozen. */
 export function withProject<T>(
@@ -89,6 +90,8 @@ export async function openArchive(
     remote,
     recorderKey: recorderKey ? resolve(cwdOf(options), recorderKey) : undefined,
     clock: Date.now,
+    upgrade,
+    foldRulesFor,
     signal: options.signal,
     watch,
     onNotice,

@@ -17,7 +17,8 @@ import { attempt, createOnce, syncFolder } from "../../platform/files.js";
 import { isHeld, type Waiting, withMutex } from "../../platform/mutex.js";
 import { sign, verifySignature } from "../../platform/signing.js";
 import { VERSION } from "../../version.js";
-import { archiveTime, nextEntry } from "../chain.js";
+import type { ParseEntry, Upgrade } from "../chain.js";
+import { archiveTime, nextEntry, parseEntry } from "../chain.js";
 import { foldEntry } from "../fold.js";
 import { LedgerState, type Refusal } from "../state.js";
 import { EvidenceStore, prunedBy } from "./evidence.js";
@@ -55,6 +56,9 @@ export interface ArchiveOptions extends Waiting {
   remote?: SharedArchive | undefined;
   recorderKey?: string | undefined;
   clock: () => number;
+  /** How to read and fold the entries of every release. */
+  upgrade: Upgrade;
+  foldRulesFor: LedgerState["rulesFor"];
   /** Told whenever the log is mended. */
   onNotice?: ((text: string) => void) | undefined;
   /** Called as a transaction begins. What it returns is called last, and may still append. */
@@ -81,6 +85,8 @@ export class Archive {
       this.sealingKey(),
     );
   }
+
+  readonly parse: ParseEntry = (line) => parseEntry(line, this.options.upgrade);
 
   get isShared(): boolean {
     return this.options.remote !== undefined;
@@ -221,14 +227,15 @@ export class Archive {
     if (marker?.version === VERSION && marker.log === fingerprint(this.log)) {
       try {
         const index = new StateIndex(this.local, marker.shards);
-        return await work(new LedgerState(index), index);
+        return await work(new LedgerState(this.options.foldRulesFor, index), index);
       } catch (error) {
         if (!(error instanceof StaleIndex)) throw error;
       }
     }
     const index = new StateIndex(this.local);
-    const state = new LedgerState(index);
+    const state = new LedgerState(this.options.foldRulesFor, index);
     const last = refold(state, {
+      parse: this.parse,
       log: this.log,
       reported: marker?.last,
       markerFile: join(this.local, "head.json"),

@@ -8,7 +8,8 @@ import { git } from "../../platform/git/git.js";
 import type { Repository } from "../../platform/git/repository.js";
 import { Snapshot } from "../../platform/git/snapshot.js";
 import { MIB } from "../../platform/limits.js";
-import { type Head, linkProblem, parseEntry } from "../chain.js";
+import type { ParseEntry } from "../chain.js";
+import { type Head, linkProblem } from "../chain.js";
 import { startsWith } from "./log.js";
 
 export interface BranchCommit {
@@ -39,7 +40,11 @@ const MOVED = Buffer.from(
 );
 
 /** The whole archive, oldest batch first. */
-export async function* readBranch(repository: Repository, tip: string): AsyncGenerator<Batch> {
+export async function* readBranch(
+  repository: Repository,
+  tip: string,
+  parse: ParseEntry,
+): AsyncGenerator<Batch> {
   const listed = await git(repository.root, ["rev-list", "--first-parent", "--reverse", tip, "--"]);
   const commits = listed.split("\n");
   let start = 0;
@@ -47,7 +52,7 @@ export async function* readBranch(repository: Repository, tip: string): AsyncGen
     if (await holdsBatch(snapshot)) break;
     start += 1;
   }
-  yield* readCommits(repository, commits.slice(Math.max(start - 1, 0)), null, EMPTY);
+  yield* readCommits(repository, commits.slice(Math.max(start - 1, 0)), null, EMPTY, parse);
 }
 
 /**
@@ -59,8 +64,9 @@ export async function readBranchSince(
   tip: string,
   seen: BranchCommit,
   last: string,
+  parse: ParseEntry,
 ): Promise<Batch[] | undefined> {
-  const head = parseEntry(last);
+  const head = parse(last);
   if (typeof head === "string" || String(await lastLineOf(seen)) !== `${last}\n`) return undefined;
   if (tip === seen.commit) return [];
   const range = ["--first-parent", "--reverse", "--parents", `${seen.commit}..${tip}`, "--"];
@@ -69,7 +75,8 @@ export async function readBranchSince(
   if (rows[0]?.[1] !== seen.commit || !(await holdsBatch(seen.snapshot))) return undefined;
   const [commits, known] = [rows.map(([commit = ""]) => commit), await linesOf(seen.snapshot)];
   const batches: Batch[] = [];
-  for await (const batch of readCommits(repository, commits, head, known)) batches.push(batch);
+  for await (const batch of readCommits(repository, commits, head, known, parse))
+    batches.push(batch);
   return batches;
 }
 
@@ -99,11 +106,15 @@ export async function commitBatch(
 }
 
 /** The entries in some lines, if each follows the one before. Otherwise, what is wrong. */
-export function parseLines(lines: Buffer, start: Head | null): LedgerEntry[] | string {
+export function parseLines(
+  lines: Buffer,
+  start: Head | null,
+  parse: ParseEntry,
+): LedgerEntry[] | string {
   const entries: LedgerEntry[] = [];
   for (let at = 0, head = start; at < lines.length; ) {
     const end = lines.indexOf("\n", at);
-    const entry = end === -1 ? "is cut short" : parseEntry(lines.toString("utf8", at, end));
+    const entry = end === -1 ? "is cut short" : parse(lines.toString("utf8", at, end));
     const problem = typeof entry === "string" ? entry : linkProblem(head, entry);
     if (typeof entry === "string" || problem !== null)
       return `line ${(head?.seq ?? 0) + 1} of its log ${problem}`;
@@ -128,6 +139,7 @@ async function* readCommits(
   commits: readonly string[],
   start: Head | null,
   startLines: Buffer,
+  parse: ParseEntry,
 ): AsyncGenerator<Batch> {
   let [head, known] = [start, startLines];
   let problem: string | null = null;
@@ -136,7 +148,9 @@ async function* readCommits(
     const isContinued = startsWith(held, known);
     const lines = isContinued ? held.subarray(known.length) : held;
     const entries =
-      isContinued || lines.length > 0 ? parseLines(lines, head) : "its newest commit holds no log";
+      isContinued || lines.length > 0
+        ? parseLines(lines, head, parse)
+        : "its newest commit holds no log";
     problem = typeof entries === "string" ? entries : null;
     if (typeof entries === "string") continue;
     [head, known] = [entries.at(-1) ?? head, held];

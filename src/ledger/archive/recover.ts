@@ -7,13 +7,15 @@ import { idOf } from "../../domain/entry.js";
 import { HarnessError } from "../../errors.js";
 import { parseJson } from "../../platform/json.js";
 import { verifySignature } from "../../platform/signing.js";
-import { linkProblem, parseEntry } from "../chain.js";
+import type { ParseEntry } from "../chain.js";
+import { linkProblem } from "../chain.js";
 import { foldEntry } from "../fold.js";
 import type { LedgerState } from "../state.js";
 import { appendDurably, readLines } from "./log.js";
 
 export interface Recovery {
   log: string;
+  parse: ParseEntry;
   /** The newest line that this machine is known to have reported. */
   reported: string | undefined;
   markerFile: string;
@@ -25,13 +27,13 @@ export interface Recovery {
 /** Folds the log into `state`, and returns its last line. */
 export function refold(
   state: LedgerState,
-  { log, reported, markerFile, mayWrite, onRepair }: Recovery,
+  { log, parse, reported, markerFile, mayWrite, onRepair }: Recovery,
 ): string {
-  const known = parseEntry(reported ?? "");
+  const known = parse(reported ?? "");
   let last = "";
   let torn: number | undefined;
   for (const { text, number, offset, isWhole } of readLines(log)) {
-    const entry = parseEntry(text);
+    const entry = parse(text);
     if (!isWhole && mayWrite) {
       if (typeof entry === "string") truncateSync(log, offset);
       else appendDurably(log, "\n");

@@ -103,7 +103,7 @@ export class Remote {
   private async pullNew(archive: Archive, seen: BranchCommit | null): Promise<boolean> {
     const [{ tip }, last] = [this, archive.intactEnd];
     if (tip === null || seen === null || last === undefined) return false;
-    const batches = await readBranchSince(this.repository, tip.commit, seen, last);
+    const batches = await readBranchSince(this.repository, tip.commit, seen, last, archive.parse);
     if (batches === undefined) return false;
     if (tip.commit === seen.commit) return true;
     for (const { evidence } of batches) await this.copyEvidence(archive, evidence);
@@ -115,7 +115,9 @@ export class Remote {
   private async pullAll(archive: Archive, seen: BranchCommit | null): Promise<void> {
     const { tip } = this;
     const batches: (Omit<Batch, "entries"> & { pruned: string[] })[] = [];
-    for await (const { entries, ...batch } of tip ? readBranch(this.repository, tip.commit) : [])
+    for await (const { entries, ...batch } of tip
+      ? readBranch(this.repository, tip.commit, archive.parse)
+      : [])
       batches.push({ ...batch, pruned: prunedBy(entries) });
     const [theirs, ours] = [Buffer.concat(batches.map(({ lines }) => lines)), readLog(archive)];
     // Each line names the one before by its digest, so the last that was seen stands for them all.
@@ -139,7 +141,7 @@ export class Remote {
     if (!startsWith(ours, theirs)) throw this.unrelated(archive);
     this.unsharedFrom = theirs.length;
     // A torn last line is mended by the next transaction, and goes up with that.
-    if (typeof parseLines(ours, null) === "string") return;
+    if (typeof parseLines(ours, null, archive.parse) === "string") return;
     try {
       await this.push(archive, "", []);
     } catch (error) {

@@ -1,15 +1,112 @@
 // Rules 2. Each step is named, so that one which is added to today's rules does not appear here.
 // Before a step changes, it is copied into this folder as it is.
 
+import type { Harness } from "../../domain/harness.js";
+import { isUnderCurrentLock, openReview } from "../../ledger/fold-review.js";
 import { readTrial, runKind } from "../../measure/checks/grade.js";
 import { prejudge, readJudgement } from "../../measure/checks/judgement.js";
+import {
+  failedTests,
+  frozenFiles,
+  isHeldOnNoise,
+  missedMinimums,
+  remember,
+} from "../../policy/decide.js";
+import {
+  reverted,
+  unexcused,
+  unknowns,
+  unreadVotes,
+  unsureScores,
+  unsureTests,
+  unvouchedFiles,
+  vetoes,
+  withoutAPass,
+} from "../../policy/doubts.js";
+import {
+  disclosures,
+  lostQuorums,
+  loweredGates,
+  loweredSuccessors,
+  loweredSuites,
+  unbindings,
+} from "../../policy/expansion/assess.js";
+import { testGate } from "../../policy/gates/conditions.js";
+import { nextTrials } from "../../policy/next-trials.js";
+import {
+  afterAcceptance,
+  afterEvaluation,
+  afterFailedTry,
+  afterLanding,
+} from "../../policy/retries/record.js";
+import { testStatus } from "../../policy/test-status.js";
 import type { Rules } from "../rules.js";
 
 export const RULES_2: Rules = {
+  readHarness,
+  readHistory: (history) => history,
   grading: { readTrial, runKind, prejudge, readJudgement },
+  deciding: {
+    nextTrials,
+    testStatus,
+    rejections: [
+      { reason: "Proposal modifies the frozen harness", findProblems: frozenFiles },
+      { reason: "Regression test failed", findProblems: failedTests },
+      { reason: "Benchmark below minimum threshold", findProblems: missedMinimums },
+    ],
+    testGate,
+    doubts: [
+      reverted,
+      unvouchedFiles,
+      unknowns,
+      unexcused,
+      unsureTests,
+      unsureScores,
+      withoutAPass,
+      unreadVotes,
+      vetoes,
+    ],
+    acceptReason: () => "All checks passed",
+    isHeldOnNoise,
+    remember,
+  },
+  expanding: {
+    refusals: [
+      loweredSuites,
+      loweredSuccessors,
+      loweredGates,
+      unbindings,
+      disclosures,
+      lostQuorums,
+    ],
+    needsQuorum: (differences) => differences.some(({ loosens }) => loosens),
+  },
+  folding: {
+    openReview,
+    counts: isUnderCurrentLock,
+    afterEvaluation,
+    afterFailedTry,
+    afterAcceptance,
+    afterLanding,
+  },
   history: {
     needsAccept: ({ zone, why }) => zone === "governed" || why !== undefined,
     isShown: () => true,
     spendsApprovals: true,
   },
 };
+
+/** Unless the harness said otherwise, a case got one attempt, and calls had no limit. */
+function readHarness(harness: Harness): Harness {
+  const { settings } = harness;
+  const targets = harness.targets.map((target, at) =>
+    (settings.targets[at]?.attempts ?? settings.attempts) === undefined
+      ? { ...target, attempts: 1, maxAttempts: 1 }
+      : target,
+  );
+  return {
+    ...harness,
+    targets,
+    settings: { ...settings, max_calls: settings.max_calls ?? Infinity },
+  };
+}

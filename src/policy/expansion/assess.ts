@@ -6,7 +6,6 @@ import { EXPANSION_GATE, type Gate, type GateTerms } from "../../domain/gate.js"
 import type { Harness } from "../../domain/harness.js";
 import { asAmended, copyPath, inHarness, suitePaths } from "../../domain/harness.js";
 import { onlyAdds } from "../../domain/lock.js";
-import type { ExpandingRules } from "../../domain/rules.js";
 import {
   type Case,
   type Criterion,
@@ -26,23 +25,37 @@ export interface ExpansionRuling extends Pick<Assessment, "verdict" | "reason" |
   differences: Difference[];
 }
 
+/** Says why `next` may not follow `current`. Empty if it may. */
+type Refusal = (current: Version, next: Version) => string[];
+
+export interface ExpandingRules {
+  /** The first problem that they find gives the reason. */
+  refusals: readonly Refusal[];
+  /** Whether a request that is no amendment needs an amendment's quorum all the same. */
+  needsQuorum(differences: readonly Difference[]): boolean;
+}
+
+export const EXPANDING: ExpandingRules = {
+  refusals: [loweredSuites, loweredSuccessors, loweredGates, unbindings, disclosures, lostQuorums],
+  needsQuorum: (differences) => differences.some(({ loosens }) => loosens),
+};
+
 /** `next` is null when the request conflicts so badly that no harness can be made of it. */
 export function assessExpansion(
   isAmendment: boolean,
   conflicts: readonly string[],
   current: Version,
   next: Version | null,
-  rules: ExpandingRules,
+  rules: ExpandingRules = EXPANDING,
 ): ExpansionRuling {
-  const found = next === null ? [] : refusals(current, next, rules);
+  const found = next === null ? [] : rules.refusals.flatMap((find) => find(current, next));
   const problems = [...conflicts, ...found.filter((problem) => !conflicts.includes(problem))];
   if (problems.length === 0 && next && !isAmendment && !onlyAdds(current.lock, next.lock))
     problems.push("it changes a frozen file or a setting, which only an amendment may do");
   const differences = next === null ? [] : describeVersion(current, next);
   const reason = `Expansion refused: ${problems[0]}`;
   if (problems.length > 0) return { verdict: "REJECT", reason, problems, gates: [], differences };
-  const needsQuorum =
-    isAmendment || (rules.looseningNeedsQuorum && differences.some(({ loosens }) => loosens));
+  const needsQuorum = isAmendment || rules.needsQuorum(differences);
   const gate = {
     ...EXPANSION_GATE,
     approvers: needsQuorum ? current.lock.amendment_quorum : EXPANSION_GATE.approvers,
@@ -56,11 +69,8 @@ export function assessExpansion(
   };
 }
 
-function refusals(current: Version, next: Version, rules: ExpandingRules): string[] {
-  const { harness } = next;
+export function lostQuorums(current: Version, { harness }: Version): string[] {
   return [
-    ...findLowerings(current.harness, harness, rules),
-    ...disclosures(current, next),
     ...unreachableQuorums(harness).map(({ message }) => message.replace(/\. .*/, "")),
     ...(harness.settings.approvers.length === 0 && current.lock.approvers.length > 0
       ? ["it leaves the harness with no approver"]
@@ -93,7 +103,7 @@ function openPaths({ suites, scripts, settings, dir }: Harness): Set<string> {
 }
 
 /** An open suite made of a holdout's files, under whatever name, would print its cases. */
-function disclosures(current: Version, { harness, lock }: Version): string[] {
+export function disclosures(current: Version, { harness, lock }: Version): string[] {
   const added = [...harness.suites.values()].filter(
     ({ id, holdout }) => !holdout && !current.harness.suites.has(id),
   );
@@ -111,29 +121,32 @@ function disclosures(current: Version, { harness, lock }: Version): string[] {
     .map(({ id }) => `it reveals the holdout suite ${id}`);
 }
 
-/** Why `next` is a lower standard than `current`. Empty if it is not. */
-function findLowerings(current: Harness, next: Harness, rules: ExpandingRules): string[] {
-  const asked = (suite: Suite): Suite => asAmended(suite, next.settings);
-  const kept = [...current.suites.values()].flatMap((suite) => {
+export function loweredSuites({ harness: current }: Version, { harness: next }: Version): string[] {
+  return [...current.suites.values()].flatMap((suite) => {
     const now = next.suites.get(suite.id);
-    return now === undefined
-      ? [`it removes the suite ${suite.id}`]
-      : suiteLowerings(asked(suite), now);
+    if (now === undefined) return `it removes the suite ${suite.id}`;
+    return suiteLowerings(asAmended(suite, next.settings), now);
   });
-  const successors = [...next.suites.values()].flatMap((suite) => {
-    const older = current.suites.has(suite.id)
-      ? undefined
-      : current.suites.get(suite.supersedes ?? "");
-    if (older === undefined) return [];
-    return suiteLowerings(rules.replacesRetiredCases ? asked(older) : older, suite);
+}
+
+export function loweredSuccessors(
+  { harness: current }: Version,
+  { harness: next }: Version,
+): string[] {
+  return [...next.suites.values()].flatMap((suite) => {
+    const older = current.suites.get(suite.supersedes ?? "");
+    if (older === undefined || current.suites.has(suite.id)) return [];
+    return suiteLowerings(asAmended(older, next.settings), suite);
   });
-  const gates = current.gates.flatMap((gate) =>
+}
+
+export function loweredGates({ harness: current }: Version, { harness: next }: Version): string[] {
+  return current.gates.flatMap((gate) =>
     gateLowerings(
       gate,
       next.gates.find(({ id }) => id === gate.id),
     ),
   );
-  return [...kept, ...successors, ...gates, ...unbindings(current, next)];
 }
 
 /** What `newer` asks less of than `older`. */
@@ -191,7 +204,7 @@ function gateLowerings(older: Gate, newer: Gate | undefined): string[] {
   return ways.flatMap((way) => (way ? [`it weakens the gate ${older.id}: ${way}`] : []));
 }
 
-function unbindings(current: Harness, next: Harness): string[] {
+export function unbindings({ harness: current }: Version, { harness: next }: Version): string[] {
   return current.targets.flatMap(({ name, suites }) => {
     const bound =
       next.targets.find((target) => target.name === name)?.suites.map(({ id }) => id) ?? [];

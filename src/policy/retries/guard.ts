@@ -3,7 +3,6 @@
 import type { GateEvidence } from "../../domain/gate.js";
 import { type Harness, isAdaptive, type Target } from "../../domain/harness.js";
 import type { Results } from "../../domain/result.js";
-import type { DecidingRules } from "../../domain/rules.js";
 import type { Case, Suite } from "../../domain/suite.js";
 import type { SubjectResults } from "../../domain/trial.js";
 import { figure, plural } from "../../platform/words.js";
@@ -25,7 +24,6 @@ const INNOCENT_INTERRUPTIONS = 3;
 
 export interface Guard {
   harness: Harness;
-  rules: DecidingRules;
   history: History;
   /** By subject, how many runs were started and left unfinished. */
   abandoned: Readonly<Record<string, number>>;
@@ -56,14 +54,13 @@ export function countFailedTries(guard: Guard, { target, subject }: Subject): nu
 
 /** Says which of a subject's regression tests need their confirming attempts. */
 export function confirmationsFor(
-  { harness, rules, history, abandoned }: Guard,
+  { harness, history, abandoned }: Guard,
   { target, subject }: Subject,
 ): (suite: Suite, testCase: Case) => boolean {
   if (!isGuarded(harness, target)) return () => false;
   const { tries, interruptions } = history.recordOf(subject);
   const counts = (each: FailedTry): boolean =>
-    (!each.cleared && !isAdaptive(target)) ||
-    (rules.remembersFailedTests && isRecent(each, history.now));
+    (!each.cleared && !isAdaptive(target)) || isRecent(each, history.now);
   const failed = new Set(tries.filter(counts).flatMap((each) => each.failed));
   if (!isAdaptive(target))
     return (suite, { id }) => suite.kind === "regression" && failed.has(keyOf(suite, id));

@@ -1,5 +1,3 @@
-// What the archive remembers about one subject, and how each outcome changes that.
-import type { DecidingRules } from "../../domain/rules.js";
 import type { SideName } from "../../domain/trial.js";
 
 export const MEMORY_MS = 30 * 86_400_000;
@@ -146,30 +144,22 @@ export function afterFailedTry(
   record: TrackRecord,
   subjects: readonly TriedSubject[],
   time: string,
-  rules: DecidingRules,
 ): TrackRecord {
-  const groups = rules.countsTriesOnce ? [subjects] : subjects.map((subject) => [subject]);
-  const tries = groups.map((group, at) =>
-    failedTry(group, (record.tries.at(-1)?.number ?? 0) + at + 1, time),
-  );
+  const latest = failedTry(subjects, (record.tries.at(-1)?.number ?? 0) + 1, time);
   // Results that were stored for the same content are no new sample, so they are no new try.
-  const [latest] = tries as [FailedTry];
-  const same = record.tries.find(
-    ({ sample }) => rules.countsTriesOnce && sample !== null && sample === latest.sample,
-  );
+  const same = record.tries.find(({ sample }) => sample !== null && sample === latest.sample);
   latest.failed = [...new Set([...(same?.failed ?? []), ...latest.failed])];
   latest.missed = { ...same?.missed, ...latest.missed };
   const kept = record.tries.filter(
     (each) => each !== same && (!each.cleared || isRecent(each, Date.parse(time))),
   );
-  return { ...record, tries: [...kept, ...tries] };
+  return { ...record, tries: [...kept, latest] };
 }
 
 export function afterAcceptance(
   record: TrackRecord,
   subjects: readonly TriedSubject[],
   review: { id: string; byPerson: boolean; wasDoubted: boolean },
-  rules: DecidingRules,
 ): TrackRecord {
   const next = { ...record };
   // Whoever approved at the evidence gate was shown each test that only earlier bases passed.
@@ -195,9 +185,7 @@ export function afterAcceptance(
   };
   const { lastTry, journals, interruptions, vetoed } = clearance;
   if (lastTry + journals.length + interruptions === 0 && vetoed === null) return next;
-  return rules.clearsOnLanding
-    ? { ...next, accepted: [...next.accepted, clearance].slice(-ACCEPTS_KEPT) }
-    : cleared(next, clearance);
+  return { ...next, accepted: [...next.accepted, clearance].slice(-ACCEPTS_KEPT) };
 }
 
 /** Clears what stood against the subject when the change was accepted, and nothing since. */
@@ -222,7 +210,11 @@ function cleared(record: TrackRecord, clearance: Clearance): TrackRecord {
   };
 }
 
-function failedTry(subjects: readonly TriedSubject[], number: number, time: string): FailedTry {
+export function failedTry(
+  subjects: readonly TriedSubject[],
+  number: number,
+  time: string,
+): FailedTry {
   const tried = subjects.flatMap(({ candidate }) => candidate ?? []);
   const missed = subjects.flatMap(({ missed: metrics, scores }) =>
     Object.entries(levelsOf(scores, "candidate")).filter(([metric]) => metrics.includes(metric)),

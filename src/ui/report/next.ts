@@ -2,8 +2,8 @@
 
 import { type CaseRow, isMiss } from "../../commands/review/cases.js";
 import { shellWord } from "../../platform/escape.js";
-import { REASONS } from "../../policy/decide.js";
 import { type EvaluationResult, suitesOf } from "../../policy/evaluation.js";
+import { MODIFIES_HARNESS } from "../../policy/rules.js";
 import type { Command } from "./view.js";
 
 type Stage =
@@ -35,7 +35,7 @@ export function findStage(result: EvaluationResult): Stage {
   if (result.timed_out) return "timed-out";
   if (decisions.some(({ decision }) => decision === "reject")) return "vetoed";
   if (result.type === "expansion") return "request-refused";
-  return result.reason === REASONS.frozen ? "touches-harness" : "failed";
+  return result.reason === MODIFIES_HARNESS ? "touches-harness" : "failed";
 }
 
 /** `flags` are those that every command needs. With `isFull`, the reader has the diff already. */

@@ -1,8 +1,8 @@
 import { describe, expect, it } from "vitest";
 import { parse } from "yaml";
 import { parseSetting } from "../../../src/commands/expand/amend.js";
+import { rulesFor } from "../../../src/commands/project/releases.js";
 import { buildLock } from "../../../src/domain/lock.js";
-import { rulesOf } from "../../../src/domain/rules.js";
 import { editSettings, editTo } from "../../../src/harness/edit.js";
 import { settingsSchema } from "../../../src/harness/settings-schema.js";
 import { describeSettings } from "../../../src/policy/expansion/amendments.js";
@@ -102,7 +102,8 @@ it.each([
   };
   const [current, next] = [await versionOf(before), await versionOf(after)];
   const quorums = [1, 2].map(
-    (rules) => assessExpansion(false, [], current, next, rulesOf({ rules })).gates[0]?.approvers,
+    (rules) =>
+      assessExpansion(false, [], current, next, rulesFor(rules).expanding).gates[0]?.approvers,
   );
   expect(quorums).toEqual([1, 2]);
 });

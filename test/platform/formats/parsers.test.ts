@@ -1,4 +1,5 @@
 // Each parser gives back what was written, and meets anything else with a refusal, never a crash.
+
 import { execFileSync } from "node:child_process";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
@@ -12,6 +13,7 @@ import { parseResults } from "../../../src/harness/import/results.js";
 import { parseCaseRows } from "../../../src/harness/parse-suite.js";
 import { taskSchema } from "../../../src/harness/suite-schema.js";
 import { parseEntry } from "../../../src/ledger/chain.js";
+import { upgrade } from "../../../src/legacy/index.js";
 import { finalObject } from "../../../src/measure/checks/judgement.js";
 import { CHECK_KINDS } from "../../../src/measure/checks/kinds.js";
 import { shellWord } from "../../../src/platform/escape.js";
@@ -60,7 +62,7 @@ describe("given noise", () => {
         [
           parsePublicKey,
           readLock,
-          parseEntry,
+          (line: string) => parseEntry(line, upgrade),
           parseStatement,
           parseDuration,
           (text) => verifySignature("m", text),

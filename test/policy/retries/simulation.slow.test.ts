@@ -2,12 +2,13 @@
 
 import { describe, expect, it } from "vitest";
 import { seededRandom } from "../../../perf/random.mjs";
+import { foldRulesFor } from "../../../src/commands/project/releases.js";
 import { openReview } from "../../../src/ledger/fold-review.js";
 import { LedgerState } from "../../../src/ledger/state.js";
 import { sha256 } from "../../../src/platform/digest.js";
 import { decide } from "../../../src/policy/decide.js";
 import { NO_HISTORY } from "../../../src/policy/retries/guard.js";
-import { plainSituation } from "../../../src/policy/situation.js";
+import { plainSituation } from "../../../src/policy/rules.js";
 import { benchmark } from "../../support/harness.js";
 import { EVALUATION, harnessOf, resultsOf } from "../../support/memory.js";
 import { wantOk } from "../../support/stories.js";
@@ -24,7 +25,7 @@ async function simulate(cases: number, trueScores: number[], retries = "guarded"
   );
   const random = seededRandom(cases);
   return Array.from({ length: runsFor(cases) }, () => {
-    const [state, archived, subject] = [new LedgerState(), new Map(), "prompts/a.md"];
+    const [state, archived, subject] = [new LedgerState(foldRulesFor), new Map(), "prompts/a.md"];
     return trueScores.findIndex((chance, seq) => {
       const candidate = resultsOf({
         quality: Array.from({ length: cases }, () =>
