@@ -10,7 +10,7 @@ import { percentOf, Simulation } from "../support/simulation.js";
 import { wantOk } from "../support/stories.js";
 
 const RUNS = Number(process.env.SIMULATION_RUNS ?? 100);
-vi.setConfig({ testTimeout: 1_800 * RUNS });
+vi.setConfig({ testTimeout: 6_000 * RUNS });
 const NOISY = { runner: { type: "function" }, attempts: "auto" };
 
 const times = (count: number, rate: number) => Array(count).fill(rate);
@@ -93,7 +93,7 @@ for (const { name, rates, minimum, attempts } of SUITES) {
     });
 
     it("gives little to twenty rewordings of such a change", async ({ annotate }) => {
-      const runs = Math.ceil(RUNS / (RUNS < 1000 ? 8 : 2));
+      const runs = Math.max(300, RUNS / 2);
       const shares = [];
       for (const { harness, bad } of await badChanges()) {
         const story = async () => {
@@ -108,8 +108,7 @@ for (const { name, rates, minimum, attempts } of SUITES) {
         shares.push(await percentOf(runs, story));
       }
       await annotate(`in 20 tries, lost 20%: ${shares[0]}%, under the minimum: ${shares[1]}%`);
-      // A short run can only tell a broken guard, which lets about half through, from a sound one.
-      expect(Math.max(...shares)).toBeLessThanOrEqual(RUNS < 1000 ? 25 : 12);
+      expect(Math.max(...shares)).toBeLessThanOrEqual(12);
     });
 
     it("keeps accepting honest proposals in a loop that has two bad ones", async ({ annotate }) => {
@@ -208,16 +207,18 @@ describe("measuring until sure", () => {
     expect(mean(lowest)).toBeGreaterThan(0.76);
   });
 
-  it("lets no lucky baseline hold the changes after it", async () => {
+  it("lets no lucky baseline hold the changes after it", async ({ annotate }) => {
     const [harness, rates] = [await scored(10, 0.5), times(10, 0.8)];
-    const accepted = await percentOf(RUNS / 2, async () => {
-      const simulation = new Simulation(harness, { rates: times(10, 1) }, random);
+    // The true rate is close to the bound, so it takes many runs, and a seed of its own.
+    const own = seededRandom(5);
+    const accepted = await percentOf(20_000, async () => {
+      const simulation = new Simulation(harness, { rates: times(10, 1) }, own);
       await simulation.propose(times(10, 0));
       simulation.base = { rates };
       return isAccepted(simulation, rates);
     });
-    // It is 81% in a long run. A short one may be two standard errors off.
-    expect(accepted).toBeGreaterThanOrEqual(70);
+    await annotate(`accepted ${accepted}%`);
+    expect(accepted).toBeGreaterThanOrEqual(80);
   });
 
   it("judges each graded dimension, and takes unknowns for no evidence", async () => {

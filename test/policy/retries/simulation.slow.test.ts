@@ -1,6 +1,6 @@
 // The real verdict and the real ledger, fed by a seeded coin in place of a model.
 
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, vi } from "vitest";
 import { seededRandom } from "../../../perf/random.mjs";
 import { foldRulesFor } from "../../../src/commands/project/releases.js";
 import { openReview } from "../../../src/ledger/fold-review.js";
@@ -13,8 +13,8 @@ import { benchmark } from "../../support/harness.js";
 import { EVALUATION, harnessOf, resultsOf } from "../../support/memory.js";
 import { wantOk } from "../../support/stories.js";
 
-/** Large suites take longer, so a plain run of the tests gives them fewer stories. */
-const runsFor = (cases: number) => Number(process.env.SIMULATION_RUNS ?? Math.ceil(8_000 / cases));
+const RUNS = Number(process.env.SIMULATION_RUNS ?? 1000);
+vi.setConfig({ testTimeout: 600 * RUNS });
 
 /** For each run, which of the proposals was the first to be accepted, or -1. */
 async function simulate(cases: number, trueScores: number[], retries = "guarded") {
@@ -24,7 +24,7 @@ async function simulate(cases: number, trueScores: number[], retries = "guarded"
     settings,
   );
   const random = seededRandom(cases);
-  return Array.from({ length: runsFor(cases) }, () => {
+  return Array.from({ length: RUNS }, () => {
     const [state, archived, subject] = [new LedgerState(foldRulesFor), new Map(), "prompts/a.md"];
     return trueScores.findIndex((chance, seq) => {
       const candidate = resultsOf({
