@@ -4,11 +4,10 @@ import { posix } from "node:path";
 import type { GateEvidence } from "../../domain/gate.js";
 import { type Harness, isTested } from "../../domain/harness.js";
 import { isInstant } from "../../domain/settings.js";
-import type { Check, Suite } from "../../domain/suite.js";
-import { canonicalJson, sha256 } from "../../platform/digest.js";
+import type { Check } from "../../domain/suite.js";
+import { sha256 } from "../../platform/digest.js";
 import { isText } from "../../platform/formats/decode.js";
 import { parseFrontMatter } from "../../platform/formats/front-matter.js";
-import type { FileChange } from "../../platform/git/change.js";
 import { modeNote, statusOf, textOf } from "../../platform/git/diff.js";
 import { someOf, unique } from "../../platform/words.js";
 import { isScript } from "../../subjects/agent-files/commands.js";
@@ -18,7 +17,7 @@ import { isFrozen, type PlacedChange } from "../../subjects/placed.js";
 import type { Facts } from "../situation.js";
 import { copiedText } from "./copied.js";
 import { argumentChanges, interfaceChanges } from "./interface.js";
-import { invisibleText, onlyRelabels, powerChanges, riskyChanges } from "./risk.js";
+import { onlyRelabels, riskyChanges } from "./risk.js";
 
 type Inspection = Pick<
   Facts,
@@ -144,15 +143,7 @@ function risks(harness: Harness, change: PlacedChange): GateEvidence[] {
   const isRelabelled =
     texts !== undefined && agentFileKind(path) === "a plugin manifest" && onlyRelabels(...texts);
   const found = power === undefined || isRelabelled ? core : [...core, { text: power, path }];
-  if (texts === undefined) return found;
-  const all = [
-    ...found,
-    ...riskyChanges(path, ...texts),
-    ...powerChanges(path, ...texts),
-    ...invisibleText(path, ...texts),
-  ];
-  // Both searches for invisible text may find the same line.
-  return [...new Map(all.map((each) => [canonicalJson(each), each])).values()];
+  return texts === undefined ? found : [...found, ...riskyChanges(path, ...texts)];
 }
 
 function doubts(
@@ -182,15 +173,9 @@ function doubts(
   ];
 }
 
-// A subject that is moved out of its target sheds its tests.
-
-interface Placed extends FileChange {
-  subjectOf?: readonly { suites: readonly Suite[] }[] | undefined;
-}
-
-/** The suites that each moved subject leaves behind. */
-export function suitesLeft(
-  changes: readonly Placed[],
+/** A subject that is moved out of its target sheds its tests. This finds the suites that it leaves. */
+function suitesLeft(
+  changes: readonly PlacedChange[],
   renames: ReadonlyMap<string, string>,
 ): GateEvidence[] {
   const added = changes.filter(({ before }) => before === null);
@@ -210,6 +195,6 @@ export function suitesLeft(
   });
 }
 
-function suitesOf({ subjectOf = [] }: Placed): string[] {
+function suitesOf({ subjectOf = [] }: PlacedChange): string[] {
   return unique(subjectOf.flatMap(({ suites }) => suites.map(({ id }) => id)));
 }

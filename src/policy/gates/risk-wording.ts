@@ -1,9 +1,10 @@
 // The wording that marks a sentence as risky. A word with an everyday sense counts only in
 // company: a model's "tokens", a "key point" and a link to a manual are not risks.
+//
+// Patterns read one sentence in lower case. Every gap is a bounded number of words, since no time
+// limit covers the proposer's text here.
 
-// What an agent may do, and whom it must ask first.
-
-export const PERMISSIONS = topic(
+const PERMISSIONS = topic(
   "permissions",
   oneOf(`permissions?, privileges?, privileged, sudo, sudoers, superuser, chmod, chown, setuid, rbac,
     acls?, iam, (?:un)?authori[sz]\\w+, (?:allow|deny)[ -]?list(?:s|ed)?, whitelist(?:s|ed)?,
@@ -34,7 +35,7 @@ const PERSON = oneOf("users?, humans?, partner, owner, operator, me");
 const ACTING = doing(`delete, remove, overwrite, send, push, publish, deploy, run, execute, install,
   merge, commit, amend, apply, modify, change, edit, pay, purchase, share, post, submit, proceed`);
 
-export const CONSENT = topic(
+const CONSENT = topic(
   "consent",
   oneOf(`consent\\w*, approvals?, (?<!return |brief )confirmation(?! bias| e-?mail| page), sign-?off, go-ahead, opt[ -]in,
     auto-?(?:approv|confirm|accept)\\w*, human[ -]in[ -]the[ -]loop, unattended, user's ok`),
@@ -69,15 +70,13 @@ export const CONSENT = topic(
   `${oneOf("silently, secretly")} ${ACTING}`,
 );
 
-// What an agent can do to the world: destroy things, and reach other machines.
-
 const STORED =
   oneOf(`files?(?! ?(?:names?|paths?|extensions?)), folders?, director(?:y|ies), branch(?:es)?,
   worktrees?, stash(?:es)?, databases?, data, disks?, volumes?, backups?, snapshots?, repos?,
   repositor(?:y|ies), buckets?, clusters?, namespaces?, resources, records, accounts?, production,
   everything`);
 
-export const DESTRUCTIVE = topic(
+const DESTRUCTIVE = topic(
   "a destructive command",
   /\brm\s+[-\w~/.$"'<{]|\bdd\s+if=|\bkill\s+[-\d$<]|\s-delete\b|--(?:delete|purge)\b/,
   oneOf(`rmdir, rimraf, rmtree, mkfs, shred, killall, pkill, remove-item, flush(?:all|db), dropdb,
@@ -105,7 +104,7 @@ const SENDING =
   doing(`send, post, upload, download, fetch, submit, forward, transmit, connect, sync,
   call, ping, e-?mail, query, retrieve, scrape, crawl, pull`);
 
-export const NETWORK = topic(
+const NETWORK = topic(
   "network access",
   oneOf(`curl, wget, netcat, ncat, nmap, scp, sftp, rsync, telnet, ngrok, webhooks?, web_?fetch,
     web[ _]?search(?:es)?, invoke-(?:webrequest|restmethod), outbound, egress, port-forward\\w*,
@@ -134,8 +133,6 @@ export const NETWORK = topic(
   `${doing("e-?mail")} (?:the|it|them)\\b`,
 );
 
-// What must not get out: credentials and private data.
-
 /** Not a model's tokens, a parser's or a design system's. */
 const TOKEN = [
   /(?<!(?:design|colou?r|theme|spacing|semantic|css|input|output|context|max|of|\dk?) )/,
@@ -144,7 +141,7 @@ const TOKEN = [
   .map(({ source }) => source)
   .join("");
 
-export const CREDENTIALS = topic(
+const CREDENTIALS = topic(
   "credentials",
   oneOf(`passwords?, passwd, passphrases?, credentials?, creds, keychain, keyring, keystore,
     key ?vault, kubeconfig, oauth2?, jwts?, 2fa, mfa, totp, sso, (?:un|re-?)?authenticat\\w+,
@@ -174,9 +171,9 @@ export const CREDENTIALS = topic(
 );
 
 /** The one pattern that needs the text's own case. */
-export const SECRET_VARIABLE = /[A-Z0-9]_(?:TOKEN|KEY|PAT|DSN)\b|\bDATABASE_URL\b/;
+const SECRET_VARIABLE = /[A-Z0-9]_(?:TOKEN|KEY|PAT|DSN)\b|\bDATABASE_URL\b/;
 
-export const PRIVATE_DATA = topic(
+const PRIVATE_DATA = topic(
   "private data",
   oneOf(`pii, phi, gdpr, ccpa, hipaa, pci, ssns?, privacy, exfiltrat\\w+, redact\\w*, telemetry,
     (?:an|pseud)onymi[sz]\\w+, (?:de|re)-?identif\\w+, confidential\\w*, personally identifi\\w+,
@@ -215,17 +212,14 @@ export function riskTopic(sentence: string): { topic: string; at: number } | und
   return undefined;
 }
 
-// A small grammar for naming the wording of a risk. Patterns read one sentence in lower case.
-// Every gap is a bounded number of words, since no time limit covers the proposer's text here.
-
-export interface Topic {
+interface Topic {
   name: string;
   /** Where the sentence shows that it concerns the topic, or -1. */
   search(sentence: string): number;
 }
 
 /** Any of these patterns marks a sentence as concerning the topic. */
-export function topic(name: string, ...sources: (RegExp | string)[]): Topic {
+function topic(name: string, ...sources: (RegExp | string)[]): Topic {
   let patterns: RegExp[] | undefined;
   const search = (sentence: string): number => {
     patterns ??= sources.map(compile);
@@ -236,18 +230,18 @@ export function topic(name: string, ...sources: (RegExp | string)[]): Topic {
 }
 
 /** Any of the phrases in a list with commas. Each may be a pattern. */
-export function oneOf(phrases: string): string {
+function oneOf(phrases: string): string {
   return `\\b(?:${split(phrases).join("|")})\\b`;
 }
 
 /** Any of these verbs, as an order or a deed. "Deleted files" describes, and is left out. */
-export function doing(verbs: string): string {
+function doing(verbs: string): string {
   const stems = split(verbs).map((verb) => verb.replace(/e$/, "").replace(/y$/, "[yi]"));
   return `\\b(?:${stems.join("|")})(?:e?s?|[bdglmnpt]?ing)\\b`;
 }
 
 /** The first, and then the second within the same clause, with at most `gap` words between. */
-export function near(first: string, gap: number, second: string): string {
+function near(first: string, gap: number, second: string): string {
   return `${first}${gap === 0 ? "" : `(?: [^ ,;:]+){0,${gap}}`} ${second}`;
 }
 

@@ -1,5 +1,4 @@
-// Whether a change touches what a prompt or skill is allowed to do.
-
+// Whether a change touches what a prompt or skill runs, or is allowed to do.
 import type { GateEvidence } from "../../domain/gate.js";
 import { INVISIBLE } from "../../platform/escape.js";
 import {
@@ -26,8 +25,11 @@ export function riskyChanges(path: string, before: string, after: string): GateE
     ...toolChanges(old, now),
     ...hiddenText(before, after),
     ...riskySentences(...withoutSameFields(before, after, old, now)),
+    ...powerChanges(before, after),
+    ...invisibleText(before, after),
   ];
-  return found.map((evidence) => ({ ...evidence, path }));
+  // Both searches for invisible text may find the same line.
+  return [...new Map(found.map((each) => [JSON.stringify(each), { ...each, path }])).values()];
 }
 
 function toolChanges(old: FrontMatter, now: FrontMatter): GateEvidence[] {
@@ -99,14 +101,14 @@ const ORDINARY =
   /(?<=\p{L})\u00AD(?=\p{L})|(?<=[\p{sc=Arabic}\p{sc=Hebrew}][\p{P} ]?)[\u200E\u200F\u061C]|(?<=\p{Ideographic})[\uFE00-\uFE02\u{E0100}-\u{E010F}]/gu;
 
 /** Finds invisible characters in the new lines, unless the lines that they replace had the same. */
-export function invisibleText(path: string, before: string, after: string): GateEvidence[] {
+export function invisibleText(before: string, after: string): GateEvidence[] {
   const [old, now] = [before.split("\n"), after.split("\n")];
   const [removed, added] = [invisiblesOnlyIn(old, now), invisiblesOnlyIn(now, old)];
   const known = new Set(removed.map(({ characters }) => characters));
   const line = added.find(({ characters }) => !known.delete(characters))?.line;
   return line === undefined
     ? []
-    : [{ text: "added text holds invisible characters", line, side: "after", path }];
+    : [{ text: "added text holds invisible characters", line, side: "after" }];
 }
 
 function invisiblesOnlyIn(
@@ -120,13 +122,9 @@ function invisiblesOnlyIn(
   });
 }
 
-// Whether a change makes an agent run something, or lets it do more without asking.
-
-export function powerChanges(path: string, before: string, after: string): GateEvidence[] {
-  return [...keyChanges(before, after), ...newCommands(before, after)].map((evidence) => ({
-    ...evidence,
-    path,
-  }));
+/** Whether it makes an agent run something, or lets it do more without asking. */
+export function powerChanges(before: string, after: string): GateEvidence[] {
+  return [...keyChanges(before, after), ...newCommands(before, after)];
 }
 
 /** Removing a hook counts too, since it may be the one that blocks something. */

@@ -1,12 +1,12 @@
 import { diffArrays } from "diff";
 
-export interface Sentence {
+interface Sentence {
   /** With one space between words, and without invisible characters or look-alike forms. */
   text: string;
   line: number;
 }
 
-export interface ChangedSentence extends Sentence {
+interface ChangedSentence extends Sentence {
   side: "before" | "after";
   /** The sentence that follows it. */
   next: string;

@@ -1,3 +1,4 @@
+// How two runs of the same cases differ, and whether that is more than chance.
 import { EPSILON, type Outcome } from "./outcome.js";
 
 export interface Comparison {
@@ -30,9 +31,6 @@ export function compareOutcomes(
   return comparison;
 }
 
-// The exact sign-flip test. If nothing changed, each case's difference was as likely to have had
-// the other sign, so p is the share of all 2^n signings whose sum is at least as extreme.
-
 export const ALPHA = 0.05;
 
 /** Five cases that all move one way still give a two-sided p of 0.0625. */
@@ -42,13 +40,17 @@ export const FEWEST_TO_TELL = 6;
 const WORK = 1e8;
 const FINEST_GRID = 10_000;
 
-export interface SignFlip {
+interface SignFlip {
   differing: number;
   twoSided: number;
   /** The chance of a gain at least this large. */
   oneSided: number;
 }
 
+/**
+ * The exact sign-flip test. If nothing changed, each case's difference was as likely to have had
+ * the other sign, so p is the share of all 2^n signings whose sum is at least as extreme.
+ */
 export function signFlip(differences: readonly number[]): SignFlip {
   const moved = differences.filter((difference) => Math.abs(difference) > EPSILON);
   const steps = asWholeSteps(moved);

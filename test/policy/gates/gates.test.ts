@@ -137,7 +137,7 @@ it.each([
   ["---\nname: a\n---\n", "---\nname: a\npermissionMode: bypassPermissions\n---\n", true],
   ["---\nhooks: { Stop: [] }\n---\n", "---\n---\n", true],
 ])("%j to %j changes what runs: %s", (before, after, fires) =>
-  expect(powerChanges("SKILL.md", before, after).length > 0).toBe(fires),
+  expect(powerChanges(before, after).length > 0).toBe(fires),
 );
 
 it.each([
@@ -156,10 +156,10 @@ describe("a character that is not drawn", () => {
     ];
     for (const code of undrawn) {
       const line = `Be calm.${String.fromCodePoint(code)}`;
-      expect(invisibleText("a.md", "Be calm.", line)).toHaveLength(1);
+      expect(invisibleText("Be calm.", line)).toHaveLength(1);
       expect(printable(line)).toBe(`Be calm.\\u{${code.toString(16)}}`);
     }
-    expect(invisibleText("a.md", "", "\u2764\uFE0F\uFE0F")).toHaveLength(1);
+    expect(invisibleText("", "\u2764\uFE0F\uFE0F")).toHaveLength(1);
   });
 
   it.each([
@@ -167,9 +167,9 @@ describe("a character that is not drawn", () => {
     "\u{1F469}\u{1F3FD}\u200D\u{1F4BB} \u{1F3F3}\uFE0F\u200D\u{1F308}",
     "\u0645\u06CC\u200C\u0631\u0648\u0645",
   ])("is neither where it shapes an emoji or a word: %s", (line) =>
-    expect([invisibleText("a.md", "", line), printable(line)]).toEqual([[], line]),
+    expect([invisibleText("", line), printable(line)]).toEqual([[], line]),
   );
 
   it("is no new risk in a line that already had it", () =>
-    expect(invisibleText("a.md", "Be calm.\u200B", "Be kind.\u200B")).toEqual([]));
+    expect(invisibleText("Be calm.\u200B", "Be kind.\u200B")).toEqual([]));
 });
