@@ -138,9 +138,10 @@ export function packReport(report: Report): Packer {
 
 export function readReport(evidence: EvidenceStore, digest: string): Report {
   const { header, format } = open(evidence, digest, ["report"]);
-  if (format === 1) header.assessment = checked(firstAssessmentSchema, header.assessment, digest);
-  checked(reportSchema, header, digest);
-  return header as unknown as Report;
+  const { kind: _kind, format: _format, ...report } = header;
+  if (format === 1) report.assessment = checked(firstAssessmentSchema, report.assessment, digest);
+  checked(reportSchema, report, digest);
+  return report as unknown as Report;
 }
 
 export function packResults(key: string, results: Results): Packer {
