@@ -1,12 +1,13 @@
 // The result of applying the rules to a change. `decide` builds it, once. The archive's report
 // (`packReport`) and the public result (`present`) are two mappings from it.
-import type { SubjectRecord, Verdict } from "../domain/entry.js";
+import type { Verdict } from "../domain/entry.js";
 import type { GateEvidence, GateTerms } from "../domain/gate.js";
 import type { Suite } from "../domain/suite.js";
 import type { Comparison } from "./scoring/compare.js";
 import type { Interval } from "./scoring/confidence.js";
 import type { Outcome, Stability, Tally } from "./scoring/outcome.js";
 import type { Status } from "./scoring/score.js";
+import type { Remembered } from "./situation.js";
 
 /** What the suites say of a change. */
 export interface Scores {
@@ -34,7 +35,7 @@ export interface Ruling extends Assessment {
   /** Whether it is held because its scores could be chance, which makes it a failed try. */
   luck: boolean;
   /** In the order of the situation's subjects. */
-  subjects: Pick<SubjectRecord, "scores" | "sure" | "missed" | "failed">[];
+  subjects: Remembered[];
 }
 
 /** With several subjects, the worst counts. */

@@ -1,3 +1,4 @@
+// The verdict, and the steps that reject a change. `rules.ts` lists the steps in their order.
 import type { SubjectRecord } from "../domain/entry.js";
 import { EVIDENCE_GATE, type GateEvidence, type GateTerms, termsOf } from "../domain/gate.js";
 import { isAdaptive } from "../domain/harness.js";
@@ -22,8 +23,14 @@ import {
   statusOfAll,
   testsWith,
 } from "./scoring/score.js";
-import type { Rejection, Remembered } from "./situation.js";
-import { type Facts, guardOf, type ScoredSituation, type Situation } from "./situation.js";
+import {
+  type Facts,
+  guardOf,
+  type Rejection,
+  type Remembered,
+  type ScoredSituation,
+  type Situation,
+} from "./situation.js";
 import { summarise } from "./summarise.js";
 import { scoreSubjects } from "./test-status.js";
 

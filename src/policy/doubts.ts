@@ -2,11 +2,10 @@
 
 import type { GateEvidence } from "../domain/gate.js";
 import { isAdaptive } from "../domain/harness.js";
-import { figure, plural, someOf, unique } from "../platform/words.js";
+import { figure, plural, unique } from "../platform/words.js";
 import { openQuestions } from "./certainty.js";
-import { metricsWith, type Scored, statusOfAll, testsWith } from "./scoring/score.js";
-import type { Doubt } from "./situation.js";
-import { type ScoredSituation, votesOf } from "./situation.js";
+import { metricsWith, nameTests, type Scored, statusOfAll, testsWith } from "./scoring/score.js";
+import { type Doubt, type ScoredSituation, votesOf } from "./situation.js";
 
 export function reverted({ reverts }: ScoredSituation): GateEvidence[] {
   return reverts === undefined
@@ -19,43 +18,37 @@ export function unvouchedFiles({ facts }: ScoredSituation): GateEvidence[] {
 }
 
 export const unknowns = inEachSuite((scored) => {
-  const { suite, candidate, of } = scored;
-  const tests = testsWith(scored, "UNKNOWN").map(({ id }) => id);
-  const named = suite.holdout ? "" : `: ${someOf(tests)}`;
+  const { suite, candidate } = scored;
+  const tests = testsWith(scored, "UNKNOWN");
   const metrics = metricsWith(scored, "UNKNOWN").map((metric) => {
     const { value = null, floor = 0 } = candidate.metrics.get(metric) ?? {};
     return value === null
       ? `${metric} of ${suite.id} is unknown`
       : `${metric} of ${suite.id} meets its minimum only with unknowns left out, and could be as low as ${figure(floor)}`;
   });
-  const texts =
-    tests.length === 0
-      ? metrics
-      : [`${suite.id} has ${plural(tests.length, "test")} with an unknown result${named}`];
-  return texts.map((text) => ({ text, path: of.subject }));
+  const text = `${suite.id} has ${plural(tests.length, "test")} with an unknown result`;
+  return tests.length === 0 ? metrics : [text + nameTests(suite, tests)];
 });
 
 /** An optional test excuses a failure that the base has too. A new subject has no base. */
-export const unexcused = inEachSuite(({ suite, baseline, candidate, of }) => {
+export const unexcused = inEachSuite(({ suite, baseline, candidate }) => {
   if (baseline !== null || suite.kind !== "regression") return [];
-  const tests = candidate.cases
-    .filter(({ pass }, at) => pass === false && !suite.cases[at]?.mustPass)
-    .map(({ id }) => id);
-  const named = suite.holdout ? "" : `: ${someOf(tests)}`;
-  const text = `it is new, and fails ${plural(tests.length, "optional test")} of ${suite.id}${named}`;
-  return tests.length === 0 ? [] : [{ text, path: of.subject }];
+  const tests = candidate.cases.filter(
+    ({ pass }, at) => pass === false && !suite.cases[at]?.mustPass,
+  );
+  const text = `it is new, and fails ${plural(tests.length, "optional test")} of ${suite.id}`;
+  return tests.length === 0 ? [] : [text + nameTests(suite, tests)];
 });
 
 export const unsureTests = inEachSuite((scored) => {
   const { suite, of } = scored;
-  const tests = testsWith(scored, "UNSURE").map(({ id }) => id);
+  const tests = testsWith(scored, "UNSURE");
   if (tests.length === 0) return [];
-  const named = suite.holdout ? "" : `: ${someOf(tests)}`;
   const why = isAdaptive(of.target)
     ? "and the attempts could not show that the base does as badly"
     : "that the base passed lately, or gave no answer to";
-  const text = `it fails ${plural(tests.length, "optional test")} of ${suite.id} ${why}${named}`;
-  return [{ text, path: of.subject }];
+  const text = `it fails ${plural(tests.length, "optional test")} of ${suite.id} ${why}`;
+  return [text + nameTests(suite, tests)];
 });
 
 /** Scores that pass as they stand, but that the attempts which could be made leave in doubt. */
@@ -114,17 +107,12 @@ export function unreadVotes({ harness, facts }: ScoredSituation): GateEvidence[]
 export function vetoes({ scored, history }: ScoredSituation): GateEvidence[] {
   return unique(scored.map(({ of }) => of.subject)).flatMap((path) => {
     const review = history.recordOf(path).vetoed;
-    return review
-      ? [
-          {
-            text: `a person rejected an earlier proposal for it, ${review}, and none has been accepted since`,
-            path,
-          },
-        ]
-      : [];
+    const text = `a person rejected an earlier proposal for it, ${review}, and none has been accepted since`;
+    return review ? [{ text, path }] : [];
   });
 }
 
-function inEachSuite(find: (scored: Scored) => GateEvidence[]): Doubt {
-  return ({ scored }) => scored.flatMap(find);
+function inEachSuite(find: (scored: Scored) => string[]): Doubt {
+  return ({ scored }) =>
+    scored.flatMap((each) => find(each).map((text) => ({ text, path: each.of.subject })));
 }

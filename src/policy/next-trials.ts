@@ -1,4 +1,5 @@
-// How much to measure. It is part of the rules, so that a replay stops where the evaluation did.
+// How much to measure, and what that may cost. It is part of the rules, so that a replay stops where
+// the evaluation did.
 
 import { isAdaptive } from "../domain/harness.js";
 import { DEFAULT_MAX_CALLS } from "../domain/settings.js";
@@ -14,12 +15,14 @@ import { levelFor, missesClearly, openQuestions } from "./certainty.js";
 import { CONFIRMING_ATTEMPTS, confirmationsFor } from "./retries/guard.js";
 import { zFor } from "./scoring/confidence.js";
 import { type Scored, statusOfAll } from "./scoring/score.js";
-import type { Due } from "./situation.js";
-import { guardOf, type Situation } from "./situation.js";
+import {
+  type Due,
+  guardOf,
+  type ScoredSituation,
+  type Situation,
+  type Wanted,
+} from "./situation.js";
 import { scoreSubjects, sidesToRetest } from "./test-status.js";
-
-/** The attempts that a case should have. */
-type Wanted = (suite: Suite, testCase: Case) => number;
 
 /** Calls vary in cost, so a round is started only if it would fit with this much to spare. */
 const COST_ALLOWANCE = 1.25;
@@ -27,17 +30,12 @@ const COST_ALLOWANCE = 1.25;
 /** The next round of trials. Empty when it is time to decide. */
 export function nextTrials(situation: Situation): Due[] {
   const { subjects } = situation;
-  const first = dueFor(
-    subjects,
-    ({ target }) =>
-      () =>
-        target.attempts,
-  );
+  const first = dueFor(subjects, leastAttempts);
   // A person decides a revert. Only a test that today's base passes could reject it.
   if (situation.reverts !== undefined) return first.filter(({ at }) => subjects[at]?.baseline);
   const fixed = dueFor(subjects, (subject, side) =>
     isAdaptive(subject.target) || side === "baseline"
-      ? () => subject.target.attempts
+      ? leastAttempts(subject)
       : withConfirmations(situation, subject),
   );
   if (first.length > 0) return fixed;
@@ -47,9 +45,13 @@ export function nextTrials(situation: Situation): Due[] {
   const scored = scoreSubjects(situation);
   if (scored.some(rejects)) return [];
   if (fixed.length > 0) return fixed;
-  const more = dueFor(subjects, (subject, side) =>
-    isAdaptive(subject.target) ? moreAttempts(situation, scored, subject, side) : () => 0,
-  );
+  const more = dueFor(subjects, (subject, side) => {
+    if (!isAdaptive(subject.target)) return () => 0;
+    const demands = situation.rules.demands.map((demand) =>
+      demand({ ...situation, scored }, subject, side),
+    );
+    return (suite, testCase) => Math.max(...demands.map((wanted) => wanted(suite, testCase)));
+  });
   return isAffordable(situation, more) ? more : [];
 }
 
@@ -67,6 +69,10 @@ function rejects(scored: Scored): boolean {
   return isNoisyScore ? missesClearly(scored) : statusOfAll([scored]) === "FAIL";
 }
 
+function leastAttempts({ target }: SubjectResults): Wanted {
+  return () => target.attempts;
+}
+
 export function withConfirmations(situation: Situation, subject: SubjectResults): Wanted {
   const needsMore = confirmationsFor(guardOf(situation), subject);
   const { attempts } = subject.target;
@@ -74,32 +80,45 @@ export function withConfirmations(situation: Situation, subject: SubjectResults)
     Math.max(attempts, needsMore(suite, testCase) ? CONFIRMING_ATTEMPTS : 0);
 }
 
-/** Only what is still in question is run further. */
-function moreAttempts(
-  situation: Situation,
-  all: readonly Scored[],
+export function forOpenMetrics(
+  situation: ScoredSituation,
   subject: SubjectResults,
   side: SideName,
 ): Wanted {
-  const attemptsOf = (of: SideName, suite: Suite, { id }: Case): number =>
-    subject[of]?.get(suite.id)?.get(id)?.length ?? 0;
-  const after = (attempts: number): number =>
-    Math.min(subject.target.maxAttempts, Math.ceil(attempts * 1.5));
+  const isOpen = (scored: Scored): boolean =>
+    openQuestions(situation, scored).some(
+      ({ needsBaseline }) => side === "candidate" || needsBaseline,
+    );
+  const open = situation.scored.filter((each) => each.of === subject && isOpen(each));
+  return (suite, testCase) =>
+    open.some((each) => each.suite === suite) ? raised(subject, "candidate", suite, testCase) : 0;
+}
+
+export function forOptionalTests(
+  situation: ScoredSituation,
+  subject: SubjectResults,
+  side: SideName,
+): Wanted {
   const wanted = new Map<Case, number>();
-  for (const scored of all.filter(({ of }) => of === subject)) {
-    const { suite } = scored;
-    const questions = openQuestions(situation, scored);
-    const isOpen = questions.some(({ needsBaseline }) => side === "candidate" || needsBaseline);
-    for (const [at, testCase] of suite.cases.entries()) {
-      const sides = suite.kind === "regression" ? sidesToRetest(situation, scored, at) : [];
-      if (!isOpen && !sides.includes(side)) continue;
-      // A baseline that earlier tries have pooled is topped up only once the candidate overtakes it.
-      const leader = isOpen || sides.includes("candidate") ? "candidate" : "baseline";
-      wanted.set(testCase, after(attemptsOf(leader, suite, testCase)));
+  for (const scored of situation.scored) {
+    const { of, suite } = scored;
+    if (of !== subject || suite.kind !== "regression") continue;
+    for (const [at, test] of suite.cases.entries()) {
+      const sides = sidesToRetest(situation, scored, at);
+      const leader = sides.includes("candidate") ? "candidate" : "baseline";
+      if (sides.includes(side)) wanted.set(test, raised(subject, leader, suite, test));
     }
   }
-  const confirming = withConfirmations(situation, subject);
-  return (suite, testCase) => Math.max(wanted.get(testCase) ?? 0, confirming(suite, testCase));
+  return (_suite, test) => wanted.get(test) ?? 0;
+}
+
+/**
+ * Half as many attempts again as `leader` has. So a baseline that earlier tries have pooled is
+ * topped up only once the candidate overtakes it.
+ */
+function raised(subject: SubjectResults, leader: SideName, suite: Suite, { id }: Case): number {
+  const attempts = subject[leader]?.get(suite.id)?.get(id)?.length ?? 0;
+  return Math.min(subject.target.maxAttempts, Math.ceil(attempts * 1.5));
 }
 
 function isAffordable(situation: Situation, due: readonly Due[]): boolean {
@@ -113,7 +132,7 @@ function isAffordable(situation: Situation, due: readonly Due[]): boolean {
   return aboutTheDiff + spent.calls + calls <= max_calls && spent.cost + cost <= max_cost;
 }
 
-export function dueFor(
+function dueFor(
   subjects: readonly SubjectResults[],
   wanted: (subject: SubjectResults, side: SideName) => Wanted,
 ): Due[] {
@@ -128,8 +147,6 @@ export function dueFor(
   );
 }
 
-// What an evaluation may cost, said before it starts.
-
 /** Paid calls. The three differ where cases are measured until the verdict is sure. */
 export interface Price {
   least: number;
@@ -140,7 +157,7 @@ export interface Price {
 /** Cases times attempts for each squared standard error, where cases pass about 85% of the time. */
 const USUAL_TRIALS = 10;
 
-/** `opinions` are the calls about the diff, which are made however many rounds there are. */
+/** The cost before it starts. `opinions` are the calls about the diff, which are made however many rounds there are. */
 export function priceRange(situation: Situation, firstRound: number, opinions: number): Price {
   const { subjects, harness } = situation;
   const least = firstRound + opinions;
@@ -151,7 +168,7 @@ export function priceRange(situation: Situation, firstRound: number, opinions: n
   ): number => {
     const due = dueFor(subjects, (of, side) => {
       const certain = withConfirmations(situation, of);
-      if (!isAdaptive(of.target)) return side === "baseline" ? () => of.target.attempts : certain;
+      if (!isAdaptive(of.target)) return side === "baseline" ? leastAttempts(of) : certain;
       return (suite, testCase) => Math.max(certain(suite, testCase), attempts(of, suite, testCase));
     });
     return Math.max(

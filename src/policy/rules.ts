@@ -1,8 +1,7 @@
 // Today's rules, as the steps that `decide` and the measuring loop take.
 
 import type { Harness } from "../domain/harness.js";
-import type { SubjectResults } from "../domain/trial.js";
-import { NOTHING_SPENT } from "../domain/trial.js";
+import { NOTHING_SPENT, type SubjectResults } from "../domain/trial.js";
 import { failedTests, frozenFiles, isHeldOnNoise, missedMinimums, remember } from "./decide.js";
 import {
   reverted,
@@ -16,16 +15,16 @@ import {
   withoutAPass,
 } from "./doubts.js";
 import { testGate } from "./gates/conditions.js";
-import { nextTrials } from "./next-trials.js";
+import { forOpenMetrics, forOptionalTests, nextTrials, withConfirmations } from "./next-trials.js";
 import { NO_HISTORY } from "./retries/guard.js";
-import type { DecidingRules, Situation } from "./situation.js";
-import { NO_FACTS } from "./situation.js";
+import { type DecidingRules, NO_FACTS, type Situation } from "./situation.js";
 import { testStatus } from "./test-status.js";
 
 export const MODIFIES_HARNESS = "Proposal modifies the frozen harness";
 
 export const DECIDING: DecidingRules = {
   nextTrials,
+  demands: [forOpenMetrics, forOptionalTests, withConfirmations],
   testStatus,
   rejections: [
     { reason: MODIFIES_HARNESS, findProblems: frozenFiles },

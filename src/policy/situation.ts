@@ -3,6 +3,7 @@
 import type { SubjectRecord } from "../domain/entry.js";
 import type { Gate, GateEvidence } from "../domain/gate.js";
 import type { Harness, Zone } from "../domain/harness.js";
+import type { Case, Suite } from "../domain/suite.js";
 import type { SideName, Spent, SubjectResults, TrialRange } from "../domain/trial.js";
 import type { FileDiff } from "../platform/git/diff.js";
 import { nameKey } from "../platform/words.js";
@@ -30,6 +31,8 @@ export interface ScoredSituation extends Situation {
 export interface DecidingRules {
   /** The next round of trials. Empty when it is time to decide. */
   nextTrials(situation: Situation): Due[];
+  /** Why a subject with `attempts: auto` is run further. A case gets the most that any of them asks. */
+  demands: readonly Demand[];
   /** What the regression test at this place in its suite means for the verdict. */
   testStatus(situation: Situation, scores: Omit<Scored, "tests">, at: number): TestStatus;
   /** The first that finds a problem gives the reason. A change that none rejects meets the gates. */
@@ -52,6 +55,15 @@ export interface Rejection {
 
 export type Doubt = (situation: ScoredSituation) => GateEvidence[];
 
+export type Demand = (
+  situation: ScoredSituation,
+  subject: SubjectResults,
+  side: SideName,
+) => Wanted;
+
+/** The attempts that a case should have. */
+export type Wanted = (suite: Suite, testCase: Case) => number;
+
 export type Remembered = Pick<SubjectRecord, "scores" | "sure" | "missed" | "failed">;
 
 /** Trials to run on one side of one subject. */
@@ -65,8 +77,6 @@ export interface Due {
 export function guardOf({ harness, history, facts }: Situation): Guard {
   return { harness, history, abandoned: facts.abandoned };
 }
-
-// Everything that a verdict is decided from, besides the harness.
 
 export interface FileFacts {
   path: string;

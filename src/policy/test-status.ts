@@ -5,14 +5,21 @@ import { type Case, judgeQuestions } from "../domain/suite.js";
 import type { SideName } from "../domain/trial.js";
 import { levelFor } from "./certainty.js";
 import { basePassedLately } from "./retries/guard.js";
-import { type Count, chanceOfSoFew, difference, rateOf, zFor } from "./scoring/confidence.js";
+import {
+  type Count,
+  chanceOfSoFew,
+  countPasses,
+  difference,
+  rateOf,
+  zFor,
+} from "./scoring/confidence.js";
 import { outcomeOf, type Scored, scoreSuite, type TestStatus } from "./scoring/score.js";
 import { guardOf, type Situation } from "./situation.js";
 
-export type Scores = Omit<Scored, "tests">;
+type Scores = Omit<Scored, "tests">;
 
 /** Fisher's test at this level shows that a flaky test has got worse. */
-export const SHOWN_WORSE = 0.005;
+const SHOWN_WORSE = 0.005;
 
 /** A base that fails this many attempts, and passes none, is taken to fail the test for good. */
 const FAILS_FOR_GOOD = 8;
@@ -59,17 +66,13 @@ function countsOf(scores: Scores, test: Case): Record<"base" | "known" | "all", 
   if (!isAdaptive(scores.of.target)) return undefined;
   const outcomes = (results: readonly Result[]): (boolean | null)[] =>
     results.map((result) => outcomeOf(scores.suite, test, result));
-  const count = (all: readonly (boolean | null)[]): Count => ({
-    passes: all.filter(Boolean).length,
-    attempts: all.length,
-  });
   const before = outcomes(
     resultsOf(scores, "baseline", test).filter(({ unanswered }) => !unanswered),
   );
   const now = outcomes(resultsOf(scores, "candidate", test));
-  const base = count(before.filter((outcome) => outcome !== null));
+  const base = countPasses(before);
   if (base.attempts === 0) return undefined;
-  return { base, known: count(now.filter((outcome) => outcome !== null)), all: count(now) };
+  return { base, known: countPasses(now), all: countPasses(now.map(Boolean)) };
 }
 
 /** For an optional test that the base fails, and that the candidate does not always pass either. */

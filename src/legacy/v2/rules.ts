@@ -32,7 +32,12 @@ import {
   unbindings,
 } from "../../policy/expansion/assess.js";
 import { testGate } from "../../policy/gates/conditions.js";
-import { nextTrials } from "../../policy/next-trials.js";
+import {
+  forOpenMetrics,
+  forOptionalTests,
+  nextTrials,
+  withConfirmations,
+} from "../../policy/next-trials.js";
 import {
   afterAcceptance,
   afterEvaluation,
@@ -48,6 +53,7 @@ export const RULES_2: Rules = {
   grading: { readTrial, runKind, prejudge, readJudgement },
   deciding: {
     nextTrials,
+    demands: [forOpenMetrics, forOptionalTests, withConfirmations],
     testStatus,
     rejections: [
       { reason: "Proposal modifies the frozen harness", findProblems: frozenFiles },
