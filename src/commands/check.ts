@@ -1,10 +1,12 @@
 // Runs fixture folders against files: first that each exists, then what it holds.
+
 import { realpathSync, statSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { TIMED_OUT, unknown } from "../domain/result.js";
 import type { Check } from "../domain/suite.js";
 import { badInput, HarnessError, type Problem } from "../errors.js";
 import { Bounded } from "../measure/checks/bounded.js";
+import { hideCaught } from "../measure/checks/caught.js";
 import { checkLocally } from "../measure/checks/grade.js";
 import { schemaProblem } from "../measure/checks/kinds/json-schema.js";
 import { checkSchema, kindsIn } from "../measure/checks/kinds.js";
@@ -16,6 +18,7 @@ import { parseSource } from "../platform/formats/yaml.js";
 import { rootAround } from "../platform/git/git.js";
 import { fileText } from "../platform/git/workspace.js";
 import { folderOf, foldersAround } from "../platform/globs.js";
+import { redact } from "../platform/redact.js";
 import { quote, sameName, suggest, unique } from "../platform/words.js";
 import { type Outcome, type Tally, tally } from "../policy/scoring/outcome.js";
 import { cwdOf } from "./project/project.js";
@@ -100,7 +103,13 @@ export async function checkFixtures(
     const bytes = await read(assertion.check.path);
     work.push({ ...assertion, text: bytes === undefined ? null : fileText(bytes) });
   }
-  const findings = new Bounded().map(
+  const bounded = new Bounded();
+  hideCaught(
+    work.map(({ text, check }) => ({ text: text ?? "", checks: [check] })),
+    [],
+    bounded,
+  );
+  const findings = bounded.map(
     work,
     ({ check: rules, text }) =>
       checkLocally(
@@ -116,7 +125,7 @@ export async function checkFixtures(
     return { entity, name, path, exists: text !== null, pass, reasons };
   });
   files.sort((a, b) => Number(a.exists) - Number(b.exists));
-  return { ...tally(files.map(({ pass }) => pass)), files };
+  return redact({ ...tally(files.map(({ pass }) => pass)), files });
 }
 
 /** A fixture goes by its folder's name, and by the names in its meta.json. */

@@ -1,9 +1,12 @@
 // The one redactor. It works on values, before any format escapes them, and it knows the secrets
 // of the whole process, so that no caller has to pass them along.
+
 import { createHash } from "node:crypto";
-import { existsSync } from "node:fs";
-import { dirname } from "node:path";
+import { existsSync, statSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { findCredentials, isPassword } from "./credentials.js";
+import { attempt, readInput } from "./files.js";
+import { MIB } from "./limits.js";
 
 export const REDACTED = "[redacted]";
 
@@ -66,6 +69,16 @@ export function addVariables(settings: unknown): void {
       const lines = value.split(/\s*\n\s*/).filter((line) => line.length >= LONG_VALUE);
       addSecrets([value, ...lines], isSecret);
     }
+  }
+}
+
+/** A runner may load a folder's `.env` by itself, and then print what is in it. */
+export function addEnvFiles(folder: string): void {
+  for (const file of [".env", ".env.local"].map((name) => join(folder, name))) {
+    const text = attempt(() =>
+      statSync(file).isFile() ? readInput(file, file, MIB).toString() : "",
+    );
+    addSecrets(findCredentials(text ?? "").flatMap(({ secrets }) => secrets));
   }
 }
 

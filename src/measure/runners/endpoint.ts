@@ -1,5 +1,7 @@
 // Where a model API is, and which key it may be sent.
+
 import { HarnessError } from "../../errors.js";
+import { addSecrets } from "../../platform/redact.js";
 
 export interface KeySource {
   model: string;
@@ -31,20 +33,10 @@ export function apiKeyFor(
   const isNeeded = url.origin === new URL(official.url).origin || api_key_env !== undefined;
   const isLoopback = ["localhost", "127.0.0.1", "[::1]"].includes(url.hostname);
   const key = (isNeeded || isLoopback ? process.env[variable]?.trim() : undefined) || undefined;
+  if (key !== undefined) addSecrets([key]);
   if (key === undefined ? !isNeeded : /^[\x21-\x7e]+$/.test(key)) return key;
   throw new HarnessError("RUNNER_FAILED", {
     message: `${variable} does not hold an API key, and ${model} needs one.`,
     hint: `Set ${variable}, and run the command again.`,
   });
-}
-
-/** Shorter values are placeholders such as "none", and blanking those would garble outputs. */
-const SHORTEST_SECRET = 8;
-
-/** Keeps keys out of messages and of the archive, even when a server or a program echoes them. */
-export function scrubber(secrets: readonly (string | undefined)[]): (text: string) => string {
-  const real = secrets.filter(
-    (secret): secret is string => (secret?.length ?? 0) >= SHORTEST_SECRET,
-  );
-  return (text) => real.reduce((clean, secret) => clean.replaceAll(secret, "[redacted]"), text);
 }

@@ -75,7 +75,7 @@ function asGitWroteIt(saved: Buffer): Buffer {
   const text = asText(saved);
   if (text === null) return saved;
   const ending = /^(?:diff |--- ).*?(\r*\n|\r)/m.exec(text)?.[1] ?? "\n";
-  const plain = text.replaceAll(ending, "\n");
+  const plain = ending === "\n" ? text : text.replaceAll(ending, "\n");
   return Buffer.from(plain.endsWith("\n") ? plain : `${plain}\n`);
 }
 

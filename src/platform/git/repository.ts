@@ -1,7 +1,7 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { HarnessError } from "../../errors.js";
-import { redact, redactError } from "../redact.js";
+import { addEnvFiles, redact, redactError } from "../redact.js";
 import { withScratch } from "../scratch.js";
 import { quote, suggest } from "../words.js";
 import { CatFile, objectSizes } from "./cat-file.js";
@@ -259,6 +259,7 @@ export async function withRepository<T>(
 ): Promise<T> {
   const repository = await Repository.open(cwd);
   try {
+    addEnvFiles(repository.root);
     return redact(await work(repository));
   } catch (error) {
     throw redactError(error);

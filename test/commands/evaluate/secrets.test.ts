@@ -5,7 +5,7 @@ import { benchmark, frozenProject, GOOD, PROMPT, regression } from "../../suppor
 import { archiveText, expectNone, objectsText } from "../../support/leaks.js";
 import { chat, modelServer } from "../../support/model-server.js";
 import { sharedProject } from "../../support/remote.js";
-import type { RunOptions, Sandbox } from "../../support/sandbox.js";
+import { type RunOptions, Sandbox } from "../../support/sandbox.js";
 import { until } from "../../support/stories.js";
 
 const TOKEN = "ghp_k3Jd8sLq0Zx7Vb2Nm5Rt9Wy1Ec4Uh6Ia8Op0";
@@ -160,7 +160,27 @@ describe("a variable that a runner is given", () => {
   });
 });
 
+it("hides what `check` catches in a file", async () => {
+  const assertions = {
+    files: [{ path: "a.md", must_not_match_regex: NO_TOKEN.must_not_match_regex }],
+  };
+  const project = Sandbox.repository({
+    "a.md": `${TOKEN}\n`,
+    "f/a.assertions.json": JSON.stringify(assertions),
+  });
+  const { exit, printed } = await built(project, ["check"]);
+  expect([exit, printed]).toEqual([1, expect.stringContaining("[redacted]")]);
+  expectNone([TOKEN], "check", printed);
+});
+
 describe("an untracked file", () => {
+  it("keeps its credentials when they are pasted from .env into a prompt", async () => {
+    const project = await frozenProject({ files: { ".gitignore": ".env\n" } });
+    project.write({ ".env": "MAPS=8f3k2m9x7q1w5e4r\n", [PROMPT]: `${GOOD}8f3k2m9x7q1w5e4r\n` });
+    expect((await built(project, ["evaluate"])).verdict).toBe("ACCEPT");
+    expectNone(["8f3k2m9x7q1w5e4r"], "archive", archiveText(project));
+  });
+
   it("enters only if it is governed or loaded, and the rest are named and left alone", async () => {
     const { project, origin } = await sharedProject({
       settings: { ignore: ["**"], known_change_types: ["prompts/edit", "prompts/add"] },

@@ -8,9 +8,10 @@ import { costOf, type TrialUsage } from "../../../domain/transcript.js";
 import { HarnessError } from "../../../errors.js";
 import { postText } from "../../../platform/http/post.js";
 import { LIMITS, mebibytes } from "../../../platform/limits.js";
+import { REDACTED } from "../../../platform/redact.js";
 import { describeDuration, shorten } from "../../../platform/words.js";
 import { hintFor } from "../chat/provider.js";
-import { apiKeyFor, endpoint, scrubber } from "../endpoint.js";
+import { apiKeyFor, endpoint } from "../endpoint.js";
 import type { Spending } from "../runner.js";
 import type { AgentConfig } from "./agent.js";
 import { type Api, admit, type Exchange, type Failure, readExchange } from "./wire.js";
@@ -203,7 +204,6 @@ const PROBE_TIMEOUT_MS = 60_000;
 export class Provider {
   private readonly url: URL;
   private readonly key: string | undefined;
-  private readonly scrub: (text: string) => string;
 
   /** `timeoutMs` is the deadline for one call and its retries. */
   constructor(
@@ -213,7 +213,6 @@ export class Provider {
   ) {
     this.url = endpoint(api.versioned(config.base_url ?? api.official.url), api.path);
     this.key = apiKeyFor(this.url, config, api.official);
-    this.scrub = scrubber([this.key]);
   }
 
   /** The whole answer is read before any is passed on, so an error in mid-stream can be retried. */
@@ -235,7 +234,10 @@ export class Provider {
       isError: (text) => readExchange(api, 200, text).failure?.mayBeProvoked === false,
     });
     const contentType = String(response.headers["content-type"] ?? "application/json");
-    return { status: response.status, contentType, text: this.scrub(response.text) };
+    // The agent must not learn the key from a provider that echoes it. A short one is a placeholder.
+    const { key = "" } = this;
+    const text = key.length < 8 ? response.text : response.text.replaceAll(key, REDACTED);
+    return { status: response.status, contentType, text };
   }
 
   /** Why a small request of our own gets no answer, if it gets none. */

@@ -13,7 +13,7 @@ import {
   parseMessages,
 } from "../../../subjects/prompt/messages.js";
 import { blobText, converse, type Exchange, forLatestPrompt } from "../content.js";
-import { apiKeyFor, scrubber } from "../endpoint.js";
+import { apiKeyFor } from "../endpoint.js";
 import { oneStep } from "../logs/atif.js";
 import { answerOf } from "../reasoning.js";
 import { DEFAULT_TIMEOUT_MS, type Runner } from "../runner.js";
@@ -120,7 +120,6 @@ const REFUSALS: [keyof Extras, (failure: Failure) => boolean][] = [
 export function chatCall(config: ChatConfig, provider: Provider): ChatCall {
   const { url, official } = provider;
   const key = apiKeyFor(url, config, official);
-  const scrub = scrubber([key]);
   const knownRefused: Extras = {};
 
   const read = (body: Record<string, unknown>): Posted<Transcript> => {
@@ -131,11 +130,7 @@ export function chatCall(config: ChatConfig, provider: Provider): ChatCall {
         status: OTHER_FORMAT,
         problem: `sent a reply that is not in the ${config.type} format`,
       };
-    return transcriptOf({
-      ...completion,
-      text: scrub(completion.text),
-      reasoning: scrub(completion.reasoning),
-    });
+    return transcriptOf(completion);
   };
 
   const call: ChatCall = async (messages, wanted, signal) => {
@@ -168,7 +163,7 @@ export function chatCall(config: ChatConfig, provider: Provider): ChatCall {
     const fault = subjectFault(posted);
     if (fault !== undefined) return fault;
     throw new HarnessError("RUNNER_FAILED", {
-      message: `${config.model} at ${url.origin} ${shorten(scrub(posted.problem), 300)}`,
+      message: `${config.model} at ${url.origin} ${shorten(posted.problem, 300)}`,
       hint: hintFor(posted, config.api_key_env ?? official.keyVariable),
     });
   };
