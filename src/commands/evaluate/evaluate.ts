@@ -7,6 +7,7 @@ import { TrialStore } from "../../measure/store.js";
 import { TrialRunner } from "../../measure/trial-runner.js";
 import { digestOf } from "../../platform/digest.js";
 import { outline } from "../../platform/git/change.js";
+import { redact } from "../../platform/redact.js";
 import { unique } from "../../platform/words.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
 import { isPrompt } from "../../policy/gates/inspect.js";
@@ -75,7 +76,7 @@ function propose(
       readByGates(plan.changes).filter((each) => !isFrozen(each) && isPrompt(each)),
     );
     const patch = digestOf(plan.changes.map(outline));
-    const proposalId = options.id?.trim() || candidate.id || `prop-${patch.slice(0, 8)}`;
+    const proposalId = redact(options.id?.trim() || candidate.id) || `prop-${patch.slice(0, 8)}`;
     const proposer = proposerOf({ proposer: options.proposer ?? candidate.proposer });
     const executor = await executorFor(options);
     try {

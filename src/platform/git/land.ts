@@ -6,13 +6,16 @@ import {
   rmdirSync,
   rmSync,
   symlinkSync,
+  unlinkSync,
   writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { HarnessError } from "../../errors.js";
+import { isCredentialsFile } from "../credentials.js";
 import { attempt } from "../files.js";
 import { foldersAround } from "../globs.js";
 import { ownedName } from "../owner.js";
+import { beforeHandling } from "../signals.js";
 import { someOf } from "../words.js";
 import { type Entry, MODES, type PathChange, sameEntry } from "./change.js";
 import { fieldsOf, git, tryGit, updateRef } from "./git.js";
@@ -60,15 +63,13 @@ async function updateCheckout(
   const index = await readIndex(root);
   const deleted = new Set(changes.flatMap(({ path, after }) => (after === null ? path : [])));
   // Read together, so that the files share one question to git about their attributes.
-  const found = await Promise.all(
-    // A file that was taken out of the index is the user's own by now, and is left alone.
-    changes.map(({ path, before, after }) =>
-      after === null && !index.has(path) ? null : disk.entry(path, before),
-    ),
-  );
+  const found = await Promise.all(changes.map(({ path, before }) => disk.entry(path, before)));
   const steps = [];
   for (const [at, change] of changes.entries()) {
     const [onDisk, inIndex] = [found[at] ?? null, index.get(change.path) ?? null];
+    // A file that was taken out of the index, and is the user's own by now, is left alone.
+    const isOwn = isCredentialsFile(change.path) || !sameEntry(onDisk, change.before);
+    if (change.after === null && inIndex === null && isOwn) continue;
     const file = isObstructed(disk, change, deleted)
       ? undefined
       : await mergeEntry(onDisk, change, objects);
@@ -92,7 +93,11 @@ async function updateCheckout(
     input: lines.join(""),
   });
   const writes = steps.filter(({ onDisk, file }) => !sameEntry(onDisk, file));
-  for (const { path } of writes.filter(({ file }) => file === null)) removeFile(root, path);
+  beforeHandling(writes.length);
+  removeFiles(
+    root,
+    writes.flatMap(({ path, file }) => (file === null ? path : [])),
+  );
   for (const { path, file } of writes)
     if (file) await writeEntry(join(root, path), file, repository);
   await tryGit(root, ["update-index", "-q", "--refresh"]);
@@ -119,10 +124,11 @@ async function readIndex(root: string): Promise<Map<string, Entry>> {
   return new Map(entries);
 }
 
-function removeFile(root: string, path: string): void {
-  attempt(() => rmSync(join(root, path)));
-  for (const folder of foldersAround(path).slice(0, -1))
-    attempt(() => rmdirSync(join(root, folder)));
+/** Also the folders that this leaves empty, the deepest first. */
+function removeFiles(root: string, paths: readonly string[]): void {
+  for (const path of paths) attempt(() => unlinkSync(join(root, path)));
+  const folders = new Set(paths.flatMap((path) => foldersAround(path).slice(0, -1)));
+  for (const folder of [...folders].sort().reverse()) attempt(() => rmdirSync(join(root, folder)));
 }
 
 async function writeEntry(
@@ -140,7 +146,8 @@ async function writeEntry(
     if (mode === MODES.symlink) symlinkSync(bytes, draft);
     else writeFileSync(draft, bytes, { mode: mode === MODES.executable ? 0o777 : 0o666 });
     renameSync(draft, path);
-  } finally {
+  } catch (error) {
     rmSync(draft, { force: true });
+    throw error;
   }
 }
