@@ -41,13 +41,6 @@ describe("running git", () => {
     const signal = AbortSignal.abort();
     await expect(git(dir, ["status"], { signal })).rejects.toMatchObject({ name: "AbortError" });
   });
-
-  it("keeps the environment out of simple-git's debug output", async () => {
-    const env = { DEBUG: "*", SOME_API_KEY: "not-for-logs" };
-    const { stderr } = await Sandbox.repository().run(["pending"], { env });
-    expect(stderr).toContain("simple-git");
-    expect(stderr).not.toContain("not-for-logs");
-  });
 });
 
 it("signs the commits of freeze and apply when commit.gpgsign is set", async () => {

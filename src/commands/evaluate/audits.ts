@@ -39,7 +39,7 @@ export function hasOpinions({ settings, gates }: Harness): boolean {
 export function priceOfOpinions({ settings, gates, paysJudge }: Harness, journal: Journal): number {
   const keys = [
     ...settings.auditors.flatMap(({ name, runner }) => (traitsOf(runner).paid ? name : [])),
-    ...(paysJudge ? judgedGates(gates).map(keyOf) : []),
+    ...(paysJudge ? judgedGates(gates).map(journalKey) : []),
   ];
   const answered = journal.transcripts();
   return keys.filter((key) => !answered.has(key)).length;
@@ -97,7 +97,7 @@ async function askGates({ harness, toolbox }: Loaded, call: Caller, diff: string
       output: diff,
     };
     const request = judgeRequest(judge, question, toolbox.tree, changePrompt);
-    const answer = await call({ key: keyOf(gate), role: "judge", runner: judge, request });
+    const answer = await call({ key: journalKey(gate), role: "judge", runner: judge, request });
     const text = reasonToFire(question, answer);
     return [gate.id, text === undefined ? [] : [{ text }]];
   });
@@ -108,6 +108,6 @@ function judgedGates(gates: readonly Gate[]): Gate[] {
   return gates.filter(({ when }) => when.judge !== undefined);
 }
 
-function keyOf({ id }: Gate): string {
+function journalKey({ id }: Gate): string {
   return `gate:${id}`;
 }

@@ -20,7 +20,7 @@ import { assertCurrent, catchUp } from "../project/lineage.js";
 import { resultOf } from "../project/lookup.js";
 import { hasOpinions, priceOfOpinions } from "./audits.js";
 import { type Inspection, withAudits } from "./inspect.js";
-import { type Submission, situationOf } from "./submission.js";
+import { readSituation, type Submission } from "./submission.js";
 
 export interface Begun {
   situation: Situation;
@@ -67,8 +67,8 @@ export async function begin(
   const facts = withAudits(known, harness, plan, opinions.audits);
   const isRun = !plan.changes.some(isFrozen) && plan.changes.some(({ zone }) => zone !== "ignored");
   const asksOpinions = isRun && sameTry === undefined && hasOpinions(harness);
-  const earlier = journalsOf(submission, false);
-  const opening = situationOf(transaction, submission, facts, earlier);
+  const earlier = journalTokens(submission, false);
+  const opening = readSituation(transaction, submission, facts, earlier);
   const due = nextTrials(opening);
   // A revert goes ahead without the opinions that it may not pay for.
   const opinionCalls =
@@ -82,13 +82,13 @@ export async function begin(
   );
 
   const runsCandidate = due.some(({ side }) => side === "candidate");
-  const journals = runsCandidate ? journalsOf(submission, true) : earlier;
+  const journals = runsCandidate ? journalTokens(submission, true) : earlier;
   const subjects = plan.subjects.map(({ subject }, at) => ({
     subject,
     journal: runsCandidate ? (journals[at] ?? null) : null,
   }));
   append({ kind: "run", try: plan.try, proposal_id, proposer, subjects });
-  const situation = situationOf(transaction, submission, facts, journals);
+  const situation = readSituation(transaction, submission, facts, journals);
   return { situation, journals, asksOpinions, replaces: same?.id };
 }
 
@@ -143,7 +143,7 @@ function bringsGate(
 }
 
 /** Without `create`, a candidate that has no journal gives the token that it was last run with. */
-function journalsOf({ project, loaded, store }: Submission, create: boolean): (string | null)[] {
+function journalTokens({ project, loaded, store }: Submission, create: boolean): (string | null)[] {
   return store.sides.map(({ candidate }) => {
     if (candidate === null || !isGuarded(loaded.harness, candidate.side.target)) return null;
     const journal = project.archive.journal(candidate.name);

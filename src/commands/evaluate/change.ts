@@ -12,7 +12,7 @@ import { someOf } from "../../platform/words.js";
 import { loadsOf, steersAgents } from "../../subjects/loads.js";
 import { isFrozenPath } from "../../subjects/placed.js";
 
-export interface WorktreeChange {
+interface WorktreeChange {
   snapshot: Snapshot;
   /** Names the untracked files that were left alone, if there are any. */
   notes: string[];

@@ -23,7 +23,7 @@ import { reportOf, resultOf } from "../project/lookup.js";
 import { type Begun, resubmit } from "./begin.js";
 import { couldVary } from "./inspect.js";
 import type { Observations } from "./observe.js";
-import { type Submission, situationOf } from "./submission.js";
+import { readSituation, type Submission } from "./submission.js";
 
 /** Returns a situation in place of a result if another try has meanwhile made more trials due. */
 export async function conclude(
@@ -41,7 +41,7 @@ export async function conclude(
   if (earlier !== undefined && earlier.id !== replaces)
     return { result: resultOf(transaction, project, earlier) };
 
-  const situation = situationOf(transaction, submission, observations.facts, journals);
+  const situation = readSituation(transaction, submission, observations.facts, journals);
   if (nextTrials(situation).length > 0) return { situation };
   const ruling = decide(situation);
   const { verdict, reason, gates, luck } = ruling;

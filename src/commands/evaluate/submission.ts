@@ -27,7 +27,7 @@ export interface Submission {
 }
 
 /** What the rules are given, as the archive stands now. `journals` are this run's own. */
-export function situationOf(
+export function readSituation(
   transaction: Transaction,
   { project: { archive }, loaded: { harness }, plan, store, candidate: { reverts } }: Submission,
   facts: Facts,

@@ -11,7 +11,7 @@ import { commandWordsOf } from "../../measure/checks/kinds.js";
 import { programsOf, scriptOf } from "../../measure/programs.js";
 import { isCredentialsFile } from "../../platform/credentials.js";
 import { attempt, filesUnder, readInput } from "../../platform/files.js";
-import { fieldsOf, tryGit } from "../../platform/git/git.js";
+import { splitFields, tryGit } from "../../platform/git/git.js";
 import { folderOf, isUnder } from "../../platform/globs.js";
 import { unique } from "../../platform/words.js";
 import type { Draft } from "./draft.js";
@@ -107,7 +107,7 @@ async function unignoredFiles(path: string, folder: string, root: string): Promi
   if (!isInRepository && !isBeside) return [];
   const listing = ["ls-files", "-z", "--cached", "--others", "--exclude-standard", "--"];
   const { code, stdout } = await tryGit(dirname(path), [...listing, basename(path)]);
-  if (code === 0) return fieldsOf(stdout.toString()).map((file) => join(dirname(path), file));
+  if (code === 0) return splitFields(stdout.toString()).map((file) => join(dirname(path), file));
   // It is in no repository, so nothing is ignored.
   return isInRepository ? [] : [path, ...filesUnder(path)];
 }

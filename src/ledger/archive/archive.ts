@@ -211,7 +211,7 @@ export class Archive {
       const result = await work(transaction);
       onEnd?.();
       if (!isDurable || entries.length === 0) return { result };
-      if (remote && !(await remote.push(this, linesOf(entries), markShared(index, entries))))
+      if (remote && !(await remote.push(this, formatLines(entries), markShared(index, entries))))
         return undefined;
       this.store(index, entries);
       return { result };
@@ -250,7 +250,7 @@ export class Archive {
   private store(index: StateIndex, entries: readonly LedgerEntry[]): void {
     const last = entries.at(-1);
     if (last === undefined) return;
-    appendDurably(this.log, linesOf(entries));
+    appendDurably(this.log, formatLines(entries));
     if (entries[0]?.seq === 1) syncFolder(dirname(this.log));
     attempt(() => index.save(fingerprint(this.log), last.line));
   }
@@ -318,7 +318,7 @@ export class Archive {
   }
 }
 
-function linesOf(entries: readonly LedgerEntry[]): string {
+function formatLines(entries: readonly LedgerEntry[]): string {
   return entries.map(({ line }) => `${line}\n`).join("");
 }
 

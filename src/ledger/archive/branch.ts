@@ -48,7 +48,7 @@ export async function* readBranch(
   const listed = await git(repository.root, ["rev-list", "--first-parent", "--reverse", tip, "--"]);
   const commits = listed.split("\n");
   let start = 0;
-  for await (const snapshot of snapshotsOf(repository, commits)) {
+  for await (const snapshot of readSnapshots(repository, commits)) {
     if (await holdsBatch(snapshot)) break;
     start += 1;
   }
@@ -67,13 +67,14 @@ export async function readBranchSince(
   parse: ParseEntry,
 ): Promise<Batch[] | undefined> {
   const head = parse(last);
-  if (typeof head === "string" || String(await lastLineOf(seen)) !== `${last}\n`) return undefined;
+  if (typeof head === "string" || String(await readLastLine(seen)) !== `${last}\n`)
+    return undefined;
   if (tip === seen.commit) return [];
   const range = ["--first-parent", "--reverse", "--parents", `${seen.commit}..${tip}`, "--"];
   const listed = await git(repository.root, ["rev-list", ...range]);
   const rows = listed.split("\n").map((row) => row.split(" "));
   if (rows[0]?.[1] !== seen.commit || !(await holdsBatch(seen.snapshot))) return undefined;
-  const [commits, known] = [rows.map(([commit = ""]) => commit), await linesOf(seen.snapshot)];
+  const [commits, known] = [rows.map(([commit = ""]) => commit), await readLogLines(seen.snapshot)];
   const batches: Batch[] = [];
   for await (const batch of readCommits(repository, commits, head, known, parse))
     batches.push(batch);
@@ -96,7 +97,7 @@ export async function commitBatch(
   ]);
   for (const [digest, bytes] of evidence) files.set(`evidence/${digest}.gz`, bytes);
   if (!(await holdsBatch(before)))
-    files.set(WHOLE_LOG, Buffer.concat([await linesOf(before), MOVED]));
+    files.set(WHOLE_LOG, Buffer.concat([await readLogLines(before), MOVED]));
 
   const snapshot = await before.withFiles(files);
   const message = "Append to the Frostgate archive\n";
@@ -125,8 +126,8 @@ export function parseLines(
 }
 
 /** The newest line of the log at a commit, with its newline. */
-export async function lastLineOf({ snapshot }: BranchCommit): Promise<Buffer> {
-  const lines = await linesOf(snapshot);
+export async function readLastLine({ snapshot }: BranchCommit): Promise<Buffer> {
+  const lines = await readLogLines(snapshot);
   return lines.subarray(lines.lastIndexOf("\n", -2) + 1);
 }
 
@@ -143,8 +144,8 @@ async function* readCommits(
 ): AsyncGenerator<Batch> {
   let [head, known] = [start, startLines];
   let problem: string | null = null;
-  for await (const snapshot of snapshotsOf(repository, commits)) {
-    const held = await linesOf(snapshot);
+  for await (const snapshot of readSnapshots(repository, commits)) {
+    const held = await readLogLines(snapshot);
     const isContinued = startsWith(held, known);
     const lines = isContinued ? held.subarray(known.length) : held;
     const entries =
@@ -159,7 +160,7 @@ async function* readCommits(
   if (problem !== null) throw new BrokenBranch(problem);
 }
 
-async function* snapshotsOf(
+async function* readSnapshots(
   repository: Repository,
   commits: readonly string[],
 ): AsyncGenerator<Snapshot> {
@@ -173,7 +174,7 @@ async function holdsBatch(snapshot: Snapshot): Promise<boolean> {
   return (await snapshot.entry(ENTRIES)) !== undefined;
 }
 
-async function linesOf(snapshot: Snapshot): Promise<Buffer> {
+async function readLogLines(snapshot: Snapshot): Promise<Buffer> {
   const batch = await snapshot.read(ENTRIES);
   if (batch !== undefined) return batch;
   const whole = (await snapshot.read(WHOLE_LOG)) ?? EMPTY;

@@ -156,7 +156,7 @@ export function packResults(key: string, results: Results): Packer {
 export function readResults(evidence: EvidenceStore, digest: string): Results {
   const { format, body } = open(evidence, digest, ["results"]);
   const results = new Map<string, Map<string, Result[]>>();
-  for (const row of rowsOf(RESULT_ROWS[format] as (typeof RESULT_ROWS)[1], body, digest)) {
+  for (const row of parseRows(RESULT_ROWS[format] as (typeof RESULT_ROWS)[1], body, digest)) {
     const cases = results.get(row.suite) ?? new Map<string, Result[]>();
     results.set(row.suite, cases.set(row.case, row.attempts));
   }
@@ -175,7 +175,7 @@ export function startOutputs(key: string): { packer: Packer; add(output: Output)
 
 export function* readOutputs(evidence: EvidenceStore, digest: string): Generator<Output> {
   const { body } = open(evidence, digest, ["outputs"]);
-  for (const { reply, ...row } of rowsOf(outputSchema, body, digest))
+  for (const { reply, ...row } of parseRows(outputSchema, body, digest))
     yield { ...row, transcript: reply };
 }
 
@@ -241,7 +241,7 @@ function open(
   return { header, format, body: content.subarray(end + 1) };
 }
 
-function* rowsOf<Row>(schema: z.ZodType<Row>, body: Buffer, digest: string): Generator<Row> {
+function* parseRows<Row>(schema: z.ZodType<Row>, body: Buffer, digest: string): Generator<Row> {
   for (let at = 0, end = body.indexOf(10); end !== -1; at = end + 1, end = body.indexOf(10, at))
     yield checked(schema, parseJson(body.toString("utf8", at, end)), digest);
 }

@@ -13,7 +13,7 @@ import { foldEntry } from "../fold.js";
 import type { LedgerState } from "../state.js";
 import { appendDurably, readLines } from "./log.js";
 
-export interface Recovery {
+interface Recovery {
   log: string;
   parse: ParseEntry;
   /** The newest line that this machine is known to have reported. */

@@ -15,10 +15,10 @@ import {
   type BranchCommit,
   BrokenBranch,
   commitBatch,
-  lastLineOf,
   parseLines,
   readBranch,
   readBranchSince,
+  readLastLine,
 } from "./branch.js";
 import { prunedBy } from "./evidence.js";
 import { startsWith } from "./log.js";
@@ -121,7 +121,7 @@ export class Remote {
       batches.push({ ...batch, pruned: prunedBy(entries) });
     const [theirs, ours] = [Buffer.concat(batches.map(({ lines }) => lines)), readLog(archive)];
     // Each line names the one before by its digest, so the last that was seen stands for them all.
-    if (seen !== null && !theirs.includes(await lastLineOf(seen))) {
+    if (seen !== null && !theirs.includes(await readLastLine(seen))) {
       const how = "no longer holds entries that this clone has seen. It was cut short or rewritten";
       throw this.damaged(how, seen);
     }

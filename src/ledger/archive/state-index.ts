@@ -19,7 +19,7 @@ const markerSchema = z.object({
   shards: z.record(z.string(), z.string()),
 });
 
-export type Marker = z.output<typeof markerSchema>;
+type Marker = z.output<typeof markerSchema>;
 
 export class StaleIndex extends Error {}
 
@@ -43,7 +43,7 @@ export class StateIndex implements Store {
   ) {}
 
   get(key: string): unknown {
-    const shard = this.load(shardOf(key));
+    const shard = this.load(shardName(key));
     const found = shard.get(key);
     if (typeof found !== "string") return found?.value;
     const value: unknown = JSON.parse(found);
@@ -52,7 +52,7 @@ export class StateIndex implements Store {
   }
 
   set(key: string, value: unknown): void {
-    const name = shardOf(key);
+    const name = shardName(key);
     this.load(name).set(key, { value });
     this.dirty.add(name);
   }
@@ -102,7 +102,7 @@ export class StateIndex implements Store {
 }
 
 /** Tables with one row share a small shard. Reviews go by their id, so that a prefix finds them. */
-function shardOf(key: string): string {
+function shardName(key: string): string {
   if (key.indexOf("/") === key.length - 1) return "top";
   if (/^review\/[0-9a-f]{2}/.test(key)) return key.slice(7, 9);
   let hash = 0;

@@ -47,7 +47,7 @@ export function diffFile(change: FileChange, largest: number = Infinity): FileDi
   }
   const [from, to] = [textOf(before), textOf(after)];
   if (from === null || to === null) return { path, status, hunks: [], note: `binary, ${sizes}` };
-  const hunks = hunksOf(from, to);
+  const hunks = diffTexts(from, to);
   const note =
     modeNote(change) ??
     (hunks.length === 0 && status === "modified"
@@ -81,7 +81,7 @@ export function shortDiff(
   }));
 }
 
-function hunksOf(from: string, to: string): Hunk[] {
+function diffTexts(from: string, to: string): Hunk[] {
   // The search takes the square of the edits, and a file that is added or deleted needs none.
   const hunks = from === "" || to === "" ? undefined : shortDiff(from, to, 3, MOST_EDITS);
   if (hunks !== undefined || from === to) return hunks ?? [];

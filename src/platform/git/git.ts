@@ -1,9 +1,8 @@
 // Runs git in a repository that the proposer may have tampered with.
+
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
-import { existsSync } from "node:fs";
-import { inspect } from "node:util";
-import { type SimpleGit, type SimpleGitOptions, simpleGit } from "simple-git";
-import { HarnessError } from "../../errors.js";
+import { once } from "node:events";
+import { HarnessError, systemCode } from "../../errors.js";
 
 /** Hooks and monitors run the repository's own code, and a commit graph can misstate history. */
 const SAFE_CONFIG = ["core.hooksPath=/dev/null", "core.fsmonitor=false", "core.commitGraph=false"];
@@ -17,7 +16,7 @@ const SAFE_ENV = {
   LC_ALL: "C",
 };
 
-export interface GitOptions {
+interface GitOptions {
   input?: string | Buffer | undefined;
   env?: NodeJS.ProcessEnv | undefined;
   signal?: AbortSignal | undefined;
@@ -45,44 +44,43 @@ export async function git(
   });
 }
 
-/**
- * Runs git, and leaves its exit code to the caller. simple-git waits 50 ms after a command that
- * prints nothing, so where time matters, ask for a form of the command that prints something.
- */
-export function tryGit(
+/** Runs git, and leaves its exit code to the caller. */
+export async function tryGit(
   cwd: string,
   args: readonly string[],
-  options: GitOptions = {},
+  { input = "", env, signal }: GitOptions = {},
 ): Promise<GitResult> {
-  if (!existsSync(cwd)) return Promise.reject(gitMissing(cwd));
-  const { signal } = options;
-  let giveUp = (): void => undefined;
-  return new Promise<GitResult>((resolve, reject) => {
+  signal?.throwIfAborted();
+  const child = spawnGit(cwd, args, env, signal);
+  const [stdout, stderr]: [Buffer[], Buffer[]] = [[], []];
+  child.stdout?.on("data", (chunk: Buffer) => stdout.push(chunk));
+  child.stderr?.on("data", (chunk: Buffer) => stderr.push(chunk));
+  child.stdin?.end(input);
+  try {
+    const [code] = await once(child, "close");
+    return { code, stdout: Buffer.concat(stdout), stderr: Buffer.concat(stderr).toString().trim() };
+  } catch (error) {
     // A program that git started, such as ssh, can keep the pipes open after git is stopped.
-    giveUp = () => reject(signal?.reason);
-    signal?.addEventListener("abort", giveUp);
-    const client = hardenedGit(cwd, options, (error, { exitCode: code, stdOut, stdErr }) => {
-      const stderr = Buffer.concat(stdErr).toString().trim();
-      if (signal?.aborted) giveUp();
-      else if (code < 0) reject(gitMissing(cwd));
-      else resolve({ code, stdout: Buffer.concat(stdOut), stderr });
-      return error;
+    for (const pipe of child.stdio ?? []) pipe?.destroy();
+    signal?.throwIfAborted();
+    if (systemCode(error) !== "ENOENT") throw error;
+    throw new HarnessError("GIT_FAILED", {
+      message: `Cannot run git in ${cwd}.`,
+      hint: "Check that the folder exists, and that git is installed and on PATH.",
     });
-    client.raw([...args]).catch(reject);
-  }).finally(() => signal?.removeEventListener("abort", giveUp));
+  }
 }
 
-/** For a git process that stays open to serve many requests, which simple-git has no way to do. */
+/** The environment is the user's own. Their credentials, SSH command and settings come by it. */
 export function spawnGit(
   cwd: string,
   args: readonly string[],
   env?: NodeJS.ProcessEnv,
+  signal?: AbortSignal,
 ): ChildProcessWithoutNullStreams {
   const config = SAFE_CONFIG.flatMap((setting) => ["-c", setting]);
-  const child = spawn("git", [...config, ...args], {
-    cwd,
-    env: { ...process.env, ...SAFE_ENV, ...env },
-  });
+  const options = { cwd, env: { ...process.env, ...SAFE_ENV, ...env }, signal };
+  const child = spawn("git", [...config, ...args], options);
   child.stdin?.on("error", () => undefined);
   return child;
 }
@@ -94,10 +92,8 @@ export async function updateRef(
   to: string,
   { from, reason = "frostgate" }: { from?: string | null; reason?: string } = {},
 ): Promise<void> {
-  const expected = from === null ? "0".repeat(to.length) : (from ?? "");
-  await git(root, ["update-ref", "-m", reason, "-z", "--stdin"], {
-    input: `start\0update ${ref}\0${to}\0${expected}\0commit\0`,
-  });
+  const expected = from === undefined ? [] : [from ?? ""];
+  await git(root, ["update-ref", "-m", reason, ref, to, ...expected]);
 }
 
 /** The root of the working tree around a folder. Undefined outside a repository. */
@@ -107,35 +103,6 @@ export async function rootAround(cwd: string): Promise<string | undefined> {
 }
 
 /** Splits the output of a command that was given -z. */
-export function fieldsOf(output: string): string[] {
+export function splitFields(output: string): string[] {
   return output.split("\0").slice(0, -1);
-}
-
-function hardenedGit(
-  baseDir: string,
-  { input = "", env: added, signal }: GitOptions,
-  onExit: SimpleGitOptions["errors"],
-): SimpleGit {
-  const env = { ...process.env, ...SAFE_ENV, ...added };
-  return simpleGit({
-    baseDir,
-    config: SAFE_CONFIG,
-    // The environment is the user's own. Their credentials, SSH command and settings come by it.
-    allowEnvironment: Object.keys(env),
-    allowConfig: ["*"],
-    unsafe: { allowUnsafeConfigEnvCount: true, allowAbbreviatedOptions: true },
-    // By default it stops reading 50 ms after git exits, which on a busy machine loses output.
-    completion: { onExit: false },
-    input: () => Buffer.from(input),
-    errors: onExit,
-    ...(signal && { abort: signal }),
-    // With DEBUG=* simple-git logs the environment, which holds API keys.
-  }).env({ ...env, [inspect.custom]: () => "(not shown)" });
-}
-
-function gitMissing(cwd: string): HarnessError {
-  return new HarnessError("GIT_FAILED", {
-    message: `Cannot run git in ${cwd}.`,
-    hint: "Check that the folder exists, and that git is installed and on PATH.",
-  });
 }

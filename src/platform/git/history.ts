@@ -1,5 +1,5 @@
 import type { Entry, PathChange } from "./change.js";
-import { fieldsOf, git } from "./git.js";
+import { git, splitFields } from "./git.js";
 import type { Repository } from "./repository.js";
 
 export const ENTRY_TRAILER = "Frostgate-Entry";
@@ -29,7 +29,7 @@ export async function readHistory(
 ): Promise<Commit[]> {
   // No message can hold a NUL, so none can pass for a second commit.
   const format = ["-z", "--no-show-signature", "--format=%H %T %P%n%cI%n%an%n%B"];
-  return fieldsOf(await git(root, ["log", "--reverse", ...format, tip, ...options, "--"])).map(
+  return splitFields(await git(root, ["log", "--reverse", ...format, tip, ...options, "--"])).map(
     parseCommit,
   );
 }
@@ -43,7 +43,9 @@ export async function readChanges(
   if (commits.length === 0) return changes;
   const flags = ["-r", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules=none"];
   const input = commits.map(({ hash, parent }) => `${hash} ${parent}\n`).join("");
-  const fields = fieldsOf(await git(root, ["diff-tree", "--stdin", ...flags], { input })).values();
+  const fields = splitFields(
+    await git(root, ["diff-tree", "--stdin", ...flags], { input }),
+  ).values();
   let current: PathChange[] = [];
   for (const field of fields) {
     if (field.startsWith(":")) current.push(parseRawChange(field, fields.next().value ?? ""));

@@ -18,13 +18,13 @@ import { ownedName } from "../owner.js";
 import { beforeHandling } from "../signals.js";
 import { someOf } from "../words.js";
 import { type Entry, MODES, type PathChange, sameEntry } from "./change.js";
-import { fieldsOf, git, tryGit, updateRef } from "./git.js";
+import { git, splitFields, tryGit, updateRef } from "./git.js";
 import { withLfsContent } from "./lfs.js";
 import { mergeEntry } from "./merge.js";
 import type { Repository } from "./repository.js";
 import { Disk } from "./worktree.js";
 
-export interface Landing {
+interface Landing {
   branch: string;
   /** Null creates the branch. */
   from: string | null;
@@ -37,12 +37,12 @@ export async function land(
   repository: Repository,
   { branch, from, to, changes }: Landing,
 ): Promise<void> {
-  const checkout = from === null ? undefined : await checkoutOf(repository.root, branch);
+  const checkout = from === null ? undefined : await findCheckout(repository.root, branch);
   if (checkout !== undefined) await updateCheckout(checkout, repository, changes);
   await updateRef(repository.root, `refs/heads/${branch}`, to, { from, reason: "frostgate apply" });
 }
 
-async function checkoutOf(root: string, branch: string): Promise<string | undefined> {
+async function findCheckout(root: string, branch: string): Promise<string | undefined> {
   const worktrees = (await git(root, ["worktree", "list", "--porcelain"]))
     .split("\n\n")
     .map((block) => block.split("\n"));
@@ -115,7 +115,7 @@ function isObstructed(
 }
 
 async function readIndex(root: string): Promise<Map<string, Entry>> {
-  const entries = fieldsOf(await git(root, ["ls-files", "-z", "--stage"])).map(
+  const entries = splitFields(await git(root, ["ls-files", "-z", "--stage"])).map(
     (line): [string, Entry] => {
       const [mode = "", oid = ""] = line.split(" ", 2);
       return [line.slice(line.indexOf("\t") + 1), { mode, oid }];

@@ -11,7 +11,7 @@ export interface GitObject {
   bytes: Buffer;
 }
 
-export type ObjectSource = (oid: string) => Promise<GitObject | undefined>;
+type ObjectSource = (oid: string) => Promise<GitObject | undefined>;
 
 export function algorithmOf(oid: string): Algorithm {
   return oid.length === 64 ? "sha256" : "sha1";
@@ -66,11 +66,10 @@ export class ObjectStore {
   }
 }
 
-// Git's tree format: for each entry its mode, a space, its name, a NUL and its binary id.
-
 /** `raw` keeps a name that is not UTF-8, so that writing the tree again does not change it. */
 export type Tree = ReadonlyMap<string, Entry & { raw?: Buffer }>;
 
+/** Git's tree format: for each entry its mode, a space, its name, a NUL and its binary id. */
 export function parseTree(bytes: Buffer, algorithm: Algorithm): Tree {
   const idLength = algorithm === "sha1" ? 20 : 32;
   const tree = new Map<string, Entry & { raw?: Buffer }>();

@@ -6,7 +6,7 @@ import { assertWithin } from "../limits.js";
 import { withScratch } from "../scratch.js";
 import { CatFile, objectSizes } from "./cat-file.js";
 import { contentIds } from "./change.js";
-import { fieldsOf, git, tryGit } from "./git.js";
+import { git, splitFields, tryGit } from "./git.js";
 import { parseRawChange } from "./history.js";
 import type { Repository, Revision } from "./repository.js";
 import { editsOf, type Snapshot } from "./snapshot.js";
@@ -51,7 +51,7 @@ export function applyPatch(
       );
     }
     const listing = ["diff-index", "-z", "--cached", "--no-renames", "--no-abbrev", base.commit];
-    const fields = fieldsOf(await git(root, listing, { env }));
+    const fields = splitFields(await git(root, listing, { env }));
     const changes = fields.flatMap((field, at) =>
       at % 2 === 0 ? parseRawChange(field, fields[at + 1] ?? "") : [],
     );

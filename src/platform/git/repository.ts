@@ -44,7 +44,8 @@ export class Repository {
   private constructor(
     readonly layout: Layout,
     algorithm: Algorithm,
-    private readonly refs: ReadonlyMap<string, { oid: string; target: string }>,
+    /** Every branch, with the ref that it stands for if it is symbolic. */
+    private readonly refs: ReadonlyMap<string, string>,
   ) {
     this.reader = new CatFile(layout.root);
     this.objects = new ObjectStore(algorithm, (oid) => this.reader.find(oid));
@@ -52,21 +53,11 @@ export class Repository {
 
   /** Opens the repository around a folder. Close it afterwards. */
   static async open(cwd: string): Promise<Repository> {
-    const asked = [
-      "--show-toplevel",
-      "--git-dir",
-      "--git-common-dir",
-      "--show-object-format",
-      "--show-prefix",
-    ];
+    const asked = ["--show-toplevel", "--git-dir", "--git-common-dir", "--show-object-format"];
+    const format = "--format=%(refname) %(symref)";
     const [found, listed] = await Promise.all([
-      tryGit(cwd, ["rev-parse", "--path-format=absolute", ...asked]),
-      tryGit(cwd, [
-        "for-each-ref",
-        "--format=%(refname) %(objectname) %(symref)",
-        "refs/heads",
-        "refs/remotes",
-      ]),
+      tryGit(cwd, ["rev-parse", "--path-format=absolute", ...asked, "--show-prefix"]),
+      tryGit(cwd, ["for-each-ref", format, "refs/heads", "refs/remotes"]),
     ]);
     if (found.code !== 0) {
       const isPlainFolder = /not a git repository/.test(found.stderr);
@@ -77,18 +68,13 @@ export class Repository {
         hint: "Run Frostgate in the working tree of a repository. `frostgate demo` makes one to try it in.",
       });
     }
-    const [root = "", gitDir, commonDir = "", format, prefix = ""] = found.stdout
-      .toString()
-      .split("\n");
-    const refs = listed.stdout
-      .toString()
-      .split("\n")
-      .map((line) => line.split(" "));
+    const [root = "", gitDir, commonDir = "", hash, prefix = ""] = `${found.stdout}`.split("\n");
+    const refs = `${listed.stdout}`.split("\n").map((line) => line.split(" "));
     const home = gitDir === commonDir ? root : await mainWorktree(root, commonDir);
     return new Repository(
       { root, prefix: prefix.replace(/\/$/, ""), commonDir, home },
-      format === "sha256" ? "sha256" : "sha1",
-      new Map(refs.map(([name = "", oid = "", target = ""]) => [name, { oid, target }])),
+      hash === "sha256" ? "sha256" : "sha1",
+      new Map(refs.map(([name = "", target = ""]) => [name, target])),
     );
   }
 
@@ -130,13 +116,10 @@ export class Repository {
   defaultBranch(): string | undefined {
     const remoteDefault = this.refs
       .get("refs/remotes/origin/HEAD")
-      ?.target.slice("refs/remotes/origin/".length);
+      ?.slice("refs/remotes/origin/".length);
     const local = this.localBranches();
-    const names = [remoteDefault, ...USUAL_BRANCHES].filter(
-      (name) => name !== undefined && name !== "",
-    ) as string[];
-    const usual = names.find(
-      (name) => local.includes(name) || this.refs.has(`refs/remotes/origin/${name}`),
+    const usual = [remoteDefault, ...USUAL_BRANCHES].find(
+      (name) => name && (local.includes(name) || this.refs.has(`refs/remotes/origin/${name}`)),
     );
     return usual ?? (local.length === 1 ? local[0] : undefined);
   }
@@ -240,12 +223,8 @@ export class Repository {
 /** A bare repository has no main working tree, so its own folder serves. */
 async function mainWorktree(root: string, commonDir: string): Promise<string> {
   if (basename(commonDir) === ".git") return dirname(commonDir);
-  const { stdout } = await tryGit(root, [
-    "config",
-    "--file",
-    join(commonDir, "config"),
-    "core.worktree",
-  ]);
+  const asked = ["config", "--file", join(commonDir, "config"), "core.worktree"];
+  const { stdout } = await tryGit(root, asked);
   return resolve(commonDir, stdout.toString().trim() || "frostgate");
 }
 

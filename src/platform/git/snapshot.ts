@@ -49,7 +49,7 @@ export class Snapshot {
 
   /** The file or folder at a path. */
   async entry(path: string): Promise<Entry | undefined> {
-    let entry: Entry | undefined = { mode: MODES.folder, oid: this.tree };
+    let entry: Entry | undefined = asFolder(this.tree);
     for (const name of path === "" ? [] : path.split("/"))
       entry = (await this.children(entry)).get(name);
     return entry;
@@ -70,11 +70,12 @@ export class Snapshot {
   /** Every file at or under the given paths. */
   async list(roots: readonly string[] = [""]): Promise<Map<string, Entry>> {
     const files: [string, Entry][] = [];
-    await Promise.all(
-      roots.map(async (root) =>
-        this.walk(root, await this.entry(root), (path, entry) => files.push([path, entry])),
-      ),
-    );
+    const visit = async (path: string, entry: Entry | undefined): Promise<unknown> => {
+      if (entry !== undefined && entry.mode !== MODES.folder) return files.push([path, entry]);
+      const children = [...(await this.children(entry))];
+      return Promise.all(children.map(([name, child]) => visit(inside(path, name), child)));
+    };
+    await Promise.all(roots.map(async (root) => visit(root, await this.entry(root))));
     return new Map(files.sort(([a], [b]) => byCodeUnit(a, b)));
   }
 
@@ -82,21 +83,16 @@ export class Snapshot {
   async find(names: readonly string[]): Promise<string[]> {
     const found: string[] = [];
     // Searching a tree's bytes is far cheaper than parsing it, and most hold only other files.
-    const search = async (prefix: string, oid: string): Promise<void> => {
+    const search = async (folder: string, oid: string): Promise<void> => {
       const bytes = await this.objects.read(oid);
       if (!bytes.includes(`${MODES.folder} `) && !names.some((name) => bytes.includes(name)))
         return;
-      const entries = [...(await this.children({ mode: MODES.folder, oid }))];
-      found.push(
-        ...entries
-          .filter(([name, entry]) => names.includes(name) && isRegular(entry))
-          .map(([name]) => prefix + name),
-      );
-      await Promise.all(
-        entries
-          .filter(([, { mode }]) => mode === MODES.folder)
-          .map(([name, entry]) => search(`${prefix}${name}/`, entry.oid)),
-      );
+      const folders: Promise<void>[] = [];
+      for (const [name, entry] of await this.children(asFolder(oid))) {
+        if (entry.mode === MODES.folder) folders.push(search(inside(folder, name), entry.oid));
+        else if (names.includes(name) && isRegular(entry)) found.push(inside(folder, name));
+      }
+      await Promise.all(folders);
     };
     await search("", this.tree);
     return found.sort();
@@ -108,10 +104,7 @@ export class Snapshot {
     const nested = [...edits].map(([path, entry]) => ({ names: path.split("/"), entry }));
     const unsafe = nested.find(({ names }) => !names.every(isSafeName));
     if (unsafe !== undefined) throw unsafeName(unsafe.names.join("/"));
-    return Snapshot.of(
-      this.objects,
-      await this.rewrite({ mode: MODES.folder, oid: this.tree }, nested),
-    );
+    return Snapshot.of(this.objects, await this.rewrite(asFolder(this.tree), nested));
   }
 
   /** Sets the content of plain files, keeping the mode of those that exist. */
@@ -153,16 +146,10 @@ export class Snapshot {
       const garbled = names.find((name) => (old.get(name) ?? now.get(name))?.raw !== undefined);
       if (garbled !== undefined) throw unsafeName(garbled);
       await Promise.all(
-        names.map((name) =>
-          compare(path === "" ? name : `${path}/${name}`, old.get(name), now.get(name)),
-        ),
+        names.map((name) => compare(inside(path, name), old.get(name), now.get(name))),
       );
     };
-    await compare(
-      "",
-      { mode: MODES.folder, oid: this.tree },
-      { mode: MODES.folder, oid: other.tree },
-    );
+    await compare("", asFolder(this.tree), asFolder(other.tree));
     return changes.sort((a, b) => byCodeUnit(a.path, b.path));
   }
 
@@ -175,20 +162,6 @@ export class Snapshot {
     return tree;
   }
 
-  private async walk(
-    path: string,
-    entry: Entry | undefined,
-    visit: (path: string, entry: Entry) => void,
-  ): Promise<void> {
-    if (entry !== undefined && entry.mode !== MODES.folder) return visit(path, entry);
-    const children = [...(await this.children(entry))];
-    await Promise.all(
-      children.map(([name, child]) =>
-        this.walk(path === "" ? name : `${path}/${name}`, child, visit),
-      ),
-    );
-  }
-
   /** The id of a folder after some edits inside it. Null if they leave it empty. */
   private async rewrite(
     folder: Entry | undefined,
@@ -196,10 +169,8 @@ export class Snapshot {
   ): Promise<string | null> {
     const tree = new Map(await this.children(folder));
     const deeper = new Map<string, NestedEdit[]>();
-    for (const {
-      names: [name = "", ...rest],
-      entry,
-    } of nested) {
+    for (const { names, entry } of nested) {
+      const [name = "", ...rest] = names;
       if (rest.length > 0) {
         const inner = deeper.get(name) ?? [];
         inner.push({ names: rest, entry });
@@ -209,11 +180,19 @@ export class Snapshot {
     }
     for (const [name, inner] of deeper) {
       const oid = await this.rewrite(tree.get(name), inner);
-      if (oid !== null) tree.set(name, { mode: MODES.folder, oid });
+      if (oid !== null) tree.set(name, asFolder(oid));
       else if (tree.get(name)?.mode === MODES.folder) tree.delete(name);
     }
     return tree.size === 0 ? null : this.objects.put("tree", serialiseTree(tree));
   }
+}
+
+function asFolder(oid: string): Entry {
+  return { mode: MODES.folder, oid };
+}
+
+function inside(folder: string, name: string): string {
+  return folder === "" ? name : `${folder}/${name}`;
 }
 
 export function editsOf(changes: readonly PathChange[]): Edits {

@@ -45,7 +45,7 @@ export async function writeWorkspace(snapshot: Snapshot, root: string): Promise<
 }
 
 /** The repository path that a symbolic link points to. Null if it leaves the repository. */
-export function linkTarget(path: string, content: Buffer): string | null {
+function linkTarget(path: string, content: Buffer): string | null {
   const written = content.toString();
   const target = posix.join(posix.dirname(path), written).replace(/\/$/, "");
   return written.startsWith("/") || target === ".." || target.startsWith("../") ? null : target;

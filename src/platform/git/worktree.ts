@@ -8,7 +8,7 @@ import { isUnder } from "../globs.js";
 import { assertWithin, MIB } from "../limits.js";
 import { beforeHandling } from "../signals.js";
 import { type Entry, isRegular, MODES, sameEntry } from "./change.js";
-import { fieldsOf, git, tryGit } from "./git.js";
+import { git, splitFields, tryGit } from "./git.js";
 import { isPointer, pointerTo } from "./lfs.js";
 import type { Repository } from "./repository.js";
 import type { Bounded } from "./snapshot.js";
@@ -21,7 +21,7 @@ const LEDGER = /(^|\/)archive\/ledger(\/|$)/;
 /** How many files, and how many of their bytes, are read before the limits are checked again. */
 const BATCH = { files: 1000, bytes: 32 * MIB };
 
-export interface Worktree {
+interface Worktree {
   committed: Snapshot;
   /** The files that git neither tracks nor ignores. */
   untracked: string[];
@@ -53,10 +53,10 @@ export async function openWorktree(
     git(root, ["diff-index", ...comparing, committed.tree]),
     Disk.open(repository),
   ]);
-  const tracked = new Set(fieldsOf(dirty));
+  const tracked = new Set(splitFields(dirty));
   const removed = new Set(tracked);
   const untracked: string[] = [];
-  for (const line of fieldsOf(listed)) {
+  for (const line of splitFields(listed)) {
     const [tag, path] = [line.charAt(0), line.slice(2).replace(/\/$/, "")];
     if (tag === "?") {
       if (!LEDGER.test(path)) untracked.push(path);
@@ -158,7 +158,7 @@ export class Disk {
       return { mode: MODES.symlink, oid: objects.put("blob", readlinkSync(full, "buffer")) };
     if (stats?.isDirectory()) return this.submodule(full, before);
     if (!stats?.isFile()) return null;
-    const mode = this.modeOf(stats, before);
+    const mode = this.readMode(stats, before);
     const bytes = readInput(full, path);
     const oid = objects.hash("blob", bytes);
     if (oid === before?.oid) return { mode, oid };
@@ -173,7 +173,7 @@ export class Disk {
     const hasLfs = /^filter\.lfs\./m.test(this.config);
     if (!hasLfs && old !== undefined && isPointer(old) && pointerTo(bytes).equals(old)) return old;
     if (!hasCrlf && !hasLfs) return bytes;
-    const { filter, text, eol } = await this.attributesOf(path);
+    const { filter, text, eol } = await this.askAttributes(path);
     if (hasLfs && filter === "lfs") return pointerTo(bytes);
     const isText = text === "set" || (text === "unspecified" && eol !== "unspecified");
     const isAuto = text === "auto" || /^core\.autocrlf (true|input)$/im.test(this.config);
@@ -183,7 +183,7 @@ export class Disk {
       : bytes;
   }
 
-  private modeOf(stats: Stats, before: Entry | null | undefined): string {
+  private readMode(stats: Stats, before: Entry | null | undefined): string {
     if (before?.mode === MODES.symlink && /^core\.symlinks false$/m.test(this.config))
       return MODES.symlink;
     if (/^core\.filemode false$/m.test(this.config))
@@ -201,7 +201,7 @@ export class Disk {
   }
 
   /** Files that are asked about together share one git process. */
-  private async attributesOf(path: string): Promise<Attributes> {
+  private async askAttributes(path: string): Promise<Attributes> {
     this.unasked.push(path);
     this.answers ??= nextTurn().then(() => {
       this.answers = undefined;
@@ -216,7 +216,7 @@ async function readAttributes(
   paths: readonly string[],
 ): Promise<Map<string, Attributes>> {
   const asked = ["check-attr", "-z", "--stdin", "filter", "text", "eol"];
-  const fields = fieldsOf(await git(root, asked, { input: paths.join("\0") }));
+  const fields = splitFields(await git(root, asked, { input: paths.join("\0") }));
   const attributes = new Map<string, Attributes>();
   for (let at = 0; at < fields.length; at += 3) {
     const [path = "", name = "", value] = fields.slice(at, at + 3);
