@@ -112,6 +112,7 @@ describe("a file", () => {
     ["docs/x.md", { "CLAUDE.md": "@DOCS/X.md", "docs/y.md": "" }],
     ["docs/x.md", { "CLAUDE.md": "@docs/y.md", "docs/y.md": "@x.md @y.md" }],
     ["docs/x.md", { "CLAUDE.md": "<!--\n```\n-->\n@docs/x.md\n<!--\n```\n-->" }],
+    ["docs/x.md", { "CLAUDE.md": [..."@docs/x.md\n"].join("\0") }],
     ["docs/x.md", { "CLAUDE.md": "- a\n  ```\n@docs/x.md\n  ```" }],
     ["docs/x.md", { "CLAUDE.md": "\\` @docs/x.md \\`" }],
     ["docs/x.md", { ".cursor/rules/a.mdc": "@docs/x.md" }],

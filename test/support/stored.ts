@@ -7,8 +7,8 @@ import { ROOT, Sandbox } from "./sandbox.js";
 export const FIXTURES = join(ROOT, "test/fixtures");
 
 /** A repository with a local archive, all of whose reviews are decided. */
-export function storedProject() {
-  const [project, stored] = [new Sandbox(), join(FIXTURES, "release-1.0.0")];
+export function storedProject(folder = "release-1.0.0") {
+  const [project, stored] = [new Sandbox(), join(FIXTURES, folder)];
   project.git("clone", "--quiet", "--branch", "main", join(stored, "repository.bundle"), ".");
   cpSync(join(stored, "ledger"), project.path("archive/ledger"), { recursive: true });
   return project;
@@ -26,14 +26,7 @@ export function liveProject(folder = "release-1.0.0-live") {
   writeFileSync(log, "");
   vi.stubEnv("CALL_LOG", log);
   onTestFinished(() => void vi.unstubAllEnvs());
-  const key = (name: "first" | "second" | "recorder") => {
-    const file = join(project.outside, `${name}.key`);
-    // ssh-keygen refuses a key that others can read, and git does not keep that mode.
-    writeFileSync(file, readFileSync(join(FIXTURES, "release-1.0.0-live/keys", name)), {
-      mode: 0o600,
-    });
-    return file;
-  };
+  const key = (name: KeyName) => fixtureKey(project, name);
   return {
     project,
     key,
@@ -45,4 +38,15 @@ export function liveProject(folder = "release-1.0.0-live") {
       return lines;
     },
   };
+}
+
+type KeyName = "first" | "second" | "recorder";
+
+export function fixtureKey(project: Sandbox, name: KeyName) {
+  const file = join(project.outside, `${name}.key`);
+  // ssh-keygen refuses a key that others can read, and git does not keep that mode.
+  writeFileSync(file, readFileSync(join(FIXTURES, "release-1.0.0-live/keys", name)), {
+    mode: 0o600,
+  });
+  return file;
 }
