@@ -11,6 +11,7 @@ import { assertLockDescribes, lockIn, wasCommitted } from "../harness/frozen.js"
 import { readDraft } from "../harness/locate.js";
 import type { ProjectOptions } from "../measure/options.js";
 import { traitsOf } from "../measure/runners/kinds.js";
+import { isText, NOT_UTF_8 } from "../platform/formats/decode.js";
 import { withRepository } from "../platform/git/repository.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
 import { describeDuration, plural } from "../platform/words.js";
@@ -140,8 +141,12 @@ async function subjectWarnings(
       `The target ${target.name} matches no file yet. Its globs start at the repository's root.`,
     ];
   if (target.traits.reads === "recording") return [];
-  const texts = await Promise.all(subjects.map((subject) => snapshot.text(subject)));
-  return subjects.flatMap((subject, at) => promptWarnings(target, subject, texts[at] ?? ""));
+  const warnings = subjects.map(async (subject) => {
+    const bytes = await snapshot.read(subject);
+    if (bytes && !isText(bytes) && /\.(md|txt)$/i.test(subject)) return `${subject} ${NOT_UTF_8}`;
+    return promptWarnings(target, subject, await snapshot.text(subject));
+  });
+  return (await Promise.all(warnings)).flat();
 }
 
 function needsSandbox({ settings, targets }: Harness): boolean {

@@ -6,7 +6,7 @@ import { describeProblem, type HarnessError } from "../../src/errors.js";
 import { compare } from "../../src/index.js";
 import { benchmark, draftProject, frozenProject, GOOD, gate, PROMPT } from "../support/harness.js";
 import { jsonLines, Sandbox } from "../support/sandbox.js";
-import { BETTER, only, propose } from "../support/stories.js";
+import { ANSWERS, answers, BETTER, only, propose, recorded } from "../support/stories.js";
 
 /** What `compare` says is wrong with a file. */
 function refusal(files: Sandbox, file: string) {
@@ -204,5 +204,25 @@ describe("a limit is refused in words", () => {
     ["row count", "a.csv", `case\n${"a\n".repeat(1_000_001)}`, "the limit is 1000000"],
   ])("on %s", (_name, file, content, cause) => {
     expect(refusal(new Sandbox().write({ [file]: content }), file)).toContain(cause);
+  });
+});
+
+it("names a prompt that is not UTF-8, and accepts no change to it unread", async () => {
+  const wide = (text: string) => Buffer.from(`\uFEFF${text}`, "utf16le");
+  const story = only([{ id: "calm", checks: { must_not_contain: "shout" } }]);
+  const project = await frozenProject({
+    ...story,
+    files: { ...story.files, [PROMPT]: wide(GOOD) },
+  });
+  expect((await project.json(["validate"])).warnings.join()).toContain(`${PROMPT} is not UTF-8`);
+  const result = await project.write({ [PROMPT]: wide(`${GOOD}Now shout.`) }).evaluate();
+  expect(result.verdict).toBe("PENDING_HUMAN_REVIEW");
+});
+
+it("takes a change that saves an unreadable recording anew", async () => {
+  const files = { [ANSWERS]: Buffer.from(`\uFEFF${answers(2, 2)}`, "utf16le") };
+  const project = await recorded(2, 2, 0.5, { files });
+  expect(await project.write({ [ANSWERS]: answers(2, 2) }).evaluate()).toMatchObject({
+    verdict: "PENDING_HUMAN_REVIEW",
   });
 });
