@@ -4,6 +4,7 @@ import { type Harness, isSkill, isTested, type Target } from "../domain/harness.
 import { type Scope, withinScope } from "../domain/scope.js";
 import { digestOf } from "../platform/digest.js";
 import { fieldText, parseFrontMatter } from "../platform/formats/front-matter.js";
+import { holdsRows } from "../platform/formats/rows.js";
 import { outline } from "../platform/git/change.js";
 import { textOf } from "../platform/git/diff.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
@@ -68,7 +69,10 @@ export class Planner {
       return side && { ...side, scope };
     };
     const candidate = await sideIn(this.candidate);
-    const baseline = candidate === null || isNew ? null : await sideIn(this.base);
+    const before = candidate === null || isNew ? null : await sideIn(this.base);
+    // A recording that cannot be read must not block the change that repairs it.
+    const recording = target.traits.reads === "recording" && (await this.base.read(subject));
+    const baseline = recording && !holdsRows(subject, recording, ["case"]) ? null : before;
     const planned = { target, subject, ...(scope && { scope }), baseline, candidate };
     this.planned.set(key, planned);
     return planned;

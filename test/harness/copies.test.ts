@@ -1,8 +1,8 @@
 import { expect, it } from "vitest";
 import { holdoutPaths } from "../../src/domain/harness.js";
-import { harnessOf } from "../support/memory.js";
 import { sha256 } from "../../src/platform/digest.js";
 import { benchmark, draftProject, frozenProject, PROMPT } from "../support/harness.js";
+import { harnessOf } from "../support/memory.js";
 import type { Sandbox } from "../support/sandbox.js";
 import { BETTER, expandFully, newRegression, only, propose } from "../support/stories.js";
 
@@ -48,7 +48,10 @@ it.each([
     .write({ [PROMPT]: UNSOURCED });
   for (const command of ["evaluate", "evaluate", "validate", "verify"]) {
     const { code, stdout, stderr } = await project.run([command]);
-    expect([code, stdout + stderr]).toEqual([command === "verify" ? 1 : 2, expect.stringContaining("does not say what")]);
+    expect([code, stdout + stderr]).toEqual([
+      command === "verify" ? 1 : 2,
+      expect.stringContaining("does not say what"),
+    ]);
   }
 });
 

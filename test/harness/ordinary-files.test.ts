@@ -6,7 +6,15 @@ import { describeProblem, type HarnessError } from "../../src/errors.js";
 import { compare } from "../../src/index.js";
 import { benchmark, draftProject, frozenProject, GOOD, gate, PROMPT } from "../support/harness.js";
 import { jsonLines, Sandbox } from "../support/sandbox.js";
-import { ANSWERS, answers, BETTER, only, propose, recorded } from "../support/stories.js";
+import {
+  ANSWERS,
+  answers,
+  BETTER,
+  evidenceOf,
+  only,
+  propose,
+  recorded,
+} from "../support/stories.js";
 
 /** What `compare` says is wrong with a file. */
 function refusal(files: Sandbox, file: string) {
@@ -219,10 +227,11 @@ it("names a prompt that is not UTF-8, and accepts no change to it unread", async
   expect(result.verdict).toBe("PENDING_HUMAN_REVIEW");
 });
 
-it("takes a change that saves an unreadable recording anew", async () => {
-  const files = { [ANSWERS]: Buffer.from(`\uFEFF${answers(2, 2)}`, "utf16le") };
-  const project = await recorded(2, 2, 0.5, { files });
-  expect(await project.write({ [ANSWERS]: answers(2, 2) }).evaluate()).toMatchObject({
-    verdict: "PENDING_HUMAN_REVIEW",
-  });
+it.each([
+  ["UTF-16", Buffer.from(`\uFEFF${answers(2, 2)}`, "utf16le")],
+  ["a code fence", `\`\`\`\n${answers(2, 2)}\`\`\`\n`],
+])("lets a person approve the repair of a recording in %s", async (_name, saved) => {
+  const project = await recorded(2, 2, 0.5, { files: { [ANSWERS]: saved } });
+  const result = await project.write({ [ANSWERS]: answers(2, 2) }).evaluate();
+  expect(evidenceOf(result, "evidence-gate")).toContain("cannot be read");
 });

@@ -106,12 +106,14 @@ export function withAudits(facts: Facts, harness: Harness, plan: Plan, audits: A
   return { ...facts, audits, gist: hasGist ? (facts.gist ?? gistOf(plan.changes)) : null };
 }
 
-/** A failure could hide in the recorded attempts that the harness does not ask for. */
+/** A failure could hide in recorded attempts that are not scored, on either side. */
 function unscoredAttempts({ subjects, changes }: Plan): GateEvidence[] {
-  return subjects.flatMap(({ target, subject: path, candidate }) => {
+  return subjects.flatMap(({ target, subject: path, baseline, candidate }) => {
     if (target.traits.reads !== "recording" || candidate === null) return [];
-    const bytes = changes.find((change) => change.path === path)?.after?.bytes;
-    const count = bytes === undefined ? 0 : attemptsIn(path, bytes);
+    const { before, after } = changes.find((change) => change.path === path) ?? {};
+    if (before && baseline === null)
+      return [{ text: "the recording that it replaces cannot be read, so none is compared", path }];
+    const count = after ? attemptsIn(path, after.bytes) : 0;
     const text = `it records ${count} attempts, and the harness's \`attempts\` scores only ${target.attempts}`;
     return count > target.attempts ? [{ text, path }] : [];
   });

@@ -66,6 +66,12 @@ export function streamRows(file: string, bytes: Buffer, shape: RowShape): Rows<I
   return { rows: text.trim() === "" ? [] : listedRows(parse(file, text), shape) };
 }
 
+/** Whether a file is in the encoding and format that its name says. Only its first row is tried. */
+export function holdsRows(file: string, bytes: Buffer, columns: readonly string[]): boolean {
+  const shape = { columns, wrappers: [] };
+  return attempt(() => streamRows(file, bytes, shape).rows[Symbol.iterator]().next()) !== undefined;
+}
+
 /** The rows of a file that is a list, or holds one. */
 export function listedRows(source: Source, { wrappers }: RowShape): Source[] {
   const { value } = source;
