@@ -108,7 +108,7 @@ describe.skipIf(!HAS_REDIS)("workers on Redis", () => {
       readdirSync(project.path(journals))
         .map((name) => project.read(`${journals}/${name}`))
         .join("")
-        .match(/"answered"/g)?.length ?? 0;
+        .match(/^\["/gm)?.length ?? 0;
     await startWorker(redis.url, "a");
     model.answer = async (call) => {
       if (call.number === 60) await until(() => journaled() >= 55).then(redis.stop);
