@@ -7,6 +7,7 @@ import { HarnessError } from "../errors.js";
 import { lockIn } from "../harness/frozen.js";
 import { locateHarness, readDraft } from "../harness/locate.js";
 import type { Output } from "../ledger/archive/records.js";
+import { codeIn } from "../measure/confinement.js";
 import type { RunOptions } from "../measure/options.js";
 import { practise, sidesIn, withSuites } from "../measure/practice.js";
 import { answerOf } from "../measure/runners/reasoning.js";
@@ -57,7 +58,7 @@ export interface Practice extends Tally {
 /** Practice on the working tree. It is never evidence, and writes nothing. */
 export function tryCases(options: TryOptions = {}): Promise<Practice> {
   return withRepository(cwdOf(options), async (repository) => {
-    const { loaded: declared, snapshot, changed } = await setUp(repository, options);
+    const { loaded: declared, snapshot, changed, bringsCode } = await setUp(repository, options);
     const loaded = options.sandbox === false ? withoutSandbox(declared) : declared;
     const { harness } = loaded;
     const open = (target: Target): Suite[] => target.suites.filter(({ holdout }) => !holdout);
@@ -74,7 +75,7 @@ export function tryCases(options: TryOptions = {}): Promise<Practice> {
     const { runs } = await practise(
       loaded,
       { sides, maxCalls: harness.settings.max_calls, onOutput },
-      { ...options, all: options.all ?? Boolean(options.cases?.length) },
+      { ...options, needsSandbox: bringsCode, all: options.all ?? Boolean(options.cases?.length) },
     );
     const rows = [...transcripts].flatMap(([side, seen]) => tableRows(side, runs(side)[0], seen));
     const holdouts = unique(
@@ -90,7 +91,7 @@ export function tryCases(options: TryOptions = {}): Promise<Practice> {
 async function setUp(
   repository: Repository,
   options: TryOptions,
-): Promise<{ loaded: Loaded; snapshot: Snapshot; changed: string[] }> {
+): Promise<{ loaded: Loaded; snapshot: Snapshot; changed: string[]; bringsCode: boolean }> {
   const base =
     options.base === undefined
       ? await repository.find(repository.defaultBranch() ?? "HEAD")
@@ -104,7 +105,7 @@ async function setUp(
         hint: "Its owner runs `frostgate freeze --commit`.",
       });
     const { snapshot, dir } = await readDraft(repository, options.harness);
-    return { loaded: await loadHarness(snapshot, dir), snapshot, changed: [] };
+    return { loaded: await loadHarness(snapshot, dir), snapshot, changed: [], bringsCode: false };
   }
   await checkPin({ base, dir, lock, options });
   const loaded = await loadFrozen(base.snapshot, dir, lock);
@@ -124,8 +125,13 @@ async function setUp(
     });
   }
   const snapshot = await base.snapshot.with(editsOf(edits));
-  const { subjects } = await planEvaluation(loaded.harness, lock.digest, base.snapshot, snapshot);
-  return { loaded, snapshot, changed: subjects.map(({ subject }) => subject) };
+  const plan = await planEvaluation(loaded.harness, lock.digest, base.snapshot, snapshot);
+  return {
+    loaded,
+    snapshot,
+    changed: plan.subjects.map(({ subject }) => subject),
+    bringsCode: codeIn(plan.changes).length > 0,
+  };
 }
 
 function chooseSubjects(

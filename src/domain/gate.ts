@@ -43,6 +43,8 @@ export const EVIDENCE_GATE: GateTerms = {
   timeout_ms: 24 * HOUR,
   manual: false,
 };
+/** Its approval lets a change be run and scored, and accepts nothing. */
+export const NO_SANDBOX_GATE: GateTerms = { ...EVIDENCE_GATE, id: "no-sandbox-gate" };
 export const EXPANSION_GATE: GateTerms = {
   id: "expansion-gate",
   approvers: 1,

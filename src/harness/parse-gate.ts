@@ -1,4 +1,10 @@
-import { EVIDENCE_GATE, EXPANSION_GATE, type Gate, type When } from "../domain/gate.js";
+import {
+  EVIDENCE_GATE,
+  EXPANSION_GATE,
+  type Gate,
+  NO_SANDBOX_GATE,
+  type When,
+} from "../domain/gate.js";
 import type { Problem } from "../errors.js";
 import { duration, object, remark, slug, text, whole } from "../platform/formats/fields.js";
 import { problemAt, type Source } from "../platform/formats/source.js";
@@ -33,7 +39,7 @@ export function parseGate(source: Source, problems: Problem[]): Gate | undefined
   const fields = validate(gateSchema, source, problems);
   if (fields === undefined) return undefined;
   const { id, trigger = "", approvers, timeout: timeout_ms } = fields;
-  if (id === EVIDENCE_GATE.id || id === EXPANSION_GATE.id) {
+  if ([EVIDENCE_GATE, EXPANSION_GATE, NO_SANDBOX_GATE].some((gate) => gate.id === id)) {
     problems.push(problemAt(source, ["id"], `${id} is built in. Choose another id.`));
   }
   const when = withTrigger(fields.when ?? {}, trigger);

@@ -1,19 +1,50 @@
 // What the programs that one harness runs may reach, and what is kept from them.
 import { existsSync, readFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { type Harness, holdoutPaths, ownPaths } from "../domain/harness.js";
+import { type Harness, holdoutPaths, ownPaths, type Target } from "../domain/harness.js";
 import { RECORDER_KEY_VARIABLE } from "../domain/settings.js";
+import { checksIn } from "../domain/suite.js";
 import { attempt } from "../platform/files.js";
+import { textOf } from "../platform/git/diff.js";
 import { git } from "../platform/git/git.js";
+import { powerChanges } from "../policy/gates/risk.js";
+import { isScript } from "../subjects/agent-files/commands.js";
+import type { PlacedChange } from "../subjects/placed.js";
+import { kindsIn } from "./checks/kinds.js";
 import type { ProjectOptions } from "./options.js";
 import type { Confinement } from "./runners/runner.js";
 
 /** Where package managers install a project's dependencies. No side's files hold them. */
 const DEPENDENCY_FOLDERS = ["node_modules", ".venv", "venv"];
 
+/** Prose and data. A file of any other name may be code. */
+const TEXT_FILE = /\.(mdc?|txt|rst|prompty?|jsonl?|ya?ml|toml|[ct]sv)$/i;
+/** Data by their endings, though they name commands to run. */
+const MANIFEST =
+  /(^|\/)(package\.json|deno\.json|composer\.json|pyproject\.toml|cargo\.toml|taskfile\.ya?ml)$/i;
+
+/** Whether its trials start a program that runs unconfined where the sandbox cannot start. */
+export function startsPrograms({ traits, suites }: Target): boolean {
+  if (traits.sandbox === "strict" || traits.sandbox === "off") return false;
+  const kinds = suites.flatMap((suite) => [...checksIn(suite).keys()].flatMap(kindsIn));
+  return traits.sandbox === "default" || kinds.some(({ asks }) => asks === "script");
+}
+
+/** The paths of the code that a change brings. An ignored file counts, since workspaces hold it. */
+export function codeIn(changes: readonly PlacedChange[]): string[] {
+  const isCode = (change: PlacedChange): boolean => {
+    const { path, before, after, power } = change;
+    if (after === null) return false;
+    if (!TEXT_FILE.test(path) || MANIFEST.test(path) || power !== undefined) return true;
+    return isScript(change) || powerChanges(textOf(before) ?? "", textOf(after) ?? "").length > 0;
+  };
+  return changes.filter(isCode).map(({ path }) => path);
+}
+
 export async function confinementFor(
   harness: Harness,
   options: ProjectOptions,
+  isRequired: boolean,
 ): Promise<Confinement> {
   const { sandbox, archive } = harness.settings;
   const {
@@ -44,7 +75,7 @@ export async function confinementFor(
   const recorderKey = options.recorderKey ?? process.env[RECORDER_KEY_VARIABLE];
   return {
     isOn: sandbox !== false,
-    isRequired: false,
+    isRequired,
     repository,
     dependencies,
     // These stay hidden where `sandbox.read` names a folder above them.

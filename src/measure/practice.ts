@@ -10,8 +10,7 @@ import type { Snapshot } from "../platform/git/snapshot.js";
 import { type Side, sideOf } from "../subjects/side.js";
 import { subjectsIn } from "../subjects/subjects.js";
 import { assertAffordable } from "./budget.js";
-import type { RunOptions } from "./options.js";
-import { TrialRunner } from "./trial-runner.js";
+import { type TrialOptions, TrialRunner } from "./trial-runner.js";
 
 export interface PracticeSide extends Side {
   /** Taken as the subject's answer to every case, in place of running it. */
@@ -36,7 +35,7 @@ interface Practised {
 export async function practise(
   loaded: Loaded,
   { sides, maxCalls, otherCalls = 0, onOutput }: PracticePlan,
-  options: RunOptions,
+  options: TrialOptions,
 ): Promise<Practised> {
   const calls = sides.reduce(
     (sum, { target }) => sum + countPaidCalls(loaded.harness, target, firstTrials(target)),

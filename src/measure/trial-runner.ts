@@ -31,6 +31,11 @@ export interface Recording {
   onCall?: ((transcript: Transcript, call: Call) => void) | undefined;
 }
 
+export interface TrialOptions extends RunOptions {
+  /** The change brings code, so no program runs where the sandbox cannot start. */
+  needsSandbox?: boolean | undefined;
+}
+
 export class TrialRunner {
   readonly budget: Budget;
   private readonly context: RunContext;
@@ -41,7 +46,7 @@ export class TrialRunner {
 
   constructor(
     private readonly loaded: Loaded,
-    private readonly options: RunOptions,
+    private readonly options: TrialOptions,
     readonly executor: Executor = inProcessExecutor(options),
   ) {
     addVariables(loaded.harness.settings);
@@ -112,7 +117,11 @@ export class TrialRunner {
 
   private async execute(call: Call): Promise<Transcript> {
     if (traitsOf(call.runner).sandbox === undefined) return this.executor.run(call, this.context);
-    this.confinement ??= confinementFor(this.loaded.harness, this.options);
+    this.confinement ??= confinementFor(
+      this.loaded.harness,
+      this.options,
+      this.options.needsSandbox ?? false,
+    );
     const confinement = await this.confinement;
     return this.executor.run({ ...call, request: { ...call.request, confinement } }, this.context);
   }

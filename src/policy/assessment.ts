@@ -23,7 +23,7 @@ export interface Assessment extends Scores {
   problems: string[];
   notes: string[];
   firings: Firing[];
-  /** False when the harness runs its agents outside the sandbox. */
+  /** False when its programs ran outside the sandbox. */
   sandbox?: false | undefined;
   /** What one attempt at every case takes on each side. Present where a runner reports it. */
   usage_by_side?: { baseline: SideUsage | null; candidate: SideUsage } | undefined;

@@ -1,6 +1,12 @@
 // The verdict, and the steps that reject a change. `rules.ts` lists the steps in their order.
 import type { SubjectRecord } from "../domain/entry.js";
-import { EVIDENCE_GATE, type GateEvidence, type GateTerms, termsOf } from "../domain/gate.js";
+import {
+  EVIDENCE_GATE,
+  type GateEvidence,
+  type GateTerms,
+  NO_SANDBOX_GATE,
+  termsOf,
+} from "../domain/gate.js";
 import { isAdaptive } from "../domain/harness.js";
 import type { SubjectResults } from "../domain/trial.js";
 import { shellWord } from "../platform/escape.js";
@@ -41,7 +47,7 @@ const MOST_NOTES = 10;
 export function decide(unscored: Situation): Ruling {
   const scored = scoreSubjects(unscored);
   const situation = { ...unscored, scored };
-  const { rules, harness, facts, subjects } = situation;
+  const { rules, facts, subjects } = situation;
   const isRevert = situation.reverts !== undefined;
   const problems = rules.rejections.map(({ findProblems }) => findProblems(situation));
   const rejection = rules.rejections[problems.findIndex((found) => found.length > 0)];
@@ -54,11 +60,19 @@ export function decide(unscored: Situation): Ruling {
     ...summarise(scored),
     firings: fired.map(({ id, trigger, evidence }) => ({ id, trigger, evidence })),
     usage_by_side: usageBySide(subjects),
-    ...(harness.settings.sandbox === false && { sandbox: false }),
+    ...(ranUnconfined(situation) && { sandbox: false }),
     gates: fired.map(termsOf),
     luck: luck.length > 0 || (!isRevert && rules.isHeldOnNoise(situation)),
     subjects: subjects.map((subject) => rules.remember(situation, subject)),
   };
+}
+
+function ranUnconfined({ harness, facts, subjects }: Situation): boolean {
+  return (
+    harness.settings.sandbox === false ||
+    facts.no_sandbox?.unrun.length === 0 ||
+    subjects.some(({ target }) => target.traits.sandbox === "off")
+  );
 }
 
 function verdictFor(
@@ -113,6 +127,13 @@ export function missedMinimums({ scored: all, reverts }: ScoredSituation): strin
 }
 
 function fireGates(situation: ScoredSituation, luck: GateEvidence[]): (GateTerms & Firing)[] {
+  const { why, unrun = [] } = situation.facts.no_sandbox ?? {};
+  // The other gates wait for the evaluation that has scores.
+  if (unrun.length > 0) {
+    const trigger = `Nothing was run, since there is no sandbox to run this code in. ${why}`;
+    const text = "an approval lets it run with the evaluator's own rights";
+    return [{ ...NO_SANDBOX_GATE, trigger, evidence: unrun.map((path) => ({ text, path })) }];
+  }
   const gates = [
     ...situation.harness.gates.map((gate) => ({
       ...gate,

@@ -107,6 +107,8 @@ export interface Facts {
   judged?: Record<string, GateEvidence[]>;
   /** It moves a subject away from its suites, which takes as many people as an amendment. */
   needs_amendment_quorum?: true;
+  /** Why the sandbox could not start, and the code for whose sake nothing was run. */
+  no_sandbox?: { why: string; unrun: string[] };
   /** Why the suites' results cannot vouch for this change. */
   doubts: GateEvidence[];
   audits: Audit[];

@@ -37,7 +37,7 @@ export async function begin(
   inspection: Inspection,
 ): Promise<Begun | { result: EvaluationResult }> {
   const { state, append } = transaction;
-  const { project, loaded, plan, store, proposalId: proposal_id, proposer } = submission;
+  const { project, loaded, plan, store, proposalId: proposal_id, proposer, noSandbox } = submission;
   const { harness } = loaded;
   const { reverts } = submission.candidate;
   await catchUp(transaction, project);
@@ -63,10 +63,16 @@ export async function begin(
   if (stands) return { result: resubmit(transaction, submission, same) };
 
   store.open(state);
-  const known = { ...inspection.facts, ...opinions, expansion: expansion?.id ?? null };
+  const known = {
+    ...inspection.facts,
+    ...opinions,
+    expansion: expansion?.id ?? null,
+    ...(noSandbox && { no_sandbox: noSandbox }),
+  };
   const facts = withAudits(known, harness, plan, opinions.audits);
   const isRun = !plan.changes.some(isFrozen) && plan.changes.some(({ zone }) => zone !== "ignored");
-  const asksOpinions = isRun && sameTry === undefined && hasOpinions(harness);
+  const asksOpinions =
+    isRun && !noSandbox?.unrun.length && sameTry === undefined && hasOpinions(harness);
   const earlier = journalTokens(submission, false);
   const opening = readSituation(transaction, submission, facts, earlier);
   const due = nextTrials(opening);

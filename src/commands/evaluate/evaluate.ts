@@ -21,6 +21,7 @@ import { type Candidate, type ChangeSource, changeUndone, readCandidate } from "
 import { assertTextWithinLimit } from "./change.js";
 import { conclude } from "./conclude.js";
 import { inspect } from "./inspect.js";
+import { clearToRun } from "./no-sandbox.js";
 import { leaveLargeFilesToGit, observe } from "./observe.js";
 import type { Submission } from "./submission.js";
 
@@ -58,13 +59,13 @@ function propose(
     const { base, dir, lock, archive } = project;
     const loaded = await loadFrozen(base.snapshot, dir, lock);
     const candidate = await read(project, loaded.harness);
-    const plan = await planEvaluation(
+    const planned = await planEvaluation(
       loaded.harness,
       lock.digest,
       base.snapshot,
       candidate.snapshot,
     );
-    if (plan.changes.length === 0) {
+    if (planned.changes.length === 0) {
       throw new HarnessError("EMPTY_CHANGE", {
         message: `${candidate.origin} changes nothing on ${base.name}, so there is nothing to evaluate.`,
         hint:
@@ -73,14 +74,18 @@ function propose(
       });
     }
     assertTextWithinLimit(
-      readByGates(plan.changes).filter((each) => !isFrozen(each) && isPrompt(each)),
+      readByGates(planned.changes).filter((each) => !isFrozen(each) && isPrompt(each)),
     );
+    const { plan, needsSandbox, noSandbox } = await clearToRun(project, loaded.harness, planned, {
+      isQueued: options.queue !== undefined,
+      isRevert: candidate.reverts !== undefined,
+    });
     const patch = digestOf(plan.changes.map(outline));
     const proposalId = redact(options.id?.trim() || candidate.id) || `prop-${patch.slice(0, 8)}`;
     const proposer = proposerOf({ proposer: options.proposer ?? candidate.proposer });
     const executor = await executorFor(options);
     try {
-      const runner = new TrialRunner(loaded, options, executor);
+      const runner = new TrialRunner(loaded, { ...options, needsSandbox }, executor);
       const store = await TrialStore.create(
         { archive, loaded, plan, runner, options },
         candidate.reverts,
@@ -96,6 +101,7 @@ function propose(
         options,
         runner,
         store,
+        noSandbox,
       };
       const result = await archive.exclusively(`try-${plan.try}`, () => reachVerdict(submission));
       // A verdict that was reached before knows nothing of today's working tree.

@@ -24,6 +24,7 @@ export interface Submission {
   options: RunOptions;
   runner: TrialRunner;
   store: TrialStore;
+  noSandbox: Facts["no_sandbox"];
 }
 
 /** What the rules are given, as the archive stands now. `journals` are this run's own. */

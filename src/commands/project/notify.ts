@@ -162,7 +162,7 @@ function findEvent(
     return before.reminded === after.reminded ? null : "reminder";
   }
   if (cause === "timed-out") return before?.hasTimedOut ? null : "timed_out";
-  return cause === "approved" || cause === "rejected" ? "decided" : null;
+  return ["approved", "may-run", "rejected"].includes(cause) ? "decided" : null;
 }
 
 function describe(

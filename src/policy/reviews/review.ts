@@ -2,7 +2,7 @@
 // read off its decisions and the time, which is why a time-out needs no daemon.
 
 import type { DecisionKind, EventOf, Statement, Verdict } from "../../domain/entry.js";
-import type { GateTerms } from "../../domain/gate.js";
+import { type GateTerms, NO_SANDBOX_GATE } from "../../domain/gate.js";
 import { sameName, unique } from "../../platform/words.js";
 
 export interface Decision {
@@ -47,7 +47,7 @@ export interface GateStanding extends GateTerms {
 export interface Standing {
   verdict: Verdict;
   reason: string;
-  cause: "rules" | "open" | "approved" | "rejected" | "timed-out" | "replaced";
+  cause: "rules" | "open" | "approved" | "may-run" | "rejected" | "timed-out" | "replaced";
   round: number;
   gates: GateStanding[];
   /** The soonest deadline of a gate that still lacks approvals. */
@@ -95,6 +95,10 @@ export function standingOf(review: Review, now: number): Standing {
   const deadline = waiting.map((gate) => gate.deadline).sort()[0];
   if (deadline === undefined) {
     const people = unique(decisions.map(({ approver }) => approver)).join(", ");
+    if (gates.some(({ id }) => id === NO_SANDBOX_GATE.id)) {
+      const reason = `Allowed by ${people} to run without a sandbox, and not scored here`;
+      return { ...closed, verdict: "PENDING_HUMAN_REVIEW", reason, cause: "may-run" };
+    }
     return { ...closed, verdict: "ACCEPT", reason: `Approved by ${people}`, cause: "approved" };
   }
   if (now < Date.parse(deadline)) {

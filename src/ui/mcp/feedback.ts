@@ -192,6 +192,8 @@ export function nextStep(result: EvaluationResult): string {
       return `${base.ref} has moved, so it cannot be applied as it is. Call ${again}.`;
     case "accepted":
       return `It may land. \`frostgate apply ${id}\` commits exactly this change onto ${base.ref}. Any further edit needs its own verdict.`;
+    case "may-run":
+      return `A person has let it run. For its verdict, call ${again}.`;
     case "awaits-recorder":
       return "It is signed, which counts once the recorder sees it. Call status later.";
     case "open":

@@ -45,7 +45,10 @@ export function listRemarks(result: EvaluationResult): Line[] {
       `${base.ref} has moved since, so this must be evaluated again before it can be applied.`,
     ...describeUncounted(result),
     sandbox === false &&
-      toned("warn", "The harness says sandbox: false, so what it ran was not confined."),
+      toned(
+        "warn",
+        "What it ran was not confined: the harness says sandbox: false, or none could start.",
+      ),
     ...result.notes,
   ].filter((remark) => remark !== false);
 }

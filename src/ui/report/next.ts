@@ -15,6 +15,7 @@ type Stage =
   | "accepted"
   | "awaits-recorder"
   | "open"
+  | "may-run"
   | "timed-out"
   | "vetoed"
   | "request-refused"
@@ -31,7 +32,7 @@ export function findStage(result: EvaluationResult): Stage {
   if (result.stale) return "stale";
   if (verdict === "ACCEPT") return result.outdated ? "outdated" : "accepted";
   if (awaitsRecorder(result)) return "awaits-recorder";
-  if (verdict === "PENDING_HUMAN_REVIEW") return "open";
+  if (verdict === "PENDING_HUMAN_REVIEW") return result.deadline === null ? "may-run" : "open";
   if (result.timed_out) return "timed-out";
   if (decisions.some(({ decision }) => decision === "reject")) return "vetoed";
   if (result.type === "expansion") return "request-refused";
@@ -78,6 +79,8 @@ function suggest(
       return [[again, `evaluate the same change on today's ${base.ref}`]];
     case "accepted":
       return [[`apply ${id}`, `commit it onto ${base.ref}`]];
+    case "may-run":
+      return [[again, "run it, for its scores and its verdict"]];
     case "awaits-recorder":
       return [];
     case "open": {

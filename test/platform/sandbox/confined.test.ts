@@ -62,7 +62,7 @@ describe.skipIf(!HAS_BUBBLEWRAP)("by default, a command", () => {
 
   it("is not confined under sandbox: false, and the verdict says so", async () => {
     const runner = { type: "command", command: ["sh", "-c", 'sh "$FROSTGATE_TARGET"'] };
-    for (const settings of [{ runner, sandbox: false }]) {
+    for (const settings of [{ sandbox: false }, { runner: { ...runner, sandbox: false } }]) {
       const project = await scriptProject({ settings });
       project.write({ [SCRIPT]: `touch ${project.path("../written")}; echo ok` });
       expect((await project.evaluate()).sandbox).toBe(false);
