@@ -17,6 +17,10 @@ import { beforeReading } from "../../platform/signals.js";
 const compress = promisify(gzip);
 const MEMBER_BYTES = 1 << 20;
 const SLICE_BYTES = 4 << 20;
+const MOST_SPARE = 16;
+
+/** Buffers that are done with. A new one for every small file would keep the collector busy. */
+const spare: Buffer[] = [];
 
 export function evidencePath(digest: string): string {
   return `evidence/${digest.slice(0, 2)}/${digest}.gz`;
@@ -25,8 +29,6 @@ export function evidencePath(digest: string): string {
 /** Compresses as it is written to, on other threads. Joined gzip members are one valid file. */
 export class Packer {
   private readonly members: Promise<Buffer>[] = [];
-  /** Buffers that are done with. The collector would let dozens pile up before it freed any. */
-  private readonly spare: Buffer[] = [];
   private pending: Buffer | undefined;
   private size = 0;
 
@@ -38,7 +40,7 @@ export class Packer {
       this.addLarge(typeof content === "string" ? Buffer.from(content) : content);
       return this;
     }
-    this.pending ??= this.spare.pop() ?? Buffer.allocUnsafe(MEMBER_BYTES);
+    this.pending ??= spare.pop() ?? Buffer.allocUnsafe(MEMBER_BYTES);
     this.size +=
       typeof content === "string"
         ? this.pending.write(content, this.size)
@@ -54,7 +56,8 @@ export class Packer {
   private flush(): void {
     const { pending, size } = this;
     if (pending === undefined || size === 0) return;
-    this.members.push(member(pending.subarray(0, size)).finally(() => this.spare.push(pending)));
+    const giveBack = (): unknown => spare.length < MOST_SPARE && spare.push(pending);
+    this.members.push(member(pending.subarray(0, size)).finally(giveBack));
     [this.pending, this.size] = [undefined, 0];
   }
 
