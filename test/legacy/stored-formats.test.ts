@@ -7,6 +7,7 @@ import {
   log,
   type ProjectOptions,
   replay,
+  status,
   verify,
 } from "../../src/index.js";
 import { PROMPT } from "../support/harness.js";
@@ -101,5 +102,54 @@ describe("what 1.1.0 stored", () => {
     await apply("open", options);
     expect(project.read("prompts/review.md")).toContain("refund");
     expect((await verify({ ...options, history: true })).ok).toBe(true);
+  });
+});
+
+describe("what release 2 stored", () => {
+  it("holds every kind of entry of its day, and verifies and replays", async () => {
+    const { project, options, takeCalls } = liveProject("release-2");
+    const { verified, reasons } = await expectWhole(options);
+    const lines = project.read("archive/ledger/log.jsonl").trim().split("\n");
+    expect(new Set(lines.map((line) => JSON.parse(line).kind)).size).toBe(15);
+    expect(verified.versions).toEqual(["1.0.0", "2.0.0", "2.1.0", "3.0.0"]);
+    expect(reasons).toMatchObject({
+      "timed-out": "Review timed out: high-risk-gate",
+      reopened: "Rejected by second",
+      "wrong-tool": "Regression test failed",
+      worse: "Benchmark below minimum threshold",
+      open: "Requires approval: billing-gate",
+    });
+    expect(takeCalls()).toEqual([]);
+  });
+
+  it("lets its open review be decided and applied, after the base has moved", async () => {
+    const { project, options, key, takeCalls } = liveProject("release-2");
+    await apply("accepted", options);
+    const approved = await approve("open", { ...options, key: key("second"), reason: "Agreed" });
+    expect(approved.reason).toBe("Approved by first, second");
+    await apply("open", options);
+    expect(project.read("prompts/review.md")).toContain("refund");
+    expect(takeCalls()).toEqual([]);
+    await expectWhole(options);
+  });
+
+  it("keeps its open review when the change is evaluated again, and buys no new sample", async () => {
+    const { options, takeCalls } = liveProject("release-2");
+    const { id } = await status("open", options);
+    const again = await evaluate({ ...options, head: "origin/open" });
+    expect(again).toMatchObject({ id, verdict: "PENDING_HUMAN_REVIEW" });
+    expect(again.human_gates.details[0].signed).toEqual(["first"]);
+    expect(takeCalls()).toEqual([]);
+  });
+
+  it("goes on with its interrupted run under today's rules", async () => {
+    const { project, options, takeCalls } = liveProject("release-2");
+    await evaluate({ ...options, head: "origin/interrupted" });
+    const calls = takeCalls();
+    expect(calls.filter((call) => / tides [12]$/.test(call))).toEqual([]);
+    expect(calls).toContainEqual(expect.stringMatching(/ 3$/));
+    const last = project.read("archive/ledger/log.jsonl").trim().split("\n").at(-1);
+    expect(JSON.parse(last)).toMatchObject({ kind: "evaluation", format: 3, rules: 3 });
+    await expectWhole(options);
   });
 });

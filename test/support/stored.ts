@@ -14,6 +14,15 @@ export function storedProject(folder = "release-1.0.0") {
   return project;
 }
 
+/** A long history under one version of the rules. Its archive is on the bundle's branch `ledger`. */
+export function recordedProject(rules: number) {
+  const project = new Sandbox();
+  const bundle = join(FIXTURES, `recorded-rules-${rules}/repository.bundle`);
+  project.git("clone", "--quiet", "--branch", "main", bundle, ".");
+  project.git("clone", "--quiet", "--branch", "ledger", bundle, "archive/ledger");
+  return project;
+}
+
 /** A clone of a remote with a shared archive, and with work under way. For use in this process. */
 export function liveProject(folder = "release-1.0.0-live") {
   const [project, stored] = [new Sandbox(), join(FIXTURES, folder)];
