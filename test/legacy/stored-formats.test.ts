@@ -56,10 +56,7 @@ describe("under today's rules", () => {
     expect(takeCalls()).toEqual([]);
 
     expect((await again("interrupted")).verdict).toBe("ACCEPT");
-    expect(takeCalls()).toEqual([
-      expect.stringMatching(/ sources 1$/),
-      expect.stringMatching(/ sources 2$/),
-    ]);
+    expect(takeCalls()).toEqual([1, 2]);
 
     const approved = await approve("open", { ...options, key: key("second"), reason: "Agreed" });
     expect(approved.reason).toBe("Approved by first, second");
@@ -95,8 +92,7 @@ describe("what 1.1.0 stored", () => {
 
     const resumed = await evaluate({ ...options, head: "origin/interrupted" });
     expect(resumed.verdict).toBe("ACCEPT");
-    const attempts = takeCalls().map((call) => Number(call.split(" ").at(-1)));
-    expect(Math.min(...attempts)).toBe(3);
+    expect(Math.min(...takeCalls())).toBe(3);
 
     await approve("open", { ...options, key: key("second"), reason: "Agreed" });
     await apply("open", options);
@@ -145,9 +141,8 @@ describe("what release 2 stored", () => {
   it("goes on with its interrupted run under today's rules", async () => {
     const { project, options, takeCalls } = liveProject("release-2");
     await evaluate({ ...options, head: "origin/interrupted" });
-    const calls = takeCalls();
-    expect(calls.filter((call) => / tides [12]$/.test(call))).toEqual([]);
-    expect(calls).toContainEqual(expect.stringMatching(/ 3$/));
+    // The first two attempts at each case are in its journals.
+    expect(Math.min(...takeCalls())).toBe(3);
     const last = project.read("archive/ledger/log.jsonl").trim().split("\n").at(-1);
     expect(JSON.parse(last)).toMatchObject({ kind: "evaluation", format: 3, rules: 3 });
     await expectWhole(options);

@@ -1,4 +1,5 @@
 // Opens what earlier releases stored. test/fixtures/README.md says what each fixture holds.
+import { ChildProcess } from "node:child_process";
 import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFinished, vi } from "vitest";
@@ -31,20 +32,25 @@ export function liveProject(folder = "release-1.0.0-live") {
   const journals = project.path("archive/ledger/.git/frostgate/journals");
   cpSync(join(stored, "journals"), journals, { recursive: true });
 
-  const log = join(project.outside, "calls");
-  writeFileSync(log, "");
-  vi.stubEnv("CALL_LOG", log);
-  onTestFinished(() => void vi.unstubAllEnvs());
+  // The scripts cannot write their log from inside the sandbox, so their starts are watched.
+  vi.stubEnv("CALL_LOG", "/dev/null");
+  vi.stubEnv("HANG_ON", "");
+  const starts = vi.spyOn(ChildProcess.prototype, "spawn");
+  onTestFinished(() => starts.mockRestore());
   const key = (name: KeyName) => fixtureKey(project, name);
   return {
     project,
     key,
     options: { cwd: project.dir, recorderKey: key("recorder") },
-    /** The calls since this was last asked: "run SUBJECT CHECKSUM INPUT ATTEMPT", or "judge". */
+    /** The attempt of each call since this was last asked. The judge's calls are given as 0. */
     takeCalls() {
-      const lines = readFileSync(log, "utf8").split("\n").filter(Boolean);
-      writeFileSync(log, "");
-      return lines;
+      const started = starts.mock.calls.map(([{ args, envPairs }]) =>
+        [...args, ...envPairs].join(" "),
+      );
+      starts.mockClear();
+      return started
+        .filter((words) => /tools\/\w+\.sh/.test(words))
+        .map((words) => Number(/FROSTGATE_ATTEMPT.(\d+)/.exec(words)?.[1] ?? 0));
     },
   };
 }
