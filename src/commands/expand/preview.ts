@@ -1,7 +1,7 @@
 // How today's base fares under the harness that a request asks for. It informs, and decides nothing.
 
 import type { Target } from "../../domain/harness.js";
-import { holdoutPaths, suitePaths } from "../../domain/harness.js";
+import { copyPath, holdoutPaths, suitePaths } from "../../domain/harness.js";
 import type { Loaded } from "../../domain/loaded.js";
 import type { RunnerConfig } from "../../domain/settings.js";
 import { isInstant } from "../../domain/settings.js";
@@ -206,7 +206,10 @@ function programsIn(suites: readonly Suite[]): string[] {
 
 /** The frozen files that are new or changed, less those that only Frostgate reads. */
 function broughtFiles(current: Loaded, { harness, frozen }: Loaded): string[] {
-  const definitions = [...harness.gates, ...harness.suites.values()].map(({ file }) => file);
+  const definitions = [...harness.gates, ...harness.suites.values()].flatMap(({ file }) => [
+    file,
+    copyPath(file),
+  ]);
   const named = [...harness.suites.values()].flatMap(({ resources }) => [...resources.values()]);
   const tables = [...harness.suites.values()].map(({ casesFile }) => casesFile);
   const unread = new Set([harness.settingsFile, ...definitions, ...tables]);

@@ -179,6 +179,7 @@ describe("a preview", () => {
       files: { "run.sh": "sh ./extra.sh 2>/dev/null || echo plain\n" },
     });
     const key = ["--key", project.key("first").file];
+    expect(Object.keys((await request(project, newTest({}))).regressions)).toEqual(["added"]);
     project.write({ "../extra.sh": "echo Be brief\n" });
     for (const wanted of [
       newTest({ files: ["extra.sh"] }),
