@@ -2,7 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 import type { DecisionKind } from "../../domain/entry.js";
-import { HarnessError } from "../../errors.js";
+import { badUsage, HarnessError } from "../../errors.js";
 import { sha256 } from "../../platform/digest.js";
 
 export interface Draft {
@@ -34,7 +34,7 @@ export function parseDraft(fields: URLSearchParams): Draft {
 export function parseDecisionForm(fields: URLSearchParams): DecisionForm {
   const decision = fields.get("decision");
   if (decision !== "approve" && decision !== "reject" && decision !== "reopen")
-    throw new HarnessError("USAGE", { message: "A decision is approve, reject or reopen." });
+    throw badUsage("A decision is approve, reject or reopen.");
   return { ...parseDraft(fields), decision, nonce: fields.get("nonce") ?? randomUUID() };
 }
 

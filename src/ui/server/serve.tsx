@@ -14,7 +14,7 @@ import {
   readPageData,
   type ShowOptions,
 } from "../../commands/review/read.js";
-import { HarnessError, systemCode } from "../../errors.js";
+import { badUsage, systemCode } from "../../errors.js";
 import { text, title, toned, type View } from "../report/view.js";
 import { routeOf, sameOriginOnly, tokenOnly } from "./guard.js";
 import { ReviewPage } from "./pages/review.js";
@@ -70,8 +70,7 @@ export function servingView({ url, approver }: Serving): View {
 
 async function listen(server: Server, wanted: number | undefined): Promise<number> {
   const hint = "Choose another with --port, or let --port 0 pick a free one.";
-  if ((wanted ?? 0) > LAST_PORT)
-    throw new HarnessError("USAGE", { message: `There is no port above ${LAST_PORT}.`, hint });
+  if ((wanted ?? 0) > LAST_PORT) throw badUsage(`There is no port above ${LAST_PORT}.`, hint);
   try {
     await once(server.listen(wanted ?? USUAL_PORT, LOOPBACK), "listening");
     return (server.address() as AddressInfo).port;
@@ -79,7 +78,7 @@ async function listen(server: Server, wanted: number | undefined): Promise<numbe
     const why = { EADDRINUSE: "is in use", EACCES: "is reserved" }[systemCode(error) ?? ""];
     if (why === undefined) throw error;
     if (wanted === undefined) return listen(server, 0);
-    throw new HarnessError("USAGE", { message: `Port ${wanted} ${why}.`, hint });
+    throw badUsage(`Port ${wanted} ${why}.`, hint);
   }
 }
 

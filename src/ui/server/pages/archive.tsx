@@ -7,7 +7,7 @@ import type { ReviewSummary } from "../../../ledger/summary.js";
 import { figureBeside, plural, someOf, unique } from "../../../platform/words.js";
 import { verificationView } from "../../report/archive.js";
 import { links, searchFor, sliceOf } from "../links.js";
-import { Badge, Blocks, Pager, Time, VerdictBadge } from "../parts/atoms.js";
+import { Badge, Blocks, Head, Pager, Time, VerdictBadge } from "../parts/atoms.js";
 import { type Html, Layout, useVisit } from "../parts/layout.js";
 import { Legend, type Point, Trend } from "../parts/trend.js";
 
@@ -180,17 +180,11 @@ interface LogTableProps {
   column: { name: string; cell: Cell };
 }
 
-export function LogTable({ reviews, remark, column }: LogTableProps): Html {
+function LogTable({ reviews, remark, column }: LogTableProps): Html {
   return (
     <div class="card flush">
       <table class="log">
-        <thead>
-          <tr>
-            {["Verdict", "Proposal", column.name, "Harness", "Submitted"].map((name) => (
-              <th scope="col">{name}</th>
-            ))}
-          </tr>
-        </thead>
+        <Head names={["Verdict", "Proposal", column.name, "Harness", "Submitted"]} />
         <tbody>
           {reviews.map((review) => (
             <tr>

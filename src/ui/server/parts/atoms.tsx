@@ -103,6 +103,15 @@ export function Card({ title, end, kind, children }: CardProps): Html {
   );
 }
 
+export function Head({ names }: { names: string[] }): Html {
+  const cells = names.map((name) => <th scope="col">{name}</th>);
+  return (
+    <thead>
+      <tr>{cells}</tr>
+    </thead>
+  );
+}
+
 export function Pager(props: { slice: Slice<unknown>; href(page: number): string }): Html | null {
   const { page, pages } = props.slice;
   if (pages === 1) return null;

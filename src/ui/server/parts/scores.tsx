@@ -9,7 +9,7 @@ import {
   type Figure,
   LEGEND,
 } from "../../report/describe-scores.js";
-import { Badge, type Mood, Section } from "./atoms.js";
+import { Badge, Card, Head, type Mood, Section } from "./atoms.js";
 import type { Html } from "./layout.js";
 
 const MOODS: Record<MetricResult["status"], Mood> = { PASS: "good", FAIL: "bad", UNKNOWN: "warn" };
@@ -22,13 +22,9 @@ export function Scores({ data: { result, cases } }: { data: PageData }): Html {
       {suitesOf(result).map(([id, suite]) => {
         const metrics = "metrics" in suite ? suite.metrics : [];
         const rows = cases.filter((row) => row.suite === id);
+        const title = [<Badge mood={MOODS[suite.status]}>{suite.status}</Badge>, <h3>{id}</h3>];
         return (
-          <article class="card flush">
-            <header>
-              <Badge mood={MOODS[suite.status]}>{suite.status}</Badge>
-              <h3>{id}</h3>
-              <span class="end">{describeCounts(suite, rows).flat().join(" · ")}</span>
-            </header>
+          <Card kind="flush" title={title} end={describeCounts(suite, rows).flat().join(" · ")}>
             {metrics.length > 0 && (
               <Metrics metrics={metrics} namesSubjects={result.subjects.length > 1} />
             )}
@@ -37,31 +33,18 @@ export function Scores({ data: { result, cases } }: { data: PageData }): Html {
                 <small>{LEGEND}</small>
               </p>
             )}
-          </article>
+          </Card>
         );
       })}
     </Section>
   );
 }
 
-function Metrics({
-  metrics,
-  namesSubjects,
-}: {
-  metrics: MetricResult[];
-  namesSubjects: boolean;
-}): Html {
+function Metrics(props: { metrics: MetricResult[]; namesSubjects: boolean }): Html {
+  const { metrics, namesSubjects } = props;
   return (
     <table class="metrics">
-      <thead>
-        <tr>
-          <th scope="col">Metric</th>
-          <th scope="col">From 0 to 1</th>
-          <th scope="col">○ Baseline</th>
-          <th scope="col">● Candidate</th>
-          <th scope="col">│ Minimum</th>
-        </tr>
-      </thead>
+      <Head names={["Metric", "From 0 to 1", "○ Baseline", "● Candidate", "│ Minimum"]} />
       <tbody>
         {metrics.map((values) => {
           const { remark, difference, attempts, ...figures } = describeMetric(values);
