@@ -11,7 +11,7 @@ import { readInput } from "../../platform/files.js";
 import { valueSource, within } from "../../platform/formats/source.js";
 import { parseSource } from "../../platform/formats/yaml.js";
 import { sameName } from "../../platform/words.js";
-import { type EvaluationResult, presentScores } from "../../policy/evaluation.js";
+import type { EvaluationResult } from "../../policy/evaluation.js";
 import { withProject } from "../project/open.js";
 import type { Project } from "../project/project.js";
 import { cwdOf } from "../project/project.js";
@@ -23,7 +23,6 @@ import { draftAmendment, draftFiles } from "./amend.js";
 import type { Draft } from "./draft.js";
 import { startDraft } from "./draft.js";
 import { readNamed } from "./named-files.js";
-import { previewRequest } from "./preview.js";
 import type { Shortcuts } from "./shortcuts.js";
 import { draftShortcuts } from "./shortcuts.js";
 import type {} from "./submit.js";
@@ -130,18 +129,4 @@ async function submitAndSign(
   if (result.verdict !== "ACCEPT" || result.applied !== null) return result;
   await apply(id, options);
   return status(id, options);
-}
-
-export interface PreviewOptions extends RunOptions {
-  /** An approver's SSH key. Nobody else may run a runner or a script that is not yet approved. */
-  key: string;
-  /** The addresses and variables that the request may use, and "scripts" for its code. */
-  allow?: readonly string[] | undefined;
-}
-
-/** A request's result, with the scores of today's base under the harness that it asks for. */
-export async function preview(id: string, options: PreviewOptions): Promise<EvaluationResult> {
-  await identify({ ...options, key: options.key ?? "" });
-  const { id: found, notes, ...scores } = await previewRequest(id, options);
-  return { ...(await status(found, options)), ...presentScores(scores, true), notes };
 }

@@ -119,10 +119,7 @@ async function reportOn(
   const preview =
     next.built === null || verdict === "REJECT"
       ? noPreview()
-      : await previewIfAllowed(
-          { current: draft, next: next.built, snapshot: next.snapshot },
-          options,
-        );
+      : await previewIfAllowed({ current: draft, next: next.built }, next.snapshot, options);
   const notes = [
     ...preview.notes,
     ...quorumNotes(harness.settings, gates, options.proposer),

@@ -45,7 +45,7 @@ export function addApproverCommands(program: Program): void {
     .option("--all", "agree to paid calls")
     .runs(
       async ({ args: [id = ""], options }: Invocation<{ key: string }>) =>
-        (await import("../../commands/expand/expand.js")).preview(id, options),
+        (await import("../../commands/expand/preview.js")).preview(id, options),
       { ...VERDICT, junit: undefined, exit: undefined },
     );
 

@@ -1,0 +1,131 @@
+// What a request would have a preview do that nobody has approved yet.
+
+import type { Harness, Target } from "../../domain/harness.js";
+import { copyPath, holdoutPaths, suitePaths } from "../../domain/harness.js";
+import type { Loaded } from "../../domain/loaded.js";
+import type { RunnerConfig, Settings } from "../../domain/settings.js";
+import { isInstant } from "../../domain/settings.js";
+import type { Suite } from "../../domain/suite.js";
+import { checksOf } from "../../domain/suite.js";
+import { commandWordsOf } from "../../measure/checks/kinds.js";
+import { programsOf } from "../../measure/programs.js";
+import { traitsOf } from "../../measure/runners/kinds.js";
+import { canonicalJson } from "../../platform/digest.js";
+import { someOf, unique } from "../../platform/words.js";
+export interface Versions {
+  current: Loaded;
+  next: Loaded;
+}
+
+/** Something that the proposer chose, and that a preview would do with the approver's rights. */
+export interface Risk {
+  text: string;
+  /** What the approver must repeat in --allow. So no command can say yes without showing them. */
+  names: string[];
+}
+
+/** A runner's keys that say nothing of where it connects, or of what it reads or runs. */
+const TUNING = "model temperature max_tokens max_turns max_retries timeout concurrency price";
+
+export function findRisks(versions: Versions, targets: readonly Target[]): Risk[] {
+  if (targets.length === 0) return [];
+  const [before, after] = [versions.current.harness, versions.next.harness];
+  const runnersOf = (
+    users: readonly { runner: RunnerConfig }[],
+    { settings }: Harness,
+  ): RunnerConfig[] => users.map(({ runner }) => runner).concat(settings.judge ?? []);
+  const used = new Map(runnersOf(targets, after).map((runner) => [untuned(runner), runner]));
+  const approved = runnersOf([...before.targets, ...before.settings.auditors], before).map(untuned);
+  const risks = [...used].flatMap(([written, runner]): Risk[] => {
+    const { variables = [], ...traits } = traitsOf(runner);
+    if (approved.includes(written) || isInstant(traits)) return [];
+    const given = variables.length === 0 ? "" : `, and give it ${variables.join(", ")}`;
+    const names = [String(runner.base_url ?? runner.type), ...variables];
+    return [{ text: `A preview would use the runner ${written}${given}.`, names }];
+  });
+
+  const frozen = new Set(programsIn(before.suites.values()));
+  const programs = programsIn(targets.flatMap(({ suites }) => suites));
+  const code = programs.filter((program) => !frozen.has(program));
+  if (
+    programs.length > 0 ||
+    [...used.values()].some((each) => traitsOf(each).reads === "workspace")
+  ) {
+    // Any file that lands beside a program can be one that it loads.
+    code.push(...changedFiles(versions));
+    if (before.settings.sandbox !== after.settings.sandbox) code.push("the setting `sandbox`");
+  }
+  const text = `A preview would run programs with what the request brings: ${someOf(code, 20)}.`;
+  return code.length === 0 ? risks : [...risks, { text, names: ["scripts"] }];
+}
+
+/** Another model or judge may cost more, and new checks on a holdout's cases would give them away. */
+export function needsApprover(versions: Versions, targets: readonly Target[]): boolean {
+  const { harness } = versions.current;
+  const secret = new Set(holdoutPaths(harness));
+  const isHeldOut = (suite: Suite): boolean =>
+    suite.holdout && suitePaths(suite).some((path) => secret.has(path));
+  const isUsual = (target: Target): boolean =>
+    (isInstant(target.traits) || harness.targets.some((old) => sameRunner(old, target))) &&
+    !target.suites.some(isHeldOut) &&
+    programsIn(target.suites).length === 0;
+  return !sameTools(versions) || !targets.every(isUsual);
+}
+
+export function sameRunner(a: Target, b: Target): boolean {
+  return canonicalJson(a.runner) === canonicalJson(b.runner);
+}
+
+/** Whether these settings, and every frozen file but those of new suites, are as approved. */
+export function sameTools(
+  { current, next }: Versions,
+  keys: readonly (keyof Settings)[] = ["judge", "sandbox", "max_cost", "check_resources"],
+): boolean {
+  const written = ({ harness }: Loaded): string =>
+    canonicalJson(keys.map((key) => harness.settings[key] ?? null));
+  const isTool = (path: string): boolean =>
+    current.frozen.has(path) ||
+    next.harness.scripts.has(path) ||
+    next.harness.protected.matches(path);
+  const changesSuite = [...current.harness.suites.values()]
+    .flatMap(({ file, casesFile = file }) => [file, casesFile])
+    .some((path) => current.frozen.get(path)?.oid !== next.frozen.get(path)?.oid);
+  return (
+    written(current) === written(next) &&
+    !changesSuite &&
+    !changedFiles({ current, next }).some(isTool)
+  );
+}
+
+function untuned(runner: RunnerConfig): string {
+  const kept = Object.entries(runner).filter(([key]) => !TUNING.split(" ").includes(key));
+  return canonicalJson(Object.fromEntries(kept));
+}
+
+function programsIn(suites: Iterable<Suite>): string[] {
+  const cases = [...suites].flatMap((suite) => suite.cases);
+  const commands = cases
+    .flatMap(checksOf)
+    .map(commandWordsOf)
+    .filter((argv) => argv.length > 0);
+  return unique([
+    ...cases.flatMap(programsOf).map((argv) => `run ${JSON.stringify(argv)}`),
+    ...commands.map((argv) => `command ${JSON.stringify(argv)}`),
+  ]);
+}
+
+/** The frozen files that are added, changed or removed, less those that only Frostgate reads. */
+function changedFiles({ current, next }: Versions): string[] {
+  const { settingsFile, gates, scripts } = next.harness;
+  const suites = [...next.harness.suites.values()];
+  const unread = new Set([
+    settingsFile,
+    ...gates.map(({ file }) => file),
+    ...suites.flatMap(({ file, casesFile }) => [file, copyPath(file), casesFile]),
+  ]);
+  for (const path of [...suites.flatMap(({ resources }) => [...resources.values()]), ...scripts])
+    unread.delete(path);
+  return unique([...current.frozen.keys(), ...next.frozen.keys()]).filter(
+    (path) => !unread.has(path) && current.frozen.get(path)?.oid !== next.frozen.get(path)?.oid,
+  );
+}
