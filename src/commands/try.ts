@@ -145,19 +145,19 @@ function chooseSubjects(
       hint: "Run `frostgate validate`.",
     });
   if (wanted === undefined) {
-    const edited = sides.filter(({ subject }) => changed.includes(subject));
+    const edited = sides.filter(({ subject }) => changed.includes(subject.name));
     const isElsewhere = (id: string): boolean =>
       caseIds(sides).includes(id) && !caseIds(edited).includes(id);
     return edited.length === 0 || cases?.some(isElsewhere) ? sides : edited;
   }
   const { matches } = compileGlobs([wanted]);
-  const chosen = sides.filter(({ subject }) => matches(subject));
+  const chosen = sides.filter(({ subject }) => matches(subject.name));
   if (chosen.length > 0) return chosen;
   throw new HarnessError("USAGE", {
     message: `No subject matches ${quote(wanted)}.`,
     hint: suggest(
       wanted,
-      sides.map(({ subject }) => subject),
+      sides.map(({ subject }) => subject.name),
     ),
   });
 }
@@ -205,7 +205,7 @@ function tableRows(side: Side, results: Results, transcripts: Map<string, Transc
       } = transcripts.get(`${suite.id}/${attempts.indexOf(pass) + 1}/${id}`) ?? {};
       const { input, vars } = suite.cases[at] as Case;
       return {
-        subject: side.subject,
+        subject: side.subject.name,
         suite: suite.id,
         case: id,
         question: input === "" && vars !== undefined ? JSON.stringify(vars) : input,

@@ -7,8 +7,8 @@ import type { Transcript } from "../domain/transcript.js";
 import { countPaidCalls, firstTrials } from "../domain/trial.js";
 import type { Output } from "../ledger/archive/records.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
+import { subjectsIn } from "../subjects/matching.js";
 import { type Side, sideOf } from "../subjects/side.js";
-import { subjectsIn } from "../subjects/subjects.js";
 import { assertAffordable } from "./budget.js";
 import { type TrialOptions, TrialRunner } from "./trial-runner.js";
 

@@ -103,6 +103,9 @@ function located(argv: readonly string[], { resources }: Suite): string[] {
 /** Serves one call of a trial. `question` is set when it is the judge's or a script's. */
 export type Serve = (call: Call, trial: Trial, question?: string) => Promise<StoredTranscript>;
 
+/** As much of a side as its requests are made from. */
+type Runnable = Pick<Side, "target" | "prompt" | "workspace"> & { subject: { name: string } };
+
 export interface Running {
   loaded: Loaded;
   rules?: GradingRules;
@@ -128,11 +131,11 @@ const AT_ONCE = 250;
 const PLAIN_PASS: Result = Object.freeze({ grades: Object.freeze([PASSED]) });
 
 export async function runTrials(
-  side: Side,
+  side: Runnable,
   ranges: readonly TrialRange[],
   { loaded, rules = GRADING, serve, width, signal, onTrials, onOutput }: Running,
 ): Promise<Results> {
-  const { target, subject } = side;
+  const [{ target }, subject] = [side, side.subject.name];
   const [results, keep] = collector(ranges);
   const bounded = new Bounded();
   const forbidden = forbiddenBy(loaded.harness);
@@ -262,7 +265,7 @@ function take<T>(items: Iterator<T>, count: number): T[] {
 
 // What a runner is asked for one trial.
 
-export function requestFor(loaded: Loaded, side: Side, trial: Trial): Request {
+export function requestFor(loaded: Loaded, side: Runnable, trial: Trial): Request {
   const { suite, testCase, attempt } = trial;
   const { input, turns, history, vars } = testCase;
   return {
@@ -272,7 +275,7 @@ export function requestFor(loaded: Loaded, side: Side, trial: Trial): Request {
     vars,
     case: testCase.id,
     attempt,
-    subject: side.subject,
+    subject: side.subject.name,
     prompt: side.prompt,
     workspace: side.workspace,
     files: testCase.files.map((name) => ({

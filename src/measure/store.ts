@@ -262,7 +262,7 @@ export class TrialStore implements TrialSource {
     const candidate = down.candidate as Sample;
     for (const { name } of silent.keys()) this.parts.archive.journal(name).clear();
     throw new HarnessError("RUNNER_FAILED", {
-      message: `Neither side of ${candidate.side.subject} answered any case, so nothing was stored. The candidate ${silent.get(candidate)?.detail}.`,
+      message: `Neither side of ${candidate.side.subject.name} answered any case, so nothing was stored. The candidate ${silent.get(candidate)?.detail}.`,
       hint: "Check the runner and the service behind it with `frostgate try`, and run the command again.",
     });
   }

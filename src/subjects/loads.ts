@@ -6,11 +6,11 @@ import type { Snapshot } from "../platform/git/snapshot.js";
 import { compileGlobs, folderOf, foldersAround } from "../platform/globs.js";
 import { unique } from "../platform/words.js";
 import { agentFileKind, folded, mayHoldPluginParts } from "./agent-files/table.js";
+import { SKILL_FOLDERS, subjectsOf } from "./matching.js";
 import { listThrough } from "./paths.js";
 import { checksResources, isFrozenPath } from "./placed.js";
 import { type Pulled, type PulledIn, pulledIn } from "./pulled-in.js";
 import { findRoots, foldersToList, type Root } from "./roots.js";
-import { SKILL_FOLDERS, subjectsOf } from "./subjects.js";
 
 export type LoadedRoot = Root & PulledIn;
 

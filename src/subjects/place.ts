@@ -6,9 +6,9 @@ import type { FileChange } from "../platform/git/change.js";
 import { type Snapshot, withContent } from "../platform/git/snapshot.js";
 import { unique } from "../platform/words.js";
 import { type LoadedRoot, type Loads, loadsOf } from "./loads.js";
+import { subjectsOf } from "./matching.js";
 import { isFrozen, isFrozenPath, type PlacedChange } from "./placed.js";
 import type { Pulled } from "./pulled-in.js";
-import { subjectsOf } from "./subjects.js";
 
 /** A subject under one target. */
 export interface Owner {

@@ -3,6 +3,7 @@
 import { type Harness, isSkill, isTested, type Target } from "../domain/harness.js";
 import { type Scope, withinScope } from "../domain/scope.js";
 import { digestOf } from "../platform/digest.js";
+import { asText } from "../platform/formats/decode.js";
 import { fieldText, parseFrontMatter } from "../platform/formats/front-matter.js";
 import { holdsRows } from "../platform/formats/rows.js";
 import { outline } from "../platform/git/change.js";
@@ -15,7 +16,7 @@ import { agentFileKind, grantsPower } from "./agent-files/table.js";
 import { loadsOf } from "./loads.js";
 import { readThrough } from "./paths.js";
 import { type Owner, type Placement, placeChanges } from "./place.js";
-import { checksResources, isFrozen, type PlacedChange } from "./placed.js";
+import { checksResources, isFrozen, isFrozenPath, type PlacedChange } from "./placed.js";
 import { type Side, sideOf } from "./side.js";
 
 /** One subject to run under one target. */
@@ -31,7 +32,7 @@ export interface PlannedSubject {
 /** The front matter by which an agent picks a skill. */
 const TRIGGER_KEYS = ["name", "description", "when_to_use", "disable-model-invocation"];
 
-export class Planner {
+class Planner {
   private readonly planned = new Map<string, PlannedSubject>();
 
   constructor(
@@ -48,9 +49,10 @@ export class Planner {
         if (candidate?.sees(change.path) || baseline?.sees(change.path)) change.seen = true;
       }
     }
-    const touched = unique([...this.planned.values()].map(({ subject }) => subject));
+    const touched = [...this.planned.values()];
     for (const change of owners.keys()) if (!change.seen) await this.addResource(change);
-    await this.addCompetitors(touched.filter(isSkill));
+    for (const subject of touched) await this.addLoaded(subject);
+    await this.addCompetitors(unique(touched.map(({ subject }) => subject)).filter(isSkill));
     return [...this.planned.values()];
   }
 
@@ -85,6 +87,17 @@ export class Planner {
       if (!textOf(after)?.trim()) return;
       const { candidate } = await this.add({ target, subject: path }, "resource", before === null);
       if (candidate !== null) change.seen = true;
+    }
+  }
+
+  /** A subject is tested whole, so a test that is newer than a file that it loads reaches that too. */
+  private async addLoaded({ target, candidate }: PlannedSubject): Promise<void> {
+    if (candidate === null || !checksResources(this.harness, target)) return;
+    for (const [path, { isOwn, runs }] of candidate.subject.loads) {
+      if (path === candidate.subject.path || (runs && !isOwn) || isFrozenPath(this.harness, path))
+        continue;
+      const bytes = await this.candidate.read(path);
+      if (bytes && asText(bytes)?.trim()) await this.add({ target, subject: path }, "resource");
     }
   }
 
@@ -153,7 +166,7 @@ export async function planEvaluation(
 
 /** Names the trials of some content. It is measured once, on whichever side it turns up. */
 export function sampleKey(lock: string, { target, subject, readable, scope }: Side): string {
-  return digestOf([KEY_FORMAT, lock, target.name, subject, readable, scope ?? null]);
+  return digestOf([KEY_FORMAT, lock, target.name, subject.name, readable, scope ?? null]);
 }
 
 /**

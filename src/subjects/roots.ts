@@ -16,9 +16,9 @@ import {
   pluginPartKind,
   pluginsListedIn,
 } from "./agent-files/table.js";
+import { subjectsOf } from "./matching.js";
 import { listThrough, possibleAgentFiles, readThrough, resolvePath } from "./paths.js";
 import { isFrozenPath } from "./placed.js";
-import { subjectsOf } from "./subjects.js";
 
 export interface Root {
   path: string;

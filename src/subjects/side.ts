@@ -16,25 +16,97 @@ import { readThrough, resolvePath } from "./paths.js";
 import { isFrozenPath } from "./placed.js";
 import { attachment } from "./prompt/case-files.js";
 import { requestChanged } from "./prompt/request-changed.js";
-import { isWithheld, subjectsOf } from "./subjects.js";
+import { readSubject, type Subject } from "./subject.js";
 
-// The files that a command or an agent is given, as a git tree.
-
-export interface Workspace {
-  tree: string;
+export interface Side {
+  target: Target;
+  subject: Subject;
+  /** Set when `target` holds only some of its cases. */
+  scope?: Scope | undefined;
+  /** Identifies everything that the runner and the checks can read. */
+  readable: string;
+  prompt: string | null;
+  workspace: string | null;
+  /** The files that `path` checks read, where the runner has no workspace of its own. */
+  files: Record<string, string | null>;
   sees(path: string): boolean;
+}
+
+const inspected = new WeakMap<Target, string[]>();
+
+/** Null when there is nothing to run: the subject is absent, leads to no file, or is not text. */
+export async function sideOf(
+  harness: Harness,
+  target: Target,
+  name: string,
+  snapshot: Snapshot,
+): Promise<Side | null> {
+  const { objects } = snapshot;
+  const subject = await readSubject(harness, target, name, snapshot);
+  if (subject === null) return null;
+  const { reads } = target.traits;
+  if (reads === "workspace") {
+    const { tree, sees } = await buildWorkspace(harness, target, subject, snapshot);
+    return { target, subject, readable: tree, prompt: null, workspace: tree, files: {}, sees };
+  }
+  const bytes = await objects.read(subject.blob);
+  // Text in the wrong encoding is still run, or one stray byte would excuse it from every suite.
+  if (reads !== "recording" && !isText(bytes) && !/\.(md|txt)$/i.test(name)) return null;
+
+  const resources = reads === "prompt" ? await readAttachments(subject, snapshot) : [];
+  const attached = resources.map(([path, text]) =>
+    attachment(posix.relative(`/${folderOf(name)}`, `/${path}`), text),
+  );
+  const prompt =
+    attached.length === 0
+      ? subject.blob
+      : objects.put("blob", Buffer.from([fileText(bytes), ...attached].join("\n\n")));
+
+  const paths =
+    inspected.get(target) ??
+    unique(target.suites.flatMap(({ cases }) => cases.flatMap(inspectedPaths)));
+  inspected.set(target, paths);
+  const read = await Promise.all(
+    paths.map(async (path) => [path, await snapshot.read(path)] as const),
+  );
+  const files = Object.fromEntries(
+    read.map(([path, content]) => [path, content === undefined ? null : fileText(content)]),
+  );
+  const seen = new Set([name, subject.path, ...resources.map(([path]) => path), ...paths]);
+  const isRenewed = target.traits.chat && (await requestChanged(target, name, prompt, snapshot));
+  return {
+    target,
+    subject,
+    readable: digestOf(isRenewed ? [prompt, files, "messages"] : [prompt, files]),
+    prompt,
+    workspace: null,
+    files,
+    sees: (path) => seen.has(path),
+  };
+}
+
+/** The texts that go out with a prompt: a skill's resources, then whatever is pulled in. */
+async function readAttachments(subject: Subject, snapshot: Snapshot): Promise<[string, string][]> {
+  const texts: [string, string][] = [];
+  for (const [path, { isOwn, runs }] of subject.loads) {
+    if (path === subject.path || (runs && !isOwn)) continue;
+    const bytes = await snapshot.read(path);
+    const text = bytes === undefined ? null : asText(bytes);
+    if (text !== null) texts.push([path, text]);
+  }
+  return texts;
 }
 
 /** What all subjects of a target get. It is built once for each side. */
 const shared = new WeakMap<Snapshot, Map<Target["traits"], Promise<Snapshot>>>();
 
-export async function workspaceOf(
+/** The files that a command or an agent is given, as a git tree. */
+async function buildWorkspace(
   harness: Harness,
-  target: Target,
-  subject: string,
+  { traits }: Target,
+  subject: Subject,
   snapshot: Snapshot,
-): Promise<Workspace> {
-  const { traits } = target;
+): Promise<{ tree: string; sees(path: string): boolean }> {
   const loads = await loadsOf(harness, snapshot);
   const isWhole = traits.sees === undefined && !traits.picksSkills;
   const sees = compileGlobs(traits.sees ?? []);
@@ -48,8 +120,7 @@ export async function workspaceOf(
   if (isWhole) return { tree: (await common).tree, sees: () => true };
 
   const own = new Map<string, Entry>();
-  for (const path of loads.roots.get(subject)?.files.keys() ?? []) {
-    if (isFrozenPath(harness, path) || isWithheld(target, subject, path)) continue;
+  for (const path of subject.loads.keys()) {
     const [entry, end] = await Promise.all([snapshot.entry(path), resolvePath(snapshot, path)]);
     if (entry === undefined || end.path === null || isFrozenPath(harness, end.path)) continue;
     // A link to a file arrives as that file, so that it survives being installed elsewhere.
@@ -103,100 +174,4 @@ async function scriptsOf(harness: Harness, snapshot: Snapshot): Promise<Map<stri
     if (entry !== undefined && entry.mode !== MODES.folder) scripts.set(path, entry);
   }
   return scripts;
-}
-
-export interface Side {
-  target: Target;
-  subject: string;
-  /** Set when `target` holds only some of its cases. */
-  scope?: Scope | undefined;
-  /** Identifies everything that the runner and the checks can read. */
-  readable: string;
-  prompt: string | null;
-  workspace: string | null;
-  /** The files that `path` checks read, where the runner has no workspace of its own. */
-  files: Record<string, string | null>;
-  sees(path: string): boolean;
-}
-
-const inspected = new WeakMap<Target, string[]>();
-
-/** Null when there is nothing to run: the subject is absent, leads to no file, or is not text. */
-export async function sideOf(
-  harness: Harness,
-  target: Target,
-  subject: string,
-  snapshot: Snapshot,
-): Promise<Side | null> {
-  const { objects } = snapshot;
-  const { path: real, entry } = await resolvePath(snapshot, subject);
-  if (real === null || !isRegular(entry) || (real !== subject && isFrozenPath(harness, real)))
-    return null;
-  const { reads } = target.traits;
-  if (reads === "workspace") {
-    const { tree, sees } = await workspaceOf(harness, target, subject, snapshot);
-    return { target, subject, readable: tree, prompt: null, workspace: tree, files: {}, sees };
-  }
-  const bytes = await objects.read(entry.oid);
-  // Text in the wrong encoding is still run, or one stray byte would excuse it from every suite.
-  if (reads !== "recording" && !isText(bytes) && !/\.(md|txt)$/i.test(subject)) return null;
-
-  const resources =
-    reads === "prompt" ? await attachmentsOf(harness, target, subject, snapshot) : [];
-  const attached = resources
-    .filter(([path]) => path !== real)
-    .map(([path, text]) => attachment(posix.relative(`/${folderOf(subject)}`, `/${path}`), text));
-  const prompt =
-    attached.length === 0
-      ? entry.oid
-      : objects.put("blob", Buffer.from([fileText(bytes), ...attached].join("\n\n")));
-
-  const paths =
-    inspected.get(target) ??
-    unique(target.suites.flatMap(({ cases }) => cases.flatMap(inspectedPaths)));
-  inspected.set(target, paths);
-  const read = await Promise.all(
-    paths.map(async (path) => [path, await snapshot.read(path)] as const),
-  );
-  const files = Object.fromEntries(
-    read.map(([path, content]) => [path, content === undefined ? null : fileText(content)]),
-  );
-  const seen = new Set([subject, real, ...resources.map(([path]) => path), ...paths]);
-  const isRenewed = target.traits.chat && (await requestChanged(target, subject, prompt, snapshot));
-  return {
-    target,
-    subject,
-    readable: digestOf(isRenewed ? [prompt, files, "messages"] : [prompt, files]),
-    prompt,
-    workspace: null,
-    files,
-    sees: (path) => seen.has(path),
-  };
-}
-
-/** The texts that go out with a prompt: a skill's resources, then whatever is pulled in. */
-async function attachmentsOf(
-  harness: Harness,
-  target: Target,
-  subject: string,
-  snapshot: Snapshot,
-): Promise<[string, string][]> {
-  const paths = new Set<string>();
-  for (const path of isSkill(subject) ? (await snapshot.list([folderOf(subject)])).keys() : []) {
-    const subjects = await subjectsOf(target, path, [snapshot]);
-    if (subjects.includes(subject) && zoneOf(harness, path) !== "harness") paths.add(path);
-  }
-  const { roots } = await loadsOf(harness, snapshot);
-  for (const [path, { isOwn, runs }] of roots.get(subject)?.files ?? [])
-    if (!isOwn && !runs && !isFrozenPath(harness, path) && !isWithheld(target, subject, path))
-      paths.add(path);
-  paths.delete(subject);
-
-  const texts: [string, string][] = [];
-  for (const path of paths) {
-    const bytes = await snapshot.read(path);
-    const text = bytes === undefined ? null : asText(bytes);
-    if (text !== null) texts.push([path, text]);
-  }
-  return texts;
 }

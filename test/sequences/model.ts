@@ -79,26 +79,14 @@ export function editsFor(state: State, pick: <T>(items: readonly T[]) => T): Edi
 }
 
 /** The governed subjects that read otherwise than before, and hold a forbidden word. */
-export function failing(
-  before: State,
-  after: State,
-  forbidden: string[],
-  { isRevert, readsImports }: { isRevert: boolean; readsImports: boolean },
-) {
-  // `check_resources` reads an import when it is new or changed, so a later test does not reach it.
-  const isRead = (root: string, path: string) =>
-    readsImports || before[path] !== after[path] || !importsOf(before, root).includes(path);
-  const tested = (root: string) =>
-    [root, ...importsOf(after, root).filter((path) => isRead(root, path))]
-      .map((path) => after[path])
-      .join("");
+export function failing(before: State, after: State, forbidden: string[], isRevert: boolean) {
   // `revert` is rejected only for a test that the base passes.
   const isExcused = (root: string, word: string) =>
     isRevert && (!(root in before) || textOf(before, root).includes(word));
   return rootsOf(after)
     .filter((root) => isGoverned(root) && textOf(after, root) !== textOf(before, root))
     .filter((root) =>
-      forbidden.some((word) => tested(root).includes(word) && !isExcused(root, word)),
+      forbidden.some((word) => textOf(after, root).includes(word) && !isExcused(root, word)),
     );
 }
 

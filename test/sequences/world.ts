@@ -26,10 +26,7 @@ export class World {
   /** By change, who has signed it since it last landed. */
   private readonly unspent = new Map<string, Set<string>>();
 
-  private constructor(
-    readonly project: Sandbox,
-    private readonly readsImports: boolean,
-  ) {}
+  private constructor(readonly project: Sandbox) {}
 
   static async create(settings: object) {
     const project = await frozenProject({
@@ -46,7 +43,7 @@ export class World {
     });
     // With no branch checked out, a commit only has to move a ref.
     project.git("checkout", "--quiet", "--detach");
-    return new World(project, "runner" in settings);
+    return new World(project);
   }
 
   get options() {
@@ -118,8 +115,7 @@ export class World {
     const [before, after] = [this.state, withEdits(this.state, proposal.edits)];
     const story = this.story.join("\n");
     expect(this.fits(proposal), story).toBe(true);
-    const terms = { isRevert: proposal.isRevert, readsImports: this.readsImports };
-    expect(failing(before, after, this.forbidden, terms), story).toEqual([]);
+    expect(failing(before, after, this.forbidden, proposal.isRevert), story).toEqual([]);
     const signed = this.unspent.get(identityOf(proposal))?.size ?? 0;
     expect(signed, story).toBeGreaterThanOrEqual(signaturesNeeded(before, after));
     this.unspent.delete(identityOf(proposal));

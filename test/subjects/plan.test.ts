@@ -217,7 +217,7 @@ it("runs a skill that is linked into place once, by its content", async () => {
   const targets = [{ name: "all", match: ["skills/**"], regressions: ["safety"] }];
   const change = { "kit/b/more.md": "Less.", "skills/a/more.md": "Less." };
   const { plan } = await planFor({ ...files, ...twin }, change, { targets });
-  expect(plan.subjects.map(({ candidate }) => candidate?.subject)).toEqual([
+  expect(plan.subjects.map(({ candidate }) => candidate?.subject.name)).toEqual([
     "skills/b/SKILL.md",
     SKILL,
   ]);
@@ -278,4 +278,14 @@ describe("an agent", () => {
       ]);
     },
   );
+});
+
+it("tests the files that a changed subject loads, also those that the change leaves alone", async () => {
+  const files = { [SKILL]: "@docs/x.md", "skills/a/more.md": "More.", "docs/x.md": "Guess." };
+  const { plan } = await planFor(files, { [SKILL]: "Hi. @docs/x.md" }, { check_resources: true });
+  expect(plan.subjects.map(({ subject }) => subject)).toEqual([
+    SKILL,
+    "skills/a/more.md",
+    "docs/x.md",
+  ]);
 });

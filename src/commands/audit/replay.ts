@@ -202,15 +202,7 @@ async function regrade(
   batch: Batch,
 ): Promise<number> {
   const { ranges, find } = loadOutputs(archive.evidence, batch.outputs, target);
-  const side = {
-    target,
-    subject,
-    readable: "",
-    prompt: null,
-    workspace: null,
-    files: {},
-    sees: () => false,
-  };
+  const side = { target, subject: { name: subject }, prompt: null, workspace: null };
   const absent: Transcript = { ending: "crashed", text: "", detail: "has no stored output" };
   const again = await runTrials(side, ranges, {
     loaded: archived,

@@ -1,9 +1,9 @@
 import { type Harness, isTested, zoneOf } from "../../domain/harness.js";
 import type { Snapshot } from "../../platform/git/snapshot.js";
 import { someOf } from "../../platform/words.js";
+import { governedFiles } from "../../subjects/matching.js";
 import { checksResources } from "../../subjects/placed.js";
 import type { Side } from "../../subjects/side.js";
-import { governedFiles } from "../../subjects/subjects.js";
 import { ok, problem, type Symptom, warning } from "./symptom.js";
 
 /** Finds the governed files that no suite would vouch for. */
@@ -22,7 +22,9 @@ export async function probeCoverage(
   for (const target of harness.targets) {
     const files = await governedFiles(harness, target, snapshot);
     const bySubject = new Map(
-      sides.filter((side) => side.target.name === target.name).map((side) => [side.subject, side]),
+      sides
+        .filter((side) => side.target.name === target.name)
+        .map((side) => [side.subject.name, side]),
     );
     const readsAll = checksResources(harness, target);
     if (files.size === 0) symptoms.push(warning(`The target ${target.name} matches no file.`));

@@ -76,7 +76,7 @@ export function doctor(options: DoctorOptions = {}): Promise<Diagnosis> {
     for (const side of real) {
       const { repeated, symptoms } = await judgeRepeats(harness, side, runs(side));
       subjects.push(repeated);
-      note("repeat", symptoms, `${side.subject}: `);
+      note("repeat", symptoms, `${side.subject.name}: `);
       for (const each of trivial.filter((each) => each.real === side)) {
         const symptom = judgeTrivialAnswer(harness, each, runs(side)[0], runs(each)[0]);
         note("hollow", [symptom], `${side.target.name}: ${each.label} `);
@@ -86,7 +86,7 @@ export function doctor(options: DoctorOptions = {}): Promise<Diagnosis> {
       note(
         "hollow",
         [judgeWithoutSkill(side, runs(side)[0])],
-        `${side.subject}: without the skill, `,
+        `${side.subject.name}: without the skill, `,
       );
     if (judge !== undefined) note("judge", await probeJudge(loaded, call, judge));
     const judge_agreement = await measureAgreement(loaded, call);

@@ -92,7 +92,7 @@ export async function judgeRepeats(
     else add("ok", `a change that loses ${percent(loss)} of its passes would be stopped. ${price}`);
   }
   const repeated = {
-    subject,
+    subject: subject.name,
     runs: runs.length,
     flaky: namesOf(flaky),
     flaky_must_pass: namesOf(strict),
@@ -115,7 +115,7 @@ function flakyCases({ suites }: Target, seen: Results): Flaky[] {
 /** With a fixed number of attempts, each run is judged against each other one. */
 function compareRuns(
   harness: Harness,
-  subject: Pick<Side, "target" | "subject">,
+  { target, subject }: Pick<Side, "target" | "subject">,
   runs: readonly Results[],
 ): Omit<Forecast, "likely_calls"> {
   const obstacles = runs.flatMap((candidate) =>
@@ -123,7 +123,7 @@ function compareRuns(
       .filter((other) => other !== candidate || runs.length === 1)
       .map((baseline) => {
         const { problems, firings } = decide(
-          plainSituation(harness, [{ ...subject, baseline, candidate }]),
+          plainSituation(harness, [{ target, subject: subject.name, baseline, candidate }]),
         );
         return problems[0] ?? firings[0]?.evidence[0]?.text;
       }),

@@ -1,6 +1,5 @@
 // Can this harness fail? Candidates that do no work must not get through it.
-
-import { type Harness, isSkill } from "../../domain/harness.js";
+import type { Harness } from "../../domain/harness.js";
 import type { Results } from "../../domain/result.js";
 import { isInstant } from "../../domain/settings.js";
 import { type Case, type Check, checksOf, type Suite } from "../../domain/suite.js";
@@ -39,8 +38,8 @@ export async function trivialAnswers(
   const trivial: TrivialAnswer[] = [];
   for (const [label, answer] of Object.entries(answers)) {
     // A `path` check on the subject must see the trivial text too.
-    const replaced = await snapshot.withFiles(new Map([[subject, Buffer.from(answer)]]));
-    const side = (await sideOf(harness, target, subject, replaced)) ?? real;
+    const replaced = await snapshot.withFiles(new Map([[subject.name, Buffer.from(answer)]]));
+    const side = (await sideOf(harness, target, subject.name, replaced)) ?? real;
     const once = { ...target, attempts: 1, maxAttempts: 1 };
     const unpaid = { ...once, traits: { ...target.traits, paid: false } };
     // With no trajectory, a check on tool calls would be unknown, and not passed or failed.
@@ -50,7 +49,7 @@ export async function trivialAnswers(
     const standIn = { ending: "answered", text: answer, trajectory } as const;
     trivial.push({ ...side, target: unpaid, label, real, standIn });
     if (answer === "" && !isInstant(target.traits))
-      trivial.push({ ...side, target: once, label: `an empty ${subject}`, real });
+      trivial.push({ ...side, target: once, label: `an empty ${subject.name}`, real });
   }
   return trivial;
 }
@@ -61,7 +60,9 @@ export function judgeTrivialAnswer(
   baseline: Results,
   candidate: Results,
 ): Symptom {
-  const scored = scoreSubjects(plainSituation(harness, [{ target, subject, baseline, candidate }]));
+  const scored = scoreSubjects(
+    plainSituation(harness, [{ target, subject: subject.name, baseline, candidate }]),
+  );
   const passed = scored
     .filter((each) => statusOfAll([each]) === "PASS")
     .map(({ suite }) => suite.id);
@@ -77,7 +78,7 @@ export function judgeTrivialAnswer(
 /** The side that a model or an agent would see if the skill did not exist. Null for other subjects. */
 export async function withoutSkill(side: Side, objects: ObjectStore): Promise<Side | null> {
   const { target, subject } = side;
-  if (!isSkill(subject) || isInstant(target.traits)) return null;
+  if (subject.kind !== "skill" || isInstant(target.traits)) return null;
   const suites = target.suites
     .map((suite) => ({ ...suite, cases: suite.cases.filter(shouldNeedSkill) }))
     .filter(({ cases }) => cases.length > 0);
@@ -86,12 +87,12 @@ export async function withoutSkill(side: Side, objects: ObjectStore): Promise<Si
   if (side.workspace === null) return { ...bare, prompt: null };
 
   const removed = await Snapshot.of(objects, side.workspace).with(
-    new Map([[folderOf(subject) || subject, null]]),
+    new Map([[folderOf(subject.name) || subject.name, null]]),
   );
   // A command is told the subject's path, and would fail every case if it could not open it.
   const left = target.traits.picksSkills
     ? removed
-    : await removed.withFiles(new Map([[subject, Buffer.alloc(0)]]));
+    : await removed.withFiles(new Map([[subject.name, Buffer.alloc(0)]]));
   return { ...bare, workspace: left.tree };
 }
 

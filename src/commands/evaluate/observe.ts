@@ -131,7 +131,7 @@ async function withdraw(
     const wasSeen =
       candidate.batches.some(({ event }) => event.journal === journal) ||
       !archive.journal(candidate.name).isUnused(journal);
-    return wasSeen ? [] : [{ subject: candidate.side.subject, journal }];
+    return wasSeen ? [] : [{ subject: candidate.side.subject.name, journal }];
   });
   // A stop that the proposer could have caused counts as an interruption.
   const outage =

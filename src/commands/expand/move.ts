@@ -10,7 +10,7 @@ import { parseSource } from "../../platform/formats/yaml.js";
 import { MODES } from "../../platform/git/change.js";
 import { compileGlobs, foldersAround, isUnder, literal } from "../../platform/globs.js";
 import { quote, suggest, unique } from "../../platform/words.js";
-import { subjectsIn } from "../../subjects/subjects.js";
+import { subjectsIn } from "../../subjects/matching.js";
 import {
   asYaml,
   type Draft,

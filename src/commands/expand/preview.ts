@@ -114,7 +114,7 @@ async function run(versions: Versions, sides: Side[], options: RunOptions): Prom
   const { runs } = await practise(next, { sides, maxCalls, otherCalls }, options);
   const subjects = sides.map((side) => {
     const { target, subject } = side;
-    return { target, subject, baseline: null, candidate: runs(side)[0] };
+    return { target, subject: subject.name, baseline: null, candidate: runs(side)[0] };
   });
   return {
     ...summarise(scoreSubjects(plainSituation(next.harness, subjects))),

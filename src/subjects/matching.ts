@@ -1,9 +1,9 @@
-// What a subject is: one prompt file, or one skill with the folder around it.
+// Which subjects a target matches: prompt files, and skills with the folders around them.
 import { posix } from "node:path";
 import { type Harness, isSkill, SKILL_FILE, type Target } from "../domain/harness.js";
 import { isRegular } from "../platform/git/change.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
-import { folderOf, foldersAround, isUnder } from "../platform/globs.js";
+import { foldersAround, isUnder } from "../platform/globs.js";
 import { unique } from "../platform/words.js";
 import { resolvePath } from "./paths.js";
 import { isFrozenPath } from "./placed.js";
@@ -30,11 +30,6 @@ export async function subjectsOf(
     if (entries.some((entry) => entry !== undefined)) skills.push(skill);
   }
   return skills.length === 0 && matches(path) ? [path] : skills;
-}
-
-/** A file in a skill's folder that its target leaves out, such as its evals. No link brings it back. */
-export function isWithheld({ globs }: Target, subject: string, path: string): boolean {
-  return isSkill(subject) && isUnder(path, folderOf(subject)) && globs.excludes(path);
 }
 
 /** Every file that a target governs, with its subject. */
