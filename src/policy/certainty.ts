@@ -11,7 +11,7 @@ import { estimateOf, type Metric, type Reading, type Scored } from "./scoring/sc
 import { guardOf, type Situation } from "./situation.js";
 
 /** An ACCEPT rules out a metric that is this far below its minimum. */
-export const MARGIN = 0.05;
+const MARGIN = 0.05;
 
 /** The chance, at each look, of taking such a metric for a good one. */
 const FIRST_LEVEL = 0.003;
@@ -20,7 +20,7 @@ const FIRST_LEVEL = 0.003;
 const CLEAR = 2.5;
 
 /** One thing about a metric that the attempts so far leave open. */
-export interface OpenQuestion {
+interface OpenQuestion {
   metric: string;
   /** Whether the baseline's attempts bear on it too. */
   needsBaseline: boolean;

@@ -56,7 +56,7 @@ export function nextTrials(situation: Situation): Due[] {
 }
 
 /** The paid calls that a round takes. */
-export function priceOfRound({ harness, subjects }: Situation, due: readonly Due[]): number {
+function priceOfRound({ harness, subjects }: Situation, due: readonly Due[]): number {
   return due.reduce(
     (sum, { at, ranges }) =>
       sum + countPaidCalls(harness, (subjects[at] as SubjectResults).target, ranges),

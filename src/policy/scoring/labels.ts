@@ -8,7 +8,7 @@ import type { Attempted, Outcome } from "./outcome.js";
 
 /** In the order that they are looked for. */
 const FAULTS = ["case-id", "duplicate-case-id", "attempt-label"] as const;
-export type LabelFault = (typeof FAULTS)[number];
+type LabelFault = (typeof FAULTS)[number];
 
 /** A results file that needs correcting. `fault` is what `stability --format json` prints. */
 export class LabelError extends HarnessError {

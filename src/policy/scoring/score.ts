@@ -1,3 +1,4 @@
+// From graded trials to a score for each case and metric, and what those mean for a suite.
 import type { Result } from "../../domain/result.js";
 import { type Case, HIT_RATE, PASS_RATE, type Suite } from "../../domain/suite.js";
 import type { SubjectResults } from "../../domain/trial.js";
@@ -5,7 +6,7 @@ import { someOf } from "../../platform/words.js";
 import { type Estimate, varianceOfMean } from "./confidence.js";
 import { allPass, atLeast, mean, type Outcome, rounded } from "./outcome.js";
 
-export interface CaseScore {
+interface CaseScore {
   id: string;
   /** It passes only if every attempt did. */
   pass: Outcome;
@@ -38,7 +39,7 @@ export function estimateOf(metric: Metric, reading: Reading): Estimate | null {
   return value === null ? null : { value, error: metric.errors[reading] };
 }
 
-export interface SuiteScore {
+interface SuiteScore {
   cases: readonly CaseScore[];
   metrics: ReadonlyMap<string, Metric>;
 }

@@ -120,7 +120,11 @@ function describeMiss(miss: CaseDetail): object {
 }
 
 /** An agent's files, and `count` steps around the first difference from the baseline. */
-function describeActions(candidate: Actions, baseline: Actions | undefined, count: number): object {
+export function describeActions(
+  candidate: Actions,
+  baseline: Actions | undefined,
+  count: number,
+): object {
   const comparison = compareSteps(baseline ?? candidate, candidate);
   const { rows, firstDifference } = comparison;
   const { start, end } = excerptOf(comparison, count);

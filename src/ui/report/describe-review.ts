@@ -13,7 +13,7 @@ import { type Line, toned } from "./view.js";
 type Decision = EvaluationResult["decisions"][number];
 type FiredGate = EvaluationResult["human_gates"]["details"][number];
 
-export interface HistoryEvent {
+interface HistoryEvent {
   time: string;
   what: string;
   /** A person's own words. */
