@@ -4,6 +4,7 @@ import {
   type LedgerEntry,
   type LedgerEvent,
 } from "../domain/entry.js";
+import type { Upgrade } from "../domain/rules.js";
 import { needsUpgrade, RULES_VERSION } from "../domain/rules.js";
 import { isRecord, sha256 } from "../platform/digest.js";
 import { parseJson } from "../platform/json.js";
@@ -13,9 +14,6 @@ import { quote } from "../platform/words.js";
 const FORMAT = 3;
 
 const KINDS = new Set<string>(eventSchema.options.map(({ shape }) => shape.kind.value));
-
-/** Gives the members of an event today's shape, whatever its format. Undefined if they have none. */
-export type Upgrade = (format: number, members: Record<string, unknown>) => unknown;
 
 /** Reads one line, or says what is wrong with it. */
 export type ParseEntry = (line: string) => LedgerEntry | string;
@@ -78,7 +76,7 @@ export function parseEntry(line: string, upgrade: Upgrade): LedgerEntry | string
     throw needsUpgrade(`The archive holds an entry of the kind ${quote(rest.kind)}`);
   if (Number(rest.rules) > RULES_VERSION)
     throw needsUpgrade(`The archive uses rules ${Number(rest.rules)}`);
-  const event = eventSchema.safeParse(upgrade(envelope.data.format, rest)).data;
+  const event = eventSchema.safeParse(upgrade("entry", envelope.data.format, rest)).data;
   return event === undefined ? "is not a valid entry" : { ...envelope.data, event, line };
 }
 

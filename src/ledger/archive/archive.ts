@@ -11,13 +11,14 @@ import {
 } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { evidenceOf, type LedgerEntry, type LedgerEvent } from "../../domain/entry.js";
+import type { Upgrade } from "../../domain/rules.js";
 import { HarnessError, systemCode } from "../../errors.js";
 import { sha256 } from "../../platform/digest.js";
 import { attempt, createOnce, syncFolder } from "../../platform/files.js";
 import { isHeld, type Waiting, withMutex } from "../../platform/mutex.js";
 import { sign, verifySignature } from "../../platform/signing.js";
 import { VERSION } from "../../version.js";
-import type { ParseEntry, Upgrade } from "../chain.js";
+import type { ParseEntry } from "../chain.js";
 import { archiveTime, nextEntry, parseEntry } from "../chain.js";
 import { foldEntry } from "../fold.js";
 import { LedgerState, type Refusal } from "../state.js";
@@ -81,8 +82,11 @@ export class Archive {
   constructor(private readonly options: ArchiveOptions) {
     this.log = join(options.ledger, "log.jsonl");
     this.local = join(options.ledger, ".git", "frostgate");
-    this.evidence = new EvidenceStore(options.ledger, join(this.local, "drafts"), () =>
-      this.sealingKey(),
+    this.evidence = new EvidenceStore(
+      options.ledger,
+      join(this.local, "drafts"),
+      options.upgrade,
+      () => this.sealingKey(),
     );
   }
 

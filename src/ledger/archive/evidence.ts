@@ -7,6 +7,7 @@ import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { gunzipSync, gzip } from "node:zlib";
 import type { LedgerEntry } from "../../domain/entry.js";
+import type { Upgrade } from "../../domain/rules.js";
 import { HarnessError } from "../../errors.js";
 import { sha256 } from "../../platform/digest.js";
 import { attempt, filesUnder, syncFolder } from "../../platform/files.js";
@@ -83,6 +84,7 @@ export class EvidenceStore {
   constructor(
     private readonly ledger: string,
     private readonly drafts: string,
+    readonly upgrade: Upgrade,
     /** Seals the files of a change that hold a secret. */
     readonly key: () => Buffer,
   ) {}

@@ -2,7 +2,7 @@
 
 import * as z from "zod";
 import type { Grade } from "../../domain/result.js";
-import { type Result, type Results, TIMED_OUT, UNANSWERED } from "../../domain/result.js";
+import { type Result, type Results, UNANSWERED } from "../../domain/result.js";
 import { needsUpgrade } from "../../domain/rules.js";
 import { type Transcript, transcriptSchema, trialUsageSchema } from "../../domain/transcript.js";
 import { HarnessError } from "../../errors.js";
@@ -17,7 +17,7 @@ import type { Ruling } from "../../policy/assessment.js";
 import type { Report } from "../../policy/evaluation.js";
 import { type EvidenceStore, evidencePath, Packer } from "./evidence.js";
 
-/** The format in which each kind is written. Every older one is still read. */
+/** The format in which each kind is written. legacy/ reads the older ones. */
 const FORMATS = { report: 2, results: 2, outputs: 1, change: 2, harness: 1 } as const;
 type Kind = keyof typeof FORMATS;
 
@@ -60,27 +60,6 @@ const reportSchema = z.looseObject({
   secret_paths: names,
 });
 
-const suitesById = z.record(z.string(), z.looseObject({ cases: items, details: items.optional() }));
-
-/** A report of format 1 held its suites as `--format json` prints them. */
-const firstAssessmentSchema = z
-  .looseObject({ benchmarks: suitesById, regressions: suitesById })
-  .transform(({ benchmarks, regressions, ...rest }) => ({
-    ...rest,
-    suites: [
-      ...Object.entries(benchmarks).map(([id, { scores: _s, minimum_met: _m, ...suite }]) => ({
-        ...suite,
-        id,
-        kind: "benchmark",
-      })),
-      ...Object.entries(regressions).map(([id, { details = [], ...suite }]) => {
-        let missed = 0;
-        const cases = suite.cases.map((each) => (each.pass ? each : details[missed++]));
-        return { ...suite, id, kind: "regression", metrics: [], cases };
-      }),
-    ],
-  }));
-
 const grades = z.array(
   z.object({
     score: z.number().nullable(),
@@ -97,25 +76,7 @@ const resultSchema = z.object({
 
 const place = { suite: z.string(), case: z.string() };
 
-/** By format. The first held only grades, and told of a time-out only in words. */
-const RESULT_ROWS: Record<
-  number,
-  z.ZodType<{ suite: string; case: string; attempts: Result[] }>
-> = {
-  1: z.object({
-    ...place,
-    attempts: z.array(
-      grades.transform((all) => ({
-        grades: all.map((grade) =>
-          grade.notes?.some((note) => note.includes(TIMED_OUT))
-            ? { ...grade, timedOut: true }
-            : grade,
-        ),
-      })),
-    ),
-  }),
-  2: z.object({ ...place, attempts: z.array(resultSchema) }),
-};
+const resultsSchema = z.object({ ...place, attempts: z.array(resultSchema) });
 
 const outputSchema = z.object({
   ...place,
@@ -138,10 +99,10 @@ export function packReport(report: Report): Packer {
 
 export function readReport(evidence: EvidenceStore, digest: string): Report {
   const { header, format } = open(evidence, digest, ["report"]);
-  const { kind: _kind, format: _format, ...report } = header;
-  if (format === 1) report.assessment = checked(firstAssessmentSchema, report.assessment, digest);
+  const { kind: _kind, format: _format, ...stored } = header;
+  const report = evidence.upgrade("report", format, stored);
   checked(reportSchema, report, digest);
-  return report as unknown as Report;
+  return report as Report;
 }
 
 export function packResults(key: string, results: Results): Packer {
@@ -156,7 +117,8 @@ export function packResults(key: string, results: Results): Packer {
 export function readResults(evidence: EvidenceStore, digest: string): Results {
   const { format, body } = open(evidence, digest, ["results"]);
   const results = new Map<string, Map<string, Result[]>>();
-  for (const row of parseRows(RESULT_ROWS[format] as (typeof RESULT_ROWS)[1], body, digest)) {
+  for (const stored of parseRows(body)) {
+    const row = checked(resultsSchema, evidence.upgrade("results", format, stored), digest);
     const cases = results.get(row.suite) ?? new Map<string, Result[]>();
     results.set(row.suite, cases.set(row.case, row.attempts));
   }
@@ -175,8 +137,10 @@ export function startOutputs(key: string): { packer: Packer; add(output: Output)
 
 export function* readOutputs(evidence: EvidenceStore, digest: string): Generator<Output> {
   const { body } = open(evidence, digest, ["outputs"]);
-  for (const { reply, ...row } of parseRows(outputSchema, body, digest))
+  for (const stored of parseRows(body)) {
+    const { reply, ...row } = checked(outputSchema, stored, digest);
     yield { ...row, transcript: reply };
+  }
 }
 
 /**
@@ -241,9 +205,9 @@ function open(
   return { header, format, body: content.subarray(end + 1) };
 }
 
-function* parseRows<Row>(schema: z.ZodType<Row>, body: Buffer, digest: string): Generator<Row> {
+function* parseRows(body: Buffer): Generator<unknown> {
   for (let at = 0, end = body.indexOf(10); end !== -1; at = end + 1, end = body.indexOf(10, at))
-    yield checked(schema, parseJson(body.toString("utf8", at, end)), digest);
+    yield parseJson(body.toString("utf8", at, end));
 }
 
 function checked<T>(schema: z.ZodType<T>, value: unknown, digest: string): T {

@@ -2,10 +2,10 @@
 // the meaning that these guesses gave it, so none of them may change.
 
 import { parse } from "csv-parse/sync";
-import { isRecord } from "../platform/digest.js";
-import { attempt } from "../platform/files.js";
-import { columnName, csvDialect, parseCsv } from "../platform/formats/csv.js";
-import { decodeFile } from "../platform/formats/decode.js";
+import { isRecord } from "../../platform/digest.js";
+import { attempt } from "../../platform/files.js";
+import { columnName, csvDialect, parseCsv } from "../../platform/formats/csv.js";
+import { decodeFile } from "../../platform/formats/decode.js";
 import {
   isTable,
   listedRows,
@@ -13,10 +13,10 @@ import {
   type Reader,
   type RowShape,
   type Rows,
-} from "../platform/formats/rows.js";
-import { type Source, valueSource } from "../platform/formats/source.js";
-import { parseSourceText } from "../platform/formats/yaml.js";
-import { parseJson } from "../platform/json.js";
+} from "../../platform/formats/rows.js";
+import { type Source, valueSource } from "../../platform/formats/source.js";
+import { parseSourceText } from "../../platform/formats/yaml.js";
+import { parseJson } from "../../platform/json.js";
 
 export const EARLIER_READER: Reader = {
   text: decode,
