@@ -24,7 +24,7 @@ const sideSchema = z.strictObject({ key: digestSchema, batches: z.array(batchSch
 
 const levels = z.record(z.string(), z.strictObject({ baseline: score, candidate: score }));
 
-export const subjectSchema = z.strictObject({
+const subjectSchema = z.strictObject({
   subject: z.string(),
   target: z.string(),
   scope: z.enum(SCOPES).optional(),
@@ -40,7 +40,7 @@ export const subjectSchema = z.strictObject({
   failed: names,
 });
 
-export const evaluationSchema = z.strictObject({
+const evaluationSchema = z.strictObject({
   kind: z.literal("evaluation"),
   type: z.enum(["proposal", "expansion"]),
   proposal_id: z.string(),
@@ -168,7 +168,7 @@ export const envelopeSchema = z.strictObject({
 
 export type LedgerEvent = z.output<typeof eventSchema>;
 export type EventOf<Kind extends LedgerEvent["kind"]> = Extract<LedgerEvent, { kind: Kind }>;
-export type Envelope = z.output<typeof envelopeSchema>;
+type Envelope = z.output<typeof envelopeSchema>;
 export type Batch = z.output<typeof batchSchema>;
 export type StoredSide = z.output<typeof sideSchema>;
 export type SubjectRecord = z.output<typeof subjectSchema>;
@@ -208,7 +208,7 @@ export function batchesOf({ subjects }: { subjects: readonly SubjectRecord[] }):
   ]);
 }
 
-export const statementSchema = z.strictObject({
+const statementSchema = z.strictObject({
   type: z.literal("frostgate-decision-v1"),
   archive: z.string(),
   evaluation: digestSchema,

@@ -18,7 +18,7 @@ import {
   afterLanding,
   type TrackRecord,
 } from "../policy/retries/record.js";
-import { canLend, keptDecisions } from "../policy/reviews/kept.js";
+import { canKeepApprovals, keptDecisions } from "../policy/reviews/kept.js";
 import {
   type Decision,
   isStale,
@@ -54,8 +54,8 @@ export function openReview(
   if (event.type === "expansion" && event.verdict === "ACCEPT")
     return "accepts an expansion that nobody approved";
   const { keeps } = event;
-  const lender = keeps && state.get("review", keeps.review);
-  if (keeps !== undefined && !canLend(lender, event, Date.parse(time)))
+  const approved = keeps && state.get("review", keeps.review);
+  if (keeps !== undefined && !canKeepApprovals(approved, event, Date.parse(time)))
     return "keeps approvals that were spent, or were given for something else";
   const id = idOf(digest);
   const review: Review = {
@@ -64,7 +64,7 @@ export function openReview(
     digest,
     seq,
     time,
-    decisions: keeps && lender ? keptDecisions(lender, event, keeps.gates) : [],
+    decisions: keeps && approved ? keptDecisions(approved, event, keeps.gates) : [],
     unwitnessed: [],
     counted: false,
     applied: null,

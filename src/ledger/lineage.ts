@@ -29,7 +29,7 @@ export function descentProblem(parent: StoredLock, child: Lock, verify: Verifier
     : `has ${have} of the ${need} approvals that it needs from the approvers of ${before.version}`;
 }
 
-export type Descent = { steps: StoredLock[] } | { problem: string };
+type Descent = { steps: StoredLock[] } | { problem: string };
 
 /** The approved steps from the lock with digest `from` to `to`, oldest first. */
 export function traceDescent(

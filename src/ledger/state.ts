@@ -20,7 +20,7 @@ export interface Store {
   reviewKeys(prefix: string): string[];
 }
 
-export interface AdoptedLock {
+interface AdoptedLock {
   digest: string;
   version: string;
   time: string;
@@ -150,7 +150,7 @@ export class LedgerState {
   }
 }
 
-export function memoryStore(): Store {
+function memoryStore(): Store {
   const values = new Map<string, unknown>();
   return {
     get: (key) => values.get(key),

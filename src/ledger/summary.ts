@@ -9,17 +9,15 @@ import {
 } from "../policy/reviews/review.js";
 
 /** One line of `pending` or `log`. */
-export interface ReviewSummary {
-  id: string;
-  type: Review["type"];
-  proposal_id: string;
-  proposer: string;
+export interface ReviewSummary
+  extends Pick<
+    Review,
+    "id" | "type" | "proposal_id" | "proposer" | "harness_version" | "paths" | "resubmissions"
+  > {
   timestamp: string;
-  harness_version: string;
   verdict: Verdict;
   reason: string;
   subjects: string[];
-  paths: string[];
   /** By subject and "suite/metric". */
   scores: { subject: string; metric: string; baseline: number | null; candidate: number | null }[];
   gates: GateStanding[];
@@ -27,8 +25,6 @@ export interface ReviewSummary {
   approvers: string[];
   /** One that the recorder has not yet seen is not `counted`. */
   decisions: (Pick<Decision, "decision" | "approver" | "reason" | "time"> & { counted: boolean })[];
-  /** The other ids and proposers under which the same change came. */
-  resubmissions: { proposal_id: string; proposer: string; time: string }[];
   deadline: string | null;
   manual_review_required: boolean;
   stale: boolean;

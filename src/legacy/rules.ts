@@ -12,7 +12,7 @@ export interface Rules {
   /** Fills in the defaults of the day, for settings that an archived harness leaves out. */
   readHarness(harness: Harness): Harness;
   /** Leaves out of earlier tries what these rules did not hold against a new one. */
-  readHistory(history: History): History;
+  readTries(history: History): History;
   grading: GradingRules;
   deciding: DecidingRules;
   expanding: ExpandingRules;

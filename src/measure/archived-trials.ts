@@ -108,10 +108,12 @@ export function historyFor(
   current: Try,
 ): History {
   const records = new Map(current.subjects.map(({ subject }) => [subject, state.record(subject)]));
-  const twin = facts.gist === null ? undefined : state.reviewBy("gist", facts.gist);
+  const earlier = facts.gist === null ? undefined : state.reviewBy("gist", facts.gist);
   // The same try reuses its stored results, so it is no retry, unless it was held as one before.
   const isRetry =
-    twin !== undefined && twin.lock === current.lock && (twin.try !== current.try || twin.luck);
+    earlier !== undefined &&
+    earlier.lock === current.lock &&
+    (earlier.try !== current.try || earlier.luck);
   const read = new Map<string, Results>();
   const resultsOf = (digests: readonly string[]): Results => {
     const results = read.get(digests.join()) ?? readAllResults(evidence, digests);
@@ -124,7 +126,7 @@ export function historyFor(
     acceptedTypes: new Set(facts.change_types.filter((type) => state.get("change-type", type))),
     recordOf: (subject) => records.get(subject) ?? blankRecord(),
     resultsOf,
-    twin: isRetry && standingOf(twin, now).verdict !== "ACCEPT" ? twin.id : null,
+    sameText: isRetry && standingOf(earlier, now).verdict !== "ACCEPT" ? earlier.id : null,
   };
 }
 

@@ -17,7 +17,6 @@ import { missesClearly, sureLevel } from "./certainty.js";
 import { unsureScores } from "./doubts.js";
 import { allowedMovement, movesOf } from "./gates/conditions/movement.js";
 import { usageBySide } from "./gates/conditions/usage.js";
-import { luckDoubts } from "./retries/guard.js";
 import { countPasses } from "./scoring/confidence.js";
 import {
   keyOf,
@@ -51,8 +50,8 @@ export function decide(unscored: Situation): Ruling {
   const isRevert = situation.reverts !== undefined;
   const problems = rules.rejections.map(({ findProblems }) => findProblems(situation));
   const rejection = rules.rejections[problems.findIndex((found) => found.length > 0)];
-  const luck = isRevert ? [] : luckDoubts(guardOf(situation), scored);
-  const fired = facts.files.some(isFrozen) ? [] : fireGates(situation, luck);
+  const retried = isRevert ? [] : rules.retryDoubts(guardOf(situation), scored);
+  const fired = facts.files.some(isFrozen) ? [] : fireGates(situation, retried);
   return {
     ...verdictFor(situation, rejection, fired),
     problems: problems.flat(),
@@ -62,7 +61,7 @@ export function decide(unscored: Situation): Ruling {
     usage_by_side: usageBySide(subjects),
     ...(ranUnconfined(situation) && { sandbox: false }),
     gates: fired.map(termsOf),
-    luck: luck.length > 0 || (!isRevert && rules.isHeldOnNoise(situation)),
+    luck: retried.length > 0 || (!isRevert && rules.isHeldOnNoise(situation)),
     subjects: subjects.map((subject) => rules.remember(situation, subject)),
   };
 }
@@ -126,7 +125,7 @@ export function missedMinimums({ scored: all, reverts }: ScoredSituation): strin
   });
 }
 
-function fireGates(situation: ScoredSituation, luck: GateEvidence[]): (GateTerms & Firing)[] {
+function fireGates(situation: ScoredSituation, retried: GateEvidence[]): (GateTerms & Firing)[] {
   const { why, unrun = [] } = situation.facts.no_sandbox ?? {};
   // The other gates wait for the evaluation that has scores.
   if (unrun.length > 0) {
@@ -145,7 +144,7 @@ function fireGates(situation: ScoredSituation, luck: GateEvidence[]): (GateTerms
         ? Math.max(1, ...situation.harness.gates.map(({ approvers }) => approvers))
         : EVIDENCE_GATE.approvers,
       trigger: "The harness cannot vouch for this change",
-      evidence: [...situation.rules.doubts.flatMap((find) => find(situation)), ...luck],
+      evidence: [...situation.rules.doubts.flatMap((find) => find(situation)), ...retried],
     },
   ];
   return gates

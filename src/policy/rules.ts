@@ -16,7 +16,7 @@ import {
 } from "./doubts.js";
 import { testGate } from "./gates/conditions.js";
 import { forOpenMetrics, forOptionalTests, nextTrials, withConfirmations } from "./next-trials.js";
-import { NO_HISTORY } from "./retries/guard.js";
+import { NO_HISTORY, retryDoubts } from "./retries/guard.js";
 import { type DecidingRules, NO_FACTS, type Situation } from "./situation.js";
 import { testStatus } from "./test-status.js";
 
@@ -43,6 +43,7 @@ export const DECIDING: DecidingRules = {
     unreadVotes,
     vetoes,
   ],
+  retryDoubts,
   acceptReason: () => "All checks passed",
   isHeldOnNoise,
   remember,

@@ -41,6 +41,8 @@ export interface DecidingRules {
   testGate(gate: Gate, situation: ScoredSituation): GateEvidence[];
   /** Whatever these find fires the evidence gate. */
   doubts: readonly Doubt[];
+  /** These fire it too, and also make the try count as a failed one. */
+  retryDoubts(guard: Guard, scored: readonly Scored[]): GateEvidence[];
   acceptReason(situation: ScoredSituation): string;
   /** Whether a try that is not rejected counts as a failed one, because of its scores. */
   isHeldOnNoise(situation: ScoredSituation): boolean;
@@ -114,7 +116,7 @@ export interface Facts {
   audits: Audit[];
   /** By subject, how many runs were started and left unfinished. */
   abandoned: Record<string, number>;
-  /** The new text without its whitespace, by which a twin is looked for. */
+  /** The new text without its whitespace, by which an earlier try of the same text is found. */
   gist: string | null;
   /** The approved expansion that the change is, exactly. */
   expansion: string | null;

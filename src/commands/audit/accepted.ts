@@ -19,7 +19,7 @@ import type { Project } from "../project/project.js";
 import { rulesFor } from "../project/releases.js";
 
 /** The harness that was in force for a stretch of history. */
-export interface Era extends Loaded {
+export interface InForce extends Loaded {
   lock: StoredLock;
 }
 
@@ -29,16 +29,16 @@ interface Accepted {
   isSpent: boolean;
 }
 
-/** One or more commits, taken as one step. */
-export interface Step {
-  era: Era;
+/** One or more commits, taken together. */
+export interface Landing {
+  inForce: InForce;
   before: Snapshot;
   after: Snapshot;
   /** Whether a change to a path needs an ACCEPT. */
   isGoverned(path: string): boolean;
-  /** The changes in the step that do. */
+  /** The changes in the landing that do. */
   governed: readonly PathChange[];
-  /** Whether a path was changed just before the step, by a commit that matches nothing so far. */
+  /** Whether a path was changed just before the landing, by a commit that matches nothing so far. */
   landedEarlier(path: string): boolean;
 }
 
@@ -55,7 +55,7 @@ export class AcceptedChanges {
       try {
         const changes = readFiles(project.archive.evidence, review.evidence.change);
         const accepted = { review, changes, isSpent: false };
-        for (const key of changes.map(keyOf))
+        for (const key of changes.map(changeKey))
           this.byChange.set(key, [...(this.byChange.get(key) ?? []), accepted]);
       } catch (error) {
         // Damaged evidence is listed as such, and vouches for nothing.
@@ -64,17 +64,17 @@ export class AcceptedChanges {
     }
   }
 
-  /** Null if the step is an accepted change, which uses up its approval. Otherwise, why it is not. */
-  async take(step: Step): Promise<string | null> {
-    const [first = [], ...others] = step.governed
+  /** Null if the landing is an accepted change, which uses up its approval. Otherwise, why it is not. */
+  async take(landing: Landing): Promise<string | null> {
+    const [first = [], ...others] = landing.governed
       .filter((change) => !sameEntry(change.before, change.after))
-      .map((change) => this.byChange.get(keyOf(change)) ?? []);
+      .map((change) => this.byChange.get(changeKey(change)) ?? []);
     let why = "matches no ACCEPT";
     for (const accepted of first.filter((each) => others.every((list) => list.includes(each)))) {
       const { review, changes, isSpent } = accepted;
       if (isSpent) why = `matches ${review.id}, whose approval an earlier commit has used`;
-      else if (!(await holdsAll(step, changes))) why = `holds only a part of ${review.id}`;
-      else if (!(await wasEvaluatedAs(this.project, step, review)))
+      else if (!(await holdsAll(landing, changes))) why = `holds only a part of ${review.id}`;
+      else if (!(await wasEvaluatedAs(this.project, landing, review)))
         why = `matches ${review.id}, which was never evaluated together with what else was on the base`;
       else {
         accepted.isSpent =
@@ -86,21 +86,21 @@ export class AcceptedChanges {
   }
 }
 
-async function holdsAll(step: Step, changes: readonly PathChange[]): Promise<boolean> {
-  const governed = changes.filter(({ path }) => step.isGoverned(path));
-  const files = await step.after.list(governed.map(({ path }) => path));
+async function holdsAll(landing: Landing, changes: readonly PathChange[]): Promise<boolean> {
+  const governed = changes.filter(({ path }) => landing.isGoverned(path));
+  const files = await landing.after.list(governed.map(({ path }) => path));
   return governed.every(
-    ({ path, after }) => sameEntry(files.get(path), after) && !step.landedEarlier(path),
+    ({ path, after }) => sameEntry(files.get(path), after) && !landing.landedEarlier(path),
   );
 }
 
 /** Whether the content that landed is the content that was run. */
 async function wasEvaluatedAs(
   project: Project,
-  { era, before, after }: Step,
+  { inForce, before, after }: Landing,
   review: Review,
 ): Promise<boolean> {
-  const { harness, lock } = era;
+  const { harness, lock } = inForce;
   if (review.lock !== lock.digest) return false;
   const keysOn = async (base: Snapshot, changes: readonly PathChange[]): Promise<string> => {
     const { subjects } = await planEvaluation(
@@ -139,6 +139,6 @@ async function wasEvaluatedAs(
   );
 }
 
-function keyOf({ path, before, after }: PathChange): string {
+function changeKey({ path, before, after }: PathChange): string {
   return `${before?.mode} ${before?.oid} ${after?.mode} ${after?.oid} ${path}`;
 }

@@ -118,7 +118,7 @@ export class ChainAudit {
     this.counts.entries += 1;
     this.counts.evaluations += Number(review !== null);
     this.counts.signatures += Number(event.kind === "decision") + Number(seal !== undefined);
-    const label = labelOf(seq, event.kind, review);
+    const label = labelEntry(seq, event.kind, review);
     for (const named of evidenceOf(event))
       if (review !== null || !this.mentions.has(named))
         this.mentions.set(named, { line, label, review });
@@ -173,11 +173,11 @@ export class ChainAudit {
     const review = /^[0-9a-f]{16}/.exec(String(named))?.[0] ?? null;
     const seq = Number.isInteger(claims.seq) ? Number(claims.seq) : number;
     const kind = typeof claims.kind === "string" ? claims.kind : null;
-    return { label: labelOf(seq, kind, review), review };
+    return { label: labelEntry(seq, kind, review), review };
   }
 }
 
-function labelOf(seq: number, kind: string | null, review: string | null): string {
+function labelEntry(seq: number, kind: string | null, review: string | null): string {
   if (kind === null) return `entry ${seq}`;
   const about = review === null ? "" : `${kind === "evaluation" ? "" : ", review"} ${review}`;
   return `entry ${seq} (${shorten(kind, 20)}${about})`;

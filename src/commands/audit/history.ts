@@ -21,7 +21,7 @@ import { isFrozen, isFrozenPath } from "../../subjects/placed.js";
 import { loadFrozen } from "../project/harness.js";
 import type { Project } from "../project/project.js";
 import { rulesFor } from "../project/releases.js";
-import { AcceptedChanges, type Era, type Step } from "./accepted.js";
+import { AcceptedChanges, type InForce, type Landing } from "./accepted.js";
 
 export interface Unaccepted {
   commit: string;
@@ -54,25 +54,25 @@ export async function findUnaccepted(project: Project, state: LedgerState): Prom
   const matched = new Set<Unaccepted>();
   const unmatched: Unmatched[] = [];
   let previous = await repository.snapshotOf(first);
-  let era = await eraAt(previous, dir);
+  let inForce = await loadInForce(previous, dir);
   let steering: Steering | undefined;
 
   for (const commit of commits) {
     options.signal?.throwIfAborted();
     const [after, rules] = [Snapshot.of(repository.objects, commit.tree), rulesAt(commit.date)];
     let [before, changes] = [previous, changesOf.get(commit.hash) ?? []];
-    const current = era;
+    const current = inForce;
     previous = after;
     const touchesHarness = ({ path }: PathChange): boolean =>
       current === undefined || isFrozenPath(current.harness, path);
     if (changes.some(touchesHarness)) {
-      const next = await eraAt(after, dir);
-      era = next ?? era;
+      const next = await loadInForce(after, dir);
+      inForce = next ?? inForce;
       if (current === undefined) continue;
       const steps = next && (await approvedSteps(current.lock, next, after, state));
       if (steps === undefined) {
         const why = "changes the frozen harness without an approved expansion";
-        findings.push(findingOf(commit, changes.filter(touchesHarness), why));
+        findings.push(describeCommit(commit, changes.filter(touchesHarness), why));
       }
       // The approvers of a new version also signed for the subjects that it moves.
       for (const { lock } of steps ?? []) before = await withMoves(before, lock.moves ?? []);
@@ -80,7 +80,7 @@ export async function findUnaccepted(project: Project, state: LedgerState): Prom
     }
     if (current === undefined) continue;
 
-    const earlier = steering?.era === current ? steering : await steeringAt(current, before);
+    const earlier = steering?.inForce === current ? steering : await steeringAt(current, before);
     steering = earlier;
     if (!changes.some((change) => maySteer(earlier, change))) continue;
     steering = await steeringAfter(earlier, changes, after);
@@ -88,10 +88,14 @@ export async function findUnaccepted(project: Project, state: LedgerState): Prom
     if (governed.length === 0) continue;
 
     const isGoverned = steering.steers;
-    const finding = findingOf(commit, governed, "");
+    const finding = describeCommit(commit, governed, "");
     findings.push(finding);
     unmatched.push({ finding, before, changes: governed });
-    for (const each of await takeMatched(unmatched, accepted, { era: current, after, isGoverned }))
+    for (const each of await takeMatched(unmatched, accepted, {
+      inForce: current,
+      after,
+      isGoverned,
+    }))
       matched.add(each);
   }
   return findings.filter((finding) => !matched.has(finding));
@@ -101,7 +105,7 @@ export async function findUnaccepted(project: Project, state: LedgerState): Prom
 async function takeMatched(
   unmatched: Unmatched[],
   accepted: AcceptedChanges,
-  end: Pick<Step, "era" | "after" | "isGoverned">,
+  end: Pick<Landing, "inForce" | "after" | "isGoverned">,
 ): Promise<Unaccepted[]> {
   const { finding } = unmatched.at(-1) as Unmatched;
   const earlier = unmatched.slice(-LONGEST_SERIES);
@@ -139,7 +143,7 @@ function rulesByDate(reviews: readonly Review[]): (date: string) => number {
 }
 
 /** Undefined where a commit holds no harness that matches its lock. */
-async function eraAt(snapshot: Snapshot, dir: string): Promise<Era | undefined> {
+async function loadInForce(snapshot: Snapshot, dir: string): Promise<InForce | undefined> {
   try {
     const lock = await lockIn(snapshot, dir);
     return lock && { ...(await loadFrozen(snapshot, dir, lock)), lock };
@@ -150,12 +154,12 @@ async function eraAt(snapshot: Snapshot, dir: string): Promise<Era | undefined> 
 }
 
 /**
- * The approved versions that lead from `lock` to the next era's. Undefined if none do. A restart
+ * The approved versions that lead from `lock` to the next harness. Undefined if none do. A restart
  * is not approved, but it is on the record, and `verify` notes it.
  */
 async function approvedSteps(
   lock: StoredLock,
-  next: Era,
+  next: InForce,
   snapshot: Snapshot,
   state: LedgerState,
 ): Promise<StoredLock[] | undefined> {
@@ -170,7 +174,7 @@ async function approvedSteps(
   return "steps" in descent ? descent.steps : undefined;
 }
 
-function findingOf(
+function describeCommit(
   { hash, date, author, subject }: Commit,
   changes: readonly PathChange[],
   why: string,
@@ -178,40 +182,38 @@ function findingOf(
   return { commit: hash, date, author, subject, paths: changes.map(({ path }) => path), why };
 }
 
-// Tells which changes along a branch need an ACCEPT, without planning an evaluation for each commit.
-
-/** What steers an agent at one commit. It holds for later ones, until such a file changes. */
-export interface Steering {
-  era: Era;
+/** What steers an agent at one commit. It is kept until such a file changes, so most commits need no plan. */
+interface Steering {
+  inForce: InForce;
   loads: Loads;
   /** False for a path that is sure to need no ACCEPT. */
   steers(path: string): boolean;
 }
 
 /** The newest rules govern all that earlier ones did, so they serve for any commit. */
-export async function steeringAt(era: Era, snapshot: Snapshot): Promise<Steering> {
-  const { harness } = era;
+async function steeringAt(inForce: InForce, snapshot: Snapshot): Promise<Steering> {
+  const { harness } = inForce;
   const loads = await loadsOf(harness, snapshot);
-  return { era, loads, steers: await steersAgents(harness, snapshot) };
+  return { inForce, loads, steers: await steersAgents(harness, snapshot) };
 }
 
-export function maySteer({ steers }: Steering, { path, after }: PathChange): boolean {
+function maySteer({ steers }: Steering, { path, after }: PathChange): boolean {
   return steers(path) || (after !== null && !isRegular(after));
 }
 
-export async function steeringAfter(
+async function steeringAfter(
   steering: Steering,
   changes: readonly PathChange[],
   after: Snapshot,
 ): Promise<Steering> {
   const relevant = changes.filter((change) => maySteer(steering, change));
   const kept = await Promise.all(relevant.map((change) => isRewording(steering, change, after)));
-  return kept.every(Boolean) ? steering : steeringAt(steering.era, after);
+  return kept.every(Boolean) ? steering : steeringAt(steering.inForce, after);
 }
 
 /** The changes that need an ACCEPT: to governed files, to agent files, and to what they pull in. */
-export async function governedChanges(
-  { harness }: Era,
+async function governedChanges(
+  { harness }: InForce,
   [before, after]: [Snapshot, Snapshot],
   changes: readonly PathChange[],
   rules: number,

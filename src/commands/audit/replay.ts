@@ -122,14 +122,14 @@ async function replayProposal(replaying: Replaying): Promise<Outcome> {
   const { evidence } = project.archive;
   const rules = rulesFor(review.rules);
   const harness = rules.readHarness(archived.harness);
-  const targets = review.subjects.map((record) => targetOf(harness, record, review));
+  const targets = review.subjects.map((record) => findTarget(harness, record, review));
   const source = archivedTrials(evidence, review.subjects, targets);
   const now = Date.parse(review.time);
   const start: Situation = {
     rules: rules.deciding,
     harness,
     facts: report.facts,
-    history: rules.readHistory(historyFor({ state: before, now }, evidence, report.facts, review)),
+    history: rules.readTries(historyFor({ state: before, now }, evidence, report.facts, review)),
     reverts: review.reverts,
     ...source.upTo(0),
   };
@@ -149,9 +149,11 @@ async function replayProposal(replaying: Replaying): Promise<Outcome> {
   if (differs("scores") || differs("sure")) differences.push("the scores differ");
   if (differs("missed") || differs("failed") || ruling.luck !== review.luck)
     differences.push("it records other failures for later tries to answer for");
-  const lender = review.keeps && before.get("review", review.keeps.review);
-  const covered = lender
-    ? gatesCovered(harness, ruling, reportOf(evidence, lender).assessment)
+  const approved = review.keeps && before.get("review", review.keeps.review);
+  // Both reports are compared as archived, since today's code may word its evidence otherwise.
+  const archivedRuling = { ...ruling, firings: report.assessment.firings };
+  const covered = approved
+    ? gatesCovered(harness, archivedRuling, reportOf(evidence, approved).assessment)
     : [];
   if (review.keeps?.gates.some((id) => !covered.includes(id)))
     differences.push("it keeps approvals for gates that they do not cover");
@@ -185,7 +187,7 @@ function stoppingDifferences(stop: Situation, end: Situation, rounds: number): s
     : [`the rules stop ${when} than after the ${plural(rounds, "round")} that were run`];
 }
 
-function targetOf({ targets }: Harness, record: SubjectRecord, { id }: Review): Target {
+function findTarget({ targets }: Harness, record: SubjectRecord, { id }: Review): Target {
   const target = targets.find(({ name }) => name === record.target);
   if (target !== undefined) return withinScope(target, record.scope);
   throw new HarnessError("ARCHIVE_DAMAGED", {

@@ -66,7 +66,7 @@ export function verify(options: VerifyOptions = {}): Promise<Verification> {
     const isShallow = await isHistoryCut(repository, base.commit);
     if (isShallow && options.history) throw shallowClone(project);
 
-    const unfetched = await findingOf(() => archive.refresh());
+    const unfetched = await catchProblem(() => archive.refresh());
     // Read first, so that a writer who is at work meanwhile cannot make the log look short.
     const { reported } = archive;
     const chain = new ChainAudit(archive, inHarness(dir, `${ARCHIVE_FOLDER}/ledger`));
@@ -80,11 +80,11 @@ export function verify(options: VerifyOptions = {}): Promise<Verification> {
       ...unfetched,
       ...chain.problems,
       ...lost,
-      ...(await findingOf(async () => {
+      ...(await catchProblem(async () => {
         await loadFrozen(base.snapshot, dir, project.lock);
         await assertCopiesMatch(base.snapshot, dir, project.lock.lock);
       })),
-      ...(await findingOf(() => checkPin(project))),
+      ...(await catchProblem(() => checkPin(project))),
       ...(isWhole ? await lineageProblems(project, state) : []),
     ];
     const unaccepted = options.history && isWhole ? await findUnaccepted(project, state) : null;
@@ -160,7 +160,7 @@ function lostEntry(chain: ChainAudit, witnesses: readonly Witness[]): ArchivePro
 
 async function lineageProblems(project: Project, state: LedgerState): Promise<ArchiveProblem[]> {
   const { repository, base, dir, lock } = project;
-  const problems = await findingOf(async () => {
+  const problems = await catchProblem(async () => {
     if ((await locksToAdopt(state, project)).length === 0) assertCurrent(state, project);
   });
   // Entries under a lock that the base never had were made by that lock's rules, not the harness's.
@@ -178,7 +178,7 @@ async function lineageProblems(project: Project, state: LedgerState): Promise<Ar
   return problems;
 }
 
-async function findingOf(check: () => Promise<unknown>): Promise<ArchiveProblem[]> {
+async function catchProblem(check: () => Promise<unknown>): Promise<ArchiveProblem[]> {
   try {
     await check();
     return [];

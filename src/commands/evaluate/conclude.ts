@@ -14,7 +14,7 @@ import type { EvaluationResult } from "../../policy/evaluation.js";
 import { present, type Report } from "../../policy/evaluation.js";
 import { gatesCovered } from "../../policy/kept-approvals.js";
 import { nextTrials } from "../../policy/next-trials.js";
-import { canLend } from "../../policy/reviews/kept.js";
+import { canKeepApprovals } from "../../policy/reviews/kept.js";
 import { quorumNotes } from "../../policy/reviews/quorum.js";
 import { type Review, standingOf } from "../../policy/reviews/review.js";
 import type { Situation } from "../../policy/situation.js";
@@ -125,7 +125,7 @@ function keptApprovals(
 ): Review["keeps"] {
   const earlier = state.reviewBy("approved", patch);
   const later = { patch, proposer, harness_version: project.lock.lock.version };
-  if (!canLend(earlier, later, now) || ruling.verdict === "REJECT") return undefined;
+  if (!canKeepApprovals(earlier, later, now) || ruling.verdict === "REJECT") return undefined;
   const gates = gatesCovered(
     loaded.harness,
     ruling,

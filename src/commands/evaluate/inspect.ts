@@ -16,7 +16,7 @@ import { fileText } from "../../platform/git/workspace.js";
 import { LIMITS, MIB } from "../../platform/limits.js";
 import { beforeHandling } from "../../platform/signals.js";
 import { unique } from "../../platform/words.js";
-import { gistOf, inspectChanges, isPrompt } from "../../policy/gates/inspect.js";
+import { digestWithoutWhitespace, inspectChanges, isPrompt } from "../../policy/gates/inspect.js";
 import { type Audit, type Facts, NO_FACTS } from "../../policy/situation.js";
 import { isFrozen, type PlacedChange, readByGates } from "../../subjects/placed.js";
 import type { Plan } from "../../subjects/plan.js";
@@ -103,7 +103,11 @@ export function couldVary(
 export function withAudits(facts: Facts, harness: Harness, plan: Plan, audits: Audit[]): Facts {
   const hasGist =
     plan.subjects.length > 0 && (couldVary(harness, plan, audits) || plan.changes.every(isPrompt));
-  return { ...facts, audits, gist: hasGist ? (facts.gist ?? gistOf(plan.changes)) : null };
+  return {
+    ...facts,
+    audits,
+    gist: hasGist ? (facts.gist ?? digestWithoutWhitespace(plan.changes)) : null,
+  };
 }
 
 /** A failure could hide in recorded attempts that are not scored, on either side. */

@@ -11,7 +11,7 @@ export { EARLIER_READER, upgrade } from "../../legacy/index.js";
 
 const TODAY: Rules = {
   readHarness: (harness) => harness,
-  readHistory: (history) => history,
+  readTries: (history) => history,
   grading: GRADING,
   deciding: DECIDING,
   expanding: EXPANDING,

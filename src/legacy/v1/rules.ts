@@ -12,7 +12,7 @@ import { GRADING_1 } from "./grading.js";
 export const RULES_1: Rules = {
   readHarness: RULES_2.readHarness,
   // A failed test was forgotten as soon as a change was accepted.
-  readHistory: (history) => ({
+  readTries: (history) => ({
     ...history,
     recordOf(subject) {
       const record = history.recordOf(subject);

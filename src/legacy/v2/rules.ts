@@ -38,6 +38,7 @@ import {
   nextTrials,
   withConfirmations,
 } from "../../policy/next-trials.js";
+import { retryDoubts } from "../../policy/retries/guard.js";
 import {
   afterAcceptance,
   afterEvaluation,
@@ -49,7 +50,7 @@ import type { Rules } from "../rules.js";
 
 export const RULES_2: Rules = {
   readHarness,
-  readHistory: (history) => history,
+  readTries: (history) => history,
   grading: { readTrial, runKind, prejudge, readJudgement },
   deciding: {
     nextTrials,
@@ -72,6 +73,7 @@ export const RULES_2: Rules = {
       unreadVotes,
       vetoes,
     ],
+    retryDoubts,
     acceptReason: () => "All checks passed",
     isHeldOnNoise,
     remember,

@@ -36,17 +36,7 @@ export function readVote(auditor: string, diff: string, reply: Transcript): Audi
   const vote = VOTES.find(
     (known) => typeof object?.vote === "string" && object.vote.trim().toLowerCase() === known,
   );
-  if (vote === undefined)
-    return {
-      auditor,
-      vote: "unknown",
-      reason: `not one valid vote: ${quote(reply.text)}`,
-      configured: true,
-    };
-  return {
-    auditor,
-    vote,
-    reason: typeof object?.reason === "string" ? shorten(object.reason, 400) : "",
-    configured: true,
-  };
+  const given = typeof object?.reason === "string" ? shorten(object.reason, 400) : "";
+  const reason = vote === undefined ? `not one valid vote: ${quote(reply.text)}` : given;
+  return { auditor, vote: vote ?? "unknown", reason, configured: true };
 }

@@ -31,6 +31,19 @@ export interface Ungraded {
   transcript: Transcript;
 }
 
+/** A trial as its checks read it. */
+export interface Reading {
+  /** Its `text` is the answer alone. */
+  transcript: Transcript;
+  subject: string;
+  /** Set when the output also held reasoning. `whole` is the two as they came. */
+  inline?: { reasoning: string; whole: string } | undefined;
+  /** The subject ended without a word, which fails each check that reads its answer. */
+  isSilent?: boolean | undefined;
+}
+
+const EMPTY_ANSWER = "gave an empty answer";
+
 /** The steps of grading. A replay passes those of the rules that its entry names. */
 export interface GradingRules {
   readTrial: typeof readTrial;
@@ -39,7 +52,7 @@ export interface GradingRules {
   readJudgement(question: Question, reply: Transcript): Grade;
 }
 
-export type RunKind = (kind: CheckKind, expected: unknown, seen: Seen) => Grade | Deferred;
+type RunKind = (kind: CheckKind, expected: unknown, seen: Seen) => Grade | Deferred;
 
 export const runKind: RunKind = (kind, expected, seen) => kind.run(expected, seen);
 
@@ -143,23 +156,8 @@ function askAll(grades: readonly (Grade | Deferred)[], graders: Graders): Promis
   return Promise.all(grades.map((each) => (isGrade(each) ? each : each(graders))));
 }
 
-// Runs one check on one transcript.
-
-/** A trial as its checks read it. */
-export interface Reading {
-  /** Its `text` is the answer alone. */
-  transcript: Transcript;
-  subject: string;
-  /** Set when the output also held reasoning. `whole` is the two as they came. */
-  inline?: { reasoning: string; whole: string } | undefined;
-  /** The subject ended without a word, which fails each check that reads its answer. */
-  isSilent?: boolean | undefined;
-}
-
-export const EMPTY_ANSWER = "gave an empty answer";
-
 /** The grade, or the way to get it if the check must ask the judge or a script. */
-export function runCheck(check: Check, reading: Reading, run: RunKind): Grade | Deferred {
+function runCheck(check: Check, reading: Reading, run: RunKind): Grade | Deferred {
   const { transcript, subject, inline, isSilent } = reading;
   const focus = focusOf(check, transcript);
   if ("missing" in focus) return labelled(check, failed(focus.missing));
@@ -208,7 +206,7 @@ function runBesideReasoning(
   return { ...grade, notes: grade.notes.map((note) => `with its reasoning, ${note}`) };
 }
 
-export function isGrade(grade: Grade | Deferred): grade is Grade {
+function isGrade(grade: Grade | Deferred): grade is Grade {
   return typeof grade !== "function";
 }
 
@@ -228,7 +226,7 @@ function focusOf(
 }
 
 /** Names the file or field that a miss is in, and adds the check's own comment. */
-export function labelled({ path, field, comment }: Check, grade: Grade): Grade {
+function labelled({ path, field, comment }: Check, grade: Grade): Grade {
   if (grade === PASSED || grade.notes === undefined) return grade;
   const place = [path, field]
     .filter((part) => part !== undefined && part !== "")

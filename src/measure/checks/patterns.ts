@@ -1,11 +1,57 @@
+// Compiles the patterns of suites and gates. JavaScript accepts much of other dialects' syntax, and
+// reads it as plain letters: \A is "A". A pattern that forbids something would then pass every output.
+
 import type { Modifiers } from "../../domain/suite.js";
 import { regexProblem } from "../../platform/formats/fields.js";
 import { shorten } from "../../platform/words.js";
 
-// JavaScript accepts much of other dialects' syntax, and reads it as plain letters: \A is "A". A
-// pattern that forbids something would then pass every output.
+export const DEFAULT_FLAGS = "ms";
 
-export type Translated = { source: string; needsUnicode: boolean } | { problem: string };
+/** A pattern as a suite or a gate wrote it. */
+export interface Pattern {
+  source: string;
+  flags?: string | undefined;
+  ignoreCase?: boolean | undefined;
+}
+
+export function patternOf(
+  source: string,
+  check: Modifiers,
+  flags: string | undefined = check.flags,
+): Pattern {
+  return { source, flags, ignoreCase: check.ignore_case };
+}
+
+const compiled = new Map<string, RegExp | string>();
+const MOST_CACHED = 10_000;
+
+/**
+ * The expression, or a sentence that says why it cannot be used. It is always global, so use it only
+ * with methods that ignore `lastIndex`.
+ */
+export function compile({ source, flags = DEFAULT_FLAGS, ignoreCase }: Pattern): RegExp | string {
+  const all = `${flags}${ignoreCase ? "gi" : "g"}`;
+  const key = `${all}/${source}`;
+  let regex = compiled.get(key);
+  if (regex === undefined) {
+    if (compiled.size >= MOST_CACHED) compiled.clear();
+    const meant = translate(source, flags);
+    regex =
+      "problem" in meant
+        ? `${showPattern(source)} cannot be used: ${meant.problem}`
+        : new RegExp(meant.source, [...new Set(meant.needsUnicode ? `${all}u` : all)].join(""));
+    compiled.set(key, regex);
+  }
+  return regex;
+}
+
+/** Where a comment says what a pattern is for, its start is enough to find it by. */
+export function showPattern(pattern: string, comment?: string): string {
+  const room = comment ? 24 : 100;
+  return `/${pattern.length > room ? shorten(pattern, room) : pattern}/`;
+}
+
+type Translated = { source: string; needsUnicode: boolean } | { problem: string };
 
 /** An escape, a whole character class, a count such as {1,3}, or any other character. */
 const TOKEN = /\\(?:[pPu]\{[^}]*\}|.)|\[(?:\\.|[^\]\\])*\]|\{\d+,?\d*\}|./gsu;
@@ -100,50 +146,4 @@ function classProblem(token: string, next: string | undefined): string | undefin
   if (/\[:\^?[a-z]+:\]$/.test(token))
     return "JavaScript has no POSIX classes such as [:alpha:]. Write \\p{L}, \\d or \\s";
   return /&&\[/.test(token) ? "JavaScript intersects classes only with the flag v" : undefined;
-}
-
-export const DEFAULT_FLAGS = "ms";
-
-/** A pattern as a suite or a gate wrote it. */
-export interface Pattern {
-  source: string;
-  flags?: string | undefined;
-  ignoreCase?: boolean | undefined;
-}
-
-export function patternOf(
-  source: string,
-  check: Modifiers,
-  flags: string | undefined = check.flags,
-): Pattern {
-  return { source, flags, ignoreCase: check.ignore_case };
-}
-
-const compiled = new Map<string, RegExp | string>();
-const MOST_CACHED = 10_000;
-
-/**
- * The expression, or a sentence that says why it cannot be used. It is always global, so use it only
- * with methods that ignore `lastIndex`.
- */
-export function compile({ source, flags = DEFAULT_FLAGS, ignoreCase }: Pattern): RegExp | string {
-  const all = `${flags}${ignoreCase ? "gi" : "g"}`;
-  const key = `${all}/${source}`;
-  let regex = compiled.get(key);
-  if (regex === undefined) {
-    if (compiled.size >= MOST_CACHED) compiled.clear();
-    const meant = translate(source, flags);
-    regex =
-      "problem" in meant
-        ? `${showPattern(source)} cannot be used: ${meant.problem}`
-        : new RegExp(meant.source, [...new Set(meant.needsUnicode ? `${all}u` : all)].join(""));
-    compiled.set(key, regex);
-  }
-  return regex;
-}
-
-/** Where a comment says what a pattern is for, its start is enough to find it by. */
-export function showPattern(pattern: string, comment?: string): string {
-  const room = comment ? 24 : 100;
-  return `/${pattern.length > room ? shorten(pattern, room) : pattern}/`;
 }

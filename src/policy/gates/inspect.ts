@@ -91,7 +91,7 @@ export function isPrompt({ targets }: PlacedChange): boolean {
 }
 
 /** A digest of the new text that ignores whitespace, invisible characters and file names. */
-export function gistOf(changes: readonly PlacedChange[]): string {
+export function digestWithoutWhitespace(changes: readonly PlacedChange[]): string {
   const squeezed = changes
     .filter(({ zone }) => zone === "governed")
     .map(({ after, before }) =>

@@ -1,4 +1,4 @@
-// The retry guard. Where outputs vary, enough resubmissions would pass by luck alone, so each
+// The retry guard. Where outputs vary, enough resubmissions would pass by chance alone, so each
 // failed try makes the next one prove more.
 import type { GateEvidence } from "../../domain/gate.js";
 import { type Harness, isAdaptive, type Target } from "../../domain/harness.js";
@@ -104,16 +104,20 @@ function countRuns(runs: readonly UnfinishedRun[]): number {
   return new Set(runs.map((run) => `${run.try} ${run.time}`)).size;
 }
 
-/** Why this try's success could be luck. Adaptive targets measure more in place of most of these. */
-export function luckDoubts(guard: Guard, all: readonly Scored[]): GateEvidence[] {
+/** Why this try's success could be chance. Adaptive targets measure more in place of most of these. */
+export function retryDoubts(guard: Guard, all: readonly Scored[]): GateEvidence[] {
   const { harness, history, abandoned } = guard;
   if (harness.settings.retries === "free") return [];
   const guarded = all.filter(({ of }) => isGuarded(harness, of.target));
   const fixed = guarded.filter(({ of }) => !isAdaptive(of.target));
-  const twin =
-    history.twin === null
+  const respaced =
+    history.sameText === null
       ? []
-      : [{ text: `it differs only in whitespace from ${history.twin}, which was not accepted` }];
+      : [
+          {
+            text: `it differs only in whitespace from ${history.sameText}, which was not accepted`,
+          },
+        ];
   const stopped = Object.entries(abandoned)
     .filter(([path]) => fixed.some(({ of }) => of.subject === path))
     .map(([path, count]) => ({
@@ -129,7 +133,7 @@ export function luckDoubts(guard: Guard, all: readonly Scored[]): GateEvidence[]
     ].map((text) => ({ text, path: scored.of.subject }));
   });
   return [
-    ...twin,
+    ...respaced,
     ...stopped,
     ...new Map(unproven.map((doubt) => [JSON.stringify(doubt), doubt])).values(),
   ];
@@ -196,7 +200,7 @@ export interface History {
   /** Reads stored results by their digests. Few verdicts need any. */
   resultsOf(digests: readonly string[]): Results;
   /** An earlier review of the same text, whitespace aside, that was not accepted. */
-  twin: string | null;
+  sameText: string | null;
 }
 
 export const NO_HISTORY: History = {
@@ -205,5 +209,5 @@ export const NO_HISTORY: History = {
   acceptedTypes: new Set(),
   recordOf: blankRecord,
   resultsOf: () => new Map(),
-  twin: null,
+  sameText: null,
 };

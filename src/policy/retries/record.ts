@@ -1,6 +1,7 @@
+import type { StoredSide, SubjectRecord } from "../../domain/entry.js";
 import type { SideName } from "../../domain/trial.js";
 
-export const MEMORY_MS = 30 * 86_400_000;
+const MEMORY_MS = 30 * 86_400_000;
 
 /** Enough that a base which passes a test now and then is not forgotten by measuring it again. */
 const BASES_KEPT = 20;
@@ -57,20 +58,7 @@ export interface TrackRecord {
   replacedBases: string[];
 }
 
-type Levels = Record<string, { baseline: number | null; candidate: number | null }>;
-type StoredSide = { key: string; batches: readonly { results: string }[] } | null;
-
-/** What an evaluation's entry says of one subject. */
-export interface TriedSubject {
-  target: string;
-  baseline: StoredSide;
-  candidate: StoredSide;
-  journal: string | null;
-  scores: Levels;
-  sure?: Levels | undefined;
-  missed: readonly string[];
-  failed: readonly string[];
-}
+type Levels = SubjectRecord["scores"];
 
 export function blankRecord(): TrackRecord {
   return {
@@ -120,7 +108,7 @@ export function afterWithdrawal(record: TrackRecord, token: string, outage: bool
 
 export function afterEvaluation(
   record: TrackRecord,
-  { target, baseline, journal, scores, sure }: TriedSubject,
+  { target, baseline, journal, scores, sure }: SubjectRecord,
   time: string,
 ): TrackRecord {
   const sureAnchors = { ...record.sureAnchors };
@@ -129,12 +117,12 @@ export function afterEvaluation(
       sureAnchors[key] = Math.max(level, sureAnchors[key] ?? 0);
   const bases = record.bases.filter(({ sample }) => sample !== baseline?.key);
   if (baseline !== null)
-    bases.push({ target, sample: baseline.key, time, results: digestsOf(baseline) });
+    bases.push({ target, sample: baseline.key, time, results: resultDigests(baseline) });
   return {
     ...record,
     unfinished: record.unfinished.filter((run) => run.journal !== journal),
     bases: bases.slice(-BASES_KEPT),
-    anchors: { ...levelsOf(scores, "baseline"), ...record.anchors },
+    anchors: { ...sideLevels(scores, "baseline"), ...record.anchors },
     sureAnchors,
   };
 }
@@ -142,7 +130,7 @@ export function afterEvaluation(
 /** `subjects` are one subject under each of the targets that match it. */
 export function afterFailedTry(
   record: TrackRecord,
-  subjects: readonly TriedSubject[],
+  subjects: readonly SubjectRecord[],
   time: string,
 ): TrackRecord {
   const latest = failedTry(subjects, (record.tries.at(-1)?.number ?? 0) + 1, time);
@@ -158,7 +146,7 @@ export function afterFailedTry(
 
 export function afterAcceptance(
   record: TrackRecord,
-  subjects: readonly TriedSubject[],
+  subjects: readonly SubjectRecord[],
   review: { id: string; byPerson: boolean; wasDoubted: boolean },
 ): TrackRecord {
   const next = { ...record };
@@ -166,7 +154,7 @@ export function afterAcceptance(
   if (review.wasDoubted) next.bases = [];
   if (review.byPerson) next.replacedBases = subjects.flatMap(({ baseline }) => baseline?.key ?? []);
   for (const { target, scores, sure } of subjects) {
-    const reached = levelsOf(scores, "candidate");
+    const reached = sideLevels(scores, "candidate");
     next.anchors = review.byPerson
       ? { ...next.anchors, ...reached }
       : { ...reached, ...next.anchors };
@@ -211,37 +199,39 @@ function cleared(record: TrackRecord, clearance: Clearance): TrackRecord {
 }
 
 export function failedTry(
-  subjects: readonly TriedSubject[],
+  subjects: readonly SubjectRecord[],
   number: number,
   time: string,
 ): FailedTry {
   const tried = subjects.flatMap(({ candidate }) => candidate ?? []);
   const missed = subjects.flatMap(({ missed: metrics, scores }) =>
-    Object.entries(levelsOf(scores, "candidate")).filter(([metric]) => metrics.includes(metric)),
+    Object.entries(sideLevels(scores, "candidate")).filter(([metric]) => metrics.includes(metric)),
   );
   return {
     number,
     time,
     sample: tried.map(({ key }) => key).join(" ") || null,
-    results: subjects.flatMap((each) => (each.missed.length > 0 ? digestsOf(each.candidate) : [])),
+    results: subjects.flatMap((each) =>
+      each.missed.length > 0 ? resultDigests(each.candidate) : [],
+    ),
     missed: Object.fromEntries(missed),
     failed: subjects.flatMap(({ failed }) => failed),
     cleared: false,
   };
 }
 
-function digestsOf(side: StoredSide): string[] {
+function resultDigests(side: StoredSide | null): string[] {
   return side?.batches.map(({ results }) => results) ?? [];
 }
 
 function sureLevels(target: string, sure: Levels | undefined, side: SideName): [string, number][] {
-  return Object.entries(levelsOf(sure, side)).map(([metric, level]) => [
+  return Object.entries(sideLevels(sure, side)).map(([metric, level]) => [
     anchorKey(target, metric),
     level,
   ]);
 }
 
-function levelsOf(levels: Levels = {}, side: SideName): Record<string, number> {
+function sideLevels(levels: Levels = {}, side: SideName): Record<string, number> {
   return Object.fromEntries(
     Object.entries(levels).flatMap(([metric, sides]) =>
       sides[side] === null ? [] : [[metric, sides[side]]],

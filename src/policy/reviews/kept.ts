@@ -8,7 +8,11 @@ import { type Decision, type Review, standingOf } from "./review.js";
 type Later = Pick<EventOf<"evaluation">, "patch" | "harness_version" | "proposer">;
 
 /** Whether a review's approvals are whole, unspent, and for what a later one proposes. */
-export function canLend(earlier: Review | undefined, later: Later, now: number): earlier is Review {
+export function canKeepApprovals(
+  earlier: Review | undefined,
+  later: Later,
+  now: number,
+): earlier is Review {
   return (
     earlier?.patch !== undefined &&
     earlier.patch === later.patch &&

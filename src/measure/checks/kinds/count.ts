@@ -38,7 +38,7 @@ const WORD = new RegExp(
   "gu",
 );
 
-export function countWords(text: string): number {
+function countWords(text: string): number {
   // Unlike `match`, this makes no string of each word.
   let count = 0;
   WORD.lastIndex = 0;
@@ -60,7 +60,7 @@ const SENTENCE_START =
 const STOP =
   /[.!?]["'”’»)\]*_]{0,3}(?:\s|$)|[。！？｡\u0589\u061F\u06D4\u0964\u0965\u104B\u1362\u17D4]|\n[ \t\r]*\n/;
 
-export function countSentences(text: string): number {
+function countSentences(text: string): number {
   const withoutStops = (found: string): string => found.replaceAll(".", "");
   return text
     .replace(NEVER_A_STOP, withoutStops)

@@ -1,3 +1,5 @@
+// Checks on how an attempt ended, and what it used.
+
 import * as z from "zod";
 import { failed, type Grade, PASSED, requireAll, unknown } from "../../../domain/result.js";
 import { toolCallsOf } from "../../../domain/trajectory.js";

@@ -1,4 +1,4 @@
-// The runner starts the program, in the subject's sandbox. This reads only how it ended.
+// Checks that run a program. Others start it, and these read only how it ended.
 
 import { failed, type Grade, PASSED, unknown } from "../../../domain/result.js";
 import type { Transcript } from "../../../domain/transcript.js";

@@ -1,3 +1,5 @@
+// Checks on the tools that an agent called, and the skills that it loaded.
+
 import * as z from "zod";
 import { failed, fromMisses, type Grade, PASSED, unknown } from "../../../domain/result.js";
 import {
@@ -8,7 +10,7 @@ import {
 } from "../../../domain/trajectory.js";
 import { flag, label, list } from "../../../platform/formats/fields.js";
 import { sameValue } from "../../../platform/json.js";
-import { someOf, unique } from "../../../platform/words.js";
+import { jsonApart, someOf, unique } from "../../../platform/words.js";
 import {
   type CallPattern,
   callsSchema,
@@ -25,7 +27,6 @@ import {
   unpaired,
 } from "../calls.js";
 import { checkKind, type Seen } from "../kind.js";
-import { jsonApart } from "./equals-json.js";
 
 export const mustCall = checkKind({
   key: "must_call",

@@ -1,3 +1,5 @@
+// Checks on the words of an answer.
+
 import * as z from "zod";
 import {
   failed,
@@ -10,10 +12,9 @@ import {
 import type { Check, Modifiers } from "../../../domain/suite.js";
 import { filledText, list } from "../../../platform/formats/fields.js";
 import { parseJson, sameValue, unfenced } from "../../../platform/json.js";
-import { quote, quoteApart } from "../../../platform/words.js";
+import { jsonApart, quote, quoteApart } from "../../../platform/words.js";
 import { checkKind, type Seen } from "../kind.js";
 import { type Pattern, patternOf, showPattern } from "../patterns.js";
-import { jsonApart } from "./equals-json.js";
 
 /** Text with nothing from here on is normal already, and the search costs far less than finding out. */
 const MAY_COMBINE = /[\u0300-\uffff]/;
