@@ -7,7 +7,7 @@ import { argv, duration, filledText, flag, list, object } from "../../platform/f
 import type { Finished } from "../../platform/process.js";
 import type { Site } from "../../platform/sandbox/site.js";
 import { quote } from "../../platform/words.js";
-import { runAttempt, transcriptOf, withLog } from "./agents/attempt.js";
+import { readEnding, runAttempt, withLog } from "./attempt.js";
 import { LOG_FORMATS, type Log, type LogFormat, readLog } from "./logs/read-log.js";
 import {
   concurrency,
@@ -90,13 +90,13 @@ function commandRunner(config: Config): Runner {
         async work(site) {
           const finished = await site.run({
             argv: config.command,
-            env: { ...passed, ...variablesOf(request, site) },
+            env: { ...passed, ...caseVariables(request, site) },
             input: request.input,
             timeoutMs,
             signal: context.signal,
           });
           assertNoOutage(config, finished);
-          const transcript = transcriptOf(finished, finished.stdout, timeoutMs);
+          const transcript = readEnding(finished, finished.stdout, timeoutMs);
           return config.transcript ? readAsLog(transcript, config.transcript, request) : transcript;
         },
       });
@@ -134,7 +134,7 @@ function assertNoOutage(
   });
 }
 
-function variablesOf(request: Request, site: Site): Record<string, string> {
+function caseVariables(request: Request, site: Site): Record<string, string> {
   const { subject, input, turns, history, vars } = request;
   if (subject === "") return {};
   const variables = { FROSTGATE_TARGET: subject, FROSTGATE_ATTEMPT: String(request.attempt) };

@@ -1,3 +1,4 @@
+// What the runners that answer one message a call share: a case's texts, and its turns.
 import type { Step, Trajectory } from "../../domain/trajectory.js";
 import type { Transcript } from "../../domain/transcript.js";
 import { looseText } from "../../platform/formats/decode.js";
@@ -32,8 +33,6 @@ export function forLatestPrompt<T>(
     return latest.value;
   };
 }
-
-// A case with `turns`, for the runners that answer one message a call.
 
 export type Exchange = {
   role: "user" | "assistant";

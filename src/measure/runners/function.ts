@@ -124,7 +124,7 @@ function callSubject({ runner }: Functions): Invoke {
     const say = async (input: string, before: Case["history"]): Promise<Transcript> => {
       signal.throwIfAborted();
       const call = { prompt, input, subject, attempt, files, signal };
-      return transcriptOf(
+      return readReturned(
         await given(
           runner,
           "runner",
@@ -137,7 +137,7 @@ function callSubject({ runner }: Functions): Invoke {
 }
 
 /** The caller may be JavaScript, so what comes back may be anything. */
-function transcriptOf(returned: unknown): Transcript {
+function readReturned(returned: unknown): Transcript {
   const fields = isRecord(returned) ? returned : {};
   const log =
     fields.trajectory === undefined

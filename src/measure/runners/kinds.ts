@@ -22,13 +22,13 @@ export const template = runnerKind({
 });
 
 function templateRunner(): Runner {
-  const fillerOf = forLatestPrompt(async ({ prompt }, context) =>
+  const loadTemplate = forLatestPrompt(async ({ prompt }, context) =>
     compileTemplate(withLf(prompt === null ? "" : await blobText(prompt, context))),
   );
   return {
     run: async (request, context) => ({
       ending: "answered",
-      text: (await fillerOf(request, context))(request),
+      text: (await loadTemplate(request, context))(request),
     }),
   };
 }

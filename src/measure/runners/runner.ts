@@ -145,12 +145,3 @@ export const paid = flag.optional().describe("Each call costs money, so a run ne
 export const price = object({ input: z.number().min(0), output: z.number().min(0) })
   .optional()
   .describe("Dollars per million tokens, for `max_cost`.");
-
-export const baseUrl = z
-  .url({ protocol: /^https?$/, error: "must start with http:// or https://" })
-  .refine((url) => !/^[^/]*\/\/[^/]*@/.test(url), "keep credentials out of it. Use `api_key_env`")
-  .optional();
-
-export const apiKeyEnv = variable
-  .optional()
-  .describe("The environment variable that holds the API key.");

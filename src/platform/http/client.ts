@@ -4,7 +4,7 @@ import type { Agent, ClientRequestArgs, IncomingMessage } from "node:http";
 import type { Duplex } from "node:stream";
 import { HarnessError } from "../../errors.js";
 
-export interface HttpRequest {
+interface HttpRequest {
   url: URL;
   headers: Record<string, string>;
   body: string | Buffer;

@@ -35,7 +35,7 @@ export interface Failure {
 
 export type Posted<T> = { ok: true; value: T } | Failure;
 
-export const NO_RESPONSE = 0;
+const NO_RESPONSE = 0;
 export const TOO_LARGE = -1;
 export const OTHER_FORMAT = -2;
 

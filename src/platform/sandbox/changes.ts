@@ -35,7 +35,7 @@ export function watchChanges(root: string): () => Change[] {
       .slice(0, MOST_CHANGES)
       .map((change) => {
         const file = after.get(change.path);
-        const bytes = file && contentOf(root, file);
+        const bytes = file && readContent(root, file);
         const text = bytes && asText(bytes)?.slice(0, TEXT_KEPT);
         return text === undefined ? change : { ...change, text };
       });
@@ -66,7 +66,7 @@ function* filesIn(root: string, folder: string = ""): Generator<Found> {
   }
 }
 
-function contentOf(root: string, { path, stats }: Found): Buffer | undefined {
+function readContent(root: string, { path, stats }: Found): Buffer | undefined {
   const isReadable = stats.isFile() && stats.size <= LIMITS.outputBytes;
   return isReadable ? attempt(() => readFileSync(join(root, path))) : undefined;
 }
@@ -74,6 +74,6 @@ function contentOf(root: string, { path, stats }: Found): Buffer | undefined {
 function fingerprint(root: string, file: Found): string {
   const { path, stats } = file;
   if (stats.isSymbolicLink()) return `link ${attempt(() => readlinkSync(join(root, path)))}`;
-  const bytes = contentOf(root, file);
+  const bytes = readContent(root, file);
   return `${stats.mode} ${bytes === undefined ? `${stats.size} ${stats.mtimeMs}` : sha256(bytes)}`;
 }

@@ -28,7 +28,7 @@ export interface Sandbox extends Access {
   limits: Limits;
 }
 
-export type SiteLaunch = Omit<Launch, "cwd" | "scratch">;
+type SiteLaunch = Omit<Launch, "cwd" | "scratch">;
 
 // These are the same for every attempt, so that two transcripts differ only where it matters.
 const STRICT_PATHS = { workspace: "/workspace", home: "/home/agent" };

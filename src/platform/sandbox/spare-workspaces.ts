@@ -25,7 +25,7 @@ export async function borrowWorkspace(snapshot: Snapshot, root: string): Promise
   const { tree } = snapshot;
   const stamp = takeSpare(tree, root) ?? (await writeStamped(snapshot, root));
   return () => {
-    if (stamp === undefined || attempt(() => stampOf(root).stamp) !== stamp) return;
+    if (stamp === undefined || attempt(() => readStamp(root).stamp) !== stamp) return;
     const scratch = createScratch();
     renameSync(root, join(scratch, "work"));
     if (!process.listeners("exit").includes(removeSpares)) process.on("exit", removeSpares);
@@ -39,7 +39,7 @@ function takeSpare(tree: string, root: string): string | undefined {
   const [spare] = at === -1 ? [] : spares.splice(at, 1);
   if (spare === undefined) return undefined;
   // A worker can keep one for days, while the system clears out old temporary files.
-  const isWhole = attempt(() => stampOf(join(spare.scratch, "work")).stamp) === spare.stamp;
+  const isWhole = attempt(() => readStamp(join(spare.scratch, "work")).stamp) === spare.stamp;
   if (isWhole) renameSync(join(spare.scratch, "work"), root);
   removeScratch(spare.scratch);
   return isWhole ? spare.stamp : undefined;
@@ -47,14 +47,14 @@ function takeSpare(tree: string, root: string): string | undefined {
 
 async function writeStamped(snapshot: Snapshot, root: string): Promise<string | undefined> {
   if ((await writeWorkspace(snapshot, root)) < FEWEST_FILES) return undefined;
-  const { stamp, newest } = stampOf(root);
+  const { stamp, newest } = readStamp(root);
   // A change would not show if it came within the same tick of the file system's clock.
   utimesSync(root, new Date(), new Date());
   return lstatSync(root).ctimeMs > newest ? stamp : undefined;
 }
 
 /** Any change to a file moves its ctime, which no program can set back. */
-function stampOf(root: string): { stamp: string; newest: number } {
+function readStamp(root: string): { stamp: string; newest: number } {
   const hash = createHash("sha256").update(`${lstatSync(root).mode}`);
   let newest = 0;
   const walk = (folder: string): void => {

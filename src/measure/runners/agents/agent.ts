@@ -8,22 +8,18 @@ import { duration, filledText, list, whole } from "../../../platform/formats/fie
 import { findProgram } from "../../../platform/sandbox/bubblewrap.js";
 import { Site } from "../../../platform/sandbox/site.js";
 import { withScratch } from "../../../platform/scratch.js";
-import { apiKeyEnv, baseUrl, concurrency, price, type Request } from "../runner.js";
-import { sandboxFor, transcriptOf } from "./attempt.js";
+import { readEnding, sandboxFor } from "../attempt.js";
+import { modelFields } from "../endpoint.js";
+import type { Request } from "../runner.js";
 import type { Api } from "./wire.js";
 
 export const agentFields = {
-  model: filledText,
-  base_url: baseUrl,
-  api_key_env: apiKeyEnv,
+  ...modelFields,
   sees: list(filledText)
     .optional()
     .describe("Globs for the files that it gets besides the subject."),
   max_turns: whole(1).optional().describe("Model calls for one message of the user."),
   timeout: duration.optional().describe("For one attempt."),
-  max_retries: whole(0, 20).optional().describe("For one model call."),
-  concurrency,
-  price,
 };
 
 export type AgentConfig = z.output<z.ZodObject<typeof agentFields>>;
@@ -52,11 +48,11 @@ export interface Agent {
   turn(turn: Turn): { args: string[]; env: Record<string, string> };
 }
 
-export function agentTraits({ sees = [], api_key_env }: AgentConfig, { official }: Api): Traits {
+export function agentTraits({ sees = [], api_key_env }: AgentConfig, { vendor }: Api): Traits {
   return {
     reads: "workspace",
     sees,
-    variables: [api_key_env ?? official.keyVariable],
+    variables: [api_key_env ?? vendor.keyVariable],
     picksSkills: true,
     paid: true,
     varies: true,
@@ -64,8 +60,6 @@ export function agentTraits({ sees = [], api_key_env }: AgentConfig, { official 
     sandbox: "strict",
   };
 }
-
-// Finds an agent's CLI on PATH, and asks it for its version.
 
 export interface Cli {
   program: string;
@@ -76,6 +70,7 @@ const VERSION_TIMEOUT_MS = 60_000;
 
 const versions = new Map<string, string>();
 
+/** Finds an agent's CLI on PATH, and asks it for its version. */
 export async function findCli(
   agent: Agent,
   request: Request,
@@ -99,7 +94,7 @@ export async function findCli(
     const argv = [program, "--version"];
     return site.run({ argv, env: {}, input: "", timeoutMs: VERSION_TIMEOUT_MS, signal });
   });
-  const { ending, text, detail } = transcriptOf(finished, finished.stdout, VERSION_TIMEOUT_MS);
+  const { ending, text, detail } = readEnding(finished, finished.stdout, VERSION_TIMEOUT_MS);
   const version = ending === "answered" ? /\d+\.\d+\.\d+\S*/.exec(text)?.[0] : undefined;
   if (version === undefined) {
     const message = `\`${program} --version\` ${detail ?? "printed no version"}`;

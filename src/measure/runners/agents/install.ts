@@ -7,10 +7,10 @@ import { type Entry, MODES } from "../../../platform/git/change.js";
 import type { Snapshot } from "../../../platform/git/snapshot.js";
 import { folderOf, foldersAround } from "../../../platform/globs.js";
 import type { Site } from "../../../platform/sandbox/site.js";
+import type { Installed } from "../attempt.js";
 import type { Agent } from "./agent.js";
-import type { Installed } from "./attempt.js";
 
-export interface Installation {
+interface Installation {
   agent: Agent;
   subject: string;
   side: Snapshot;
@@ -43,8 +43,7 @@ export async function install(
   return { files: await files.with(edits), hidden: [subject, ...folders, ...edits.keys()] };
 }
 
-// The skills of one side, and the names by which an agent knows them.
-
+/** A skill of one side, and the names by which an agent knows it. */
 export interface Skill {
   /** The path of its SKILL.md. */
   file: string;

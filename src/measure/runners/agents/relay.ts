@@ -5,13 +5,11 @@ import { randomUUID } from "node:crypto";
 import { createServer, type IncomingMessage, type Server } from "node:http";
 import pLimit, { type LimitFunction } from "p-limit";
 import { costOf, type TrialUsage } from "../../../domain/transcript.js";
-import { HarnessError } from "../../../errors.js";
-import { postText } from "../../../platform/http/post.js";
+import { type Post, postText } from "../../../platform/http/post.js";
 import { LIMITS, mebibytes } from "../../../platform/limits.js";
 import { REDACTED } from "../../../platform/redact.js";
-import { describeDuration, shorten } from "../../../platform/words.js";
-import { hintFor } from "../chat/provider.js";
-import { apiKeyFor, endpoint } from "../endpoint.js";
+import { describeDuration } from "../../../platform/words.js";
+import type { Endpoint } from "../endpoint.js";
 import type { Spending } from "../runner.js";
 import type { AgentConfig } from "./agent.js";
 import { type Api, admit, type Exchange, type Failure, readExchange } from "./wire.js";
@@ -22,8 +20,24 @@ export const OUT_OF_TURNS = Symbol("out of turns");
 const LARGEST_REQUEST = 4 * LIMITS.outputBytes;
 const CALLS_AT_ONCE = 4;
 const BYTES_PER_TOKEN = 4;
+const PROBE_TIMEOUT_MS = 60_000;
 
 const UNANSWERED: Failure = { status: 0, problem: "gave no answer in time", mayBeProvoked: true };
+
+interface Answer {
+  status: number;
+  contentType: string;
+  text: string;
+}
+
+/** The relay's far end. */
+export interface Provider {
+  api: Api;
+  config: AgentConfig;
+  endpoint: Endpoint;
+  /** The deadline for one call and its retries. */
+  timeoutMs: number;
+}
 
 export class Relay {
   /** What the agent is given in place of the key. */
@@ -84,7 +98,12 @@ export class Relay {
   ): Promise<Failure | undefined> {
     const { failure } = this;
     if (failure === undefined) return undefined;
-    return agentBlamesProvider && !failure.mayBeProvoked ? failure : this.provider.probe(signal);
+    if (agentBlamesProvider && !failure.mayBeProvoked) return failure;
+    const { api, config } = this.provider;
+    const timeoutMs = Math.min(this.provider.timeoutMs, PROBE_TIMEOUT_MS);
+    const probe = JSON.stringify({ model: config.model, ...api.probe });
+    const { status, text } = await this.post(probe, { signal, timeoutMs });
+    return readExchange(api, status, text).failure;
   }
 
   /** For an agent that ran out of time: the provider is to blame if retries took a tenth of it. */
@@ -127,13 +146,13 @@ export class Relay {
       this.lostMs += Date.now() + waitMs - triedAt;
       triedAt = Date.now() + waitMs;
     };
-    const answer = await this.provider
-      .post(body, { headers, signal: this.closing.signal, onRetry })
-      .catch(async (error: unknown) => {
+    const answer = await this.post(body, { headers, signal: this.closing.signal, onRetry }).catch(
+      async (error: unknown) => {
         // A call that is cut off is billed all the same.
         await this.charge(sent);
         throw error;
-      });
+      },
+    );
     const exchange = readExchange(api, answer.status, answer.text);
     this.failure = exchange.failure;
     this.count(exchange);
@@ -141,6 +160,24 @@ export class Relay {
     else if (exchange.failure === undefined)
       await this.charge({ ...sent, output: Math.ceil(answer.text.length / BYTES_PER_TOKEN) });
     return answer.status > 0 ? answer : refusal(502, `the provider ${answer.text}`);
+  }
+
+  /** The whole answer is read before any is passed on, so an error in mid-stream can be retried. */
+  private async post(body: string, { headers, ...sending }: Partial<Post>): Promise<Answer> {
+    const { api, endpoint, timeoutMs } = this.provider;
+    const response = await postText({
+      ...endpoint.request(body, headers),
+      timeoutMs,
+      // A stream wraps every few characters in an event.
+      maxBytes: 4 * LIMITS.outputBytes,
+      isError: (text) => readExchange(api, 200, text).failure?.mayBeProvoked === false,
+      ...sending,
+    });
+    const contentType = String(response.headers["content-type"] ?? "application/json");
+    // The agent must not learn the key from a provider that echoes it. A short one is a placeholder.
+    const { key = "" } = endpoint;
+    const text = key.length < 8 ? response.text : response.text.replaceAll(key, REDACTED);
+    return { status: response.status, contentType, text };
   }
 
   private count({ usage, failure }: Exchange): void {
@@ -181,78 +218,4 @@ function refusal(status: number, why: string): Answer {
     contentType: "application/json",
     text: JSON.stringify({ type: "error", error: { type: "invalid_request_error", message } }),
   };
-}
-
-// The relay's far end: the provider that the harness names, and the real key.
-
-export interface Answer {
-  status: number;
-  contentType: string;
-  text: string;
-}
-
-interface Sending {
-  headers?: Record<string, string>;
-  timeoutMs?: number;
-  signal: AbortSignal | undefined;
-  onRetry?(waitMs: number): void;
-}
-
-const DEFAULT_RETRIES = 4;
-const PROBE_TIMEOUT_MS = 60_000;
-
-export class Provider {
-  private readonly url: URL;
-  private readonly key: string | undefined;
-
-  /** `timeoutMs` is the deadline for one call and its retries. */
-  constructor(
-    readonly api: Api,
-    readonly config: AgentConfig,
-    private readonly timeoutMs: number,
-  ) {
-    this.url = endpoint(api.versioned(config.base_url ?? api.official.url), api.path);
-    this.key = apiKeyFor(this.url, config, api.official);
-  }
-
-  /** The whole answer is read before any is passed on, so an error in mid-stream can be retried. */
-  async post(
-    body: string,
-    { headers = {}, timeoutMs = this.timeoutMs, signal, onRetry = () => undefined }: Sending,
-  ): Promise<Answer> {
-    const { api, config, url } = this;
-    const response = await postText({
-      url,
-      headers: { ...headers, ...api.headers(this.key) },
-      body,
-      timeoutMs,
-      maxRetries: config.max_retries ?? DEFAULT_RETRIES,
-      // A stream wraps every few characters in an event.
-      maxBytes: 4 * LIMITS.outputBytes,
-      signal,
-      onRetry,
-      isError: (text) => readExchange(api, 200, text).failure?.mayBeProvoked === false,
-    });
-    const contentType = String(response.headers["content-type"] ?? "application/json");
-    // The agent must not learn the key from a provider that echoes it. A short one is a placeholder.
-    const { key = "" } = this;
-    const text = key.length < 8 ? response.text : response.text.replaceAll(key, REDACTED);
-    return { status: response.status, contentType, text };
-  }
-
-  /** Why a small request of our own gets no answer, if it gets none. */
-  async probe(signal: AbortSignal | undefined): Promise<Failure | undefined> {
-    const timeoutMs = Math.min(this.timeoutMs, PROBE_TIMEOUT_MS);
-    const body = JSON.stringify({ model: this.config.model, ...this.api.probe });
-    const { status, text } = await this.post(body, { signal, timeoutMs });
-    return readExchange(this.api, status, text).failure;
-  }
-
-  outageError({ status, problem }: Failure): HarnessError {
-    const { model, api_key_env = this.api.official.keyVariable } = this.config;
-    return new HarnessError("RUNNER_FAILED", {
-      message: `${model} at ${this.url.origin} ${shorten(problem, 300)}`,
-      hint: hintFor({ ok: false, status, problem }, api_key_env),
-    });
-  }
 }

@@ -10,16 +10,15 @@ import { Snapshot } from "../../../platform/git/snapshot.js";
 import type { Finished } from "../../../platform/process.js";
 import type { Site } from "../../../platform/sandbox/site.js";
 import { plural } from "../../../platform/words.js";
+import { GIT_ADDRESS, readEnding, runAttempt, withLog } from "../attempt.js";
+import { Endpoint } from "../endpoint.js";
 import { type Log, readLog } from "../logs/read-log.js";
 import type { Runner } from "../runner.js";
 import { type Agent, type AgentConfig, type Cli, findCli } from "./agent.js";
-import { GIT_ADDRESS, runAttempt, transcriptOf, withLog } from "./attempt.js";
 import { install, resolveAliases, type Skill, skillsIn } from "./install.js";
-import { OUT_OF_TURNS, Provider, Relay } from "./relay.js";
+import { OUT_OF_TURNS, Relay } from "./relay.js";
 
-// Gives an agent's CLI the user's messages one at a time, and reads what it prints.
-
-export interface Conversation {
+interface Conversation {
   agent: Agent;
   cli: Cli;
   inputs: readonly string[];
@@ -33,15 +32,93 @@ export interface Conversation {
 }
 
 /** How the last turn ended. There is no log if the CLI printed nothing. */
-export interface LastTurn {
+interface LastTurn {
   finished: Finished;
   log: Log | undefined;
 }
 
 /** The reason for stopping an agent that has shown all that its case asks. */
-export const SKILL_LOADED = Symbol("skill loaded");
+const SKILL_LOADED = Symbol("skill loaded");
 
-export async function converse(
+const DEFAULT_TIMEOUT_MS = 600_000;
+
+export function agentRunner(config: AgentConfig, agent: Agent): Runner {
+  const timeoutMs = config.timeout ?? DEFAULT_TIMEOUT_MS;
+  return {
+    version: async (request, { signal }) => (await findCli(agent, request, signal)).version,
+    async run(request, context) {
+      const { subject, awaitedSkill } = request;
+      const { objects, signal, budget } = context;
+      const { api } = agent;
+      const endpoint = new Endpoint(config, api.vendor, api.path);
+      // A provider that hangs must be found out before the attempt's own time is up.
+      const provider = { api, config, endpoint, timeoutMs: timeoutMs / 2 };
+      const side = Snapshot.of(objects, request.workspace);
+      const skills = await skillsIn(side, subject);
+      const skill = skills.find(({ file }) => file === subject)?.name;
+      const conversation: Conversation = {
+        agent,
+        cli: await findCli(agent, request, signal),
+        inputs: request.turns ?? [request.input],
+        skills,
+        awaited: awaitedSkill === true ? skill : awaitedSkill,
+        timeoutMs,
+        signal,
+        halt: new AbortController(),
+      };
+      const transcript = await runAttempt({
+        request,
+        context,
+        sandbox: "strict",
+        timeoutMs,
+        listsChanges: true,
+        install: (files, site) => install({ agent, subject, side, skills }, files, site),
+        async work(site) {
+          const relay = new Relay(provider, budget, (reason) => conversation.halt.abort(reason));
+          const last = await converse(conversation, site, relay).finally(() => relay.close());
+          return conclude(conversation, last, relay);
+        },
+      });
+      return skill && !skillNameOf(subject) ? { ...transcript, skill } : transcript;
+    },
+  };
+}
+
+/** Throws unless the way in which the agent ended is its own doing. */
+async function conclude(
+  { agent, cli, halt, timeoutMs, signal }: Conversation,
+  last: LastTurn,
+  relay: Relay,
+): Promise<Transcript> {
+  const { finished, log } = last;
+  const { reason } = halt.signal;
+  if (reason instanceof Error) throw reason;
+  const ended = readEnding(finished, "", timeoutMs);
+  const { usage: reported, ...logged } = log === undefined ? ended : withLog(ended, log);
+  if (log === undefined || (relay.calls === 0 && logged.ending === "crashed")) {
+    throw new HarnessError("RUNNER_FAILED", {
+      message: `${agent.program} ${cli.version} never called the model. It ${logged.detail ?? "printed no events"}`,
+      hint: `Check that it runs, or install another version with \`npm install -g ${agent.package}\`.`,
+    });
+  }
+  const cost = reported?.cost;
+  const usage = relay.usage && { usage: { ...relay.usage, ...(cost !== undefined && { cost }) } };
+  const seen = { text: log.text, trajectory: log.trajectory, ...usage };
+  if (reason === SKILL_LOADED) return { ...seen, ending: "answered", text: "" };
+  if (reason === OUT_OF_TURNS) {
+    const most = plural(relay.provider.config.max_turns ?? 0, "model call");
+    return { ...seen, ending: "truncated", detail: `was not done after ${most} (max_turns)` };
+  }
+  if (!hasAnswered(last)) {
+    const delay = finished.stopped === "timeout" ? relay.delay(timeoutMs) : undefined;
+    const outage = delay ?? (await relay.outage(log.failure !== undefined, signal));
+    if (outage !== undefined) throw relay.provider.endpoint.outage(outage);
+  }
+  return { ...logged, ...usage };
+}
+
+/** Gives the CLI the user's messages one at a time, and reads what it prints. */
+async function converse(
   { agent, cli, inputs, skills, awaited, timeoutMs, signal, halt }: Conversation,
   site: Site,
   relay: Relay,
@@ -85,81 +162,6 @@ export async function converse(
   }
 }
 
-export function hasAnswered({ finished, log }: LastTurn): boolean {
+function hasAnswered({ finished, log }: LastTurn): boolean {
   return finished.code === 0 && log?.finished === true && log.failure === undefined;
-}
-
-const DEFAULT_TIMEOUT_MS = 600_000;
-
-export function agentRunner(config: AgentConfig, agent: Agent): Runner {
-  const timeoutMs = config.timeout ?? DEFAULT_TIMEOUT_MS;
-  return {
-    version: async (request, { signal }) => (await findCli(agent, request, signal)).version,
-    async run(request, context) {
-      const { subject, awaitedSkill } = request;
-      const { objects, signal, budget } = context;
-      // A provider that hangs must be found out before the attempt's own time is up.
-      const provider = new Provider(agent.api, config, timeoutMs / 2);
-      const side = Snapshot.of(objects, request.workspace);
-      const skills = await skillsIn(side, subject);
-      const skill = skills.find(({ file }) => file === subject)?.name;
-      const conversation: Conversation = {
-        agent,
-        cli: await findCli(agent, request, signal),
-        inputs: request.turns ?? [request.input],
-        skills,
-        awaited: awaitedSkill === true ? skill : awaitedSkill,
-        timeoutMs,
-        signal,
-        halt: new AbortController(),
-      };
-      const transcript = await runAttempt({
-        request,
-        context,
-        sandbox: "strict",
-        timeoutMs,
-        listsChanges: true,
-        install: (files, site) => install({ agent, subject, side, skills }, files, site),
-        async work(site) {
-          const relay = new Relay(provider, budget, (reason) => conversation.halt.abort(reason));
-          const last = await converse(conversation, site, relay).finally(() => relay.close());
-          return conclude(conversation, last, relay);
-        },
-      });
-      return skill && !skillNameOf(subject) ? { ...transcript, skill } : transcript;
-    },
-  };
-}
-
-/** Throws unless the way in which the agent ended is its own doing. */
-async function conclude(
-  { agent, cli, halt, timeoutMs, signal }: Conversation,
-  last: LastTurn,
-  relay: Relay,
-): Promise<Transcript> {
-  const { finished, log } = last;
-  const { reason } = halt.signal;
-  if (reason instanceof Error) throw reason;
-  const ended = transcriptOf(finished, "", timeoutMs);
-  const { usage: reported, ...logged } = log === undefined ? ended : withLog(ended, log);
-  if (log === undefined || (relay.calls === 0 && logged.ending === "crashed")) {
-    throw new HarnessError("RUNNER_FAILED", {
-      message: `${agent.program} ${cli.version} never called the model. It ${logged.detail ?? "printed no events"}`,
-      hint: `Check that it runs, or install another version with \`npm install -g ${agent.package}\`.`,
-    });
-  }
-  const cost = reported?.cost;
-  const usage = relay.usage && { usage: { ...relay.usage, ...(cost !== undefined && { cost }) } };
-  const seen = { text: log.text, trajectory: log.trajectory, ...usage };
-  if (reason === SKILL_LOADED) return { ...seen, ending: "answered", text: "" };
-  if (reason === OUT_OF_TURNS) {
-    const most = plural(relay.provider.config.max_turns ?? 0, "model call");
-    return { ...seen, ending: "truncated", detail: `was not done after ${most} (max_turns)` };
-  }
-  if (!hasAnswered(last)) {
-    const delay = finished.stopped === "timeout" ? relay.delay(timeoutMs) : undefined;
-    const outage = delay ?? (await relay.outage(log.failure !== undefined, signal));
-    if (outage !== undefined) throw relay.provider.outageError(outage);
-  }
-  return { ...logged, ...usage };
 }

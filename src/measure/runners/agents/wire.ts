@@ -3,19 +3,15 @@
 import type { TrialUsage } from "../../../domain/transcript.js";
 import { isRecord } from "../../../platform/digest.js";
 import { parseJson } from "../../../platform/json.js";
-import type { Official } from "../endpoint.js";
-
-// What the relay must know of the two model APIs that agents speak.
+import { ANTHROPIC, OPENAI, type Vendor } from "../endpoint.js";
 
 export type Json = Record<string, unknown>;
 
+/** What the relay must know of a model API that agents speak. */
 export interface Api {
-  official: Official;
-  /** A `base_url` as this provider's users write it, up to and including the API's version. */
-  versioned(base: string): string;
+  vendor: Vendor;
   /** The one path that the relay serves, after /v1. */
   path: string;
-  headers(key: string | undefined): Record<string, string>;
   /** The caller's headers that go on to the provider. */
   passedHeaders: readonly string[];
   /** The members of a request that go on. Others could choose another model, or another price. */
@@ -28,19 +24,14 @@ export interface Api {
   probe: Json;
   /** Whether an event is the last of a whole answer. */
   isLast(event: Json): boolean;
-  usageOf(events: readonly Json[]): TrialUsage | undefined;
+  readUsage(events: readonly Json[]): TrialUsage | undefined;
 }
 
 const PROBE_TEXT = "Say OK.";
 
 export const MESSAGES_API: Api = {
-  official: { url: "https://api.anthropic.com", keyVariable: "ANTHROPIC_API_KEY" },
-  versioned: (base) => base.replace(/(\/v1(\/messages)?)?\/*$/, "/v1"),
+  vendor: ANTHROPIC,
   path: "/messages",
-  headers: (key) => ({
-    "anthropic-version": "2023-06-01",
-    ...(key !== undefined && { "x-api-key": key }),
-  }),
   passedHeaders: ["anthropic-beta", "user-agent"],
   passedMembers: [
     ...["system", "messages", "tools", "tool_choice", "max_tokens", "stream", "metadata"],
@@ -55,7 +46,7 @@ export const MESSAGES_API: Api = {
     messages: [{ role: "user", content: [{ type: "text", text: PROBE_TEXT }] }],
   },
   isLast: ({ type }) => type === "message_stop" || type === "message",
-  usageOf(events) {
+  readUsage(events) {
     const reports = events.map((event) => inner(event, "message").usage).filter(isRecord);
     // Each report of a stream holds the counts so far, and may leave some out.
     const count = (name: string): number => Math.max(...reports.map((each) => tokens(each[name])));
@@ -66,10 +57,9 @@ export const MESSAGES_API: Api = {
 };
 
 export const RESPONSES_API: Api = {
-  official: { url: "https://api.openai.com/v1", keyVariable: "OPENAI_API_KEY" },
-  versioned: (base) => base,
+  // Codex takes a `base_url` as it is written.
+  vendor: { ...OPENAI, versioned: (path) => path },
   path: "/responses",
-  headers: (key) => ({ ...(key !== undefined && { authorization: `Bearer ${key}` }) }),
   passedHeaders: ["user-agent"],
   passedMembers: [
     ...["instructions", "input", "tools", "tool_choice", "parallel_tool_calls", "stream", "store"],
@@ -88,7 +78,7 @@ export const RESPONSES_API: Api = {
   },
   isLast: ({ type, object }) =>
     type === "response.completed" || type === "response.incomplete" || object === "response",
-  usageOf(events) {
+  readUsage(events) {
     const report = events.map((event) => inner(event, "response").usage).findLast(isRecord);
     return report && { input: tokens(report.input_tokens), output: tokens(report.output_tokens) };
   },
@@ -133,9 +123,9 @@ export function admit(api: Api, model: string, text: string): { body: string } |
   try {
     const request = JSON.parse(text);
     if (!isRecord(request)) return { why: "it is not a JSON object" };
-    for (const part of partsOf(request)) {
+    for (const part of allParts(request)) {
       if (api.fetches(part)) return { why: "the provider may not fetch an address" };
-      const remote = listOf(part.tools).find((tool) => !api.isLocalTool(tool));
+      const remote = records(part.tools).find((tool) => !api.isLocalTool(tool));
       if (remote !== undefined) return { why: `the tool ${remote.type} would run at the provider` };
     }
     const passed = Object.entries(request).filter(([name]) => api.passedMembers.includes(name));
@@ -149,14 +139,14 @@ export function admit(api: Api, model: string, text: string): { body: string } |
 /** `status` is 0 or less when no whole response came, and `text` then says why. */
 export function readExchange(api: Api, status: number, text: string): Exchange {
   if (status <= 0) return { failure: { status, problem: text, mayBeProvoked: status < 0 } };
-  const events = eventsOf(text);
-  const error = events.map(errorOf).find(isRecord);
+  const events = parseEvents(text);
+  const error = events.map(findError).find(isRecord);
   const words = error && [error.code ?? error.type, error.message].filter(Boolean).join(": ");
   if (status >= 300) {
     const mayBeProvoked = [400, 403, 404, 413, 422].includes(status);
     return { failure: { status, problem: `answered ${status}: ${words ?? text}`, mayBeProvoked } };
   }
-  const usage = api.usageOf(events);
+  const usage = api.readUsage(events);
   if (error !== undefined) {
     const mayBeProvoked = REQUEST_ERRORS.some((name) => name === error.code || name === error.type);
     return { usage, failure: { status, problem: `sent an error: ${words}`, mayBeProvoked } };
@@ -166,29 +156,29 @@ export function readExchange(api: Api, status: number, text: string): Exchange {
 }
 
 /** The events of a stream, or a plain JSON body as the only one. */
-function eventsOf(text: string): Json[] {
+function parseEvents(text: string): Json[] {
   const data = text.trimStart().startsWith("{")
     ? [text]
     : text.split("\n").flatMap((line) => (line.startsWith("data:") ? line.slice(5) : []));
   return data.map((json) => parseJson(json)).filter(isRecord);
 }
 
-function errorOf(event: Json): unknown {
+function findError(event: Json): unknown {
   const { error } = inner(event, "response");
   if (typeof error === "string") return { message: error };
   return error ?? (event.type === "error" || event.type === "response.failed" ? event : undefined);
 }
 
 /** A tool call's arguments are the model's own data, and no part of the request's structure. */
-function partsOf(body: Json): Json[] {
+function allParts(body: Json): Json[] {
   const parts = [body];
   for (const part of parts) {
     if (part.type === "tool_use") continue;
-    for (const name of HOLDERS) for (const child of listOf(part[name])) parts.push(child);
+    for (const name of HOLDERS) for (const child of records(part[name])) parts.push(child);
   }
   return parts;
 }
 
-function listOf(value: unknown): Json[] {
+function records(value: unknown): Json[] {
   return [value].flat().filter(isRecord);
 }

@@ -3,12 +3,10 @@ import { isRecord } from "../../../platform/digest.js";
 import { object } from "../../../platform/formats/fields.js";
 import { type Media, PDF } from "../../../subjects/prompt/case-files.js";
 import type { Message } from "../../../subjects/prompt/messages.js";
-import { endpoint } from "../endpoint.js";
+import { ANTHROPIC } from "../endpoint.js";
 import { type Runner, runnerKind } from "../runner.js";
 import { chatRunner } from "./chat.js";
-import { CHAT_TRAITS, type Completion, chatFields, type Extras, partsOf } from "./provider.js";
-
-const OFFICIAL = { url: "https://api.anthropic.com", keyVariable: "ANTHROPIC_API_KEY" };
+import { type Completion, chatFields, chatTraits, contentParts, type Extras } from "./provider.js";
 
 /** Thinking counts against `max_tokens`. Anthropic's SDKs stream anything much above this. */
 const ROOMY_MAX_TOKENS = 20_000;
@@ -39,22 +37,14 @@ const messageSchema = z.object({
 /** Anthropic's Messages API. */
 export const anthropic = runnerKind({
   schema,
-  traits: ({ api_key_env = OFFICIAL.keyVariable }) => ({
-    ...CHAT_TRAITS,
-    variables: [api_key_env],
-  }),
+  traits: (config) => chatTraits(config, ANTHROPIC),
   create,
 });
 
 function create(config: Config): Runner {
-  const base = new URL(config.base_url ?? OFFICIAL.url);
   return chatRunner(config, {
-    url: endpoint(base.href, /\/v1\/?$/.test(base.pathname) ? "/messages" : "/v1/messages"),
-    official: OFFICIAL,
-    headers: (key) => ({
-      "anthropic-version": "2023-06-01",
-      ...(key !== undefined && { "x-api-key": key }),
-    }),
+    vendor: ANTHROPIC,
+    path: "/messages",
     part,
     body: (messages, extras) => body(config, messages, extras),
     read,
@@ -78,7 +68,7 @@ function body(
   return {
     model: config.model,
     max_tokens: config.max_tokens ?? Math.max(room, budget + SMALL_MAX_TOKENS),
-    system: systemPrompt(messages.filter(isSystem).flatMap(partsOf), extras),
+    system: systemPrompt(messages.filter(isSystem).flatMap(contentParts), extras),
     messages: messages.filter((message) => !isSystem(message)),
     temperature: config.temperature,
     ...config.extra_body,

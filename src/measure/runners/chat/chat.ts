@@ -1,10 +1,8 @@
 // Puts a case to a chat model: the subject, the case's files, and each turn of the conversation.
 
 import type { Transcript } from "../../../domain/transcript.js";
-import { HarnessError } from "../../../errors.js";
 import { type Failure, OTHER_FORMAT, type Posted, postJson } from "../../../platform/http/post.js";
 import { stringsIn } from "../../../platform/json.js";
-import { shorten } from "../../../platform/words.js";
 import { type CaseFile, readCaseFile, unsendable } from "../../../subjects/prompt/case-files.js";
 import {
   composeMessages,
@@ -13,23 +11,22 @@ import {
   parseMessages,
 } from "../../../subjects/prompt/messages.js";
 import { blobText, converse, type Exchange, forLatestPrompt } from "../content.js";
-import { apiKeyFor } from "../endpoint.js";
+import { Endpoint } from "../endpoint.js";
 import { oneStep } from "../logs/atif.js";
 import { answerOf } from "../reasoning.js";
 import { DEFAULT_TIMEOUT_MS, type Runner } from "../runner.js";
 import {
   type ChatConfig,
+  contentParts,
   type Extras,
-  hintFor,
   type Provider,
-  partsOf,
+  readCompletion,
   subjectFault,
-  transcriptOf,
 } from "./provider.js";
 
 export function chatRunner(config: ChatConfig, provider: Provider): Runner {
   const call = chatCall(config, provider);
-  const promptOf = forLatestPrompt(async ({ subject, prompt }, context): Promise<Prompt> => {
+  const loadPrompt = forLatestPrompt(async ({ subject, prompt }, context): Promise<Prompt> => {
     const text = prompt === null ? "" : await blobText(prompt, context);
     return parseMessages(subject, text) ?? text;
   });
@@ -43,7 +40,7 @@ export function chatRunner(config: ChatConfig, provider: Provider): Runner {
           return { ending: "unsupported", text: "", detail: unsendable(name) };
         files.push(file);
       }
-      const prompt = await promptOf(request, context);
+      const prompt = await loadPrompt(request, context);
       const composed = composeMessages(prompt, { input: turns?.[0] ?? input, vars, history });
       const opening = withFiles(composed, files, provider);
       const extras = { schema: request.answerSchema, cache: isShared(opening, prompt), room: true };
@@ -71,7 +68,7 @@ function withFiles(messages: Message[], files: readonly CaseFile[], provider: Pr
           ...files.map((file) =>
             typeof file === "string" ? { type: "text", text: file } : provider.part(file),
           ),
-          ...partsOf(question),
+          ...contentParts(question),
         ];
   return at === -1
     ? [...messages, { ...question, content }]
@@ -97,15 +94,11 @@ function withStep(transcript: Transcript, { type, model }: ChatConfig): Transcri
   return { ...transcript, trajectory: oneStep({ name: type, version: model }, text, reasoning) };
 }
 
-// One call to a chat API, with its key, its retries and its errors.
-
-export type ChatCall = (
+type ChatCall = (
   messages: readonly Message[],
   extras: Extras,
   signal?: AbortSignal,
 ) => Promise<Transcript>;
-
-const DEFAULT_RETRIES = 4;
 
 /** How a server refuses each extra. Few say in the same words that they lack structured output. */
 const REFUSALS: [keyof Extras, (failure: Failure) => boolean][] = [
@@ -117,9 +110,9 @@ const REFUSALS: [keyof Extras, (failure: Failure) => boolean][] = [
   ],
 ];
 
-export function chatCall(config: ChatConfig, provider: Provider): ChatCall {
-  const { url, official } = provider;
-  const key = apiKeyFor(url, config, official);
+/** Makes one call, with its retries. An extra that the server refuses is left out. */
+function chatCall(config: ChatConfig, provider: Provider): ChatCall {
+  const endpoint = new Endpoint(config, provider.vendor, provider.path);
   const knownRefused: Extras = {};
 
   const read = (body: Record<string, unknown>): Posted<Transcript> => {
@@ -130,24 +123,15 @@ export function chatCall(config: ChatConfig, provider: Provider): ChatCall {
         status: OTHER_FORMAT,
         problem: `sent a reply that is not in the ${config.type} format`,
       };
-    return transcriptOf(completion);
+    return readCompletion(completion);
   };
 
   const call: ChatCall = async (messages, wanted, signal) => {
     const extras = { ...wanted, ...knownRefused };
     const bodyWith = (chosen: Extras): string => JSON.stringify(provider.body(messages, chosen));
     const body = bodyWith(extras);
-    const posted = await postJson(
-      {
-        url,
-        headers: provider.headers(key),
-        body,
-        timeoutMs: config.timeout ?? DEFAULT_TIMEOUT_MS,
-        maxRetries: config.max_retries ?? DEFAULT_RETRIES,
-        signal,
-      },
-      read,
-    );
+    const timeoutMs = config.timeout ?? DEFAULT_TIMEOUT_MS;
+    const posted = await postJson({ ...endpoint.request(body), timeoutMs, signal }, read);
     if (posted.ok) return posted.value;
 
     const [refused] =
@@ -161,11 +145,8 @@ export function chatCall(config: ChatConfig, provider: Provider): ChatCall {
       return transcript;
     }
     const fault = subjectFault(posted);
-    if (fault !== undefined) return fault;
-    throw new HarnessError("RUNNER_FAILED", {
-      message: `${config.model} at ${url.origin} ${shorten(posted.problem, 300)}`,
-      hint: hintFor(posted, config.api_key_env ?? official.keyVariable),
-    });
+    if (fault === undefined) throw endpoint.outage(posted);
+    return fault;
   };
   return call;
 }

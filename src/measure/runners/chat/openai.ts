@@ -2,12 +2,10 @@ import { posix } from "node:path";
 import * as z from "zod";
 import { object } from "../../../platform/formats/fields.js";
 import { type Media, PDF } from "../../../subjects/prompt/case-files.js";
-import { endpoint } from "../endpoint.js";
+import { OPENAI } from "../endpoint.js";
 import { type Runner, runnerKind } from "../runner.js";
 import { chatRunner } from "./chat.js";
-import { CHAT_TRAITS, type Completion, chatFields } from "./provider.js";
-
-const OFFICIAL = { url: "https://api.openai.com/v1", keyVariable: "OPENAI_API_KEY" };
+import { type Completion, chatFields, chatTraits } from "./provider.js";
 
 const schema = object({
   type: z.literal("openai"),
@@ -39,23 +37,17 @@ const completionSchema = z.object({
 /** OpenAI's Chat Completions, and the servers that copy it: Ollama, vLLM, llama.cpp. */
 export const openai = runnerKind({
   schema,
-  traits: ({ api_key_env = OFFICIAL.keyVariable }) => ({
-    ...CHAT_TRAITS,
-    variables: [api_key_env],
-  }),
+  traits: (config) => chatTraits(config, OPENAI),
   create,
 });
 
 function create(config: z.output<typeof schema>): Runner {
-  const base = new URL(config.base_url ?? OFFICIAL.url);
-  const isOfficial = base.origin === new URL(OFFICIAL.url).origin;
+  const isOfficial = new URL(config.base_url ?? OPENAI.origin).origin === OPENAI.origin;
   const limitField =
     config.max_tokens_field ?? (isOfficial ? "max_completion_tokens" : "max_tokens");
   return chatRunner(config, {
-    url: endpoint(base.href, base.pathname === "/" ? "/v1/chat/completions" : "/chat/completions"),
-    official: OFFICIAL,
-    headers: (key): Record<string, string> =>
-      key === undefined ? {} : { authorization: `Bearer ${key}` },
+    vendor: OPENAI,
+    path: "/chat/completions",
     part,
     body: (messages, { schema: answerSchema }) => ({
       model: config.model,

@@ -1,27 +1,18 @@
-// What a chat API must supply: its address and its wire format. The rest is shared.
+// What a chat API must supply, and how its answers and errors become results.
 import * as z from "zod";
 import type { Traits } from "../../../domain/settings.js";
 import type { Transcript, TrialUsage } from "../../../domain/transcript.js";
-import { duration, filledText, whole } from "../../../platform/formats/fields.js";
-import {
-  apiFailure,
-  type Failure,
-  OTHER_FORMAT,
-  type Posted,
-  TOO_LARGE,
-} from "../../../platform/http/post.js";
+import { duration, whole } from "../../../platform/formats/fields.js";
+import { apiFailure, type Failure, type Posted, TOO_LARGE } from "../../../platform/http/post.js";
 import type { Media } from "../../../subjects/prompt/case-files.js";
 import type { Message } from "../../../subjects/prompt/messages.js";
-import type { Official } from "../endpoint.js";
-import { apiKeyEnv, baseUrl, concurrency, price } from "../runner.js";
+import { modelFields, type Vendor } from "../endpoint.js";
 
 /** Keys that would replace what is being tested, or change the form of the response. */
 const RESERVED = ["model", "messages", "system", "stream"];
 
 export const chatFields = {
-  model: filledText,
-  base_url: baseUrl,
-  api_key_env: apiKeyEnv,
+  ...modelFields,
   max_tokens: whole(1).optional(),
   temperature: z.number().min(0).optional(),
   extra_body: z
@@ -30,14 +21,14 @@ export const chatFields = {
     .optional()
     .describe("More keys for each request, such as `thinking` or `reasoning_effort`."),
   timeout: duration.optional().describe("One deadline for a call and its retries."),
-  max_retries: whole(0, 20).optional(),
-  concurrency,
-  price,
 };
 
 export type ChatConfig = { type: string } & z.output<z.ZodObject<typeof chatFields>>;
 
-export const CHAT_TRAITS: Traits = { reads: "prompt", paid: true, varies: true, chat: true };
+export function chatTraits({ api_key_env }: ChatConfig, { keyVariable }: Vendor): Traits {
+  const variables = [api_key_env ?? keyVariable];
+  return { reads: "prompt", paid: true, varies: true, chat: true, variables };
+}
 
 /** What Frostgate adds to a request unasked, and so leaves out for a server that refuses it. */
 export interface Extras {
@@ -61,9 +52,9 @@ export interface Completion {
 }
 
 export interface Provider {
-  url: URL;
-  official: Official;
-  headers(key: string | undefined): Record<string, string>;
+  vendor: Vendor;
+  /** What follows the API's version. */
+  path: string;
   /** An image or a PDF as a part of a message. */
   part(media: Media): Record<string, unknown>;
   body(messages: readonly Message[], extras: Extras): Record<string, unknown>;
@@ -72,13 +63,10 @@ export interface Provider {
 }
 
 /** A message's content as a list of parts. Both APIs write a text part alike. */
-export function partsOf({ content }: Message): Record<string, unknown>[] {
+export function contentParts({ content }: Message): Record<string, unknown>[] {
   if (Array.isArray(content)) return content;
   return content ? [{ type: "text", text: content }] : [];
 }
-
-// Whose fault it is when a chat call gives no answer. The subject's fault is a result that stands
-// for good, so anything that may be the provider's is tried again, and then stops the run.
 
 // Why a model stopped, in the words of OpenAI, Anthropic and the servers that copy them.
 const FINISHED = /^(stop|end_turn|stop_sequence|eos(_token)?)$/i;
@@ -93,10 +81,9 @@ const TOO_LONG =
   /context[ _](length|window|size)|(prompt|input) is too long|too many tokens|request_too_large/i;
 const FILTERED =
   /content[ _](filter|policy)|invalid_prompt|(input|prompt|message|content) (was|is) flagged|(requires|by|failed) (content )?moderation|moderation_blocked/i;
-const BILLING =
-  /billing|credit balance|insufficient[ _](quota|credits?|balance|funds)|usage limits?|spend(ing)? limit/i;
 
-export function transcriptOf(completion: Completion): Posted<Transcript> {
+/** The subject's fault stands for good, so whatever may be the provider's is a failure, to try again. */
+export function readCompletion(completion: Completion): Posted<Transcript> {
   const { text, reasoning, stop, error, usage } = completion;
   if (error) return apiFailure(200, error);
   const ended = (ending: Transcript["ending"], detail?: string): Posted<Transcript> => ({
@@ -127,18 +114,4 @@ export function subjectFault({ status, problem, error }: Failure): Transcript | 
   return said && FILTERED.test(said)
     ? { ending: "refused", text: "", detail: "was refused by the provider's content filter" }
     : undefined;
-}
-
-export function hintFor({ status, problem }: Failure, keyVariable: string): string {
-  const again = "run the command again. It resumes where it stopped.";
-  if (status === 402 || BILLING.test(problem))
-    return `Check the billing and the credit of the account that ${keyVariable} belongs to, and ${again}`;
-  if (status === 401 || status === 403)
-    return `Check the key in ${keyVariable} (named by \`api_key_env\`), and ${again}`;
-  if (
-    status === OTHER_FORMAT ||
-    (status >= 300 && status < 500 && ![408, 409, 429].includes(status))
-  )
-    return "Check `model`, `base_url` and the runner's other keys in harness.yaml. Once it is frozen, change them with an amendment.";
-  return "Run the command again when the provider is back. It resumes where it stopped.";
 }

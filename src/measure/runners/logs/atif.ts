@@ -48,7 +48,7 @@ export function logOf(trajectory: Trajectory): Log {
   return {
     text: contentText(last?.message),
     trajectory,
-    usage: usageOf(trajectory),
+    usage: readUsage(trajectory),
     finished: true,
   };
 }
@@ -70,12 +70,12 @@ export function joinTrajectories(turns: readonly Trajectory[]): Trajectory {
   const steps = turns
     .flatMap((turn) => turn.steps)
     .map((step, at) => ({ ...step, step_id: at + 1 }));
-  const usages = turns.map(usageOf);
+  const usages = turns.map(readUsage);
   const usage = usages.every((each) => each !== undefined) ? totalUsage(usages) : undefined;
   return { ...first, steps, final_metrics: finalMetrics(usage) };
 }
 
-function usageOf({ final_metrics, steps }: Trajectory): TrialUsage | undefined {
+function readUsage({ final_metrics, steps }: Trajectory): TrialUsage | undefined {
   const totals = totalsSchema.safeParse(final_metrics).data;
   if (totals !== undefined) {
     const { total_prompt_tokens: input, total_completion_tokens: output, total_cost_usd } = totals;

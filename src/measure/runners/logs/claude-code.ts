@@ -102,9 +102,9 @@ export function readClaudeCodeLog(text: string, { inputs, version }: LogContext)
       open = undefined;
     } else if (type === "result") {
       const result = parseLine(resultSchema, line);
-      const usage = usageOf(result, usageBySession.get(init.session_id));
+      const usage = readUsage(result, usageBySession.get(init.session_id));
       if (usage !== undefined) usageBySession.set(init.session_id, usage);
-      turn = endOf(turn, result);
+      turn = endTurn(turn, result);
     }
   }
   // `--output-format json` prints only the result, in which no tool call would ever be found.
@@ -141,14 +141,14 @@ function joined(before: unknown, text: string): string {
   return before ? `${before}\n\n${text}` : text;
 }
 
-function endOf({ text }: Turn, result: z.output<typeof resultSchema>): Turn {
+function endTurn({ text }: Turn, result: z.output<typeof resultSchema>): Turn {
   const { is_error, subtype = "success", errors = [] } = result;
   if (!is_error && subtype === "success") return { text: result.result ?? text, finished: true };
   return { text, finished: true, failure: result.result || errors.join("; ") || subtype };
 }
 
 /** The cost and `modelUsage` count the whole session, subagents included. `usage` counts one turn. */
-function usageOf(
+function readUsage(
   { modelUsage = {}, usage, total_cost_usd: cost }: z.output<typeof resultSchema>,
   before: TrialUsage | undefined,
 ): TrialUsage | undefined {

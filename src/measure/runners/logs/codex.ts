@@ -70,11 +70,11 @@ export function readCodexLog(text: string, { inputs, version = "unknown" }: LogC
 
     const isDone = type === "item.completed";
     if (!NOT_CALLS.has(item.type)) {
-      const { tool, args } = callOf(item);
+      const { tool, args } = readCall(item);
       const started = argumentsById.get(item.id);
       if (started === undefined) writer.call(writer.agentStep(), item.id, tool, args);
       argumentsById.set(item.id, Object.assign(started ?? args, args));
-      if (isDone) writer.result(item.id, outputOf(item), hasFailed(item));
+      if (isDone) writer.result(item.id, readOutput(item), hasFailed(item));
     } else if (isDone && item.type === "agent_message") {
       turn.text = item.text ?? "";
       writer.agentStep({ message: turn.text });
@@ -89,7 +89,7 @@ export function readCodexLog(text: string, { inputs, version = "unknown" }: LogC
   return { ...turn, trajectory, usage, session };
 }
 
-function callOf(item: Item): { tool: string; args: Record<string, unknown> } {
+function readCall(item: Item): { tool: string; args: Record<string, unknown> } {
   const { id: _id, type, status: _status, result: _result, error: _error, ...rest } = item;
   if (type === "command_execution") return { tool: "shell", args: { command: item.command ?? "" } };
   if (type !== "mcp_tool_call") return { tool: type, args: rest };
@@ -98,7 +98,7 @@ function callOf(item: Item): { tool: string; args: Record<string, unknown> } {
   return { tool, args: isRecord(item.arguments) ? item.arguments : {} };
 }
 
-function outputOf({ aggregated_output, error, result }: Item): string {
+function readOutput({ aggregated_output, error, result }: Item): string {
   return aggregated_output ?? error?.message ?? contentText(result?.content);
 }
 

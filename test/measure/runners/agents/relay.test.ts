@@ -2,8 +2,9 @@
 import { once } from "node:events";
 import { expect, it, onTestFinished } from "vitest";
 import { Budget } from "../../../../src/measure/budget.js";
-import { Provider, Relay } from "../../../../src/measure/runners/agents/relay.js";
+import { Relay } from "../../../../src/measure/runners/agents/relay.js";
 import { MESSAGES_API } from "../../../../src/measure/runners/agents/wire.js";
+import { Endpoint } from "../../../../src/measure/runners/endpoint.js";
 import { agent, agentModel, DUMMY_KEY } from "../../../support/agents.js";
 import { until } from "../../../support/stories.js";
 
@@ -12,7 +13,8 @@ async function relayTo(script, budget?: Budget, timeoutMs = 60_000) {
   // One answer costs a dollar.
   const config = agent("claude-code", model, { max_retries: 1, price: { input: 1000, output: 0 } });
   const stops: unknown[] = [];
-  const relay = new Relay(new Provider(MESSAGES_API, config, timeoutMs), budget, (why) =>
+  const endpoint = new Endpoint(config, MESSAGES_API.vendor, MESSAGES_API.path);
+  const relay = new Relay({ api: MESSAGES_API, config, endpoint, timeoutMs }, budget, (why) =>
     stops.push(why),
   );
   await once(relay.server.listen(0, "127.0.0.1"), "listening");

@@ -3,23 +3,23 @@
 
 import { existsSync, symlinkSync, unlinkSync } from "node:fs";
 import { join } from "node:path";
-import type { Traits } from "../../../domain/settings.js";
-import { flooded, type Transcript, timedOut } from "../../../domain/transcript.js";
-import { HarnessError, messageOf } from "../../../errors.js";
-import { attempt } from "../../../platform/files.js";
-import { MODES } from "../../../platform/git/change.js";
-import { Snapshot } from "../../../platform/git/snapshot.js";
-import { readBack, writeWorkspace } from "../../../platform/git/workspace.js";
-import { isUnder } from "../../../platform/globs.js";
-import type { Finished } from "../../../platform/process.js";
-import { sandboxFailure } from "../../../platform/sandbox/bubblewrap.js";
-import { clearPath, watchChanges } from "../../../platform/sandbox/changes.js";
-import { type Sandbox, Site } from "../../../platform/sandbox/site.js";
-import { borrowWorkspace } from "../../../platform/sandbox/spare-workspaces.js";
-import { withScratch } from "../../../platform/scratch.js";
-import { describeDuration, shorten } from "../../../platform/words.js";
-import type { Log } from "../logs/read-log.js";
-import type { Program, Request, RunContext } from "../runner.js";
+import type { Traits } from "../../domain/settings.js";
+import { flooded, type Transcript, timedOut } from "../../domain/transcript.js";
+import { HarnessError, messageOf } from "../../errors.js";
+import { attempt } from "../../platform/files.js";
+import { MODES } from "../../platform/git/change.js";
+import { Snapshot } from "../../platform/git/snapshot.js";
+import { readBack, writeWorkspace } from "../../platform/git/workspace.js";
+import { isUnder } from "../../platform/globs.js";
+import type { Finished } from "../../platform/process.js";
+import { sandboxFailure } from "../../platform/sandbox/bubblewrap.js";
+import { clearPath, watchChanges } from "../../platform/sandbox/changes.js";
+import { type Sandbox, Site } from "../../platform/sandbox/site.js";
+import { borrowWorkspace } from "../../platform/sandbox/spare-workspaces.js";
+import { withScratch } from "../../platform/scratch.js";
+import { describeDuration, shorten } from "../../platform/words.js";
+import type { Log } from "./logs/read-log.js";
+import type { Program, Request, RunContext } from "./runner.js";
 
 export interface Installed {
   files: Snapshot;
@@ -27,7 +27,7 @@ export interface Installed {
   hidden: string[];
 }
 
-export interface Attempt {
+interface Attempt {
   request: Request;
   context: RunContext;
   /** What the runner asks for. The harness can still turn the sandbox off. */
@@ -134,7 +134,7 @@ function hideFromGit(site: Site, paths: readonly string[]): void {
 async function setUp(plan: Attempt, site: Site, setup: Program, given: Snapshot): Promise<void> {
   await putFiles(site, setup, given);
   const finished = await runProgram(plan, site, setup, given);
-  const { ending, detail } = transcriptOf(finished, "", plan.timeoutMs);
+  const { ending, detail } = readEnding(finished, "", plan.timeoutMs);
   if (ending === "answered") return;
   throw new HarnessError("RUNNER_FAILED", {
     message: `The setup of case ${plan.request.case}, \`${setup.argv.join(" ")}\`, ${detail}`,
@@ -189,9 +189,8 @@ async function runProgram(
   return finished;
 }
 
-// Turns the way in which a program ended, and the log that it left, into a transcript.
-
-export function transcriptOf(finished: Finished, text: string, timeoutMs: number): Transcript {
+/** How a program ended, as a transcript with that text. */
+export function readEnding(finished: Finished, text: string, timeoutMs: number): Transcript {
   const { stopped, code, signal, stderr, note } = finished;
   if (stopped === "timeout") return timedOut(timeoutMs, text);
   if (stopped === "flood") return flooded(text);
