@@ -9,7 +9,7 @@ const SCRIPT = "docs/extra.sh";
 
 /** The runner prints the prompt, and runs a script that is under `ignore`. */
 async function story() {
-  const command = ["sh", "-c", `cat "$FROSTGATE_TARGET"; sh ${SCRIPT}`];
+  const command = ["sh", "-c", 'cat "$FROSTGATE_TARGET"; sh docs/*.sh'];
   const project = await frozenProject({
     settings: { runner: { type: "command", command, deterministic: true } },
     files: { [SCRIPT]: ":", "../bin/bwrap": "#!/bin/sh\necho 'no namespaces' >&2; exit 1" },
@@ -18,7 +18,7 @@ async function story() {
   const env = { PATH: `${project.path("../bin")}:${ENV.PATH}` };
   const run = (...args: string[]) => project.json(args, { env, built: true });
   const bringCode = (prompt = BETTER) =>
-    project.write({ [PROMPT]: prompt, [SCRIPT]: `touch ${project.path("../ran")}` });
+    project.write({ [PROMPT]: prompt, [SCRIPT]: `touch ${project.path("../ran")}; true` });
   return { project, run, bringCode };
 }
 
@@ -70,7 +70,8 @@ it.skipIf(!HAS_BUBBLEWRAP)(
   "gives the verdict that a machine with a sandbox has reached",
   async () => {
     const { run, bringCode } = await story();
-    const { id } = await bringCode().evaluate();
+    const { id, verdict } = await bringCode().evaluate();
+    expect(verdict).toBe("ACCEPT");
     expect((await run("evaluate")).id).toBe(id);
   },
 );
