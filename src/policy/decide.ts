@@ -1,4 +1,5 @@
 // The verdict, and the steps that reject a change. `rules.ts` lists the steps in their order.
+
 import type { SubjectRecord } from "../domain/entry.js";
 import {
   EVIDENCE_GATE,
@@ -25,6 +26,7 @@ import {
   metricsWith,
   nameTests,
   type Scored,
+  scoredFor,
   statusOfAll,
   testsWith,
 } from "./scoring/score.js";
@@ -202,7 +204,7 @@ function notesOn({ expansion, files }: Facts): string[] {
 }
 
 export function remember(situation: ScoredSituation, subject: SubjectResults): Remembered {
-  const all = situation.scored.filter(({ of }) => of === subject);
+  const all = scoredFor(situation.scored, subject);
   const share = allowedMovement(situation) ?? 0;
   const benchmarks = all.filter(
     ({ of, suite }) => suite.kind === "benchmark" && of.scope === undefined,

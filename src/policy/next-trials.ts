@@ -14,7 +14,7 @@ import {
 import { levelFor, missesClearly, openQuestions } from "./certainty.js";
 import { CONFIRMING_ATTEMPTS, confirmationsFor } from "./retries/guard.js";
 import { zFor } from "./scoring/confidence.js";
-import { type Scored, statusOfAll } from "./scoring/score.js";
+import { type Scored, scoredFor, statusOfAll } from "./scoring/score.js";
 import {
   type Due,
   guardOf,
@@ -89,7 +89,7 @@ export function forOpenMetrics(
     openQuestions(situation, scored).some(
       ({ needsBaseline }) => side === "candidate" || needsBaseline,
     );
-  const open = situation.scored.filter((each) => each.of === subject && isOpen(each));
+  const open = scoredFor(situation.scored, subject).filter(isOpen);
   return (suite, testCase) =>
     open.some((each) => each.suite === suite) ? raised(subject, "candidate", suite, testCase) : 0;
 }

@@ -6,8 +6,6 @@ import { RULES_VERSION } from "../../domain/rules.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import { packReport } from "../../ledger/archive/records.js";
 import { sumUsage } from "../../measure/budget.js";
-import type { FileDiff } from "../../platform/git/diff.js";
-import { REDACTED, redact } from "../../platform/redact.js";
 import type { Ruling } from "../../policy/assessment.js";
 import { decide } from "../../policy/decide.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
@@ -145,20 +143,13 @@ function reportOn(
     rationale: candidate.rationale ?? [],
     facts,
     assessment,
-    diff: diff.map(withRedactionNoted),
+    diff,
     secret_paths: holdoutPaths(loaded.harness).filter((path) =>
       diff.some((file) => file.path === path),
     ),
     usage: sumUsage([usage, store.usage]),
     expansion: null,
   };
-}
-
-/** The proposer can write "[redacted]" too, so an approver is told where it stands for something. */
-function withRedactionNoted(file: FileDiff): FileDiff {
-  if (redact(file.hunks) === file.hunks) return file;
-  const note = `${REDACTED} hides a secret that is really in this file: read it in the proposer's copy`;
-  return { ...file, note: file.note === undefined ? note : `${file.note}; ${note}` };
 }
 
 function subjectRecords(

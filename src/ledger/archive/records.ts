@@ -9,9 +9,10 @@ import { HarnessError } from "../../errors.js";
 import { isRecord } from "../../platform/digest.js";
 import { attempt } from "../../platform/files.js";
 import { contentOf, type FileChange, outline, type PathChange } from "../../platform/git/change.js";
+import type { FileDiff } from "../../platform/git/diff.js";
 import type { ObjectStore } from "../../platform/git/objects.js";
 import { parseJson } from "../../platform/json.js";
-import { redact } from "../../platform/redact.js";
+import { REDACTED, redact } from "../../platform/redact.js";
 import { seal, unseal } from "../../platform/seal.js";
 import type { Ruling } from "../../policy/assessment.js";
 import type { Report } from "../../policy/evaluation.js";
@@ -94,7 +95,15 @@ const filesSchema = z.object({
 export function packReport(report: Report): Packer {
   const ruling: Partial<Ruling> = report.assessment;
   const { gates: _gates, luck: _luck, subjects: _subjects, ...assessment } = ruling;
-  return start("report", redact({ ...report, assessment }));
+  const diff = report.diff.map(withRedactionNoted);
+  return start("report", redact({ ...report, assessment, diff }));
+}
+
+/** The proposer can write "[redacted]" too, so an approver is told where it stands for something. */
+function withRedactionNoted(file: FileDiff): FileDiff {
+  if (redact(file.hunks) === file.hunks) return file;
+  const note = `${REDACTED} hides a secret that is really in this file: read it in the proposer's copy`;
+  return { ...file, note: file.note === undefined ? note : `${file.note}; ${note}` };
 }
 
 export function readReport(evidence: EvidenceStore, digest: string): Report {

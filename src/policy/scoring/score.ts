@@ -228,6 +228,19 @@ export interface Scored {
   tests: readonly TestStatus[];
 }
 
+const bySubject = new WeakMap<readonly Scored[], Map<SubjectResults, Scored[]>>();
+
+/** One subject's suites. They are grouped once, since a change may have thousands of subjects. */
+export function scoredFor(all: readonly Scored[], subject: SubjectResults): readonly Scored[] {
+  let groups = bySubject.get(all);
+  if (groups === undefined) {
+    groups = new Map();
+    for (const each of all) groups.set(each.of, [...(groups.get(each.of) ?? []), each]);
+    bySubject.set(all, groups);
+  }
+  return groups.get(subject) ?? [];
+}
+
 /** UNSURE means that it failed, and that the base's results neither excuse that nor rule it out. */
 export type TestStatus = Status | "UNSURE";
 
