@@ -7,10 +7,11 @@ import {
   type Draft,
   isAgentCheck,
   renderSuite,
-  slugOf,
   type Untranslated,
 } from "../harness/import/draft.js";
-import { surroundingsOf, translate, translateFolder } from "../harness/import/translate.js";
+import { Folder } from "../harness/import/folder.js";
+import { translate, translateFolder } from "../harness/import/translate.js";
+import { slugify } from "../harness/import/values.js";
 import { attempt, readInput } from "../platform/files.js";
 import { slug } from "../platform/formats/fields.js";
 import { rootAround } from "../platform/git/git.js";
@@ -62,7 +63,7 @@ export async function importSuite(file: string, options: ImportOptions = {}): Pr
   const root = (await rootAround(cwd).catch(() => undefined)) ?? cwd;
   const isFolder = attempt(() => statSync(path).isDirectory()) ?? false;
   const folder = isFolder ? path : dirname(path);
-  const around = surroundingsOf(folder, cwd, root);
+  const around = new Folder(folder, cwd, root);
   const draft = isFolder
     ? translateFolder(file, around)
     : translate(file, readInput(path, file), around, options.input);
@@ -98,7 +99,7 @@ function targetFor(draft: Draft, id: string, kind: Imported["kind"]): ImportedTa
 }
 
 function suiteIdFor({ title = "", format }: Draft, folder: string): string {
-  const name = slugOf(title) || slugOf(basename(folder.replace(/\/evals$/, ""))) || "imported";
+  const name = slugify(title) || slugify(basename(folder.replace(/\/evals$/, ""))) || "imported";
   // A skill's trigger set lies beside its evals.json.
   return `${name}${format === "triggers" ? "-triggers" : ""}-v1`;
 }

@@ -1,4 +1,5 @@
 // A skill's own evals and trigger sets, as suites that a model or an agent runs.
+
 import { dirname, join, posix } from "node:path";
 import type { RunnerConfig } from "../../domain/settings.js";
 import { describeProblem, HarnessError } from "../../errors.js";
@@ -7,9 +8,10 @@ import {
   type DraftCase,
   isAgentCheck,
   renderSuite,
-  slugOf,
 } from "../../harness/import/draft.js";
-import { surroundingsOf, translate } from "../../harness/import/translate.js";
+import { Folder } from "../../harness/import/folder.js";
+import { translate } from "../../harness/import/translate.js";
+import { slugify } from "../../harness/import/values.js";
 import { traitsOf } from "../../measure/runners/kinds.js";
 import { readInput } from "../../platform/files.js";
 import { folderOf, foldersAround, isUnder, literal } from "../../platform/globs.js";
@@ -37,7 +39,7 @@ export function evalStarters(root: string, survey: Survey, runner: RunnerConfig)
     if (skill === undefined || cases.length === 0) continue;
 
     const what = draft.format === "triggers" ? "triggers" : "evals";
-    const stem = `${slugOf(posix.basename(folderOf(skill))) || "skill"}-${what}`;
+    const stem = `${slugify(posix.basename(folderOf(skill))) || "skill"}-${what}`;
     const isTaken = found.starters.some((other) => other.name === stem);
     const name = isTaken ? `${stem}-${found.starters.length + 1}` : stem;
     const id = `${name}-v1`;
@@ -54,7 +56,7 @@ export function evalStarters(root: string, survey: Survey, runner: RunnerConfig)
 function readDraft(root: string, file: string, notes: string[]): Draft | undefined {
   const path = join(root, file);
   try {
-    return translate(file, readInput(path, file), surroundingsOf(dirname(path), root, root));
+    return translate(file, readInput(path, file), new Folder(dirname(path), root));
   } catch (error) {
     if (!(error instanceof HarnessError)) throw error;
     notes.push(...error.problems.map(describeProblem));

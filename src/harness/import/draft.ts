@@ -4,17 +4,13 @@ import { Document } from "yaml";
 import type { RunnerConfig } from "../../domain/settings.js";
 import type { Suite } from "../../domain/suite.js";
 import { oneLine } from "../../platform/escape.js";
-import type { Source } from "../../platform/formats/source.js";
-import { unique } from "../../platform/words.js";
+import { type Source, within } from "../../platform/formats/source.js";
+import { quote, unique } from "../../platform/words.js";
+import type { Folder } from "./folder.js";
+import { otherKeys } from "./values.js";
 
-/** A check as it is written in a suite. */
-export type WrittenCheck = Record<string, unknown>;
-
-/** `differs` says how a check that was carried over is not quite the same. */
-export type Translation =
-  { check: WrittenCheck; differs?: string | undefined } | { problem: string };
-
-export type Translator = (value: unknown, isNegated: boolean) => Translation;
+/** A check as it is written in a suite. `differs` says how it is not quite what was imported. */
+export type WrittenCheck = Record<string, unknown> & { differs?: string | undefined };
 
 export interface DraftCase {
   id: string;
@@ -49,57 +45,84 @@ export interface Draft {
   target?: { match: string[]; runner: RunnerConfig | undefined } | undefined;
 }
 
-/** The world around the imported file. Names are relative to that file's folder. */
-export interface Surroundings {
-  /** Undefined for anything but a plain file. `file` is the name to show. */
-  read(name: string): { file: string; bytes: Buffer } | undefined;
-  /** The names that a glob matches, sorted. */
-  expand(glob: string): string[];
-  /** The names by which a suite finds an input file or a folder's files, or why it cannot. */
-  inputFiles(name: string): { paths: string[] } | { problem: string };
-  /** The path from the repository's root of a `file` that was read. Undefined if it is outside. */
-  inRepository(file: string): string | undefined;
-  /** A folder's own name, even if it is given as ".". */
-  nameOf(folder: string): string;
-  schemaProblem(schema: Record<string, unknown>): string | null;
+export type Loss = [at: Source, what: string, why: string];
+
+/** Its message says why something cannot be carried over. `Importer.carry` records it. */
+export class LeftOut extends Error {}
+
+export function leaveOut(why: string): never {
+  throw new LeftOut(why);
 }
 
-/** Records that something was not carried over. */
-export type Lose = (at: Source, what: string, why: string) => void;
-
 /** Collects a draft. The same loss in many cases is listed once. */
-export class DraftBuilder {
+export class Importer {
   readonly cases: DraftCase[] = [];
   private readonly losses = new Map<string, Untranslated>();
   /** How often each id was asked for. */
   private readonly uses = new Map<string, number>();
+  private held: Loss[] | undefined;
 
-  readonly lose: Lose = (at, what, why) => void this.lossOf(at, what, why);
+  constructor(readonly folder: Folder) {}
 
-  get untranslated(): Untranslated[] {
-    return [...this.losses.values()];
+  get draft(): Pick<Draft, "cases" | "untranslated"> {
+    return { cases: this.cases, untranslated: [...this.losses.values()] };
+  }
+
+  /** Records that something was not carried over, against the case that is being added if any. */
+  lose(...loss: Loss): void {
+    if (this.held === undefined) this.record(loss);
+    else this.held.push(loss);
+  }
+
+  /** Loses each key of a map that holds something, and is not among those that were `read`. */
+  loseKeys(holder: Source, read: readonly unknown[], why: (key: string) => string, of = ""): void {
+    for (const key of otherKeys(holder.value, read))
+      this.lose(within(holder, [key]), `the key ${quote(key)}${of}`, why(key));
+  }
+
+  /** What `translate` gives, or nothing if it leaves `what` out. */
+  carry<T>(at: Source, what: string, translate: () => T[]): T[] {
+    try {
+      return translate();
+    } catch (error) {
+      if (!(error instanceof LeftOut)) throw error;
+      this.lose(at, what, error.message);
+      return [];
+    }
+  }
+
+  /** The check to write, once any way in which it differs from the assertion is recorded. */
+  settle(at: Source, type: unknown, { differs, ...check }: WrittenCheck): WrittenCheck {
+    if (differs) this.lose(at, `the exact meaning of ${type}`, differs);
+    return check;
+  }
+
+  /** Puts what `work` loses into `losses`, to be recorded later. */
+  holding<T>(losses: Loss[], work: () => T): T {
+    this.held = losses;
+    const result = work();
+    this.held = undefined;
+    return result;
   }
 
   /** Adds a case. One that is left with nothing to check is marked, so that it cannot be frozen. */
-  add(wantedId: string, build: (lose: Lose) => Omit<DraftCase, "id">): void {
+  add(wantedId: string, build: () => Omit<DraftCase, "id">): void {
     let id = wantedId;
     while (this.uses.has(id)) {
-      const twin = (this.uses.get(wantedId) ?? 1) + 1;
-      this.uses.set(wantedId, twin);
-      id = `${wantedId}-${twin}`;
+      const count = (this.uses.get(wantedId) ?? 1) + 1;
+      this.uses.set(wantedId, count);
+      id = `${wantedId}-${count}`;
     }
     this.uses.set(id, 1);
-    const lost: string[] = [];
-    const { name, comment, input, vars, files, setup, checks, todo } = build((at, what, why) => {
-      const { cases } = this.lossOf(at, what, why);
-      if (cases.at(-1) !== id) cases.push(id);
-      lost.push(what);
-    });
-    const missing = lost.length > 0 ? `Not carried over: ${unique(lost).join("; ")}.` : "";
+    const losses: Loss[] = [];
+    const { name, comment, input, vars, files, setup, checks, todo } = this.holding(losses, build);
+    for (const listed of new Set(losses.map((loss) => this.record(loss)))) listed.cases.push(id);
+    const lost = unique(losses.map(([, what]) => what)).join("; ");
     this.cases.push({
       id,
       name,
-      comment: [comment, missing].filter(Boolean).join("\n") || undefined,
+      comment:
+        [comment, lost && `Not carried over: ${lost}.`].filter(Boolean).join("\n") || undefined,
       input,
       vars,
       files: files?.length ? files : undefined,
@@ -109,45 +132,12 @@ export class DraftBuilder {
     });
   }
 
-  private lossOf(at: Source, what: string, why: string): Untranslated {
+  private record([{ file, lineOf }, what, why]: Loss): Untranslated {
     const key = JSON.stringify([what, why]);
-    const loss = this.losses.get(key) ?? {
-      what,
-      why,
-      file: at.file,
-      line: at.lineOf([]) ?? null,
-      cases: [],
-    };
+    const loss = this.losses.get(key) ?? { what, why, file, line: lineOf([]) ?? null, cases: [] };
     this.losses.set(key, loss);
     return loss;
   }
-}
-
-/** Whether a check reads tool calls or files, which a chat model has none of. */
-export function isAgentCheck(check: WrittenCheck): boolean {
-  return ["skill_used", "must_call", "must_not_call", "usage", "path"].some((key) => key in check);
-}
-
-/** A value as a prompt would show it. */
-export function textOf(value: unknown): string {
-  if (value === undefined || value === null) return "";
-  return typeof value === "object" ? JSON.stringify(value) : String(value);
-}
-
-/** Whether leaving a value out loses nothing. */
-export function isBlank(value: unknown): boolean {
-  return ["", "[]", "{}"].includes(textOf(value).trim());
-}
-
-/** Text as an id that can also name a file. Empty if nothing of it is left. */
-export function slugOf(text: string): string {
-  const words = text.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
-  return [...words.join("-")].slice(0, 48).join("").replace(/-$/, "");
-}
-
-/** Text as a regular expression that matches just it. */
-export function escaped(text: string): string {
-  return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 }
 
 const GUIDANCE: Record<Suite["kind"], string> = {
@@ -163,22 +153,21 @@ export function renderSuite(
   { id, kind, origin }: { id: string; kind: Suite["kind"]; origin: string },
 ): string {
   const head = { id, version: "1.0.0", description, frozen: true };
+  const tests = cases.map((each) => ({ ...each, must_pass: false }));
   const suite =
     kind === "benchmark"
       ? { benchmark: { ...head, minimum_passing: { pass_rate: 1 }, tasks: cases } }
-      : {
-          regression_suite: {
-            ...head,
-            tests: cases.map((each) => ({ ...each, must_pass: false })),
-          },
-        };
+      : { regression_suite: { ...head, tests } };
   // A case's own losses are in its `comment`.
-  const losses = untranslated.filter((loss) => loss.cases.length === 0);
-  const remarks = [
-    `Imported from ${origin}.`,
-    GUIDANCE[kind],
-    ...losses.map(({ what, why }) => `Not carried over: ${what}: ${why}.`),
-  ];
+  const losses = untranslated
+    .filter((loss) => loss.cases.length === 0)
+    .map(({ what, why }) => `Not carried over: ${what}: ${why}.`);
+  const remarks = [`Imported from ${origin}.`, GUIDANCE[kind], ...losses];
   const body = new Document(suite, { aliasDuplicateObjects: false }).toString({ lineWidth: 0 });
   return `${remarks.map((remark) => `# ${oneLine(remark)}\n`).join("")}${body}`;
+}
+
+/** Whether a check reads tool calls or files, which a chat model has none of. */
+export function isAgentCheck(check: WrittenCheck): boolean {
+  return ["skill_used", "must_call", "must_not_call", "usage", "path"].some((key) => key in check);
 }

@@ -1,233 +1,177 @@
 // The cases of `claude plugin eval`: a folder each, with case.yaml, prompt.md or both, and graders.
+
 import { posix } from "node:path";
 import { isRecord } from "../../platform/digest.js";
 import { decodeFile } from "../../platform/formats/decode.js";
 import { asFlag } from "../../platform/formats/fields.js";
-import { itemsOf, type Source, within } from "../../platform/formats/source.js";
+import { parseFrontMatter } from "../../platform/formats/front-matter.js";
+import { itemsOf, type Source, valueSource, within } from "../../platform/formats/source.js";
 import { parseSource, parseSourceText } from "../../platform/formats/yaml.js";
+import { isUnder } from "../../platform/globs.js";
 import { quote, unique } from "../../platform/words.js";
 import { loadable } from "./assertions.js";
-import { boundsOf, calledTimes, skillNotUsed, type WrittenCall } from "./calls.js";
-import {
-  type Draft,
-  DraftBuilder,
-  type DraftCase,
-  isBlank,
-  type Lose,
-  type Surroundings,
-  type Translation,
-  textOf,
-  type WrittenCheck,
-} from "./draft.js";
-
-// The graders of `claude plugin eval`, as checks.
-
-type Grader = Record<string, unknown>;
-
-/** How the tool's documentation has `input_match` name a skill, or else just the name. */
-const SKILL_NAME =
-  /^(?:"skill"(?:\\s\*|:| \??)+")?(?:\([^()|]*:\)\?|[\w-]+:|\\b)?([\w-]+)(?:"|\\b)?$/;
-
-const GRADERS: Record<string, (grader: Grader) => Translation> = {
-  regex,
-  tool_used: toolUsed,
-  tool_order: ({ before, after }) => ({
-    check: { must_call: [callOf(before), callOf(after)], in_order: true },
-    differs: "the calls need only come in this order once, and must succeed",
-  }),
-  file_exists: ({ path, exists }) => {
-    if (asFlag(exists) === false)
-      return { problem: "no check says that a file is absent. Use `run`" };
-    if (/[*?]/.test(textOf(path))) return { problem: "a check names one file. Use `run`" };
-    return { check: { path }, differs: "a file that the case was given counts too" };
-  },
-  llm: ({ criteria, body, focus }) => {
-    // The judge always sees the tool calls and the files that changed.
-    const file = isRecord(focus) && { path: focus.path };
-    return { check: { judge: [textOf(criteria ?? body)], ...file } };
-  },
-};
-
-export function translateGrader(grader: Grader): Translation {
-  const type = textOf(grader.type);
-  if (grader.weight === 0) return { problem: "with a weight of 0 it could never fail a case" };
-  const translator = Object.hasOwn(GRADERS, type) ? GRADERS[type] : undefined;
-  return translator?.(grader) ?? { problem: "no check means the same. Use a `judge` check" };
-}
-
-function regex({
-  body,
-  pattern = body,
-  flags = "",
-  match = "contains",
-  target,
-}: Grader): Translation {
-  if (!isRecord(target) && (target ?? "last_message") !== "last_message")
-    return { problem: "a pattern reads the last message or one file. For calls, use `must_call`" };
-  const times = /^count:\s*(\d+)$/.exec(textOf(match))?.[1];
-  let check: WrittenCheck;
-  if (times !== undefined) check = { count: { regex: pattern, min: +times, max: +times } };
-  else if (match === "contains") check = { must_match_regex: [pattern] };
-  else if (match === "not_contains") check = { must_not_match_regex: [pattern] };
-  else return { problem: "its `match` is not contains, not_contains or count:N" };
-  return { check: { ...check, flags, ...(isRecord(target) && { path: target.path }) } };
-}
-
-function toolUsed(grader: Grader): Translation {
-  const { min, max } = boundsOf(grader);
-  const call = callOf(grader);
-  const skill = call.tool === "Skill" ? SKILL_NAME.exec(call.matches ?? "")?.[1] : undefined;
-  if (skill !== undefined && max === 0) return skillNotUsed(skill);
-  if (skill !== undefined && max === undefined && (min ?? 1) === 1)
-    return { check: { skill_used: skill } };
-  return calledTimes(call, min, max);
-}
-
-function callOf(written: unknown): WrittenCall {
-  const { tool, input_match: matches } = isRecord(written)
-    ? written
-    : { tool: written, input_match: "" };
-  return { tool: textOf(tool), ...(textOf(matches) && { matches: textOf(matches) }) };
-}
+import { calledTimes, readBounds, skillNotUsed, type WrittenCall } from "./calls.js";
+import { type Draft, type DraftCase, type Importer, leaveOut, type WrittenCheck } from "./draft.js";
+import type { Folder, InputFile } from "./folder.js";
+import { asFields, type Fields, lookUp, otherKeys, textOf } from "./values.js";
 
 export const CASE_FILE = /(^|\/)(case\.yaml|prompt\.md)$/;
 
-/** These say how the case is listed or repeated, and change nothing that it tests. */
+/** These are carried over, or say only how the case is listed or repeated. */
 const READ = [
   ...["schema_version", "name", "description", "expected_outcome", "tags", "plugins", "runs"],
   ...["execution", "context", "graders", "prompt", "scaffold_script", "add_dirs"],
 ];
-const REASONS = new Map([
-  ["model", "set it on the runner, for all cases"],
-  ["max_turns", "set it on the runner, for all cases"],
-  ["timeout_seconds", "set `timeout` on the runner, for all cases"],
-  ["allowed_tools", "in the sandbox an agent has all its tools. Forbid one with `must_not_call`"],
-  ["history_file", "an agent cannot be given a transcript. Write the conversation as `turns`"],
-]);
+const REASONS: Record<string, string> = {
+  model: "set it on the runner, for all cases",
+  max_turns: "set it on the runner, for all cases",
+  timeout_seconds: "set `timeout` on the runner, for all cases",
+  allowed_tools: "in the sandbox an agent has all its tools. Forbid one with `must_not_call`",
+  history_file: "an agent cannot be given a transcript. Write the conversation as `turns`",
+};
 
-/** `folders` are those of the cases, as `around` names them. */
-export function translatePluginEval(folders: readonly string[], around: Surroundings): Draft {
-  const builder = new DraftBuilder();
-  for (const folder of folders) {
-    const fields = fieldsOf(folder, around);
-    const name = textOf(fields.get("name")?.value).trim() || around.nameOf(folder);
-    builder.add(name, (lose) => translateCase(folder, fields, around, lose));
+/** Every key of a case, wherever it is written. */
+type CaseKeys = ReadonlyMap<string, Source>;
+
+/** `dirs` are the folders of the cases. */
+export function translatePluginEval(dirs: readonly string[], importer: Importer): Draft {
+  const { folder } = importer;
+  for (const dir of dirs) {
+    const keys = readCase(dir, folder);
+    const name = textOf(keys.get("name")?.value).trim();
+    const id = name || posix.basename(posix.resolve(folder.path, dir));
+    importer.add(id, () => translateCase(dir, keys, importer));
   }
-  const { cases, untranslated } = builder;
-  return { format: "plugin-eval", cases, untranslated };
+  return { format: "plugin-eval", ...importer.draft };
 }
 
 /** The folders of the cases at or under the imported one, which may be a plugin's root. */
-export function caseFolders(around: Surroundings): string[] {
-  const inEvals = around.expand("evals/**/{case.yaml,prompt.md}");
-  const files = inEvals.length > 0 ? inEvals : around.expand("**/{case.yaml,prompt.md}");
-  const folders = unique(files.map((file) => posix.dirname(file)));
+export function caseFolders(folder: Folder): string[] {
+  const inEvals = folder.expand("evals/**/{case.yaml,prompt.md}");
+  const files = inEvals.length > 0 ? inEvals : folder.expand("**/{case.yaml,prompt.md}");
+  const dirs = unique(files.map((file) => posix.dirname(file)));
   // A file of that name inside a case is one of its fixtures.
-  const isInside = (folder: string, outer: string): boolean =>
-    outer !== folder && (outer === "." || folder.startsWith(`${outer}/`));
-  return folders.filter(
-    (folder) =>
-      !/(^|\/)(results|mocks)\//.test(folder) && !folders.some((outer) => isInside(folder, outer)),
-  );
+  const isInner = (dir: string): boolean =>
+    dirs.some((outer) => outer !== dir && (outer === "." || isUnder(dir, outer)));
+  return dirs.filter((dir) => !/(^|\/)(results|mocks)\//.test(dir) && !isInner(dir));
 }
 
-/** Every key of a case, wherever it is written. Those of prompt.md win. */
-function fieldsOf(folder: string, around: Surroundings): Map<string, Source> {
-  const [yaml, markdown] = ["case.yaml", "prompt.md"].map((name) =>
-    around.read(posix.join(folder, name)),
-  );
+/** The keys of prompt.md win. */
+function readCase(dir: string, folder: Folder): CaseKeys {
+  const [yaml, markdown] = [folder.read(`${dir}/case.yaml`), folder.read(`${dir}/prompt.md`)];
   const top = yaml && parseSource(yaml.file, yaml.bytes);
-  const holders = [
-    ...(top ? [top, within(top, ["execution"]), within(top, ["context"])] : []),
-    ...(markdown ? [parseMarkdown(markdown, "prompt")] : []),
-  ];
+  const holders = top ? [top, within(top, ["execution"]), within(top, ["context"])] : [];
+  if (markdown) holders.push(parseMarkdown(markdown, "prompt"));
   return new Map(
-    holders.flatMap((holder) =>
-      Object.entries(isRecord(holder.value) ? holder.value : {})
-        .filter(([, value]) => !isBlank(value))
-        .map(([key]) => [key, within(holder, [key])] as const),
-    ),
+    holders.flatMap((holder) => otherKeys(holder.value).map((key) => [key, within(holder, [key])])),
   );
 }
 
-function translateCase(
-  folder: string,
-  fields: ReadonlyMap<string, Source>,
-  around: Surroundings,
-  lose: Lose,
-): Omit<DraftCase, "id"> {
-  for (const [key, at] of fields) {
-    if (!READ.includes(key))
-      lose(at, `the key ${quote(key)}`, REASONS.get(key) ?? "a case has no place for it");
+function translateCase(dir: string, keys: CaseKeys, importer: Importer): Omit<DraftCase, "id"> {
+  const { folder } = importer;
+  const readAll = (glob: string): InputFile[] => folder.readAll(posix.join(dir, glob));
+  const itemsUnder = (key: string): Source[] => [keys.get(key) ?? []].flat().flatMap(itemsOf);
+  const textUnder = (key: string): string => textOf(keys.get(key)?.value).trim();
+  for (const [key, at] of keys) {
+    const why = lookUp(REASONS, key) ?? "a case has no place for it";
+    if (!READ.includes(key)) importer.lose(at, `the key ${quote(key)}`, why);
   }
-  const [mock] = ["mocks/**/*.md", "../mocks/**/*.md"]
-    .flatMap((glob) => around.expand(posix.join(folder, glob)))
-    .flatMap((name) => around.read(name) ?? []);
-  if (mock !== undefined)
-    lose({ ...mock, value: null, lineOf: () => 1 }, "the mocks", "no MCP server is mocked");
+  const [mock] = ["mocks/**/*.md", "../mocks/**/*.md"].flatMap(readAll);
+  if (mock) importer.lose(valueSource(mock.file, null, 1), "the mocks", "no MCP server is mocked");
 
-  let isWhole = !fields.has("history_file");
-  const filesUnder = (key: string): string[] => {
-    const listed = fields.get(key);
-    return (listed ? itemsOf(listed) : []).flatMap((at) => {
-      const found = around.inputFiles(posix.join(folder, textOf(at.value)));
-      if ("paths" in found) return found.paths;
-      lose(at, `${quote(textOf(at.value))} of ${key}`, found.problem);
-      isWhole = false;
-      return [];
-    });
-  };
-  const [files, [script]] = [filesUnder("add_dirs"), filesUnder("scaffold_script")];
+  const [dirs = [], scripts = []] = ["add_dirs", "scaffold_script"].map((key) =>
+    itemsUnder(key).map((at) => {
+      const name = textOf(at.value);
+      const find = (): string[] => folder.caseFiles(posix.join(dir, name));
+      return importer.carry(at, `${quote(name)} of ${key}`, find);
+    }),
+  );
+  const [script] = scripts.flat();
   if (script !== undefined)
-    lose(
-      fields.get("scaffold_script") as Source,
+    importer.lose(
+      keys.get("scaffold_script") as Source,
       "the files that a scaffold script reads",
       "it became `setup`, which has no network and only the case's `files`. List there what it needs",
     );
-  const textUnder = (key: string): string => textOf(fields.get(key)?.value).trim();
+  const isWhole = !keys.has("history_file") && [...dirs, ...scripts].every((paths) => paths.length);
+  const graders = readAll("graders/*.md").map((file) => parseMarkdown(file, "body"));
   const input = textUnder("prompt");
   const unfinished = input === "" ? "it has no prompt" : "a part of its context is missing";
   return {
     comment: ["description", "expected_outcome"].map(textUnder).filter(Boolean).join("\n"),
     input,
-    files,
+    files: dirs.flat(),
     setup: script === undefined ? undefined : ["bash", script],
-    checks: gradersOf(folder, fields.get("graders"), around)
-      .map((grader) => checkFor(grader, around, lose))
-      .filter((check) => check !== undefined),
+    checks: [...itemsUnder("graders"), ...graders].flatMap((at) => carryGrader(at, importer)),
     todo: input === "" || !isWhole ? unfinished : undefined,
   };
 }
 
-function gradersOf(folder: string, listed: Source | undefined, around: Surroundings): Source[] {
-  const files = around.expand(posix.join(folder, "graders/*.md"));
-  return [
-    ...(listed ? itemsOf(listed) : []),
-    ...files.flatMap((name) => around.read(name) ?? []).map((file) => parseMarkdown(file, "body")),
-  ];
-}
-
-function checkFor(at: Source, around: Surroundings, lose: Lose): WrittenCheck | undefined {
-  const grader = isRecord(at.value) ? at.value : {};
-  const type = textOf(grader.type) || "untyped";
-  const translation = loadable(translateGrader(grader), around);
-  if ("problem" in translation) {
-    const name = textOf(grader.name) || posix.basename(at.file, ".md");
-    return void lose(at, `the ${type} grader ${quote(name)}`, translation.problem);
-  }
-  if (translation.differs) lose(at, `the exact meaning of ${type}`, translation.differs);
-  if (Number(grader.weight ?? 1) !== 1)
-    lose(at, "a grader's weight", "every check must pass, so none weighs more");
-  return translation.check;
-}
-
 /** A Markdown file's front matter, with its body as one more key. */
-function parseMarkdown({ file, bytes }: { file: string; bytes: Buffer }, bodyKey: string): Source {
+function parseMarkdown({ file, bytes }: InputFile, bodyKey: string): Source {
   const text = decodeFile(file, bytes);
-  const [whole = "", head = ""] = /^(\s*---[ \t]*\n.*?)^---[ \t]*$/ms.exec(text) ?? [];
-  const hasHead = /^\s*---/.test(text) && text.startsWith(whole);
-  const source = parseSourceText(file, hasHead ? head : "");
-  const body = text.slice(hasHead ? whole.length : 0).trim();
-  const value = { ...(isRecord(source.value) && source.value), ...(body && { [bodyKey]: body }) };
+  const { raw, body } = parseFrontMatter(text.trimStart());
+  // The lines above the front matter are kept, blank, so that each key has its own line number.
+  const source = parseSourceText(file, `${/^\s*/.exec(text)}\n${raw}`);
+  const value = { ...asFields(source.value), ...(body.trim() && { [bodyKey]: body.trim() }) };
   return { ...source, value };
+}
+
+function carryGrader(at: Source, importer: Importer): WrittenCheck[] {
+  const grader = asFields(at.value);
+  const type = textOf(grader.type) || "untyped";
+  const name = textOf(grader.name) || posix.basename(at.file, ".md");
+  return importer.carry(at, `the ${type} grader ${quote(name)}`, () => {
+    if (grader.weight === 0) leaveOut("with a weight of 0 it could never fail a case");
+    const write = lookUp(GRADERS, type) ?? leaveOut("no check means the same. Use a `judge` check");
+    const check = importer.settle(at, type, loadable(write(grader)));
+    if (Number(grader.weight ?? 1) !== 1)
+      importer.lose(at, "a grader's weight", "every check must pass, so none weighs more");
+    return [check];
+  });
+}
+
+/** How the tool's documentation has `input_match` name a skill, or else just the name. */
+const SKILL_NAME =
+  /^(?:"skill"(?:\\s\*|:| \??)+")?(?:\([^()|]*:\)\?|[\w-]+:|\\b)?([\w-]+)(?:"|\\b)?$/;
+
+const GRADERS: Record<string, (grader: Fields) => WrittenCheck> = {
+  regex: ({ body, pattern = body, flags = "", match = "contains", target }) => {
+    if (!isRecord(target) && (target ?? "last_message") !== "last_message")
+      leaveOut("a pattern reads the last message or one file. For calls, use `must_call`");
+    const how = { flags, ...(isRecord(target) && { path: target.path }) };
+    const times = /^count:\s*(\d+)$/.exec(textOf(match))?.[1];
+    if (times !== undefined) return { count: { regex: pattern, min: +times, max: +times }, ...how };
+    if (match === "contains") return { must_match_regex: [pattern], ...how };
+    if (match === "not_contains") return { must_not_match_regex: [pattern], ...how };
+    return leaveOut("its `match` is not contains, not_contains or count:N");
+  },
+  tool_used: (grader) => {
+    const { min = 1, max } = readBounds(grader);
+    const call = readCall(grader);
+    const skill = call.tool === "Skill" ? SKILL_NAME.exec(call.matches ?? "")?.[1] : undefined;
+    if (skill !== undefined && max === 0) return skillNotUsed(skill);
+    if (skill !== undefined && max === undefined && min === 1) return { skill_used: skill };
+    return calledTimes(call, min, max);
+  },
+  tool_order: ({ before, after }) => ({
+    must_call: [readCall(before), readCall(after)],
+    in_order: true,
+    differs: "the calls need only come in this order once, and must succeed",
+  }),
+  file_exists: ({ path, exists }) => {
+    if (asFlag(exists) === false) leaveOut("no check says that a file is absent. Use `run`");
+    if (/[*?]/.test(textOf(path))) leaveOut("a check names one file. Use `run`");
+    return { path, differs: "a file that the case was given counts too" };
+  },
+  // The judge always sees the tool calls and the files that changed.
+  llm: ({ criteria, body, focus }) => ({
+    judge: [textOf(criteria ?? body)],
+    ...(isRecord(focus) && { path: focus.path }),
+  }),
+};
+
+function readCall(written: unknown): WrittenCall {
+  const matches = textOf(asFields(written).input_match);
+  return { tool: textOf(isRecord(written) ? written.tool : written), ...(matches && { matches }) };
 }

@@ -9,76 +9,66 @@ import { flag, label, remark, whole } from "../../platform/formats/fields.js";
 import { parseRows } from "../../platform/formats/rows.js";
 import { itemsOf, type Source, within } from "../../platform/formats/source.js";
 import { parseWith } from "../../platform/formats/validate.js";
-import { unique } from "../../platform/words.js";
 import { groupLabels, type LabelRules } from "../../policy/scoring/labels.js";
 import type { Attempted, Outcome } from "../../policy/scoring/outcome.js";
+import { asFields, type Fields } from "./values.js";
 
-// What Frostgate itself prints with `--format json`.
-
-const outcome = z.boolean().nullable();
-
-const caseSchema = z.object({
-  case: z.string(),
-  subject: z.string(),
-  pass: outcome,
-  attempts: z.array(outcome).optional(),
-});
-
-const suitesSchema = z.record(z.string(), z.object({ cases: z.array(caseSchema) }));
-
-const evaluationSchema = z.object({ benchmarks: suitesSchema, regressions: suitesSchema });
-
-const practiceSchema = caseSchema.extend({ suite: z.string(), shown: z.string() });
-
-/** From `evaluate` or `status`: how the candidate did. */
-export function evaluationAttempts(records: readonly Source[]): Reported[] | undefined {
-  if (!evaluationSchema.safeParse(records[0]?.value).success) return undefined;
-  return records
-    .map((record) => parseWith(evaluationSchema, record))
-    .flatMap(({ benchmarks, regressions }) => Object.entries({ ...benchmarks, ...regressions }))
-    .flatMap(([suite, { cases }]) => cases.map((result) => reportOf(suite, result)));
+/** What a tool says of one case. */
+interface Reported {
+  name: string;
+  /** What tells it from other cases of that name, most readable first. */
+  details: readonly string[];
+  outcomes: readonly Outcome[];
 }
 
-/** From `try`. */
-export function practiceAttempts(records: readonly Source[]): Reported[] | undefined {
-  if (!practiceSchema.safeParse(records[0]?.value).success) return undefined;
-  return records
-    .map((record) => parseWith(practiceSchema, record))
-    .map((row) => reportOf(row.suite, row));
+const ROWS = {
+  columns: ["case", "pass", "id", "passed", "passes"],
+  wrappers: ["cases", "results", "rows"],
+};
+
+export function parseResults(file: string, bytes: Buffer, rules: LabelRules): Attempted[] {
+  if (/\.xml$/i.test(file)) return toCases(file, readJunit(file, bytes), rules);
+  const { rows, header } = parseRows(file, bytes, ROWS);
+  // Each reader gives undefined for records that its tool did not write.
+  const isTools = header === undefined && rows.length > 0;
+  const reports = isTools && (readPromptfoo(rows) ?? readGrading(rows) ?? readFrostgate(rows));
+  return reports ? toCases(file, reports, rules) : groupLabels(file, rows, !!header, rules);
 }
 
-function reportOf(suite: string, result: z.output<typeof caseSchema>): Reported {
-  const { case: name, subject, pass, attempts = [pass] } = result;
-  return { name, details: [suite, subject], outcomes: attempts };
-}
-
-// skill-creator's grading.json, and the benchmark.json that gathers many. An expectation is a case.
-
-const LISTS = ["expectations", "assertion_results", "assertions"];
-
-const expectationsSchema = z.array(z.object({ text: label, passed: flag.nullable() }));
-
-/** The runs that a benchmark only compares the skill with. */
-const CONTROL = /^(without|old)_skill$/;
-
-export function gradingAttempts(records: readonly Source[]): Reported[] | undefined {
-  const reports: Reported[] = [];
-  for (const source of records.flatMap((record) => listUnder("runs", record))) {
-    const run = source.value;
-    if (!isRecord(run) || "case" in run || "id" in run) return undefined;
-    const key = LISTS.find((each) => Array.isArray(run[each]));
-    if (key === undefined) return undefined;
-    const configuration = String(run.configuration ?? "");
-    if (CONTROL.test(configuration)) continue;
-    for (const { text, passed } of parseWith(expectationsSchema, within(source, [key]))) {
-      const name = run.eval_id === undefined ? text : `${run.eval_id}: ${text}`;
-      reports.push({ name, details: [configuration], outcomes: [passed] });
+/**
+ * Reports that agree in name and details are attempts at one case. A case's id is its name, with
+ * those of its details in which the cases of that name differ.
+ */
+function toCases(file: string, reports: readonly Reported[], rules: LabelRules): Attempted[] {
+  const byName = new Map<string, Reported[]>();
+  for (const report of reports) {
+    const name = report.name.trim().normalize();
+    const same = byName.get(name) ?? [];
+    byName.set(name, same);
+    same.push(report);
+  }
+  const cases = new Map<string, Outcome[]>();
+  for (const [name, same] of byName) {
+    const telling = [...(same[0]?.details ?? []).keys()].filter((at) =>
+      same.some(({ details }) => details[at] !== same[0]?.details[at]),
+    );
+    for (const { details, outcomes } of same) {
+      const id = telling.length ? `${name} (${telling.map((at) => details[at]).join(", ")})` : name;
+      // Nobody can correct a file that a tool wrote, so its unknowns are left out, not refused.
+      const known = outcomes.filter((each) => each !== null || rules.allowsUnknown);
+      if (known.length > 0 || rules.allowsUnknown)
+        cases.set(id, [...(cases.get(id) ?? []), ...known]);
     }
   }
-  return reports;
+  if (cases.size > 0) return [...cases].map(([id, attempts]) => ({ id, attempts }));
+  throw badInput([{ file, message: "holds no case that passed or failed." }]);
 }
 
-// What `promptfoo eval --output` writes, as JSON, YAML or JSON Lines.
+/** The list that a record holds under `key`, or else the record alone. */
+function listUnder(key: string, record: Source): Source[] {
+  const list = within(record, [key]);
+  return Array.isArray(list.value) ? itemsOf(list) : [record];
+}
 
 /** The `failureReason` of a test whose provider gave no answer. */
 const PROVIDER_ERROR = 2;
@@ -96,7 +86,8 @@ const resultSchema = z.object({
     .nullish(),
 });
 
-export function promptfooAttempts(records: readonly Source[]): Reported[] | undefined {
+/** What `promptfoo eval --output` writes. */
+function readPromptfoo(records: readonly Source[]): Reported[] | undefined {
   const results = records.flatMap((record) => listUnder("results", record));
   const first = results[0]?.value;
   const has = (...keys: string[]): boolean => isRecord(first) && keys.some((key) => key in first);
@@ -118,90 +109,71 @@ export function promptfooAttempts(records: readonly Source[]): Reported[] | unde
   });
 }
 
-const ROWS = {
-  columns: ["case", "pass", "id", "passed", "passes"],
-  wrappers: ["cases", "results", "rows"],
-};
+const LISTS = ["expectations", "assertion_results", "assertions"];
 
-/** Each gives undefined for records that its tool did not write. */
-const READERS = [promptfooAttempts, gradingAttempts, evaluationAttempts, practiceAttempts];
+const expectationsSchema = z.array(z.object({ text: label, passed: flag.nullable() }));
 
-export function parseResults(file: string, bytes: Buffer, rules: LabelRules): Attempted[] {
-  if (/\.xml$/i.test(file))
-    return known(file, casesOf(junitAttempts(file, decodeFile(file, bytes))), rules);
-  const { rows, header } = parseRows(file, bytes, ROWS);
-  const isTable = header !== undefined;
-  for (const read of isTable || rows.length === 0 ? [] : READERS) {
-    const attempts = read(rows);
-    if (attempts !== undefined) return known(file, casesOf(attempts), rules);
+/** The runs that a benchmark only compares the skill with. */
+const CONTROL = /^(without|old)_skill$/;
+
+/** skill-creator's grading.json, or the benchmark.json of many. An expectation is a case. */
+function readGrading(records: readonly Source[]): Reported[] | undefined {
+  const reports: Reported[] = [];
+  for (const source of records.flatMap((record) => listUnder("runs", record))) {
+    const run = source.value;
+    if (!isRecord(run) || "case" in run || "id" in run) return undefined;
+    const key = LISTS.find((each) => Array.isArray(run[each]));
+    if (key === undefined) return undefined;
+    const configuration = String(run.configuration ?? "");
+    if (CONTROL.test(configuration)) continue;
+    for (const { text, passed } of parseWith(expectationsSchema, within(source, [key]))) {
+      const name = run.eval_id === undefined ? text : `${run.eval_id}: ${text}`;
+      reports.push({ name, details: [configuration], outcomes: [passed] });
+    }
   }
-  return groupLabels(file, rows, isTable, rules);
+  return reports;
 }
 
-/** Nobody can correct a file that a tool wrote, so its unknowns are left out, not refused. */
-function known(file: string, cases: Attempted[], { allowsUnknown }: LabelRules): Attempted[] {
-  const kept = allowsUnknown
-    ? cases
-    : cases
-        .map(({ id, attempts }) => ({ id, attempts: attempts.filter((each) => each !== null) }))
-        .filter(({ attempts }) => attempts.length > 0);
-  if (kept.length > 0) return kept;
-  throw badInput([{ file, message: "holds no case that passed or failed." }]);
+const outcome = z.boolean().nullable();
+
+const caseSchema = z.object({
+  case: z.string(),
+  subject: z.string(),
+  pass: outcome,
+  attempts: z.array(outcome).optional(),
+});
+
+const suitesSchema = z.record(z.string(), z.object({ cases: z.array(caseSchema) }));
+
+const evaluationSchema = z.object({ benchmarks: suitesSchema, regressions: suitesSchema });
+
+const practiceSchema = caseSchema.extend({ suite: z.string(), shown: z.string() });
+
+/** What `evaluate`, `status` or `try` prints with `--format json`: how the candidate did. */
+function readFrostgate(records: readonly Source[]): Reported[] | undefined {
+  const report = (suite: string, result: z.output<typeof caseSchema>): Reported => {
+    const { case: name, subject, pass, attempts = [pass] } = result;
+    return { name, details: [suite, subject], outcomes: attempts };
+  };
+  const parseAs = <T>(schema: z.ZodType<T>): T[] | undefined =>
+    schema.safeParse(records[0]?.value).success
+      ? records.map((record) => parseWith(schema, record))
+      : undefined;
+  return (
+    parseAs(evaluationSchema)
+      ?.flatMap(({ benchmarks, regressions }) => Object.entries({ ...benchmarks, ...regressions }))
+      .flatMap(([suite, { cases }]) => cases.map((result) => report(suite, result))) ??
+    parseAs(practiceSchema)?.map((row) => report(row.suite, row))
+  );
 }
 
-/** What a tool says of one case. */
-export interface Reported {
-  name: string;
-  /** What tells it from other cases of that name, most readable first. */
-  details?: readonly string[];
-  outcomes: readonly Outcome[];
-}
-
-/**
- * Reports that agree in name and details are attempts at one case. A case's id is its name, with
- * those of its details in which the cases of that name differ.
- */
-export function casesOf(reports: readonly Reported[]): Attempted[] {
-  const cases = new Map<string, Outcome[]>();
-  for (const [name, namesakes] of groupBy(reports, (report) => report.name.trim().normalize())) {
-    const telling = [...(namesakes[0]?.details ?? []).keys()].filter(
-      (at) => unique(namesakes.map(({ details }) => details?.[at])).length > 1,
-    );
-    const idOf = ({ details = [] }: Reported): string =>
-      telling.length === 0 ? name : `${name} (${telling.map((at) => details[at]).join(", ")})`;
-    for (const [id, same] of groupBy(namesakes, idOf))
-      cases.set(id, [...(cases.get(id) ?? []), ...same.flatMap(({ outcomes }) => outcomes)]);
-  }
-  return [...cases].map(([id, attempts]) => ({ id, attempts }));
-}
-
-/** The list that a record holds under `key`, or else the record alone. */
-export function listUnder(key: string, record: Source): Source[] {
-  const list = within(record, [key]);
-  return Array.isArray(list.value) ? itemsOf(list) : [record];
-}
-
-function groupBy<T>(items: readonly T[], keyOf: (item: T) => string): Map<string, T[]> {
-  const groups = new Map<string, T[]>();
-  for (const item of items) {
-    const group = groups.get(keyOf(item)) ?? [];
-    group.push(item);
-    groups.set(keyOf(item), group);
-  }
-  return groups;
-}
-
-// JUnit XML, as test runners write it.
-
-type Element = Record<string, unknown>;
-
-export function junitAttempts(file: string, text: string): Reported[] {
-  const root = parseXml(file, text.trimStart());
+function readJunit(file: string, bytes: Buffer): Reported[] {
+  const root = parseXml(file, decodeFile(file, bytes).trimStart());
   if ("testsuites" in root || "testsuite" in root) return casesIn(root);
   throw badInput([{ file, message: "is XML, but not JUnit's: it has no <testsuite>." }]);
 }
 
-function parseXml(file: string, text: string): Element {
+function parseXml(file: string, text: string): Fields {
   // The parser alone would read a report that was cut short as one with fewer tests.
   const validity = XMLValidator.validate(text);
   try {
@@ -214,7 +186,7 @@ function parseXml(file: string, text: string): Element {
   }
 }
 
-function casesIn(suite: Element): Reported[] {
+function casesIn(suite: Fields): Reported[] {
   const own = children(suite, "testcase").map((test): Reported => {
     // Maven lists the failed runs of a test that it ran again.
     const reruns = children(test, "flakyFailure", "flakyError", "rerunFailure", "rerunError");
@@ -231,6 +203,6 @@ function casesIn(suite: Element): Reported[] {
 }
 
 /** An element with neither attributes nor children is parsed as its text. */
-function children(parent: Element, ...names: string[]): Element[] {
-  return names.flatMap((name) => parent[name] ?? []).map((child) => (isRecord(child) ? child : {}));
+function children(parent: Fields, ...names: string[]): Fields[] {
+  return names.flatMap((name) => parent[name] ?? []).map(asFields);
 }

@@ -1,9 +1,9 @@
 // An assertion with a `type`, in a file of its author's own design. One meaning goes by many
 // names, so the type is read word by word.
-import { translateAssertion } from "./assertions.js";
-import { isBlank, type Surroundings, type Translation, textOf } from "./draft.js";
 
-type Fields = Record<string, unknown>;
+import { translateAssertion } from "./assertions.js";
+import { leaveOut, type WrittenCheck } from "./draft.js";
+import { type Fields, firstKey, textOf } from "./values.js";
 
 const VALUE_KEYS = ["value", "values", "pattern", "patterns", "regex", "substring"];
 const CASE_KEYS = ["case_sensitive", "ignore_case", "case_insensitive"];
@@ -25,39 +25,32 @@ const EITHER = /^(content)?$/;
 const LOOKS_LIKE_PATTERN = /\||\.[*+]|\\|^\(\?i\)|^\^|\[.+\]/;
 
 /** What the assertion says is not wanted, in its own words. Undefined if it is not negative. */
-export function negationOf(fields: Fields): string | undefined {
+export function findNegation(fields: Fields): string | undefined {
   const key = negatingKey(fields);
-  if (wordsOf(fields).some((word) => NEGATING_WORD.test(word))) return textOf(fields.type);
+  if (typeWords(fields).some((word) => NEGATING_WORD.test(word))) return textOf(fields.type);
   return key && "the opposite must hold";
 }
 
-/** Undefined for an assertion that has nothing to compare with. `read` are the keys that it used. */
-export function translateTyped(
-  fields: Fields,
-  around: Surroundings,
-): (Translation & { read: string[] }) | undefined {
-  const valueKey = VALUE_KEYS.find((key) => !isBlank(fields[key]));
-  const words = wordsOf(fields);
-  // A `path` may also lead into JSON.
-  const isAboutFile = words.includes("file") || /^[\w./*-]+\.\w{1,5}$/.test(textOf(fields.path));
-  const read = [
-    "type",
-    isAboutFile ? "path" : "",
-    valueKey ?? "",
-    negatingKey(fields) ?? "",
-    ...CASE_KEYS,
-  ];
+/** The keys that `translateTyped` reads. */
+export function typedKeys(fields: Fields): unknown[] {
+  const path = filePath(fields) === undefined ? [] : ["path"];
+  return ["type", ...path, firstKey(fields, VALUE_KEYS), negatingKey(fields), ...CASE_KEYS];
+}
+
+export function translateTyped(fields: Fields): WrittenCheck {
+  const valueKey = firstKey(fields, VALUE_KEYS);
+  const words = typeWords(fields);
   const name = words
     .filter((word) => word !== "file" && !FILLER_WORD.test(word) && !NEGATING_WORD.test(word))
     .join("-");
-  const not = negationOf(fields) === undefined ? "" : "not-";
-  const path = isAboutFile ? textOf(fields.path) : undefined;
+  const not = findNegation(fields) === undefined ? "" : "not-";
+  const path = filePath(fields);
   if (path !== undefined && !/^(?!\/|\.\.)[^*?]+$/.test(path))
-    return { problem: "a check names one file of the workspace, and takes no wildcard", read };
-  if (path !== undefined && name === "exists" && !not) return { check: { path }, read };
+    leaveOut("a check names one file of the workspace, and takes no wildcard");
+  if (path !== undefined && name === "exists" && !not) return { path };
   // A type such as `text` does not say that the value is to be looked for.
   const saysHow = name !== "" || not !== "" || words.includes("must");
-  if (valueKey === undefined || !saysHow) return undefined;
+  if (valueKey === undefined || !saysHow) leaveOut("it has no text to put to the judge");
 
   // promptfoo's own types heed letter case. The tools that use the other names do not.
   const isPromptfoos = /^(not-)?(contains|regex)$/.test(words.join("-"));
@@ -69,20 +62,22 @@ export function translateTyped(
     (isText && mayBePattern && values.some((value) => LOOKS_LIKE_PATTERN.test(textOf(value))));
   const source = isPattern && values.length === 1 ? values[0] : fields[valueKey];
   const value = isPattern && typeof source === "string" ? source.replace(/^\(\?i\)/, "") : source;
-  const type = isPattern ? "regex" : isText ? "contains" : name;
-  const translation = translateAssertion(`${not}${type}`, value, around);
-  if ("problem" in translation) return { ...translation, read };
   const anyCase = value !== source || (ignoresCase(fields) ?? (isText && !isPromptfoos));
-  const check = {
-    ...translation.check,
+  return {
+    ...translateAssertion(`${not}${isPattern ? "regex" : isText ? "contains" : name}`, value),
     ...(isPattern && !isPromptfoos && { flags: "m" }),
     ...(anyCase && { ignore_case: true }),
     ...(path && { path }),
   };
-  return { ...translation, check, read };
 }
 
-function wordsOf({ type }: Fields): string[] {
+/** A `path` may also lead into JSON. */
+function filePath(fields: Fields): string | undefined {
+  const path = textOf(fields.path);
+  return typeWords(fields).includes("file") || /^[\w./*-]+\.\w{1,5}$/.test(path) ? path : undefined;
+}
+
+function typeWords({ type }: Fields): string[] {
   return textOf(type)
     .replace(/(?<=[a-z])(?=[A-Z])/g, "-")
     .toLowerCase()

@@ -2,7 +2,6 @@ import fc from "fast-check";
 import { expect, it } from "vitest";
 import { HarnessError, type Problem } from "../../../src/errors.js";
 import { translateAssertion } from "../../../src/harness/import/assertions.js";
-import type { Surroundings } from "../../../src/harness/import/draft.js";
 import { renderSuite } from "../../../src/harness/import/draft.js";
 import { translate } from "../../../src/harness/import/translate.js";
 import { parseSuite, parseSuiteHead } from "../../../src/harness/parse-suite.js";

@@ -1,6 +1,5 @@
 import { describe, expect, it } from "vitest";
 import { stringify } from "yaml";
-import type { Surroundings } from "../../../src/harness/import/draft.js";
 import { translate } from "../../../src/harness/import/translate.js";
 
 function draftOf(content: unknown, files: Record<string, string> = {}, file = "a.yaml") {

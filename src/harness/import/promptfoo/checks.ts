@@ -5,21 +5,17 @@ import { type Source, within } from "../../../platform/formats/source.js";
 import { stringsIn } from "../../../platform/json.js";
 import { quote } from "../../../platform/words.js";
 import { isCode, translateAssertion } from "../assertions.js";
-import { isBlank, type Lose, type Surroundings, textOf, type WrittenCheck } from "../draft.js";
+import { type Importer, leaveOut, type WrittenCheck } from "../draft.js";
+import type { Folder } from "../folder.js";
+import { asFields, type Fields, isBlank, lookUp, otherKeys, textOf } from "../values.js";
 import {
+  type Context,
   dereferenced,
   isFileReference,
   itemsWithFiles,
-  type Loaded,
   valuesNamed,
 } from "./files.js";
-import { fillIn, listIn, type Variables } from "./variables.js";
-
-export interface AssertionContext {
-  config: Source;
-  around: Surroundings;
-  lose: Lose;
-}
+import { fillTags, listIn } from "./variables.js";
 
 const DEEPEST = 10;
 const IGNORED_KEYS: Record<string, string> = {
@@ -30,85 +26,59 @@ const IGNORED_KEYS: Record<string, string> = {
 };
 
 /** The assertions in a list, with references followed and sets opened. */
-export function assertionsIn(list: Source, context: AssertionContext, depth: number = 0): Source[] {
-  const { config, around, lose } = context;
-  return itemsWithFiles(list, "assertions", { around, lose, variables: [] }).flatMap((item) => {
-    const found = depth < DEEPEST ? dereferenced(item, config, around) : undefined;
-    if (found === undefined) {
-      lose(item, `the assertion ${quote(textOf(item.value))}`, "its reference leads nowhere");
-      return [];
-    }
-    if (found !== item) return assertionsIn(found, context, depth + 1);
-    const fields = item.value as Record<string, unknown>;
+export function assertionsIn(list: Source, context: Context, depth: number = 0): Source[] {
+  const { importer } = context;
+  return itemsWithFiles(list, "assertions", context).flatMap((item) => {
+    const found = depth < DEEPEST ? dereferenced(item, context) : undefined;
+    const what = `the assertion ${quote(textOf(item.value))}`;
+    if (found === undefined) importer.lose(item, what, "its reference leads nowhere");
+    if (found !== item) return found ? assertionsIn(found, context, depth + 1) : [];
+    const fields = asFields(item.value);
     const { type, value, threshold = 1, weight } = fields;
     // A check names one skill.
     if (/^(not-)?skill-used$/.test(textOf(type)) && Array.isArray(value))
       return value.map((name) => ({ ...item, value: { ...fields, value: name } }));
     if (type !== "assert-set" || weight === 0) return [item];
     if (Number(threshold) >= 1) return assertionsIn(within(item, ["assert"]), context, depth + 1);
-    lose(item, "an assert-set with a threshold", "every check must pass, so none can be optional");
+    const why = "every check must pass, so none can be optional";
+    importer.lose(item, "an assert-set with a threshold", why);
     return [];
   });
 }
 
-export function checkFor(
-  at: Source,
-  variables: Variables,
-  { around, lose }: AssertionContext,
-): WrittenCheck | undefined {
-  const { type: typed, value, transform, ...rest } = at.value as Record<string, unknown>;
+export function carryAssertion(at: Source, variables: Fields, importer: Importer): WrittenCheck[] {
+  const { type: typed, value, transform, ...rest } = asFields(at.value);
   const type = textOf(typed);
-  const shown = [type || "untyped", "assertion", ...(isBlank(value) ? [] : [quote(textOf(value))])];
-  const drop = (why: string): undefined => void lose(at, `the ${shown.join(" ")}`, why);
-  if (rest.weight === 0) return drop("with a weight of 0 it could never fail a test");
-  if (!isBlank(transform))
-    return drop("it is about a transformed output, and imported code is never run");
-  const loaded = isCode(type) ? { value } : resolved(value, variables, around, type);
-  const translation = "problem" in loaded ? loaded : translateAssertion(type, loaded.value, around);
-  if ("problem" in translation) return drop(translation.problem);
-
-  if (translation.differs) lose(at, `the exact meaning of ${type}`, translation.differs);
-  for (const key of Object.keys(rest).filter((each) => !isBlank(rest[each])))
-    lose(
-      within(at, [key]),
-      `the ${key} of ${type}`,
-      Object.hasOwn(IGNORED_KEYS, key)
-        ? (IGNORED_KEYS[key] as string)
-        : "the check has no such setting",
-    );
-  return translation.check;
+  const shown = isBlank(value) ? "" : ` ${quote(textOf(value))}`;
+  return importer.carry(at, `the ${type || "untyped"} assertion${shown}`, () => {
+    if (rest.weight === 0) leaveOut("with a weight of 0 it could never fail a test");
+    if (!isBlank(transform))
+      leaveOut("it is about a transformed output, and imported code is never run");
+    const given = isCode(type) ? value : resolved(value, type, variables, importer.folder);
+    const check = importer.settle(at, type, translateAssertion(type, given));
+    for (const key of otherKeys(rest)) {
+      const why = lookUp(IGNORED_KEYS, key) ?? "the check has no such setting";
+      importer.lose(within(at, [key]), `the ${key} of ${type}`, why);
+    }
+    return [check];
+  });
 }
 
 /** An assertion's value, with its file read or its variables filled in. */
-function resolved(
-  value: unknown,
-  variables: Variables,
-  around: Surroundings,
-  type: string,
-): Loaded<unknown> {
-  if (isFileReference(value)) {
-    const loaded = valuesNamed(value, around);
-    if ("problem" in loaded) return loaded;
-    return loaded.value.length === 1
-      ? { value: loaded.value[0] }
-      : { problem: "it names several files" };
-  }
+function resolved(value: unknown, type: string, variables: Fields, folder: Folder): unknown {
   if (isRecord(value) || (Array.isArray(value) && type.endsWith("equals"))) {
     // As it stands, a tag would be looked for to the letter, and never found.
     const hasTag = !type.endsWith("-json") && /\{\{.*\}\}/.test(stringsIn(value).join("\n"));
-    return hasTag ? { problem: "its value is data that holds a template" } : { value };
+    return hasTag ? leaveOut("its value is data that holds a template") : value;
   }
+  const resolve = (item: unknown): unknown => {
+    if (typeof item !== "string") return item;
+    const why = "its template needs more than the test's own variables filled in";
+    if (!isFileReference(item)) return fillTags(item, variables) ?? leaveOut(why);
+    const values = valuesNamed(item, folder);
+    return values.length === 1 ? values[0] : leaveOut("it names several files");
+  };
+  if (Array.isArray(value)) return value.map(resolve);
   const list = typeof value === "string" && type.includes("contains") && listIn(value, variables);
-  if (list) return { value: list };
-  const items = [value].flat().map((item): Loaded<unknown> => {
-    if (isFileReference(item)) return resolved(item, variables, around, type);
-    const filled = typeof item === "string" ? fillIn(item, variables) : item;
-    return filled === undefined && item !== undefined
-      ? { problem: "its template needs more than the test's own variables filled in" }
-      : { value: filled };
-  });
-  const values = items.flatMap((item) => ("value" in item ? [item.value] : []));
-  return (
-    items.find((item) => "problem" in item) ?? { value: Array.isArray(value) ? values : values[0] }
-  );
+  return list || resolve(value);
 }

@@ -1,16 +1,120 @@
-// The files that a promptfoo config names. Data is read. Code never is.
+// The files and references in a promptfoo config. Data is read. Code never is.
 
 import { isRecord } from "../../../platform/digest.js";
-import { columnName, parseCsv } from "../../../platform/formats/csv.js";
-import { asText, decodeFile, withLf } from "../../../platform/formats/decode.js";
-import { parseRows } from "../../../platform/formats/rows.js";
+import { columnName } from "../../../platform/formats/csv.js";
+import { asText, withLf } from "../../../platform/formats/decode.js";
+import { parseRows, type RowShape, type Rows } from "../../../platform/formats/rows.js";
 import { itemsOf, type Source, within } from "../../../platform/formats/source.js";
 import { parseSource } from "../../../platform/formats/yaml.js";
 import { pointerKeys } from "../../../platform/json.js";
 import { quote } from "../../../platform/words.js";
-import { type Lose, type Surroundings, textOf } from "../draft.js";
+import { type Importer, leaveOut } from "../draft.js";
+import type { Folder, InputFile } from "../folder.js";
+import { asFields, type Fields, textOf } from "../values.js";
 
-// promptfoo's tables: a column is a variable, unless its name starts with two underscores.
+/** A config while it is being imported. */
+export interface Context {
+  config: Source;
+  importer: Importer;
+  /** The variables that the user or the prompts name. */
+  variables: readonly string[];
+}
+
+export const ANY_ROWS: RowShape = { columns: [], wrappers: [] };
+
+const SCRIPT = /\.([cm]?[jt]s|py|rb|go|sh)(:[\w.:]+)?$|^(exec|package):/i;
+
+export function isFileReference(value: unknown): value is `file://${string}` {
+  return typeof value === "string" && value.startsWith("file://");
+}
+
+/** The files that a name or a glob stands for. */
+export function filesNamed(reference: string, folder: Folder): InputFile[] {
+  const name = reference.replace(/^file:\/\//, "");
+  if (SCRIPT.test(name)) leaveOut("it is code, and imported code is never run");
+  if (/^[\w-]+:\/\//.test(name)) leaveOut("nothing is fetched. Save it as a file");
+  if (/\.xlsx?(#.*)?$/i.test(name)) leaveOut("it is a workbook. Save it as CSV");
+  const files = [folder.read(name) ?? folder.readAll(name)].flat();
+  return files.length > 0 ? files : leaveOut("the file does not exist");
+}
+
+/** What each file holds: the data of YAML or JSON, and otherwise its text. */
+export function valuesNamed(reference: string, folder: Folder): unknown[] {
+  return filesNamed(reference, folder).map(({ file, bytes }) => {
+    if (/\.(ya?ml|json)$/i.test(file)) return parseSource(file, bytes).value;
+    const text = /\.pdf$/i.test(file) ? null : asText(bytes);
+    return text === null ? leaveOut("the file is not UTF-8 text") : withLf(text).trim();
+  });
+}
+
+/** A list's items, with each that names a file replaced by the items in that file. */
+export function itemsWithFiles(
+  list: Source,
+  noun: string,
+  context: Context,
+  open: readonly string[] = [],
+): Source[] {
+  const { importer, variables } = context;
+  return itemsOf(list).flatMap((item) => {
+    // A generator is written {path, config}.
+    const reference = isRecord(item.value) ? item.value.path : item.value;
+    if (Array.isArray(item.value)) return itemsWithFiles(item, noun, context, open);
+    if (isRecord(item.value) && typeof reference !== "string") return [item];
+    const name = textOf(reference);
+    return importer
+      .carry(item, `the ${noun} in ${quote(name, 200)}`, () => filesNamed(name, importer.folder))
+      .filter(({ file }) => !open.includes(file))
+      .flatMap(({ file, bytes }) =>
+        asTests(parseRows(file, bytes, ANY_ROWS), variables).flatMap((row) =>
+          itemsWithFiles(row, noun, context, [...open, file]),
+        ),
+      );
+  });
+}
+
+/** Like `itemsWithFiles`, and follows each item's `$ref` too. */
+export function itemsIn(list: Source, noun: string, context: Context): Source[] {
+  return itemsWithFiles(list, noun, context).flatMap((item) =>
+    context.importer.carry(item, `the ${noun} in ${quote(textOf(item.value))}`, () => {
+      const found = dereferenced(item, context) ?? leaveOut("the reference leads nowhere");
+      return found === item ? [item] : itemsWithFiles(found, noun, context);
+    }),
+  );
+}
+
+/** Follows `$ref: "#/a/b"` within the config, or `$ref: file.yaml#/a/b`. */
+export function dereferenced(item: Source, { config, importer }: Context): Source | undefined {
+  const { $ref } = asFields(item.value);
+  if (typeof $ref !== "string") return item;
+  const [name = "", pointer = ""] = $ref.split("#");
+  const other = name === "" ? undefined : importer.folder.read(name.replace(/^file:\/\//, ""));
+  const holder = name === "" ? config : other && parseSource(other.file, other.bytes);
+  const found = holder && within(holder, pointerKeys(pointer));
+  return typeof found?.value === "object" && found.value !== null ? found : undefined;
+}
+
+/** Each row of a table as the test that it would be in YAML. A column is a variable, or starts __. */
+export function asTests({ rows, header }: Rows, variables: readonly string[]): Source[] {
+  if (header === undefined) return rows;
+  // A template names a variable in one letter case, so its own spelling wins over the header's.
+  const names = header
+    .filter((column) => !column.startsWith("__"))
+    .map((column) => variables.find((name) => columnName(name) === columnName(column)) ?? column);
+  return rows.map((row) => {
+    const all = row.value as Record<string, string>;
+    const { __description: description, __prefix: prefix, __suffix: suffix, ...rest } = all;
+    const cells = Object.entries(rest);
+    const expected = cells.filter(([column]) => column.startsWith("__expected"));
+    const value = {
+      ...Object.fromEntries(cells.filter(([column]) => /^__(?!expected)/.test(column))),
+      description,
+      options: { ...(prefix && { prefix }), ...(suffix && { suffix }) },
+      vars: Object.fromEntries(names.map((name) => [name, all[columnName(name)] ?? ""])),
+      assert: expected.map(([, cell]) => parseExpected(cell.trim())),
+    };
+    return { ...row, value };
+  });
+}
 
 /** Only these start a typed cell. Any other text, such as "Note: none", is an expected answer. */
 const TYPE = [
@@ -28,122 +132,9 @@ const OLD_NAMES: Record<string, string> = {
   eval: "javascript",
 };
 
-/** Each row as the test that it would be in YAML. `variables` help to find the header. */
-export function parseTestTable(file: string, text: string, variables: readonly string[]): Source[] {
-  const { header, rows } = parseCsv(file, text, []);
-  // A template names a variable in one letter case, so its own spelling wins over the header's.
-  const names = header
-    .filter((column) => !column.startsWith("__"))
-    .map((column) => variables.find((name) => columnName(name) === columnName(column)) ?? column);
-  return rows.map((row) => ({ ...row, value: testOf(row.value as Record<string, string>, names) }));
-}
-
-function testOf(
-  row: Record<string, string>,
-  variables: readonly string[],
-): Record<string, unknown> {
-  const { __description: description, __prefix: prefix, __suffix: suffix, ...rest } = row;
-  const cells = Object.entries(rest);
-  const isAssertion = (column: string): boolean => column.startsWith("__expected");
-  return {
-    ...Object.fromEntries(
-      cells.filter(([column]) => column.startsWith("__") && !isAssertion(column)),
-    ),
-    description,
-    options: { ...(prefix && { prefix }), ...(suffix && { suffix }) },
-    vars: Object.fromEntries(variables.map((name) => [name, row[columnName(name)] ?? ""])),
-    assert: cells
-      .filter(([column]) => isAssertion(column))
-      .map(([, cell]) => assertionOf(cell.trim())),
-  };
-}
-
-function assertionOf(cell: string): Record<string, unknown> {
+function parseExpected(cell: string): Fields {
   const [, type, threshold, value] = TYPED_CELL.exec(cell) ?? [];
   if (type === undefined || (value === undefined && type in OLD_NAMES))
     return { type: "equals", value: cell };
   return { type: OLD_NAMES[type] ?? type, value: value?.trim(), threshold };
-}
-
-const SCRIPT = /\.([cm]?[jt]s|py|rb|go|sh)(:[\w.:]+)?$|^(exec|package):/i;
-const DATA = /\.(ya?ml|json)$/i;
-
-export type Loaded<T> = { value: T } | { problem: string };
-
-export function isFileReference(value: unknown): value is `file://${string}` {
-  return typeof value === "string" && value.startsWith("file://");
-}
-
-/** The files that a name or a glob stands for. */
-export function filesNamed(
-  reference: string,
-  around: Surroundings,
-): Loaded<{ file: string; bytes: Buffer }[]> {
-  const name = reference.replace(/^file:\/\//, "");
-  if (SCRIPT.test(name)) return { problem: "it is code, and imported code is never run" };
-  if (/^[\w-]+:\/\//.test(name)) return { problem: "nothing is fetched. Save it as a file" };
-  if (/\.xlsx?(#.*)?$/i.test(name)) return { problem: "it is a workbook. Save it as CSV" };
-  const files = [
-    around.read(name) ?? around.expand(name).flatMap((each) => around.read(each) ?? []),
-  ].flat();
-  return files.length > 0 ? { value: files } : { problem: "the file does not exist" };
-}
-
-/** What each file holds: the data of YAML or JSON, and otherwise its text. */
-export function valuesNamed(reference: string, around: Surroundings): Loaded<unknown[]> {
-  const files = filesNamed(reference, around);
-  if ("problem" in files) return files;
-  const values = files.value.map(({ file, bytes }) => {
-    if (DATA.test(file)) return parseSource(file, bytes).value;
-    const text = /\.pdf$/i.test(file) ? null : asText(bytes);
-    return text === null ? undefined : withLf(text).trim();
-  });
-  return values.includes(undefined) ? { problem: "the file is not text" } : { value: values };
-}
-
-/** A list's items, with each that names a file replaced by the items in that file. */
-export function itemsWithFiles(
-  list: Source,
-  noun: string,
-  context: { around: Surroundings; lose: Lose; variables: readonly string[] },
-  open: readonly string[] = [],
-): Source[] {
-  return itemsOf(list).flatMap((item) => {
-    // A generator is written {path, config}.
-    const reference = isRecord(item.value) ? item.value.path : item.value;
-    if (Array.isArray(item.value)) return itemsWithFiles(item, noun, context, open);
-    if (isRecord(item.value) && typeof reference !== "string") return [item];
-    const files = filesNamed(textOf(reference), context.around);
-    if ("problem" in files) {
-      context.lose(item, `the ${noun} in ${quote(textOf(reference), 200)}`, files.problem);
-      return [];
-    }
-    return files.value
-      .filter(({ file }) => !open.includes(file))
-      .flatMap(({ file, bytes }) =>
-        rowsOf(file, bytes, context.variables).flatMap((row) =>
-          itemsWithFiles(row, noun, context, [...open, file]),
-        ),
-      );
-  });
-}
-
-export function rowsOf(file: string, bytes: Buffer, variables: readonly string[]): Source[] {
-  return /\.(ya?ml|jsonl?|ndjson)$/i.test(file)
-    ? parseRows(file, bytes, { columns: [], wrappers: [] }).rows
-    : parseTestTable(file, decodeFile(file, bytes), variables);
-}
-
-/** Follows `$ref: "#/a/b"` within the config, or `$ref: file.yaml#/a/b`. */
-export function dereferenced(
-  item: Source,
-  config: Source,
-  around: Surroundings,
-): Source | undefined {
-  if (!isRecord(item.value) || typeof item.value.$ref !== "string") return item;
-  const [name = "", pointer = ""] = item.value.$ref.split("#");
-  const other = name === "" ? undefined : around.read(name.replace(/^file:\/\//, ""));
-  const holder = name === "" ? config : other && parseSource(other.file, other.bytes);
-  const found = holder && within(holder, pointerKeys(pointer));
-  return typeof found?.value === "object" && found.value !== null ? found : undefined;
 }

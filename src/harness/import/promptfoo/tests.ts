@@ -6,95 +6,70 @@ import { columnName } from "../../../platform/formats/csv.js";
 import { problemAt, type Source, within } from "../../../platform/formats/source.js";
 import { sameValue } from "../../../platform/json.js";
 import { quote } from "../../../platform/words.js";
-import { composeMessages } from "../../../subjects/prompt/messages.js";
-import { type DraftCase, type Lose, textOf } from "../draft.js";
-import type { AssertionContext } from "./checks.js";
-import { dereferenced, isFileReference, itemsWithFiles, valuesNamed } from "./files.js";
-import { combinations, namesIn, type Prompts, type Variables } from "./variables.js";
+import { composeMessages, type Prompt } from "../../../subjects/prompt/messages.js";
+import type { DraftCase, Loss } from "../draft.js";
+import { type Fields, textOf } from "../values.js";
+import { type Context, isFileReference, itemsIn, valuesNamed } from "./files.js";
+import { namesIn } from "./variables.js";
+
+export interface Prompts {
+  /** The variables that they use. None, if a prompt is code or cannot be read. */
+  variables: string[];
+  /** Those that say more than one variable does. Only a subject can hold the rest. */
+  templates: Prompt[];
+  /** Their files, from the repository's root. */
+  paths: string[];
+}
 
 /** A test, after the defaults and the scenario that it inherits from. */
 export type Layers = readonly Source[];
 
-export interface Context extends AssertionContext {
-  /** The variables that the user or the prompts name, by which a table's header is found. */
-  variables: readonly string[];
-}
-
 const MOST_COMBINATIONS = 10_000;
 
-/** A list of texts, or a glob of files, makes one test for each. */
-export function variableSets(
-  layers: Layers,
-  context: Context,
-): { sets: Variables[]; unread: Parameters<Lose>[] } {
-  const unread: Parameters<Lose>[] = [];
-  const lose: Lose = (...loss) => void unread.push(loss);
-  const maps = layers.flatMap((layer) => {
-    const vars = within(layer, ["vars"]);
-    return isRecord(vars.value) ? [vars] : itemsIn(vars, "variables", { ...context, lose });
-  });
-  const written: Variables = Object.assign({}, ...maps.map(({ value }) => value));
-  const expands = lastOf(layers, ["options", "disableVarExpansion"]) !== true;
-  const test = layers.at(-1) as Source;
-  // A copy would show the model today's skill, whatever a proposal made of it. Only its name stays.
-  for (const [name, value] of Object.entries(written)) {
-    if (!isFileReference(value) || !value.endsWith("/SKILL.md")) continue;
-    written[name] = value.replace("file://", "");
-    const why = "it holds the skill, which the runner is given anyway";
-    context.lose(test, `the variable ${quote(name)}`, why);
-  }
-  const choices = Object.entries(written).map(([name, value]) => {
-    const listed: unknown[] =
-      expands && Array.isArray(value) && typeof value[0] === "string" ? value : [value];
-    const values = listed.flatMap((each) => {
-      if (!isFileReference(each)) return [each];
-      const loaded = valuesNamed(each, context.around);
-      if ("value" in loaded) return loaded.value;
-      lose(
-        within(test, ["vars", name]),
-        `the variable ${name} in ${quote(each, 200)}`,
-        loaded.problem,
-      );
-      return [each];
-    });
-    return [name, values] as const;
-  });
-  if (choices.reduce((count, [, values]) => count * values.length, 1) > MOST_COMBINATIONS)
-    throw badInput([
-      problemAt(
-        test,
-        ["vars"],
-        `these lists make more than ${MOST_COMBINATIONS} tests. Shorten them, or set \`disableVarExpansion\`.`,
-      ),
-    ]);
-  return { sets: combinations(choices), unread };
-}
-
-export function itemsIn(list: Source, noun: string, context: Context): Source[] {
-  return itemsWithFiles(list, noun, context).flatMap((item) => {
-    const found = dereferenced(item, context.config, context.around);
-    if (found === undefined)
-      context.lose(
-        item,
-        `the ${noun} in ${quote(textOf(item.value))}`,
-        "the reference leads nowhere",
-      );
-    return found === item ? [item] : found ? itemsWithFiles(found, noun, context) : [];
-  });
-}
-
-export function lastOf(layers: Layers, path: readonly string[]): unknown {
+export function lastSet(layers: Layers, ...path: string[]): unknown {
   return layers.map((layer) => within(layer, path).value).findLast((value) => value !== undefined);
 }
 
-// What a promptfoo test gives its subject: `vars`, and the `input` that they make.
-
-export interface Test {
-  variables: Variables;
-  /** The value of each of its assertions, as it is written. */
-  asserted: readonly string[];
-  prefix: string;
-  suffix: string;
+/** A list of texts, or a glob of files, makes one test for each. Each of them has lost `unread`. */
+export function variableSets(layers: Layers, context: Context): { sets: Fields[]; unread: Loss[] } {
+  const { importer } = context;
+  const test = layers.at(-1) as Source;
+  const expands = lastSet(layers, "options", "disableVarExpansion") !== true;
+  const unread: Loss[] = [];
+  const written: Fields = {};
+  for (const vars of layers.map((layer) => within(layer, ["vars"]))) {
+    const readMaps = (): Source[] => itemsIn(vars, "variables", context);
+    const maps = isRecord(vars.value) ? [vars] : importer.holding(unread, readMaps);
+    Object.assign(written, ...maps.map(({ value }) => value));
+  }
+  const valuesFor = (name: string, value: unknown): unknown[] => {
+    if (!isFileReference(value)) return [value];
+    const [at, what] = [
+      within(test, ["vars", name]),
+      `the variable ${name} in ${quote(value, 200)}`,
+    ];
+    const read = (): unknown[] => valuesNamed(value, importer.folder);
+    const values = importer.holding(unread, () => importer.carry(at, what, read));
+    return values.length > 0 ? values : [value];
+  };
+  let sets: Fields[] = [{}];
+  for (let [name, value] of Object.entries(written)) {
+    // A copy would show the model today's skill, whatever a proposal made of it. Only its name stays.
+    if (isFileReference(value) && value.endsWith("/SKILL.md")) {
+      value = value.replace("file://", "");
+      const why = "it holds the skill, which the runner is given anyway";
+      importer.lose(test, `the variable ${quote(name)}`, why);
+    }
+    const listed =
+      expands && Array.isArray(value) && typeof value[0] === "string" ? value : [value];
+    const values = listed.flatMap((each) => valuesFor(name, each));
+    if (sets.length * values.length > MOST_COMBINATIONS) {
+      const message = `these lists make more than ${MOST_COMBINATIONS} tests. Shorten them, or set \`disableVarExpansion\`.`;
+      throw badInput([problemAt(test, ["vars"], message)]);
+    }
+    sets = sets.flatMap((set) => values.map((each) => ({ ...set, [name]: each })));
+  }
+  return { sets, unread };
 }
 
 const ANSWER = /^(expected|reference|ideal|ground_?truth)/i;
@@ -104,14 +79,21 @@ const USUAL_INPUTS = [
   ...["message", "request", "text"],
 ];
 
-/** `chosen` are the variables that the user named as the input. */
-export function givenOf(
-  test: Test,
+interface Test {
+  variables: Fields;
+  /** The value of each of its assertions, as it is written. */
+  asserted: readonly string[];
+  prefix: string;
+  suffix: string;
+}
+
+/** What a test gives its subject. `chosen` are the variables that the user named as the input. */
+export function chooseInput(
+  { variables, asserted, prefix, suffix }: Test,
   prompts: Prompts,
   chosen: readonly string[],
   lose: (what: string, why: string) => void,
 ): Pick<DraftCase, "input" | "vars"> {
-  const { variables, asserted, prefix, suffix } = test;
   const all = Object.keys(variables);
   const among = (names: readonly string[]): string[] =>
     all.filter((name) => names.some((each) => columnName(each) === columnName(name)));
@@ -139,8 +121,12 @@ export function givenOf(
       lose(what, "it is in `vars`, but not in the input. Choose those that are with --input");
   }
 
-  const vars = given.length > 0 ? pick(variables, given) : undefined;
-  const input = `${prefix}${inputOf(variables, names)}${suffix}`;
+  const vars =
+    given.length > 0 ? Object.fromEntries(given.map((name) => [name, variables[name]])) : undefined;
+  const lines = names.map(
+    (name) => `${names.length > 1 ? `${name}: ` : ""}${textOf(variables[name])}`,
+  );
+  const input = `${prefix}${lines.join("\n")}${suffix}`;
   // A prompt that is given the skill only wraps it, and the skill is the subject.
   const wrapsSkill = used.some((name) => SKILL_FILE.test(textOf(variables[name])));
   if (prompts.templates.length === 0 || chosen.length > 0 || wrapsSkill) return { input, vars };
@@ -158,14 +144,4 @@ export function givenOf(
     );
   const main = names.length === 1 ? names : names.filter((name) => usual.includes(name));
   return { input: main.map((name) => textOf(variables[name])).find(addsNothing), vars: vars ?? {} };
-}
-
-function inputOf(variables: Variables, names: readonly string[]): string {
-  const [only] = names;
-  if (only !== undefined && names.length === 1) return textOf(variables[only]);
-  return names.map((name) => `${name}: ${textOf(variables[name])}`).join("\n");
-}
-
-function pick(variables: Variables, names: readonly string[]): Variables {
-  return Object.fromEntries(names.map((name) => [name, variables[name]]));
 }

@@ -1,12 +1,9 @@
 // promptfoo's templates. They are Nunjucks, which can run code, so only plain tags are filled in.
 
-import { isRecord } from "../../../platform/digest.js";
 import { columnName } from "../../../platform/formats/csv.js";
 import { unique } from "../../../platform/words.js";
 import type { Prompt } from "../../../subjects/prompt/messages.js";
-import { textOf } from "../draft.js";
-
-export type Variables = Record<string, unknown>;
+import { asFields, type Fields, textOf } from "../values.js";
 
 const TAG = /\{\{[^{}]*\}\}|\{%[^%]*%\}/g;
 const PLACEHOLDER = /\{\{-?\s*([\p{L}_][\p{L}\p{N}_]*(?:\.[\p{L}\p{N}_]+)*)\s*-?\}\}/gu;
@@ -23,7 +20,7 @@ export function otherTags(template: string): string[] {
 }
 
 /** Fills in `{{name}}` and `{{name.part}}`. Undefined if more of Nunjucks is needed than that. */
-export function fillIn(template: string, variables: Variables): string | undefined {
+export function fillTags(template: string, variables: Fields): string | undefined {
   if (/\{\{|\{%/.test(template.replace(PLACEHOLDER, ""))) return undefined;
   let isComplete = true;
   const filled = template.replace(PLACEHOLDER, (_tag, path: string) => {
@@ -35,14 +32,14 @@ export function fillIn(template: string, variables: Variables): string | undefin
 }
 
 /** The list that a template stands for, if it is one tag that names a list. */
-export function listIn(template: string, variables: Variables): unknown[] | undefined {
+export function listIn(template: string, variables: Fields): unknown[] | undefined {
   const [tag] = template.matchAll(PLACEHOLDER);
   const value = tag?.[0] === template.trim() ? valueAt(tag[1] ?? "", variables) : undefined;
   return Array.isArray(value) ? value : undefined;
 }
 
 /** Fills in the variables that mention others. `unfilled` are those that still hold a tag. */
-export function resolveVariables(written: Variables): { variables: Variables; unfilled: string[] } {
+export function resolveVariables(written: Fields): { variables: Fields; unfilled: string[] } {
   const waiting = new Map<string, string>();
   for (const [name, value] of Object.entries(written))
     if (typeof value === "string" && /\{\{.*\}\}|\{%.*%\}/s.test(value)) waiting.set(name, value);
@@ -50,7 +47,7 @@ export function resolveVariables(written: Variables): { variables: Variables; un
   for (let count = -1; count !== waiting.size; ) {
     count = waiting.size;
     for (const [name, template] of waiting) {
-      const filled = fillIn(template, known);
+      const filled = fillTags(template, known);
       if (filled === undefined) continue;
       known[name] = filled;
       waiting.delete(name);
@@ -59,23 +56,12 @@ export function resolveVariables(written: Variables): { variables: Variables; un
   return { variables: { ...written, ...known }, unfilled: [...waiting.keys()] };
 }
 
-/** One set of variables for each combination of the values that each may take. */
-export function combinations(
-  choices: readonly (readonly [string, readonly unknown[]])[],
-): Variables[] {
-  return choices.reduce<Variables[]>(
-    (sets, [name, values]) =>
-      sets.flatMap((set) => values.map((value) => ({ ...set, [name]: value }))),
-    [{}],
-  );
+function valueAt(path: string, variables: Fields): unknown {
+  return path.split(".").reduce<unknown>(member, variables);
 }
 
-function valueAt(path: string, variables: Variables): unknown {
-  return path.split(".").reduce<unknown>(lookUp, variables);
-}
-
-function lookUp(holder: unknown, name: string): unknown {
-  const entries = isRecord(holder) ? Object.entries(holder) : [];
+function member(holder: unknown, name: string): unknown {
+  const entries = Object.entries(asFields(holder));
   return (entries.find(([key]) => key === name) ??
     entries.find(([key]) => columnName(key) === columnName(name)))?.[1];
 }

@@ -1,0 +1,47 @@
+// Values from other tools' files, which may be of any type.
+import { isRecord } from "../../platform/digest.js";
+
+export type Fields = Record<string, unknown>;
+
+/** A value as a prompt would show it. */
+export function textOf(value: unknown): string {
+  if (value === undefined || value === null) return "";
+  return typeof value === "object" ? JSON.stringify(value) : String(value);
+}
+
+/** Whether leaving a value out loses nothing. */
+export function isBlank(value: unknown): boolean {
+  return ["", "[]", "{}"].includes(textOf(value).trim());
+}
+
+/** A map's keys and values. Anything else has none. */
+export function asFields(value: unknown): Fields {
+  return isRecord(value) ? value : {};
+}
+
+/** The first of `keys` that holds something. */
+export function firstKey(fields: Fields, keys: readonly string[]): string | undefined {
+  return keys.find((key) => !isBlank(fields[key]));
+}
+
+/** The keys of a map that hold something, less those that were `read`. */
+export function otherKeys(map: unknown, read: readonly unknown[] = []): string[] {
+  const fields = asFields(map);
+  return Object.keys(fields).filter((key) => !read.includes(key) && !isBlank(fields[key]));
+}
+
+/** What a table has under a key that a file chose, which may well be "constructor". */
+export function lookUp<T>(table: Record<string, T>, key: string): T | undefined {
+  return Object.hasOwn(table, key) ? table[key] : undefined;
+}
+
+/** Text as an id that can also name a file. Empty if nothing of it is left. */
+export function slugify(text: string): string {
+  const words = text.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
+  return [...words.join("-")].slice(0, 48).join("").replace(/-$/, "");
+}
+
+/** Text as a regular expression that matches just it. */
+export function escaped(text: string): string {
+  return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+}
