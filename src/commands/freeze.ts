@@ -13,6 +13,7 @@ import type { Archive } from "../ledger/archive/archive.js";
 import { bump } from "../ledger/lineage.js";
 import type { ProjectOptions } from "../measure/options.js";
 import { oneLine } from "../platform/escape.js";
+import type { Entry } from "../platform/git/change.js";
 import { git, updateRef } from "../platform/git/git.js";
 import { refusePointers } from "../platform/git/lfs.js";
 import { type Repository, withRepository } from "../platform/git/repository.js";
@@ -39,22 +40,20 @@ export interface Frozen extends HarnessSummary {
   commit: string | null;
 }
 
+const IGNORE_FILE = "archive/.gitignore";
+
 /** Writes the first lock and CHANGELOG entry of the harness in the working tree. */
 export function freeze(options: FreezeOptions = {}): Promise<Frozen> {
   return withRepository(cwdOf(options), async (repository) => {
     const { dir, snapshot } = await readDraft(repository, options.harness);
-    let loaded = await loadHarness(snapshot, dir, { afresh: true });
+    let loaded = await loadHarness(snapshot, dir, { afresh: options.restart });
     assertQuorums(loaded.harness);
     await refusePointers(snapshot, [...loaded.frozen.keys()]);
     assertFreezable(loaded);
     const { settings, settingsFile } = loaded.harness;
     // A first freeze needs no network, so only a restart reaches for the shared archive.
-    const archive = await openArchive(
-      repository,
-      dir,
-      options.restart ? settings.archive : undefined,
-      options,
-    );
+    const shared = options.restart ? settings.archive : undefined;
+    const archive = await openArchive(repository, dir, shared, options);
     const earlier = await latestLock(repository, dir, archive, options);
     if ((earlier !== undefined) !== Boolean(options.restart)) throw wrongTime(earlier);
 
@@ -62,26 +61,29 @@ export function freeze(options: FreezeOptions = {}): Promise<Frozen> {
     if (earlier !== undefined) {
       const least = bump(earlier.lock.version, "major");
       const version = semverGt(settings.version, least) ? settings.version : least;
-      files.set(
-        settingsFile,
-        editSettings(settingsFile, (await snapshot.read(settingsFile)) as Buffer, version),
-      );
+      const written = (await snapshot.read(settingsFile)) as Buffer;
+      files.set(settingsFile, editSettings(settingsFile, written, version));
       files.set(oldLockPath(dir, earlier), Buffer.from(earlier.text));
       loaded = await loadHarness(await snapshot.withFiles(files), dir, { afresh: true });
     }
     const { harness, frozen } = loaded;
-    const stored = storeLock(
-      buildLock(harness, bytesOf(frozen), { previous: null, restarted_from: earlier?.digest }),
-    );
+    const ancestry = { previous: null, restarted_from: earlier?.digest };
+    const stored = storeLock(buildLock(harness, bytesOf(frozen), ancestry));
     const reason = options.reason?.trim() || "no reason given";
-    for (const [path, bytes] of await releaseFiles(
-      snapshot,
-      harness,
-      stored,
-      earlier && `Restarted from ${earlier.lock.version} without approvals: ${oneLine(reason)}`,
-    )) {
-      files.set(path, bytes);
-    }
+    const event = earlier
+      ? `Restarted from ${earlier.lock.version} without approvals: ${oneLine(reason)}`
+      : "First freeze.";
+    const texts = {
+      [CHANGELOG_FILE]: withFreeze(
+        await snapshot.text(inHarness(dir, CHANGELOG_FILE)),
+        harness,
+        event,
+      ),
+      [IGNORE_FILE]: withLedgerIgnored(await snapshot.text(inHarness(dir, IGNORE_FILE))),
+      [LOCK_FILE]: stored.text,
+    };
+    for (const [name, text] of Object.entries(texts))
+      files.set(inHarness(dir, name), Buffer.from(text));
     if (earlier !== undefined) await announceRestart(archive, earlier, stored, reason);
     for (const [path, bytes] of files) {
       const place = join(repository.root, path);
@@ -119,53 +121,27 @@ async function latestLock(
   );
 }
 
-async function releaseFiles(
-  snapshot: Snapshot,
-  harness: Harness,
-  stored: StoredLock,
-  restart: string | undefined,
-): Promise<Map<string, Buffer>> {
-  const { dir, suites, gates, settings } = harness;
-  const listed = (label: string, names: readonly string[]): string =>
-    `${label}: ${names.map(oneLine).join(", ") || "none"}.`;
-  const lines = [
-    restart ?? "First freeze.",
-    listed("Suites", [...suites.keys()]),
-    listed(
-      "Gates",
-      gates.map(({ id }) => id),
-    ),
-    listed(
-      "Approvers",
-      settings.approvers.map(({ name }) => name),
-    ),
-  ];
-  const [changelog, ignore] = [
-    inHarness(dir, CHANGELOG_FILE),
-    inHarness(dir, "archive/.gitignore"),
-  ];
-  const ignored = await snapshot.text(ignore);
-  return new Map([
-    [
-      changelog,
-      Buffer.from(
-        withRelease(await snapshot.text(changelog), {
-          version: settings.version,
-          time: new Date().toISOString(),
-          lines,
-        }),
-      ),
-    ],
-    [
-      ignore,
-      Buffer.from(
-        /^\/?ledger\/?$/m.test(ignored)
-          ? ignored
-          : `${ignored}${/[^\n]$/.test(ignored) ? "\n" : ""}/ledger/\n`,
-      ),
-    ],
-    [inHarness(dir, LOCK_FILE), Buffer.from(stored.text)],
-  ]);
+function withFreeze(
+  changelog: string,
+  { suites, gates, settings }: Harness,
+  event: string,
+): string {
+  const lists = {
+    Suites: [...suites.keys()],
+    Gates: gates.map(({ id }) => id),
+    Approvers: settings.approvers.map(({ name }) => name),
+  };
+  const lines = Object.entries(lists).map(
+    ([label, names]) => `${label}: ${names.map(oneLine).join(", ") || "none"}.`,
+  );
+  const time = new Date().toISOString();
+  return withRelease(changelog, { version: settings.version, time, lines: [event, ...lines] });
+}
+
+function withLedgerIgnored(ignored: string): string {
+  return /^\/?ledger\/?$/m.test(ignored)
+    ? ignored
+    : `${ignored.replace(/[^\n]$/, "$&\n")}/ledger/\n`;
 }
 
 function announceRestart(
@@ -189,24 +165,14 @@ async function commitHarness(
   { lock }: StoredLock,
 ): Promise<string> {
   const head = await repository.find("HEAD");
-  const edits = new Map(
-    await Promise.all(
-      paths.map(async (path) => [path, (await frozen.entry(path)) ?? null] as const),
-    ),
-  );
+  const edits = new Map<string, Entry | null>();
+  for (const path of paths) edits.set(path, (await frozen.entry(path)) ?? null);
   const tree = await (head?.snapshot ?? Snapshot.of(repository.objects, null)).with(edits);
-  const commit = await repository.commit(
-    tree,
-    head?.commit ?? null,
-    `Freeze harness ${lock.version}\n`,
-  );
   const from = head?.commit ?? null;
+  const commit = await repository.commit(tree, from, `Freeze harness ${lock.version}\n`);
   await updateRef(repository.root, "HEAD", commit, { from, reason: "frostgate freeze" });
-  await git(
-    repository.root,
-    ["reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul"],
-    { input: [...edits.keys()].join("\0") },
-  );
+  const reset = ["reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul"];
+  await git(repository.root, reset, { input: [...edits.keys()].join("\0") });
   return commit;
 }
 

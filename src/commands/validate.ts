@@ -1,3 +1,4 @@
+// What a harness holds: checked for its owner, or summarised for a proposer.
 import { EVIDENCE_GATE, type When } from "../domain/gate.js";
 import type { Harness, Target } from "../domain/harness.js";
 import type { Traits } from "../domain/settings.js";
@@ -165,8 +166,7 @@ function needsSandbox({ settings, targets }: Harness): boolean {
   );
 }
 
-// What a proposer may know of the frozen harness: its shape and its bars, never a case.
-
+/** What a proposer may know of the frozen harness: its shape and its bars, never a case. */
 export interface Rules extends Pick<HarnessSummary, "version" | "targets" | "suites"> {
   base: string;
   paths: {

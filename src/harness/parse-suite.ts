@@ -79,57 +79,29 @@ export function parseSuite(
     const written = read(row);
     if (written === undefined) continue;
     const testCase = buildCase(written, fields);
-    for (const message of caseProblems(
-      written,
-      testCase,
-      sources.get(written.id),
-      fields !== undefined,
-    )) {
-      problems.push(problemAt(row, [], `case ${quote(written.id)} ${message}`));
-    }
+    const flaws = caseProblems(written, sources.get(written.id));
+    if (fields !== undefined && written.todo === undefined && testCase.criteria.length === 0)
+      flaws.push("checks nothing. Give it `checks`, or something for the judge.");
+    for (const flaw of flaws)
+      problems.push(problemAt(row, [], `case ${quote(written.id)} ${flaw}`));
     sources.set(written.id, row);
     cases.push(testCase);
   }
   if (fields === undefined) return undefined;
 
-  if (rows.length === 0) {
-    problems.push(
-      problemAt(source, [list], `the suite is empty. Add \`${list}\` or \`${list}_file\`.`),
-    );
-  } else if (rows.length > LIMITS.cases) {
-    problems.push(
-      problemAt(source, [list], `the suite has more than ${LIMITS.cases} cases. Split it.`),
-    );
-  }
+  const refuse = (message: string): number => problems.push(problemAt(source, [list], message));
+  if (rows.length === 0) refuse(`the suite is empty. Add \`${list}\` or \`${list}_file\`.`);
+  if (rows.length > LIMITS.cases)
+    refuse(`the suite has more than ${LIMITS.cases} cases. Split it.`);
   // With a case missing, a minimum or a definition could look unused when it is not.
   const later = rows.length > 0 && cases.length === rows.length ? problems : [];
   later.push(...unusedDefinitions(source, fields, cases));
-  const minimums =
-    fields.minimum_passing === undefined
-      ? new Map<string, number>()
-      : resolveMinimums(
-          within(source, ["minimum_passing"]),
-          fields.minimum_passing,
-          metricsOf(cases),
-          later,
-        );
-  const { id, version, supersedes, holdout = false } = fields;
-  const resources = new Map<string, string>();
-  return {
-    suite: {
-      kind,
-      id,
-      version,
-      file: source.file,
-      casesFile: fileRows[0]?.file,
-      holdout,
-      supersedes,
-      cases,
-      minimums,
-      resources,
-    },
-    sources,
-  };
+  const { id, version, supersedes, holdout = false, minimum_passing: wanted } = fields;
+  const minimums = wanted
+    ? resolveMinimums(within(source, ["minimum_passing"]), wanted, metricsOf(cases), later)
+    : new Map<string, number>();
+  const files = { file: source.file, casesFile: fileRows[0]?.file, resources: new Map() };
+  return { suite: { kind, id, version, holdout, supersedes, cases, minimums, ...files }, sources };
 }
 
 /** Many cases often have the same checks. Those are validated once, and then shared. */
@@ -168,18 +140,9 @@ function buildCase(written: CaseFields, suite: SuiteFields | undefined): Case {
   for (const name of written.scoring ? Object.keys(written.scoring) : []) {
     criteria.push({ kind: "dimension", name, checks: definition(suite?.dimensions, name) });
   }
-  const {
-    id,
-    name,
-    turns,
-    history,
-    vars,
-    workspace,
-    setup,
-    input = turns?.at(-1) ?? written.action ?? "",
-    files = [],
-    must_pass: mustPass = true,
-  } = written;
+  const { id, name, turns, history, vars, workspace, setup, files = [] } = written;
+  const input = written.input ?? turns?.at(-1) ?? written.action ?? "";
+  const mustPass = written.must_pass ?? true;
   return { id, name, input, turns, history, vars, workspace, setup, files, mustPass, criteria };
 }
 
@@ -189,29 +152,18 @@ function definition(definitions: Record<string, Check[]> | undefined, name: stri
     : [];
 }
 
-function caseProblems(
-  written: CaseFields,
-  testCase: Case,
-  twin: Source | undefined,
-  suiteIsKnown: boolean,
-): string[] {
+/** `earlier` is a case with the same id. */
+function caseProblems(written: CaseFields, earlier: Source | undefined): string[] {
+  const { todo, turns, input, scoring } = written;
   const found: string[] = [];
-  if (twin !== undefined) {
-    found.push(
-      `has the same id as the one at line ${twin.lineOf([]) ?? "?"} of ${twin.file}. Rename one.`,
-    );
-  }
-  if (written.todo !== undefined) {
-    found.push(`is a draft: ${written.todo.replace(/\.?$/, ".")} Finish it, then remove \`todo\`.`);
-  } else if (suiteIsKnown && testCase.criteria.length === 0) {
-    found.push("checks nothing. Give it `checks`, or something for the judge.");
-  }
-  if (written.turns !== undefined && written.input !== undefined) {
+  const place = earlier && `line ${earlier.lineOf([]) ?? "?"} of ${earlier.file}`;
+  if (place) found.push(`has the same id as the one at ${place}. Rename one.`);
+  if (todo !== undefined)
+    found.push(`is a draft: ${todo.replace(/\.?$/, ".")} Finish it, then remove \`todo\`.`);
+  if (turns !== undefined && input !== undefined)
     found.push("has both `input` and `turns`. Put the input into `turns`, as one of its messages.");
-  }
-  if (written.scoring && (PASS_RATE in written.scoring || HIT_RATE in written.scoring)) {
+  if (scoring && (PASS_RATE in scoring || HIT_RATE in scoring))
     found.push("names a dimension after a built-in metric. Rename the dimension.");
-  }
   return found;
 }
 

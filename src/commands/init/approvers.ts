@@ -1,4 +1,5 @@
 // Who approves. Only public keys are ever written anywhere.
+
 import { existsSync, readFileSync } from "node:fs";
 import { homedir, userInfo } from "node:os";
 import { join, resolve } from "node:path";
@@ -9,6 +10,7 @@ import { asText } from "../../platform/formats/decode.js";
 import { tryGit } from "../../platform/git/git.js";
 import { parsePublicKey } from "../../platform/ssh-key.js";
 import { quote, sameName, unique } from "../../platform/words.js";
+import type { Setup } from "./place.js";
 
 export interface ApproverOptions {
   /** Your SSH key's file, or false to enrol none. Default: git's signing key, or the one in ~/.ssh. */
@@ -24,9 +26,9 @@ export interface ApproverOptions {
 const USUAL_KEYS = ["id_ed25519_sk", "id_ed25519", "id_ecdsa_sk", "id_ecdsa", "id_rsa"];
 
 export async function findApprovers(
-  cwd: string,
+  { cwd, notes }: Setup,
   options: ApproverOptions,
-): Promise<{ approvers: Approver[]; notes: string[] }> {
+): Promise<Approver[]> {
   const others = (options.approver ?? []).map((spelled) => {
     const [, name, file] = /^\s*([^=]*[^=\s])\s*=(.+)$/.exec(spelled) ?? [];
     if (name !== undefined && file !== undefined)
@@ -36,24 +38,20 @@ export async function findApprovers(
       hint: "Write --approver NAME=FILE, where FILE is that person's public SSH key.",
     });
   });
-  const own = await ownKey(
-    cwd,
-    options,
-    others.flatMap(({ keys }) => keys),
-  );
-  const people = [...(own === undefined ? [] : [own]), ...others];
-  const approvers = people
-    .filter((person) => people.find(({ name }) => sameName(name, person.name)) === person)
-    .map(({ name }) => ({
-      name,
-      keys: unique(people.filter((each) => sameName(each.name, name)).flatMap(({ keys }) => keys)),
-    }));
-  const notes = people.map(({ name, file }) => `${name} approves with the key in ${file}.`);
+  const enrolled = others.flatMap(({ keys }) => keys);
+  const people = [(await ownKey(cwd, options, enrolled)) ?? [], others].flat();
+  const approvers: Approver[] = [];
+  for (const { name, file, keys } of people) {
+    const known = approvers.find((each) => sameName(each.name, name));
+    if (known === undefined) approvers.push({ name, keys: unique(keys) });
+    else known.keys = unique([...known.keys, ...keys]);
+    notes.push(`${name} approves with the key in ${file}.`);
+  }
   if (people.length === 0)
     notes.push(
       "No SSH key is enrolled, so nobody can approve a change. Before you freeze, make one with `ssh-keygen -t ed25519`, and add its .pub line to `approvers`.",
     );
-  return { approvers, notes };
+  return approvers;
 }
 
 async function ownKey(
@@ -67,17 +65,14 @@ async function ownKey(
     (await gitSetting(cwd, "user.name")) ||
     (attempt(() => userInfo().username) ?? "owner");
   if (key !== undefined) return { name, file: key, keys: publicKeysIn(cwd, key) };
-  const files = [
-    await gitSetting(cwd, "user.signingkey"),
-    ...USUAL_KEYS.map((usual) => `~/.ssh/${usual}.pub`),
-  ];
+  const usual = USUAL_KEYS.map((key) => `~/.ssh/${key}.pub`);
+  const files = [await gitSetting(cwd, "user.signingkey"), ...usual];
   for (const file of files.filter(Boolean)) {
     const keys = attempt(() => publicKeysIn(cwd, file));
     if (keys === undefined) continue;
     if (keys.some((found) => enrolled.includes(found))) return undefined;
-    return ((await confirm?.(`Enrol ${file} as the key of ${name}?`)) ?? true)
-      ? { name, file, keys }
-      : undefined;
+    const isWanted = (await confirm?.(`Enrol ${file} as the key of ${name}?`)) ?? true;
+    return isWanted ? { name, file, keys } : undefined;
   }
   return undefined;
 }

@@ -3,57 +3,47 @@
 import { dirname, join, posix } from "node:path";
 import type { RunnerConfig } from "../../domain/settings.js";
 import { describeProblem, HarnessError } from "../../errors.js";
-import {
-  type Draft,
-  type DraftCase,
-  isAgentCheck,
-  renderSuite,
-} from "../../harness/import/draft.js";
+import type { Draft } from "../../harness/import/draft.js";
+import { type DraftCase, isAgentCheck, renderSuite } from "../../harness/import/draft.js";
 import { Folder } from "../../harness/import/folder.js";
 import { translate } from "../../harness/import/translate.js";
 import { slugify } from "../../harness/import/values.js";
 import { traitsOf } from "../../measure/runners/kinds.js";
 import { readInput } from "../../platform/files.js";
 import { folderOf, foldersAround, isUnder, literal } from "../../platform/globs.js";
-import { plural, quote, someOf, unique } from "../../platform/words.js";
+import { plural, someOf, unique } from "../../platform/words.js";
+
+import type { Setup } from "./place.js";
 import type { Starter } from "./starter.js";
 import { everythingIn, type Survey } from "./survey.js";
 
-export interface EvalStarters {
-  starters: Starter[];
-  /** The files that they came from. */
-  imported: string[];
-  needsJudge: boolean;
-  notes: string[];
-}
-
 /** One starter for each file of tests that belongs to a skill, and that `runner` can run. */
-export function evalStarters(root: string, survey: Survey, runner: RunnerConfig): EvalStarters {
-  const found: EvalStarters = { starters: [], imported: [], needsJudge: false, notes: [] };
+export function evalStarters(setup: Setup, survey: Survey, runner: RunnerConfig): Starter[] {
+  const starters: Starter[] = [];
   const files = survey.importable.filter((path) => !/promptfooconfig|case\.yaml$|\.md$/.test(path));
   for (const file of files) {
-    const draft = readDraft(root, file, found.notes);
+    const draft = importFile(setup, file);
     if (draft === undefined || draft.format === "promptfoo") continue;
-    const skill = skillOf(file, draft, survey.skills.subjects);
+    const skill = findSkill(file, draft, survey.skills.subjects);
     const cases = draft.cases.flatMap((each) => runnable(each, runner) ?? []);
     if (skill === undefined || cases.length === 0) continue;
 
     const what = draft.format === "triggers" ? "triggers" : "evals";
     const stem = `${slugify(posix.basename(folderOf(skill))) || "skill"}-${what}`;
-    const isTaken = found.starters.some((other) => other.name === stem);
-    const name = isTaken ? `${stem}-${found.starters.length + 1}` : stem;
+    const isTaken = starters.some((other) => other.name === stem);
+    const name = isTaken ? `${stem}-${starters.length + 1}` : stem;
     const id = `${name}-v1`;
     const text = renderSuite({ ...draft, cases }, { id, kind: "regression", origin: file });
     const match = [literal(skill), ...testsIn(skill, survey.importable).map((glob) => `!${glob}`)];
-    found.starters.push({ name, match, subjects: [skill], runner, suite: { id, text } });
-    found.imported.push(file);
-    found.needsJudge ||= cases.some(({ checks }) => checks?.some((check) => "judge" in check));
-    found.notes.push(accountOf(file, draft, cases));
+    const needsJudge = cases.some(({ checks }) => checks?.some((check) => "judge" in check));
+    const suite = { id, text, origin: file, needsJudge };
+    starters.push({ name, match, subjects: [skill], runner, suite });
+    setup.notes.push(describeImport(file, draft, cases));
   }
-  return found;
+  return starters;
 }
 
-function readDraft(root: string, file: string, notes: string[]): Draft | undefined {
+function importFile({ repository: { root }, notes }: Setup, file: string): Draft | undefined {
   const path = join(root, file);
   try {
     return translate(file, readInput(path, file), new Folder(dirname(path), root));
@@ -76,7 +66,7 @@ function runnable(draft: DraftCase, runner: RunnerConfig): DraftCase | undefined
 }
 
 /** The skill whose folder holds the file, or else the one that the file or its folder names. */
-function skillOf(file: string, { title }: Draft, skills: readonly string[]): string | undefined {
+function findSkill(file: string, { title }: Draft, skills: readonly string[]): string | undefined {
   const around = foldersAround(file).map((folder) => posix.join(folder, "SKILL.md"));
   const names = [title, posix.basename(folderOf(file))];
   return (
@@ -96,7 +86,7 @@ function testsIn(skill: string, files: readonly string[]): string[] {
   );
 }
 
-function accountOf(file: string, draft: Draft, kept: readonly DraftCase[]): string {
+function describeImport(file: string, draft: Draft, kept: readonly DraftCase[]): string {
   const checkCounts = new Map(kept.map(({ id, checks }) => [id, checks?.length]));
   const lost = [
     ...draft.cases.flatMap(({ id, checks }) => {
@@ -109,40 +99,4 @@ function accountOf(file: string, draft: Draft, kept: readonly DraftCase[]): stri
   ];
   const without = lost.length > 0 ? `, without ${someOf(lost, 10)}` : "";
   return `${file} gave ${plural(kept.length, "test")}${without}.`;
-}
-
-// What --model and --agent name.
-
-export interface ModelOptions {
-  /** "anthropic:MODEL" or "openai:MODEL": the judge, which also runs each skill's evals. */
-  model?: string | undefined;
-  /** "claude-code:MODEL" or "codex:MODEL", to run each skill's evals and trigger sets instead. */
-  agent?: string | undefined;
-}
-
-/** The API that each agent's models answer on. */
-const PROVIDERS: Record<string, string> = { "claude-code": "anthropic", codex: "openai" };
-
-/** Without a model of its own, the judge is the agent's. */
-export function parseModels(
-  options: ModelOptions,
-): { runner: RunnerConfig; judge: RunnerConfig } | undefined {
-  const model = parseNamed(options.model, "model", Object.values(PROVIDERS));
-  const agent = parseNamed(options.agent, "agent", Object.keys(PROVIDERS));
-  if (agent === undefined) return model && { runner: model, judge: model };
-  return { runner: agent, judge: model ?? { ...agent, type: PROVIDERS[agent.type] as string } };
-}
-
-function parseNamed(
-  spelled: string | undefined,
-  noun: string,
-  types: readonly string[],
-): RunnerConfig | undefined {
-  if (spelled === undefined) return undefined;
-  const [, type = "", model] = /^([\w-]+):\s*(.+)$/.exec(spelled.trim()) ?? [];
-  if (types.includes(type)) return { type, model };
-  throw new HarnessError("USAGE", {
-    message: `${quote(spelled)} names no ${noun}.`,
-    hint: `Write --${noun} ${types.map((each) => `${each}:MODEL`).join(" or ")}.`,
-  });
 }

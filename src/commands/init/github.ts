@@ -1,4 +1,5 @@
 // The GitHub Actions workflow, and the settings that make it enforcing.
+
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
 import { parseDocument, stringify, type YAMLMap, type YAMLSeq } from "yaml";
@@ -8,16 +9,14 @@ import { wasCommitted } from "../../harness/frozen.js";
 import type { ProjectOptions } from "../../measure/options.js";
 import { packagePath, readInput } from "../../platform/files.js";
 import type { Repository } from "../../platform/git/repository.js";
-import type { Snapshot } from "../../platform/git/snapshot.js";
 import { sshKeygen } from "../../platform/signing.js";
 import { quote, someOf, unique } from "../../platform/words.js";
 import { loadHarness } from "../project/harness.js";
-import { cwdOf } from "../project/project.js";
 import { publicKeysIn } from "./approvers.js";
-import { assertAbsent, writeNew } from "./files.js";
-import { ignoredAmong, packRunningCopy } from "./place.js";
+import { assertAbsent, ignoredAmong, type Setup, writeNew } from "./place.js";
+import { packRunningCopy } from "./tarball.js";
 
-export interface GithubOptions extends Pick<ProjectOptions, "cwd" | "base"> {
+export interface GithubOptions extends Pick<ProjectOptions, "base"> {
   /** What the workflow installs: a tarball's file, or "git+URL#COMMIT". Default: this Frostgate. */
   source?: string | undefined;
   /** The recorder's key file, or false for none. Default: a new key. */
@@ -34,14 +33,14 @@ export interface Github {
 }
 
 interface GithubPlan {
-  files: Map<string, Buffer>;
-  protected: string[];
-  watched: string[];
+  /** The workflow's files, which are frozen with the harness. */
+  paths: string[];
   archive: NonNullable<Settings["archive"]>;
-  notes: string[];
   summary: Github;
 }
 
+/** Another workflow could read the secrets, or post the status. */
+export const WORKFLOWS = ".github/workflows/**";
 const WORKFLOW = ".github/workflows/frostgate.yml";
 // Not .tgz or .tar.gz, which many a .gitignore lists. npm tells the compression by the content.
 const TARBALL = ".github/frostgate.tar";
@@ -49,28 +48,27 @@ const PINNED_COMMIT = /^git\+(https|ssh):\/\/[\w@.:/~-]+#[0-9a-f]{40}([0-9a-f]{2
 
 /** `settings` are those of a harness that exists. What they say of the archive stays. */
 export async function planGithub(
-  repository: Repository,
+  setup: Setup,
   dir: string,
   options: GithubOptions,
   settings?: Settings,
 ): Promise<GithubPlan> {
+  const { repository, cwd, files } = setup;
   const shared = settings?.archive;
   const usual = repository.defaultBranch();
   const base = options.base ?? usual ?? "main";
-  const tarball = tarballFor(options);
-  const values = {
-    BASE: base,
-    HARNESS: dir || ".",
-    SOURCE: tarball ? TARBALL : `${options.source}`,
-  };
-  const files = new Map([[WORKFLOW, renderWorkflow(values, secretsOf(settings))]]);
+  const tarball = tarballFor(options.source, cwd);
+  const source = tarball ? TARBALL : `${options.source}`;
+  const values = { BASE: base, HARNESS: dir || ".", SOURCE: source };
+  files.set(WORKFLOW, renderWorkflow(values, settings ? secretNames(settings) : []));
   if (tarball !== undefined) files.set(TARBALL, tarball);
-  assertAbsent(repository.root, files.keys());
-  await assertNotIgnored(repository.root, [...files.keys()]);
+  const paths = tarball ? [WORKFLOW, TARBALL] : [WORKFLOW];
+  assertAbsent(repository.root, paths);
+  await assertNotIgnored(repository.root, paths);
 
-  const { recorder, made } = shared?.recorder
-    ? { recorder: shared.recorder, made: null }
-    : recorderFor(repository, options);
+  const made = shared?.recorder || options.recorder !== undefined ? null : newRecorderKey(setup);
+  const keyFile = made ?? options.recorder;
+  const recorder = shared?.recorder ?? (keyFile ? publicKeysIn(cwd, keyFile)[0] : undefined);
   const notes = [
     made &&
       `The recorder's private key is in ${made}. Give it to GitHub, keep a copy where no agent can read it, and delete that file. Only its holder can run \`evaluate\` and \`expand\`.`,
@@ -82,66 +80,48 @@ export async function planGithub(
     `In a public repository, GitHub blocks pull_request_target until you allow it for ${WORKFLOW} under Settings, Actions, Policies.`,
     `Leave the merge queue off for ${base}: the workflow sets no status on a queue's commits.`,
   ];
-  return {
-    files,
-    protected: [...files.keys()],
-    // Another workflow could read the secrets, or post the status.
-    watched: [".github/workflows/**"],
-    archive: {
-      remote: shared?.remote ?? "origin",
-      branch: shared?.branch ?? "frostgate-archive",
-      recorder,
-    },
-    notes: notes.filter((note) => typeof note === "string"),
-    summary: { base, recorder_key: made, request: null },
-  };
+  setup.notes.push(...notes.filter((note) => typeof note === "string"));
+  const { remote = "origin", branch = "frostgate-archive" } = shared ?? {};
+  const summary = { base, recorder_key: made, request: null };
+  return { paths, archive: { remote, branch, recorder }, summary };
 }
 
 /** For a harness that exists. Its settings are not edited: a frozen one changes by amendment. */
 export async function addGithub(
-  repository: Repository,
-  snapshot: Snapshot,
+  setup: Setup,
   dir: string,
   options: GithubOptions,
-): Promise<{ written: string[]; notes: string[]; github: Github }> {
+): Promise<Github> {
+  const { repository, snapshot } = setup;
   const { settings, settingsFile } = (await loadHarness(snapshot, dir)).harness;
-  const { files, notes, summary, archive, ...plan } = await planGithub(
-    repository,
-    dir,
-    options,
-    settings,
-  );
+  const { paths, archive, summary } = await planGithub(setup, dir, options, settings);
   const changed = {
-    protected: unique([...settings.protected, ...plan.protected]),
-    ignore: unique([...settings.ignore, ...plan.watched.map((glob) => `!${glob}`)]),
+    protected: unique([...settings.protected, ...paths]),
+    ignore: unique([...settings.ignore, `!${WORKFLOWS}`]),
     archive,
   };
-  const written = [...files.keys()];
-  writeNew(repository.root, files);
+  writeNew(repository.root, setup.files);
   if (!(await wasCommitted(repository, dir, options.base))) {
-    const lines = Object.entries(changed).map(
-      ([key, value]) =>
-        `Before you freeze, set this in ${settingsFile}: ${key}: ${JSON.stringify(value)}`,
+    const lines = Object.entries(changed).map(([key, value]) => `${key}: ${JSON.stringify(value)}`);
+    setup.notes.unshift(
+      ...lines.map((line) => `Before you freeze, set this in ${settingsFile}: ${line}`),
     );
-    return { written, notes: [...lines, ...notes], github: summary };
+    return summary;
   }
   const file = privatePath(repository, "github-amendment.yaml");
+  const root = relative(dirname(file), repository.root);
   const request = {
     type: "amendment",
     justification: "Gate pull requests with GitHub Actions, on a shared archive.",
     proposed_addition: changed,
-    files: Object.fromEntries(
-      written.map((path) => [path, { from: relative(dirname(file), join(repository.root, path)) }]),
-    ),
+    files: Object.fromEntries(paths.map((path) => [path, { from: join(root, path) }])),
   };
   writeFileSync(file, stringify({ expansion_request: request }, { lineWidth: 0 }));
-  return { written, notes, github: { ...summary, request: relative(cwdOf(options), file) } };
+  return { ...summary, request: relative(setup.cwd, file) };
 }
 
 /** The variables that hold the keys of a harness's models, and its webhook. */
-function secretsOf(settings: Settings | undefined): string[] {
-  if (settings === undefined) return [];
-  const { runner, judge, targets, auditors, notify } = settings;
+function secretNames({ runner, judge, targets, auditors, notify }: Settings): string[] {
   const runners = [runner, judge, ...[...targets, ...auditors].map((each) => each.runner)];
   return [...runners.map((each) => each?.api_key_env), notify?.url_env].filter(
     (name) => typeof name === "string",
@@ -171,13 +151,11 @@ function renderWorkflow(
 }
 
 /** Undefined for a source that the workflow fetches itself. */
-function tarballFor({ source, ...options }: GithubOptions): Buffer | undefined {
+function tarballFor(source: string | undefined, cwd: string): Buffer | undefined {
   if (source === undefined) return packRunningCopy();
   if (PINNED_COMMIT.test(source) && !/\/\/[^/]*:[^/]*@/.test(source)) return undefined;
-  const bytes =
-    /\.(tgz|tar\.gz)$/.test(source) && !source.includes("://")
-      ? readInput(resolve(cwdOf(options), source), source)
-      : undefined;
+  const isFile = /\.(tgz|tar\.gz)$/.test(source) && !source.includes("://");
+  const bytes = isFile ? readInput(resolve(cwd, source), source) : undefined;
   if (bytes?.[0] === 0x1f && bytes[1] === 0x8b) return bytes;
   throw new HarnessError("USAGE", {
     message: "--source names nothing whose content is fixed.",
@@ -185,20 +163,11 @@ function tarballFor({ source, ...options }: GithubOptions): Buffer | undefined {
   });
 }
 
-function recorderFor(
-  repository: Repository,
-  { recorder, ...options }: GithubOptions,
-): { recorder: string | undefined; made: string | null } {
-  const cwd = cwdOf(options);
-  if (recorder !== undefined)
-    return {
-      recorder: recorder === false ? undefined : publicKeysIn(cwd, recorder)[0],
-      made: null,
-    };
+function newRecorderKey({ repository, cwd }: Setup): string {
   const file = privatePath(repository, "recorder");
   if (!existsSync(file))
     sshKeygen(["-q", "-t", "ed25519", "-N", "", "-C", "frostgate recorder", "-f", file]);
-  return { recorder: publicKeysIn(cwd, file)[0], made: relative(cwd, file) };
+  return relative(cwd, file);
 }
 
 /** In the git folder, from where nothing can be committed by mistake. */

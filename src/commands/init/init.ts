@@ -1,32 +1,36 @@
 import { posix, resolve } from "node:path";
 import { inHarness, SETTINGS_FILES } from "../../domain/harness.js";
+import type { RunnerConfig } from "../../domain/settings.js";
 import { HarnessError } from "../../errors.js";
 import type { ProjectOptions } from "../../measure/options.js";
-import { type Repository, withRepository } from "../../platform/git/repository.js";
+import { withRepository } from "../../platform/git/repository.js";
 import type { Snapshot } from "../../platform/git/snapshot.js";
 import { readWorktree } from "../../platform/git/worktree.js";
 import { folderOf } from "../../platform/globs.js";
-import { plural, someOf } from "../../platform/words.js";
+import { plural, quote, someOf } from "../../platform/words.js";
 import { type AgentFile, listAgentFiles } from "../../subjects/loads.js";
 import { loadHarness } from "../project/harness.js";
 import { cwdOf } from "../project/project.js";
 import { type ApproverOptions, findApprovers } from "./approvers.js";
-import { evalStarters, type ModelOptions, parseModels } from "./evals.js";
-import { harnessFiles, writeNew } from "./files.js";
-import { addGithub, type Github, type GithubOptions, planGithub } from "./github.js";
-import { chooseFolder, existingPart, SCHEMAS_FOLDER } from "./place.js";
+import { evalStarters } from "./evals.js";
+import { draftFiles } from "./files.js";
+import { addGithub, type Github, type GithubOptions, planGithub, WORKFLOWS } from "./github.js";
+import { chooseFolder, existingPart, SCHEMAS_FOLDER, type Setup, writeNew } from "./place.js";
 import { type Flaw, startersFor } from "./starter.js";
 import { everythingIn, surveyPaths } from "./survey.js";
 
 export interface InitOptions
   extends Pick<ProjectOptions, "cwd" | "base" | "harness">,
     ApproverOptions,
-    ModelOptions,
     GithubOptions {
   /** The harness's folder. Default: the repository's root, or a subfolder if that is taken. */
   dir?: string | undefined;
   /** Globs for more prompts to govern, from the repository's root. */
   match?: readonly string[] | undefined;
+  /** "anthropic:MODEL" or "openai:MODEL": the judge, which also runs each skill's evals. */
+  model?: string | undefined;
+  /** "claude-code:MODEL" or "codex:MODEL", to run each skill's evals and trigger sets instead. */
+  agent?: string | undefined;
   /** Also writes a GitHub Actions workflow. A harness that exists gets only that. */
   github?: boolean | undefined;
 }
@@ -57,50 +61,55 @@ export async function init(options: InitOptions = {}): Promise<Initialised> {
   const { folder, rest } = existingPart(resolve(cwdOf(options), named ?? "."));
   return withRepository(folder, async (repository) => {
     const snapshot = await readWorktree(repository);
-    const wanted =
-      named === undefined
-        ? undefined
-        : posix.join(repository.layout.prefix, rest).replace(/^\.$/, "");
+    const setup: Setup = { repository, snapshot, cwd: cwdOf(options), files: new Map(), notes: [] };
+    const inRepository = posix.join(repository.layout.prefix, rest).replace(/^\.$/, "");
+    const wanted = named === undefined ? "" : inRepository;
     const existing = await existingHarness(snapshot, wanted);
-    if (existing === undefined) return createHarness(repository, snapshot, wanted ?? "", options);
-    if (!options.github) throw alreadyThere(existing);
-    refuseUnused(
-      options,
-      ["match", "model", "agent", "key", "name", "approver"],
-      "on a harness that exists",
-    );
-    const added = await addGithub(repository, snapshot, existing, options);
-    return {
-      dir: existing,
-      created: false,
-      targets: [],
-      agent_files: [],
-      approvers: [],
-      flaws: [],
-      importable: [],
-      ...added,
-    };
+    const result =
+      existing === undefined
+        ? await createHarness(setup, await chooseFolder(setup, wanted), options)
+        : await extendHarness(setup, existing, options);
+    return { ...result, written: [...setup.files.keys()], notes: setup.notes };
   });
 }
 
-async function createHarness(
-  repository: Repository,
-  snapshot: Snapshot,
-  wanted: string,
-  options: InitOptions,
-): Promise<Initialised> {
-  const { root } = repository;
-  const models = parseModels(options);
-  const { dir, notes: placeNotes } = await chooseFolder(root, wanted);
+type Outcome = Omit<Initialised, "written" | "notes">;
+
+async function extendHarness(setup: Setup, dir: string, options: InitOptions): Promise<Outcome> {
+  if (!options.github)
+    throw new HarnessError("CONFLICT", {
+      message: `There is already a harness in ${dir || "the repository's root"}, and it was left as it is.`,
+      hint: "`frostgate validate` shows it, and `frostgate init --github` adds a workflow for it. For a second one, name a new folder. To draft it again before it is frozen, delete its files.",
+    });
+  const forNew = ["match", "model", "agent", "key", "name", "approver"] as const;
+  refuseUnused(options, forNew, "on a harness that exists");
+  const empty = { targets: [], agent_files: [], approvers: [], flaws: [], importable: [] };
+  return { dir, created: false, ...empty, github: await addGithub(setup, dir, options) };
+}
+
+async function createHarness(setup: Setup, dir: string, options: InitOptions): Promise<Outcome> {
+  const { repository, snapshot, notes } = setup;
+  const model = parseModel(options.model, "model", Object.values(PROVIDERS));
+  const agent = parseModel(options.agent, "agent", Object.keys(PROVIDERS));
+  const runner = agent ?? model;
+  // Without a model of its own, the judge is the agent's.
+  const judge = model ?? (agent && { ...agent, type: PROVIDERS[agent.type] });
+  const approvers = await findApprovers(setup, options);
   const survey = surveyPaths([...(await snapshot.list()).keys()], options.match ?? []);
   const skills = await startersFor("skills", survey.skills, snapshot);
   const prompts = await startersFor("prompts", survey.prompts, snapshot);
-  const evals = models && evalStarters(root, survey, models.runner);
-  const starters = [...skills.starters, ...prompts.starters, ...(evals?.starters ?? [])];
-  const { approvers, notes: keyNotes } = await findApprovers(cwdOf(options), options);
-  const github = options.github ? await planGithub(repository, dir, options) : undefined;
+  const evals = runner ? evalStarters(setup, survey, runner) : [];
+  const starters = [...skills.starters, ...prompts.starters, ...evals];
+  if (runner && evals.length === 0)
+    notes.push(
+      `No skill has tests that ${options.agent ?? options.model} can run. Before you freeze, write a suite and add a target with that runner.`,
+    );
+  if (model)
+    notes.push(
+      "high-risk-gate also asks the judge about each change, so `evaluate` needs --all and the model's key.",
+    );
+  const github = options.github ? await planGithub(setup, dir, options) : undefined;
 
-  const judgesRisk = options.model !== undefined;
   const settings = {
     version: "1.0.0",
     targets: starters.map(({ name, match, suite, runner }) => ({
@@ -112,10 +121,13 @@ async function createHarness(
     })),
     runner: { type: "template" },
     check_resources: true,
-    judge: judgesRisk || evals?.needsJudge ? models?.judge : undefined,
+    judge: model || evals.some(({ suite }) => suite.needsJudge) ? judge : undefined,
     core: survey.core.length > 0 ? survey.core : undefined,
-    protected: [everythingIn(inHarness(dir, SCHEMAS_FOLDER)), ...(github?.protected ?? [])],
-    ignore: ["**", ...[...survey.watched, ...(github?.watched ?? [])].map((glob) => `!${glob}`)],
+    protected: [everythingIn(inHarness(dir, SCHEMAS_FOLDER)), ...(github?.paths ?? [])],
+    ignore: [
+      "**",
+      ...[...survey.watched, ...(github ? [WORKFLOWS] : [])].map((glob) => `!${glob}`),
+    ],
     not_loaded: survey.notLoaded.length > 0 ? survey.notLoaded : undefined,
     known_change_types: starters.map(({ name }) => `${name}/edit`),
     approvers,
@@ -123,58 +135,44 @@ async function createHarness(
     notify: { url_env: "FROSTGATE_WEBHOOK_URL" },
     archive: github?.archive,
   };
-  const own = harnessFiles(dir, settings, starters, { people: approvers.length, judgesRisk });
-  const files = new Map([...own.files, ...(github?.files ?? [])]);
-  const drafted = await snapshot.withFiles(files);
+  draftFiles(setup, dir, settings, starters, model !== undefined);
+  const drafted = await snapshot.withFiles(setup.files);
   const agentFiles = await listAgentFiles((await loadHarness(drafted, dir)).harness, drafted);
-  writeNew(root, files);
-
-  const subjects = [...survey.skills.subjects, ...survey.prompts.subjects];
+  writeNew(repository.root, setup.files);
+  await noteSurprises(setup, [...survey.skills.subjects, ...survey.prompts.subjects], options);
   return {
     dir,
     created: true,
-    written: [...files.keys()],
-    targets: starters.map(({ name, match, subjects, suite }) => ({
-      name,
-      match,
-      subjects,
-      suite: suite.id,
-    })),
+    targets: starters.map(({ runner: _, suite, ...target }) => ({ ...target, suite: suite.id })),
     agent_files: agentFiles,
     approvers: approvers.map(({ name }) => name),
     flaws: [...skills.flaws, ...prompts.flaws],
-    importable: survey.importable.filter((path) => !evals?.imported.includes(path)),
-    notes: [
-      ...placeNotes,
-      ...keyNotes,
-      ...own.notes,
-      ...(evals?.notes ?? []),
-      ...modelNotes(options, evals?.starters.length ?? 0),
-      ...(github?.notes ?? []),
-      ...(await baseNotes(repository, subjects, options)),
-    ],
+    importable: survey.importable.filter(
+      (path) => !evals.some(({ suite }) => suite.origin === path),
+    ),
     github: github?.summary ?? null,
   };
 }
 
-function modelNotes({ model, agent }: ModelOptions, suites: number): string[] {
-  const notes: string[] = [];
-  if ((model ?? agent) !== undefined && suites === 0)
-    notes.push(
-      `No skill has tests that ${agent ?? model} can run. Before you freeze, write a suite and add a target with that runner.`,
-    );
-  if (model !== undefined)
-    notes.push(
-      "high-risk-gate also asks the judge about each change, so `evaluate` needs --all and the model's key.",
-    );
-  return notes;
+/** The API that each agent's models answer on. */
+const PROVIDERS: Record<string, string> = { "claude-code": "anthropic", codex: "openai" };
+
+function parseModel(
+  spelled: string | undefined,
+  noun: string,
+  types: readonly string[],
+): RunnerConfig | undefined {
+  if (spelled === undefined) return undefined;
+  const [, type = "", model] = /^([\w-]+):\s*(.+)$/.exec(spelled.trim()) ?? [];
+  if (types.includes(type)) return { type, model };
+  throw new HarnessError("USAGE", {
+    message: `${quote(spelled)} names no ${noun}.`,
+    hint: `Write --${noun} ${types.map((each) => `${each}:MODEL`).join(" or ")}.`,
+  });
 }
 
 /** Any harness, unless the user named a folder for another. */
-async function existingHarness(
-  snapshot: Snapshot,
-  wanted: string | undefined,
-): Promise<string | undefined> {
+async function existingHarness(snapshot: Snapshot, wanted: string): Promise<string | undefined> {
   const found: string[] = [];
   for (const file of await snapshot.find(SETTINGS_FILES)) {
     // Other tools use that name too.
@@ -198,38 +196,26 @@ function refuseUnused(
   });
 }
 
-function alreadyThere(dir: string): HarnessError {
-  return new HarnessError("CONFLICT", {
-    message: `There is already a harness in ${dir || "the repository's root"}, and it was left as it is.`,
-    hint: "`frostgate validate` shows it, and `frostgate init --github` adds a workflow for it. For a second one, name a new folder. To draft it again before it is frozen, delete its files.",
-  });
-}
-
 /** What would make the first verdict a surprise. */
-async function baseNotes(
-  repository: Repository,
+async function noteSurprises(
+  { repository, notes }: Setup,
   subjects: readonly string[],
   options: InitOptions,
-): Promise<string[]> {
+): Promise<void> {
   if (subjects.length === 0)
-    return [
+    return void notes.push(
       "No skill or prompt was found. Before you freeze, put globs for yours in the targets' `match`.",
-    ];
+    );
   const name = options.base ?? repository.defaultBranch();
-  const [base, head] = await Promise.all([
-    name === undefined ? undefined : repository.find(name),
-    repository.find("HEAD"),
-  ]);
+  const base = name === undefined ? undefined : await repository.find(name);
+  if (base && (await repository.find("HEAD"))?.commit !== base.commit)
+    notes.push(
+      `A harness is read from ${base.name}. Freeze it there, or merge it before you evaluate.`,
+    );
   const committed = await base?.snapshot.list(subjects);
   const absent = subjects.filter((path) => !committed?.has(path));
-  return [
-    ...(base && head?.commit !== base.commit
-      ? [`A harness is read from ${base.name}. Freeze it there, or merge it before you evaluate.`]
-      : []),
-    ...(absent.length > 0
-      ? [
-          `Commit ${plural(absent.length, "file")} first, or the first evaluation takes them for new ones: ${someOf(absent)}.`,
-        ]
-      : []),
-  ];
+  if (absent.length > 0)
+    notes.push(
+      `Commit ${plural(absent.length, "file")} first, or the first evaluation takes them for new ones: ${someOf(absent)}.`,
+    );
 }

@@ -1,23 +1,34 @@
 // Where a new harness goes. It shares no path with what is already there.
 
-import { spawnSync } from "node:child_process";
 import {
-  cpSync,
   existsSync,
   lstatSync,
+  mkdirSync,
   readdirSync,
-  readFileSync,
   realpathSync,
+  rmSync,
   writeFileSync,
 } from "node:fs";
-import { createRequire } from "node:module";
 import { dirname, join, posix, relative } from "node:path";
 import { ARCHIVE_FOLDER, inHarness, ownPaths } from "../../domain/harness.js";
 import { HarnessError } from "../../errors.js";
-import { attempt, packagePath } from "../../platform/files.js";
+import { attempt } from "../../platform/files.js";
 import { tryGit } from "../../platform/git/git.js";
-import { withScratchSync } from "../../platform/scratch.js";
+import type { Repository } from "../../platform/git/repository.js";
+import type { Snapshot } from "../../platform/git/snapshot.js";
 import { someOf } from "../../platform/words.js";
+
+/** What the steps of `init` share. */
+export interface Setup {
+  repository: Repository;
+  /** The working tree. */
+  snapshot: Snapshot;
+  cwd: string;
+  /** What is to be written, by repository path. */
+  files: Map<string, Buffer>;
+  /** What the user should know. */
+  notes: string[];
+}
 
 /** Copies of the JSON Schemas, so that an editor finds them in every clone and with no network. */
 export const SCHEMAS_FOLDER = ".schemas";
@@ -32,15 +43,14 @@ export function existingPart(path: string): { folder: string; rest: string } {
 }
 
 /** `wanted`, or a subfolder of it, with a note that says why. */
-export async function chooseFolder(
-  root: string,
-  wanted: string,
-): Promise<{ dir: string; notes: string[] }> {
+export async function chooseFolder(setup: Setup, wanted: string): Promise<string> {
+  const { root } = setup.repository;
   const taken = await takenIn(root, wanted);
-  if (taken.length === 0) return { dir: wanted, notes: [] };
+  if (taken.length === 0) return wanted;
   for (const dir of SUBFOLDERS.map((name) => inHarness(wanted, name))) {
-    if ((await takenIn(root, dir)).length === 0)
-      return { dir, notes: [`The harness is in ${dir}/, because of ${someOf(taken)}.`] };
+    if ((await takenIn(root, dir)).length > 0) continue;
+    setup.notes.push(`The harness is in ${dir}/, because of ${someOf(taken)}.`);
+    return dir;
   }
   // A rule such as `benchmarks/` holds in every folder, so another name would not help.
   const fresh = inHarness(wanted, SUBFOLDERS[0] as string);
@@ -77,81 +87,29 @@ export async function ignoredAmong(root: string, paths: readonly string[]): Prom
   return stdout.toString().split("\0").filter(Boolean);
 }
 
-// Frostgate is on no registry, so a workflow installs it from a tarball that is frozen with the
-// harness. This packs the running command, so that installing it fetches nothing.
-
-/** The command has its own copy. The dependency is for the library's types. */
-const BUNDLED = "zod";
-
-/** The library, which the command does not load, and compiled code that suits only this machine. */
-const LEFT_OUT = /^(index\.js|chunks|types)$|\.cache/;
-
-interface Manifest {
-  version: string;
-  dependencies?: Record<string, string>;
-  [key: string]: unknown;
-}
-
-export function packRunningCopy(): Buffer {
-  return withScratchSync((scratch) => {
-    const copy = join(scratch, "package");
-    const isNeeded = (path: string): boolean => !/\.(ts|map)$/.test(path);
-    const files = readdirSync(packagePath("dist")).filter((name) => !LEFT_OUT.test(name));
-    for (const file of files)
-      cpSync(packagePath("dist", file), join(copy, "dist", file), { recursive: true });
-    cpSync(packagePath("LICENSE"), join(copy, "LICENSE"));
-    const needed = Object.keys(manifestIn(packagePath()).dependencies ?? {});
-    const packages = closureOf(needed.filter((each) => each !== BUNDLED));
-    for (const [name, folder] of packages)
-      cpSync(folder, join(copy, "node_modules", name), { recursive: true, filter: isNeeded });
-    const { name, version, license, type, bin } = manifestIn(packagePath());
-    const dependencies = Object.fromEntries(
-      [...packages].map(([each, folder]) => [each, manifestIn(folder).version]),
-    );
-    const manifest = {
-      name,
-      version,
-      license,
-      type,
-      bin,
-      exports: { "./package.json": "./package.json" },
-      dependencies,
-      bundleDependencies: [...packages.keys()],
-    };
-    writeFileSync(join(copy, "package.json"), JSON.stringify(manifest, null, 2));
-
-    // macOS would otherwise add a hidden twin of every file.
-    const env = { ...process.env, COPYFILE_DISABLE: "1" };
-    const { status, stderr, error } = spawnSync("tar", ["-czf", "frostgate.tgz", "package"], {
-      cwd: scratch,
-      env,
-      encoding: "utf8",
-    });
-    if (status === 0) return readFileSync(join(scratch, "frostgate.tgz"));
-    throw new HarnessError("SYSTEM", {
-      message: `tar could not pack Frostgate for the workflow: ${error?.message ?? stderr}`,
-      hint: "Name the tarball that you installed it from with --source FILE.",
-    });
+export function assertAbsent(root: string, paths: Iterable<string>): void {
+  const present = [...paths].filter((path) => attempt(() => lstatSync(join(root, path))));
+  if (present.length === 0) return;
+  throw new HarnessError("CONFLICT", {
+    message: `${someOf(present)} would be overwritten, so nothing was written.`,
+    hint: "Move what is there out of the way, and run the command again.",
   });
 }
 
-/** The folder of each package, and of all that those depend on. */
-function closureOf(names: readonly string[]): Map<string, string> {
-  const found = new Map(names.map((name) => [name, folderOf(name, packagePath())]));
-  for (const folder of found.values()) {
-    for (const name of Object.keys(manifestIn(folder).dependencies ?? {}))
-      if (!found.has(name)) found.set(name, folderOf(name, folder));
+/** Writes all of the files or none, and never over one that exists. */
+export function writeNew(root: string, files: ReadonlyMap<string, Buffer>): void {
+  assertAbsent(root, files.keys());
+  const made: string[] = [];
+  try {
+    for (const [name, bytes] of files) {
+      const path = join(root, name);
+      const folder = mkdirSync(dirname(path), { recursive: true });
+      if (folder !== undefined) made.push(folder);
+      writeFileSync(path, bytes, { flag: "wx" });
+      made.push(path);
+    }
+  } catch (error) {
+    for (const path of made) attempt(() => rmSync(path, { recursive: true }));
+    throw error;
   }
-  return found;
-}
-
-function folderOf(name: string, from: string): string {
-  const places = createRequire(join(from, "package.json")).resolve.paths(name) ?? [];
-  return realpathSync(
-    places.map((place) => join(place, name)).find(existsSync) ?? join(from, "node_modules", name),
-  );
-}
-
-function manifestIn(folder: string): Manifest {
-  return JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
 }

@@ -25,7 +25,8 @@ export interface Starter {
   match: string[];
   subjects: string[];
   runner?: RunnerConfig;
-  suite: { id: string; text: string };
+  /** `origin` is the file that it was imported from. */
+  suite: { id: string; text: string; origin?: string; needsJudge?: boolean };
 }
 
 /** A test that one of today's files fails. */
@@ -64,21 +65,15 @@ export async function startersFor(
   const own = globs.filter((glob) => !exempt.includes(glob));
   const starters: Starter[] = [];
   if (own.some((glob) => !glob.startsWith("!"))) {
-    const match = [
-      ...own,
-      ...exempt.filter((glob) => !globs.includes(glob)).map((glob) => `!${glob}`),
-    ];
+    const excluded = exempt.filter((glob) => !globs.includes(glob)).map((glob) => `!${glob}`);
+    const match = [...own, ...excluded];
     starters.push({ name, match, subjects: sound, suite: suiteFor(name, suite) });
   }
   if (flawed.length > 0) {
     for (const test of tests.items)
       if (flaws.some((flaw) => flaw.test === test.get("id"))) test.set("must_pass", false);
-    starters.push({
-      name: `${name}-to-fix`,
-      match: exempt,
-      subjects: flawed,
-      suite: suiteFor(`${name}-to-fix`, suite),
-    });
+    const toFix = `${name}-to-fix`;
+    starters.push({ name: toFix, match: exempt, subjects: flawed, suite: suiteFor(toFix, suite) });
   }
   return { starters, flaws };
 }

@@ -55,7 +55,7 @@ export function surveyPaths(all: readonly string[], extra: readonly string[]): S
     },
     prompts: promptGroup(isBare ? ["prompts/**"] : found, all, skills),
     core: folders.includes(".claude") ? CORE : [],
-    watched: unique(skillFolders.map(homeOf).map(everythingIn)),
+    watched: unique(skillFolders.map(skillsHome).map(everythingIn)),
     notLoaded: unique(all.flatMap((path) => fixturesAround(path, skillFolders) ?? [])),
     importable: paths.filter((path) => IMPORTABLE.test(path)),
   };
@@ -84,7 +84,7 @@ function skillGlobs(skill: string): string[] {
 }
 
 /** A folder named skills is all about them. Any other may hold unrelated files too. */
-function homeOf(skillFolder: string): string {
+function skillsHome(skillFolder: string): string {
   return posix.basename(folderOf(skillFolder)) === "skills" ? folderOf(skillFolder) : skillFolder;
 }
 
@@ -110,7 +110,7 @@ function promptGroup(
   const isWanted = compileGlobs(wanted).matches;
   const inner = skills
     .filter(isWanted)
-    .map((skill) => (folderOf(skill) === "" ? skill : everythingIn(homeOf(folderOf(skill)))));
+    .map((skill) => (folderOf(skill) === "" ? skill : everythingIn(skillsHome(folderOf(skill)))));
   const placeholders = paths
     .filter((path) => PLACEHOLDER.test(path) && isWanted(path))
     .map(literal);

@@ -3,6 +3,7 @@ import { expect, it } from "vitest";
 import { HarnessError, type Problem } from "../../../src/errors.js";
 import { translateAssertion } from "../../../src/harness/import/assertions.js";
 import { renderSuite } from "../../../src/harness/import/draft.js";
+import { Folder } from "../../../src/harness/import/folder.js";
 import { translate } from "../../../src/harness/import/translate.js";
 import { parseSuite, parseSuiteHead } from "../../../src/harness/parse-suite.js";
 import { checkLocally } from "../../../src/measure/checks/grade.js";
@@ -12,17 +13,8 @@ import { parseSourceText } from "../../../src/platform/formats/yaml.js";
 
 const SEEDED = { seed: 7, numRuns: 400 };
 
-const NOTHING: Surroundings = {
-  read: () => undefined,
-  expand: () => [],
-  inputFiles: () => ({ problem: "it was not found" }),
-  inRepository: (file) => file,
-  nameOf: (folder) => folder,
-  schemaProblem: () => null,
-};
-
 function load(file: string, text: string) {
-  const draft = translate(file, Buffer.from(text), NOTHING);
+  const draft = translate(file, Buffer.from(text), new Folder("/nowhere/evals"));
   const source = parseSourceText(
     "suite.yaml",
     renderSuite(draft, { id: "a", kind: "benchmark", origin: file }),
@@ -65,12 +57,11 @@ it.each(Object.keys(MEANINGS))(
     const values = fc.array(textOf(2), { minLength: 1, maxLength: isList ? 3 : 1 });
     fc.assert(
       fc.property(textOf(5), values, fc.boolean(), (output, given, isNegated) => {
-        const translation = translateAssertion(
+        const { differs: _, ...written } = translateAssertion(
           `${isNegated ? "not-" : ""}${type}`,
           isList ? given : given[0],
-          NOTHING,
         );
-        const check = checkSchema.parse("check" in translation && translation.check);
+        const check = checkSchema.parse(written);
         const { score } = checkLocally(check, { ending: "answered", text: output }, "a.md");
         expect(score === 1).toBe(MEANINGS[type]?.(output, given) !== isNegated);
       }),

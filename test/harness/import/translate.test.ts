@@ -1,19 +1,13 @@
 import { describe, expect, it } from "vitest";
 import { stringify } from "yaml";
+import { Folder } from "../../../src/harness/import/folder.js";
 import { translate } from "../../../src/harness/import/translate.js";
+import { Sandbox } from "../../support/sandbox.js";
 
 function draftOf(content: unknown, files: Record<string, string> = {}, file = "a.yaml") {
-  const around: Surroundings = {
-    read: (name) =>
-      name in files ? { file: name, bytes: Buffer.from(`${files[name]}`) } : undefined,
-    expand: () => [],
-    inputFiles: () => ({ problem: "it was not found" }),
-    inRepository: (name) => name,
-    nameOf: (folder) => folder,
-    schemaProblem: () => null,
-  };
+  const folder = new Folder(new Sandbox().write(files).dir);
   const text = typeof content === "string" ? content : stringify(content);
-  return translate(file, Buffer.from(text), around);
+  return translate(file, Buffer.from(text), folder);
 }
 
 const CHECKED = [{ type: "contains", value: "ok" }];
