@@ -8,8 +8,8 @@ import { valueSource } from "../../platform/formats/source.js";
 import { validate } from "../../platform/formats/validate.js";
 import { parseJson } from "../../platform/json.js";
 import { CALL_TRANSLATORS, type Translator } from "./calls.js";
-import { leaveOut, type WrittenCheck } from "./draft.js";
-import { escaped, isBlank, lookUp, textOf } from "./values.js";
+import type { WrittenCheck } from "./draft.js";
+import { escaped, isBlank, leaveOut, lookUp, textOf } from "./values.js";
 
 const NO_NEGATION = "no check says the opposite of this. Use a `command` check";
 const FENCE = ["^\\s*(```|~~~)"];

@@ -1,8 +1,8 @@
 // Other tools' assertions on tool calls and skills, as checks on a trajectory.
 
 import { isRecord } from "../../platform/digest.js";
-import { leaveOut, type WrittenCheck } from "./draft.js";
-import { asFields, escaped, isBlank, textOf } from "./values.js";
+import type { WrittenCheck } from "./draft.js";
+import { asFields, escaped, isBlank, leaveOut, textOf } from "./values.js";
 
 export type Translator = (value: unknown, isNegated: boolean) => WrittenCheck;
 

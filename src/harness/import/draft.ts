@@ -7,7 +7,7 @@ import { oneLine } from "../../platform/escape.js";
 import { type Source, within } from "../../platform/formats/source.js";
 import { quote, unique } from "../../platform/words.js";
 import type { Folder } from "./folder.js";
-import { otherKeys } from "./values.js";
+import { LeftOut, otherKeys } from "./values.js";
 
 /** A check as it is written in a suite. `differs` says how it is not quite what was imported. */
 export type WrittenCheck = Record<string, unknown> & { differs?: string | undefined };
@@ -46,13 +46,6 @@ export interface Draft {
 }
 
 export type Loss = [at: Source, what: string, why: string];
-
-/** Its message says why something cannot be carried over. `Importer.carry` records it. */
-export class LeftOut extends Error {}
-
-export function leaveOut(why: string): never {
-  throw new LeftOut(why);
-}
 
 /** Collects a draft. The same loss in many cases is listed once. */
 export class Importer {

@@ -5,9 +5,9 @@ import { isRecord } from "../../platform/digest.js";
 import { asFlag } from "../../platform/formats/fields.js";
 import { itemsOf, type Source, within } from "../../platform/formats/source.js";
 import { quote } from "../../platform/words.js";
-import { type Draft, type DraftCase, type Importer, LeftOut, type WrittenCheck } from "./draft.js";
+import type { Draft, DraftCase, Importer, WrittenCheck } from "./draft.js";
 import { findNegation, translateTyped, typedKeys } from "./typed-assertion.js";
-import { asFields, type Fields, firstKey, isBlank, otherKeys, textOf } from "./values.js";
+import { asFields, type Fields, firstKey, isBlank, LeftOut, otherKeys, textOf } from "./values.js";
 
 const NAMES = {
   skill: ["skill_name", "skill", "name"],

@@ -4,7 +4,7 @@ import { existsSync, readdirSync, statSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import picomatch from "picomatch";
 import { attempt, filesUnder, readInput } from "../../platform/files.js";
-import { leaveOut } from "./draft.js";
+import { leaveOut } from "./values.js";
 
 export interface InputFile {
   /** The name to show. */

@@ -11,9 +11,9 @@ import { isUnder } from "../../platform/globs.js";
 import { quote, unique } from "../../platform/words.js";
 import { loadable } from "./assertions.js";
 import { calledTimes, readBounds, skillNotUsed, type WrittenCall } from "./calls.js";
-import { type Draft, type DraftCase, type Importer, leaveOut, type WrittenCheck } from "./draft.js";
+import type { Draft, DraftCase, Importer, WrittenCheck } from "./draft.js";
 import type { Folder, InputFile } from "./folder.js";
-import { asFields, type Fields, lookUp, otherKeys, textOf } from "./values.js";
+import { asFields, type Fields, leaveOut, lookUp, otherKeys, textOf } from "./values.js";
 
 export const CASE_FILE = /(^|\/)(case\.yaml|prompt\.md)$/;
 

@@ -2,8 +2,8 @@
 // names, so the type is read word by word.
 
 import { translateAssertion } from "./assertions.js";
-import { leaveOut, type WrittenCheck } from "./draft.js";
-import { type Fields, firstKey, textOf } from "./values.js";
+import type { WrittenCheck } from "./draft.js";
+import { type Fields, firstKey, leaveOut, textOf } from "./values.js";
 
 const VALUE_KEYS = ["value", "values", "pattern", "patterns", "regex", "substring"];
 const CASE_KEYS = ["case_sensitive", "ignore_case", "case_insensitive"];

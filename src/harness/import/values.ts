@@ -1,7 +1,14 @@
-// Values from other tools' files, which may be of any type.
+// Values from other tools' files, which may be of any type, or have no counterpart here.
 import { isRecord } from "../../platform/digest.js";
 
 export type Fields = Record<string, unknown>;
+
+/** Its message says why something cannot be carried over. `Importer.carry` records it. */
+export class LeftOut extends Error {}
+
+export function leaveOut(why: string): never {
+  throw new LeftOut(why);
+}
 
 /** A value as a prompt would show it. */
 export function textOf(value: unknown): string {

@@ -5,9 +5,9 @@ import { type Source, within } from "../../../platform/formats/source.js";
 import { stringsIn } from "../../../platform/json.js";
 import { quote } from "../../../platform/words.js";
 import { isCode, translateAssertion } from "../assertions.js";
-import { type Importer, leaveOut, type WrittenCheck } from "../draft.js";
+import type { Importer, WrittenCheck } from "../draft.js";
 import type { Folder } from "../folder.js";
-import { asFields, type Fields, isBlank, lookUp, otherKeys, textOf } from "../values.js";
+import { asFields, type Fields, isBlank, leaveOut, lookUp, otherKeys, textOf } from "../values.js";
 import {
   type Context,
   dereferenced,

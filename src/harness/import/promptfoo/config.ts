@@ -10,9 +10,9 @@ import { itemsOf, type Source, within } from "../../../platform/formats/source.j
 import { stringsIn } from "../../../platform/json.js";
 import { quote, suggest, unique } from "../../../platform/words.js";
 import { type Prompt, parseMessages } from "../../../subjects/prompt/messages.js";
-import { type Draft, type Importer, LeftOut } from "../draft.js";
+import type { Draft, Importer } from "../draft.js";
 import type { Folder } from "../folder.js";
-import { asFields, type Fields, lookUp, slugify, textOf } from "../values.js";
+import { asFields, type Fields, LeftOut, lookUp, slugify, textOf } from "../values.js";
 import { assertionsIn, carryAssertion } from "./checks.js";
 import { type Context, filesNamed, isFileReference, itemsIn } from "./files.js";
 import { chooseInput, type Layers, lastSet, type Prompts, variableSets } from "./tests.js";

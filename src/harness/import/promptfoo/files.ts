@@ -8,9 +8,9 @@ import { itemsOf, type Source, within } from "../../../platform/formats/source.j
 import { parseSource } from "../../../platform/formats/yaml.js";
 import { pointerKeys } from "../../../platform/json.js";
 import { quote } from "../../../platform/words.js";
-import { type Importer, leaveOut } from "../draft.js";
+import type { Importer } from "../draft.js";
 import type { Folder, InputFile } from "../folder.js";
-import { asFields, type Fields, textOf } from "../values.js";
+import { asFields, type Fields, leaveOut, textOf } from "../values.js";
 
 /** A config while it is being imported. */
 export interface Context {
