@@ -164,6 +164,7 @@ it("gives the same caveats and the same order of suites everywhere, past any num
 
 it("offers a way forward that works, and none that was just taken", () => {
   const pending = (signed: string[], ...decisions: object[]) => ({
+    deadline: "2026-01-06T09:00:00.000Z",
     verdict: "PENDING_HUMAN_REVIEW",
     human_gates: { details: [gate({ signed })] },
     decisions,
