@@ -47,6 +47,13 @@ export function findCredentials(text: string): Credential[] {
   return found;
 }
 
+/** The private keys, passwords in URLs and tokens of well-known services in a text. */
+export function findUnmistakable(text: string): string[] {
+  // Far quicker than the whole search, and true of each of them.
+  if (!/PRIVATE KEY|@|[_-][\w-]{16}|A[KS]IA/.test(text)) return [];
+  return findCredentials(text).flatMap((each) => (each.isUnmistakable ? each.secrets : []));
+}
+
 function secretParts(
   whole: string,
   { block, login, password = "", value }: Record<string, string | undefined>,

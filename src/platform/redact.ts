@@ -16,6 +16,7 @@ const SHORTEST = 8;
 const LONG_VALUE = 12;
 /** A text as long as this may be the start or the end of a longer one. */
 const LONG_TEXT = 1000;
+const FEW = 32;
 const SECRET_NAME = /KEY|TOKEN|SECRET|PASS|CRED|AUTH(?!OR(?!I))/i;
 
 /** Fields that identify something. They come from the repository, and replays depend on them. */
@@ -164,6 +165,8 @@ function redactText(text: string): string {
 
 function findWhole(text: string): Span[] {
   const spans: Span[] = [];
+  // While the secrets are few, the engine's own search rules most texts out much faster.
+  if (known.size <= FEW && ![...known.keys()].some((each) => text.includes(each))) return spans;
   for (let end = SHORTEST; end <= text.length; end += 1) {
     if (lastPairs[pairBefore(text, end)] === 0) continue;
     for (const spelling of byEnding.get(text.slice(end - SHORTEST, end)) ?? [])

@@ -3,7 +3,7 @@
 import type { GateEvidence } from "../../domain/gate.js";
 import type { Harness } from "../../domain/harness.js";
 import { Bounded, matchDiffPatterns } from "../../measure/checks/bounded.js";
-import { forbiddenBy, hideCaught } from "../../measure/checks/caught.js";
+import { forbiddenBy, hideCaught, hideUnmistakable } from "../../measure/checks/caught.js";
 import { wordingOf } from "../../measure/checks/kinds.js";
 import { traitsOf } from "../../measure/runners/kinds.js";
 import { attemptsIn } from "../../measure/runners/recorded.js";
@@ -70,7 +70,8 @@ function hideSecretsIn(harness: Harness, changes: readonly FileChange[], said: s
     (bytes) => (bytes.length <= LIMITS.changeText && asText(bytes)) || [],
   );
   const checked = [...texts, ...said].map((text) => ({ text }));
-  hideCaught(checked, forbiddenBy(harness), new Bounded(), "and unmistakable ones");
+  hideCaught(checked, forbiddenBy(harness), new Bounded());
+  for (const { text } of checked) hideUnmistakable(text);
 }
 
 async function warningsOn({ subjects }: Plan, objects: ObjectStore): Promise<string[]> {

@@ -2,7 +2,7 @@
 // against the patterns of all suites, so a token is also hidden where no check was looking for it.
 import type { Harness } from "../../domain/harness.js";
 import { type Check, checksIn } from "../../domain/suite.js";
-import { type Credential, findCredentials } from "../../platform/credentials.js";
+import { type Credential, findCredentials, findUnmistakable } from "../../platform/credentials.js";
 import { addSecrets } from "../../platform/redact.js";
 import type { Bounded } from "./bounded.js";
 import { kindsIn } from "./kinds.js";
@@ -16,6 +16,7 @@ export interface Checked {
 
 /** Where each of many cases has a pattern of its own, the later ones apply only to their case. */
 const MOST_SHARED = 200;
+const FEW = 20;
 /** How far before a credential a match may start, as one that begins with its label does. */
 const LABEL_LENGTH = 40;
 
@@ -40,32 +41,29 @@ export function hideCaught(
   texts: readonly Checked[],
   patterns: readonly Pattern[],
   bounded: Bounded,
-  alsoUnmistakable?: "and unmistakable ones",
 ): void {
-  const suspects = texts.flatMap(({ text, checks = [] }) => {
-    const credentials = findCredentials(text);
-    return credentials.length === 0 ? [] : [{ text, checks, credentials }];
-  });
-  if (alsoUnmistakable)
-    addSecrets(suspects.flatMap(({ credentials }) => unmistakable(credentials)));
+  const isComplete = patterns.length > 0 && patterns.length < MOST_SHARED;
   const caught = bounded.map(
-    suspects,
-    ({ text, checks, credentials }) =>
-      [...patterns, ...checks.flatMap(forbiddenIn)].flatMap((pattern) =>
-        caughtBy(pattern, text, credentials),
-      ),
-    ({ credentials }) => credentials.flatMap(({ secrets }) => secrets),
+    texts,
+    ({ text, checks = [] }) => {
+      const all = isComplete ? patterns : [...patterns, ...checks.flatMap(forbiddenIn)];
+      const regexes = all
+        .map((pattern) => compile(pattern))
+        .filter((each) => each instanceof RegExp);
+      // Most texts have no match and no credential, so the cheaper search goes first.
+      if (regexes.length <= FEW && regexes.every((regex) => text.search(regex) === -1)) return [];
+      const credentials = findCredentials(text);
+      if (credentials.length === 0) return [];
+      return regexes.flatMap((regex) => caughtBy(regex, text, credentials));
+    },
+    ({ text }) => findCredentials(text).flatMap(({ secrets }) => secrets),
   );
   addSecrets(caught.flat());
 }
 
-/** For a text that a judge, a script or a gate objects to, without saying to which part. */
+/** For a text that a judge, a script or a gate may object to, without saying to which part. */
 export function hideUnmistakable(text: string): void {
-  addSecrets(unmistakable(findCredentials(text)));
-}
-
-function unmistakable(credentials: readonly Credential[]): string[] {
-  return credentials.flatMap(({ isUnmistakable, secrets }) => (isUnmistakable ? secrets : []));
+  addSecrets(findUnmistakable(text));
 }
 
 function forbiddenIn(check: Check): Pattern[] {
@@ -79,11 +77,10 @@ function forbiddenIn(check: Check): Pattern[] {
 }
 
 /** A match catches a credential by its start or by much of it. One that forbids digits does not. */
-function caughtBy(pattern: Pattern, text: string, credentials: readonly Credential[]): string[] {
-  const regex = compile(pattern);
+function caughtBy(regex: RegExp, text: string, credentials: readonly Credential[]): string[] {
   const caught: string[] = [];
   let next = 0;
-  for (const { 0: match, index } of typeof regex === "string" ? [] : text.matchAll(regex)) {
+  for (const { 0: match, index } of text.matchAll(regex)) {
     while ((credentials[next]?.end ?? Infinity) <= index) next += 1;
     const credential = credentials[next];
     if (credential === undefined) break;
