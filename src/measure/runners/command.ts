@@ -91,6 +91,7 @@ function commandRunner(config: Config): Runner {
           const finished = await site.run({
             argv: config.command,
             env: { ...passed, ...caseVariables(request, site) },
+            given: Object.values(passed),
             input: request.input,
             timeoutMs,
             signal: context.signal,

@@ -28,7 +28,10 @@ export interface Sandbox extends Access {
   limits: Limits;
 }
 
-type SiteLaunch = Omit<Launch, "cwd" | "scratch">;
+interface SiteLaunch extends Omit<Launch, "cwd" | "scratch"> {
+  /** Values of variables, whose paths are shown as those in `argv` are. No proposer may choose one. */
+  given?: readonly (string | undefined)[];
+}
 
 // These are the same for every attempt, so that two transcripts differ only where it matters.
 const STRICT_PATHS = { workspace: "/workspace", home: "/home/agent" };
@@ -48,6 +51,9 @@ const EXCESS: Record<keyof Limits, string> = {
   processes: "processes and threads",
   disk_mb: "MB of disk",
 };
+
+/** Bubblewrap takes only so many arguments. */
+const MOST_LINKS = 500;
 
 const REFUSED_WRITE = /read-only file ?system|EROFS/i;
 
@@ -121,7 +127,7 @@ export class Site {
   /** A program that is missing is this machine's fault, and must not pass for one that failed. */
   private locate(
     sandbox: Sandbox,
-    { argv, env }: SiteLaunch,
+    { argv, given = [] }: SiteLaunch,
   ): { argv: readonly string[]; view: View } {
     const [name = "", ...args] = argv;
     const isInWorkspace = name.includes("/") && !isAbsolute(name);
@@ -132,7 +138,7 @@ export class Site {
     const programs = isInWorkspace ? [] : [sandbox.isStrict ? realpathSync(program) : program];
     // Some programs act on the name that they are called by, so it is kept where it works inside.
     const called = sandbox.isStrict && !ofSystem ? (programs[0] ?? name) : name;
-    const values = Object.values(env).flatMap((value) => value?.split(delimiter) ?? []);
+    const values = given.flatMap((value) => value?.split(delimiter) ?? []);
     const named = [...args.map((word) => word.replace(/^--[\w-]+=/, "")), ...values];
     const installed = sandbox.dependencies.map((folder) => join(sandbox.repository, folder));
     const needed = [
@@ -178,6 +184,7 @@ export class Site {
   /** A path into the repository, as an editable Python install has, leads to this side's copy. */
   private linksFrom(repository: string, view: View): string[] {
     return (attempt(() => readdirSync(this.workspace)) ?? [])
+      .slice(0, MOST_LINKS)
       .filter((name) => view.isVacant(join(repository, name)))
       .flatMap((name) => ["--symlink", this.seen("workspace", name), join(repository, name)]);
   }

@@ -65,7 +65,13 @@ export function machineView(access: Access, needed: readonly string[]): View {
   // Tools such as pipx put only links on PATH.
   const linked = inHomes([".local/bin"]).flatMap(entriesIn);
   const programs = [process.execPath, ...onPath, ...linked, ...needed];
-  const installations = programs.flatMap(installation);
+  const keyFolders = inHomes(KEY_FOLDERS);
+  // A tool that lives in a dot-folder keeps its login in a file at the top of it.
+  const withoutLogin = (folder: string): string[] => {
+    if (!homes.includes(dirname(folder)) || !basename(folder).startsWith(".")) return [folder];
+    return keyFolders.includes(folder) ? [] : entriesIn(folder).filter(isPartOfTool);
+  };
+  const installations = [...new Set(programs.flatMap(installation))];
   const interpreters = installations.map((folder) => join(folder, "bin/python"));
   const neighbours = [access.repository, ...needed, ...onPath].flatMap((path) =>
     temporary.flatMap((folder) => childTowards(folder, path) ?? []),
@@ -74,11 +80,16 @@ export function machineView(access: Access, needed: readonly string[]): View {
     ...entriesIn("/"),
     ...homes.flatMap(entriesIn).filter((path) => !LOOKS_PRIVATE.test(basename(path))),
     ...inHomes(TOOL_FOLDERS),
-    ...[...programs, ...installations, ...interpreters, ...interpreters.flatMap(installation)],
+    ...[
+      ...programs,
+      ...installations.flatMap(withoutLogin),
+      ...interpreters,
+      ...interpreters.flatMap(installation).flatMap(withoutLogin),
+    ],
     ...neighbours,
     "/etc/resolv.conf",
   ]);
-  view.set("hidden", [...PRIVATE, ...temporary, ...homes, ...inHomes(KEY_FOLDERS)]);
+  view.set("hidden", [...PRIVATE, ...temporary, ...homes, ...keyFolders]);
   return view.with(access);
 }
 
@@ -113,7 +124,7 @@ export class View {
   isVacant(path: string): boolean {
     const taken = [...this.rules].flatMap(([each, rule]) => (rule === "hidden" ? [] : each));
     return (
-      this.ruleAbove(path) === "hidden" &&
+      this.rules.get(dirname(path)) === "hidden" &&
       ![...taken, ...this.links.keys()].some((each) => `${each}/`.startsWith(`${path}/`))
     );
   }
@@ -127,14 +138,14 @@ export class View {
     };
     for (const [path, rule] of [...this.rules].sort(([a], [b]) => (a < b ? -1 : 1))) {
       const above = this.ruleAbove(path);
-      if (rule === above) continue;
       // A program owns its /tmp, and could swap a folder that the next program's mounts lie in.
       const top = above === "hidden" ? childTowards("/tmp", path) : undefined;
-      if (top !== undefined && top !== path && !covers.includes(top) && !this.isShown(top))
+      if (top !== undefined && !covers.includes(top) && !this.isShown(top) && isFolder(top))
         cover(top);
+      if (rule === above) continue;
       if (rule !== "hidden")
         options.push(rule === "read" ? "--ro-bind-try" : "--bind-try", path, path);
-      else if (attempt(() => statSync(path).isDirectory())) cover(path);
+      else if (isFolder(path)) cover(path);
       else options.push("--ro-bind", "/dev/null", path);
     }
     for (const [path, target] of this.links)
@@ -170,6 +181,14 @@ function installation(path: string): string[] {
     const folder = statSync(each).isDirectory() ? each : dirname(each);
     return packagesAround(each) ?? folder.replace(/(?<=.)\/(s?bin|shims)\/?$/, "");
   });
+}
+
+function isPartOfTool(path: string): boolean {
+  return isFolder(path) || ["version", "pyvenv.cfg"].includes(basename(path));
+}
+
+function isFolder(path: string): boolean {
+  return attempt(() => statSync(path).isDirectory()) ?? false;
 }
 
 function packagesAround(program: string): string | undefined {

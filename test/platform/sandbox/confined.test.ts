@@ -90,6 +90,18 @@ describe.skipIf(!HAS_BUBBLEWRAP)("by default, a command", () => {
     },
   );
 
+  it("is shown the path in a variable that it is given, and none in the name of a subject", async () => {
+    const command = ["sh", "-c", 'cat "$DATA" "$(dirname "$DATA")/../.ssh/id"; true'];
+    const project = await scriptProject({
+      settings: { runner: { type: "command", command, env: ["DATA"] } },
+      files: { "../.data/word": "ok", "../.ssh/id": "a key" },
+    });
+    project.write({ [`prompts/a:${project.path("../.ssh/id")}`]: "Text" });
+    expect(
+      tryAs(undefined, project, "echo ok\n", { DATA: project.path("../.data/word") }).shown,
+    ).toBe("ok");
+  });
+
   it("confines a check's script too, which may run what the subject wrote", async () => {
     const project = await scriptProject({}, [{ command: ["sh"] }]);
     const written = project.path("../written");
@@ -132,17 +144,19 @@ describe.skipIf(!HAS_BUBBLEWRAP)("by default, a command", () => {
     },
   );
 
-  it("finds a program on PATH with the files that it was installed with", async () => {
+  it("finds a program on PATH with the files that it was installed with, less its login", async () => {
     const project = await scriptProject({
       settings: { runner: { type: "command", command: ["my-agent"] } },
       files: {
-        "../.tools/bin/my-agent": '#!/bin/sh\ncat "$(dirname "$0")/../share/word"',
+        "../.tools/bin/my-agent":
+          '#!/bin/sh\ncat "$(dirname "$0")/../share/word" "$(dirname "$0")/../login"; true',
         "../.tools/share/word": "ok",
+        "../.tools/login": "a key",
       },
     });
     chmodSync(project.path("../.tools/bin/my-agent"), 0o755);
     const PATH = `${project.path("../.tools/bin")}:${ENV.PATH}`;
-    expect(tryAs(undefined, project, "", { PATH }).pass).toBe(true);
+    expect(tryAs(undefined, project, "", { PATH }).shown).toBe("ok");
     expect((await project.json(["try"])).message).toContain("my-agent: it was not found");
   });
 });
