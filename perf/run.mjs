@@ -8,6 +8,7 @@ import { buildIn, forEachBuild, OURS } from "./builds.mjs";
 import { archive, history, shared } from "./parts/archive.mjs";
 import { calls, huge, large, small, start, workers } from "./parts/evaluation.mjs";
 import { csv, install, signals, yaml } from "./parts/limits.mjs";
+import { nights } from "./parts/nights.mjs";
 import { repository, sees } from "./parts/repository.mjs";
 import { findPeers } from "./peers.mjs";
 import { printHeading, printRows } from "./table.mjs";
@@ -29,6 +30,7 @@ const PARTS = {
   csv,
   signals,
   install,
+  nights,
 };
 
 const { values } = parseArgs({

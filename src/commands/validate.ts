@@ -35,6 +35,8 @@ export interface HarnessSummary {
     match: string[];
     runner: string;
     attempts: number;
+    accept?: "better" | undefined;
+    improve?: string | undefined;
     suites: string[];
     /** Null for a runner that has no use for a sandbox. */
     sandboxed: boolean | null;
@@ -100,17 +102,21 @@ export async function summariseHarness(
     dir,
     version: settings.version,
     lock,
-    targets: targets.map(({ name, runner, attempts, suites: bound, traits }, at) => ({
-      name,
-      match: settings.targets[at]?.match ?? [],
-      runner: runner.type,
-      attempts,
-      suites: bound.map(({ id }) => id),
-      sandboxed:
-        traits.sandbox === undefined
-          ? null
-          : traits.sandbox !== "off" && settings.sandbox !== false,
-    })),
+    targets: targets.map(
+      ({ name, runner, attempts, accept, improve, suites: bound, traits }, at) => ({
+        name,
+        match: settings.targets[at]?.match ?? [],
+        runner: runner.type,
+        attempts,
+        accept,
+        improve,
+        suites: bound.map(({ id }) => id),
+        sandboxed:
+          traits.sandbox === undefined
+            ? null
+            : traits.sandbox !== "off" && settings.sandbox !== false,
+      }),
+    ),
     sandbox: needsSandbox(harness),
     agent_files: await listAgentFiles(harness, snapshot),
     suites: [...suites.values()].map(({ id, kind, cases, holdout, minimums }) => ({

@@ -38,6 +38,12 @@ const subjectSchema = z.strictObject({
   sure: levels.optional(),
   missed: names,
   failed: names,
+  /** The bytes of text that each side gives a model. */
+  size: z.strictObject({ baseline: z.int().nullable(), candidate: z.int() }).optional(),
+  /** Set when the change was rejected only as no better: the cases on which this subject was not. */
+  unimproved: z.int().min(0).optional(),
+  /** It had to be better, and was shown to be. */
+  improved: z.literal(true).optional(),
 });
 
 const evaluationSchema = z.strictObject({

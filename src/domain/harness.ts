@@ -1,8 +1,8 @@
 import { posix } from "node:path";
 import { compileGlobs, foldersAround, type Globs, isUnder } from "../platform/globs.js";
 import type { Gate } from "./gate.js";
-import { type RunnerConfig, rangeOf, type Settings, type Traits } from "./settings.js";
-import { judgeQuestions, type Suite } from "./suite.js";
+import { AUTO, type RunnerConfig, rangeOf, type Settings, type Traits } from "./settings.js";
+import { isMustPass, judgeQuestions, type Suite } from "./suite.js";
 
 export const SETTINGS_FILES: readonly string[] = ["harness.yaml", "harness.yml"];
 export const LOCK_FILE = "harness.lock";
@@ -28,6 +28,10 @@ export interface Target {
   /** Whether a second run on the same content could score differently. */
   varies: boolean;
   hasJudge: boolean;
+  /** Set when a change must be shown to help. */
+  accept?: "better" | undefined;
+  /** The metric by which it helps. Default: the mean of what each case is scored on. */
+  improve?: string | undefined;
 }
 
 export interface Harness {
@@ -64,7 +68,9 @@ export function assembleHarness(parts: Parts, traitsOf: (runner: RunnerConfig) =
       settings.judge !== undefined && bound.some((suite) => suite.cases.some(judgeQuestions));
     const traits = traitsOf(runner);
     const varies = Boolean(traits.varies) || judged;
-    const { min, max } = rangeOf(target.attempts ?? settings.attempts);
+    const range = rangeOf(target.attempts ?? settings.attempts);
+    const { min } = range;
+    const max = range === AUTO ? mostAttempts(bound) : range.max;
     // A recording holds the attempts that it holds, so none can be added to it.
     const needsOne = min < max && (!varies || traits.reads === "recording");
     return {
@@ -77,6 +83,8 @@ export function assembleHarness(parts: Parts, traitsOf: (runner: RunnerConfig) =
       maxAttempts: needsOne ? 1 : max,
       varies,
       hasJudge: settings.judge !== undefined,
+      accept: target.accept,
+      improve: target.improve,
     };
   });
   return {
@@ -88,6 +96,17 @@ export function assembleHarness(parts: Parts, traitsOf: (runner: RunnerConfig) =
     core: compileGlobs(settings.core),
     ignore: compileGlobs(settings.ignore),
   };
+}
+
+/** The pass rate of a few optional tests takes this many trials to guard, so `auto` allows them. */
+const [TRIALS_FOR_A_RATE, MOST_FOR_A_RATE] = [640, 100];
+
+function mostAttempts(suites: readonly Suite[]): number {
+  const needs = suites
+    .filter(({ kind }) => kind === "regression")
+    .map((suite) => suite.cases.filter((test) => !isMustPass(suite, test)).length)
+    .map((optional) => optional && Math.ceil(TRIALS_FOR_A_RATE / optional));
+  return Math.min(MOST_FOR_A_RATE, Math.max(AUTO.max, ...needs));
 }
 
 /** The suite without its retired cases, and with its relaxed tests made optional. */
@@ -115,6 +134,22 @@ function withSuperseded(ids: readonly string[], suites: ReadonlyMap<string, Suit
 /** Whether its cases are measured until the verdict is sure, and not a fixed number of times. */
 export function isAdaptive({ attempts, maxAttempts }: Target): boolean {
   return maxAttempts > attempts;
+}
+
+/** The suites that say whether a change helps: the target's holdouts where it has any, else all. */
+export function decidingSuites(target: Pick<Target, "suites">): Suite[] {
+  const holdouts = scoredSuites(target, true);
+  return holdouts.length > 0 ? holdouts : scoredSuites(target, false);
+}
+
+/** Benchmarks, or else regression suites. A case that a newer suite repeats counts once. */
+export function scoredSuites({ suites }: Pick<Target, "suites">, holdout: boolean): Suite[] {
+  const superseded = new Set(suites.map(({ supersedes }) => supersedes));
+  const all = suites.filter(
+    (suite) => suite.holdout === holdout && suite.cases.length > 0 && !superseded.has(suite.id),
+  );
+  const benchmarks = all.filter(({ kind }) => kind === "benchmark");
+  return benchmarks.length > 0 ? benchmarks : all;
 }
 
 /** A suite whose every test is retired vouches for nothing. */

@@ -36,6 +36,8 @@ export interface TargetSettings {
   regressions: string[];
   runner?: RunnerConfig | undefined;
   attempts?: Attempts | undefined;
+  accept?: "better" | undefined;
+  improve?: string | undefined;
 }
 
 /** What programs in the sandbox get besides, or in place of, the default. */

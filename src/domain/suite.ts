@@ -50,6 +50,11 @@ export interface Suite {
   resources: ReadonlyMap<string, string>;
 }
 
+/** Whether one failed attempt at it rejects a change. */
+export function isMustPass({ kind }: Suite, { mustPass }: Case): boolean {
+  return kind === "regression" && mustPass;
+}
+
 export function checksOf({ criteria }: Case): readonly Check[] {
   // Most cases have one criterion, and this is asked of every case several times.
   return criteria.length === 1

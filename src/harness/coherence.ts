@@ -1,8 +1,8 @@
 // Problems that no single file shows: what one part of a harness says about another.
 
-import { type Harness, isTested } from "../domain/harness.js";
+import { decidingSuites, type Harness, isTested } from "../domain/harness.js";
 import type { Settings } from "../domain/settings.js";
-import { judgeQuestions, type Suite } from "../domain/suite.js";
+import { judgeQuestions, metricsOf, type Suite } from "../domain/suite.js";
 import type { Problem } from "../errors.js";
 import { problemAt, type Source } from "../platform/formats/source.js";
 import { CHANGE_KINDS } from "../platform/git/change.js";
@@ -20,6 +20,7 @@ export interface Declared {
 export function findIncoherence(declared: Declared): Problem[] {
   return [
     ...bindingProblems(declared),
+    ...metricProblems(declared),
     ...nameProblems(declared),
     ...changeTypeProblems(declared),
     ...retirementProblems(declared),
@@ -44,6 +45,18 @@ function bindingProblems({ settings, source, kinds }: Declared): Problem[] {
       }),
     ),
   );
+}
+
+function metricProblems({ settings, source, suites }: Declared): Problem[] {
+  return settings.targets.flatMap(({ improve, benchmarks, regressions }, at) => {
+    const bound = [...benchmarks, ...regressions].flatMap((id) => suites.get(id) ?? []);
+    const deciding = decidingSuites({ suites: bound });
+    const metrics = metricsOf(deciding.flatMap(({ cases }) => cases));
+    if (improve === undefined || metrics.includes(improve)) return [];
+    const where = deciding.map(({ id }) => id).join(", ") || "this target";
+    const message = `no case of ${where} is scored on ${quote(improve)}. ${suggest(improve, metrics)}`;
+    return [problemAt(source, ["targets", at, "improve"], message)];
+  });
 }
 
 function nameProblems({ settings, source }: Declared): Problem[] {

@@ -53,6 +53,8 @@ export const targetSchema = object({
   regressions: list(slug).default([]),
   runner: runnerSchema.optional(),
   attempts,
+  accept: z.literal("better").optional().describe("Reject a change that is not shown to help."),
+  improve: label.optional().describe("The metric that says whether a change is better."),
 });
 
 export const approverSchema = object({ name: label, keys: list(publicKey, 1) });

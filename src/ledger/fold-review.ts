@@ -16,6 +16,7 @@ import {
   afterEvaluation,
   afterFailedTry,
   afterLanding,
+  afterSigning,
   type TrackRecord,
 } from "../policy/retries/record.js";
 import { canKeepApprovals, keptDecisions } from "../policy/reviews/kept.js";
@@ -34,7 +35,8 @@ export const FOLDING: FoldRules = {
   counts: isUnderCurrentLock,
   afterEvaluation,
   afterFailedTry,
-  afterAcceptance,
+  afterAcceptance: (record, subjects, review) =>
+    afterSigning(afterAcceptance(record, subjects, review), subjects, review.byPerson),
   afterLanding,
 };
 

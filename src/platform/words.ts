@@ -49,6 +49,12 @@ export function figure(value: number | null): string {
   return figureAmong(value, []);
 }
 
+/** A difference between two scores, with its sign. */
+export function signed(delta: number): string {
+  const size = figure(Math.abs(delta));
+  return `${delta < 0 && size !== "0" ? "-" : "+"}${size}`;
+}
+
 /** A score with as many decimals as it takes not to look equal to `bound`. */
 export function figureBeside(value: number | null, bound: number | null): string {
   return figureAmong(value, [bound]);

@@ -1,5 +1,6 @@
 // The result of applying the rules to a change. `decide` builds it, once. The archive's report
 // (`packReport`) and the public result (`present`) are two mappings from it.
+
 import type { Verdict } from "../domain/entry.js";
 import type { GateEvidence, GateTerms } from "../domain/gate.js";
 import type { Suite } from "../domain/suite.js";
@@ -7,6 +8,7 @@ import type { Comparison } from "./scoring/compare.js";
 import type { Interval } from "./scoring/confidence.js";
 import type { Outcome, Stability, Tally } from "./scoring/outcome.js";
 import type { Status } from "./scoring/score.js";
+import type { Word } from "./scoring/sequential.js";
 import type { Remembered } from "./situation.js";
 
 /** What the suites say of a change. */
@@ -93,7 +95,16 @@ export interface MetricResult {
   attempts?: { baseline: number | null; candidate: number };
 }
 
+/** The headline. It comes from the holdout, where there is one. */
 export interface ImprovementDelta {
+  /** This, `interval` and `suites` are absent where nothing was compared, and before rules 3. */
+  word?: Word;
+  /** For `delta`. It holds 0 unless the word says otherwise. */
+  interval?: Interval;
+  /** The suites that were compared. */
+  suites?: string[];
+  /** It gains on visible cases, and the holdout does not share the gain. */
+  overfit?: true;
   baseline: number | null;
   candidate: number | null;
   delta: number | null;

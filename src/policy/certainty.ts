@@ -1,32 +1,37 @@
-// Whether more attempts could plausibly change what a benchmark says. docs/noise.md explains the
+// Whether more attempts could plausibly change what a suite's metrics say. docs/noise.md explains the
 // rule, and gives what it achieves.
 
+import type { Results } from "../domain/result.js";
+import { PASS_RATE } from "../domain/suite.js";
 import type { SubjectResults } from "../domain/trial.js";
 import { figure } from "../platform/words.js";
+import { findLosses, signedResults } from "./decline.js";
 import { allowedMovement, anchorOf, movesOf } from "./gates/conditions/movement.js";
+import { compareSubjects } from "./improvement.js";
 import { countFailedTries } from "./retries/guard.js";
 import { difference, type Estimate, exactly, zFor } from "./scoring/confidence.js";
 import { atLeast } from "./scoring/outcome.js";
-import { estimateOf, type Metric, type Reading, type Scored } from "./scoring/score.js";
-import { guardOf, type Situation } from "./situation.js";
+import {
+  estimateOf,
+  type Metric,
+  type Reading,
+  type Scored,
+  type SuiteScore,
+  scoreSuite,
+} from "./scoring/score.js";
+import { guardOf, type OpenQuestion, type ScoredSituation, type Situation } from "./situation.js";
 
 /** An ACCEPT rules out a metric that is this far below its minimum. */
-const MARGIN = 0.05;
+export const MARGIN = 0.05;
 
 /** The chance, at each look, of taking such a metric for a good one. */
 const FIRST_LEVEL = 0.003;
 
+/** The same for a metric that has lost twice the gate's share since a person last signed. */
+const DRIFT_LEVEL = 0.005;
+
 /** A miss by this many standard errors is not worth measuring further. */
 const CLEAR = 2.5;
-
-/** One thing about a metric that the attempts so far leave open. */
-interface OpenQuestion {
-  metric: string;
-  /** Whether the baseline's attempts bear on it too. */
-  needsBaseline: boolean;
-  /** What cannot be ruled out. Absent when the scores as they stand would stop the change anyway. */
-  risk?: string;
-}
 
 /** The levels of all tries add up to a bounded chance, however often a change is reworded. */
 export function levelFor(situation: Situation, subject: SubjectResults): number {
@@ -55,8 +60,43 @@ export function missesClearly({ of, suite, candidate }: Scored): boolean {
   });
 }
 
+/** Each benchmark, and where outputs vary, the pass rate of each suite's optional tests. */
+export function watchedSuites({ scored }: ScoredSituation): Scored[] {
+  return scored.flatMap((each) => {
+    const { of, suite } = each;
+    if (suite.kind === "benchmark") return each;
+    const optional = { ...suite, cases: suite.cases.filter(({ mustPass }) => !mustPass) };
+    if (!of.target.varies || optional.cases.length === 0) return [];
+    const rateIn = (results: Results | null): SuiteScore => {
+      const { cases, metrics } = scoreSuite(optional, results?.get(suite.id));
+      return { cases, metrics: new Map([...metrics].filter(([name]) => name === PASS_RATE)) };
+    };
+    const baseline = of.baseline && rateIn(of.baseline);
+    return { of, suite: optional, baseline, candidate: rateIn(of.candidate), tests: [] };
+  });
+}
+
+/** Once a real move or loss is bound to go to a person, its exact size decides nothing. */
+export function decisiveQuestions(situation: ScoredSituation, scored: Scored): OpenQuestion[] {
+  const questions = openQuestions(situation, scored);
+  const aboutMinimums = questions.filter(({ about }) => about === "minimum");
+  if (aboutMinimums.length === questions.length) return questions;
+  const compared = compareSubjects(situation).find(({ of }) => of === scored.of);
+  if (compared === undefined) return questions;
+  const share = allowedMovement(situation) ?? Infinity;
+  const gainsMuch = (each: Scored): boolean =>
+    each.of === scored.of &&
+    compared.suites.includes(each.suite) &&
+    [...each.candidate.metrics.keys()].some((name) =>
+      movesOf(situation, each, name, share).some(({ isLoss }) => !isLoss),
+    );
+  const isHeld =
+    (compared.improvement?.word === "better" && situation.scored.some(gainsMuch)) ||
+    findLosses(situation, compared).length > 0;
+  return isHeld ? aboutMinimums : questions;
+}
+
 export function openQuestions(situation: Situation, scored: Scored): OpenQuestion[] {
-  if (scored.suite.kind !== "benchmark") return [];
   const level = levelFor(situation, scored.of);
   return [...scored.candidate.metrics]
     .filter(([, { value }]) => value !== null)
@@ -74,7 +114,7 @@ function aboutMinimum(
   level: number,
 ): OpenQuestion[] {
   if (minimum === undefined) return [];
-  const question = { metric: name, needsBaseline: false };
+  const question = { metric: name, about: "minimum" } as const;
   const [value, floor] = [estimateOf(metric, "value"), estimateOf(metric, "floor")] as [
     Estimate,
     Estimate,
@@ -98,7 +138,7 @@ function aboutMovement(
   const share = allowedMovement(situation);
   if (share === undefined) return [];
   const { of, baseline, candidate } = scored;
-  const question = { metric: name, needsBaseline: true };
+  const question = { metric: name, about: "move" } as const;
   const moves = movesOf(situation, scored, name, share);
   if (moves.length > 0)
     return moves.some(({ excess }) => isAbove(excess, exactly(0), CLEAR)) ? [] : [question];
@@ -107,19 +147,27 @@ function aboutMovement(
   const before = of.baseline === of.candidate ? undefined : baseline?.metrics.get(name);
   const now = candidate.metrics.get(name) as Metric;
   const kept = 1 - 2 * share;
-  const holds = (from: Estimate | null | undefined, reading: Reading): boolean => {
+  const holds = (
+    from: Estimate | null | undefined,
+    reading: Reading,
+    at: number = level,
+  ): boolean => {
     if (!from || from.value * kept <= 0) return true;
     const bound = { value: from.value * kept, error: from.error * kept };
-    return rulesOut(estimateOf(now, reading) as Estimate, bound, now.trials, level);
+    return rulesOut(estimateOf(now, reading) as Estimate, bound, now.trials, at);
   };
   const lower = `${figure(200 * share)}% lower than`;
   if (
     !(["value", "floor"] as const).every((each) => holds(before && estimateOf(before, each), each))
   )
     return [{ ...question, risk: `${lower} on the base` }];
-  return holds(anchorOf(situation, scored, name), "value")
+  const signed = signedResults(situation, of, scored.suite)?.get(scored.suite.id);
+  const first = signed && scoreSuite(scored.suite, signed).metrics.get(name);
+  // Those trials cannot be added to, so the level does not shrink with failed tries.
+  return holds(anchorOf(situation, scored, name), "value") &&
+    holds(first && estimateOf(first, "value"), "value", DRIFT_LEVEL)
     ? []
-    : [{ ...question, needsBaseline: false, risk: `${lower} several changes ago` }];
+    : [{ metric: name, about: "drift", risk: `${lower} several changes ago` }];
 }
 
 /** Whether a score is above a bound with confidence. */

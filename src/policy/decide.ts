@@ -14,10 +14,12 @@ import { shellWord } from "../platform/escape.js";
 import { figureBeside, plural } from "../platform/words.js";
 import { isFrozen } from "../subjects/placed.js";
 import type { Firing, Ruling } from "./assessment.js";
+import { findUnimproved, isShownBetter, otherMerits } from "./better.js";
 import { missesClearly, sureLevel } from "./certainty.js";
 import { unsureScores } from "./doubts.js";
 import { allowedMovement, movesOf } from "./gates/conditions/movement.js";
 import { usageBySide } from "./gates/conditions/usage.js";
+import { countDeciding } from "./improvement.js";
 import { countPasses } from "./scoring/confidence.js";
 import {
   keyOf,
@@ -39,16 +41,15 @@ import {
   type Situation,
 } from "./situation.js";
 import { summarise } from "./summarise.js";
-import { scoreSubjects } from "./test-status.js";
+import { withScores } from "./test-status.js";
 
 const MOST_EVIDENCE = 100;
 const MOST_NOTES = 10;
 
 /** The verdict: a pure function of the rules, the harness, the results and what the archive holds. */
 export function decide(unscored: Situation): Ruling {
-  const scored = scoreSubjects(unscored);
-  const situation = { ...unscored, scored };
-  const { rules, facts, subjects } = situation;
+  const situation = withScores(unscored);
+  const { rules, facts, subjects, scored } = situation;
   const isRevert = situation.reverts !== undefined;
   const problems = rules.rejections.map(({ findProblems }) => findProblems(situation));
   const rejection = rules.rejections[problems.findIndex((found) => found.length > 0)];
@@ -57,8 +58,8 @@ export function decide(unscored: Situation): Ruling {
   return {
     ...verdictFor(situation, rejection, fired),
     problems: problems.flat(),
-    notes: [...notesOn(facts), ...scored.flatMap(mustPassNotes)],
-    ...summarise(scored),
+    notes: [...notesOn(facts), ...scored.flatMap(mustPassNotes), ...otherMerits(situation)],
+    ...summarise(situation),
     firings: fired.map(({ id, trigger, evidence }) => ({ id, trigger, evidence })),
     usage_by_side: usageBySide(subjects),
     ...(ranUnconfined(situation) && { sandbox: false }),
@@ -109,7 +110,10 @@ export function failedTests({ scored, reverts }: ScoredSituation): string[] {
   });
 }
 
-export function missedMinimums({ scored: all, reverts }: ScoredSituation): string[] {
+export function missedMinimums(situation: ScoredSituation): string[] {
+  const { scored: all, reverts } = situation;
+  // Measuring ends as soon as a change is no better. A miss that was clear would have ended it sooner.
+  if (findUnimproved(situation).length > 0) return [];
   return all.flatMap((scored) => {
     const { suite, baseline, candidate, of } = scored;
     // A revert takes no more attempts, so a noisy miss must be clear as it stands.
@@ -163,13 +167,14 @@ export function isHeldOnNoise(situation: ScoredSituation): boolean {
   const share = allowedMovement(situation);
   const hasLost = (scored: Scored): boolean =>
     share !== undefined &&
-    scored.suite.kind === "benchmark" &&
+    isAdaptive(scored.of.target) &&
     [...scored.candidate.metrics.keys()].some((metric) =>
       movesOf(situation, scored, metric, share).some(({ isLoss }) => isLoss),
     );
   const noisy = situation.scored.filter(({ of }) => isAdaptive(of.target));
   return (
-    noisy.some((scored) => statusOfAll([scored]) !== "PASS" || hasLost(scored)) ||
+    noisy.some((scored) => statusOfAll([scored]) !== "PASS") ||
+    situation.rules.watched(situation).some(hasLost) ||
     unsureScores(situation).length > 0
   );
 }
@@ -206,12 +211,12 @@ function notesOn({ expansion, files }: Facts): string[] {
 export function remember(situation: ScoredSituation, subject: SubjectResults): Remembered {
   const all = scoredFor(situation.scored, subject);
   const share = allowedMovement(situation) ?? 0;
-  const benchmarks = all.filter(
-    ({ of, suite }) => suite.kind === "benchmark" && of.scope === undefined,
-  );
+  const watched = situation.rules
+    .watched(situation)
+    .filter(({ of }) => of === subject && !of.scope);
   const levels = (levelOf: (metric: Metric) => number | null): SubjectRecord["scores"] =>
     Object.fromEntries(
-      benchmarks.flatMap(({ suite, baseline, candidate }) =>
+      watched.flatMap(({ suite, baseline, candidate }) =>
         [...candidate.metrics].map(([name, metric]) => {
           const before = baseline?.metrics.get(name);
           return [
@@ -222,9 +227,20 @@ export function remember(situation: ScoredSituation, subject: SubjectResults): R
       ),
     );
   const isNoisy = all.some(({ of }) => isAdaptive(of.target));
-  return {
+  const size = situation.facts.sizes?.[subject.subject];
+  const measured = {
     scores: levels(({ value }) => value),
     ...(isNoisy && { sure: levels((metric) => sureLevel(metric, share)) }),
+    ...(size && { size }),
+  };
+  const unimproved = findUnimproved(situation);
+  if (unimproved.length > 0) {
+    const isOwn = unimproved.some(({ compared }) => compared.of === subject);
+    return { ...measured, missed: [], failed: [], unimproved: isOwn ? countDeciding(subject) : 0 };
+  }
+  return {
+    ...measured,
+    ...(isShownBetter(situation, subject) && { improved: true }),
     missed: all.flatMap((scored) =>
       metricsWith(scored, "FAIL").map((metric) => keyOf(scored.suite, metric)),
     ),

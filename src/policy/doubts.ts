@@ -3,7 +3,6 @@
 import type { GateEvidence } from "../domain/gate.js";
 import { isAdaptive } from "../domain/harness.js";
 import { figure, plural, unique } from "../platform/words.js";
-import { openQuestions } from "./certainty.js";
 import { metricsWith, nameTests, type Scored, statusOfAll, testsWith } from "./scoring/score.js";
 import { type Doubt, type ScoredSituation, votesOf } from "./situation.js";
 
@@ -55,7 +54,8 @@ export const unsureTests = inEachSuite((scored) => {
 export function unsureScores(situation: ScoredSituation): GateEvidence[] {
   // A rejection ends the measuring, and so leaves the other questions open.
   if (statusOfAll(situation.scored) === "FAIL" || situation.reverts !== undefined) return [];
-  return situation.scored
+  return situation.rules
+    .watched(situation)
     .filter(({ of }) => isAdaptive(of.target))
     .flatMap((scored) => {
       const { of, suite, candidate } = scored;
@@ -64,7 +64,7 @@ export function unsureScores(situation: ScoredSituation): GateEvidence[] {
         attempts >= of.target.maxAttempts
           ? "the most that `attempts` allows"
           : "all that `max_calls` or `max_cost` pays for";
-      return openQuestions(situation, scored).flatMap(({ metric, risk }) => {
+      return situation.rules.openQuestions(situation, scored).flatMap(({ metric, risk }) => {
         const text = `${metric} of ${suite.id} could be ${risk}, after ${plural(attempts, "attempt")} at each case, ${limit}`;
         return risk === undefined ? [] : [{ text, path: of.subject }];
       });

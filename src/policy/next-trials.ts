@@ -11,10 +11,13 @@ import {
   type SideName,
   type SubjectResults,
 } from "../domain/trial.js";
-import { levelFor, missesClearly, openQuestions } from "./certainty.js";
+import { levelFor, missesClearly } from "./certainty.js";
+import { pairCases } from "./improvement.js";
 import { CONFIRMING_ATTEMPTS, confirmationsFor } from "./retries/guard.js";
 import { zFor } from "./scoring/confidence.js";
-import { type Scored, scoredFor, statusOfAll } from "./scoring/score.js";
+import { settledCases } from "./scoring/paired.js";
+import { type Scored, statusOfAll } from "./scoring/score.js";
+import { deepest } from "./scoring/sequential.js";
 import {
   type Due,
   guardOf,
@@ -64,7 +67,8 @@ function priceOfRound({ harness, subjects }: Situation, due: readonly Due[]): nu
   );
 }
 
-function rejects(scored: Scored): boolean {
+/** Whether more attempts could not save a change from these results. */
+export function rejects(scored: Scored): boolean {
   const isNoisyScore = isAdaptive(scored.of.target) && scored.suite.kind === "benchmark";
   return isNoisyScore ? missesClearly(scored) : statusOfAll([scored]) === "FAIL";
 }
@@ -85,13 +89,34 @@ export function forOpenMetrics(
   subject: SubjectResults,
   side: SideName,
 ): Wanted {
+  const { rules } = situation;
   const isOpen = (scored: Scored): boolean =>
-    openQuestions(situation, scored).some(
-      ({ needsBaseline }) => side === "candidate" || needsBaseline,
-    );
-  const open = scoredFor(situation.scored, subject).filter(isOpen);
+    rules
+      .openQuestions(situation, scored)
+      .some(({ about }) => side === "candidate" || about === "move");
+  const open = rules.watched(situation).filter((each) => each.of === subject && isOpen(each));
+  const cases = new Set(open.flatMap(({ suite }) => suite.cases));
   return (suite, testCase) =>
-    open.some((each) => each.suite === suite) ? raised(subject, "candidate", suite, testCase) : 0;
+    cases.has(testCase) ? raised(subject, "candidate", suite, testCase) : 0;
+}
+
+/** The same, but a settled case gets only half the attempts for as long as the others can have more. */
+export function forCasesThatFlip(
+  situation: ScoredSituation,
+  subject: SubjectResults,
+  side: SideName,
+): Wanted {
+  const wanted = forOpenMetrics(situation, subject, side);
+  const resting = new Set<Case>();
+  for (const suite of subject.baseline === null ? [] : subject.target.suites) {
+    const open = { ...suite, cases: suite.cases.filter((each) => wanted(suite, each) > 0) };
+    const pairs = pairCases(subject, [open]);
+    const [depth, settled] = [deepest(pairs), settledCases(pairs)];
+    if (depth >= subject.target.maxAttempts || settled.every(Boolean)) continue;
+    for (const [at, { testCase, candidate }] of pairs.entries())
+      if (settled[at] && 2 * candidate.length >= depth) resting.add(testCase);
+  }
+  return (suite, testCase) => (resting.has(testCase) ? 0 : wanted(suite, testCase));
 }
 
 export function forOptionalTests(
@@ -121,7 +146,7 @@ function raised(subject: SubjectResults, leader: SideName, suite: Suite, { id }:
   return Math.min(subject.target.maxAttempts, Math.ceil(attempts * 1.5));
 }
 
-function isAffordable(situation: Situation, due: readonly Due[]): boolean {
+export function isAffordable(situation: Situation, due: readonly Due[]): boolean {
   const { settings, gates } = situation.harness;
   const { max_calls = DEFAULT_MAX_CALLS, max_cost = Infinity } = settings;
   const { spent } = situation;
@@ -132,7 +157,7 @@ function isAffordable(situation: Situation, due: readonly Due[]): boolean {
   return aboutTheDiff + spent.calls + calls <= max_calls && spent.cost + cost <= max_cost;
 }
 
-function dueFor(
+export function dueFor(
   subjects: readonly SubjectResults[],
   wanted: (subject: SubjectResults, side: SideName) => Wanted,
 ): Due[] {
@@ -182,7 +207,7 @@ export function priceRange(situation: Situation, firstRound: number, opinions: n
   return {
     least,
     likely: priceWith((of, { kind, cases }, { mustPass }) => {
-      if (kind === "regression") return mustPass ? 0 : Math.min(of.target.maxAttempts, 4);
+      if (kind === "regression" && mustPass) return 0;
       const trials = USUAL_TRIALS * zFor(levelFor(situation, of)) ** 2;
       return Math.min(of.target.maxAttempts, Math.ceil(trials / cases.length));
     }),

@@ -2,7 +2,10 @@
 
 import type { Harness } from "../domain/harness.js";
 import { NOTHING_SPENT, type SubjectResults } from "../domain/trial.js";
+import { improvementFirst, incomparable, NO_IMPROVEMENT, notShownBetter } from "./better.js";
+import { decisiveQuestions, watchedSuites } from "./certainty.js";
 import { failedTests, frozenFiles, isHeldOnNoise, missedMinimums, remember } from "./decide.js";
+import { growth, losesByMeasure, overfitting, shownLosses } from "./decline.js";
 import {
   reverted,
   unexcused,
@@ -15,7 +18,7 @@ import {
   withoutAPass,
 } from "./doubts.js";
 import { testGate } from "./gates/conditions.js";
-import { forOpenMetrics, forOptionalTests, nextTrials, withConfirmations } from "./next-trials.js";
+import { forCasesThatFlip, forOptionalTests, withConfirmations } from "./next-trials.js";
 import { NO_HISTORY, retryDoubts } from "./retries/guard.js";
 import { type DecidingRules, NO_FACTS, type Situation } from "./situation.js";
 import { testStatus } from "./test-status.js";
@@ -23,13 +26,16 @@ import { testStatus } from "./test-status.js";
 export const MODIFIES_HARNESS = "Proposal modifies the frozen harness";
 
 export const DECIDING: DecidingRules = {
-  nextTrials,
-  demands: [forOpenMetrics, forOptionalTests, withConfirmations],
+  nextTrials: improvementFirst,
+  demands: [forCasesThatFlip, forOptionalTests, withConfirmations],
   testStatus,
+  watched: watchedSuites,
+  openQuestions: decisiveQuestions,
   rejections: [
     { reason: MODIFIES_HARNESS, findProblems: frozenFiles },
     { reason: "Regression test failed", findProblems: failedTests },
     { reason: "Benchmark below minimum threshold", findProblems: missedMinimums },
+    { reason: NO_IMPROVEMENT, findProblems: notShownBetter },
   ],
   testGate,
   doubts: [
@@ -39,13 +45,17 @@ export const DECIDING: DecidingRules = {
     unexcused,
     unsureTests,
     unsureScores,
+    shownLosses,
+    overfitting,
+    growth,
+    incomparable,
     withoutAPass,
     unreadVotes,
     vetoes,
   ],
   retryDoubts,
   acceptReason: () => "All checks passed",
-  isHeldOnNoise,
+  isHeldOnNoise: (situation) => isHeldOnNoise(situation) || losesByMeasure(situation),
   remember,
 };
 

@@ -35,6 +35,10 @@ export interface DecidingRules {
   demands: readonly Demand[];
   /** What the regression test at this place in its suite means for the verdict. */
   testStatus(situation: Situation, scores: Omit<Scored, "tests">, at: number): TestStatus;
+  /** The suites whose metrics are guarded against moving. */
+  watched(situation: ScoredSituation): readonly Scored[];
+  /** What the attempts so far leave open about such a suite. */
+  openQuestions(situation: ScoredSituation, scored: Scored): OpenQuestion[];
   /** The first that finds a problem gives the reason. A change that none rejects meets the gates. */
   rejections: readonly Rejection[];
   /** Why one of the harness's gates fires. Empty if it does not. */
@@ -48,6 +52,15 @@ export interface DecidingRules {
   isHeldOnNoise(situation: ScoredSituation): boolean;
   /** What the archive remembers of one subject, for later tries to be held to. */
   remember(situation: ScoredSituation, subject: SubjectResults): Remembered;
+}
+
+/** One thing about a metric that the attempts so far leave open. */
+export interface OpenQuestion {
+  metric: string;
+  /** Its minimum, its move from the baseline, or its fall over several changes. */
+  about: "minimum" | "move" | "drift";
+  /** What cannot be ruled out. Absent when the scores as they stand would stop the change anyway. */
+  risk?: string;
 }
 
 export interface Rejection {
@@ -66,7 +79,10 @@ export type Demand = (
 /** The attempts that a case should have. */
 export type Wanted = (suite: Suite, testCase: Case) => number;
 
-export type Remembered = Pick<SubjectRecord, "scores" | "sure" | "missed" | "failed">;
+export type Remembered = Pick<
+  SubjectRecord,
+  "scores" | "sure" | "missed" | "failed" | "size" | "improved" | "unimproved"
+>;
 
 /** Trials to run on one side of one subject. */
 export interface Due {
@@ -114,6 +130,10 @@ export interface Facts {
   /** Why the suites' results cannot vouch for this change. */
   doubts: GateEvidence[];
   audits: Audit[];
+  /** The proposal asks to be accepted only if it is shown to be better. */
+  better?: true;
+  /** By subject, the bytes of text that each side gives a model. */
+  sizes?: Record<string, NonNullable<SubjectRecord["size"]>>;
   /** By subject, how many runs were started and left unfinished. */
   abandoned: Record<string, number>;
   /** The new text without its whitespace, by which an earlier try of the same text is found. */

@@ -1,15 +1,11 @@
 // Turns the scores of each subject into one result for each suite.
+
 import { isAdaptive } from "../domain/harness.js";
 import { type Case, HIT_RATE, PASS_RATE } from "../domain/suite.js";
 import { unique } from "../platform/words.js";
-import type {
-  CaseResult,
-  ImprovementDelta,
-  MetricResult,
-  Scores,
-  SuiteResult,
-} from "./assessment.js";
-import { ALPHA, type Comparison, regressed, signFlip } from "./scoring/compare.js";
+import type { CaseResult, MetricResult, Scores, SuiteResult } from "./assessment.js";
+import { headline } from "./improvement.js";
+import { type Comparison, regressed } from "./scoring/compare.js";
 import {
   type Count,
   chanceOfSoFew,
@@ -18,7 +14,7 @@ import {
   exactly,
   intervalOf,
 } from "./scoring/confidence.js";
-import { allPass, mean, type Outcome, rounded, stabilityOf, tally } from "./scoring/outcome.js";
+import { allPass, type Outcome, rounded, stabilityOf, tally } from "./scoring/outcome.js";
 import {
   estimateOf,
   type Metric,
@@ -26,6 +22,7 @@ import {
   type Scored,
   statusOfAll,
 } from "./scoring/score.js";
+import type { ScoredSituation } from "./situation.js";
 
 /** One suite, scored for each subject. */
 type Group = readonly [Scored, ...Scored[]];
@@ -33,15 +30,15 @@ type Group = readonly [Scored, ...Scored[]];
 /** Fisher's test at this level is enough to name a noisy case as regressed or fixed. */
 const SHOWN_TO_DIFFER = 0.01;
 
-export function summarise(all: readonly Scored[]): Scores {
+export function summarise(situation: ScoredSituation): Scores {
+  const all = situation.scored;
   // A subject that is run on a part of a suite comes last, so that a group starts with the whole.
   const sorted = all.toSorted((a, b) => b.suite.cases.length - a.suite.cases.length);
-  const benchmarks = all.filter(({ suite }) => suite.kind === "benchmark");
   return {
     suites: unique(all.map(({ suite }) => suite.id)).map((id) =>
       suiteResult(sorted.filter(({ suite }) => suite.id === id) as [Scored, ...Scored[]]),
     ),
-    improvement_delta: improvement(benchmarks.length > 0 ? benchmarks : all),
+    improvement_delta: headline(situation),
   };
 }
 
@@ -50,6 +47,7 @@ function suiteResult(group: Group): SuiteResult {
   const bySubject = group.map(caseResults);
   const cases = bySubject.flat();
   const worst = worstOn(group, PASS_RATE).candidate;
+  const pass_rate = worst.metrics.get(PASS_RATE)?.value ?? null;
   const names = kind === "benchmark" ? [...group[0].candidate.metrics.keys()] : [];
   return {
     id,
@@ -59,9 +57,9 @@ function suiteResult(group: Group): SuiteResult {
     ...(kind === "benchmark"
       ? {
           ...tally(worst.cases.map(({ pass }) => pass)),
-          pass_rate: worst.metrics.get(PASS_RATE)?.value ?? null,
+          pass_rate,
         }
-      : tally(passedByAll(cases))),
+      : { ...tally(passedByAll(cases)), ...(isAdaptive(group[0].of.target) && { pass_rate }) }),
     comparison: compareSides(group, bySubject),
     stability: stabilityOf(worst.cases),
     metrics: names.map((name) => metricResult(worstOn(group, name), name)),
@@ -177,9 +175,12 @@ function noisyChange(
   ];
   const isMixed = ({ passes, attempts }: Count): boolean => passes > 0 && passes < attempts;
   const isFlaky = isMixed(before) || isMixed(now);
+  const isRepeated = before.attempts > 1 && now.attempts > 1;
   if (before.attempts === 0 || now.attempts === 0) return isFlaky ? { flaky: true } : {};
   const isWorse = (a: Count, b: Count): boolean =>
-    isFlaky ? chanceOfSoFew(a, b) <= SHOWN_TO_DIFFER : a.passes === 0 && b.passes > 0;
+    isFlaky || !isRepeated
+      ? chanceOfSoFew(a, b) <= SHOWN_TO_DIFFER
+      : a.passes === 0 && b.passes > 0;
   if (isWorse(now, before) || (tests[at] === "FAIL" && before.passes === before.attempts))
     return { change: "regressed" };
   if (isWorse(before, now)) return { change: "fixed" };
@@ -190,30 +191,4 @@ function declares({ criteria }: Case, metric: string): boolean {
   return criteria.some(
     ({ kind, name }) => (kind === "quality" ? HIT_RATE : kind === "dimension" && name) === metric,
   );
-}
-
-/** Over the cases known on both sides. A case that a newer suite repeats counts once. */
-function improvement(all: readonly Scored[]): ImprovementDelta {
-  const superseded = new Set(all.map(({ suite }) => suite.supersedes));
-  const cases = all
-    .filter(({ suite }) => !superseded.has(suite.id))
-    .flatMap(({ baseline, candidate }) =>
-      candidate.cases.map(({ overall }, at) => ({
-        before: baseline?.cases[at]?.overall ?? null,
-        now: overall,
-      })),
-    );
-  const pairs = cases.flatMap(({ before, now }) =>
-    before === null || now === null ? [] : { before, now },
-  );
-  const differences = pairs.map(({ before, now }) => now - before);
-  const { twoSided, differing } = signFlip(differences);
-  return {
-    baseline: rounded(mean(pairs.map(({ before }) => before))),
-    candidate: rounded(mean((pairs.length > 0 ? pairs : cases).map(({ now }) => now))),
-    delta: rounded(mean(differences)),
-    significant: twoSided <= ALPHA,
-    p_value: pairs.length > 0 ? twoSided : null,
-    differing_cases: differing,
-  };
 }

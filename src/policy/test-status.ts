@@ -14,7 +14,7 @@ import {
   zFor,
 } from "./scoring/confidence.js";
 import { outcomeOf, type Scored, scoreSuite, type TestStatus } from "./scoring/score.js";
-import { guardOf, type Situation } from "./situation.js";
+import { guardOf, type ScoredSituation, type Situation } from "./situation.js";
 
 type Scores = Omit<Scored, "tests">;
 
@@ -90,6 +90,10 @@ function excusedStatus(situation: Situation, scores: Scores, test: Case): TestSt
 
 function resultsOf({ of, suite }: Scores, side: SideName, { id }: Case): readonly Result[] {
   return of[side]?.get(suite.id)?.get(id) ?? [];
+}
+
+export function withScores(situation: Situation): ScoredSituation {
+  return { ...situation, scored: scoreSubjects(situation) };
 }
 
 /** Every suite of every subject that has a candidate. */

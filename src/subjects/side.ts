@@ -85,6 +85,13 @@ export async function sideOf(
   };
 }
 
+/** The size of a subject with the texts that go out with it, so that moving text saves nothing. */
+export async function countBytes({ subject }: Side, snapshot: Snapshot): Promise<number> {
+  const own = (await snapshot.objects.read(subject.blob)).length;
+  const attached = await readAttachments(subject, snapshot);
+  return attached.reduce((sum, [, text]) => sum + Buffer.byteLength(text), own);
+}
+
 /** The texts that go out with a prompt: a skill's resources, then whatever is pulled in. */
 async function readAttachments(subject: Subject, snapshot: Snapshot): Promise<[string, string][]> {
   const texts: [string, string][] = [];

@@ -2,7 +2,7 @@
 
 import { foldRulesFor } from "../../src/commands/project/releases.js";
 import { joinResults } from "../../src/domain/result.js";
-import { openReview } from "../../src/ledger/fold-review.js";
+import { FOLDING, openReview } from "../../src/ledger/fold-review.js";
 import { LedgerState } from "../../src/ledger/state.js";
 import { historyFor } from "../../src/measure/archived-trials.js";
 import { measure } from "../../src/measure/loop.js";
@@ -26,6 +26,7 @@ export class Simulation {
   private readonly state = new LedgerState(foldRulesFor);
   private readonly stored = new Map();
   private count = 0;
+  private last: Version | null = null;
   now = 0;
 
   constructor(
@@ -66,8 +67,18 @@ export class Simulation {
     );
     const ruling = decide(situation);
     this.record(ruling, sides);
+    this.last = sides.candidate;
     if (ruling.verdict === "ACCEPT") this.base = sides.candidate;
     return { ...ruling, ...presentScores(ruling, true), attempts: calls / rates.length / 2, calls };
+  }
+
+  /** A person approves the last proposal, and it lands. */
+  approve() {
+    const { id, subjects } = this.state.reviewBy("change", this.last.key);
+    const review = { id, byPerson: true, wasDoubted: false };
+    const record = FOLDING.afterAcceptance(this.state.record(SUBJECT), subjects, review);
+    this.state.set("subject", SUBJECT, FOLDING.afterLanding(record, id));
+    this.base = this.last;
   }
 
   private draw(version: Version, ranges) {

@@ -146,8 +146,15 @@ async function replayProposal(replaying: Replaying): Promise<Outcome> {
       (each, at) =>
         canonicalJson(each[key] ?? null) !== canonicalJson(review.subjects[at]?.[key] ?? null),
     );
-  if (differs("scores") || differs("sure")) differences.push("the scores differ");
-  if (differs("missed") || differs("failed") || ruling.luck !== review.luck)
+  if (differs("scores") || differs("sure") || differs("size"))
+    differences.push("the scores differ");
+  if (
+    differs("missed") ||
+    differs("failed") ||
+    differs("improved") ||
+    differs("unimproved") ||
+    ruling.luck !== review.luck
+  )
     differences.push("it records other failures for later tries to answer for");
   const approved = review.keeps && before.get("review", review.keeps.review);
   // Both reports are compared as archived, since today's code may word its evidence otherwise.

@@ -7,8 +7,9 @@ import { readReport } from "../../ledger/archive/records.js";
 import type { LedgerState } from "../../ledger/state.js";
 import { assertAffordable } from "../../measure/budget.js";
 import { unique } from "../../platform/words.js";
+import { NO_IMPROVEMENT } from "../../policy/better.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
-import { nextTrials, priceRange } from "../../policy/next-trials.js";
+import { priceRange } from "../../policy/next-trials.js";
 import { isGuarded } from "../../policy/retries/guard.js";
 import { type Review, standingOf } from "../../policy/reviews/review.js";
 import type { Audit, Facts, Situation } from "../../policy/situation.js";
@@ -58,6 +59,7 @@ export async function begin(
     same?.rules === RULES_VERSION &&
     same.landed === null &&
     (reverts === undefined || same.reverts !== undefined) &&
+    !asksAnother(submission, same, transaction.now) &&
     !bringsGate(harness, same, opinions.audits, transaction.now) &&
     (expansion === undefined || same.verdict === "ACCEPT");
   if (stands) return { result: resubmit(transaction, submission, same) };
@@ -75,7 +77,7 @@ export async function begin(
     isRun && !noSandbox?.unrun.length && sameTry === undefined && hasOpinions(harness);
   const earlier = journalTokens(submission, false);
   const opening = readSituation(transaction, submission, facts, earlier);
-  const due = nextTrials(opening);
+  const due = opening.rules.nextTrials(opening);
   // A revert goes ahead without the opinions that it may not pay for.
   const opinionCalls =
     asksOpinions && !reverts ? priceOfOpinions(harness, project.archive.journal(plan.try)) : 0;
@@ -131,6 +133,15 @@ function standingOpinions(
   const all = [...(earlier?.audits ?? []), ...(candidate.audits ?? [])];
   const audits = [...new Map(all.map((audit) => [JSON.stringify(audit), audit])).values()];
   return { audits, ...(earlier?.judged && { judged: earlier.judged }) };
+}
+
+/** "Is it better?" and "may it land?" are two questions. A rejection on other grounds answers both. */
+function asksAnother({ project, better }: Submission, review: Review, now: number): boolean {
+  const isRejected = standingOf(review, now).verdict === "REJECT";
+  const matters = better ? !isRejected : review.reason === NO_IMPROVEMENT;
+  if (!matters) return false;
+  const { facts } = readReport(project.archive.evidence, review.evidence.report);
+  return Boolean(facts.better) !== better;
 }
 
 /** What a proposer adds to a resubmission can bring a gate, and nothing else reopens a verdict. */

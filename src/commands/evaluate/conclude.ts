@@ -7,11 +7,11 @@ import type { Transaction } from "../../ledger/archive/archive.js";
 import { packReport } from "../../ledger/archive/records.js";
 import { sumUsage } from "../../measure/budget.js";
 import type { Ruling } from "../../policy/assessment.js";
+import { NO_IMPROVEMENT } from "../../policy/better.js";
 import { decide } from "../../policy/decide.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
 import { present, type Report } from "../../policy/evaluation.js";
 import { gatesCovered } from "../../policy/kept-approvals.js";
-import { nextTrials } from "../../policy/next-trials.js";
 import { canKeepApprovals } from "../../policy/reviews/kept.js";
 import { quorumNotes } from "../../policy/reviews/quorum.js";
 import { type Review, standingOf } from "../../policy/reviews/review.js";
@@ -40,7 +40,7 @@ export async function conclude(
     return { result: resultOf(transaction, project, earlier) };
 
   const situation = readSituation(transaction, submission, observations.facts, journals);
-  if (nextTrials(situation).length > 0) return { situation };
+  if (situation.rules.nextTrials(situation).length > 0) return { situation };
   const ruling = decide(situation);
   const { verdict, reason, gates, luck } = ruling;
   const { facts } = situation;
@@ -68,7 +68,11 @@ export async function conclude(
     reason,
     try: plan.try,
     change: plan.change,
-    gist: couldVary(loaded.harness, plan, facts.audits) ? facts.gist : null,
+    // A change that is only no better is held against no other.
+    gist:
+      reason !== NO_IMPROVEMENT && couldVary(loaded.harness, plan, facts.audits)
+        ? facts.gist
+        : null,
     luck,
     patch: submission.patch,
     ...(keeps && { keeps }),

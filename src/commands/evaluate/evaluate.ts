@@ -34,7 +34,10 @@ interface ProposingOptions extends RunOptions {
   queue?: string | undefined;
 }
 
-export interface EvaluateOptions extends ProposingOptions, ChangeSource {}
+export interface EvaluateOptions extends ProposingOptions, ChangeSource {
+  /** Reject the change unless it is shown to help, as `accept: better` does for a target. */
+  better?: boolean | undefined;
+}
 
 export interface RevertOptions extends ProposingOptions {
   /** Why it is rolled back. */
@@ -52,7 +55,7 @@ export function revert(id: string, options: RevertOptions = {}): Promise<Evaluat
 }
 
 function propose(
-  options: ProposingOptions,
+  options: ProposingOptions & Pick<EvaluateOptions, "better">,
   read: (project: Project, harness: Harness) => Promise<Candidate>,
 ): Promise<EvaluationResult> {
   return withProject(options, async (project) => {
@@ -98,6 +101,7 @@ function propose(
         patch,
         proposalId,
         proposer,
+        better: Boolean(options.better) && candidate.reverts === undefined,
         options,
         runner,
         store,

@@ -12,6 +12,7 @@ import type { FileChange } from "../../platform/git/change.js";
 import { contentOf } from "../../platform/git/change.js";
 import { diffFile, type FileDiff, type Hunk, shortDiff, textOf } from "../../platform/git/diff.js";
 import type { ObjectStore } from "../../platform/git/objects.js";
+import type { Snapshot } from "../../platform/git/snapshot.js";
 import { fileText } from "../../platform/git/workspace.js";
 import { LIMITS, MIB } from "../../platform/limits.js";
 import { beforeHandling } from "../../platform/signals.js";
@@ -21,6 +22,7 @@ import { type Audit, type Facts, NO_FACTS } from "../../policy/situation.js";
 import { isFrozen, type PlacedChange, readByGates } from "../../subjects/placed.js";
 import type { Plan } from "../../subjects/plan.js";
 import { promptWarnings } from "../../subjects/prompt/messages.js";
+import { countBytes } from "../../subjects/side.js";
 import type { Submission } from "./submission.js";
 
 export interface Inspection {
@@ -37,6 +39,7 @@ export async function inspect({
   loaded: { harness },
   plan,
   candidate,
+  better,
 }: Submission): Promise<Inspection> {
   beforeHandling(plan.changes.length);
   const gated = readByGates(plan.changes);
@@ -50,8 +53,10 @@ export async function inspect({
   const diffOf = (changes: Iterable<PlacedChange>): FileDiff[] =>
     [...changes].map((change) => diffs.get(change) as FileDiff);
   const found = inspectChanges(harness, plan.changes, wordingOf);
-  const facts = {
+  const facts: Facts = {
     ...NO_FACTS,
+    ...(better && { better }),
+    sizes: await measureSizes(plan, project.base.snapshot, candidate.snapshot),
     ...found,
     doubts: [...found.doubts, ...unscoredAttempts(plan)],
     patterns: matchDiffPatterns(harness.gates, diffOf(texts)),
@@ -72,6 +77,23 @@ function hideSecretsIn(harness: Harness, changes: readonly FileChange[], said: s
   const checked = [...texts, ...said].map((text) => ({ text }));
   hideCaught(checked, forbiddenBy(harness), new Bounded());
   for (const { text } of checked) hideUnmistakable(text);
+}
+
+async function measureSizes(
+  { subjects }: Plan,
+  base: Snapshot,
+  changed: Snapshot,
+): Promise<NonNullable<Facts["sizes"]>> {
+  const sizes: Facts["sizes"] = {};
+  for (const { target, subject, scope, baseline, candidate } of subjects) {
+    const isText = candidate !== null && scope === undefined && target.traits.reads !== "recording";
+    if (!isText || Object.hasOwn(sizes, subject)) continue;
+    sizes[subject] = {
+      baseline: baseline && (await countBytes(baseline, base)),
+      candidate: await countBytes(candidate, changed),
+    };
+  }
+  return sizes;
 }
 
 async function warningsOn({ subjects }: Plan, objects: ObjectStore): Promise<string[]> {

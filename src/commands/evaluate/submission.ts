@@ -21,6 +21,8 @@ export interface Submission {
   patch: string;
   proposalId: string;
   proposer: string;
+  /** It asks to be accepted only if it is shown to help. */
+  better: boolean;
   options: RunOptions;
   runner: TrialRunner;
   store: TrialStore;

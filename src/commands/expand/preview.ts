@@ -12,10 +12,11 @@ import { editsOf, type Snapshot } from "../../platform/git/snapshot.js";
 import { unique } from "../../platform/words.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
 import { presentScores } from "../../policy/evaluation.js";
+import { NO_DELTA } from "../../policy/improvement.js";
 import { plainSituation } from "../../policy/rules.js";
 import { describeAgreement, type JudgeExample } from "../../policy/scoring/agreement.js";
 import { summarise } from "../../policy/summarise.js";
-import { scoreSubjects } from "../../policy/test-status.js";
+import { withScores } from "../../policy/test-status.js";
 import type { Side } from "../../subjects/side.js";
 import { loadFrozen, loadHarness } from "../project/harness.js";
 import { readArchive } from "../project/lineage.js";
@@ -92,7 +93,7 @@ export async function previewIfAllowed(
 }
 
 export function noPreview(...notes: string[]): Preview {
-  return { ...summarise([]), notes };
+  return { suites: [], improvement_delta: NO_DELTA, notes };
 }
 
 /** Every suite where a target is measured in a new way, and elsewhere only the new suites. */
@@ -117,7 +118,7 @@ async function run(versions: Versions, sides: Side[], options: RunOptions): Prom
     return { target, subject: subject.name, baseline: null, candidate: runs(side)[0] };
   });
   return {
-    ...summarise(scoreSubjects(plainSituation(next.harness, subjects))),
+    ...summarise(withScores(plainSituation(next.harness, subjects))),
     notes: [
       "The scores are those of today's base under the new version. They decide nothing.",
       ...(await agreementNote("Today's judge", current, examples, options)),

@@ -5,6 +5,7 @@ import type { Harness } from "../../domain/harness.js";
 import { isUnderCurrentLock, openReview } from "../../ledger/fold-review.js";
 import { readTrial, runKind } from "../../measure/checks/grade.js";
 import { prejudge, readJudgement } from "../../measure/checks/judgement.js";
+import { openQuestions } from "../../policy/certainty.js";
 import {
   failedTests,
   frozenFiles,
@@ -56,6 +57,8 @@ export const RULES_2: Rules = {
     nextTrials,
     demands: [forOpenMetrics, forOptionalTests, withConfirmations],
     testStatus,
+    watched: ({ scored }) => scored.filter(({ suite }) => suite.kind === "benchmark"),
+    openQuestions,
     rejections: [
       { reason: "Proposal modifies the frozen harness", findProblems: frozenFiles },
       { reason: "Regression test failed", findProblems: failedTests },
@@ -104,14 +107,16 @@ export const RULES_2: Rules = {
   },
 };
 
-/** Unless the harness said otherwise, a case got one attempt, and calls had no limit. */
+/** Unless the harness said otherwise, a case got one attempt, `auto` at most 32, and calls had no limit. */
 function readHarness(harness: Harness): Harness {
   const { settings } = harness;
-  const targets = harness.targets.map((target, at) =>
-    (settings.targets[at]?.attempts ?? settings.attempts) === undefined
-      ? { ...target, attempts: 1, maxAttempts: 1 }
-      : target,
-  );
+  const targets = harness.targets.map((target, at) => {
+    const attempts = settings.targets[at]?.attempts ?? settings.attempts;
+    if (attempts === undefined) return { ...target, attempts: 1, maxAttempts: 1 };
+    return attempts === "auto"
+      ? { ...target, maxAttempts: Math.min(32, target.maxAttempts) }
+      : target;
+  });
   return {
     ...harness,
     targets,

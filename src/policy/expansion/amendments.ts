@@ -145,6 +145,8 @@ function targetDifferences(before: Settings, after: Settings): Difference[] {
         ["removed"],
       ),
       ...changed(`the runner ${of}`, old.runner, target.runner, true),
+      ...changed(`accept ${of}`, old.accept, target.accept, target.accept === undefined),
+      ...changed(`improve ${of}`, old.improve, target.improve, old.accept !== undefined),
       ...changed(
         `attempts ${of}`,
         old.attempts,

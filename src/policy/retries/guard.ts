@@ -39,7 +39,8 @@ export function isGuarded(harness: Harness, target: Target): boolean {
 export function countFailedTries(guard: Guard, { target, subject }: Subject): number {
   if (!isGuarded(guard.harness, target)) return 0;
   const { history, abandoned } = guard;
-  const { tries, unfinished, interruptions } = history.recordOf(subject);
+  const { tries: all, unfinished, interruptions } = history.recordOf(subject);
+  const tries = all.filter(({ unimproved }) => unimproved === undefined);
   const stopped = abandoned[subject] ?? 0;
   if (!isAdaptive(target)) return tries.filter(({ cleared }) => !cleared).length + stopped;
   const recent = tries.filter((each) => isRecent(each, history.now));
@@ -50,6 +51,32 @@ export function countFailedTries(guard: Guard, { target, subject }: Subject): nu
     Math.max(stopped, countRuns(others)) +
     Math.max(0, interruptions - INNOCENT_INTERRUPTIONS)
   );
+}
+
+/**
+ * The tries that count against showing a gain on so many cases. Deterministic ones count too, since
+ * enough of them would fit the cases by chance. A success, or more cases, earn them back.
+ */
+export function countUnimproved(
+  { history, abandoned }: Guard,
+  { subject }: Subject,
+  cases: number,
+): { failures: number; beforeThisRun: number } {
+  const { tries, unfinished, lastGain } = history.recordOf(subject);
+  const standing = (each: { time: string; cleared?: boolean }): boolean =>
+    !each.cleared && isRecent(each, history.now);
+  const failed = tries.filter(
+    (each) =>
+      standing(each) &&
+      each.number > (lastGain?.lastTry ?? 0) &&
+      (each.unimproved ?? cases) >= cases,
+  );
+  const others = unfinished.filter((run) => run.try !== history.try && standing(run));
+  const began = unfinished.findLast((run) => run.try === history.try)?.time;
+  return {
+    failures: failed.length + Math.max(abandoned[subject] ?? 0, countRuns(others)),
+    beforeThisRun: failed.filter(({ time }) => began === undefined || time <= began).length,
+  };
 }
 
 /** Says which of a subject's regression tests need their confirming attempts. */

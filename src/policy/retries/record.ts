@@ -19,6 +19,8 @@ export interface FailedTry {
   missed: Record<string, number>;
   /** Each "suite/case" that failed as a regression test. */
   failed: string[];
+  /** Set when it was only not shown better, on so many cases. Nothing else is then held against it. */
+  unimproved?: number;
   /** Whether a change that was accepted after it has cleared it. */
   cleared: boolean;
 }
@@ -56,6 +58,10 @@ export interface TrackRecord {
   sureAnchors: Record<string, number>;
   /** The baselines that the last approved change replaces. They raise no anchor while it waits. */
   replacedBases: string[];
+  /** What losses and growth are summed from. `results` holds digests, by target and suite. */
+  signed?: { size: number | null; results: Record<string, string[]> };
+  /** The last baseline that a change was shown to beat, and the last try that had failed by then. */
+  lastGain?: { base: string; lastTry: number };
 }
 
 type Levels = SubjectRecord["scores"];
@@ -108,7 +114,7 @@ export function afterWithdrawal(record: TrackRecord, token: string, outage: bool
 
 export function afterEvaluation(
   record: TrackRecord,
-  { target, baseline, journal, scores, sure }: SubjectRecord,
+  { target, baseline, journal, scores, sure, improved }: SubjectRecord,
   time: string,
 ): TrackRecord {
   const sureAnchors = { ...record.sureAnchors };
@@ -124,6 +130,12 @@ export function afterEvaluation(
     bases: bases.slice(-BASES_KEPT),
     anchors: { ...sideLevels(scores, "baseline"), ...record.anchors },
     sureAnchors,
+    // One gain that is proposed again and again must not pay for any number of other tries.
+    ...(improved &&
+      baseline &&
+      baseline.key !== record.lastGain?.base && {
+        lastGain: { base: baseline.key, lastTry: record.tries.at(-1)?.number ?? 0 },
+      }),
   };
 }
 
@@ -138,6 +150,7 @@ export function afterFailedTry(
   const same = record.tries.find(({ sample }) => sample !== null && sample === latest.sample);
   latest.failed = [...new Set([...(same?.failed ?? []), ...latest.failed])];
   latest.missed = { ...same?.missed, ...latest.missed };
+  if (same !== undefined && same.unimproved === undefined) delete latest.unimproved;
   const kept = record.tries.filter(
     (each) => each !== same && (!each.cleared || isRecent(each, Date.parse(time))),
   );
@@ -176,6 +189,26 @@ export function afterAcceptance(
   return { ...next, accepted: [...next.accepted, clearance].slice(-ACCEPTS_KEPT) };
 }
 
+/**
+ * An approval moves the point from which losses and growth are summed. Its results are those of the
+ * baseline under the next change to be accepted, since only these are sure to be well measured.
+ */
+export function afterSigning(
+  record: TrackRecord,
+  subjects: readonly SubjectRecord[],
+  byPerson: boolean,
+): TrackRecord {
+  const size = subjects.find((each) => each.size !== undefined)?.size;
+  if (byPerson) return { ...record, signed: { size: size?.candidate ?? null, results: {} } };
+  const results = { ...record.signed?.results };
+  for (const { target, baseline, scores } of subjects) {
+    if (baseline === null || record.replacedBases.includes(baseline.key)) continue;
+    for (const [suite = ""] of Object.keys(scores).map((key) => key.split("/")))
+      results[anchorKey(target, suite)] ??= resultDigests(baseline);
+  }
+  return { ...record, signed: { size: record.signed?.size ?? size?.baseline ?? null, results } };
+}
+
 /** Clears what stood against the subject when the change was accepted, and nothing since. */
 export function afterLanding(record: TrackRecord, review: string): TrackRecord {
   const at = record.accepted.findIndex((each) => each.review === review);
@@ -207,6 +240,7 @@ export function failedTry(
   const missed = subjects.flatMap(({ missed: metrics, scores }) =>
     Object.entries(sideLevels(scores, "candidate")).filter(([metric]) => metrics.includes(metric)),
   );
+  const unimproved = subjects.flatMap((each) => each.unimproved ?? []);
   return {
     number,
     time,
@@ -216,6 +250,7 @@ export function failedTry(
     ),
     missed: Object.fromEntries(missed),
     failed: subjects.flatMap(({ failed }) => failed),
+    ...(unimproved.length > 0 && { unimproved: Math.max(...unimproved) }),
     cleared: false,
   };
 }

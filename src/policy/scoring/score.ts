@@ -39,7 +39,7 @@ export function estimateOf(metric: Metric, reading: Reading): Estimate | null {
   return value === null ? null : { value, error: metric.errors[reading] };
 }
 
-interface SuiteScore {
+export interface SuiteScore {
   cases: readonly CaseScore[];
   metrics: ReadonlyMap<string, Metric>;
 }

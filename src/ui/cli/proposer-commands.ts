@@ -25,6 +25,7 @@ export function addProposerCommands(program: Program): void {
       "--again <id>",
       "evaluate the archived change of an earlier evaluation on the base as it is now",
     )
+    .option("--better", "reject it unless it is shown to help")
     .option("--all", "agree to paid calls")
     .option("--queue <url>", "have workers make the calls, through this Redis server")
     .runs(

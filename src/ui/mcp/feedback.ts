@@ -11,6 +11,7 @@ import type { Practice } from "../../commands/try.js";
 import type { ProjectOptions } from "../../measure/options.js";
 import { cutAt, shorten } from "../../platform/words.js";
 import { type EvaluationResult, suitesOf } from "../../policy/evaluation.js";
+import { sealHoldouts } from "../../policy/sealed.js";
 import { describeEvidence, listRemarks } from "../report/describe-review.js";
 import { reasonsFor } from "../report/describe-scores.js";
 import {
@@ -31,17 +32,24 @@ const LONGEST_TEXT = 1_000;
 /** The one case that an agent asks for by name may take the room of a whole page. */
 const LONGEST_ALONE = PAGE * LONGEST_TEXT;
 
-/** It names no reader, so a holdout gives its totals and nothing else. */
+/** It names no reader, and a holdout gives the verdict, the word and nothing else. */
 export async function readFeedback(
   id: string,
   options: ProjectOptions,
   offset: number = 0,
 ): Promise<object> {
-  const { result, cases, details } = await readPageData(id, {
+  const {
+    result: whole,
+    cases,
+    details,
+  } = await readPageData(id, {
     ...options,
     choose: (all, detail) => listMisses(all, detail).slice(offset, offset + PAGE),
   });
+  const result = sealHoldouts(whole);
   const { verdict, reason, proposal_id, harness_version, human_gates, decisions } = result;
+  const { word, overfit, candidate } = result.improvement_delta;
+  const isSealed = candidate === null && word !== undefined;
   return {
     verdict,
     reason,
@@ -58,7 +66,7 @@ export async function readFeedback(
     misses: details.map(describeMiss),
     next_offset: offsetAfter(offset, listMisses(cases, result).length),
     suites: describeSuites(result),
-    improvement_delta: result.improvement_delta,
+    improvement_delta: isSealed ? { word, overfit } : result.improvement_delta,
     usage_by_side: result.usage_by_side,
     gates: human_gates.details.map((gate) => ({
       id: gate.id,
@@ -160,10 +168,13 @@ function describeSuites(result: EvaluationResult): object[] {
     id,
     status: suite.status,
     holdout: suite.holdout,
-    passed: suite.passed,
-    failed: suite.failed,
-    unknown: suite.unknown,
-    ...("metrics" in suite && { metrics: suite.metrics }),
+    ...(!suite.holdout && {
+      passed: suite.passed,
+      failed: suite.failed,
+      unknown: suite.unknown,
+      pass_rate: suite.pass_rate,
+      ...("metrics" in suite && { metrics: suite.metrics }),
+    }),
   }));
 }
 
@@ -210,6 +221,8 @@ export function nextStep(result: EvaluationResult): string {
       return "Standards only rise. Remove what `problems` lists from the request, then call expand.";
     case "touches-harness":
       return "Restore the files in `problems` to how they are on the base, then call evaluate. To change the harness, call expand.";
+    case "no-better":
+      return "It is not shown to help, and nothing is held against it. Build on it or try another idea, check with try, then call evaluate. Small gains can be proposed together.";
     case "failed":
       return howToFix(result);
   }

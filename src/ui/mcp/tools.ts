@@ -12,6 +12,7 @@ export const VERDICT_RULES = [
   "REJECT if the change touches the harness or a protected path.",
   "REJECT if a must-pass regression test fails on any attempt, or another gets worse.",
   "REJECT if a benchmark metric is below its minimum.",
+  "REJECT if its target says `accept: better`, and it is not shown to score higher, to fix a must-pass test, or to be no worse and 10% smaller or cheaper.",
   "PENDING_HUMAN_REVIEW if a gate fires. A review that times out is REJECT.",
   "Otherwise ACCEPT. The first rule that applies decides, and the same change always gets the same answer.",
 ];
@@ -90,6 +91,7 @@ export const TOOLS = {
         .string()
         .optional()
         .describe("The id of an earlier evaluation, to score its change on today's base."),
+      better: z.boolean().optional().describe("Reject it unless it is shown to help."),
       id: z.string().optional().describe("A name for the proposal."),
     }),
     annotations: RECORDS,

@@ -1,7 +1,7 @@
 // Suites, metrics and cases in words, for the terminal, Markdown, the page and MCP alike.
 import { CASE_FILTERS, type CaseRow, type CaseState } from "../../commands/review/cases.js";
 import type { Criterion } from "../../domain/suite.js";
-import { figure, figureAmong, figureBeside, plural } from "../../platform/words.js";
+import { figure, figureAmong, figureBeside, plural, signed } from "../../platform/words.js";
 import type { ImprovementDelta, MetricResult } from "../../policy/assessment.js";
 import type {
   BenchmarkResult,
@@ -11,7 +11,7 @@ import type {
 } from "../../policy/evaluation.js";
 import { FEWEST_TO_TELL } from "../../policy/scoring/compare.js";
 import type { Interval } from "../../policy/scoring/confidence.js";
-import { type Outcome, tally } from "../../policy/scoring/outcome.js";
+import { mean, type Outcome, tally } from "../../policy/scoring/outcome.js";
 
 export interface Figure {
   value: string;
@@ -49,7 +49,16 @@ export function describeOverall(result: EvaluationResult): string | null {
   if (candidate === null || expansion !== null) return null;
   if (baseline === null) return `${figure(candidate)}, with no baseline to compare it with`;
   const moved = `${figureBeside(baseline, candidate)} to ${figureBeside(candidate, baseline)}`;
-  return `${moved} (${signed(delta ?? 0)}); ${describeSignificance(improvement)}`;
+  const { word, interval, suites = [], overfit, differing_cases } = improvement;
+  // Earlier rules gave no word.
+  if (word === undefined)
+    return `${moved} (${signed(delta ?? 0)}); ${describeSignificance(improvement)}`;
+  const change =
+    differing_cases === 0
+      ? "no case differs"
+      : `${signed(delta ?? 0)} ${bracketed(interval, signed)}`;
+  const rest = overfit ? "; overfit to the visible cases" : "";
+  return `${word}: ${moved} on ${suites.join(", ")}, ${change}${rest}`;
 }
 
 export function describeSignificance({
@@ -79,26 +88,39 @@ export function describeCounts(
   const { everPass, alwaysPass } = suite.stability;
   const named = (numbers: Record<string, number>): string[] =>
     Object.entries(numbers).flatMap(([word, number]) => (number > 0 ? `${number} ${word}` : []));
+  // Where cases both pass and fail, a count of those that always pass says little.
+  const isMixed = isHidden ? everPass > alwaysPass : count(CASE_FILTERS.flaky) > 0;
   const groups = [
     suite.holdout ? ["holdout"] : [],
-    [`${passed} passed`, ...named({ failed, unknown, flaky: count(CASE_FILTERS.flaky) })],
+    isMixed ? describeRates(suite, rows) : [`${passed} passed`, ...named({ failed, unknown })],
     named({
       regressed: count(CASE_FILTERS.regressed),
       worse: count(CASE_FILTERS.worse),
       "with an unknown score": count((row) => row.state === "unknown" && row.pass !== null),
-      "passed only some attempts": isHidden ? everPass - alwaysPass : 0,
       fixed: count(CASE_FILTERS.fixed),
+      flaky: isHidden ? everPass - alwaysPass : count(CASE_FILTERS.flaky),
     }),
     subjects > 1 ? [`over ${subjects} subjects`] : [],
   ];
   return groups.filter((group) => group.length > 0);
 }
 
+function describeRates(
+  suite: BenchmarkResult | RegressionResult,
+  rows: readonly CaseRow[],
+): string[] {
+  const rate = (outcomes: (row: CaseRow) => readonly Outcome[]): number | null =>
+    mean(rows.map((row) => tally(outcomes(row)).pass_rate));
+  const before = rate((row) => row.baseline_attempts ?? [row.baseline ?? null]);
+  const now = rate((row) => row.attempts ?? [row.pass]) ?? suite.pass_rate;
+  return [`pass rate ${figure(now)}`, ...(before === null ? [] : [`baseline ${figure(before)}`])];
+}
+
 export function describeMetric(metric: MetricResult): MetricFigures {
   const { baseline, candidate, minimum, status, intervals, attempts } = metric;
   const among = (value: number | null): string =>
     figureAmong(value, [baseline, candidate, minimum]);
-  const mean = (count: number | null): string =>
+  const perCase = (count: number | null): string =>
     count === null ? NONE : String(Number(count.toFixed(1)));
   const difference =
     intervals?.difference && baseline !== null && candidate !== null
@@ -112,7 +134,7 @@ export function describeMetric(metric: MetricResult): MetricFigures {
     candidate: { value: among(candidate), interval: bracketed(intervals?.candidate, figure) },
     minimum: minimum === null ? NONE : String(minimum),
     difference,
-    attempts: attempts ? `${mean(attempts.baseline)} / ${mean(attempts.candidate)}` : null,
+    attempts: attempts ? `${perCase(attempts.baseline)} / ${perCase(attempts.candidate)}` : null,
     remark: status === "UNKNOWN" && !intervals ? "too much is unknown" : REMARKS[status],
   };
 }
@@ -122,11 +144,6 @@ function bracketed(
   show: (value: number) => string,
 ): string | null {
   return interval ? `[${show(interval.low)}, ${show(interval.high)}]` : null;
-}
-
-function signed(delta: number): string {
-  const size = figure(Math.abs(delta));
-  return `${delta < 0 && size !== "0" ? "-" : "+"}${size}`;
 }
 
 /** Why it stands as it does: how often it passed, the scores that moved, and each miss. */

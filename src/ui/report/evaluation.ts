@@ -71,6 +71,7 @@ export function evaluationView(result: EvaluationResult, options: EvaluationView
   );
   return blocks(
     title(badge(verdict), `: ${reason}`),
+    overall !== null && text(`Overall: ${overall}`),
     [result.problems, listRemarks(result)].map((lines) => list(lines, isFull ? 200 : 12)),
     [...particulars(result, isFull), ...describeUsage(result)].map(aside),
     expansion && expansionView(expansion),
@@ -78,7 +79,6 @@ export function evaluationView(result: EvaluationResult, options: EvaluationView
       const rows = cases.filter((row) => row.suite === name);
       return suiteView(name, suite, rows, result, isFull);
     }),
-    section("Overall", overall !== null && text(overall)),
     listGates(result).map((gate) => [
       heading(`Gate ${gate.id}`, toned("dim", ` (${describeGate(gate, now)})`)),
       list(gate.evidence.map(describeEvidence), isFull ? 100 : 5),

@@ -2,6 +2,7 @@
 
 import { type CaseRow, isMiss } from "../../commands/review/cases.js";
 import { shellWord } from "../../platform/escape.js";
+import { NO_IMPROVEMENT } from "../../policy/better.js";
 import { type EvaluationResult, suitesOf } from "../../policy/evaluation.js";
 import { MODIFIES_HARNESS } from "../../policy/rules.js";
 import type { Command } from "./view.js";
@@ -20,6 +21,7 @@ type Stage =
   | "vetoed"
   | "request-refused"
   | "touches-harness"
+  | "no-better"
   | "failed";
 
 export const LAPSE = "earlier approvals lapse";
@@ -36,6 +38,7 @@ export function findStage(result: EvaluationResult): Stage {
   if (result.timed_out) return "timed-out";
   if (decisions.some(({ decision }) => decision === "reject")) return "vetoed";
   if (result.type === "expansion") return "request-refused";
+  if (result.reason === NO_IMPROVEMENT) return "no-better";
   return result.reason === MODIFIES_HARNESS ? "touches-harness" : "failed";
 }
 
@@ -105,6 +108,11 @@ function suggest(
       return [
         [submit, "once those files are as on the base"],
         ["expand REQUEST_FILE", "to ask for a change to the harness"],
+      ];
+    case "no-better":
+      return [
+        ["evaluate --better", "once it does more; small gains can be proposed together"],
+        ["doctor", "see what gain each suite can show"],
       ];
     case "failed":
       return [...practice(result, cases), [submit, "once it is fixed"]];

@@ -22,18 +22,16 @@ export const metricMovement = gateCondition({
   schema: fraction.describe("The share of its baseline by which a metric may move."),
   reads: "results",
   test: (share, situation) =>
-    situation.scored
-      .filter(({ suite }) => suite.kind === "benchmark")
-      .flatMap((scored) =>
-        [...scored.candidate.metrics.keys()].flatMap((metric) =>
-          movesOf(situation, scored, metric, share)
-            .slice(0, 1)
-            .map(({ text }) => ({
-              text: `${metric} of ${scored.suite.id} ${text}`,
-              path: scored.of.subject,
-            })),
-        ),
+    situation.rules.watched(situation).flatMap((scored) =>
+      [...scored.candidate.metrics.keys()].flatMap((metric) =>
+        movesOf(situation, scored, metric, share)
+          .slice(0, 1)
+          .map(({ text }) => ({
+            text: `${metric} of ${scored.suite.id} ${text}`,
+            path: scored.of.subject,
+          })),
       ),
+    ),
   phrases: ["Metric movement > 10% (positive or negative)"],
   fromPhrase(phrase) {
     const pattern = /^metric movement > ?(\d+(?:\.\d+)?) ?%( \(positive or negative\))?$/;
@@ -79,7 +77,8 @@ export function movesOf(
     say: (span: string) => string,
   ): void => {
     const to = estimateOf(now, reading);
-    if (from === null || to === null) return;
+    // Passing more regression tests is what a change is asked to do.
+    if (from === null || to === null || (!isLoss && scored.suite.kind === "regression")) return;
     const { value, error } = difference(to, from, isLoss ? 1 - share : 1 + share);
     const excess = { value: isLoss ? -value : value, error };
     if (excess.value > EPSILON)

@@ -18,7 +18,7 @@ export function Scores({ data: { result, cases } }: { data: PageData }): Html {
   const overall = describeOverall(result);
   return (
     <Section id="scores" title="Scores">
-      {overall !== null && <p>{`Overall ${overall}.`}</p>}
+      {overall !== null && <p>{`Overall: ${overall}.`}</p>}
       {suitesOf(result).map(([id, suite]) => {
         const metrics = "metrics" in suite ? suite.metrics : [];
         const rows = cases.filter((row) => row.suite === id);

@@ -1,0 +1,185 @@
+// How each subject compares with its baseline, and the one word that heads the result.
+import { decidingSuites, isAdaptive, scoredSuites, type Target } from "../domain/harness.js";
+import type { Result, Results } from "../domain/result.js";
+import { type Case, HIT_RATE, isMustPass, PASS_RATE, type Suite } from "../domain/suite.js";
+import type { SubjectResults } from "../domain/trial.js";
+import type { ImprovementDelta } from "./assessment.js";
+import { countUnimproved } from "./retries/guard.js";
+import { signFlip } from "./scoring/compare.js";
+import { zFor } from "./scoring/confidence.js";
+import { mean, rounded } from "./scoring/outcome.js";
+import type { Attempts, Pair } from "./scoring/paired.js";
+import { outcomeOf } from "./scoring/score.js";
+import { type Improvement, judge, LEVEL, type Terms } from "./scoring/sequential.js";
+import { guardOf, type ScoredSituation, type Situation } from "./situation.js";
+
+export interface CasePair extends Pair {
+  suite: Suite;
+  testCase: Case;
+}
+
+/** One subject under one target, against its baseline. */
+export interface Compared {
+  of: SubjectResults;
+  /** The suites that say whether it is better. */
+  suites: readonly Suite[];
+  pairs: readonly CasePair[];
+  terms: Terms;
+  /** How many of the baseline's first attempts `pairs` leaves out. */
+  retired: number;
+  improvement: Improvement | null;
+  /** The same on the suites that a proposer can read, where `suites` are holdouts. */
+  visible: Improvement | null;
+}
+
+/** Several steps of a verdict ask, and a large suite takes a while. */
+const known = new WeakMap<ScoredSituation["scored"], Compared[]>();
+
+export function compareSubjects(situation: ScoredSituation): Compared[] {
+  const compared =
+    known.get(situation.scored) ??
+    situation.subjects
+      .filter((of) => of.baseline !== null && of.candidate !== null && of.scope === undefined)
+      .map((of) => compare(situation, of));
+  known.set(situation.scored, compared);
+  return compared;
+}
+
+function compare(situation: Situation, of: SubjectResults): Compared {
+  const { target } = of;
+  const suites = decidingSuites(target);
+  const { failures, beforeThisRun } = mustImprove(situation, of)
+    ? countUnimproved(guardOf(situation), of, countDeciding(of))
+    : { failures: 0, beforeThisRun: 0 };
+  // A baseline was once a winner, and may have won by chance. So every second try that fails
+  // against it replaces its oldest attempt with a fresh one.
+  const retired = isAdaptive(target) ? Math.min(target.maxAttempts, beforeThisRun >> 1) : 0;
+  const pairs = pairCases(of, suites, target.improve).map((pair) => {
+    const spare = Math.min(retired, pair.baseline.length - pair.candidate.length);
+    return spare > 0 ? { ...pair, baseline: pair.baseline.slice(spare) } : pair;
+  });
+  const terms = { most: target.maxAttempts, failures };
+  const open = suites.some(({ holdout }) => holdout) ? scoredSuites(target, false) : [];
+  const seen = pairCases(of, open).filter(({ suite, testCase }) => !isMustPass(suite, testCase));
+  const [improvement, visible] = [judge(pairs, terms), judge(seen, { ...terms, failures: 0 })];
+  return { of, suites, pairs, terms, retired, improvement, visible };
+}
+
+export function countDeciding({ target }: SubjectResults): number {
+  return decidingSuites(target).reduce((sum, { cases }) => sum + cases.length, 0);
+}
+
+/** Whether its target says `accept: better`, or the proposal asked for that. */
+export function mustImprove({ facts, subjects, reverts }: Situation, of: SubjectResults): boolean {
+  if (reverts !== undefined || of.scope !== undefined || of.candidate === null) return false;
+  return of.target.accept === "better" || (facts.better === true && isMain(subjects, of));
+}
+
+/** Of the targets that match a subject, one speaks for it: the one that measures it best. */
+function isMain(subjects: readonly SubjectResults[], of: SubjectResults): boolean {
+  const rank = ({ target }: SubjectResults): number => {
+    const [suite] = decidingSuites(target);
+    const merits = [
+      target.accept === "better",
+      suite?.holdout,
+      suite?.kind === "benchmark",
+      suite !== undefined && target.traits.reads !== "file",
+    ];
+    return merits.reduce((sum, merit) => 2 * sum + Number(merit === true), 0);
+  };
+  const same = subjects.filter(({ subject, scope }) => subject === of.subject && !scope);
+  return same.reduce((best, each) => (rank(each) > rank(best) ? each : best)) === of;
+}
+
+/** Each case's scores on both sides. Without `metric`, a task scores the mean of its criteria. */
+export function pairCases(
+  { target, baseline, candidate }: Pick<SubjectResults, "target" | "baseline" | "candidate">,
+  suites: readonly Suite[],
+  metric?: string,
+): CasePair[] {
+  return suites.flatMap((suite) =>
+    suite.cases.flatMap((testCase) => {
+      const score = scorer(target, suite, testCase, metric);
+      if (score === undefined) return [];
+      const scores = (side: Results | null): Attempts =>
+        side?.get(suite.id)?.get(testCase.id)?.map(score) ?? [];
+      return { suite, testCase, baseline: scores(baseline), candidate: scores(candidate) };
+    }),
+  );
+}
+
+/** Undefined if the case does not declare the metric. One unknown criterion makes a score unknown. */
+function scorer(
+  { hasJudge }: Target,
+  suite: Suite,
+  testCase: Case,
+  metric: string | undefined,
+): ((result: Result) => number | null) | undefined {
+  if (metric === PASS_RATE || (metric === undefined && suite.kind === "regression"))
+    return (result) => {
+      const outcome = outcomeOf(suite, testCase, result);
+      return outcome === null ? null : Number(outcome);
+    };
+  const places = testCase.criteria.flatMap(({ kind, name, checks }, at) => {
+    const counts = metric === undefined || metric === (kind === "quality" ? HIT_RATE : name);
+    return counts && (hasJudge || checks.length > 0) ? at : [];
+  });
+  if (places.length === 0) return undefined;
+  return ({ grades }) => {
+    const scores = places.map((at) => grades[at]?.score ?? null);
+    return scores.includes(null) ? null : mean(scores);
+  };
+}
+
+/** Whether it gains on the cases that its author could read, and clearly less on the holdout. */
+export function isOverfit({ improvement: held, visible }: Compared): boolean {
+  if (held === null || visible === null || held.word === "better") return false;
+  const error = Math.hypot(Math.max(visible.error, visible.noise), held.error);
+  return visible.interval.low >= 0 && visible.delta - Math.max(0, held.delta) > zFor(LEVEL) * error;
+}
+
+/** Of several subjects, one that stands against the change comes first, and then one with a holdout. */
+export function headline(situation: ScoredSituation): ImprovementDelta {
+  const all = compareSubjects(situation).filter(({ improvement }) => improvement !== null);
+  const rank = ({ of, suites, improvement }: Compared): number => {
+    const isBetter = improvement?.word === "better";
+    if (improvement?.word === "worse") return 0;
+    if (!isBetter && mustImprove(situation, of)) return 1;
+    return (!isMain(situation.subjects, of) ? 6 : suites[0]?.holdout ? 2 : 4) + Number(!isBetter);
+  };
+  const first = all.reduce<Compared | undefined>(
+    (best, each) => (best === undefined || rank(each) < rank(best) ? each : best),
+    undefined,
+  );
+  if (!first?.improvement) return withoutBaseline(situation);
+  const { word, baseline, delta, interval, perCase } = first.improvement;
+  const { twoSided, differing } = signFlip(perCase);
+  return {
+    word,
+    baseline: rounded(baseline),
+    candidate: rounded(baseline + delta),
+    delta: rounded(delta),
+    interval: { low: Number(interval.low.toFixed(4)), high: Number(interval.high.toFixed(4)) },
+    suites: first.suites.map(({ id }) => id),
+    ...(all.some(isOverfit) && { overfit: true }),
+    significant: word !== "no measurable change",
+    p_value: twoSided,
+    differing_cases: differing,
+  };
+}
+
+export const NO_DELTA: ImprovementDelta = {
+  baseline: null,
+  candidate: null,
+  delta: null,
+  significant: false,
+  p_value: null,
+  differing_cases: 0,
+};
+
+function withoutBaseline({ subjects }: Situation): ImprovementDelta {
+  const pairs = subjects.flatMap((of) =>
+    pairCases(of, decidingSuites(of.target), of.target.improve),
+  );
+  return { ...NO_DELTA, candidate: rounded(mean(pairs.map(({ candidate }) => mean(candidate)))) };
+}
