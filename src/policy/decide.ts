@@ -132,10 +132,10 @@ export function missedMinimums(situation: ScoredSituation): string[] {
 }
 
 function fireGates(situation: ScoredSituation, retried: GateEvidence[]): (GateTerms & Firing)[] {
-  const { why, unrun = [] } = situation.facts.no_sandbox ?? {};
+  const { unrun = [] } = situation.facts.no_sandbox ?? {};
   // The other gates wait for the evaluation that has scores.
   if (unrun.length > 0) {
-    const trigger = `Nothing was run, since there is no sandbox to run this code in. ${why}`;
+    const trigger = "It brings code, and there is no sandbox to run that in";
     const text = "an approval lets it run with the evaluator's own rights";
     return [{ ...NO_SANDBOX_GATE, trigger, evidence: unrun.map((path) => ({ text, path })) }];
   }
@@ -200,7 +200,9 @@ function mustPassNotes({ of, suite, baseline, tests }: Scored): string[] {
   });
 }
 
-function notesOn({ expansion, files }: Facts): string[] {
+function notesOn({ expansion, files, no_sandbox }: Facts): string[] {
+  if (no_sandbox?.unrun.length)
+    return [`Nothing was run. Approve it, or evaluate where there is a sandbox. ${no_sandbox.why}`];
   if (expansion !== null)
     return [`The change is exactly the approved expansion ${expansion}, so nothing was run.`];
   return files.every(({ zone }) => zone === "ignored")
