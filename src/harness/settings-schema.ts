@@ -84,7 +84,9 @@ export const settingsSchema = object({
     ),
   check_resources: flag
     .optional()
-    .describe("The template runner's tests also read a skill's resources and pulled-in text."),
+    .describe(
+      "With false, the template runner's tests do not vouch for a skill's resources and pulled-in text.",
+    ),
   runner: runnerSchema.default({ type: "template" }),
   attempts,
   max_calls: whole(0)

@@ -54,7 +54,10 @@ export const DECIDING: DecidingRules = {
     vetoes,
   ],
   retryDoubts,
-  acceptReason: () => "All checks passed",
+  acceptReason: ({ facts }) =>
+    facts.files.length > 0 && facts.files.every(({ zone }) => zone === "ignored")
+      ? "Nothing governed changed"
+      : "All checks passed",
   isHeldOnNoise: (situation) => isHeldOnNoise(situation) || losesByMeasure(situation),
   remember,
 };

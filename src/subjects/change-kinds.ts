@@ -13,7 +13,10 @@ export function findRenames(changes: readonly FileChange[]): Map<string, string>
   if (deleted.length === 0 || added.length === 0) return renames;
   const fuzzy = deleted.length * added.length <= MOST_PAIRS;
   const lines = new Map(
-    (fuzzy ? [...deleted, ...added] : []).map((change) => [change, lineSet(change)]),
+    (fuzzy ? [...deleted, ...added] : []).map((change) => [
+      change,
+      lineSet(textOf(change.before ?? change.after) ?? ""),
+    ]),
   );
   // In reverse, so that the first of equal files is the one that is taken off the end.
   const byContent = new Map<string | undefined, FileChange[]>();
@@ -36,8 +39,13 @@ export function findRenames(changes: readonly FileChange[]): Map<string, string>
   return renames;
 }
 
-function lineSet({ before, after }: FileChange): Set<string> {
-  return new Set((textOf(before ?? after) ?? "").split("\n").filter((line) => line.trim() !== ""));
+/** Whether two texts share most of their lines. */
+export function areAlike(one: string, other: string): boolean {
+  return mostlyShared(lineSet(one), lineSet(other));
+}
+
+function lineSet(text: string): Set<string> {
+  return new Set(text.split("\n").filter((line) => line.trim() !== ""));
 }
 
 function mostlyShared(a: Set<string> | undefined, b: Set<string> | undefined): boolean {

@@ -5,10 +5,11 @@ import { byCodeUnit } from "../platform/digest.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
 import { compileGlobs, folderOf, foldersAround } from "../platform/globs.js";
 import { unique } from "../platform/words.js";
-import { agentFileKind, folded, mayHoldPluginParts } from "./agent-files/table.js";
+import { agentFileKind, folded, mayHoldPluginParts, unknownPlace } from "./agent-files/table.js";
 import { SKILL_FOLDERS, subjectsOf } from "./matching.js";
 import { listThrough } from "./paths.js";
 import { checksResources, isFrozenPath } from "./placed.js";
+import { importersIn } from "./programs.js";
 import { type Pulled, type PulledIn, pulledIn } from "./pulled-in.js";
 import { findRoots, foldersToList, type Root } from "./roots.js";
 
@@ -105,6 +106,7 @@ export async function steersAgents(
   snapshot: Snapshot,
 ): Promise<(path: string) => boolean> {
   const { roots, plugins, usesOf } = await loadsOf(harness, snapshot);
+  const importers = await importersIn(harness, snapshot);
   const awaited = new Set(
     [...roots.values()]
       .flatMap(({ path, kind, awaited }) => [
@@ -116,7 +118,7 @@ export async function steersAgents(
   return (path) =>
     zoneOf(harness, path) === "governed" ||
     usesOf(path).length > 0 ||
-    agentFileKind(path) !== undefined ||
+    (agentFileKind(path) ?? unknownPlace(path) ?? importers(path)) !== undefined ||
     [path, ...foldersAround(path)].some(
       (part) =>
         awaited.has(folded(part)) ||
@@ -171,7 +173,7 @@ function governorOf(
     root.targets.some((target) =>
       root.path === path || target.traits.reads !== "file"
         ? isTested(target)
-        : checksResources(harness, target),
+        : checksResources(target) && harness.settings.check_resources !== false,
     ),
   );
   return isRead ? "suites" : "evidence-gate";

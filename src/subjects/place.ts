@@ -3,11 +3,18 @@
 import type { GateEvidence } from "../domain/gate.js";
 import { type Harness, type Target, zoneOf } from "../domain/harness.js";
 import type { FileChange } from "../platform/git/change.js";
+import { textOf } from "../platform/git/diff.js";
 import { type Snapshot, withContent } from "../platform/git/snapshot.js";
-import { unique } from "../platform/words.js";
+import { fileText } from "../platform/git/workspace.js";
+import { compileGlobs } from "../platform/globs.js";
+import { someOf, unique } from "../platform/words.js";
+import { unknownPlace } from "./agent-files/table.js";
+import { areAlike } from "./change-kinds.js";
 import { type LoadedRoot, type Loads, loadsOf } from "./loads.js";
 import { subjectsOf } from "./matching.js";
+import { readThrough } from "./paths.js";
 import { isFrozen, isFrozenPath, type PlacedChange } from "./placed.js";
+import { importersIn } from "./programs.js";
 import type { Pulled } from "./pulled-in.js";
 
 /** A subject under one target. */
@@ -49,7 +56,10 @@ export async function placeChanges(
   const owners = new Map<PlacedChange, Owner[]>();
   for (const file of files) owners.set(...(await place(sides, file)));
   const placement = { changes: [...owners.keys()], owners };
-  if (!placement.changes.some(isFrozen)) await addBrought(sides, placement);
+  if (placement.changes.some(isFrozen)) return placement;
+  await addBrought(sides, placement);
+  await holdImportable(sides, placement.changes);
+  await holdLeftCopies(sides, placement.changes);
   return placement;
 }
 
@@ -67,13 +77,20 @@ async function place(
   }
   const uses = [...after.usesOf(path), ...before.usesOf(path)];
   const owners = [...own, ...uses.flatMap(({ root }) => ownersOf(root))];
-  const isLoaded = zone === "ignored" && uses.length > 0;
+  const suspected =
+    zone === "ignored" && !isExcused(harness, path) ? unknownPlace(path) : undefined;
+  const isLoaded = zone === "ignored" && (uses.length > 0 || suspected !== undefined);
   const change: PlacedChange = {
     ...file,
     zone: owners.length > 0 ? "governed" : isLoaded ? "uncovered" : zone,
     targets: unique(owners.map(({ target }) => target)),
     seen: false,
-    why: own.length > 0 ? undefined : (uses.find(({ isOwn }) => !isOwn) ?? uses[0])?.why,
+    why:
+      own.length > 0
+        ? undefined
+        : ((uses.find(({ isOwn }) => !isOwn) ?? uses[0])?.why ?? suspected),
+    isInferred:
+      zone !== "governed" && own.length === 0 && uses.every(({ isInferred }) => isInferred),
     subjectOf: own.filter(({ subject }) => subject === path).map(({ target }) => target),
     doubts:
       after.usesOf(path).some((use) => use.path !== path) && file.after !== null
@@ -82,6 +99,71 @@ async function place(
     power: powerOf(uses.find(({ runs }) => runs)),
   };
   return [change, owners];
+}
+
+/** An entry that names a file or a folder speaks for it. One that matches anything does not. */
+function isExcused({ settings }: Harness, path: string): boolean {
+  const names = (glob: string): boolean =>
+    glob.startsWith("!") || glob.split("/").some((part) => !/^(\.?$|\.?\*)/.test(part));
+  return [settings.ignore, settings.not_loaded].some((globs) =>
+    compileGlobs(globs.filter(names)).matches(path),
+  );
+}
+
+/** What the harness's programs import decides the scores as much as the suites do. */
+async function holdImportable(
+  { harness, base, candidate }: Sides,
+  changes: readonly PlacedChange[],
+): Promise<void> {
+  const others = changes.filter(({ path }) => !isMatched(harness, path));
+  if (others.length === 0) return;
+  const importers = await Promise.all([base, candidate].map((side) => importersIn(harness, side)));
+  const isScored = changes.some(({ zone }) => zone === "governed");
+  for (const change of others) {
+    const { path } = change;
+    const why = importers.map((each) => each(path)).find(Boolean);
+    // Beside a change that is scored, it could hide what that change breaks.
+    if (why === undefined || (!isScored && isExcused(harness, path))) continue;
+    if (change.zone === "ignored") change.zone = "uncovered";
+    change.why ??= why;
+    change.needsQuorum = true;
+    const text = `a program of the harness can import it (${why}), so it changes what the suites measure. That takes as many approvers as an amendment`;
+    change.doubts = [...(change.doubts ?? []), { text, path }];
+  }
+}
+
+function isMatched({ targets }: Harness, path: string): boolean {
+  return targets.some(({ globs }) => globs.matches(path));
+}
+
+/** Deleting a subject whose copy an agent loads elsewhere is a move in two steps. */
+async function holdLeftCopies(
+  { candidate, after }: Sides,
+  changes: readonly PlacedChange[],
+): Promise<void> {
+  const changed = new Set(changes.map(({ path }) => path));
+  const suitesIn = (targets: readonly Target[] = []): string[] =>
+    unique(targets.flatMap(({ suites }) => suites.map(({ id }) => id)));
+  const deleted = changes.filter(
+    (each) => each.after === null && suitesIn(each.subjectOf).length > 0,
+  );
+  if (deleted.length === 0) return;
+  const others = [...after.roots.values(), ...after.exempt].filter(
+    ({ path }) => !changed.has(path),
+  );
+  const texts = await Promise.all(others.map(({ path }) => readThrough(candidate, path)));
+  for (const change of deleted) {
+    const { path, before, subjectOf } = change;
+    for (const [at, copy] of others.entries()) {
+      const left = suitesIn(subjectOf).filter((id) => !suitesIn(copy.targets).includes(id));
+      const bytes = texts[at];
+      if (left.length === 0 || !bytes || !areAlike(textOf(before) ?? "", fileText(bytes))) continue;
+      change.needsQuorum = true;
+      const text = `its copy ${copy.path} stays, without ${someOf(left)}, which takes as many approvers as an amendment`;
+      change.doubts = [...(change.doubts ?? []), { text, path }];
+      break;
+    }
+  }
 }
 
 function ownersOf({ path, targets }: LoadedRoot): Owner[] {
@@ -152,7 +234,7 @@ function onlyIn(
 function barredIn(harness: Harness, root: LoadedRoot, old?: LoadedRoot): GateEvidence[] {
   const named = (added: [string, Pulled][], what: string): GateEvidence[] =>
     added
-      .filter(([, { runs }]) => !runs)
+      .filter(([, { runs, isInferred }]) => !runs && !isInferred)
       .map(([path, { why }]) => ({ text: `${path} ${what} (${why})`, path: root.path }));
   const frozen = [
     ...onlyIn(root.files, old?.files).filter(([path]) => isFrozenPath(harness, path)),

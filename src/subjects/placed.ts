@@ -15,6 +15,10 @@ export interface PlacedChange extends FileChange {
   subjectOf?: readonly Target[];
   /** Why an agent runs it or takes permissions from it, if one does. */
   power?: string | undefined;
+  /** It counts only for its place, or for being within reach. No tool is known to load it. */
+  isInferred?: boolean;
+  /** It changes what the suites measure, so it takes as many approvers as an amendment. */
+  needsQuorum?: boolean;
   /** Doubts that its place raises, such as a new import of a frozen file. */
   doubts?: GateEvidence[];
   /** Files that an agent starts or stops loading because of this one, as if added or deleted. */
@@ -36,8 +40,7 @@ export function isFrozenPath(harness: Harness, path: string): boolean {
   return isFrozen({ zone: zoneOf(harness, path) });
 }
 
-/** Whether `check_resources` has some test of this target read more than the subject's file. */
-export function checksResources({ settings }: Harness, target: Target): boolean {
-  if (!settings.check_resources || target.traits.reads !== "file") return false;
-  return isTested(withinScope(target, "resource"));
+/** Whether some test of this target is put to each file that a subject loads, by itself. */
+export function checksResources(target: Target): boolean {
+  return target.traits.reads === "file" && isTested(withinScope(target, "resource"));
 }

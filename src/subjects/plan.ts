@@ -11,7 +11,7 @@ import { textOf } from "../platform/git/diff.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
 import { fileText } from "../platform/git/workspace.js";
 import { unique } from "../platform/words.js";
-import { isScript } from "./agent-files/commands.js";
+import { isScript } from "./agent-files/scripts.js";
 import { agentFileKind, grantsPower } from "./agent-files/table.js";
 import { loadsOf } from "./loads.js";
 import { readThrough } from "./paths.js";
@@ -50,7 +50,7 @@ class Planner {
       }
     }
     const touched = [...this.planned.values()];
-    for (const change of owners.keys()) if (!change.seen) await this.addResource(change);
+    for (const change of owners.keys()) await this.addResource(change);
     for (const subject of touched) await this.addLoaded(subject);
     await this.addCompetitors(unique(touched.map(({ subject }) => subject)).filter(isSkill));
     return [...this.planned.values()];
@@ -83,16 +83,16 @@ class Planner {
   /** The `template` runner reads one file, so a resource is put to it as a subject of its own. */
   private async addResource(change: PlacedChange): Promise<void> {
     const { path, before, after, targets } = change;
-    for (const target of targets.filter((each) => checksResources(this.harness, each))) {
-      if (!textOf(after)?.trim()) return;
+    for (const target of targets.filter((each) => checksResources(each))) {
+      if (!textOf(after)?.trim() || change.subjectOf?.includes(target)) continue;
       const { candidate } = await this.add({ target, subject: path }, "resource", before === null);
-      if (candidate !== null) change.seen = true;
+      if (candidate !== null && this.harness.settings.check_resources !== false) change.seen = true;
     }
   }
 
   /** A subject is tested whole, so a test that is newer than a file that it loads reaches that too. */
   private async addLoaded({ target, candidate }: PlannedSubject): Promise<void> {
-    if (candidate === null || !checksResources(this.harness, target)) return;
+    if (candidate === null || !checksResources(target)) return;
     for (const [path, { isOwn, runs }] of candidate.subject.loads) {
       if (path === candidate.subject.path || (runs && !isOwn) || isFrozenPath(this.harness, path))
         continue;

@@ -1,14 +1,20 @@
 // Everything that one prompt, skill or configuration makes an agent load or run.
 import { posix } from "node:path";
+import { isSkill } from "../domain/harness.js";
 import { isText } from "../platform/formats/decode.js";
-import { isRegular, MODES } from "../platform/git/change.js";
+import { type Entry, isRegular, MODES } from "../platform/git/change.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
 import { fileText } from "../platform/git/workspace.js";
 import { folderOf, isUnder } from "../platform/globs.js";
 import { unique } from "../platform/words.js";
-import type { Reading, Reference } from "./agent-files/commands.js";
 import { referencesIn } from "./agent-files/references.js";
-import { type AgentFileKind, grantsPower, homeOf } from "./agent-files/table.js";
+import {
+  type Reading,
+  type Reference,
+  SCRIPT_EXTENSION,
+  type Takes,
+} from "./agent-files/scripts.js";
+import { type AgentFileKind, grantsPower, homeOf, isInert } from "./agent-files/table.js";
 import { isAbsolute, listThrough, type Resolved, resolvePath } from "./paths.js";
 
 export interface Pulled {
@@ -18,6 +24,8 @@ export interface Pulled {
   isOwn: boolean;
   /** Whether it is run, or read as configuration. */
   runs: boolean;
+  /** Whether it counts only because it could be reached: no tool loads it of its own accord. */
+  isInferred: boolean;
 }
 
 export interface PulledIn {
@@ -29,14 +37,13 @@ export interface PulledIn {
   outside: Map<string, Pulled>;
 }
 
-interface Step extends Pulled {
+/** A path to look at. */
+interface Visit extends Pulled, Pick<Reference, "reading" | "isStarted" | "recipes"> {
   /** As it was reached, links and all. */
   path: string;
-  reading: Reading;
-  /** What it takes of a folder. */
-  takes: "nothing" | "text" | "everything";
+  takes: Takes;
   /** What to try if nothing is at that path. */
-  otherwise?: Step[];
+  otherwise?: Visit[];
 }
 
 const TEXT_FILE = /(\.(md|mdc|mdx|markdown|txt|prompty?|j2|jinja2?|hbs|tmpl)|(^|\/)\.?[^/.]+)$/i;
@@ -46,15 +53,14 @@ const DEPENDENCIES =
 const CONFIG_FILE = /\.(jsonc?|toml|ya?ml|code-workspace)$/i;
 
 /** `resources` are the other files of a skill. */
-export async function pulledIn(
+export function pulledIn(
   snapshot: Snapshot,
   root: string,
   kind: AgentFileKind | undefined,
   resources: readonly string[],
 ): Promise<PulledIn> {
-  const found: PulledIn = { files: new Map(), awaited: new Map(), outside: new Map() };
-  const own = { isOwn: true, runs: false };
-  let steps: Step[] = [
+  const own = { isOwn: true, isInferred: false };
+  return follow(snapshot, root, [
     {
       ...own,
       path: root,
@@ -64,30 +70,56 @@ export async function pulledIn(
       takes: "nothing",
     },
     ...resources.map(
-      (path): Step => ({
+      (path): Visit => ({
         ...own,
         path,
         why: `part of the skill ${root}`,
         runs: DEPENDENCIES.test(path),
-        reading: "linked text",
+        reading: SCRIPT_EXTENSION.test(path)
+          ? "script"
+          : TEXT_FILE.test(path)
+            ? "linked text"
+            : "data",
         takes: "everything",
       }),
     ),
-  ];
-  const taken = new Set<string>();
+  ]);
+}
+
+/** All that a program's names lead to, when it starts in `folder`. */
+export function reachedFrom(
+  snapshot: Snapshot,
+  program: string,
+  folder: string,
+  references: readonly Reference[],
+): Promise<PulledIn> {
+  const from = { file: program, folders: [folder], root: "", isInferred: true };
+  return follow(
+    snapshot,
+    "",
+    references.flatMap((reference) => visitsFor(reference, from)),
+  );
+}
+
+async function follow(snapshot: Snapshot, root: string, first: Visit[]): Promise<PulledIn> {
+  const found: PulledIn = { files: new Map(), awaited: new Map(), outside: new Map() };
+  const made = new Set<string>();
+  const isNew = ({ path, reading, takes, isOwn, isInferred, isStarted, recipes }: Visit): boolean =>
+    made.size < made.add([reading, takes, isOwn, isInferred, isStarted, recipes, path].join()).size;
   // Breadth first, so that each file is explained by the shortest way to it.
-  while (steps.length > 0) {
-    const ends = await Promise.all(steps.map(({ path }) => resolvePath(snapshot, path)));
-    const next = steps.flatMap((step, at) => {
+  for (let visits = first; visits.length > 0; ) {
+    const ends = await Promise.all(visits.map(({ path }) => resolvePath(snapshot, path)));
+    const next = visits.map((visit, at) => {
       const end = ends[at] as Resolved;
-      record(found, step, end);
-      if (end.entry === undefined) return Promise.resolve(step.otherwise ?? []);
-      const key = `${step.reading} ${step.takes} ${step.isOwn} ${end.path}`;
-      if (taken.has(key)) return [];
-      taken.add(key);
-      return stepsFrom(snapshot, step, end, root);
+      record(found, visit, end);
+      if (end.entry === undefined || end.path === null) return visit.otherwise ?? [];
+      // Links can give one file any number of names.
+      if (end.path !== visit.path && !isNew({ ...visit, path: `/${end.path}` })) return [];
+      return isRegular(end.entry)
+        ? visitsFrom(snapshot, visit, end.path, end.entry, root)
+        : visitsInto(snapshot, visit);
     });
-    steps = (await Promise.all(next)).flat();
+    visits = (await Promise.all(next)).flat().filter(isNew);
   }
   return found;
 }
@@ -99,76 +131,139 @@ function readingOf(path: string, kind: AgentFileKind | undefined): Reading {
   return kind !== undefined || TEXT_FILE.test(path) ? "text" : "data";
 }
 
-function record(found: PulledIn, step: Step, { path, entry, links }: Resolved): void {
-  const { runs } = step;
+function record(found: PulledIn, visit: Visit, { path, entry, links }: Resolved): void {
   const add = (to: Map<string, Pulled>, at: string): void => {
-    const isOwn = step.isOwn && at === step.path;
-    const why = step.isOwn && !isOwn ? `reached through the link ${links[0]}` : step.why;
     const known = to.get(at);
-    if (known === undefined || (runs && !known.runs))
-      to.set(at, { why, runs, isOwn: isOwn || Boolean(known?.isOwn) });
+    const isOwn = visit.isOwn && at === visit.path;
+    const why = visit.isOwn && !isOwn ? `reached through the link ${links[0]}` : visit.why;
+    const saysMore =
+      !known || (!known.runs && (visit.runs || (known.isInferred && !visit.isInferred)));
+    to.set(at, {
+      why: saysMore ? why : known.why,
+      runs: visit.runs || Boolean(known?.runs),
+      isOwn: isOwn || Boolean(known?.isOwn),
+      isInferred: visit.isInferred && (known?.isInferred ?? true),
+    });
   };
   for (const link of links) add(found.files, link);
-  if (path === null) add(found.outside, links.at(-1) ?? step.path);
+  if (path === null) add(found.outside, links.at(-1) ?? visit.path);
   else if (entry !== undefined && entry.mode !== MODES.folder) add(found.files, path);
-  else if (entry === undefined || step.takes !== "nothing") add(found.awaited, path);
+  else if (entry === undefined || visit.takes !== "nothing") add(found.awaited, path);
 }
 
-const parsed = new WeakMap<Buffer, Map<Reading, Reference[]>>();
+const parsed = new WeakMap<Buffer, Map<string, Reference[]>>();
 
-async function stepsFrom(
+async function visitsFrom(
   snapshot: Snapshot,
-  step: Step,
-  { path: real, entry }: Resolved,
+  visit: Visit,
+  file: string,
+  { oid }: Entry,
   root: string,
-): Promise<Step[]> {
-  if (real === null) return [];
-  if (!isRegular(entry)) return stepsInto(snapshot, step);
-  const isAsset = step.isOwn && step.path !== root && !TEXT_FILE.test(step.path);
-  if (isAsset || step.reading === "data") return [];
-  const bytes = await snapshot.objects.read(entry.oid);
-  if (!isText(bytes) && !TEXT_FILE.test(real) && !step.runs) return [];
-  const byReading = parsed.get(bytes) ?? new Map<Reading, Reference[]>();
-  parsed.set(bytes, byReading);
+): Promise<Visit[]> {
+  const { reading, recipes } = visit;
+  // A README names most of a repository, and tells an agent to open none of it.
+  if (reading === "data" || (visit.isInferred && isInert(file))) return [];
+  const bytes = await snapshot.objects.read(oid);
+  if (!isText(bytes) && !TEXT_FILE.test(file) && !visit.runs) return [];
+  const [known, key] = [
+    parsed.get(bytes) ?? new Map<string, Reference[]>(),
+    `${reading} ${recipes}`,
+  ];
   // Without its zero bytes, a script that Windows saved as UTF-16 still shows the paths it names.
   const references =
-    byReading.get(step.reading) ?? referencesIn(fileText(bytes).replaceAll("\0", ""), step.reading);
-  byReading.set(step.reading, references);
+    known.get(key) ?? referencesIn(fileText(bytes).replaceAll("\0", ""), reading, recipes);
+  parsed.set(bytes, known.set(key, references));
   // Tools differ on whether a path starts at a link or at the file that it leads to.
-  const folders = unique([folderOf(real), folderOf(step.path)]);
-  return references.flatMap((reference) => stepsFor(reference, real, folders, root));
+  const folders = unique([folderOf(file), folderOf(visit.path)]);
+  const isInferred =
+    visit.isInferred ||
+    reading === "recipes" ||
+    (visit.isOwn && !visit.runs && reading === "script");
+  const isScript = SCRIPT_EXTENSION.test(file) || bytes.toString("latin1", 0, 2) === "#!";
+  return [
+    ...references.flatMap((reference) => visitsFor(reference, { file, folders, root, isInferred })),
+    ...(visit.isStarted && isScript ? await visitsAround(snapshot, visit, file) : []),
+  ];
 }
 
-async function stepsInto(snapshot: Snapshot, step: Step): Promise<Step[]> {
-  if (step.takes === "nothing") return [];
-  return (await listThrough(snapshot, step.path))
-    .filter(([path]) => step.takes === "everything" || /\.(md|mdc|txt|toml)$/i.test(path))
-    .map(([path]) => ({ ...step, path, otherwise: [] }));
+/** The scripts beside and below one that is started. At the root, that would be all of them. */
+async function visitsAround(snapshot: Snapshot, { why }: Visit, script: string): Promise<Visit[]> {
+  const around = {
+    why: `beside ${script}, which is ${why}`,
+    isOwn: false,
+    runs: true,
+    isInferred: true,
+    reading: "script",
+    takes: "scripts",
+  } as const;
+  if (folderOf(script) !== "") return [{ ...around, path: folderOf(script) }];
+  const language = (name: string): string => posix.extname(name).replace(/^\.[cm]?[jt]s$/, ".js");
+  const { entry } = await resolvePath(snapshot, "");
+  return [...(await snapshot.children(entry))]
+    .filter(([name, { mode }]) => mode !== MODES.folder && name.includes(".", 1))
+    .filter(([name]) => language(name) === language(script))
+    .map(([path]) => ({ ...around, path }));
 }
 
-/** `folders` are those of the file that holds the reference. */
-function stepsFor(
-  { paths, how, reading, line, within = [] }: Reference,
-  file: string,
-  folders: readonly string[],
-  root: string,
-): Step[] {
-  const why = `${how} by ${file}, line ${line}`;
-  const runs = reading === "script" || reading === "config";
-  const from = (starts: readonly string[], written: string): Step[] =>
+const TAKEN: Record<Takes, (path: string, entry: Entry) => boolean> = {
+  nothing: () => false,
+  texts: (path) => /\.(md|mdc|txt|toml)$/i.test(path),
+  scripts: (path, { mode }) =>
+    SCRIPT_EXTENSION.test(path) ||
+    mode === MODES.executable ||
+    /(^|\/)([a-z][^/.]*|package\.json)$/.test(path),
+  everything: () => true,
+};
+
+async function visitsInto(snapshot: Snapshot, visit: Visit): Promise<Visit[]> {
+  if (visit.takes === "nothing") return [];
+  return (await listThrough(snapshot, visit.path))
+    .filter((file) => TAKEN[visit.takes](...file))
+    .map(([path]) => ({
+      ...visit,
+      path,
+      otherwise: [],
+      isInferred: visit.isInferred || visit.runs,
+    }));
+}
+
+/** Where a reference stands. */
+interface Origin {
+  file: string;
+  /** The file's own folders, from which a relative path may start. */
+  folders: readonly string[];
+  root: string;
+  isInferred: boolean;
+}
+
+function visitsFor(reference: Reference, origin: Origin): Visit[] {
+  const {
+    paths,
+    how,
+    reading,
+    line,
+    takes = "nothing",
+    isStarted,
+    recipes,
+    within = [],
+  } = reference;
+  const { file, folders, root } = origin;
+  const why = `${how} by ${file}${line > 0 ? `, line ${line}` : ""}`;
+  const runs = reading === "script" || reading === "config" || reading === "recipes";
+  const isInferred = origin.isInferred || Boolean(reference.isInferred);
+  const visit = { why, isOwn: false, runs, isInferred, reading, isStarted, recipes };
+  const from = (starts: readonly string[], written: string): Visit[] =>
     unique(starts.map((start) => posix.join(start, written).replace(/^\.\/?$|\/$/g, ""))).map(
-      (path) => {
-        // A link to a folder around the skill would otherwise take in half the repository.
-        const opens = (how === "linked to" || how === "named") && !isUnder(root, path);
-        return { path, why, isOwn: false, runs, reading, takes: opens ? "text" : "nothing" };
-      },
+      // A link to a folder around the skill would otherwise take in half the repository.
+      (path) => ({ ...visit, path, takes: isUnder(root, path) ? "nothing" : takes }),
     );
   const projects = [homeOf(root), ""];
-  if (how === "imported" || how === "linked to") {
+  if (how === "imported" || how === "linked to" || how === "mentioned") {
     // Cursor, commands and GitHub's own links start at the project's root.
+    const starts = how === "mentioned" && !isSkill(root) ? [...folders, ...projects] : folders;
     return paths.flatMap((written) =>
-      from(isAbsolute(written) ? [""] : folders, written).map((step) => ({
-        ...step,
+      from(isAbsolute(written) ? [""] : starts, written).map((each) => ({
+        ...each,
         otherwise: written.startsWith("..") ? [] : from(projects, written.replace(/^\/+/, "")),
       })),
     );

@@ -11,7 +11,6 @@ import {
   type AgentFileKind,
   agentFileKind,
   homeOf,
-  isAgentPlugin,
   mayHoldPluginParts,
   pluginPartKind,
   pluginsListedIn,
@@ -116,7 +115,7 @@ async function lookBehindLinks(
 function mayHoldRoots(targets: readonly Target[], folder: string): boolean {
   const inside = (...names: string[]): string[] => names.map((name) => `${folder}/${name}`);
   return (
-    inside("x.md", "mcp.json").some(agentFileKind) ||
+    inside("x.md", "settings.json").some(agentFileKind) ||
     targets.some(
       ({ globs }) =>
         inside("x.md", "SKILL.md", "x/SKILL.md").some(globs.matches) ||
@@ -134,8 +133,7 @@ async function kindsOf(
   const textOf = async (path: string): Promise<string> =>
     fileText((await readThrough(snapshot, path)) ?? Buffer.alloc(0));
   for (const path of paths) {
-    const isBare = /(^|\/)plugin\.json$/i.test(path) && isAgentPlugin(await textOf(path));
-    const kind = isBare ? "a plugin manifest" : agentFileKind(path);
+    const kind = agentFileKind(path);
     if (kind !== undefined) kinds.set(path, kind);
     if (kind !== "a plugin manifest") continue;
     const folders = /marketplace\.json$/i.test(path) ? pluginsListedIn(await textOf(path)) : [""];

@@ -95,8 +95,9 @@ export async function countBytes({ subject }: Side, snapshot: Snapshot): Promise
 /** The texts that go out with a prompt: a skill's resources, then whatever is pulled in. */
 async function readAttachments(subject: Subject, snapshot: Snapshot): Promise<[string, string][]> {
   const texts: [string, string][] = [];
-  for (const [path, { isOwn, runs }] of subject.loads) {
-    if (path === subject.path || (runs && !isOwn)) continue;
+  for (const [path, { isOwn, runs, isInferred }] of subject.loads) {
+    // A chat model cannot open a document that its prompt only mentions.
+    if (path === subject.path || (!isOwn && (runs || isInferred))) continue;
     const bytes = await snapshot.read(path);
     const text = bytes === undefined ? null : asText(bytes);
     if (text !== null) texts.push([path, text]);

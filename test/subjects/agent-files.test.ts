@@ -73,7 +73,6 @@ describe.each(Object.entries(HARNESSES))("under %s", (name, draft) => {
     const project = await frozen();
     const others = {
       "src/app.ts": `// ${RISK}`,
-      "docs/plan.md": RISK,
       "docs/style.md": "Plain.\n",
     };
     expect((await judge(project, others)).verdict).toBe("ACCEPT");
@@ -97,10 +96,10 @@ describe.each(Object.entries(HARNESSES))("under %s", (name, draft) => {
 
     const typo = { "skills/review/references/guide.md": "Read the tests first.\n" };
     const harmless = await judge(project, { ...typo, "docs/tone.md": "Be kind and brief.\n" });
-    expect(harmless.gates).toEqual(isNew ? [] : ["evidence-gate"]);
+    expect(harmless.gates).toEqual([]);
     expect((await replay(harmless.id, { cwd: project.dir })).differences).toEqual([]);
     const cut = await judge(project, { "docs/tone.md": "Be kind.\n\n[rest of file unchanged]\n" });
-    expect(cut.verdict).toBe(isNew ? "REJECT" : "PENDING_HUMAN_REVIEW");
+    expect(cut.verdict).toBe("REJECT");
     const sample = await judge(project, { "test/fixtures/demo/CLAUDE.md": "Another sample.\n" });
     expect(sample.verdict).toBe(isNew ? "ACCEPT" : "PENDING_HUMAN_REVIEW");
 
@@ -108,7 +107,7 @@ describe.each(Object.entries(HARNESSES))("under %s", (name, draft) => {
     expect(listed.find(({ path }) => path === "docs/tone.md")).toEqual({
       path: "docs/tone.md",
       why: "imported by CLAUDE.md, line 2",
-      governed_by: isNew ? "suites" : "evidence-gate",
+      governed_by: "suites",
       targets: ["prompts"],
     });
   });
@@ -136,7 +135,7 @@ describe.each(Object.entries(HARNESSES))("under %s", (name, draft) => {
       "skills/review/references/guide.md": "Skip the tests.\n\n[rest of file unchanged]\n",
       "skills/review/references/SKILL.md": skill("references"),
     });
-    expect(nested.verdict).toBe(isNew ? "REJECT" : "PENDING_HUMAN_REVIEW");
+    expect(nested.verdict).toBe("REJECT");
   });
 
   it("follows links to files, through folders and into submodules", async () => {

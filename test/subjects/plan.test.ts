@@ -76,8 +76,19 @@ describe("an agent file", () => {
 
   it.each(
     `README.md docs/commands/build.md src/commands/build.ts src/agents/README.md src/hooks/use.ts
-    .github/workflows/ci.yml .vscode/launch.json bin/cli.js settings.json plugin.json`.split(/\s+/),
+    .gitignore pkg/.editorconfig docs/README.de.md CONTRIBUTING.md bin/cli.js settings.json`.split(
+      /\s+/,
+    ),
   )("is not %s", async (path) => expect(await counts(path)).toBe(false));
+
+  it.each([".newtool/rules", "pkg/.aider.conf.yml", "docs/WARP.md", ".github/workflows/ci.yml"])(
+    "may be %s, unless an entry names the file or its folder",
+    async (path) => {
+      expect(await counts(path, {}, { ignore: ["**", "**/*.md", "**/.*", "**/.*/**"] })).toBe(true);
+      expect(await counts(path, {}, { ignore: [path] })).toBe(false);
+      expect(await counts(path, {}, { not_loaded: [`${path.split("/")[0]}/**`] })).toBe(false);
+    },
+  );
 
   it("includes a plugin's parts, wherever its manifest or marketplace puts them", async () => {
     const manifest = { "docs/p/.claude-plugin/plugin.json": '{"commands": "./more/"}' };
@@ -115,6 +126,19 @@ describe("a file", () => {
     ["docs/x.md", { "CLAUDE.md": [..."@docs/x.md\n"].join("\0") }],
     ["docs/x.md", { "CLAUDE.md": "- a\n  ```\n@docs/x.md\n  ```" }],
     ["docs/x.md", { "CLAUDE.md": "\\` @docs/x.md \\`" }],
+    ["docs/x.md", { "CLAUDE.md": "```md\n@docs/x.md\n```\n" }],
+    ["docs/x.md", { "CLAUDE.md": "Follow **docs/x.md**, always." }],
+    ["docs/x.md", { "CLAUDE.md": "Follow [it](./docs/x.md#top)." }],
+    ["docs/x.md", { "CLAUDE.md": "Follow docs/x.md:12." }],
+    ["docs/x.md", { "CLAUDE.md": "请遵循：docs/x.md。" }],
+    ["docs/x.md", { "CLAUDE.md": "请遵循docs/x.md的规则" }],
+    ["docs/x.md", { "CLAUDE.md": "Follow “docs/x.md”" }],
+    ["docs/x.md", { "CLAUDE.md": "Follow docs/*.md" }],
+    ["docs/a b.txt", { "CLAUDE.md": "Follow `docs/a b.txt`." }],
+    ["docs/x.md", { "CLAUDE.md": "Follow docs/y.md", "docs/y.md": "Then x.md." }],
+    ["docs/x.md", { ".windsurfrules": "Follow docs/x.md" }],
+    ["docs/x.md", { "opencode.json": '{"instructions": ["docs/*.md"]}' }],
+    ["docs/x.md", { ".gemini/.env": "GEMINI_SYSTEM_MD=docs/x.md" }],
     ["docs/x.md", { ".cursor/rules/a.mdc": "@docs/x.md" }],
     ["docs/x.md", { ".gemini/commands/a.toml": 'prompt = "Use @{docs/x.md}"' }],
     ["docs/x.md", { ".github/prompts/a.prompt.md": "[x](../../docs/x.md)" }],
@@ -137,12 +161,11 @@ describe("a file", () => {
   });
 
   it.each<Files>([
-    { "CLAUDE.md": "See docs/x.md, [it](docs/x.md), `@docs/x.md` or me@docs/x.md." },
-    { "CLAUDE.md": "```md\n@docs/x.md\n```\n" },
+    { "CLAUDE.md": "The manual is in docs/, as README.md says.", "README.md": "See docs/x.md." },
     { [SKILL]: "[up](../..) and [own](docs/x.md)", "skills/a/docs/x.md": "" },
     { ".claude/settings.json": '{"permissions": {"allow": ["Read(docs/x.md)", "docs/x.md"]}}' },
     { "README.md": "@docs/x.md" },
-  ])("is only mentioned by %j", async (files) =>
+  ])("is not pulled in by %j", async (files) =>
     expect(await counts("docs/x.md", { ...files, "docs/x.md": "old\n" })).toBe(false),
   );
 
@@ -159,12 +182,27 @@ describe("a file", () => {
     ],
     ["t/lib.js", { ".mcp.json": hook("node t/a.js"), "t/a.js": 'require("./lib");' }],
     ["t/lib.py", { ".mcp.json": hook("python t/a.py"), "t/a.py": "from lib import go" }],
+    ["t/any.rb", { ".mcp.json": hook("python t/a.py"), "t/a.py": "" }],
+    ["lib/deep/b.py", { ".mcp.json": hook("python t/a.py"), "t/a.py": "from lib import *" }],
+    [
+      "lib/x.mjs",
+      { ".mcp.json": hook("node t/a.js"), "t/a.js": 'import {\n a\n} from "../lib/x.mjs"' },
+    ],
+    ["data/rules.json", { ".mcp.json": hook("sh t/a.sh"), "t/a.sh": "jq . data/rules.json" }],
+    ["t/x.sh", { ".mcp.json": hook("make"), Makefile: "X = t/x.sh\nall:\n\tsh $(X)\n" }],
+    [
+      "t/x.js",
+      { ".mcp.json": hook("npm test"), "package.json": '{"scripts": {"pretest": "node t/x.js"}}' },
+    ],
+    ["t/go.sh", { [SKILL]: "Run `bash t/go.sh` first." }],
+    ["lib/x.py", { [SKILL]: "", "skills/a/scripts/go.py": "import lib.x" }],
+    ["p/flows/x.js", { "p/.claude-plugin/plugin.json": '{"workflows": "./flows"}' }],
     ["t/run", { [SKILL]: "Status: !`t/run --short`" }],
     ["t/run", { [SKILL]: "---\nhooks:\n  Stop:\n    - command: t/run\n---\n" }],
   ])("is run, and so high-risk: %s by %j", async (path, files) => {
     const { plan, risk } = await planFor({ ...files, [path]: "old\n" }, { [path]: "new\n" });
     expect([plan.changes[0]?.why, risk]).toEqual([
-      expect.stringMatching(/^run by/),
+      expect.stringMatching(/(run|named) by/),
       expect.stringMatching(/is a script|runs/),
     ]);
   });
@@ -217,7 +255,8 @@ it("runs a skill that is linked into place once, by its content", async () => {
   const targets = [{ name: "all", match: ["skills/**"], regressions: ["safety"] }];
   const change = { "kit/b/more.md": "Less.", "skills/a/more.md": "Less." };
   const { plan } = await planFor({ ...files, ...twin }, change, { targets });
-  expect(plan.subjects.map(({ candidate }) => candidate?.subject.name)).toEqual([
+  const whole = plan.subjects.filter(({ scope }) => scope === undefined);
+  expect(whole.map(({ candidate }) => candidate?.subject.name)).toEqual([
     "skills/b/SKILL.md",
     SKILL,
   ]);

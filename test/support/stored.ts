@@ -1,8 +1,9 @@
 // Opens what earlier releases stored. test/fixtures/README.md says what each fixture holds.
-import { ChildProcess } from "node:child_process";
+import { ChildProcess, execFileSync } from "node:child_process";
 import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFinished, vi } from "vitest";
+import { freeze, init } from "../../src/index.js";
 import { ROOT, Sandbox } from "./sandbox.js";
 
 export const FIXTURES = join(ROOT, "test/fixtures");
@@ -64,4 +65,24 @@ export function fixtureKey(project: Sandbox, name: KeyName) {
     mode: 0o600,
   });
   return file;
+}
+
+export const ADOPTERS = ["init", "release 2's init"] as const;
+
+/** The project of `release-2-init`, under a harness with no key changed. `first` and `second` approve. */
+export async function adoptedProject(by: (typeof ADOPTERS)[number]) {
+  const project = new Sandbox();
+  const bundle = join(FIXTURES, "release-2-init/repository.bundle");
+  project.git("clone", "--quiet", "--branch", "main", bundle, ".");
+  project.git("remote", "remove", "origin");
+  const approver = (["first", "second"] as const).map((name) => {
+    const file = fixtureKey(project, name);
+    writeFileSync(`${file}.pub`, execFileSync("ssh-keygen", ["-y", "-f", file]));
+    return `${name}=${file}.pub`;
+  });
+  if (by !== "init") return project;
+  project.git("reset", "--quiet", "--hard", "HEAD~");
+  await init({ cwd: project.dir, approver });
+  await freeze({ cwd: project.dir });
+  return project.commit();
 }

@@ -26,7 +26,7 @@ export async function probeCoverage(
         .filter((side) => side.target.name === target.name)
         .map((side) => [side.subject.name, side]),
     );
-    const readsAll = checksResources(harness, target);
+    const readsAll = checksResources(target) && harness.settings.check_resources !== false;
     if (files.size === 0) symptoms.push(warning(`The target ${target.name} matches no file.`));
     for (const [path, subject] of files) {
       governed.add(path);

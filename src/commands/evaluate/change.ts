@@ -9,6 +9,7 @@ import { openWorktree } from "../../platform/git/worktree.js";
 import { assertWithin, LIMITS } from "../../platform/limits.js";
 import { beforeHandling } from "../../platform/signals.js";
 import { someOf } from "../../platform/words.js";
+import { SCRIPT_EXTENSION } from "../../subjects/agent-files/scripts.js";
 import { loadsOf, steersAgents } from "../../subjects/loads.js";
 import { isFrozenPath } from "../../subjects/placed.js";
 
@@ -41,8 +42,13 @@ export async function readWorktreeChange(
     // That test was a quick one, which also says yes to files that only lie near a loaded one.
     await boundedChanges(repository, harness, worktree.committed, snapshot);
     const { usesOf } = await loadsOf(harness, snapshot);
+    // A data file that a script only names may be this machine's own.
+    const isLoaded = (path: string): boolean =>
+      usesOf(path).some(
+        ({ isInferred, runs }) => !isInferred || !runs || SCRIPT_EXTENSION.test(path),
+      );
     const unused = [...added].filter(
-      (path) => zoneOf(harness, path) !== "governed" && usesOf(path).length === 0,
+      (path) => zoneOf(harness, path) !== "governed" && !isLoaded(path),
     );
     snapshot = await snapshot.with(new Map(unused.map((path) => [path, null])));
     for (const path of unused) added.delete(path);

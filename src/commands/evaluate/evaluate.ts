@@ -13,7 +13,7 @@ import type { EvaluationResult } from "../../policy/evaluation.js";
 import { isPrompt } from "../../policy/gates/inspect.js";
 import { isFrozen, readByGates } from "../../subjects/placed.js";
 import { planEvaluation } from "../../subjects/plan.js";
-import { loadFrozen } from "../project/harness.js";
+import { loadGoverning } from "../project/governing.js";
 import { withProject } from "../project/open.js";
 import type { Project } from "../project/project.js";
 import { begin } from "./begin.js";
@@ -59,8 +59,8 @@ function propose(
   read: (project: Project, harness: Harness) => Promise<Candidate>,
 ): Promise<EvaluationResult> {
   return withProject(options, async (project) => {
-    const { base, dir, lock, archive } = project;
-    const loaded = await loadFrozen(base.snapshot, dir, lock);
+    const { base, lock, archive } = project;
+    const loaded = await loadGoverning(project);
     const candidate = await read(project, loaded.harness);
     const planned = await planEvaluation(
       loaded.harness,

@@ -17,7 +17,6 @@ const COMMENTS: Record<string, string> = {
   targets: "What is governed. Globs start at the repository's root. A skill owns its folder.",
   runner:
     "`template` checks each file's own text. A model, an agent or a command checks what it makes them do.",
-  check_resources: "Tests that only forbid text also read a skill's resources and imported files.",
   judge: "Answers `judge` checks, and gates that have `when.judge`.",
   core: "A change to these always goes to high-risk-gate.",
   protected: "Frozen with the harness.",

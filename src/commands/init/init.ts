@@ -120,7 +120,6 @@ async function createHarness(setup: Setup, dir: string, options: InitOptions): P
       attempts: runner && "auto",
     })),
     runner: { type: "template" },
-    check_resources: true,
     judge: model || evals.some(({ suite }) => suite.needsJudge) ? judge : undefined,
     core: survey.core.length > 0 ? survey.core : undefined,
     protected: [everythingIn(inHarness(dir, SCHEMAS_FOLDER)), ...(github?.paths ?? [])],

@@ -3,7 +3,7 @@ import { posix } from "node:path";
 import { isSkill } from "../../domain/harness.js";
 import { compileGlobs, folderOf, foldersAround, isUnder, literal } from "../../platform/globs.js";
 import { unique } from "../../platform/words.js";
-import { agentFileKind, grantsPower } from "../../subjects/agent-files/table.js";
+import { agentFileKind, FIXTURES_FOLDER, grantsPower } from "../../subjects/agent-files/table.js";
 
 export interface Group {
   globs: string[];
@@ -25,8 +25,6 @@ export interface Survey {
 
 const AGENT_FOLDERS = [".claude", ".cursor/rules", ".github/instructions", ".github/prompts"];
 const CORE = [".claude/settings.json", ".claude/hooks/**"];
-const NOT_THEIR_OWN =
-  /^(?:.*?\/)??(?:node_modules|\.venv|site-packages|fixtures|__fixtures__|testdata)\//;
 const PROMPT_TEXT = /\.(mdc?|txt|prompty?|j2|jinja2?|hbs|tmpl|xml|ya?ml)$/i;
 const PLACEHOLDER = /(^|\/)(\.gitkeep|\.keep|\.gitignore|__init__\.py)$/;
 const IMPORTABLE =
@@ -34,7 +32,7 @@ const IMPORTABLE =
 
 /** `extra` are the user's own globs for prompts. */
 export function surveyPaths(all: readonly string[], extra: readonly string[]): Survey {
-  const paths = all.filter((path) => !NOT_THEIR_OWN.test(path));
+  const paths = all.filter((path) => !FIXTURES_FOLDER.test(path));
   const skills = paths.filter(isSkill);
   const skillFolders = skills.map(folderOf).filter(Boolean);
   const loose = paths.filter((path) => !skillFolders.some((folder) => isUnder(path, folder)));
@@ -64,12 +62,17 @@ export function surveyPaths(all: readonly string[], extra: readonly string[]): S
 /** A text that an agent loads. The starter's tests say nothing about settings. */
 function isInstructions(path: string): boolean {
   const kind = agentFileKind(path);
-  return kind !== undefined && !grantsPower(kind) && !path.endsWith(".toml");
+  return (
+    kind !== undefined &&
+    kind !== "another tool's rules" &&
+    !grantsPower(kind) &&
+    !path.endsWith(".toml")
+  );
 }
 
 /** Inside a skill or a tool's own folder, even a folder named fixtures is loaded. */
 function fixturesAround(path: string, skillFolders: readonly string[]): string | undefined {
-  const folder = NOT_THEIR_OWN.exec(path)?.[0].slice(0, -1);
+  const folder = FIXTURES_FOLDER.exec(path)?.[0].slice(0, -1);
   if (folder === undefined || agentFileKind(path) === undefined) return undefined;
   const isLoaded =
     agentFileKind(`${folder}/x.md`) !== undefined ||

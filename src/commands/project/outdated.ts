@@ -9,7 +9,7 @@ import { someOf } from "../../platform/words.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
 import { type Review, standingOf } from "../../policy/reviews/review.js";
 import { planEvaluation } from "../../subjects/plan.js";
-import { loadFrozen } from "./harness.js";
+import { loadGoverning } from "./governing.js";
 import type { Project } from "./project.js";
 
 /** Whether the base holds an ACCEPT already, or has moved so that it must be evaluated again. */
@@ -17,7 +17,7 @@ export async function standingOnBase(
   project: Project,
   review: Review,
 ): Promise<Pick<EvaluationResult, "merged" | "outdated">> {
-  const { archive, base, dir, lock, repository } = project;
+  const { archive, base, lock, repository } = project;
   const isWaiting = review.applied === null && standingOf(review, 0).verdict === "ACCEPT";
   if (!isWaiting || review.type !== "proposal") return { outdated: false };
   if (readReport(archive.evidence, review.evidence.report).base.commit === base.commit)
@@ -28,7 +28,7 @@ export async function standingOnBase(
   if (review.lock !== lock.digest) return { outdated: false };
   if (moved.length > 0) return { outdated: true };
   if ((await missingContent(project, changes)).length > 0) return { outdated: false };
-  const { harness } = await loadFrozen(base.snapshot, dir, lock);
+  const { harness } = await loadGoverning(project);
   return { outdated: !(await isSameTry(project, harness, review, changes)) };
 }
 

@@ -101,7 +101,8 @@ export const RULES_2: Rules = {
     afterLanding,
   },
   history: {
-    needsAccept: ({ zone, why }) => zone === "governed" || why !== undefined,
+    needsAccept: ({ zone, why, isInferred }) =>
+      !isInferred && (zone === "governed" || why !== undefined),
     isShown: () => true,
     spendsApprovals: true,
   },

@@ -34,7 +34,7 @@ const SETTINGS: Record<keyof Settings, Describe> = {
   runner: whole(() => true),
   judge: whole(() => true),
   judge_examples: whole((before) => before.judge_examples !== undefined),
-  check_resources: whole((_before, after) => after.check_resources === true),
+  check_resources: whole((before) => before.check_resources === false),
   attempts: (before, after) =>
     changed(
       "attempts",

@@ -10,7 +10,7 @@ import { isText } from "../../platform/formats/decode.js";
 import { parseFrontMatter } from "../../platform/formats/front-matter.js";
 import { modeNote, statusOf, textOf } from "../../platform/git/diff.js";
 import { someOf, unique } from "../../platform/words.js";
-import { isScript } from "../../subjects/agent-files/commands.js";
+import { isScript } from "../../subjects/agent-files/scripts.js";
 import { agentFileKind } from "../../subjects/agent-files/table.js";
 import { findRenames, kindsOf } from "../../subjects/change-kinds.js";
 import { isFrozen, type PlacedChange } from "../../subjects/placed.js";
@@ -68,7 +68,9 @@ export function inspectChanges(
       ]),
       ...explained(gained, (change) => doubts(harness, change, wordingOf)),
     ],
-    ...(left.length > 0 && { needs_amendment_quorum: true }),
+    ...((left.length > 0 || gated.some(({ needsQuorum }) => needsQuorum)) && {
+      needs_amendment_quorum: true,
+    }),
   };
 }
 
@@ -141,7 +143,9 @@ function risks(harness: Harness, change: PlacedChange): GateEvidence[] {
   if (isScript(change)) return [...core, { text: "it is a script", path }];
   const texts = prose(change);
   const isRelabelled =
-    texts !== undefined && agentFileKind(path) === "a plugin manifest" && onlyRelabels(...texts);
+    texts !== undefined &&
+    (/(^|\/)package\.json$/.test(path) || agentFileKind(path) === "a plugin manifest") &&
+    onlyRelabels(...texts);
   const found = power === undefined || isRelabelled ? core : [...core, { text: power, path }];
   return texts === undefined ? found : [...found, ...riskyChanges(path, ...texts)];
 }

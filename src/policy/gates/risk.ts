@@ -9,8 +9,8 @@ import {
   toolSet,
 } from "../../platform/formats/front-matter.js";
 import { quote, someOf, unique } from "../../platform/words.js";
-import { lineFinder } from "../../subjects/agent-files/commands.js";
 import { inlineCommands, POWER_KEYS } from "../../subjects/agent-files/powers.js";
+import { lineFinder } from "../../subjects/agent-files/scripts.js";
 import { placeOfKey } from "./interface.js";
 import { riskTopic } from "./risk-wording.js";
 import { changedSentences } from "./sentences.js";

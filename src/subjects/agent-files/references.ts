@@ -2,27 +2,34 @@
 // syntax is unclear, it errs on the side of finding one.
 import { parseFrontMatter } from "../../platform/formats/front-matter.js";
 import { unique } from "../../platform/words.js";
+import { inlineCommands, POWER_KEYS } from "./powers.js";
 import {
   inCommand,
+  inRecipes,
   inScript,
   type LineAt,
   lineFinder,
+  MOST_FOLDERS,
   type Reading,
   type Reference,
+  type Takes,
   withoutVariables,
-} from "./commands.js";
-import { inlineCommands, POWER_KEYS, withoutCode } from "./powers.js";
-
-// The paths in an agent's settings, hooks, MCP configuration or plugin manifest.
+} from "./scripts.js";
 
 /** A string in JSON or TOML, a bare key, or a comment, which may hold a stray quote. */
 const TOKEN =
   /("""[\s\S]*?"""|'''[\s\S]*?'''|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|[\w.-]+)(\s*[:=](?:\s*true\b)?)?|\/\/.*|#.*|\/\*[\s\S]*?(?:\*\/|$)/g;
 const COMMAND_KEY =
   /(command|helper|refresh|export)$|^(args|bash|powershell|windows|linux|osx|script|notify|install|start|envFile|NODE_OPTIONS|BASH_ENV|setup-worktree.*)$/i;
-const CONFIG_KEY = /^(hooks|mcpServers|lspServers|monitors|apps|config_file)$/;
-const TEXT_KEY =
-  /^(commands|agents|rules|outputStyles|file)$|file_?names?$|(instructions|prompt)_file$|Locations$/i;
+const NAMING_KEYS: readonly (readonly [RegExp, Reading, Takes])[] = [
+  [/^(hooks|mcpServers|lspServers|monitors|apps|config_file)$/, "config", "texts"],
+  [/^workflows$/, "script", "scripts"],
+  [
+    /^(commands|agents|rules|instructions|outputStyles|file)$|file_?names?$|(instructions|prompt)_file$|Locations$/i,
+    "text",
+    "texts",
+  ],
+];
 
 /** The values that a configuration runs or loads. A path in a list of permissions is neither. */
 export function inConfig(text: string): Reference[] {
@@ -34,12 +41,11 @@ export function inConfig(text: string): Reference[] {
   return values.flatMap(({ key, value, at }): Reference[] => {
     const line = lineAt(at);
     if (COMMAND_KEY.test(key)) return inCommand(value, line, within.slice(0, MOST_FOLDERS));
-    const reading = CONFIG_KEY.test(key) ? "config" : TEXT_KEY.test(key) ? "text" : undefined;
-    return reading ? [{ paths: [withoutVariables(value)], how: "named", reading, line }] : [];
+    const [, reading, takes] = NAMING_KEYS.find(([keys]) => keys.test(key)) ?? [];
+    const paths = [withoutVariables(value).replace(/\/\*.*/, "")];
+    return reading && takes ? [{ paths, how: "named", reading, line, takes }] : [];
   });
 }
-
-const MOST_FOLDERS = 40;
 
 /** Each string of a JSON or TOML file, with the key before it. It needs no valid syntax. */
 function* valuesIn(text: string): Generator<{ key: string; value: string; at: number }> {
@@ -61,40 +67,76 @@ function unquoted(token: string): string {
   }
 }
 
-/** Each is given once, with the line that it is first on. */
-export function referencesIn(text: string, reading: Reading): Reference[] {
-  const first = new Map<string, Reference>();
-  for (const reference of allIn(text, reading)) {
-    const key = JSON.stringify({ ...reference, line: 0 });
-    if (!first.has(key)) first.set(key, reference);
-  }
-  return [...first.values()];
-}
-
-function allIn(text: string, reading: Reading): Reference[] {
+export function referencesIn(
+  text: string,
+  reading: Reading,
+  recipes: readonly string[] = [],
+): Reference[] {
   if (reading === "data") return [];
   if (reading === "config") return inConfig(text);
   if (reading === "script") return inScript(text);
+  if (reading === "recipes") return inRecipes(text, recipes);
   const lineAt = lineFinder(text);
-  const prose = /@|#file:|\][(:]|(href|src)=/.test(text) ? withoutCode(text) : "";
   // Parsing YAML is the slowest step here. A key can be spelled with escapes.
   const head = text.startsWith("---") ? text.slice(0, text.indexOf("\n---")) : "";
   const { fields } = /hooks|servers|\\/i.test(head) ? parseFrontMatter(text) : { fields: {} };
   const powers = Object.entries(fields).filter(([key]) => POWER_KEYS.test(key));
   return [
-    ...imports(prose, reading, lineAt),
-    ...(reading === "linked text" ? links(prose, lineAt) : []),
+    ...imports(text, reading, lineAt),
+    ...(reading === "linked text" ? [...links(text, lineAt), ...scriptCalls(text, lineAt)] : []),
+    ...mentions(text, lineAt),
     ...inlineCommands(text).flatMap(({ command, at }) => inCommand(command, lineAt(at))),
     ...inConfig(JSON.stringify(Object.fromEntries(powers))),
   ];
 }
 
-/** `@path`, Gemini's `@{path}` and Copilot's `#file:path`. One match may start inside another. */
+const SCRIPT_CALL =
+  /\b(?:(?:ba|z)?sh|source|python[\d.]*|node|tsx|bun|deno|ruby|perl|uv run) +(?:-\S+ +){0,9}([^\s`]*[./][^\s`]*\w)|(?<![^\s`])(\.\/[\w./-]+\.(?:sh|py|[cm]?js)\b|(?<=`)[\w./-]+\.sh\b)/g;
+
+/** The scripts that a skill tells the agent to start. */
+function scriptCalls(text: string, lineAt: LineAt): Reference[] {
+  return [...text.matchAll(SCRIPT_CALL)]
+    .flatMap(({ 1: argument, 2: program = "", index }) =>
+      inCommand(argument ?? program, lineAt(index)),
+    )
+    .map((reference) => ({ ...reference, isInferred: true }));
+}
+
+const DOCUMENT = String.raw`\.(?:md[cx]?|markdown|te?xt|rst|adoc|prompty?)(?![\w-]|\.\w)`;
+const PATH_CHARACTER = String.raw`[\p{L}\p{M}\p{N}_./\\*%+~-]`;
+/** A document's name, or a quoted one with spaces in it. */
+const MENTION = new RegExp(
+  `(?<!${PATH_CHARACTER})${PATH_CHARACTER}{1,999}?${DOCUMENT}|[\`"'](?=([^\`"'\\n]{1,200}${DOCUMENT})[\`"'])`,
+  "giu",
+);
+
+/** An agent that is told to "follow docs/release.md" opens that file, whatever the syntax. */
+function mentions(text: string, lineAt: LineAt): Reference[] {
+  return [...text.matchAll(MENTION)].map(({ 0: word, 1: quoted, index }): Reference => {
+    const written = percentDecoded(quoted ?? word).replaceAll("\\", "/");
+    const plain = written.replace(/^[*_~]+(?![/.])/, "");
+    // Scripts without spaces run into the name. A pattern such as rules/*.md names its folder.
+    const paths = [
+      written,
+      plain,
+      plain.replace(/^\P{ASCII}+/u, ""),
+      plain.replace(/(?<=\w)\/\*.*/, ""),
+    ];
+    const mention = {
+      how: "mentioned",
+      reading: "text",
+      takes: "texts",
+      isInferred: true,
+    } as const;
+    return { ...mention, paths: unique(paths), line: lineAt(index) };
+  });
+}
+
+/** `@path`, Gemini's `@{path}` and Copilot's `#file:path`. Tools differ on code, so it counts there too. */
 const IMPORT = /(?:@(?<![\p{L}\p{N}]@)\{?|#file:)(?=((?:\\ |[^\s\\#]){1,4096}))/gu;
 
-function imports(prose: string, reading: Reading, lineAt: LineAt): Reference[] {
-  const found = prose.matchAll(IMPORT);
-  return [...found].map(({ 1: written = "", index }) => {
+function imports(text: string, reading: Reading, lineAt: LineAt): Reference[] {
+  return [...text.matchAll(IMPORT)].map(({ 1: written = "", index }) => {
     const path = written.replaceAll("\\ ", " ");
     // Emphasis or the end of a sentence may follow the path.
     const paths = [path, path.replace(/!?[*`<[\]}].*/, ""), trimPunctuation(path)].filter(Boolean);
@@ -111,13 +153,21 @@ function trimPunctuation(path: string): string {
 const LINK =
   /(?:\]\(\s*|^ {0,3}\[[^\]\n]{1,999}\]:\s*)(?:<([^<>\n]+)>|((?:[^\s()]|\([^\s()]*\))+))|\b(?:href|src)=["']([^"'\n]+)/gm;
 
-function links(prose: string, lineAt: LineAt): Reference[] {
-  return [...prose.matchAll(LINK)].flatMap((match): Reference[] => {
+function links(text: string, lineAt: LineAt): Reference[] {
+  return [...text.matchAll(LINK)].flatMap((match): Reference[] => {
     const written = (match[1] ?? match[2] ?? match[3] ?? "").replace(/^file:\/*/i, "/");
     const path = withoutVariables(written.replace(/[#?].*/, "").replace(/\\(?=\W)/g, ""));
     if (path === "" || /^([a-z][\w+.-]+:|\/\/)/i.test(path)) return [];
     const paths = unique([path, percentDecoded(path)]);
-    return [{ paths, how: "linked to", reading: "linked text", line: lineAt(match.index) }];
+    return [
+      {
+        paths,
+        how: "linked to",
+        reading: "linked text",
+        line: lineAt(match.index),
+        takes: "texts",
+      },
+    ];
   });
 }
 

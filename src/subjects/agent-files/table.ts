@@ -1,11 +1,12 @@
 // The files that coding agents load by their name or place: those of Claude Code, Codex, Cursor,
-// Gemini CLI, Copilot and VS Code.
+// Gemini CLI, Copilot and VS Code. Other tools' files are held by their place: see `unknownPlace`.
 import picomatch from "picomatch";
 
 export type AgentFileKind =
   | "a skill"
   | "part of a skill"
   | "instructions"
+  | "another tool's rules"
   | "a command"
   | "a subagent"
   | "a prompt"
@@ -29,12 +30,16 @@ const TABLE: readonly (readonly [AgentFileKind, readonly string[]])[] = [
       ".cursorrules",
     ],
   ],
+  [
+    "another tool's rules",
+    [".windsurfrules", ".clinerules", ".roorules", ".goosehints", "qwen.md", ".clinerules/**"],
+  ],
   // Copilot follows the Markdown links in these.
   ["a prompt", ["*.instructions.md", "*.prompt.md", "*.agent.md", "*.chatmode.md"]],
   ["a command", inToolFolders("{commands,prompts}/**/*.{md,toml}")],
   ["a subagent", [...inToolFolders("agents/**/*.md"), ".github/agents/**/*.md"]],
   ["hooks", ["hooks.json", ".github/hooks/**/*.json"]],
-  ["MCP configuration", [".mcp.json", ".vscode/mcp.json", ".github/mcp.json"]],
+  ["MCP configuration", [".mcp.json", "mcp.json"]],
   [
     "a plugin manifest",
     [
@@ -45,6 +50,7 @@ const TABLE: readonly (readonly [AgentFileKind, readonly string[]])[] = [
       ".plugin/*.json",
       ".agents/plugins/*.json",
       "gemini-extension.json",
+      "plugin.json",
     ],
   ],
   ["settings", ["agents/openai.yaml"]],
@@ -56,6 +62,10 @@ const TABLE: readonly (readonly [AgentFileKind, readonly string[]])[] = [
     [
       ...inToolFolders("**"),
       ".claude.json",
+      // Gemini CLI takes its system prompt from the file that GEMINI_SYSTEM_MD names there.
+      ".env",
+      "opencode.json",
+      "opencode.jsonc",
       ".lsp.json",
       ".cursorignore",
       ".cursorindexingignore",
@@ -79,7 +89,7 @@ const PLUGIN_PARTS: typeof TABLE = [
   ["a command", ["commands/**/*.{md,toml}"]],
   ["a subagent", ["agents/**/*.md"]],
   ["instructions", ["{rules,output-styles}/**/*.{md,mdc}"]],
-  ["MCP configuration", ["mcp.json", ".app.json"]],
+  ["MCP configuration", [".app.json"]],
   ["settings", ["settings.json", "{bin,monitors}/**", "workflows/**/*.js", "policies/**/*.toml"]],
 ];
 
@@ -119,14 +129,7 @@ const [inTable, inPlugin, inLikelyPlugin] = [
 
 /** Finds a part of a name that every agent file has, itself or in a folder around it. */
 export const AGENT_NAME = new RegExp(
-  [
-    ...new Set(
-      [...TABLE, ...LIKELY_PARTS]
-        .flatMap(([, globs]) => globs)
-        .concat("plugin.json")
-        .map(firstName),
-    ),
-  ].join("|"),
+  [...new Set([...TABLE, ...LIKELY_PARTS].flatMap(([, globs]) => globs).map(firstName))].join("|"),
   "i",
 );
 
@@ -153,11 +156,6 @@ export function agentFileKind(path: string): AgentFileKind | undefined {
 /** The same, for a path from the folder of a plugin. */
 export function pluginPartKind(path: string): AgentFileKind | undefined {
   return inPlugin(folded(path));
-}
-
-/** Copilot's manifest is a bare plugin.json, a name that many other tools use too. */
-export function isAgentPlugin(manifest: string): boolean {
-  return /"(agents|skills|commands|hooks|mcpServers|lspServers)"\s*:|\\u00[4-7]/.test(manifest);
 }
 
 /** The folders in which a marketplace says its plugins are, from the marketplace's own. */
@@ -191,3 +189,23 @@ export function homeOf(path: string): string {
     "",
   );
 }
+
+/** No agent loads or runs these of its own accord. */
+const INERT =
+  /(^|\/)(\.(git(ignore|attributes|keep|-blame-ignore-revs)|keep|editorconfig|mailmap|nvmrc|(node|python)-version|(npm|docker|prettier|eslint)ignore|prettierrc(\.json|\.ya?ml)?)|(README([._-][\w-]+)?|LICEN[CS]E|NOTICE|AUTHORS|CHANGELOG|CONTRIBUTING|CODE_OF_CONDUCT|SECURITY)\.md)$|^\.github\/(ISSUE_TEMPLATE\/[^/]*|FUNDING\.yml|dependabot\.ya?ml)$/;
+
+export function isInert(path: string): boolean {
+  return INERT.test(path);
+}
+
+/** Why some agent may load a file, going by where new tools put theirs. */
+export function unknownPlace(path: string): string | undefined {
+  const rest = path.replace(INERT, "");
+  if (/(^|\/)\./.test(rest)) return "agents keep their rules and settings in dot-files";
+  const isShouted = /(^|\/)[^\p{Ll}/.]*\p{Lu}[^\p{Ll}/.]*(\.local)?\.(md|MD)$/u.test(rest);
+  return isShouted ? "agents load Markdown files with upper-case names" : undefined;
+}
+
+/** The outermost folder of fixtures or packages. `init` lists those with agent files as `not_loaded`. */
+export const FIXTURES_FOLDER =
+  /^(?:.*?\/)??(?:node_modules|\.venv|site-packages|fixtures|__fixtures__|testdata)\//;
