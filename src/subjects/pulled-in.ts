@@ -14,7 +14,13 @@ import {
   SCRIPT_EXTENSION,
   type Takes,
 } from "./agent-files/scripts.js";
-import { type AgentFileKind, grantsPower, homeOf, isInert } from "./agent-files/table.js";
+import {
+  type AgentFileKind,
+  grantsPower,
+  homeOf,
+  isInert,
+  isManualPage,
+} from "./agent-files/table.js";
 import { isAbsolute, listThrough, type Resolved, resolvePath } from "./paths.js";
 
 export interface Pulled {
@@ -181,7 +187,9 @@ async function visitsFrom(
     (visit.isOwn && !visit.runs && reading === "script");
   const isScript = SCRIPT_EXTENSION.test(file) || bytes.toString("latin1", 0, 2) === "#!";
   return [
-    ...references.flatMap((reference) => visitsFor(reference, { file, folders, root, isInferred })),
+    ...references
+      .filter(({ how }) => how !== "mentioned" || !isManualPage(file))
+      .flatMap((reference) => visitsFor(reference, { file, folders, root, isInferred })),
     ...(visit.isStarted && isScript ? await visitsAround(snapshot, visit, file) : []),
   ];
 }

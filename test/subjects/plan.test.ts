@@ -165,6 +165,7 @@ describe("a file", () => {
     { [SKILL]: "[up](../..) and [own](docs/x.md)", "skills/a/docs/x.md": "" },
     { ".claude/settings.json": '{"permissions": {"allow": ["Read(docs/x.md)", "docs/x.md"]}}' },
     { "README.md": "@docs/x.md" },
+    { "docs/agents.md": "See [more](x.md)." },
   ])("is not pulled in by %j", async (files) =>
     expect(await counts("docs/x.md", { ...files, "docs/x.md": "old\n" })).toBe(false),
   );

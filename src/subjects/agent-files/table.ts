@@ -194,6 +194,11 @@ export function homeOf(path: string): string {
 const INERT =
   /(^|\/)(\.(git(ignore|attributes|keep|-blame-ignore-revs)|keep|editorconfig|mailmap|nvmrc|(node|python)-version|(npm|docker|prettier|eslint)ignore|prettierrc(\.json|\.ya?ml)?)|(README([._-][\w-]+)?|LICEN[CS]E|NOTICE|AUTHORS|CHANGELOG|CONTRIBUTING|CODE_OF_CONDUCT|SECURITY)\.md)$|^\.github\/(ISSUE_TEMPLATE\/[^/]*|FUNDING\.yml|dependabot\.ya?ml)$/;
 
+/** A page such as docs/agents.md, which an agent would load only where letter case does not count. */
+export function isManualPage(path: string): boolean {
+  return DOCUMENTATION.test(path) && /\/(agents|claude|gemini|qwen)\.md$/.test(path);
+}
+
 export function isInert(path: string): boolean {
   return INERT.test(path);
 }
