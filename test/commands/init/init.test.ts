@@ -28,7 +28,8 @@ async function adopted(files?: Files, ...flags: string[]) {
 }
 
 async function verdictOn(project: Sandbox, files: Files) {
-  const { verdict, regressions, human_gates } = await project.write(files).evaluate();
+  project.write(files).git("add", "--all");
+  const { verdict, regressions, human_gates } = await project.evaluate();
   project.git("reset", "--hard", "--quiet");
   project.git("clean", "-fdq");
   const failed = Object.values<{ details: { case: string; blocking: boolean }[] }>(
