@@ -173,7 +173,7 @@ function overlookedFixtures(paths: readonly string[]): Problem[] {
 }
 
 /** An assertions file holds checks on files, as a list or as a map by name. */
-function parseAssertions(file: Source, problems: Problem[]): Assertion[] {
+export function parseAssertions(file: Source, problems: Problem[]): Assertion[] {
   const holder = isRecord(file.value) && "files" in file.value ? within(file, ["files"]) : file;
   const entries = listEntries(holder, holder === file);
   if (entries.length === 0)

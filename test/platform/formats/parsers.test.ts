@@ -4,6 +4,7 @@ import { execFileSync } from "node:child_process";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { stringify } from "yaml";
+import { parseAssertions } from "../../../src/commands/check.js";
 import { parseStatement } from "../../../src/domain/entry.js";
 import { readLock } from "../../../src/domain/lock.js";
 import { applyProposal, parseProposal } from "../../../src/domain/proposal.js";
