@@ -106,12 +106,18 @@ it.skipIf(!HAS_JQ)("stock tools check the chain and the signatures", async () =>
   expect(check().stdout).toMatch(/^entry \d+ is broken/);
 });
 
-it.skipIf(!HAS_BUBBLEWRAP)("the sandbox recipe hides the repository from a command", async () => {
-  const story = only([{ id: "a", checks: [{ must_contain: ["plain words", "hidden"] }] }]);
-  const project = draftProject({ ...story, settings: parse(blocks("threat-model.md")[0]) });
+it.skipIf(!HAS_BUBBLEWRAP)("the sandbox's settings show a command an ignored folder", async () => {
+  const story = only([{ id: "a", checks: [{ must_contain: ["shown"] }] }]);
+  const runner = { type: "command", command: ["sh", "tools/agent.sh"] };
+  const project = draftProject({
+    ...story,
+    settings: { runner, ...parse(blocks("sandbox.md")[0]) },
+  });
   await project
     .write({
-      "tools/agent.sh": `cat "$FROSTGATE_TARGET"; test -e "${project.dir}" || echo hidden\n`,
+      ".gitignore": "data\n",
+      "data/embeddings/word": "shown",
+      "tools/agent.sh": `cat ${project.path("data/embeddings/word")}\n`,
     })
     .json(["freeze"]);
   expect((await propose(project.commit(), BETTER)).benchmarks.quality.passed).toBe(1);

@@ -86,6 +86,10 @@ export class Budget implements Spending {
     return wasted;
   }
 
+  async close(): Promise<void> {
+    await this.journal?.close();
+  }
+
   assertLeft(): void {
     assertCostLeft(this.spent.cost, this.maxCost);
   }

@@ -87,8 +87,8 @@ function propose(
     const proposalId = redact(options.id?.trim() || candidate.id) || `prop-${patch.slice(0, 8)}`;
     const proposer = proposerOf({ proposer: options.proposer ?? candidate.proposer });
     const executor = await executorFor(options);
+    const runner = new TrialRunner(loaded, { ...options, needsSandbox }, executor);
     try {
-      const runner = new TrialRunner(loaded, { ...options, needsSandbox }, executor);
       const store = await TrialStore.create(
         { archive, loaded, plan, runner, options },
         candidate.reverts,
@@ -112,6 +112,7 @@ function propose(
       return { ...result, notes: unique([...result.notes, ...(candidate.notes ?? [])]) };
     } finally {
       await executor.close();
+      await runner.budget.close();
     }
   });
 }

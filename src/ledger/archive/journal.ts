@@ -3,7 +3,6 @@
 
 import { randomBytes } from "node:crypto";
 import {
-  appendFileSync,
   closeSync,
   existsSync,
   fdatasync,
@@ -79,9 +78,10 @@ export class Journal {
 
   /** Keeps something other than a transcript. */
   note(value: object): void {
-    if (!this.exists) this.token();
+    if (this.handle === undefined) this.token();
+    this.handle ??= openSync(this.file, "a");
     // Its own newline comes first, in case a kill cut the line before it short.
-    appendFileSync(this.file, `\n${JSON.stringify(value)}\n`);
+    writeFileSync(this.handle, `\n${JSON.stringify(value)}\n`);
   }
 
   notes(): unknown[] {
