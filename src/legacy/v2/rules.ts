@@ -47,6 +47,7 @@ import {
   afterLanding,
 } from "../../policy/retries/record.js";
 import { testStatus } from "../../policy/test-status.js";
+import type { PlacedChange } from "../../subjects/placed.js";
 import type { Rules } from "../rules.js";
 
 export const RULES_2: Rules = {
@@ -101,8 +102,7 @@ export const RULES_2: Rules = {
     afterLanding,
   },
   history: {
-    needsAccept: ({ zone, why, isInferred }) =>
-      !isInferred && (zone === "governed" || why !== undefined),
+    needsAccept,
     isShown: () => true,
     spendsApprovals: true,
   },
@@ -123,4 +123,14 @@ function readHarness(harness: Harness): Harness {
     targets,
     settings: { ...settings, max_calls: settings.max_calls ?? Infinity },
   };
+}
+
+/** Agent files that rules 2 did not know by name, outside the folders of the tools that they knew. */
+const LATER_NAMES =
+  /^(?:[^./][^/]*\/)*(?:\.(?:windsurfrules|clinerules(?:\/.*)?|roorules|goosehints|env)|qwen\.md|(?:mcp|plugin|opencode)\.jsonc?)$/i;
+
+function needsAccept({ path, zone, why, isInferred }: PlacedChange): boolean {
+  if (isInferred || (LATER_NAMES.test(path) && why?.startsWith("an agent loads it as")))
+    return false;
+  return zone === "governed" || why !== undefined;
 }
