@@ -21,12 +21,8 @@ const MIB = 1024 * 1024;
 
 export async function yaml() {
   const env = { NODE_OPTIONS: "--max-old-space-size=1024" };
-  const dir = await yamlProject(13 * MIB);
-  // The first evaluation compares the YAML with its copy, which takes more than that heap.
-  const first = await run(dir, "evaluate");
-  row("a YAML suite of 13 MiB, the first time", first, [], "a verdict", true);
-  const figure = await runWith({ env }, write(dir, prompt("Be kind.")), "evaluate");
-  row("the same again, with a 1 GB heap", figure, [], "a verdict", true);
+  const figure = await runWith({ env }, await yamlProject(13 * MIB), "evaluate");
+  row("a YAML suite of 13 MiB, with a 1 GB heap", figure, [], "a verdict", true);
 }
 
 export async function csv() {

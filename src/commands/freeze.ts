@@ -19,6 +19,7 @@ import { refusePointers } from "../platform/git/lfs.js";
 import { type Repository, withRepository } from "../platform/git/repository.js";
 import { Snapshot } from "../platform/git/snapshot.js";
 import { loadHarness } from "./project/harness.js";
+import { frozenHereMark } from "./project/lineage.js";
 import { openArchive } from "./project/open.js";
 import { cwdOf } from "./project/project.js";
 import { assertQuorums, type HarnessSummary, summariseHarness } from "./validate.js";
@@ -91,6 +92,7 @@ export function freeze(options: FreezeOptions = {}): Promise<Frozen> {
       if (bytes === null) rmSync(place);
       else writeFileSync(place, bytes);
     }
+    writeFileSync(frozenHereMark(repository, stored), "");
     const paths = [...frozen.keys(), ...files.keys(), ...Object.keys(earlier?.lock.files ?? {})];
     return {
       ...(await summariseHarness(harness, snapshot, stored.digest)),

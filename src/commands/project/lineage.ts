@@ -1,6 +1,8 @@
 // Keeps the archive in step with the base's lock, and refuses a lock that came from nowhere.
 
 import { randomUUID } from "node:crypto";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import type { StoredLock } from "../../domain/lock.js";
 import { HarnessError } from "../../errors.js";
 import { assertCopiesMatch } from "../../harness/copies.js";
@@ -9,6 +11,7 @@ import type { Transaction } from "../../ledger/archive/archive.js";
 import { dueTimeouts } from "../../ledger/fold-review.js";
 import { traceDescent } from "../../ledger/lineage.js";
 import type { LedgerState } from "../../ledger/state.js";
+import type { Repository } from "../../platform/git/repository.js";
 import { verifySignature } from "../../platform/signing.js";
 import type { Project } from "./project.js";
 
@@ -45,12 +48,17 @@ export async function catchUp(transaction: Transaction, project: Project): Promi
   const { state, now, append } = transaction;
   if (state.head === null) append({ kind: "created", archive: randomUUID() });
   const locks = await locksToAdopt(state, project);
-  if (locks.length > 0)
+  if (locks.length > 0 && !existsSync(frozenHereMark(project.repository, project.lock)))
     await assertCopiesMatch(project.base.snapshot, project.dir, project.lock.lock);
   for (const { text } of locks) append({ kind: "lock", text });
   if (transaction.canSeal && (state.get("unwitnessed") ?? []).length > 0)
     append({ kind: "witness" });
   for (const evaluation of dueTimeouts(state, now)) append({ kind: "timeout", evaluation });
+}
+
+/** Left by `freeze`, which made that lock's copies from the YAML, so they need no comparing. */
+export function frozenHereMark({ layout }: Repository, { digest }: StoredLock): string {
+  return join(layout.commonDir, `frostgate-frozen-${digest}`);
 }
 
 /** Reads the archive as it stands now. A reader never starts one. */
