@@ -6,7 +6,7 @@ import { doctor, evaluate } from "../src/index.js";
 import { readJudgement } from "../src/measure/checks/judgement.js";
 import { benchmark, draftProject, frozenProject, PROMPT } from "./support/harness.js";
 import { chat, modelServer } from "./support/model-server.js";
-import { DATA, Sandbox } from "./support/sandbox.js";
+import { DATA, jsonLines, Sandbox } from "./support/sandbox.js";
 import { only, wantOk } from "./support/stories.js";
 
 const path = (name: string) => join(DATA ?? "", name);
@@ -119,6 +119,48 @@ describe.skipIf(DATA === undefined)("reference data", () => {
     expect([found.regressed.length, found.fixed.length]).toEqual([regressed, fixed]);
     if (p !== undefined)
       expect([Number(found.p_value.toPrecision(3)), found.candidate.pass_rate]).toEqual([p, rate]);
+  });
+
+  const trial = (number: number) =>
+    rows("tau-bench/attempts.jsonl").filter((row) => row.trial === number);
+  const labels = (name: string) => () => rows(`${name}.jsonl`);
+  it.each([
+    ...[0, 1, 2, 3].map((from) => [
+      `no trial of one agent better than its trial ${from}`,
+      () => trial(from),
+      () => [0, 1, 2, 3].filter((to) => to !== from).map(trial),
+      "no measurable change",
+    ]),
+    [
+      "swe-bench's second solver no better than its first",
+      labels("swe-bench/solver-1"),
+      () => [rows("swe-bench/solver-2.jsonl")],
+      "no measurable change",
+    ],
+    [
+      "gpt-4o better than qwen2.5-7b",
+      labels("ifeval/labels/qwen2.5-7b"),
+      () => [rows("ifeval/labels/gpt-4o.jsonl")],
+      "better",
+    ],
+  ])("finds %s", async (_name, before, others, word) => {
+    const subject = "prompts/out.jsonl";
+    const outputs = (results) =>
+      jsonLines(results.map((row) => ({ case: row.case, output: row.pass ? "ok" : "no" })));
+    const tasks = before().map((row) => ({ ...wantOk(1)[0], id: row.case, input: row.case }));
+    const { target, files } = only(tasks, { minimum_passing: { pass_rate: 0.1 } });
+    for (const after of others()) {
+      const project = await frozenProject({
+        settings: { runner: { type: "recorded" } },
+        target,
+        files: { ...files, [PROMPT]: null, [subject]: outputs(before()) },
+      });
+      const result = await project.write({ [subject]: outputs(after) }).evaluate("--better");
+      expect([result.improvement_delta.word, result.verdict === "REJECT"]).toEqual([
+        word,
+        word !== "better",
+      ]);
+    }
   });
 
   it("gives tau-bench's recorded conversations their 100 labels", async () => {

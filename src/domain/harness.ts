@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import { compileGlobs, foldersAround, type Globs, isUnder } from "../platform/globs.js";
 import type { Gate } from "./gate.js";
 import { AUTO, type RunnerConfig, rangeOf, type Settings, type Traits } from "./settings.js";
-import { isMustPass, judgeQuestions, type Suite } from "./suite.js";
+import { judgeQuestions, ratedTests, type Suite } from "./suite.js";
 
 export const SETTINGS_FILES: readonly string[] = ["harness.yaml", "harness.yml"];
 export const LOCK_FILE = "harness.lock";
@@ -102,10 +102,8 @@ export function assembleHarness(parts: Parts, traitsOf: (runner: RunnerConfig) =
 const [TRIALS_FOR_A_RATE, MOST_FOR_A_RATE] = [640, 100];
 
 function mostAttempts(suites: readonly Suite[]): number {
-  const needs = suites
-    .filter(({ kind }) => kind === "regression")
-    .map((suite) => suite.cases.filter((test) => !isMustPass(suite, test)).length)
-    .map((optional) => optional && Math.ceil(TRIALS_FOR_A_RATE / optional));
+  const counts = suites.map((suite) => ratedTests(suite).length).filter(Boolean);
+  const needs = counts.map((count) => Math.ceil(TRIALS_FOR_A_RATE / count));
   return Math.min(MOST_FOR_A_RATE, Math.max(AUTO.max, ...needs));
 }
 

@@ -55,6 +55,15 @@ export function isMustPass({ kind }: Suite, { mustPass }: Case): boolean {
   return kind === "regression" && mustPass;
 }
 
+/**
+ * The tests whose pass rate is guarded: the optional ones, where the suite is mostly made of them.
+ * The rate of a flaky test or two among others could never be told well enough.
+ */
+export function ratedTests({ kind, cases }: Suite): Case[] {
+  const optional = kind === "regression" ? cases.filter(({ mustPass }) => !mustPass) : [];
+  return optional.length >= Math.max(2, cases.length / 2) ? optional : [];
+}
+
 export function checksOf({ criteria }: Case): readonly Check[] {
   // Most cases have one criterion, and this is asked of every case several times.
   return criteria.length === 1

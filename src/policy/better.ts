@@ -10,7 +10,7 @@ import { MARGIN } from "./certainty.js";
 import { type Compared, compareSubjects, mustImprove } from "./improvement.js";
 import { dueFor, isAffordable, nextTrials, rejects } from "./next-trials.js";
 import { CONFIRMING_ATTEMPTS } from "./retries/guard.js";
-import { chanceOfSoFew, countPasses, zFor } from "./scoring/confidence.js";
+import { type Count, chanceOfSoFew, countPasses, zFor } from "./scoring/confidence.js";
 import { atLeast } from "./scoring/outcome.js";
 import { holdsDespiteUnknowns, showsGain, subtract } from "./scoring/paired.js";
 import { outcomeOf } from "./scoring/score.js";
@@ -22,7 +22,7 @@ import {
   levelAt,
   nextRound,
 } from "./scoring/sequential.js";
-import type { Due, ScoredSituation, Situation } from "./situation.js";
+import { type Due, oncePerScoring, type ScoredSituation, type Situation } from "./situation.js";
 import { scoreSubjects } from "./test-status.js";
 
 export const NO_IMPROVEMENT = "No measured improvement";
@@ -69,12 +69,7 @@ function fixesTest({ of, terms }: Compared): Answer {
   return { wanted: (_side, test) => (inDoubt.has(test) ? CONFIRMING_ATTEMPTS : 0) };
 }
 
-function passesOf(
-  of: SubjectResults,
-  side: SideName,
-  suite: Suite,
-  test: Case,
-): ReturnType<typeof countPasses> {
+function passesOf(of: SubjectResults, side: SideName, suite: Suite, test: Case): Count {
   const answered = resultsAt(of, side, suite, test).filter(({ unanswered }) => !unanswered);
   return countPasses(answered.map((result) => outcomeOf(suite, test, result)));
 }
@@ -101,9 +96,12 @@ function findSaving({ of, pairs, terms }: Compared, { facts }: Situation): strin
   const size = facts.sizes?.[of.subject];
   const shrinks = size?.baseline ? 1 - size.candidate / size.baseline : 0;
   if (atLeast(shrinks, SAVING)) return `${percent(shrinks)} smaller`;
+  const isPriced = pairs.some(({ suite, testCase }) =>
+    resultsAt(of, "baseline", suite, testCase).some(({ usage }) => usage?.cost),
+  );
   const spent = (side: SideName, suite: Suite, testCase: Case): (number | null)[] =>
-    resultsAt(of, side, suite, testCase).map(({ usage }) =>
-      usage === undefined ? null : (usage.cost ?? (usage.input ?? 0) + (usage.output ?? 0)),
+    resultsAt(of, side, suite, testCase).map(
+      ({ usage }) => (isPriced ? usage?.cost : usage && usage.input + usage.output) ?? null,
     );
   // The sides are swapped, so that spending less is a gain.
   const savings = pairs.map(({ suite, testCase }) => ({
@@ -146,8 +144,8 @@ interface Finding {
 }
 
 /** One for each subject that must be better, and that can be compared with its baseline. */
-function examine(situation: ScoredSituation): Finding[] {
-  return compareSubjects(situation)
+const examine = oncePerScoring((situation): Finding[] =>
+  compareSubjects(situation)
     .filter(({ of }) => mustImprove(situation, of) && isComparable(of))
     .map((compared) => {
       const answers = WAYS.map((way) => way(compared, situation));
@@ -157,8 +155,8 @@ function examine(situation: ScoredSituation): Finding[] {
         return Math.max(...answers.map(({ wanted }) => wanted?.(side, testCase) ?? 0));
       });
       return { compared, shown, due };
-    });
-}
+    }),
+);
 
 function isComparable({ target, baseline, candidate }: SubjectResults): boolean {
   return baseline !== null && baseline !== candidate && target.suites.length > 0;
@@ -186,10 +184,10 @@ export function improvementFirst(situation: Situation): Due[] {
 }
 
 /** The subjects that are not shown better. A failed test or minimum ends the measuring, and comes first. */
-export function findUnimproved(situation: ScoredSituation): Finding[] {
+export const findUnimproved = oncePerScoring((situation): Finding[] => {
   const open = examine(situation).filter(({ shown }) => shown === undefined);
   return open.length > 0 && situation.scored.some(rejects) ? [] : open;
-}
+});
 
 export function isShownBetter(situation: ScoredSituation, subject: SubjectResults): boolean {
   return examine(situation).some(

@@ -2,11 +2,11 @@
 // rule, and gives what it achieves.
 
 import type { Results } from "../domain/result.js";
-import { PASS_RATE } from "../domain/suite.js";
+import { PASS_RATE, ratedTests } from "../domain/suite.js";
 import type { SubjectResults } from "../domain/trial.js";
 import { figure } from "../platform/words.js";
 import { findLosses, signedResults } from "./decline.js";
-import { allowedMovement, anchorOf, movesOf } from "./gates/conditions/movement.js";
+import { allowedMovement, anchorOf, movesOf, movesTooFar } from "./gates/conditions/movement.js";
 import { compareSubjects } from "./improvement.js";
 import { countFailedTries } from "./retries/guard.js";
 import { difference, type Estimate, exactly, zFor } from "./scoring/confidence.js";
@@ -17,9 +17,16 @@ import {
   type Reading,
   type Scored,
   type SuiteScore,
+  scoredFor,
   scoreSuite,
 } from "./scoring/score.js";
-import { guardOf, type OpenQuestion, type ScoredSituation, type Situation } from "./situation.js";
+import {
+  guardOf,
+  type OpenQuestion,
+  oncePerScoring,
+  type ScoredSituation,
+  type Situation,
+} from "./situation.js";
 
 /** An ACCEPT rules out a metric that is this far below its minimum. */
 export const MARGIN = 0.05;
@@ -61,11 +68,11 @@ export function missesClearly({ of, suite, candidate }: Scored): boolean {
 }
 
 /** Each benchmark, and where outputs vary, the pass rate of each suite's optional tests. */
-export function watchedSuites({ scored }: ScoredSituation): Scored[] {
-  return scored.flatMap((each) => {
+export const watchedSuites = oncePerScoring(({ scored }): Scored[] =>
+  scored.flatMap((each) => {
     const { of, suite } = each;
     if (suite.kind === "benchmark") return each;
-    const optional = { ...suite, cases: suite.cases.filter(({ mustPass }) => !mustPass) };
+    const optional = { ...suite, cases: ratedTests(suite) };
     if (!of.target.varies || optional.cases.length === 0) return [];
     const rateIn = (results: Results | null): SuiteScore => {
       const { cases, metrics } = scoreSuite(optional, results?.get(suite.id));
@@ -73,8 +80,8 @@ export function watchedSuites({ scored }: ScoredSituation): Scored[] {
     };
     const baseline = of.baseline && rateIn(of.baseline);
     return { of, suite: optional, baseline, candidate: rateIn(of.candidate), tests: [] };
-  });
-}
+  }),
+);
 
 /** Once a real move or loss is bound to go to a person, its exact size decides nothing. */
 export function decisiveQuestions(situation: ScoredSituation, scored: Scored): OpenQuestion[] {
@@ -83,15 +90,11 @@ export function decisiveQuestions(situation: ScoredSituation, scored: Scored): O
   if (aboutMinimums.length === questions.length) return questions;
   const compared = compareSubjects(situation).find(({ of }) => of === scored.of);
   if (compared === undefined) return questions;
-  const share = allowedMovement(situation) ?? Infinity;
   const gainsMuch = (each: Scored): boolean =>
-    each.of === scored.of &&
-    compared.suites.includes(each.suite) &&
-    [...each.candidate.metrics.keys()].some((name) =>
-      movesOf(situation, each, name, share).some(({ isLoss }) => !isLoss),
-    );
+    compared.suites.includes(each.suite) && movesTooFar(situation, each, "gain");
   const isHeld =
-    (compared.improvement?.word === "better" && situation.scored.some(gainsMuch)) ||
+    (compared.improvement?.word === "better" &&
+      scoredFor(situation.scored, scored.of).some(gainsMuch)) ||
     findLosses(situation, compared).length > 0;
   return isHeld ? aboutMinimums : questions;
 }

@@ -17,7 +17,7 @@ import type { Firing, Ruling } from "./assessment.js";
 import { findUnimproved, isShownBetter, otherMerits } from "./better.js";
 import { missesClearly, sureLevel } from "./certainty.js";
 import { unsureScores } from "./doubts.js";
-import { allowedMovement, movesOf } from "./gates/conditions/movement.js";
+import { allowedMovement, movesTooFar } from "./gates/conditions/movement.js";
 import { usageBySide } from "./gates/conditions/usage.js";
 import { countDeciding } from "./improvement.js";
 import { countPasses } from "./scoring/confidence.js";
@@ -164,13 +164,8 @@ function fireGates(situation: ScoredSituation, retried: GateEvidence[]): (GateTe
 
 /** A noisy try that its scores send to a person has failed, or rewording it would be free. */
 export function isHeldOnNoise(situation: ScoredSituation): boolean {
-  const share = allowedMovement(situation);
   const hasLost = (scored: Scored): boolean =>
-    share !== undefined &&
-    isAdaptive(scored.of.target) &&
-    [...scored.candidate.metrics.keys()].some((metric) =>
-      movesOf(situation, scored, metric, share).some(({ isLoss }) => isLoss),
-    );
+    isAdaptive(scored.of.target) && movesTooFar(situation, scored, "loss");
   const noisy = situation.scored.filter(({ of }) => isAdaptive(of.target));
   return (
     noisy.some((scored) => statusOfAll([scored]) !== "PASS") ||
@@ -213,9 +208,7 @@ function notesOn({ expansion, files, no_sandbox }: Facts): string[] {
 export function remember(situation: ScoredSituation, subject: SubjectResults): Remembered {
   const all = scoredFor(situation.scored, subject);
   const share = allowedMovement(situation) ?? 0;
-  const watched = situation.rules
-    .watched(situation)
-    .filter(({ of }) => of === subject && !of.scope);
+  const watched = subject.scope ? [] : scoredFor(situation.rules.watched(situation), subject);
   const levels = (levelOf: (metric: Metric) => number | null): SubjectRecord["scores"] =>
     Object.fromEntries(
       watched.flatMap(({ suite, baseline, candidate }) =>

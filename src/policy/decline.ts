@@ -6,8 +6,10 @@ import type { Results } from "../domain/result.js";
 import type { Suite } from "../domain/suite.js";
 import type { SubjectResults } from "../domain/trial.js";
 import { figure, signed } from "../platform/words.js";
+import { movesTooFar } from "./gates/conditions/movement.js";
 import { type Compared, compareSubjects, isOverfit, pairCases } from "./improvement.js";
 import { anchorKey } from "./retries/record.js";
+import { scoredFor } from "./scoring/score.js";
 import { type Improvement, judge } from "./scoring/sequential.js";
 import type { ScoredSituation, Situation } from "./situation.js";
 
@@ -17,9 +19,12 @@ const LEAST_GROWTH = 200;
 /** A loss that is shown beyond noise, however small: in this change, or since a person last signed. */
 export function shownLosses(situation: ScoredSituation): GateEvidence[] {
   if (situation.reverts !== undefined) return [];
-  return compareSubjects(situation).flatMap((compared) =>
-    findLosses(situation, compared).map((text) => ({ text, path: compared.of.subject })),
-  );
+  return compareSubjects(situation).flatMap((compared) => {
+    const watched = scoredFor(situation.rules.watched(situation), compared.of);
+    // A large loss has a gate of its own.
+    if (watched.some((scored) => movesTooFar(situation, scored, "loss"))) return [];
+    return findLosses(situation, compared).map((text) => ({ text, path: compared.of.subject }));
+  });
 }
 
 /** A noisy try with such a loss has failed, or rewording it until none shows would be free. */

@@ -11,7 +11,7 @@ import { mean, rounded } from "./scoring/outcome.js";
 import type { Attempts, Pair } from "./scoring/paired.js";
 import { outcomeOf } from "./scoring/score.js";
 import { type Improvement, judge, LEVEL, type Terms } from "./scoring/sequential.js";
-import { guardOf, type ScoredSituation, type Situation } from "./situation.js";
+import { guardOf, oncePerScoring, type ScoredSituation, type Situation } from "./situation.js";
 
 export interface CasePair extends Pair {
   suite: Suite;
@@ -32,18 +32,11 @@ export interface Compared {
   visible: Improvement | null;
 }
 
-/** Several steps of a verdict ask, and a large suite takes a while. */
-const known = new WeakMap<ScoredSituation["scored"], Compared[]>();
-
-export function compareSubjects(situation: ScoredSituation): Compared[] {
-  const compared =
-    known.get(situation.scored) ??
-    situation.subjects
-      .filter((of) => of.baseline !== null && of.candidate !== null && of.scope === undefined)
-      .map((of) => compare(situation, of));
-  known.set(situation.scored, compared);
-  return compared;
-}
+export const compareSubjects = oncePerScoring((situation): Compared[] =>
+  situation.subjects
+    .filter((of) => of.baseline !== null && of.candidate !== null && of.scope === undefined)
+    .map((of) => compare(situation, of)),
+);
 
 function compare(situation: Situation, of: SubjectResults): Compared {
   const { target } = of;
@@ -75,20 +68,33 @@ export function mustImprove({ facts, subjects, reverts }: Situation, of: Subject
   return of.target.accept === "better" || (facts.better === true && isMain(subjects, of));
 }
 
+const mains = new WeakMap<readonly SubjectResults[], Map<string, SubjectResults>>();
+
 /** Of the targets that match a subject, one speaks for it: the one that measures it best. */
 function isMain(subjects: readonly SubjectResults[], of: SubjectResults): boolean {
-  const rank = ({ target }: SubjectResults): number => {
-    const [suite] = decidingSuites(target);
-    const merits = [
-      target.accept === "better",
-      suite?.holdout,
-      suite?.kind === "benchmark",
-      suite !== undefined && target.traits.reads !== "file",
-    ];
-    return merits.reduce((sum, merit) => 2 * sum + Number(merit === true), 0);
-  };
-  const same = subjects.filter(({ subject, scope }) => subject === of.subject && !scope);
-  return same.reduce((best, each) => (rank(each) > rank(best) ? each : best)) === of;
+  const best =
+    mains.get(subjects) ??
+    new Map(
+      subjects
+        .filter(({ scope }) => scope === undefined)
+        .reverse()
+        .sort((a, b) => rankTarget(a.target) - rankTarget(b.target))
+        .map((each) => [each.subject, each]),
+    );
+  mains.set(subjects, best);
+  return best.get(of.subject) === of;
+}
+
+function rankTarget(target: Target): number {
+  const [suite] = decidingSuites(target);
+  if (suite === undefined) return 0;
+  const merits = [
+    target.accept === "better",
+    target.traits.reads !== "file",
+    suite.holdout,
+    suite.kind === "benchmark",
+  ];
+  return merits.reduce((rank, merit) => 2 * rank + Number(merit), 1);
 }
 
 /** Each case's scores on both sides. Without `metric`, a task scores the mean of its criteria. */

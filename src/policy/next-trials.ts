@@ -16,7 +16,7 @@ import { pairCases } from "./improvement.js";
 import { CONFIRMING_ATTEMPTS, confirmationsFor } from "./retries/guard.js";
 import { zFor } from "./scoring/confidence.js";
 import { settledCases } from "./scoring/paired.js";
-import { type Scored, statusOfAll } from "./scoring/score.js";
+import { type Scored, scoredFor, statusOfAll } from "./scoring/score.js";
 import { deepest } from "./scoring/sequential.js";
 import {
   type Due,
@@ -94,7 +94,7 @@ export function forOpenMetrics(
     rules
       .openQuestions(situation, scored)
       .some(({ about }) => side === "candidate" || about === "move");
-  const open = rules.watched(situation).filter((each) => each.of === subject && isOpen(each));
+  const open = scoredFor(rules.watched(situation), subject).filter(isOpen);
   const cases = new Set(open.flatMap(({ suite }) => suite.cases));
   return (suite, testCase) =>
     cases.has(testCase) ? raised(subject, "candidate", suite, testCase) : 0;

@@ -27,6 +27,17 @@ export interface ScoredSituation extends Situation {
   scored: readonly Scored[];
 }
 
+/** Keeps an answer for as long as the scores stand. Many steps ask, for each of many subjects. */
+export function oncePerScoring<T>(
+  compute: (situation: ScoredSituation) => T,
+): (situation: ScoredSituation) => T {
+  const answers = new WeakMap<readonly Scored[], T>();
+  return (situation) => {
+    if (!answers.has(situation.scored)) answers.set(situation.scored, compute(situation));
+    return answers.get(situation.scored) as T;
+  };
+}
+
 /** The steps from results to a verdict. A replay passes those of the rules that its entry names. */
 export interface DecidingRules {
   /** The next round of trials. Empty when it is time to decide. */

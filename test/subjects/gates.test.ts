@@ -86,7 +86,8 @@ describe("the gates", () => {
       verdicts.push(
         (await judge(project.write({ [ANSWERS]: answers(right, 100) }))).human_gates.triggered,
       );
-    expect(verdicts).toEqual([[], ["threshold-gate"], [], ["threshold-gate"]]);
+    // The loss of exactly 10% is shown beyond noise, which the evidence gate answers.
+    expect(verdicts).toEqual([[], ["threshold-gate"], ["evidence-gate"], ["threshold-gate"]]);
   });
 
   it("threshold-gate fires on any move from 0", async () => {

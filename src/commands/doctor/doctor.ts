@@ -1,3 +1,4 @@
+import { joinResults } from "../../domain/result.js";
 import { DEFAULT_MAX_CALLS, isInstant } from "../../domain/settings.js";
 import { agreementCalls, measureAgreement } from "../../harness/judge-agreement.js";
 import { readDraft } from "../../harness/locate.js";
@@ -10,6 +11,7 @@ import { loadHarness } from "../project/harness.js";
 import { cwdOf } from "../project/project.js";
 import { probeCoverage } from "./coverage.js";
 import { agreementSymptoms, JUDGE_PROBES, probeJudge } from "./judge.js";
+import { judgePower, type Power } from "./power.js";
 import { judgeRepeats, type Repeated } from "./repeat.js";
 import type { Symptom } from "./symptom.js";
 import {
@@ -25,13 +27,13 @@ export interface DoctorOptions extends RunOptions {
 }
 
 export interface Finding extends Symptom {
-  probe: "coverage" | "hollow" | "judge" | "repeat";
+  probe: "coverage" | "hollow" | "judge" | "repeat" | "power";
 }
 
 export interface Diagnosis {
   ok: boolean;
   findings: Finding[];
-  subjects: Repeated[];
+  subjects: (Repeated & { suites: Power[] })[];
   /** Present when the harness has `judge_examples`. */
   judge_agreement?: JudgeAgreement;
 }
@@ -72,10 +74,13 @@ export function doctor(options: DoctorOptions = {}): Promise<Diagnosis> {
       for (const { level, text } of symptoms) findings.push({ probe, level, text: about + text });
     };
     note("coverage", await probeCoverage(harness, snapshot, real));
-    const subjects: Repeated[] = [];
+    const subjects: Diagnosis["subjects"] = [];
     for (const side of real) {
       const { repeated, symptoms } = await judgeRepeats(harness, side, runs(side));
-      subjects.push(repeated);
+      const seen = runs(side).reduce(joinResults);
+      const power = await judgePower(harness, side.target, seen, repeated.smallest_loss_caught);
+      subjects.push({ ...repeated, suites: power.suites });
+      note("power", power.symptoms, `${side.subject.name}: `);
       note("repeat", symptoms, `${side.subject.name}: `);
       for (const each of trivial.filter((each) => each.real === side)) {
         const symptom = judgeTrivialAnswer(harness, each, runs(side)[0], runs(each)[0]);

@@ -41,9 +41,11 @@ const NEGLIGIBLE = 0.05;
 
 export async function judgeRepeats(
   harness: Harness,
-  { target, subject }: Side,
+  side: Side,
   runs: readonly Results[],
 ): Promise<{ repeated: Repeated; symptoms: Symptom[] }> {
+  // A harmless change is no better, so `accept: better` would make every one look like a false alarm.
+  const [target, subject] = [{ ...side.target, accept: undefined }, side.subject];
   const seen = runs.reduce(joinResults);
   const flaky = flakyCases(target, seen);
   const strict = flaky.filter(

@@ -46,6 +46,7 @@ import {
   afterFailedTry,
   afterLanding,
 } from "../../policy/retries/record.js";
+import { oncePerScoring } from "../../policy/situation.js";
 import { testStatus } from "../../policy/test-status.js";
 import type { PlacedChange } from "../../subjects/placed.js";
 import type { Rules } from "../rules.js";
@@ -58,7 +59,9 @@ export const RULES_2: Rules = {
     nextTrials,
     demands: [forOpenMetrics, forOptionalTests, withConfirmations],
     testStatus,
-    watched: ({ scored }) => scored.filter(({ suite }) => suite.kind === "benchmark"),
+    watched: oncePerScoring(({ scored }) =>
+      scored.filter(({ suite }) => suite.kind === "benchmark"),
+    ),
     openQuestions,
     rejections: [
       { reason: "Proposal modifies the frozen harness", findProblems: frozenFiles },

@@ -112,3 +112,10 @@ export function detectableGain(cases: number, spread: number, terms: Terms): num
   const followedUp = Math.max(after(terms.most), Math.min(after(1), WORTHWHILE * spread));
   return Math.min(1, Math.max(followedUp, fewest / cases / (spread > 0 ? terms.most : 1)));
 }
+
+/** The fewest cases on which `gain` is detectable. */
+export function casesToDetect(gain: number, spread: number, terms: Terms): number {
+  let cases = fewestCases(terms);
+  while ((detectableGain(cases, spread, terms) ?? 1) > gain) cases += 1;
+  return cases;
+}

@@ -53,12 +53,10 @@ export function describeOverall(result: EvaluationResult): string | null {
   // Earlier rules gave no word.
   if (word === undefined)
     return `${moved} (${signed(delta ?? 0)}); ${describeSignificance(improvement)}`;
-  const change =
-    differing_cases === 0
-      ? "no case differs"
-      : `${signed(delta ?? 0)} ${bracketed(interval, signed)}`;
-  const rest = overfit ? "; overfit to the visible cases" : "";
-  return `${word}: ${moved} on ${suites.join(", ")}, ${change}${rest}`;
+  const by = differing_cases === 0 ? "" : `, ${signed(delta ?? 0)} ${bracketed(interval, signed)}`;
+  const isFew = !improvement.significant && differing_cases < FEWEST_TO_TELL;
+  const remarks = [isFew && describeSignificance(improvement), overfit && "overfit"];
+  return [`${word}, ${moved} on ${suites.join(", ")}${by}`, ...remarks].filter(Boolean).join("; ");
 }
 
 export function describeSignificance({

@@ -71,8 +71,8 @@ export function evaluationView(result: EvaluationResult, options: EvaluationView
   );
   return blocks(
     title(badge(verdict), `: ${reason}`),
-    overall !== null && text(`Overall: ${overall}`),
     [result.problems, listRemarks(result)].map((lines) => list(lines, isFull ? 200 : 12)),
+    overall !== null && text(`Overall: ${overall}`),
     [...particulars(result, isFull), ...describeUsage(result)].map(aside),
     expansion && expansionView(expansion),
     suitesOf(result).map(([name, suite]) => {

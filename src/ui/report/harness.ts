@@ -112,6 +112,7 @@ const QUESTIONS: Record<Finding["probe"], string> = {
   hollow: "Can it fail?",
   judge: "Can the judge be fooled?",
   repeat: "Are there false alarms?",
+  power: "What can each suite detect?",
 };
 
 export function diagnosisView({ ok, findings }: Diagnosis): View {

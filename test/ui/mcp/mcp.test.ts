@@ -357,7 +357,7 @@ describe("a holdout", () => {
       },
     });
 
-  it("rejects by its totals, and no tool shows its ids, inputs or misses", async () => {
+  it("rejects, and no tool shows its totals, ids, inputs or misses", async () => {
     const project = await withHoldout();
     const { call, heard } = await connect(project);
     project.write({ [PROMPT]: GOOD });
@@ -367,7 +367,7 @@ describe("a holdout", () => {
       misses: [],
       next: expect.stringContaining("unseen are held out"),
     });
-    expect(rejected.suites.at(-1)).toMatchObject({ id: "unseen", holdout: true, failed: 1 });
+    expect(rejected.suites.at(-1)).toEqual({ id: "unseen", status: "FAIL", holdout: true });
     await call("status", { id: rejected.id });
     await call("rules");
     project.edit("benchmarks/unseen.yaml", (text) => text.replace("holdout: true", ""));

@@ -21,6 +21,7 @@ const suite = (cases: object[], more: object = {}) => ({
   passed: 7,
   failed: 2,
   unknown: 0,
+  pass_rate: 7 / 9,
   stability: { everPass: 8, alwaysPass: 7 },
   cases: cases.map((each) => ({ subject: "a.md", pass: true, baseline: true, ...each })),
   ...more,
@@ -137,7 +138,9 @@ it("lists worse and unknown cases first, and calls a flaky one flaky", () => {
     { case: "thin", scores: { depth: { baseline: 1, candidate: 2 / 3 } } },
   ];
   const { terminal, page } = shown({ benchmarks: { quality: suite(cases, { metrics: [] }) } });
-  expect(terminal).toContain(`(3 passed, 1 flaky; 1 worse, 1 with an unknown score)
+  expect(
+    terminal,
+  ).toContain(`(pass rate 0.977, baseline 1; 1 worse, 1 with an unknown score, 1 flaky)
   - thin is worse: depth went from 1 to 0.667
   - unread is unknown: depth went from 1 to unknown
   - coin is flaky: passed 29 of 32 attempts, and the baseline passed 2 of 2 attempts

@@ -41,9 +41,18 @@ export const metricMovement = gateCondition({
 });
 
 /** The share by which the strictest gate lets a metric move. Undefined if no gate watches that. */
-export function allowedMovement({ harness }: Situation): number | undefined {
+export function allowedMovement({ harness }: Pick<Situation, "harness">): number | undefined {
   const shares = harness.gates.flatMap(({ when }) => when.metric_movement ?? []);
   return shares.length === 0 ? undefined : Math.min(...shares);
+}
+
+/** Whether some metric of a suite fires a gate on movement, in that direction. */
+export function movesTooFar(situation: Situation, scored: Scored, by: "gain" | "loss"): boolean {
+  const share = allowedMovement(situation);
+  if (share === undefined) return false;
+  return [...scored.candidate.metrics.keys()].some((metric) =>
+    movesOf(situation, scored, metric, share).some(({ isLoss }) => isLoss === (by === "loss")),
+  );
 }
 
 /** The level from which drift over several changes is measured. */
