@@ -22,6 +22,8 @@ export interface SubjectResults {
   subject: string;
   /** Set when it is run on a part of its target's cases, for the sake of another subject. */
   scope?: Scope | undefined;
+  /** Names the baseline's content, by which earlier tries against it are found. */
+  baselineKey?: string | undefined;
   /** Null when the subject is new. */
   baseline: Results | null;
   /** Null when the change deletes the subject, or leaves nothing that could be run. */

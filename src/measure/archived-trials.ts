@@ -47,6 +47,7 @@ export function archivedTrials(
         target: targets[at] as Target,
         subject,
         scope,
+        baselineKey: baseline?.key,
         baseline: resultsOf(cut(baseline)),
         candidate: resultsOf(cut(candidate)),
       })),

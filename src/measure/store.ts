@@ -100,6 +100,7 @@ export class TrialStore implements TrialSource {
         target,
         subject,
         scope,
+        baselineKey: this.sides[at]?.baseline?.key,
         baseline: this.sides[at]?.baseline?.results ?? null,
         candidate: this.sides[at]?.candidate?.results ?? null,
       })),

@@ -1,6 +1,6 @@
 // `accept: better`: a change lands only if it is shown to help.
 import type { GateEvidence } from "../domain/gate.js";
-import { isAdaptive } from "../domain/harness.js";
+import { decidingSuites, isAdaptive } from "../domain/harness.js";
 import type { Result } from "../domain/result.js";
 import { type Case, isMustPass, type Suite } from "../domain/suite.js";
 import type { SideName, SubjectResults } from "../domain/trial.js";
@@ -9,7 +9,7 @@ import { isFrozen } from "../subjects/placed.js";
 import { MARGIN } from "./certainty.js";
 import { type Compared, compareSubjects, mustImprove } from "./improvement.js";
 import { dueFor, isAffordable, nextTrials, rejects } from "./next-trials.js";
-import { CONFIRMING_ATTEMPTS } from "./retries/guard.js";
+import { CONFIRMING_ATTEMPTS, countRetired } from "./retries/guard.js";
 import { type Count, chanceOfSoFew, countPasses, zFor } from "./scoring/confidence.js";
 import { atLeast } from "./scoring/outcome.js";
 import { holdsDespiteUnknowns, showsGain, subtract } from "./scoring/paired.js";
@@ -22,7 +22,13 @@ import {
   levelAt,
   nextRound,
 } from "./scoring/sequential.js";
-import { type Due, oncePerScoring, type ScoredSituation, type Situation } from "./situation.js";
+import {
+  type Due,
+  guardOf,
+  oncePerScoring,
+  type ScoredSituation,
+  type Situation,
+} from "./situation.js";
 import { scoreSubjects } from "./test-status.js";
 
 export const NO_IMPROVEMENT = "No measured improvement";
@@ -167,12 +173,18 @@ function isComparable({ target, baseline, candidate }: SubjectResults): boolean 
  * and only a change that is better is then measured as any other would be.
  */
 export function improvementFirst(situation: Situation): Due[] {
-  const asked = situation.subjects.filter((of) => mustImprove(situation, of) && isComparable(of));
-  if (asked.length === 0) return nextTrials(situation);
-  const first = dueFor(situation.subjects, (of) => (suite, testCase) => {
-    const startsWithOne =
-      asked.includes(of) && isAdaptive(of.target) && !isMustPass(suite, testCase);
-    return startsWithOne ? 1 : of.target.attempts;
+  const asked = new Set(
+    situation.subjects.filter((of) => mustImprove(situation, of) && isComparable(of)),
+  );
+  if (asked.size === 0) return nextTrials(situation);
+  const first = dueFor(situation.subjects, (of, side) => {
+    if (!asked.has(of) || !isAdaptive(of.target)) return () => of.target.attempts;
+    const retired = side === "baseline" ? countRetired(guardOf(situation), of) : 0;
+    const deciding = decidingSuites(of.target);
+    return (suite, testCase) =>
+      isMustPass(suite, testCase)
+        ? of.target.attempts
+        : 1 + (deciding.includes(suite) ? retired : 0);
   });
   if (first.length > 0) return first;
   const scored = scoreSubjects(situation);

@@ -1,10 +1,10 @@
 // How each subject compares with its baseline, and the one word that heads the result.
-import { decidingSuites, isAdaptive, scoredSuites, type Target } from "../domain/harness.js";
+import { decidingSuites, scoredSuites, type Target } from "../domain/harness.js";
 import type { Result, Results } from "../domain/result.js";
 import { type Case, HIT_RATE, isMustPass, PASS_RATE, type Suite } from "../domain/suite.js";
 import type { SubjectResults } from "../domain/trial.js";
 import type { ImprovementDelta } from "./assessment.js";
-import { countUnimproved } from "./retries/guard.js";
+import { countRetired, countUnimproved } from "./retries/guard.js";
 import { signFlip } from "./scoring/compare.js";
 import { zFor } from "./scoring/confidence.js";
 import { mean, rounded } from "./scoring/outcome.js";
@@ -41,12 +41,10 @@ export const compareSubjects = oncePerScoring((situation): Compared[] =>
 function compare(situation: Situation, of: SubjectResults): Compared {
   const { target } = of;
   const suites = decidingSuites(target);
-  const { failures, beforeThisRun } = mustImprove(situation, of)
-    ? countUnimproved(guardOf(situation), of, countDeciding(of))
-    : { failures: 0, beforeThisRun: 0 };
-  // A baseline was once a winner, and may have won by chance. So every second try that fails
-  // against it replaces its oldest attempt with a fresh one.
-  const retired = isAdaptive(target) ? Math.min(target.maxAttempts, beforeThisRun >> 1) : 0;
+  const guard = guardOf(situation);
+  const [failures, retired] = mustImprove(situation, of)
+    ? [countUnimproved(guard, of, countDeciding(of)), countRetired(guard, of)]
+    : [0, 0];
   const pairs = pairCases(of, suites, target.improve).map((pair) => {
     const spare = Math.min(retired, pair.baseline.length - pair.candidate.length);
     return spare > 0 ? { ...pair, baseline: pair.baseline.slice(spare) } : pair;

@@ -47,6 +47,7 @@ export class Simulation {
       {
         target,
         subject: SUBJECT,
+        baselineKey: sides.baseline?.key,
         baseline: sides.baseline?.results ?? null,
         candidate: sides.candidate.results,
       },

@@ -61,7 +61,7 @@ export function countUnimproved(
   { history, abandoned }: Guard,
   { subject }: Subject,
   cases: number,
-): { failures: number; beforeThisRun: number } {
+): number {
   const { tries, unfinished, lastGain } = history.recordOf(subject);
   const standing = (each: { time: string; cleared?: boolean }): boolean =>
     !each.cleared && isRecent(each, history.now);
@@ -72,11 +72,24 @@ export function countUnimproved(
       (each.unimproved ?? cases) >= cases,
   );
   const others = unfinished.filter((run) => run.try !== history.try && standing(run));
+  return failed.length + Math.max(abandoned[subject] ?? 0, countRuns(others));
+}
+
+/**
+ * How many of a baseline's first attempts no longer count. It was once a winner, and may have won by
+ * chance, so every second try that fails to beat it replaces its oldest attempt with a fresh one.
+ * A try that ends during this run does not count, or a replay would compare other attempts.
+ */
+export function countRetired(
+  { history }: Guard,
+  { target, subject, baselineKey = "" }: SubjectResults,
+): number {
+  const { tries, unfinished } = history.recordOf(subject);
   const began = unfinished.findLast((run) => run.try === history.try)?.time;
-  return {
-    failures: failed.length + Math.max(abandoned[subject] ?? 0, countRuns(others)),
-    beforeThisRun: failed.filter(({ time }) => began === undefined || time <= began).length,
-  };
+  const earlier = tries.filter(
+    ({ against, time }) => against?.includes(baselineKey) && (began === undefined || time <= began),
+  );
+  return isAdaptive(target) ? Math.min(target.maxAttempts, Math.floor(earlier.length / 2)) : 0;
 }
 
 /** Says which of a subject's regression tests need their confirming attempts. */

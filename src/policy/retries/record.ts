@@ -21,6 +21,8 @@ export interface FailedTry {
   failed: string[];
   /** Set when it was only not shown better, on so many cases. Nothing else is then held against it. */
   unimproved?: number;
+  /** The keys of the baselines that it did not beat. */
+  against?: string[];
   /** Whether a change that was accepted after it has cleared it. */
   cleared: boolean;
 }
@@ -250,7 +252,10 @@ export function failedTry(
     ),
     missed: Object.fromEntries(missed),
     failed: subjects.flatMap(({ failed }) => failed),
-    ...(unimproved.length > 0 && { unimproved: Math.max(...unimproved) }),
+    ...(unimproved.length > 0 && {
+      unimproved: Math.max(...unimproved),
+      against: subjects.flatMap(({ baseline }) => baseline?.key ?? []),
+    }),
     cleared: false,
   };
 }

@@ -91,7 +91,7 @@ export function nextLook(attempts: number, most: number): number {
 
 /** Early looks are stricter, so that all together show a false gain in under 1 first try of 20. */
 export function levelAt(attempts: number, { most, failures, level = LEVEL }: Terms): number {
-  return (level * Math.min(1, attempts / most) ** 0.5) / (1 + failures / PATIENCE);
+  return (level * Math.min(1, attempts / most) ** (2 / 3)) / (1 + failures / PATIENCE);
 }
 
 /** So many cases must all gain before that is unlikely enough to be chance. */

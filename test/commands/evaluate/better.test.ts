@@ -156,13 +156,14 @@ describe("accept: better", () => {
   });
 
   it("measures by the metric that `improve` names, and refuses one that no case has", async () => {
-    const scoring = {
-      tone: { checks: [{ must_contain: ["warm"] }] },
-      depth: { checks: [{ must_contain: ["deep"] }] },
-    };
+    const scoring = { tone: "0-1", depth: "0-1" };
+    const dimensions = { tone: [{ must_contain: ["warm"] }], depth: [{ must_contain: ["deep"] }] };
     const tasks = wantOk(8).map(({ id, input }) => ({ id, input, scoring }));
     const files = {
-      "benchmarks/quality.yaml": benchmark(tasks, { minimum_passing: { tone: 0, depth: 0 } }),
+      "benchmarks/quality.yaml": benchmark(tasks, {
+        dimensions,
+        minimum_passing: { tone: 0, depth: 0 },
+      }),
     };
     const target = { ...BETTER, regressions: [], improve: "tone" };
     const model = await modelProject(({ prompt }) => prompt, { settings: FIXED, target, files });
@@ -239,7 +240,8 @@ describe("with a noisy model", () => {
   });
 
   it("has doctor say what each suite can detect", async () => {
-    const model = await modelProject(coin, story({ settings: NOISY, target: BETTER, cases: 20 }));
+    const fresh = (call) => coin({ ...call, attempt: model.calls.length });
+    const model = await modelProject(fresh, story({ settings: NOISY, target: BETTER, cases: 20 }));
     const { subjects, findings } = await doctor({ ...model.options, runs: 3 });
     const { smallest_gain, smallest_loss, more_cases } = subjects[0].suites.find(
       ({ suite }) => suite === "unseen",
@@ -259,7 +261,7 @@ describe("evaluate --better", () => {
     for (const flags of [[], ["--better"], ["--better"], []])
       verdicts.push((await project.evaluate(...flags)).reason);
     expect(verdicts).toEqual(["All checks passed", NOT_BETTER, NOT_BETTER, "All checks passed"]);
-    expect((await project.run(["verify"])).exit).toBe(0);
+    expect((await project.json(["verify"])).ok).toBe(true);
   });
 
   it("rejects a change that nothing measures", async () => {
