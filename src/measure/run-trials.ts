@@ -137,10 +137,11 @@ export async function runTrials(
 ): Promise<Results> {
   const [{ target }, subject] = [side, side.subject.name];
   const [results, keep] = collector(ranges);
-  const bounded = new Bounded();
+  // Each has its own patience, so that looking for secrets takes no time from a check.
+  const [bounded, searching] = [new Bounded(), new Bounded()];
   const forbidden = forbiddenBy(loaded.harness);
   const gradeSoon = inTurns((ran: readonly Ran[]) => {
-    if (forbidden.length > 0) hideCaught(ran.map(checkedText), forbidden, bounded);
+    if (forbidden.length > 0) hideCaught(ran.map(checkedText), forbidden, searching);
     // A redacted output no longer shows what its checks saw, so its stored grades stand.
     const ungraded = ran.filter(({ transcript }) => transcript.grades === undefined);
     const fresh = grade(ungraded, { rules, bounded, gradersFor: gradersOfTrial }).values();
