@@ -279,3 +279,13 @@ describe("the command runner", () => {
     expect(cases.map(({ pass }) => pass)).toEqual([true, false, null]);
   });
 });
+
+it("reads a patch to a file with CRLF endings, as git wrote it and after Windows added its own", async () => {
+  const crlf = (text: string) => text.replaceAll("\n", "\r\n");
+  const project = await frozenProject({ files: { [PROMPT]: crlf(GOOD) } });
+  const { id } = await project.write({ [PROMPT]: crlf(BETTER) }).evaluate();
+  project.git("diff", "--output=../git.patch");
+  project.write({ "../windows.txt": crlf(project.read("../git.patch")) });
+  for (const file of ["../git.patch", "../windows.txt"])
+    expect((await project.evaluate(file)).id).toBe(id);
+});
