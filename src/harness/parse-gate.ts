@@ -60,7 +60,8 @@ export function parseGate(source: Source, problems: Problem[]): Gate | undefined
     );
   }
   const manual = MANUAL.test(fields.on_timeout?.trim() ?? "");
-  return { id, file: source.file, trigger, when, approvers, timeout_ms, manual };
+  const summary = trigger || String(fields.description ?? "");
+  return { id, file: source.file, trigger: summary, when, approvers, timeout_ms, manual };
 }
 
 /** Adds what a trigger stands for. A list in `when` adds to it, and any other value replaces it. */

@@ -6,7 +6,6 @@ import * as z from "zod";
 import { type ExpansionRequest, filesSchema, retireSchema } from "../../domain/expansion.js";
 import type { Gate, GateTerms } from "../../domain/gate.js";
 import type { Harness } from "../../domain/harness.js";
-import { FOLDERS } from "../../domain/harness.js";
 import type { Approver } from "../../domain/settings.js";
 import { WRAPPERS } from "../../harness/definitions.js";
 import { approverSchema, settingsSchema } from "../../harness/settings-schema.js";
@@ -131,8 +130,8 @@ export function draftSetting(draft: Draft, key: string, value: unknown): void {
 
 /** `init` fits each quorum to the people who are enrolled. With more people, it can rise again. */
 function raisableQuorums(gates: readonly Gate[], people: number): { gate: Gate; to: number }[] {
-  const usual: GateTerms[] = readdirSync(packagePath(FOLDERS.gate)).map(
-    (name) => parse(readFileSync(packagePath(FOLDERS.gate, name), "utf8")).gate,
+  const usual: GateTerms[] = readdirSync(packagePath("templates", "gates")).map(
+    (name) => parse(readFileSync(packagePath("templates", "gates", name), "utf8")).gate,
   );
   return gates.flatMap((gate) => {
     const to = Math.min(people, usual.find(({ id }) => id === gate.id)?.approvers ?? 0);

@@ -2,7 +2,7 @@
 
 import { readdirSync, readFileSync } from "node:fs";
 import { posix } from "node:path";
-import { Document, isScalar, parseDocument, visit, type YAMLMap } from "yaml";
+import { Document, isScalar, parseDocument, type Scalar, visit, type YAMLMap } from "yaml";
 import type { Gate } from "../../domain/gate.js";
 import { FOLDERS, inHarness } from "../../domain/harness.js";
 import type { Approver } from "../../domain/settings.js";
@@ -16,7 +16,7 @@ const SCHEMAS = ["harness", "benchmark", "regression", "gate"] as const;
 const COMMENTS: Record<string, string> = {
   targets: "What is governed. Globs start at the repository's root. A skill owns its folder.",
   runner:
-    "`template` checks each file's own text. A model, an agent or a command checks what it makes them do.",
+    "Runs every target that names no runner. `template` checks a file's own text, and a model or an agent what it does.",
   judge: "Answers `judge` checks, and gates that have `when.judge`.",
   core: "A change to these always goes to high-risk-gate.",
   protected: "Frozen with the harness.",
@@ -55,8 +55,8 @@ export function draftFiles(
     add(`${FOLDERS.regression}/${suite.id}.yaml`, "regression", suite.text);
 
   const most = Math.max(settings.approvers.length, 1);
-  for (const name of readdirSync(packagePath(FOLDERS.gate)).sort()) {
-    const gate = parseDocument(readFileSync(packagePath(FOLDERS.gate, name), "utf8"));
+  for (const name of readdirSync(packagePath("templates", "gates")).sort()) {
+    const gate = parseDocument(readFileSync(packagePath("templates", "gates", name), "utf8"));
     const { id, approvers: usual } = gate.toJS().gate as Gate;
     if (usual > most) {
       gate.setIn(["gate", "approvers"], most);
@@ -65,7 +65,7 @@ export function draftFiles(
       );
     }
     if (judgesRisk && id === "high-risk-gate") gate.setIn(["gate", "when", "judge"], RISK);
-    add(`${FOLDERS.gate}/${name}`, "gate", gate.toString());
+    add(`${FOLDERS.gate}/${name}`, "gate", gate.toString({ flowCollectionPadding: false }));
   }
   for (const name of SCHEMAS.map((schema) => `${schema}.schema.json`))
     files.set(posix.join(dir, SCHEMAS_FOLDER, name), readFileSync(packagePath("schemas", name)));
@@ -78,6 +78,7 @@ function renderSettings(settings: object): string {
     if (comment !== undefined)
       Object.assign(key as object, { commentBefore: ` ${comment}`, spaceBefore: true });
   }
+  nameModelOnce(document);
   visit(document, {
     Pair(_index, { key, value }) {
       if (isScalar(key) && SHORT_LISTS.includes(String(key.value)))
@@ -85,4 +86,16 @@ function renderSettings(settings: object): string {
     },
   });
   return document.toString({ lineWidth: 0, flowCollectionPadding: false });
+}
+
+/** A judge that is the runner's model refers to it by an alias. */
+function nameModelOnce(document: Document): void {
+  for (const part of [[], ["model"]]) {
+    const [runner, judge] = ["runner", "judge"].map((key) =>
+      document.getIn(["harness", key, ...part], true),
+    );
+    if (judge === undefined || JSON.stringify(runner) !== JSON.stringify(judge)) continue;
+    document.setIn(["harness", "judge", ...part], document.createAlias(runner as Scalar, "model"));
+    return;
+  }
 }

@@ -102,7 +102,7 @@ async function createHarness(setup: Setup, dir: string, options: InitOptions): P
   const starters = [...skills.starters, ...prompts.starters, ...evals];
   if (runner && evals.length === 0)
     notes.push(
-      `No skill has tests that ${options.agent ?? options.model} can run. Before you freeze, write a suite and add a target with that runner.`,
+      `No skill has tests that ${options.agent ?? options.model} can run. Before you freeze, write a suite and add a target for it.`,
     );
   if (model)
     notes.push(
@@ -112,15 +112,15 @@ async function createHarness(setup: Setup, dir: string, options: InitOptions): P
 
   const settings = {
     version: "1.0.0",
-    targets: starters.map(({ name, match, suite, runner }) => ({
-      name,
-      match,
-      regressions: [suite.id],
-      runner,
-      attempts: runner && "auto",
-    })),
-    runner: { type: "template" },
+    runner: runner ?? TEMPLATE,
     judge: model || evals.some(({ suite }) => suite.needsJudge) ? judge : undefined,
+    attempts: runner && "auto",
+    targets: starters.map((starter) => ({
+      name: starter.name,
+      match: starter.match,
+      regressions: [starter.suite.id],
+      runner: runner && !starter.runner ? TEMPLATE : undefined,
+    })),
     core: survey.core.length > 0 ? survey.core : undefined,
     protected: [everythingIn(inHarness(dir, SCHEMAS_FOLDER)), ...(github?.paths ?? [])],
     ignore: [
@@ -152,6 +152,8 @@ async function createHarness(setup: Setup, dir: string, options: InitOptions): P
     github: github?.summary ?? null,
   };
 }
+
+const TEMPLATE: RunnerConfig = { type: "template" };
 
 /** The API that each agent's models answer on. */
 const PROVIDERS: Record<string, string> = { "claude-code": "anthropic", codex: "openai" };

@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { Ajv } from "ajv";
 import { describe, expect, it } from "vitest";
@@ -70,6 +70,18 @@ describe("init", () => {
     const held = await project.write({ "skills/summary/scripts/count.sh": "wc -w\n" }).evaluate();
     expect(held.human_gates.pending).toContain("high-risk-gate");
     expect(await project.decide("approve", held.id, "owner")).toMatchObject({ verdict: "ACCEPT" });
+  });
+
+  it("writes the standard gates that can fire, each with its condition spelled out", async () => {
+    const { project } = await adopted();
+    const names = readdirSync(project.path("gates"));
+    const gates = names.map((name) => parse(project.read(`gates/${name}`)).gate);
+    expect(gates.map(({ id, trigger, when }) => [id, trigger ?? when])).toEqual([
+      ["breaking-change-gate", { signals: ["interface"] }],
+      ["high-risk-gate", { signals: ["risk"] }],
+      ["novel-pattern-gate", { signals: ["novelty"] }],
+      ["threshold-gate", { metric_movement: 0.1 }],
+    ]);
   });
 
   it("writes a starter in which each test can fail", async () => {
@@ -268,16 +280,17 @@ describe("init", () => {
     };
     const { project, result } = await adopted(files, "--agent", "claude-code:some-model");
     const { targets, ...settings } = parse(project.read("harness.yaml")).harness;
-    const bound = { runner: { type: "claude-code", model: "some-model" }, attempts: "auto" };
     const match = [SKILL, "!skills/summary/evals/**"];
-    expect(targets.slice(1)).toMatchObject([
-      { name: "tidy-triggers", match: ["skills/tidy/SKILL.md"], ...bound },
-      { name: "summary-evals", match, ...bound },
-      { name: "summary-triggers", match, ...bound },
+    expect(targets.slice(1)).toEqual([
+      { name: "tidy-triggers", match: ["skills/tidy/SKILL.md"], regressions: ["tidy-triggers-v1"] },
+      { name: "summary-evals", match, regressions: ["summary-evals-v1"] },
+      { name: "summary-triggers", match, regressions: ["summary-triggers-v1"] },
     ]);
+    expect(targets[0].runner).toEqual({ type: "template" });
+    expect(project.read("harness.yaml").match(/some-model/g)).toHaveLength(1);
     expect(settings).toMatchObject({
+      runner: { type: "claude-code", model: "some-model" },
       judge: { type: "anthropic", model: "some-model" },
-      check_resources: true,
       keep_approvals: true,
     });
     expect(result.importable).toEqual([]);
