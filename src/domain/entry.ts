@@ -128,6 +128,15 @@ export const eventSchema = z.discriminatedUnion("kind", [
     /** The try that paid for it. */
     try: digestSchema.nullable(),
     ...spent,
+    /** The models that answered and judged, where their services name them. */
+    models: names.optional(),
+  }),
+  z.strictObject({
+    /** The trials that are stored for a subject no longer hold, and are not reused. */
+    kind: z.literal("dropped"),
+    target: z.string(),
+    subject: z.string(),
+    reason: z.string(),
   }),
   evaluationSchema,
   z.strictObject({

@@ -20,6 +20,11 @@ export interface Result {
   usage?: TrialUsage | undefined;
 }
 
+/** Whether a trial crashed or timed out, as it also would if its service were down. */
+export function isDown(result: Result | undefined): boolean {
+  return result?.unanswered === "crashed" || result?.unanswered === "timed-out";
+}
+
 /** The results of one side of one subject: by suite id, then case id, in the order of attempts. */
 export type Results = ReadonlyMap<string, ReadonlyMap<string, readonly Result[]>>;
 

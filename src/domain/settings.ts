@@ -12,7 +12,7 @@ export const DEFAULT_MAX_CALLS = 2000;
 
 export const AUTO: AttemptRange = { min: 2, max: 32 };
 
-export function rangeOf(attempts: Attempts = 1): AttemptRange {
+export function rangeOf(attempts: Attempts = "auto"): AttemptRange {
   if (typeof attempts === "number") return { min: attempts, max: attempts };
   return attempts === "auto" ? AUTO : attempts;
 }

@@ -12,12 +12,23 @@ export const trialUsageSchema = z.object({
 });
 
 export const transcriptSchema = z.object({
-  ending: z.enum(["answered", "refused", "truncated", "crashed", "timed-out", "unsupported"]),
+  /** "unclear" stands for a crash that may have been an outage. */
+  ending: z.enum([
+    "answered",
+    "refused",
+    "truncated",
+    "crashed",
+    "timed-out",
+    "unsupported",
+    "unclear",
+  ]),
   /** The answer. After any other ending, the draft that nobody would have seen. */
   text: z.string(),
   /** What went wrong, continuing the words "the subject…". */
   detail: z.string().optional(),
   exit: z.int().optional(),
+  /** The model that answered, as its service names it. */
+  model: z.string().optional(),
   /** Reasoning that a chat API sent apart from the answer. It is evidence, and no check reads it. */
   reasoning: z.string().optional(),
   trajectory: trajectorySchema.optional(),

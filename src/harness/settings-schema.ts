@@ -39,7 +39,9 @@ const attempts = z
     ),
   ])
   .optional()
-  .describe("Attempts per case and side: a number, or `auto` or {min, max} to measure until sure.");
+  .describe(
+    "Attempts per case and side: a number, or `auto` (the default) or {min, max} to measure until sure.",
+  );
 
 const answerer = runnerSchema.refine(
   (runner): boolean => !isInstant(traitsOf(runner)),

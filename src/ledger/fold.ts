@@ -10,7 +10,7 @@ import {
   type Verifier,
 } from "../domain/entry.js";
 import { readLock } from "../domain/lock.js";
-import { afterStart, afterWithdrawal } from "../policy/retries/record.js";
+import { afterStart, afterWithdrawal, anchorKey } from "../policy/retries/record.js";
 import { standingOf } from "../policy/reviews/review.js";
 import { sealedMessage } from "./chain.js";
 import {
@@ -86,6 +86,11 @@ function foldEvent(
       return null;
     case "measurement":
       return addBatch(state, event, time);
+    case "dropped": {
+      const key = anchorKey(event.target, event.subject);
+      state.set("drops", key, (state.get("drops", key) ?? 0) + 1);
+      return null;
+    }
     case "evaluation":
       if (event.lock !== state.lock?.digest) return "was made under a lock that was not in force";
       for (const { outputs } of batchesOf(event)) {

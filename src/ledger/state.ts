@@ -56,6 +56,8 @@ interface Tables {
   spent: Spent;
   /** The batches of one content, oldest first. */
   measurements: EventOf<"measurement">[];
+  /** By target and subject, how often its stored trials were dropped. */
+  drops: number;
   /** When each outputs file was last used by an entry. Null once it is pruned. */
   outputs: string | null;
   subject: TrackRecord;

@@ -78,7 +78,12 @@ export class Budget implements Spending {
     this.journal?.note({ to, calls, cost });
   }
 
-  /** What earlier runs spent on attempts that were cut off. The next batch that is stored bears it. */
+  /** Notes calls whose transcripts are not stored. */
+  waste(spent: Spent): void {
+    this.wasted = sum(this.wasted, spent);
+  }
+
+  /** What was spent on those, and on attempts that were cut off. The next batch that is stored bears it. */
   takeWasted(): Spent {
     const { wasted } = this;
     this.wasted = NOTHING_SPENT;

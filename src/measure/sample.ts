@@ -9,6 +9,8 @@ import type { Transaction } from "../ledger/archive/archive.js";
 import type { EvidenceStore } from "../ledger/archive/evidence.js";
 import { readResults } from "../ledger/archive/records.js";
 import type { LedgerState } from "../ledger/state.js";
+import { digestOf } from "../platform/digest.js";
+import { anchorKey } from "../policy/retries/record.js";
 import type { Side } from "../subjects/side.js";
 import { kindsIn } from "./checks/kinds.js";
 
@@ -24,16 +26,33 @@ export class Sample {
   private joined: Results | undefined;
 
   /** Set when another review's trials stand in for its own. They are stored already. */
-  private isBorrowed = false;
+  isBorrowed = false;
+
+  /** How often the stored trials of its subject had been dropped when it was opened. */
+  drops = 0;
 
   constructor(
     /** Names the content. */
     readonly key: string,
-    /** What its batches and its journal are stored under: the content, and the agent's version. */
+    /** What its journal is kept under: the content, and the agent's version. */
     readonly name: string,
     readonly side: Side,
     private readonly evidence: EvidenceStore,
   ) {}
+
+  /** What its batches are stored under. Those from before a drop are not found again. */
+  get storedAs(): string {
+    return this.drops === 0 ? this.name : digestOf([this.name, this.drops]);
+  }
+
+  /** Takes up the batches that have been stored since the last drop. */
+  open(state: LedgerState): void {
+    const drops = state.get("drops", anchorKey(this.side.target.name, this.side.subject.name)) ?? 0;
+    if (this.isBorrowed) return;
+    if (drops !== this.drops)
+      [this.drops, this.batches.length, this.joined] = [drops, 0, undefined];
+    this.catchUp(state, 0);
+  }
 
   /** Whether it takes calls that an interruption must not lose. */
   get isLive(): boolean {
@@ -76,7 +95,7 @@ export class Sample {
   /** Takes up what the archive holds and this does not. Says whether there was any. */
   catchUp(state: LedgerState, round: number): boolean {
     if (this.isBorrowed) return false;
-    const fresh = (state.get("measurements", this.name) ?? []).filter((event) => {
+    const fresh = (state.get("measurements", this.storedAs) ?? []).filter((event) => {
       const held = this.batches[event.batch]?.event;
       return held === undefined || (event.rules >= held.rules && event.results !== held.results);
     });
@@ -88,7 +107,7 @@ export class Sample {
   /** Appends the batches that the archive lacks. One that another process stored first stands. */
   record({ state, append }: Transaction): void {
     for (const { event } of this.isBorrowed ? [] : this.batches) {
-      const stored = state.get("measurements", this.name)?.[event.batch];
+      const stored = state.get("measurements", this.storedAs)?.[event.batch];
       if (stored === undefined || stored.rules < event.rules) append(event);
     }
   }

@@ -3,13 +3,13 @@
 
 import { spentOn } from "../domain/entry.js";
 import type { Loaded } from "../domain/loaded.js";
-import type { Result, Results } from "../domain/result.js";
+import { isDown, joinResults, type Results } from "../domain/result.js";
 import { RULES_VERSION } from "../domain/rules.js";
-import { isInstant } from "../domain/settings.js";
+import { DEFAULT_MAX_CALLS, isInstant } from "../domain/settings.js";
 import {
   countPaidCalls,
-  NOTHING_SPENT,
-  SIDES,
+  countTrials,
+  firstTrials,
   type SideName,
   type TrialRange,
 } from "../domain/trial.js";
@@ -19,7 +19,9 @@ import type { Journal } from "../ledger/archive/journal.js";
 import { packResults, startOutputs } from "../ledger/archive/records.js";
 import type { LedgerState } from "../ledger/state.js";
 import { digestOf } from "../platform/digest.js";
+import { shorten } from "../platform/words.js";
 import type { Usage } from "../policy/evaluation.js";
+import { anchorKey } from "../policy/retries/record.js";
 import type { Review } from "../policy/reviews/review.js";
 import type { Due } from "../policy/situation.js";
 import { type Plan, sampleKey } from "../subjects/plan.js";
@@ -29,7 +31,16 @@ import { addUsage, assertAffordable, NO_USAGE, sumUsage } from "./budget.js";
 import { allFinished } from "./executor.js";
 import type { Progressed, TrialSource } from "./loop.js";
 import type { RunOptions } from "./options.js";
+import {
+  assertUp,
+  findControls,
+  findDown,
+  nothingAnswers,
+  type Repeat,
+  retryCrashes,
+} from "./outages.js";
 import { type HeldBatch, Sample } from "./sample.js";
+import { BaselineCheck, MOVED } from "./staleness.js";
 import type { Recording, TrialRunner } from "./trial-runner.js";
 
 interface Parts {
@@ -40,8 +51,10 @@ interface Parts {
   options: RunOptions;
 }
 
-/** A batch in which the subject never answered. It is stored only if the other side did. */
-interface Silent extends HeldBatch {
+interface RunBatch extends HeldBatch {
+  ranges: readonly TrialRange[];
+  usage: Usage;
+  /** What went wrong in the first trial that did. */
   detail: string;
 }
 
@@ -50,6 +63,8 @@ export class TrialStore implements TrialSource {
   usage: Usage = NO_USAGE;
   /** In the order of the plan's subjects. Equal content is one sample, even on both sides. */
   readonly sides: Record<SideName, Sample | null>[] = [];
+  /** Says which stored trials were dropped, and why. */
+  readonly notes: string[] = [];
   private readonly samples = new Map<string, Sample>();
   private round = 0;
 
@@ -84,7 +99,7 @@ export class TrialStore implements TrialSource {
 
   /** Reads what the archive holds already. */
   open(state: LedgerState): void {
-    for (const sample of this.all) sample.catchUp(state, 0);
+    for (const sample of this.all) sample.open(state);
     const { archive, plan, runner } = this.parts;
     const stored = this.progress.spent;
     runner.budget.resume(archive.journal(plan.try), {
@@ -118,13 +133,8 @@ export class TrialStore implements TrialSource {
   }
 
   async run(due: readonly Due[]): Promise<Progressed> {
-    const { runner, options, loaded } = this.parts;
-    assertAffordable(
-      this.priceOf(due),
-      loaded.harness.settings.max_calls,
-      options.all,
-      runner.budget.spent.calls,
-    );
+    const { runner } = this.parts;
+    this.assertAffordable(this.priceOf(due));
     this.round += 1;
     const work = [...this.bySample(due)].map(([sample, ranges]) => ({
       sample,
@@ -134,19 +144,51 @@ export class TrialStore implements TrialSource {
     for (const { ranges } of work) runner.expect(ranges);
     // What only computes goes one at a time, to bound memory. What waits goes all at once.
     for (const { sample, ranges } of work.filter(({ isLive }) => !isLive))
-      sample.hold(await this.runBatch(sample, ranges));
-    const silent = new Map<Sample, Silent>();
+      this.hold(sample, await this.runBatch(sample, ranges));
+    const live = work.filter(({ isLive }) => isLive);
+    const withCrashes = new Map<Sample, RunBatch>();
     await allFinished(
-      work
-        .filter(({ isLive }) => isLive)
-        .map(async ({ sample, ranges }) => {
-          const batch = await this.runLive(sample, ranges);
-          if (batch !== undefined) silent.set(sample, batch);
+      live.map(({ sample, ranges }) =>
+        this.whileAlone(sample, async (journal) => {
+          const batch = await this.runBatch(sample, ranges, { journal });
+          const { side } = sample;
+          if (isInstant(side.target.traits) || findDown(side, ranges, batch.results).length === 0)
+            return this.store(sample, batch);
+          withCrashes.set(sample, batch);
         }),
+      ),
     );
-    this.assertNoOutage(silent);
-    for (const [sample, batch] of silent) await this.store(sample, batch);
+    await this.settleCrashes(withCrashes);
     return this.progress;
+  }
+
+  /** The paid calls of the first look at the stored baselines. */
+  priceOfChecks(): number {
+    return this.checks().reduce(
+      (sum, { baseline, check }) => sum + this.priceFor(baseline.side, check.next().due),
+      0,
+    );
+  }
+
+  /** Drops the stored trials of each subject whose baseline no longer behaves as they say. */
+  async dropStale(): Promise<void> {
+    const { archive } = this.parts;
+    await allFinished(
+      this.checks().map(async ({ baseline, candidate, check }) => {
+        const why = await this.runCheck(baseline, candidate, check);
+        if (why === undefined) return;
+        const [target, subject] = [baseline.side.target.name, baseline.side.subject.name];
+        const reason = `the base ${why}`;
+        archive.journal(baseline.name).discard();
+        await archive.write(({ state, append }) => {
+          // Another process may have found the same meanwhile.
+          if ((state.get("drops", anchorKey(target, subject)) ?? 0) === baseline.drops)
+            append({ kind: "dropped", target, subject, reason });
+          for (const sample of [baseline, candidate]) sample.open(state);
+        });
+        this.notes.push(`The stored trials of ${subject} were not used, since ${reason}.`);
+      }),
+    );
   }
 
   /** Grades again what older rules graded. The subject is not run, so it buys no new sample. */
@@ -164,7 +206,7 @@ export class TrialStore implements TrialSource {
         };
         const batch = await this.runBatch(sample, ranges, { standIn });
         const { rules, results, outputs } = batch.event;
-        sample.hold({ ...batch, event: { ...event, rules, results, outputs }, round });
+        this.hold(sample, { ...batch, event: { ...event, rules, results, outputs }, round });
       }
     }
   }
@@ -190,23 +232,169 @@ export class TrialStore implements TrialSource {
     return new Map(due.map(({ at, side, ranges }) => [this.sides[at]?.[side] as Sample, ranges]));
   }
 
-  /** Runs and stores a batch, unless it is silent. */
-  private runLive(sample: Sample, ranges: readonly TrialRange[]): Promise<Silent | undefined> {
-    const { archive } = this.parts;
-    return archive.exclusively(`measure-${sample.name}`, async () => {
-      // Another process may have run these trials while this one waited.
-      if (await archive.write(({ state }) => sample.catchUp(state, this.round))) return undefined;
-      const journal = archive.journal(sample.name);
-      const batch = await this.runBatch(sample, ranges, { journal }).finally(() => journal.close());
-      if (!isInstant(sample.side.target.traits) && isSilent(batch.results, sample.results))
-        return batch;
-      await this.store(sample, batch);
-      return undefined;
+  /** A candidate that has trials is no new measurement. Only crashes can still prove to be an outage. */
+  private checks(): (Record<SideName, Sample> & { check: BaselineCheck })[] {
+    return this.sides.flatMap(({ baseline, candidate }) => {
+      if (!baseline?.batches.length || !candidate || candidate === baseline) return [];
+      const { target } = baseline.side;
+      if (baseline.isBorrowed || (isInstant(target.traits) && !target.varies)) return [];
+      const isResumed = this.parts.archive.journal(candidate.name).transcripts().size > 0;
+      const onlyCrashes = isResumed || candidate.batches.length > 0;
+      if (onlyCrashes && !this.shareACrash(baseline, candidate)) return [];
+      return {
+        baseline,
+        candidate,
+        check: new BaselineCheck(target, baseline.results, onlyCrashes),
+      };
     });
   }
 
-  private async store(sample: Sample, batch: HeldBatch): Promise<void> {
+  /** Whether both sides of a subject have crashed on one case, which an outage may have caused. */
+  get mayHoldOutage(): boolean {
+    return this.sides.some(
+      ({ baseline, candidate }) => baseline && candidate && this.shareACrash(baseline, candidate),
+    );
+  }
+
+  private shareACrash(baseline: Sample, candidate: Sample): boolean {
+    if (isInstant(baseline.side.target.traits)) return false;
+    return [...baseline.results].some(([suite, cases]) =>
+      [...cases].some(
+        ([id, results]) =>
+          results.some(isDown) && candidate.results.get(suite)?.get(id)?.some(isDown),
+      ),
+    );
+  }
+
+  /** Why the baseline's stored trials no longer hold. */
+  private async runCheck(
+    { side, batches, results: stored }: Sample,
+    candidate: Sample,
+    check: BaselineCheck,
+  ): Promise<string | undefined> {
+    const { runner, loaded } = this.parts;
+    const { max_calls = DEFAULT_MAX_CALLS } = loaded.harness.settings;
+    const known = new Set(batches.flatMap(({ event }) => event.models ?? []));
+    let look = check.next();
+    while (look.due.length > 0) {
+      const { due } = look;
+      this.assertAffordable(this.priceFor(side, due));
+      runner.expect(due);
+      let other: string | undefined;
+      const fresh = await runner.run(side, due, {
+        ...this.extra,
+        onOutput: ({ transcript: { model } }) => {
+          if (model !== undefined && known.size > 0 && !known.has(model)) other = model;
+        },
+      });
+      if (other !== undefined) return `is now served by ${shorten(other, 80)}`;
+      const lost = findDown(side, due, fresh).filter(
+        ({ suite, testCase }) => !stored.get(suite.id)?.get(testCase.id)?.some(isDown),
+      );
+      if (2 * lost.length > countTrials(due)) {
+        await assertUp(
+          lost.map((trial) => ({ side: candidate.side, trial })),
+          this.repeat,
+        );
+        return MOVED;
+      }
+      look = check.next(fresh);
+      // A further look may not use up what the comparison itself needs.
+      const needed =
+        this.priceFor(side, look.due) + 2 * this.priceFor(side, firstTrials(side.target));
+      if (look.due.length > 0 && runner.budget.spent.calls + needed > max_calls) return MOVED;
+    }
+    return look.reason;
+  }
+
+  /** Stores batches that hold crashes, once it is known that these are no outage. */
+  private async settleCrashes(batches: ReadonlyMap<Sample, RunBatch>): Promise<void> {
+    const seen = (sample: Sample): Results =>
+      joinResults(sample.results, batches.get(sample)?.results ?? new Map());
+    const crashes = [...batches].map(([sample, batch]) => {
+      const down = findDown(sample.side, batch.ranges, batch.results);
+      const sides = this.sides.find((each) => Object.values(each).includes(sample));
+      const other = sides?.baseline === sample ? sides.candidate : sides?.baseline;
+      const controls = [other ?? sample, sample]
+        .map((each) => findControls(each.side, seen(each), down))
+        .find((found) => found.length > 0);
+      return { sample, batch, down, controls, isAlone: !other };
+    });
+    try {
+      for (const { sample, batch, down, controls, isAlone } of crashes) {
+        const { side } = sample;
+        if (controls === undefined && !isAlone) throw nothingAnswers(side, batch.detail);
+        // These runners speak to the service themselves, and have reported its outages as such.
+        const isTold = side.target.traits.chat || side.target.traits.picksSkills;
+        await this.whileAlone(sample, async (journal) => {
+          const retried = isTold
+            ? []
+            : [...(await retryCrashes(side, down, controls ?? [], this.repeat))];
+          for (const [key, transcript] of retried) journal.add(key, transcript);
+          if (retried.length === 0) return this.store(sample, batch);
+          await this.store(sample, await this.runBatch(sample, batch.ranges, { journal }));
+        });
+      }
+    } catch (error) {
+      // A run in which nothing answered has shown nobody anything.
+      const isOutage = error instanceof HarnessError && error.code === "RUNNER_FAILED";
+      for (const { sample, batch, down, isAlone } of isOutage ? crashes : []) {
+        const journal = this.parts.archive.journal(sample.name);
+        if (!isAlone && down.length === countTrials(batch.ranges)) journal.clear();
+      }
+      throw error;
+    }
+  }
+
+  private readonly repeat: Repeat = (side, trial) => {
+    this.assertAffordable(Number(side.target.traits.paid === true));
+    return this.parts.runner.runUngraded(side, trial, this.extra);
+  };
+
+  private get extra(): Recording {
+    return {
+      isExtra: true,
+      onCall: (transcript, call) => {
+        this.usage = addUsage(this.usage, transcript, call);
+      },
+    };
+  }
+
+  private priceFor({ target }: Side, ranges: readonly TrialRange[]): number {
+    return countPaidCalls(this.parts.loaded.harness, target, ranges);
+  }
+
+  private assertAffordable(calls: number): void {
+    const { loaded, options, runner } = this.parts;
+    assertAffordable(
+      calls,
+      loaded.harness.settings.max_calls,
+      options.all,
+      runner.budget.spent.calls,
+    );
+  }
+
+  private whileAlone(sample: Sample, work: (journal: Journal) => Promise<void>): Promise<void> {
+    const { archive } = this.parts;
+    return archive.exclusively(`measure-${sample.name}`, async () => {
+      // Another process may have run these trials while this one waited.
+      if (await archive.write(({ state }) => sample.catchUp(state, this.round))) return;
+      const journal = archive.journal(sample.name);
+      await work(journal).finally(() => journal.close());
+    });
+  }
+
+  private hold(sample: Sample, batch: RunBatch): void {
+    this.usage = sumUsage([this.usage, batch.usage]);
     sample.hold(batch);
+  }
+
+  private async store(sample: Sample, batch: RunBatch): Promise<void> {
+    // The rules then see it when they ask whether another round fits, and so does a replay.
+    const wasted = this.parts.runner.budget.takeWasted();
+    const { calls, cost } = batch.event;
+    const event = { ...batch.event, calls: calls + wasted.calls, cost: cost + wasted.cost };
+    this.hold(sample, { ...batch, event });
     await this.parts.archive.write((transaction) => {
       sample.record(transaction);
       sample.catchUp(transaction.state, this.round);
@@ -214,31 +402,30 @@ export class TrialStore implements TrialSource {
   }
 
   private async runBatch(
-    { name: key, side, batches }: Sample,
+    { storedAs: key, side, batches }: Sample,
     ranges: readonly TrialRange[],
     recording: Recording & { journal?: Journal } = {},
-  ): Promise<Silent> {
-    const { archive, runner, loaded, plan } = this.parts;
+  ): Promise<RunBatch> {
+    const { archive, runner, plan } = this.parts;
     const [collected, token] = [startOutputs(key), recording.journal?.token() ?? null];
     let [usage, detail] = [NO_USAGE, ""];
+    const models = new Set<string>();
     const results = await runner.run(side, ranges, {
       ...recording,
       name: token === null ? undefined : `${key.slice(0, 16)}-${token}`,
       onOutput: (output) => {
         collected.add(output);
         detail ||= output.transcript.detail ?? "";
+        if (output.transcript.model !== undefined) models.add(output.transcript.model);
       },
       onCall: (transcript, call) => {
         usage = addUsage(usage, transcript, call);
       },
     });
-    this.usage = sumUsage([this.usage, usage]);
     const [outputs, graded] = await Promise.all([
       archive.evidence.put(collected.packer),
       archive.evidence.put(packResults(key, results)),
     ]);
-    // The rules then see it when they ask whether another round fits, and so does a replay.
-    const wasted = recording.journal === undefined ? NOTHING_SPENT : runner.budget.takeWasted();
     const event = {
       kind: "measurement",
       key,
@@ -248,36 +435,10 @@ export class TrialStore implements TrialSource {
       outputs,
       journal: token,
       try: plan.try,
-      calls: countPaidCalls(loaded.harness, side.target, ranges) + wasted.calls,
-      cost: (usage.cost ?? 0) + wasted.cost,
+      calls: this.priceFor(side, ranges),
+      cost: usage.cost ?? 0,
+      ...(models.size > 0 && { models: [...models].sort() }),
     } as const;
-    return { event, results, round: this.round, detail };
+    return { event, results, round: this.round, ranges, usage, detail };
   }
-
-  /** When neither side answers anything, the fault is in what they share, and is no result. */
-  private assertNoOutage(silent: ReadonlyMap<Sample, Silent>): void {
-    const down = this.sides.find((sides) =>
-      SIDES.every((side) => silent.has(sides[side] as Sample)),
-    );
-    if (down === undefined) return;
-    const candidate = down.candidate as Sample;
-    for (const { name } of silent.keys()) this.parts.archive.journal(name).clear();
-    throw new HarnessError("RUNNER_FAILED", {
-      message: `Neither side of ${candidate.side.subject.name} answered any case, so nothing was stored. The candidate ${silent.get(candidate)?.detail}.`,
-      hint: "Check the runner and the service behind it with `frostgate try`, and run the command again.",
-    });
-  }
-}
-
-/** A later round of only those cases that the subject has never answered shows no outage. */
-function isSilent(batch: Results, earlier: Results): boolean {
-  const isDown = ({ unanswered }: Result): boolean =>
-    unanswered === "crashed" || unanswered === "timed-out";
-  const cases = [...batch].flatMap(([suite, byCase]) =>
-    [...byCase].map(([id, now]) => ({ now, before: earlier.get(suite)?.get(id) })),
-  );
-  return (
-    cases.every(({ now }) => now.every(isDown)) &&
-    !cases.every(({ before }) => before?.every(isDown))
-  );
 }

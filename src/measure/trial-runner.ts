@@ -6,7 +6,7 @@ import type { Loaded } from "../domain/loaded.js";
 import type { Results } from "../domain/result.js";
 import { isInstant } from "../domain/settings.js";
 import type { Transcript } from "../domain/transcript.js";
-import { countTrials, firstTrials, type TrialRange } from "../domain/trial.js";
+import { countTrials, firstTrials, type Trial, type TrialRange } from "../domain/trial.js";
 import { HarnessError } from "../errors.js";
 import type { Journal } from "../ledger/archive/journal.js";
 import type { Output } from "../ledger/archive/records.js";
@@ -16,7 +16,7 @@ import { Budget, spentOnCall } from "./budget.js";
 import { confinementFor } from "./confinement.js";
 import { type Call, createRunner, type Executor, inProcessExecutor } from "./executor.js";
 import type { RunOptions } from "./options.js";
-import { runTrials, type Serve } from "./run-trials.js";
+import { requestFor, runTrials, type Serve } from "./run-trials.js";
 import { traitsOf } from "./runners/kinds.js";
 import { type Confinement, plainRequest, type RunContext } from "./runners/runner.js";
 
@@ -24,6 +24,8 @@ export interface Recording {
   /** Makes the keys of these calls unique. Equal names may share transcripts on a queue. */
   name?: string | undefined;
   journal?: Journal | undefined;
+  /** The calls are paid for, and their transcripts are stored nowhere. */
+  isExtra?: boolean | undefined;
   /** Gives a transcript in place of a call, or nothing to have the call made. */
   standIn?: ((...call: Parameters<Serve>) => Transcript | undefined) | undefined;
   onOutput?: ((output: Output) => void) | undefined;
@@ -90,9 +92,16 @@ export class TrialRunner {
     });
   }
 
+  /** Makes the subject's call of one trial, and leaves it ungraded. */
+  async runUngraded(side: Side, trial: Trial, recording: Recording): Promise<Transcript> {
+    const [{ runner }, request] = [side.target, requestFor(this.loaded, side, trial)];
+    const serve = await this.server(side, recording);
+    return serve({ key: trial.key, role: "subject", runner, request }, trial);
+  }
+
   /** Makes calls, none of them twice: not within this run, and not after an interruption. */
   caller(
-    { name = randomUUID(), journal, onCall }: Recording,
+    { name = randomUUID(), journal, isExtra, onCall }: Recording,
     remembersAll: boolean = true,
   ): (call: Call) => Promise<Transcript> {
     const earlier = journal?.transcripts(true);
@@ -103,7 +112,9 @@ export class TrialRunner {
         transcript = await this.execute({ ...call, key: `${name}/${call.key}` });
         assertServed(call, transcript);
         journal?.add(call.key, transcript);
-        this.budget.count("accounted", spentOnCall(call, transcript));
+        const spent = spentOnCall(call, transcript);
+        if (isExtra) this.budget.waste(spent);
+        else this.budget.count("accounted", spent);
       }
       onCall?.(transcript, call);
       return transcript;

@@ -182,7 +182,7 @@ export interface Price {
 /** Cases times attempts for each squared standard error, where cases pass about 85% of the time. */
 const USUAL_TRIALS = 10;
 
-/** The cost before it starts. `opinions` are the calls about the diff, which are made however many rounds there are. */
+/** The cost before it starts. `opinions` are the calls about the diff and the stored baselines, which are made however many rounds there are. */
 export function priceRange(situation: Situation, firstRound: number, opinions: number): Price {
   const { subjects, harness } = situation;
   const least = firstRound + opinions;

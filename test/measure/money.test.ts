@@ -55,10 +55,10 @@ it("never goes past max_calls", async () => {
   expect(model.calls).toEqual([]);
 });
 
-it("measures a baseline once, and an applied candidate is the next baseline", async () => {
-  const { model, project } = await paid(5);
+it("measures a baseline once and then only checks it, and an applied candidate is the next baseline", async () => {
+  const { model, project } = await paid(30);
   await project.evaluate("--all");
   await project.json(["apply", (await propose(project, `${GOOD}Second.\n`, "--all")).id]);
   await propose(project, `${GOOD}Third.\n`, "--all");
-  expect(model.calls).toHaveLength(4 * 5);
+  expect(model.calls).toHaveLength(4 * 30 + 2 * 10);
 });

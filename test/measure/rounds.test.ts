@@ -70,20 +70,21 @@ it("reuses and tops up the baseline, and keeps within max_calls", async () => {
     ({ prompt, input, attempt }) => noisy(0.85, prompt, input, attempt),
     {
       ...STORY,
-      settings: { attempts: "auto", runner: { type: "function", paid: true }, max_calls: 120 },
+      settings: { attempts: "auto", runner: { type: "function", paid: true }, max_calls: 140 },
     },
   );
   const results = [];
   for (const line of ["One.", "Two.", "Three."]) {
     const before = model.calls.length;
     results.push(await model.propose(line, { all: true }));
-    expect(model.calls.length - before).toBeLessThanOrEqual(120);
+    expect(model.calls.length - before).toBeLessThanOrEqual(140);
   }
-  const onBase = model.calls
-    .filter(({ prompt }) => prompt === GOOD)
-    .map(({ input, attempt }) => `${input}/${attempt}`);
-  expect(new Set(onBase).size).toBe(onBase.length);
-  expect(onBase).toHaveLength(10 * results[2].benchmarks.quality.metrics[0].attempts.baseline);
+  const [first, , last] = model.project
+    .entries()
+    .filter(({ kind }) => kind === "evaluation")
+    .map(({ subjects }) => subjects[0].baseline.batches.map(({ results }) => results));
+  expect(last.slice(0, first.length)).toEqual(first);
+  expect(last.length).toBeGreaterThan(first.length);
   expect(results.map((result) => evidenceOf(result, "evidence-gate")).join()).toContain(
     "`max_calls`",
   );

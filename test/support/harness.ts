@@ -60,8 +60,11 @@ export function draftProject({
   approvers = ["first", "second"],
 }: Story = {}) {
   const sandbox = Sandbox.repository();
+  // Most stories about a model need one attempt. `attempts: undefined` gives the real default.
+  const hasModel = /"(runner|judge)":/.test(JSON.stringify([settings, target]));
   const harness = {
     version: "1.0.0",
+    ...(hasModel && { attempts: 1 }),
     targets: [
       {
         name: "prompts",

@@ -16,7 +16,9 @@ export async function harnessOf(files: Record<string, unknown>, settings = {}) {
       regressions: listed("regressions", "safety"),
     },
   ];
-  const all = { "harness.yaml": { harness: { version: "1.0.0", targets, ...settings } }, ...files };
+  // As in `draftProject`, `attempts: undefined` gives the real default.
+  const harness = { version: "1.0.0", targets, attempts: 1, ...settings };
+  const all = { "harness.yaml": { harness }, ...files };
   const bytes = Object.entries(all).map(
     ([path, content]) =>
       [path, Buffer.from(typeof content === "string" ? content : stringify(content))] as const,

@@ -248,14 +248,18 @@ async function replayExpansion({
   report,
   before,
 }: Replaying): Promise<Outcome> {
+  const { readHarness, expanding } = rulesFor(review.rules);
   const drafted = await archived.snapshot.with(editsOf(archived.changes()));
   const lock = review.next_lock === null ? undefined : await lockIn(drafted, dir);
   const next =
     lock === undefined
       ? null
-      : { harness: (await loadArchivedHarness(drafted, dir)).harness, lock: lock.lock };
+      : {
+          harness: readHarness((await loadArchivedHarness(drafted, dir)).harness),
+          lock: lock.lock,
+        };
   const current = {
-    harness: archived.harness,
+    harness: readHarness(archived.harness),
     lock:
       before.lock?.lock ??
       buildLock(archived.harness, bytesOf(archived.frozen), { previous: null }),
@@ -265,7 +269,7 @@ async function replayExpansion({
     report.facts.doubts.map(({ text }) => text),
     current,
     next,
-    rulesFor(review.rules).expanding,
+    expanding,
   );
   return { verdict, reason, gates, differences: [], regraded: false };
 }

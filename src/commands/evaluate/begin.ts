@@ -62,9 +62,10 @@ export async function begin(
     !asksAnother(submission, same, transaction.now) &&
     !bringsGate(harness, same, opinions.audits, transaction.now) &&
     (expansion === undefined || same.verdict === "ACCEPT");
-  if (stands) return { result: resubmit(transaction, submission, same) };
+  if (!stands || same.verdict === "REJECT") store.open(state);
+  // A rejection that an outage may have caused stands only while the base still crashes too.
+  if (stands && !store.mayHoldOutage) return { result: resubmit(transaction, submission, same) };
 
-  store.open(state);
   const known = {
     ...inspection.facts,
     ...opinions,
@@ -81,7 +82,7 @@ export async function begin(
   // A revert goes ahead without the opinions that it may not pay for.
   const opinionCalls =
     asksOpinions && !reverts ? priceOfOpinions(harness, project.archive.journal(plan.try)) : 0;
-  const price = priceRange(opening, store.priceOf(due), opinionCalls);
+  const price = priceRange(opening, store.priceOf(due), opinionCalls + store.priceOfChecks());
   assertAffordable(
     price,
     harness.settings.max_calls,

@@ -52,7 +52,7 @@ export async function conclude(
   }
 
   const keeps = keptApprovals(transaction, submission, ruling);
-  ruling.notes.push(...observations.warnings);
+  ruling.notes.push(...observations.warnings, ...store.notes);
   if (verdict === "PENDING_HUMAN_REVIEW")
     ruling.notes.push(...quorumNotes(loaded.harness.settings, gates, proposer));
   const report = reportOn(submission, observations, situation, ruling);

@@ -39,7 +39,10 @@ export async function observe(
   const [harness, opinions] = await allFinished([
     storeHarness(evidence, loaded),
     asksOpinions ? askOpinions(submission, inspection.gatedDiff) : NO_OPINIONS,
-    store.regrade().then(() => measure({ ...situation, ...store.progress }, store)),
+    store
+      .regrade()
+      .then(() => store.dropStale())
+      .then(() => measure({ ...situation, ...store.progress }, store)),
   ]).catch(async (error: unknown) => {
     await withdraw(submission, begun).catch(() => undefined);
     await shareSpending(submission).catch(() => undefined);

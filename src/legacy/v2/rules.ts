@@ -124,7 +124,11 @@ function readHarness(harness: Harness): Harness {
   return {
     ...harness,
     targets,
-    settings: { ...settings, max_calls: settings.max_calls ?? Infinity },
+    settings: {
+      ...settings,
+      attempts: settings.attempts ?? 1,
+      max_calls: settings.max_calls ?? Infinity,
+    },
   };
 }
 

@@ -101,7 +101,7 @@ export function grade<Each extends Ungraded>(
 export function readTrial(trial: Ungraded): Reading | Grade {
   const { testCase, subject, traits, transcript: given } = trial;
   const { ending, text: whole, detail } = given;
-  if (ending === "unsupported") return unknown(detail ?? ending);
+  if (ending === "unsupported" || ending === "unclear") return unknown(detail ?? ending);
   const split = traits.chat && ending === "answered" ? splitReasoning(whole) : undefined;
   const transcript = split === undefined ? given : { ...given, text: split.answer };
   const inline = split && { reasoning: split.reasoning, whole };

@@ -2,7 +2,7 @@ import * as z from "zod";
 import type { Case } from "../../domain/suite.js";
 import { flooded, type Transcript, timedOut } from "../../domain/transcript.js";
 import { HarnessError, messageOf } from "../../errors.js";
-import { isRecord } from "../../platform/digest.js";
+import { digestOf, isRecord } from "../../platform/digest.js";
 import { duration, object } from "../../platform/formats/fields.js";
 import { LIMITS, LONGEST_TIMER_MS } from "../../platform/limits.js";
 import { blobText, caseFiles, converse } from "./content.js";
@@ -37,7 +37,7 @@ export interface RunnerCall {
   signal: AbortSignal;
 }
 
-/** Throwing fails the case. Throw a HarnessError to stop the run with no verdict. */
+/** Throwing fails the case, unless it proves to be an outage. A HarnessError stops the run at once. */
 export type RunnerFunction = (
   call: RunnerCall,
 ) => Awaitable<
@@ -92,6 +92,9 @@ function functionRunner(config: z.output<typeof schema>, role: Role, functions: 
   const call = (role === "judge" ? callJudge : role === "auditor" ? callAuditor : callSubject)(
     functions,
   );
+  // Its source stands for its model, so that trials are not reused once it has been edited.
+  const source = String(role === "judge" ? functions.judge : functions.runner);
+  const model = `function ${digestOf(source).slice(0, 8)}`;
   return {
     async run(request, context): Promise<Transcript> {
       const stop = new AbortController();
@@ -102,7 +105,8 @@ function functionRunner(config: z.output<typeof schema>, role: Role, functions: 
         stop.signal.addEventListener("abort", () => resolve(timedOut(timeoutMs)));
       });
       try {
-        return await Promise.race([late, call(request, { ...context, signal: stop.signal })]);
+        const answer = call(request, { ...context, signal: stop.signal });
+        return { ...(await Promise.race([late, answer])), model };
       } catch (error) {
         if (error instanceof HarnessError) throw error;
         return { ending: "crashed", text: "", detail: `threw: ${messageOf(error)}` };

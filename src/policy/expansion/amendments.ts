@@ -38,8 +38,8 @@ const SETTINGS: Record<keyof Settings, Describe> = {
   attempts: (before, after) =>
     changed(
       "attempts",
-      before.attempts ?? 1,
-      after.attempts ?? 1,
+      before.attempts ?? "auto",
+      after.attempts ?? "auto",
       measuresLess(before.attempts, after.attempts),
     ),
   max_calls: whole((before, after) =>

@@ -123,7 +123,7 @@ function chatCall(config: ChatConfig, provider: Provider): ChatCall {
         status: OTHER_FORMAT,
         problem: `sent a reply that is not in the ${config.type} format`,
       };
-    return readCompletion(completion);
+    return readCompletion(completion, typeof body.model === "string" ? body.model : undefined);
   };
 
   const call: ChatCall = async (messages, wanted, signal) => {

@@ -83,12 +83,12 @@ const FILTERED =
   /content[ _](filter|policy)|invalid_prompt|(input|prompt|message|content) (was|is) flagged|(requires|by|failed) (content )?moderation|moderation_blocked/i;
 
 /** The subject's fault stands for good, so whatever may be the provider's is a failure, to try again. */
-export function readCompletion(completion: Completion): Posted<Transcript> {
+export function readCompletion(completion: Completion, model?: string): Posted<Transcript> {
   const { text, reasoning, stop, error, usage } = completion;
   if (error) return apiFailure(200, error);
   const ended = (ending: Transcript["ending"], detail?: string): Posted<Transcript> => ({
     ok: true,
-    value: { ending, text, detail, reasoning: reasoning || undefined, usage },
+    value: { ending, text, detail, reasoning: reasoning || undefined, usage, model },
   });
   const broke = (problem: string): Failure => ({ ok: false, status: 200, problem });
   const isEmpty = text.trim() === "";
