@@ -1,5 +1,7 @@
 // Each test runs the built command, on a harness that sets nothing for its own safety.
+
 import { randomBytes } from "node:crypto";
+import { readdirSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { benchmark, frozenProject, GOOD, PROMPT, regression } from "../../support/harness.js";
 import { archiveText, expectNone, objectsText } from "../../support/leaks.js";
@@ -108,7 +110,12 @@ describe("a token that a check catches", () => {
     const leaks = () =>
       model.calls.filter((call) => /Debug/.test(call.system) && /Who/.test(call.user));
     const { child, done } = project.write({ [PROMPT]: "Debug.\n" }).start(["evaluate", "--all"]);
-    await until(() => archiveText(project).match(/^\["[^"]*private"/gm)?.length === 2);
+    const folder = "archive/ledger/.git/frostgate/journals";
+    const journals = () =>
+      (project.exists(folder) ? readdirSync(project.path(folder)) : [])
+        .filter((name) => !name.includes("."))
+        .map((name) => project.read(`${folder}/${name}`));
+    await until(() => journals().filter((text) => /^\["[^"]*private"/m.test(text)).length === 2);
     child.kill("SIGKILL");
     await done;
     expectNone([TOKEN], "journals", archiveText(project));
@@ -224,6 +231,7 @@ describe("an untracked file", () => {
     project.write({ "docs/.env": "A=the-rotated-value\n" });
     const { id, changes } = await built(project, ["evaluate"]);
     expect(changes).toMatchObject([{ path: "docs/.env", status: "deleted" }]);
+    for (const approver of ["first", "second"]) await project.decide("approve", id, approver);
     expect((await built(project, ["apply", id])).exit).toBe(0);
     expect(project.read("docs/.env")).toBe("A=the-rotated-value\n");
     expectNone(["the-rotated-value"], "archive", archiveText(project) + objectsText(project));
