@@ -14,6 +14,7 @@ export { preview } from "./commands/expand/preview.js";
 export { freeze } from "./commands/freeze.js";
 export { checkCommit, installHooks } from "./commands/hooks.js";
 export { importSuite } from "./commands/import.js";
+export { improve } from "./commands/improve/improve.js";
 export { init } from "./commands/init/init.js";
 export { apply } from "./commands/review/apply.js";
 export {
@@ -28,6 +29,7 @@ export { tryCases } from "./commands/try.js";
 export { validate } from "./commands/validate.js";
 export type { ProposalInput } from "./domain/proposal.js";
 export { HarnessError } from "./errors.js";
+export type { Night } from "./improve/night.js";
 export { runWorker } from "./measure/queue/worker.js";
 export type { AuditorFunction, JudgeFunction, RunnerFunction } from "./measure/runners/function.js";
 export type { EvaluationResult } from "./policy/evaluation.js";

@@ -15,7 +15,8 @@ import { type Repository, withRepository } from "../platform/git/repository.js";
 import { editsOf, type Snapshot } from "../platform/git/snapshot.js";
 import { compileGlobs } from "../platform/globs.js";
 import { quote, suggest, unique } from "../platform/words.js";
-import { type Outcome, type Tally, tally } from "../policy/scoring/outcome.js";
+import { pairCases } from "../policy/improvement.js";
+import { mean, type Outcome, rounded, type Tally, tally } from "../policy/scoring/outcome.js";
 import { scoreSuite } from "../policy/scoring/score.js";
 import { isFrozenPath } from "../subjects/placed.js";
 import { planEvaluation } from "../subjects/plan.js";
@@ -44,6 +45,8 @@ export interface TryRow {
   /** What the end user would have seen. Empty when the answer was withheld. */
   shown: string;
   pass: Outcome;
+  /** From 0 to 1: the mean of its criteria, or for a regression test whether it passed. */
+  score: number | null;
   reasons: readonly string[];
   /** The steps and the changed files, where the runner gives any. */
   transcript?: Pick<Transcript, "trajectory" | "changed">;
@@ -193,7 +196,11 @@ function chooseCases(sides: readonly Side[], wanted: readonly string[]): readonl
     .filter(({ target }) => target.suites.length > 0);
 }
 
-function tableRows(side: Side, results: Results, transcripts: Map<string, Transcript>): TryRow[] {
+export function tableRows(
+  side: Side,
+  results: Results,
+  transcripts: Map<string, Transcript>,
+): TryRow[] {
   return side.target.suites.flatMap((suite) =>
     scoreSuite(suite, results.get(suite.id)).cases.map(({ id, pass, attempts, reasons }, at) => {
       // Of several attempts, the one that decided the case.
@@ -211,9 +218,15 @@ function tableRows(side: Side, results: Results, transcripts: Map<string, Transc
         question: input === "" && vars !== undefined ? JSON.stringify(vars) : input,
         shown: ending !== "answered" ? "" : side.target.traits.chat ? answerOf(text) : text,
         pass,
+        score: scoreOf(side, { ...suite, cases: [suite.cases[at] as Case] }, results),
         reasons,
         ...((trajectory || changed) && { transcript: { trajectory, changed } }),
       };
     }),
   );
+}
+
+function scoreOf({ target }: Side, only: Suite, candidate: Results): number | null {
+  const [pair] = pairCases({ target, baseline: null, candidate }, [only]);
+  return rounded(mean(pair?.candidate ?? []));
 }

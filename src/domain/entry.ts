@@ -24,13 +24,16 @@ const sideSchema = z.strictObject({ key: digestSchema, batches: z.array(batchSch
 
 const levels = z.record(z.string(), z.strictObject({ baseline: score, candidate: score }));
 
-const subjectSchema = z.strictObject({
+const sidesSchema = z.strictObject({
   subject: z.string(),
   target: z.string(),
   scope: z.enum(SCOPES).optional(),
-  varies: z.boolean(),
   baseline: sideSchema.nullable(),
   candidate: sideSchema.nullable(),
+});
+
+const subjectSchema = sidesSchema.extend({
+  varies: z.boolean(),
   journal: z.string().nullable(),
   /** The rest are keyed "suite/metric" and "suite/case". */
   scores: levels,
@@ -86,6 +89,51 @@ const evaluationSchema = z.strictObject({
   evidence: z.strictObject({ report: digestSchema, change: digestSchema, harness: digestSchema }),
 });
 
+/** A run of `improve`: its start, each round, and its end. */
+const nightSchemas = [
+  z.strictObject({
+    kind: z.literal("night"),
+    /** Names its harness, subjects and proposer, by which an interrupted one is found. */
+    key: digestSchema,
+    lock: digestSchema,
+    harness_version: z.string(),
+    rules: z.int().min(1),
+    harness: digestSchema,
+    base: z.strictObject({ ref: z.string(), commit: z.string() }),
+    subjects: names,
+    proposer: z.string(),
+    cases: z.strictObject({ practice: z.int(), holdout: z.int(), split: z.boolean() }),
+  }),
+  z.strictObject({
+    kind: z.literal("round"),
+    night: z.string(),
+    round: z.int().min(1),
+    fate: z.string(),
+    /** The budget ended its measuring. */
+    cut: z.boolean(),
+    /** Names the text that was proposed, whitespace aside. */
+    version: digestSchema.nullable(),
+    subjects: z.array(sidesSchema),
+    /** Null unless it was run on the holdout. The final test's level follows from these. */
+    spread: z.strictObject({ total: z.number(), repeated: z.number() }).nullable(),
+    ms: z.int().min(0),
+    /** By the proposer. */
+    ...spent,
+    evidence: z.strictObject({ idea: digestSchema, change: digestSchema }),
+  }),
+  z.strictObject({
+    kind: z.literal("night_ended"),
+    night: z.string(),
+    stopped: z.string(),
+    evaluation: z.string().nullable(),
+    branch: z.string().nullable(),
+    commit: z.string().nullable(),
+    notes: names,
+    /** On the final test. */
+    ...spent,
+  }),
+] as const;
+
 export const eventSchema = z.discriminatedUnion("kind", [
   z.strictObject({ kind: z.literal("created"), archive: z.string() }),
   z.strictObject({ kind: z.literal("lock"), text: z.string() }),
@@ -139,6 +187,7 @@ export const eventSchema = z.discriminatedUnion("kind", [
     reason: z.string(),
   }),
   evaluationSchema,
+  ...nightSchemas,
   z.strictObject({
     kind: z.literal("resubmitted"),
     evaluation: z.string(),
@@ -186,6 +235,7 @@ export type EventOf<Kind extends LedgerEvent["kind"]> = Extract<LedgerEvent, { k
 type Envelope = z.output<typeof envelopeSchema>;
 export type Batch = z.output<typeof batchSchema>;
 export type StoredSide = z.output<typeof sideSchema>;
+export type StoredSides = z.output<typeof sidesSchema>;
 export type SubjectRecord = z.output<typeof subjectSchema>;
 
 export interface LedgerEntry extends Envelope {
@@ -202,7 +252,8 @@ export function idOf(digest: string): string {
 /** Every piece of evidence that an entry names. */
 export function evidenceOf(event: LedgerEvent): string[] {
   if (event.kind === "measurement") return [event.results, event.outputs];
-  if (event.kind !== "evaluation") return [];
+  if (event.kind === "night") return [event.harness];
+  if (event.kind !== "evaluation" && event.kind !== "round") return [];
   return [
     ...Object.values(event.evidence),
     ...batchesOf(event).flatMap(({ results, outputs }) => [results, outputs]),
@@ -216,7 +267,7 @@ export function spentOn(sides: readonly StoredSide[]): Spent {
   return { calls: total("calls"), cost: total("cost") };
 }
 
-export function batchesOf({ subjects }: { subjects: readonly SubjectRecord[] }): Batch[] {
+export function batchesOf({ subjects }: { subjects: readonly StoredSides[] }): Batch[] {
   return subjects.flatMap(({ baseline, candidate }) => [
     ...(baseline?.batches ?? []),
     ...(candidate?.batches ?? []),

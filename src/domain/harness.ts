@@ -32,6 +32,9 @@ export interface Target {
   accept?: "better" | undefined;
   /** The metric by which it helps. Default: the mean of what each case is scored on. */
   improve?: string | undefined;
+  /** In a night's final test: its suites with the cases that were held out set apart, and that test's level. */
+  parts?: readonly Suite[];
+  level?: number;
 }
 
 export interface Harness {
@@ -135,13 +138,14 @@ export function isAdaptive({ attempts, maxAttempts }: Target): boolean {
 }
 
 /** The suites that say whether a change helps: the target's holdouts where it has any, else all. */
-export function decidingSuites(target: Pick<Target, "suites">): Suite[] {
+export function decidingSuites(target: Pick<Target, "suites" | "parts">): Suite[] {
   const holdouts = scoredSuites(target, true);
   return holdouts.length > 0 ? holdouts : scoredSuites(target, false);
 }
 
 /** Benchmarks, or else regression suites. A case that a newer suite repeats counts once. */
-export function scoredSuites({ suites }: Pick<Target, "suites">, holdout: boolean): Suite[] {
+export function scoredSuites(target: Pick<Target, "suites" | "parts">, holdout: boolean): Suite[] {
+  const suites = target.parts ?? target.suites;
   const superseded = new Set(suites.map(({ supersedes }) => supersedes));
   const all = suites.filter(
     (suite) => suite.holdout === holdout && suite.cases.length > 0 && !superseded.has(suite.id),

@@ -63,6 +63,7 @@ export interface Settings {
   max_cost?: number | undefined;
   sandbox?: boolean | SandboxSettings | undefined;
   retries: "guarded" | "free";
+  proposer?: RunnerConfig | undefined;
   judge?: RunnerConfig | undefined;
   judge_examples?: string | undefined;
   auditors: { name: string; runner: RunnerConfig }[];

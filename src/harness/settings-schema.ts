@@ -104,6 +104,9 @@ export const settingsSchema = object({
     .optional()
     .describe("What programs in the sandbox get. False turns it off, and every verdict says so."),
   retries: z.enum(["guarded", "free"]).default("guarded"),
+  proposer: answerer
+    .optional()
+    .describe("Who makes the changes in `improve`. Default: the runner's own model."),
   judge: answerer.optional(),
   judge_examples: innerPath
     .optional()

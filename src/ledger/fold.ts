@@ -13,6 +13,7 @@ import { readLock } from "../domain/lock.js";
 import { afterStart, afterWithdrawal, anchorKey } from "../policy/retries/record.js";
 import { standingOf } from "../policy/reviews/review.js";
 import { sealedMessage } from "./chain.js";
+import { addRound, chargeNight, endNight, startNight } from "./fold-night.js";
 import {
   foldDecision,
   foldLanding,
@@ -97,6 +98,12 @@ function foldEvent(
         if (state.get("outputs", outputs) !== null) state.set("outputs", outputs, time);
       }
       return state.rulesFor(event.rules).openReview(state, entry, event);
+    case "night":
+      return startNight(state, entry, event);
+    case "round":
+      return addRound(state, event);
+    case "night_ended":
+      return endNight(state, event, time);
     case "resubmitted":
       return foldResubmission(state, event, time);
     case "decision":
@@ -187,6 +194,7 @@ function addBatch(state: LedgerState, event: EventOf<"measurement">, time: strin
     return "measures the same content a second time";
   batches[event.batch] = event;
   state.set("measurements", event.key, batches);
+  chargeNight(state, event);
   state.set("outputs", event.outputs, time);
   return null;
 }

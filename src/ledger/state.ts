@@ -30,6 +30,21 @@ interface AdoptedLock {
   trust: number;
 }
 
+/** A run of `improve`. */
+export interface NightRecord {
+  id: string;
+  /** Its trials name this as the try that paid for them. */
+  digest: string;
+  time: string;
+  start: EventOf<"night">;
+  rounds: number;
+  /** The time that those took. */
+  ms: number;
+  proposing: Spent;
+  choosing: Spent;
+  end: (EventOf<"night_ended"> & { time: string }) | null;
+}
+
 interface Tables {
   head: Head;
   archive: string;
@@ -61,6 +76,13 @@ interface Tables {
   /** When each outputs file was last used by an entry. Null once it is pruned. */
   outputs: string | null;
   subject: TrackRecord;
+  /** The ids of the runs of `improve`, oldest first. */
+  nights: string[];
+  night: NightRecord;
+  /** By a night's key, the id of the latest that has it. */
+  "latest-night": string;
+  /** By "night/number". */
+  round: EventOf<"round">;
   "change-type": true;
 }
 

@@ -1,6 +1,6 @@
 // The source of a replay's trials: the batches that an evaluation stored, round by round.
 
-import { batchesOf, type StoredSide, type SubjectRecord, spentOn } from "../domain/entry.js";
+import { batchesOf, type StoredSide, type StoredSides, spentOn } from "../domain/entry.js";
 import type { Target } from "../domain/harness.js";
 import { joinResults, type Results } from "../domain/result.js";
 import type { Transcript } from "../domain/transcript.js";
@@ -22,7 +22,7 @@ export interface ArchivedTrials extends TrialSource {
 
 export function archivedTrials(
   evidence: EvidenceStore,
-  records: readonly SubjectRecord[],
+  records: readonly StoredSides[],
   targets: readonly Target[],
 ): ArchivedTrials {
   const last = batchesOf({ subjects: records }).reduce(

@@ -49,7 +49,7 @@ function compare(situation: Situation, of: SubjectResults): Compared {
     const spare = Math.min(retired, pair.baseline.length - pair.candidate.length);
     return spare > 0 ? { ...pair, baseline: pair.baseline.slice(spare) } : pair;
   });
-  const terms = { most: target.maxAttempts, failures };
+  const terms = { most: target.maxAttempts, failures, level: target.level ?? LEVEL };
   const open = suites.some(({ holdout }) => holdout) ? scoredSuites(target, false) : [];
   const seen = pairCases(of, open).filter(({ suite, testCase }) => !isMustPass(suite, testCase));
   const [improvement, visible] = [judge(pairs, terms), judge(seen, { ...terms, failures: 0 })];
@@ -69,7 +69,7 @@ export function mustImprove({ facts, subjects, reverts }: Situation, of: Subject
 const mains = new WeakMap<readonly SubjectResults[], Map<string, SubjectResults>>();
 
 /** Of the targets that match a subject, one speaks for it: the one that measures it best. */
-function isMain(subjects: readonly SubjectResults[], of: SubjectResults): boolean {
+export function isMain(subjects: readonly SubjectResults[], of: SubjectResults): boolean {
   const best =
     mains.get(subjects) ??
     new Map(

@@ -134,6 +134,8 @@ export interface Facts {
   patterns: Record<string, GateEvidence[]>;
   /** By gate id, why its `judge` statement fires it. Empty where the judge answered no. */
   judged?: Record<string, GateEvidence[]>;
+  /** Set when it is the sum of the steps that a run of `improve` has kept. */
+  night?: FinalTest;
   /** It moves a subject away from its suites, which takes as many people as an amendment. */
   needs_amendment_quorum?: true;
   /** Why the sandbox could not start, and the code for whose sake nothing was run. */
@@ -151,6 +153,15 @@ export interface Facts {
   gist: string | null;
   /** The approved expansion that the change is, exactly. */
   expansion: string | null;
+}
+
+/** The terms on which a night's change is tested. A limit that is left out is none. */
+export interface FinalTest {
+  id: string;
+  level: number;
+  /** Paid or not. */
+  max_calls?: number;
+  max_cost?: number;
 }
 
 export const NO_FACTS: Readonly<Facts> = {

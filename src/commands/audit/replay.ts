@@ -1,22 +1,21 @@
 // Decides an old evaluation again, from the archive alone: the harness of that day, the stored
 // observations, and the entries that came before it. No runner or model is called.
 
-import { type Batch, batchesOf, type SubjectRecord, type Verdict } from "../../domain/entry.js";
+import { batchesOf, type SubjectRecord, type Verdict } from "../../domain/entry.js";
 import { type Harness, isAdaptive, type Target } from "../../domain/harness.js";
 import { buildLock } from "../../domain/lock.js";
 import { withinScope } from "../../domain/scope.js";
-import type { Transcript } from "../../domain/transcript.js";
 import { SIDES } from "../../domain/trial.js";
 import { HarnessError } from "../../errors.js";
 import { bytesOf, lockIn } from "../../harness/frozen.js";
+import { forFinalTest } from "../../improve/split.js";
 import { readLines } from "../../ledger/archive/log.js";
-import { readReport, readResults } from "../../ledger/archive/records.js";
+import { readReport } from "../../ledger/archive/records.js";
 import { foldEntry } from "../../ledger/fold.js";
 import { LedgerState } from "../../ledger/state.js";
-import { archivedTrials, historyFor, loadOutputs } from "../../measure/archived-trials.js";
+import { archivedTrials, historyFor } from "../../measure/archived-trials.js";
 import { measure } from "../../measure/loop.js";
 import type { ProjectOptions } from "../../measure/options.js";
-import { runTrials } from "../../measure/run-trials.js";
 import { canonicalJson } from "../../platform/digest.js";
 import { editsOf } from "../../platform/git/snapshot.js";
 import { verifySignature } from "../../platform/signing.js";
@@ -28,11 +27,14 @@ import { assessExpansion } from "../../policy/expansion/assess.js";
 import { gatesCovered } from "../../policy/kept-approvals.js";
 import { type Review, standingOf } from "../../policy/reviews/review.js";
 import type { Situation } from "../../policy/situation.js";
+import { findNight } from "../improve/read.js";
 import { loadArchivedHarness } from "../project/harness.js";
 import { type Archived, findReview, loadArchived, reportOf } from "../project/lookup.js";
 import { withUncheckedProject } from "../project/open.js";
 import type { Project } from "../project/project.js";
 import { foldRulesFor, rulesFor } from "../project/releases.js";
+import { countWrongGrades } from "./regrade.js";
+import { replayRounds } from "./replay-night.js";
 
 export interface Replay {
   id: string;
@@ -52,51 +54,70 @@ export interface Replay {
 type Outcome = Pick<Review, "verdict" | "reason" | "gates"> &
   Pick<Replay, "differences" | "regraded">;
 
+/** `id` names an evaluation, or a whole run of `improve`. */
 export function replay(id: string, options: ProjectOptions = {}): Promise<Replay> {
   return withUncheckedProject(options, async (project) => {
-    const { review, now } = await project.archive.read((view) => ({
-      review: findReview(view.state, id),
-      now: view.now,
-    }));
-    const archived = await loadArchived(project, review);
-    const report = readReport(project.archive.evidence, review.evidence.report);
-    const before = stateBefore(project, review);
-    const outcome = await (review.type === "expansion" ? replayExpansion : replayProposal)({
-      project,
-      review,
-      archived,
-      report,
-      before,
-    });
-
-    const { verdict, reason, regraded } = outcome;
-    const files = (lock: { files: unknown } | undefined): string => canonicalJson(lock?.files);
-    const isThatHarness =
-      files(buildLock(archived.harness, bytesOf(archived.frozen), { previous: null })) ===
-      files(before.lock?.lock);
-    const differences = [
-      ...(isThatHarness || report.facts.expansion !== null
-        ? []
-        : ["the archived harness is not the one that was in force"]),
-      ...(verdict === review.verdict && reason === review.reason
-        ? []
-        : [`the rules give ${verdict} (${reason})`]),
-      ...(canonicalJson(outcome.gates) === canonicalJson(review.gates) ? [] : ["other gates fire"]),
-      ...outcome.differences,
-    ];
-    const current = standingOf(review, now);
+    const night = await project.archive.read(({ state }) =>
+      state.reviewsStartingWith(id).length > 0 || state.reviewBy("proposal", id)
+        ? undefined
+        : findNight(state, id),
+    );
+    if (night === undefined) return replayReview(project, id);
+    const { evaluation, differences, regraded, standing } = await replayRounds(project, night);
+    const final = evaluation === undefined ? undefined : await replayReview(project, evaluation);
+    differences.push(...(final?.differences ?? []));
     return {
-      id: review.id,
-      harness_version: review.harness_version,
+      ...{ ...standing, archived: standing, current: standing, ...final },
+      ...{ id: night.id, harness_version: night.start.harness_version, differences },
       matches: differences.length === 0,
-      verdict,
-      reason,
-      archived: { verdict: review.verdict, reason: review.reason },
-      current: { verdict: current.verdict, reason: current.reason },
-      differences,
-      regraded,
+      regraded: regraded && final?.regraded !== false,
     };
   });
+}
+
+async function replayReview(project: Project, id: string): Promise<Replay> {
+  const { review, now } = await project.archive.read((view) => ({
+    review: findReview(view.state, id),
+    now: view.now,
+  }));
+  const archived = await loadArchived(project, review);
+  const report = readReport(project.archive.evidence, review.evidence.report);
+  const before = stateBefore(project, review);
+  const outcome = await (review.type === "expansion" ? replayExpansion : replayProposal)({
+    project,
+    review,
+    archived,
+    report,
+    before,
+  });
+
+  const { verdict, reason, regraded } = outcome;
+  const files = (lock: { files: unknown } | undefined): string => canonicalJson(lock?.files);
+  const isThatHarness =
+    files(buildLock(archived.harness, bytesOf(archived.frozen), { previous: null })) ===
+    files(before.lock?.lock);
+  const differences = [
+    ...(isThatHarness || report.facts.expansion !== null
+      ? []
+      : ["the archived harness is not the one that was in force"]),
+    ...(verdict === review.verdict && reason === review.reason
+      ? []
+      : [`the rules give ${verdict} (${reason})`]),
+    ...(canonicalJson(outcome.gates) === canonicalJson(review.gates) ? [] : ["other gates fire"]),
+    ...outcome.differences,
+  ];
+  const current = standingOf(review, now);
+  return {
+    id: review.id,
+    harness_version: review.harness_version,
+    matches: differences.length === 0,
+    verdict,
+    reason,
+    archived: { verdict: review.verdict, reason: review.reason },
+    current: { verdict: current.verdict, reason: current.reason },
+    differences,
+    regraded,
+  };
 }
 
 interface Replaying {
@@ -121,7 +142,9 @@ async function replayProposal(replaying: Replaying): Promise<Outcome> {
   const { project, review, archived, report, before } = replaying;
   const { evidence } = project.archive;
   const rules = rulesFor(review.rules);
-  const harness = rules.readHarness(archived.harness);
+  const { night } = report.facts;
+  const whole = rules.readHarness(archived.harness);
+  const harness = night ? forFinalTest(whole, night) : whole;
   const targets = review.subjects.map((record) => findTarget(harness, record, review));
   const source = archivedTrials(evidence, review.subjects, targets);
   const now = Date.parse(review.time);
@@ -169,7 +192,12 @@ async function replayProposal(replaying: Replaying): Promise<Outcome> {
       let wrong = 0;
       for (const batch of record[side]?.batches.filter(({ outputs }) => evidence.has(outputs)) ??
         [])
-        wrong += await regrade(replaying, targets[at] as Target, subject, batch);
+        wrong += await countWrongGrades(
+          { evidence, loaded: archived, rules: review.rules },
+          targets[at] as Target,
+          subject,
+          batch,
+        );
       if (wrong > 0)
         differences.push(
           `${plural(wrong, "stored result")} of the ${side} of ${subject} do not follow from the stored outputs`,
@@ -201,44 +229,6 @@ function findTarget({ targets }: Harness, record: SubjectRecord, { id }: Review)
     message: `${id} names a target that its harness lacks.`,
     hint: "Run `frostgate verify`.",
   });
-}
-
-/** Runs the checks again on a batch's outputs, and counts the grades that differ or are missing. */
-async function regrade(
-  { project: { archive }, archived, review }: Replaying,
-  target: Target,
-  subject: string,
-  batch: Batch,
-): Promise<number> {
-  const { ranges, find } = loadOutputs(archive.evidence, batch.outputs, target);
-  const side = { target, subject: { name: subject }, prompt: null, workspace: null };
-  const absent: Transcript = { ending: "crashed", text: "", detail: "has no stored output" };
-  const again = await runTrials(side, ranges, {
-    loaded: archived,
-    rules: rulesFor(review.rules).grading,
-    serve: async (_call, trial, question) => find(trial, question) ?? absent,
-    width: 1,
-  });
-  const recorded = readResults(archive.evidence, batch.results);
-  const leftOut = [...again].flatMap(([suite, cases]) =>
-    [...cases].flatMap(([id, results]) => results.slice(recorded.get(suite)?.get(id)?.length ?? 0)),
-  );
-  const pairs = [...recorded].flatMap(([suite, cases]) =>
-    [...cases].flatMap(([id, results]) =>
-      results.flatMap(({ grades }, at) =>
-        grades.map((stored, index) => ({
-          stored,
-          now: again.get(suite)?.get(id)?.[at]?.grades[index],
-        })),
-      ),
-    ),
-  );
-  return (
-    leftOut.length +
-    pairs.filter(
-      ({ stored, now }) => stored.score !== now?.score && !stored.timedOut && !now?.timedOut,
-    ).length
-  );
 }
 
 async function replayExpansion({

@@ -137,12 +137,13 @@ function standingOpinions(
 }
 
 /** "Is it better?" and "may it land?" are two questions. A rejection on other grounds answers both. */
-function asksAnother({ project, better }: Submission, review: Review, now: number): boolean {
+function asksAnother({ project, better, night }: Submission, review: Review, now: number): boolean {
   const isRejected = standingOf(review, now).verdict === "REJECT";
-  const matters = better ? !isRejected : review.reason === NO_IMPROVEMENT;
+  const isUnimproved = review.reason === NO_IMPROVEMENT;
+  const matters = night ? !isRejected || isUnimproved : better ? !isRejected : isUnimproved;
   if (!matters) return false;
   const { facts } = readReport(project.archive.evidence, review.evidence.report);
-  return Boolean(facts.better) !== better;
+  return night ? facts.night?.id !== night.id : Boolean(facts.better) !== better;
 }
 
 /** What a proposer adds to a resubmission can bring a gate, and nothing else reopens a verdict. */

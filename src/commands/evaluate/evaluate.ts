@@ -1,5 +1,6 @@
 import type { Harness } from "../../domain/harness.js";
 import { HarnessError } from "../../errors.js";
+import { forFinalTest } from "../../improve/split.js";
 import { type Executor, inProcessExecutor } from "../../measure/executor.js";
 import { measure } from "../../measure/loop.js";
 import { proposerOf, type RunOptions } from "../../measure/options.js";
@@ -11,6 +12,7 @@ import { redact } from "../../platform/redact.js";
 import { unique } from "../../platform/words.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
 import { isPrompt } from "../../policy/gates/inspect.js";
+import type { FinalTest } from "../../policy/situation.js";
 import { isFrozen, readByGates } from "../../subjects/placed.js";
 import { planEvaluation } from "../../subjects/plan.js";
 import { loadGoverning } from "../project/governing.js";
@@ -54,67 +56,79 @@ export function revert(id: string, options: RevertOptions = {}): Promise<Evaluat
   return propose(options, (project) => changeUndone(project, id, options.message));
 }
 
-function propose(
-  options: ProposingOptions & Pick<EvaluateOptions, "better">,
-  read: (project: Project, harness: Harness) => Promise<Candidate>,
+type Read = (project: Project, harness: Harness) => Promise<Candidate>;
+
+function propose(options: EvaluateOptions, read: Read): Promise<EvaluationResult> {
+  return withProject(options, (project) =>
+    evaluateCandidate(project, { ...options, night: undefined }, read),
+  );
+}
+
+export async function evaluateCandidate(
+  project: Project,
+  options: EvaluateOptions & { night: FinalTest | undefined },
+  read: Read,
 ): Promise<EvaluationResult> {
-  return withProject(options, async (project) => {
-    const { base, lock, archive } = project;
-    const loaded = await loadGoverning(project);
-    const candidate = await read(project, loaded.harness);
-    const planned = await planEvaluation(
-      loaded.harness,
-      lock.digest,
-      base.snapshot,
-      candidate.snapshot,
-    );
-    if (planned.changes.length === 0) {
-      throw new HarnessError("EMPTY_CHANGE", {
-        message: `${candidate.origin} changes nothing on ${base.name}, so there is nothing to evaluate.`,
-        hint:
-          candidate.notes?.[0] ??
-          "Edit a governed file, or name the change with --head BRANCH or a file.",
-      });
-    }
-    assertTextWithinLimit(
-      readByGates(planned.changes).filter((each) => !isFrozen(each) && isPrompt(each)),
-    );
-    const { plan, needsSandbox, noSandbox } = await clearToRun(project, loaded.harness, planned, {
-      isQueued: options.queue !== undefined,
-      isRevert: candidate.reverts !== undefined,
+  const { base, lock, archive } = project;
+  const governing = await loadGoverning(project);
+  const { night } = options;
+  const loaded = night
+    ? { ...governing, harness: forFinalTest(governing.harness, night) }
+    : governing;
+  const candidate = await read(project, loaded.harness);
+  const planned = await planEvaluation(
+    loaded.harness,
+    lock.digest,
+    base.snapshot,
+    candidate.snapshot,
+  );
+  if (planned.changes.length === 0) {
+    throw new HarnessError("EMPTY_CHANGE", {
+      message: `${candidate.origin} changes nothing on ${base.name}, so there is nothing to evaluate.`,
+      hint:
+        candidate.notes?.[0] ??
+        "Edit a governed file, or name the change with --head BRANCH or a file.",
     });
-    const patch = digestOf(plan.changes.map(outline));
-    const proposalId = redact(options.id?.trim() || candidate.id) || `prop-${patch.slice(0, 8)}`;
-    const proposer = proposerOf({ proposer: options.proposer ?? candidate.proposer });
-    const executor = await executorFor(options);
-    const runner = new TrialRunner(loaded, { ...options, needsSandbox }, executor);
-    try {
-      const store = await TrialStore.create(
-        { archive, loaded, plan, runner, options },
-        candidate.reverts,
-      );
-      const submission = {
-        project,
-        loaded,
-        candidate,
-        plan,
-        patch,
-        proposalId,
-        proposer,
-        better: Boolean(options.better) && candidate.reverts === undefined,
-        options,
-        runner,
-        store,
-        noSandbox,
-      };
-      const result = await archive.exclusively(`try-${plan.try}`, () => reachVerdict(submission));
-      // A verdict that was reached before knows nothing of today's working tree.
-      return { ...result, notes: unique([...result.notes, ...(candidate.notes ?? [])]) };
-    } finally {
-      await executor.close();
-      await runner.budget.close();
-    }
+  }
+  assertTextWithinLimit(
+    readByGates(planned.changes).filter((each) => !isFrozen(each) && isPrompt(each)),
+  );
+  const { plan, needsSandbox, noSandbox } = await clearToRun(project, loaded.harness, planned, {
+    isQueued: options.queue !== undefined,
+    isRevert: candidate.reverts !== undefined,
   });
+  const patch = digestOf(plan.changes.map(outline));
+  const proposalId = redact(options.id?.trim() || candidate.id) || `prop-${patch.slice(0, 8)}`;
+  const proposer = proposerOf({ proposer: options.proposer ?? candidate.proposer });
+  const executor = await executorFor(options);
+  const runner = new TrialRunner(loaded, { ...options, needsSandbox }, executor);
+  try {
+    const store = await TrialStore.create(
+      { archive, loaded, plan, runner, options },
+      candidate.reverts,
+    );
+    const submission = {
+      project,
+      loaded,
+      candidate,
+      plan,
+      patch,
+      proposalId,
+      proposer,
+      better: Boolean(options.better) && candidate.reverts === undefined,
+      night,
+      options,
+      runner,
+      store,
+      noSandbox,
+    };
+    const result = await archive.exclusively(`try-${plan.try}`, () => reachVerdict(submission));
+    // A verdict that was reached before knows nothing of today's working tree.
+    return { ...result, notes: unique([...result.notes, ...(candidate.notes ?? [])]) };
+  } finally {
+    await executor.close();
+    await runner.budget.close();
+  }
 }
 
 async function reachVerdict(submission: Submission): Promise<EvaluationResult> {

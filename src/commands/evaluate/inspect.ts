@@ -40,7 +40,11 @@ export async function inspect({
   plan,
   candidate,
   better,
-}: Submission): Promise<Inspection> {
+  night,
+}: Pick<
+  Submission,
+  "project" | "loaded" | "plan" | "candidate" | "better" | "night"
+>): Promise<Inspection> {
   beforeHandling(plan.changes.length);
   const gated = readByGates(plan.changes);
   const texts = new Set(gated.filter((change) => !isFrozen(change) && isPrompt(change)));
@@ -56,6 +60,7 @@ export async function inspect({
   const facts: Facts = {
     ...NO_FACTS,
     ...(better && { better }),
+    ...(night && { night }),
     sizes: await measureSizes(plan, project.base.snapshot, candidate.snapshot),
     ...found,
     doubts: [...found.doubts, ...unscoredAttempts(plan)],

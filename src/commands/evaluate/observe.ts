@@ -2,11 +2,12 @@
 
 import { NOTHING_SPENT } from "../../domain/trial.js";
 import { HarnessError } from "../../errors.js";
+import type { EvidenceStore } from "../../ledger/archive/evidence.js";
 import { packFiles } from "../../ledger/archive/records.js";
 import { allFinished } from "../../measure/executor.js";
 import { measure } from "../../measure/loop.js";
 import { looseText } from "../../platform/formats/decode.js";
-import { contentOf } from "../../platform/git/change.js";
+import { contentOf, type FileChange } from "../../platform/git/change.js";
 import type { FileDiff } from "../../platform/git/diff.js";
 import { knowsSecrets, secretsIn } from "../../platform/redact.js";
 import type { Usage } from "../../policy/evaluation.js";
@@ -50,10 +51,7 @@ export async function observe(
   });
 
   // Only now is every secret known that the checks have caught.
-  const apart = new Map<string, Buffer | null>(leftToGit.map((oid) => [oid, null]));
-  for (const [oid, bytes] of contentOf(plan.changes))
-    if (!apart.has(oid) && holdsSecret(bytes)) apart.set(oid, evidence.key());
-  const change = await evidence.put(packFiles("change", plan.changes, apart));
+  const change = await storeChange(evidence, plan.changes, leftToGit);
 
   const judged = { ...situation.facts.judged, ...opinions.judged };
   const known = { ...situation.facts, ...(Object.keys(judged).length > 0 && { judged }) };
@@ -80,6 +78,18 @@ export async function leaveLargeFilesToGit({ project, plan }: Submission): Promi
     () => large,
     () => [],
   );
+}
+
+/** Content that holds a secret is sealed. */
+export function storeChange(
+  evidence: EvidenceStore,
+  changes: readonly FileChange[],
+  leftToGit: readonly string[],
+): Promise<string> {
+  const apart = new Map<string, Buffer | null>(leftToGit.map((oid) => [oid, null]));
+  for (const [oid, bytes] of contentOf(changes))
+    if (!apart.has(oid) && holdsSecret(bytes)) apart.set(oid, evidence.key());
+  return evidence.put(packFiles("change", changes, apart));
 }
 
 function holdsSecret(bytes: Buffer): boolean {

@@ -23,6 +23,7 @@ export interface Submission {
   proposer: string;
   /** It asks to be accepted only if it is shown to help. */
   better: boolean;
+  night?: Facts["night"];
   options: RunOptions;
   runner: TrialRunner;
   store: TrialStore;

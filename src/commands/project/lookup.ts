@@ -106,7 +106,7 @@ export interface Archived extends Loaded {
 
 export async function loadArchived(
   { archive: { evidence }, dir }: Pick<Project, "archive" | "dir">,
-  review: Review,
+  review: { evidence: Pick<Review["evidence"], "harness" | "change"> },
 ): Promise<Archived> {
   const objects = new ObjectStore(
     algorithmOf(readFiles(evidence, review.evidence.harness)[0]?.after?.oid ?? ""),

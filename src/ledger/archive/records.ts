@@ -19,7 +19,7 @@ import type { Report } from "../../policy/evaluation.js";
 import { type EvidenceStore, evidencePath, Packer } from "./evidence.js";
 
 /** The format in which each kind is written. legacy/ reads the older ones. */
-const FORMATS = { report: 2, results: 2, outputs: 1, change: 2, harness: 1 } as const;
+const FORMATS = { report: 2, results: 2, outputs: 1, change: 2, harness: 1, idea: 1 } as const;
 type Kind = keyof typeof FORMATS;
 
 /** One that was redacted cannot be graded again, so it carries the grades that it was given. */
@@ -112,6 +112,20 @@ export function readReport(evidence: EvidenceStore, digest: string): Report {
   const report = evidence.upgrade("report", format, stored);
   checked(reportSchema, report, digest);
   return report as Report;
+}
+
+/** Evidence that is all in its first line. */
+export function packNote(kind: "idea", fields: object): Packer {
+  return start(kind, fields);
+}
+
+export function readNote<T>(
+  evidence: EvidenceStore,
+  digest: string,
+  kind: "idea",
+  schema: z.ZodType<T>,
+): T {
+  return checked(schema, open(evidence, digest, [kind]).header, digest);
 }
 
 export function packResults(key: string, results: Results): Packer {

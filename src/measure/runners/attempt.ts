@@ -60,7 +60,8 @@ export function runAttempt(plan: Attempt): Promise<Transcript> {
     if (request.setup !== undefined) await setUp(plan, site, request.setup, files);
 
     const changes = plan.listsChanges ? watchChanges(site.workspace) : undefined;
-    const transcript = await plan.work(site);
+    const transcript = await (plan.context.around?.(site, () => plan.work(site)) ??
+      plan.work(site));
     if (request.collect.length > 0)
       transcript.files = Object.fromEntries(
         request.collect.map((path) => [path, readBack(site.workspace, path)]),

@@ -8,7 +8,7 @@ import type { Spent } from "../../domain/trial.js";
 import { flag, object, whole } from "../../platform/formats/fields.js";
 import type { Entry } from "../../platform/git/change.js";
 import type { ObjectStore } from "../../platform/git/objects.js";
-import type { Sandbox } from "../../platform/sandbox/site.js";
+import type { Sandbox, Site } from "../../platform/sandbox/site.js";
 
 /** What a judge is asked. */
 export interface Question {
@@ -82,6 +82,8 @@ export interface RunContext {
   objects: ObjectStore;
   signal?: AbortSignal | undefined;
   budget?: Spending | undefined;
+  /** Wraps the work of a command or an agent, for a caller that has its own use for the workspace. */
+  around?(site: Site, work: () => Promise<Transcript>): Promise<Transcript>;
 }
 
 /**

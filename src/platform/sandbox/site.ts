@@ -65,6 +65,9 @@ export class Site {
   /** The folders, as this process sees them. */
   readonly workspace: string;
   readonly home: string;
+  /** What every program here gets besides: variables, and in a strict sandbox folders on PATH. */
+  readonly env: Record<string, string> = {};
+  readonly programs: string[] = [];
   private hasServer = false;
 
   /** Sites in one scratch folder share all but their HOME, which is called `homeName`. */
@@ -109,7 +112,7 @@ export class Site {
 
   async run(launch: SiteLaunch): Promise<Finished> {
     const { sandbox, scratch } = this;
-    const env = { PATH: process.env.PATH, HOME: this.seen("home"), ...launch.env };
+    const env = { PATH: process.env.PATH, HOME: this.seen("home"), ...this.env, ...launch.env };
     if (sandbox === undefined) return runProcess({ ...launch, env, cwd: this.workspace, scratch });
     const { argv, view } = this.locate(sandbox, launch);
     const confined = [
@@ -118,7 +121,12 @@ export class Site {
     ];
     // Bubblewrap itself gets only this, since what it was given can be read through /proc.
     const inside = sandbox.isStrict
-      ? { LANG: "C.UTF-8", ...env, PATH: SYSTEM_PATH, HOME: STRICT_PATHS.home }
+      ? {
+          LANG: "C.UTF-8",
+          ...env,
+          PATH: [...this.programs, SYSTEM_PATH].join(":"),
+          HOME: STRICT_PATHS.home,
+        }
       : env;
     const folders = [scratch, ...view.writable];
     return runWithin(sandbox.limits, folders, { ...launch, argv: confined, cwd: "/", env: inside });

@@ -33,6 +33,8 @@ const SETTINGS: Record<keyof Settings, Describe> = {
   // Whether another model or program is easier to please cannot be told from here.
   runner: whole(() => true),
   judge: whole(() => true),
+  // No proposer is trusted, so none can get more through than another.
+  proposer: whole(() => false),
   judge_examples: whole((before) => before.judge_examples !== undefined),
   check_resources: whole((before) => before.check_resources === false),
   attempts: (before, after) =>

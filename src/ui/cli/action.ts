@@ -67,9 +67,12 @@ export const VERDICT: Presenter<EvaluationResult & { diff?: FileDiff[] }, Invoca
     return evaluationView(result, { flags, now, diff: result.diff });
   },
   junit: evaluationTests,
-  exit: ({ verdict }) =>
-    ({ ACCEPT: EXIT.ok, REJECT: EXIT.failed, PENDING_HUMAN_REVIEW: EXIT.pending })[verdict],
+  exit: exitWith,
 };
+
+export function exitWith({ verdict }: Pick<EvaluationResult, "verdict">): number {
+  return { ACCEPT: EXIT.ok, REJECT: EXIT.failed, PENDING_HUMAN_REVIEW: EXIT.pending }[verdict];
+}
 
 export function exitFor(isOk: boolean): number {
   return isOk ? EXIT.ok : EXIT.failed;
@@ -80,6 +83,11 @@ export function wholeNumber(least: number): (value: string) => number {
     if (/^\d+$/.test(value) && Number(value) >= least) return Number(value);
     throw new InvalidArgumentError(`Give a whole number, ${least} or more.`);
   };
+}
+
+export function dollars(value: string): number {
+  if (/^\$?\d*\.?\d+$/.test(value)) return Number(value.replace("$", ""));
+  throw new InvalidArgumentError("Give an amount in dollars, such as 20 or 0.50.");
 }
 
 export function repeated(value: string, earlier: string[] = []): string[] {

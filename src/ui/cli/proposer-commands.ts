@@ -1,8 +1,11 @@
 import { appliedView } from "../report/archive.js";
 import { plainTests } from "../report/junit.js";
+import { nightView } from "../report/night.js";
 import { practiceView } from "../report/results.js";
 import {
+  dollars,
   exitFor,
+  exitWith,
   type Invocation,
   type Program,
   repeated,
@@ -11,6 +14,27 @@ import {
 } from "./action.js";
 
 export function addProposerCommands(program: Program): void {
+  program
+    .command("improve")
+    .description("run a proposer behind the gate, and leave a branch that is shown to be better")
+    .argument("[command...]", "the proposer, after -- (default: the harness's, or its runner)")
+    .option("--rounds <count>", "default: 10, or as many as the budget allows", wholeNumber(0))
+    .option("--for <duration>", "begin no round after this long, such as 8h")
+    .option("--max-calls <count>", "for the whole night", wholeNumber(0))
+    .option("--max-cost <dollars>", "for the whole night", dollars)
+    .option("--all", "agree to paid calls, up to the harness's limits")
+    .option("--subject <path>", "default: every subject that is tested")
+    .option("--timeout <duration>", "for the proposer, in one round (default: 10m)")
+    .option(
+      "--proposer <name>",
+      "who proposes it; their own approval never counts (default: agent)",
+    )
+    .runs(
+      async ({ args: command, options }) =>
+        (await import("../../commands/improve/improve.js")).improve({ ...options, command }),
+      { view: (night, { flags }) => nightView(night, flags), exit: exitWith },
+    );
+
   program
     .command("evaluate")
     .description("score a change against the base's harness, and archive the verdict")

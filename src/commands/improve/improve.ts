@@ -1,0 +1,206 @@
+import { idOf } from "../../domain/entry.js";
+import { type Harness, isTested } from "../../domain/harness.js";
+import type { Loaded } from "../../domain/loaded.js";
+import { RULES_VERSION } from "../../domain/rules.js";
+import { DEFAULT_MAX_CALLS, isInstant } from "../../domain/settings.js";
+import { countPaidCalls, firstTrials } from "../../domain/trial.js";
+import { badUsage, HarnessError } from "../../errors.js";
+import { type BudgetOptions, priceOfFinalTest, readAllowance } from "../../improve/allowance.js";
+import type { PracticeRow } from "../../improve/brief.js";
+import { confinedProposer } from "../../improve/confined-proposer.js";
+import { FATES, type Idea, type Night, type Stop } from "../../improve/night.js";
+import { ownProposer } from "../../improve/own-proposer.js";
+import { chooseProposer, type ProposerOptions } from "../../improve/proposer.js";
+import { forChoosing, needsSplit } from "../../improve/split.js";
+import { readFiles } from "../../ledger/archive/records.js";
+import { roundsOf } from "../../ledger/fold-night.js";
+import type { NightRecord } from "../../ledger/state.js";
+import { assertAffordable } from "../../measure/budget.js";
+import { sidesIn } from "../../measure/practice.js";
+import { digestOf } from "../../platform/digest.js";
+import { editsOf } from "../../platform/git/snapshot.js";
+import { compileGlobs } from "../../platform/globs.js";
+import { redact } from "../../platform/redact.js";
+import { figure, quote, shorten, suggest, unique } from "../../platform/words.js";
+import type { Side } from "../../subjects/side.js";
+import { loadGoverning } from "../project/governing.js";
+import { assertCurrent, catchUp } from "../project/lineage.js";
+import { storeHarness } from "../project/lookup.js";
+import { withProject } from "../project/open.js";
+import type { Project } from "../project/project.js";
+import { finish } from "./finish.js";
+import { practise } from "./practice.js";
+import { readIdea, readNight } from "./read.js";
+import { journalOf, nameVersion, noteStep, playRound } from "./round.js";
+import { type Parts, Run } from "./run.js";
+
+export interface ImproveOptions extends ProposerOptions, BudgetOptions {
+  /** A path, folder or glob. Default: every subject that is tested. */
+  subject?: string | undefined;
+  /** Who proposes the result. That person's approval never counts. Default: "agent". */
+  proposer?: string | undefined;
+}
+
+/** With no limit on rounds, so many in a row that bring nothing to measure end the night. */
+const IDLE_ROUNDS = 10;
+
+/** Runs a proposer inside the gate, and leaves a branch that is shown to be better, or none. */
+export function improve(options: ImproveOptions = {}): Promise<Night> {
+  return withProject(options, async (project) => {
+    const governing = await loadGoverning(project);
+    const parts = await prepare(project, governing, options);
+    const { sides, proposer } = parts;
+    const key = digestOf([
+      ...[project.lock.digest, proposer.runner],
+      sides.map(({ target, subject, readable }) => [target.name, subject.name, readable]),
+    ]);
+    const { id } = await project.archive.exclusively(`night-${key}`, async () => {
+      const run = new Run(parts, await openNight(parts, governing.harness, key));
+      await restore(run);
+      const stop = await playRounds(run).finally(() => run.runner.budget.close());
+      await finish(run, stop, governing.harness.settings);
+      return run.record;
+    });
+    return project.archive.write((view) => readNight(view, project, id));
+  });
+}
+
+/** All that can be refused before anything is spent. */
+async function prepare(
+  project: Project,
+  governing: Loaded,
+  options: ImproveOptions,
+): Promise<Parts> {
+  const loaded = forChoosing(governing, options.maxCost ?? Infinity);
+  const { harness } = loaded;
+  const sides = chooseSides(await sidesIn(harness, project.base.snapshot), options.subject);
+  const proposer = chooseProposer(harness, sides, options);
+  const targets = sides.map(({ target }) => target);
+  const allowance = readAllowance(governing.harness, targets, proposer.runner, options);
+  if (allowance.isPaid) {
+    const price = Math.max(...targets.map((target) => priceOfFinalTest(harness, [target])));
+    assertAffordable(price, governing.harness.settings.max_calls ?? DEFAULT_MAX_CALLS, true);
+  }
+  const setting = { proposer, harness, sides, options };
+  const propose = proposer.isConfined
+    ? await confinedProposer(setting, project.base.snapshot)
+    : ownProposer(setting);
+  return { ...setting, project, loaded, allowance, propose };
+}
+
+/** Where a model is run on some subjects, those that are only read as text are left alone. */
+function chooseSides(all: readonly Side[], wanted: string | undefined): Side[] {
+  const namesOf = (sides: readonly Side[]): string[] =>
+    unique(sides.map(({ subject }) => subject.name));
+  const tested = all.filter(
+    ({ target }) => isTested(target) && target.traits.reads !== "recording",
+  );
+  if (tested.length === 0)
+    throw badUsage(
+      "There is nothing to improve: no governed prompt or skill has a suite that can be run.",
+      "Run `frostgate validate`.",
+    );
+  const run = namesOf(tested.filter(({ target }) => !isInstant(target.traits)));
+  const chosen = tested.filter(({ subject: { name } }) =>
+    wanted === undefined
+      ? run.length === 0 || run.includes(name)
+      : name === wanted || compileGlobs([wanted]).matches(name),
+  );
+  if (chosen.length > 0) return chosen;
+  throw badUsage(
+    `No subject matches ${quote(wanted ?? "")}.`,
+    suggest(wanted ?? "", namesOf(tested)),
+  );
+}
+
+/** The same subjects, harness and proposer go on with the night that was interrupted. */
+async function openNight(parts: Parts, whole: Harness, key: string): Promise<NightRecord> {
+  const { project, loaded, sides, proposer } = parts;
+  const { archive, base, lock } = project;
+  const harness = await storeHarness(archive.evidence, loaded);
+  const suites = unique(sides.flatMap(({ target }) => target.suites));
+  const count = (holdout: boolean): number =>
+    unique(suites.flatMap((suite) => (suite.holdout === holdout ? suite.cases : []))).length;
+  const split = whole.targets.some(
+    (each) => needsSplit(each) && sides.some(({ target }) => target.name === each.name),
+  );
+  return archive.write(async (transaction) => {
+    const { state, append } = transaction;
+    await catchUp(transaction, project);
+    assertCurrent(state, project);
+    const earlier = state.get("night", state.get("latest-night", key));
+    if (earlier?.end === null) return earlier;
+    const { digest } = append({
+      ...{ kind: "night", key, lock: lock.digest, rules: RULES_VERSION, harness },
+      harness_version: lock.lock.version,
+      base: { ref: base.name, commit: base.commit },
+      subjects: unique(sides.map(({ subject }) => subject.name)),
+      proposer: shorten(redact(proposer.name), 200),
+      cases: { practice: count(false), holdout: count(true), split },
+    });
+    return state.get("night", idOf(digest)) as NightRecord;
+  });
+}
+
+async function restore(run: Run): Promise<void> {
+  const { project, options } = run.parts;
+  const { evidence } = project.archive;
+  const rounds = await project.archive.write(({ state }) => roundsOf(state, run.record.id));
+  run.seen.set(await nameVersion(run, run.best), 0);
+  for (const round of rounds) {
+    const { idea } = readIdea(evidence, round);
+    const changes = readFiles(evidence, round.evidence.change, project.repository.objects);
+    const subjects = round.subjects.map(({ subject }) => subject);
+    if (round.version !== null)
+      noteStep(run, idea, round.version, await run.best.with(editsOf(changes)), subjects);
+    run.ideas.push(idea);
+  }
+  const text = `Going on with night ${run.record.id}, after round ${rounds.length}.`;
+  if (rounds.length > 0) options.onProgress?.({ kind: "notice", text });
+}
+
+async function playRounds(run: Run): Promise<Stop> {
+  const { options, allowance } = run.parts;
+  let practice: { tree: string; cases: PracticeRow[] } | undefined;
+  try {
+    for (let stop = findStop(run); ; stop = findStop(run)) {
+      if (stop !== undefined) return stop;
+      if (practice?.tree !== run.best.tree)
+        practice = { tree: run.best.tree, cases: await practise(run, run.best) };
+      const text = describeRound(await playRound(run, practice.cases), allowance.rounds);
+      options.onProgress?.({ kind: "notice", text });
+    }
+  } catch (error) {
+    // What calls cost is not known until some have been made.
+    if (error instanceof HarnessError && error.code === "PAID_CALLS")
+      return allowance.cost < Infinity ? "max_cost" : "max_calls";
+    throw error;
+  }
+}
+
+function findStop(run: Run): Stop | undefined {
+  const { record, ideas, parts } = run;
+  const { allowance, harness, sides } = parts;
+  if (record.rounds >= allowance.rounds) return "rounds";
+  // A round that was interrupted has been agreed to, and is partly paid for.
+  if (journalOf(run).exists) return undefined;
+  if (record.ms >= allowance.ms) return "time";
+  const isIdle = ({ practice, fate }: Idea): boolean => practice === null && fate !== "broke_test";
+  const latest = ideas.slice(-IDLE_ROUNDS);
+  if (allowance.rounds === Infinity && latest.filter(isIdle).length === IDLE_ROUNDS)
+    return "no_ideas";
+  const best = ideas.findLast(({ fate }) => fate === "kept");
+  const isAlone = unique(sides.map(({ subject }) => subject.name)).length === 1;
+  if (!parts.proposer.isConfined && isAlone && best?.practice === 1 && best.holdout === 1)
+    return "perfect";
+  const [{ target, subject }] = sides as [Side];
+  const oneAttempt = countPaidCalls(harness, target, firstTrials({ ...target, attempts: 1 }));
+  const sidesToRun = record.choosing.calls === 0 ? 2 : 1;
+  return run.limitPassedBy(1 + sidesToRun * oneAttempt, [subject.name]);
+}
+
+function describeRound({ round, fate, practice, summary }: Idea, rounds: number): string {
+  const score = practice === null ? "" : ` (practice ${figure(practice)})`;
+  const of = rounds < Infinity ? ` of ${rounds}` : "";
+  return `Round ${round}${of}: ${FATES[fate]}${score}${summary && `: ${shorten(summary, 80)}`}`;
+}

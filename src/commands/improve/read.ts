@@ -1,0 +1,141 @@
+// Nights, as the archive has them.
+import * as z from "zod";
+import type { EventOf } from "../../domain/entry.js";
+import { HarnessError } from "../../errors.js";
+import {
+  FATES,
+  type Idea,
+  type Levels,
+  type Night,
+  type NightSummary,
+  type Stop,
+} from "../../improve/night.js";
+import type { Transaction } from "../../ledger/archive/archive.js";
+import type { EvidenceStore } from "../../ledger/archive/evidence.js";
+import { readNote } from "../../ledger/archive/records.js";
+import { roundsOf } from "../../ledger/fold-night.js";
+import type { LedgerState, NightRecord } from "../../ledger/state.js";
+import type { ProjectOptions } from "../../measure/options.js";
+import { plural, quote } from "../../platform/words.js";
+import { present } from "../../policy/evaluation.js";
+import { readArchive } from "../project/lineage.js";
+import { reportOf } from "../project/lookup.js";
+import { withProject } from "../project/open.js";
+import type { Project } from "../project/project.js";
+
+type View = Pick<Transaction, "state" | "now">;
+
+const levels = z.looseObject({ practice: z.number().nullable(), holdout: z.number().nullable() });
+const items = z.array(z.looseObject({}));
+const noteSchema = z.object({
+  before: levels,
+  idea: levels.extend({
+    fate: z.enum(Object.keys(FATES)),
+    summary: z.string(),
+    ...{ diff: items, refused: items, needs_person: items },
+  }),
+});
+
+/** A night as it stands now. Default: the latest. */
+export function night(id?: string, options: ProjectOptions = {}): Promise<Night> {
+  return withProject(options, (project) =>
+    readArchive(project, (view) => readNight(view, project, id)),
+  );
+}
+
+/** Every night, the latest first. */
+export function nights(options: ProjectOptions = {}): Promise<NightSummary[]> {
+  return withProject(options, (project) => readArchive(project, listNights));
+}
+
+export function listNights({ state }: Pick<View, "state">): NightSummary[] {
+  return (state.get("nights") ?? []).toReversed().map((id) => {
+    const { time, start, end, rounds } = state.get("night", id) as NightRecord;
+    const { branch = null, evaluation = null } = end ?? {};
+    const ended = end?.time ?? null;
+    return { id, started: time, ended, rounds, branch, subjects: start.subjects, evaluation };
+  });
+}
+
+/** By its id, or a start of that which no other has. */
+export function findNight(state: LedgerState, name: string): NightRecord | undefined {
+  const prefix = name.trim().toLowerCase();
+  const ids = (state.get("nights") ?? []).filter((id) => id.startsWith(prefix));
+  return ids.length === 1 && prefix !== "" ? state.get("night", ids[0]) : undefined;
+}
+
+export function readNight(
+  { state, now }: View,
+  { archive: { evidence } }: Pick<Project, "archive">,
+  name: string | undefined = state.get("nights")?.at(-1),
+): Night {
+  const record = findNight(state, name ?? "");
+  if (record === undefined)
+    throw new HarnessError("UNKNOWN_ID", {
+      message: `The archive has no night${name === undefined ? "" : ` with the id ${quote(name)}`}.`,
+      hint: "`frostgate improve` runs one.",
+    });
+  const { id, time, start, end, proposing, choosing } = record;
+  const notes = roundsOf(state, id).map((round) => readIdea(evidence, round));
+  const ideas = notes.map(({ idea }) => idea);
+  const kept = ideas.filter(({ fate }) => fate === "kept");
+  const early = notes.slice(0, kept[0]?.round).map(({ before }) => before);
+  const first = (key: keyof Levels): number | null =>
+    early.findLast((each) => each[key] !== null)?.[key] ?? null;
+  const review = end?.evaluation ? state.get("review", end.evaluation) : undefined;
+  const report = review && reportOf(evidence, review);
+  const evaluation = review && report && present(review, report, { now, lock: state.lock?.digest });
+  const cost = proposing.cost + choosing.cost + (end?.cost ?? 0);
+  return {
+    id,
+    verdict: evaluation?.verdict ?? "REJECT",
+    reason: evaluation?.reason ?? whyUntested(record, kept.length),
+    branch: end?.branch ?? null,
+    commit: end?.commit ?? null,
+    rounds: record.rounds,
+    calls: proposing.calls + choosing.calls + (end?.calls ?? 0),
+    calls_by_use: {
+      proposing: proposing.calls,
+      choosing: choosing.calls,
+      final_test: end?.calls ?? 0,
+    },
+    cost: cost > 0 ? cost : null,
+    started: time,
+    ended: end?.time ?? null,
+    stopped: (end?.stopped as Stop | undefined) ?? null,
+    base: start.base,
+    harness_version: start.harness_version,
+    subjects: start.subjects,
+    proposer: start.proposer,
+    cases: start.cases,
+    gain: evaluation?.improvement_delta ?? null,
+    start: { practice: first("practice"), holdout: first("holdout") },
+    ideas,
+    diff: report?.diff ?? [],
+    needs_person: (end?.branch ? (report?.assessment.firings ?? []) : []).map((firing) => ({
+      ...firing,
+      rounds: kept.flatMap(({ round, needs_person }) =>
+        needs_person.some((each) => each.id === firing.id) ? round : [],
+      ),
+    })),
+    evaluation: evaluation ?? null,
+    notes: end?.notes ?? [],
+  };
+}
+
+function whyUntested({ end, rounds }: NightRecord, kept: number): string {
+  if (end === null) return "It has not ended. The same command goes on with it";
+  if (rounds === 0) return "No round was run";
+  return kept > 0 ? "Its steps undid each other" : `No step was kept in ${plural(rounds, "round")}`;
+}
+
+/** `before` are the levels of the version that the round began with. */
+export function readIdea(
+  evidence: EvidenceStore,
+  round: EventOf<"round">,
+): { idea: Idea; before: Levels } {
+  return readNote(evidence, round.evidence.idea, "idea", noteSchema) as unknown as {
+    idea: Idea;
+    before: Levels;
+  };
+}

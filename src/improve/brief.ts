@@ -1,0 +1,82 @@
+// All that a proposer is told. Of the holdout it holds nothing but each idea's fate.
+import type { Case } from "../domain/suite.js";
+import type { Transcript } from "../domain/transcript.js";
+import type { Spent } from "../domain/trial.js";
+import { diffText } from "../measure/checks/auditor.js";
+import type { Snapshot } from "../platform/git/snapshot.js";
+import { shorten } from "../platform/words.js";
+import type { Outcome } from "../policy/scoring/outcome.js";
+import { FATES, type Idea } from "./night.js";
+
+/** The file that FROSTGATE_BRIEF names. */
+export interface Brief {
+  /** From 1. */
+  round: number;
+  subjects: string[];
+  /** The practice cases, as the best version so far answers them. */
+  cases: PracticeRow[];
+  tried: (Pick<Idea, "round" | "summary" | "fate" | "practice" | "fixed" | "broke" | "refused"> & {
+    outcome: string;
+    diff: string;
+  })[];
+}
+
+export interface PracticeRow extends Pick<Case, "history" | "turns"> {
+  subject: string;
+  suite: string;
+  case: string;
+  question: string;
+  shown: string;
+  pass: Outcome;
+  score: number | null;
+  /** Each failed check, in words. */
+  reasons: readonly string[];
+}
+
+/** What one round of a proposer came to. */
+export interface Proposal {
+  ending: Transcript["ending"];
+  summary: string;
+  /** What went wrong, continuing the words "the proposer…". */
+  detail: string;
+  /** The new content of files that it may change, in base64. Null deletes one. */
+  files: Record<string, string | null>;
+  refused: Idea["refused"];
+  spent: Spent;
+}
+
+/** What a proposer is given for one round. */
+export interface Task {
+  brief: Brief;
+  /** The best version so far. */
+  snapshot: Snapshot;
+  timeoutMs: number;
+  /** Runs practice cases on another version. */
+  practise(snapshot: Snapshot, cases: readonly string[]): Promise<PracticeRow[]>;
+}
+
+export function makeBrief(subjects: string[], cases: PracticeRow[], ideas: readonly Idea[]): Brief {
+  const tried = ideas.map(
+    ({ round, summary, fate, detail, practice, fixed, broke, refused, diff }) => ({
+      ...{ round, summary, fate, practice, fixed, broke, refused },
+      outcome: detail === "" ? FATES[fate] : `${FATES[fate]}: ${detail}`,
+      diff: diffText(diff),
+    }),
+  );
+  return { round: ideas.length + 1, subjects, cases, tried };
+}
+
+/** A case for a model to read. Each of its texts is cut to `room` characters. */
+export function describeRow(row: PracticeRow, room: number): string {
+  const { pass, score, history = [], turns = [], question, shown, reasons } = row;
+  const state = pass === null ? "unknown" : pass ? "passed" : "failed";
+  const cut = (text: string): string => JSON.stringify(shorten(text, room));
+  return [
+    `Case ${row.case}: ${state}${score === null ? "" : `, score ${score}`}`,
+    ...history.map(({ role, content }) => `Earlier, ${role}: ${cut(content)}`),
+    ...turns.slice(0, -1).map((content) => `Earlier, user: ${cut(content)}`),
+    `Input: ${cut(question)}`,
+    `Output: ${cut(shown)}`,
+    ...reasons.map((reason) => `Failed check: ${shorten(reason, room)}`),
+  ].join("\n");
+}

@@ -1,0 +1,80 @@
+// Who makes the changes: our own proposer on a model, or a command or an agent in the sandbox.
+import type { Harness } from "../domain/harness.js";
+import { isInstant, type RunnerConfig } from "../domain/settings.js";
+import type { Transcript } from "../domain/transcript.js";
+import { badUsage } from "../errors.js";
+import type { Budget } from "../measure/budget.js";
+import { inProcessExecutor } from "../measure/executor.js";
+import type { RunOptions } from "../measure/options.js";
+import type { RunnerFunction } from "../measure/runners/function.js";
+import { traitsOf } from "../measure/runners/kinds.js";
+import type { Request, RunContext } from "../measure/runners/runner.js";
+import { shellWord } from "../platform/escape.js";
+import type { Side } from "../subjects/side.js";
+import type { Proposal, Task } from "./brief.js";
+
+export interface ProposerOptions extends RunOptions {
+  /** A program and its arguments, to run as the proposer. */
+  command?: readonly string[] | undefined;
+  /** The model for `proposer: {type: function}`. Default: `runner`. */
+  propose?: RunnerFunction | undefined;
+}
+
+export interface Proposer {
+  runner: RunnerConfig;
+  /** It works on files, in the sandbox. Otherwise it only answers our own proposer's question. */
+  isConfined: boolean;
+  name: string;
+}
+
+/** What stays the same for all of a proposer's rounds. */
+export interface Setting {
+  proposer: Proposer;
+  harness: Harness;
+  /** The subjects as the night found them, under each of their targets. */
+  sides: readonly Side[];
+  options: ProposerOptions;
+}
+
+export type Propose = (task: Task, budget: Budget) => Promise<Omit<Proposal, "spent">>;
+
+export function chooseProposer(
+  { settings }: Harness,
+  sides: readonly Side[],
+  { command }: ProposerOptions,
+): Proposer {
+  const { proposer, judge } = settings;
+  const given = command?.length
+    ? { ...(proposer?.type === "command" && proposer), type: "command", command }
+    : proposer;
+  const runners = [given, ...sides.map(({ target }) => target.runner), judge];
+  const runner = runners.find((each) => each !== undefined && !isInstant(traitsOf(each)));
+  if (runner === undefined)
+    throw badUsage(
+      "Nobody is named to propose changes, and the harness has no model that could.",
+      "Name a program, as in `frostgate improve -- ./propose.sh`, or set `proposer` in the harness.",
+    );
+  const { picksSkills = false, command: words } = traitsOf(runner);
+  return {
+    runner,
+    isConfined: picksSkills || (runner === given && words !== undefined),
+    name: words?.map(shellWord).join(" ") ?? [runner.type, runner.model ?? []].flat().join(" "),
+  };
+}
+
+/** Makes a proposer's one call of a round. */
+export async function callProposer(
+  { proposer: { runner }, options }: Setting,
+  { snapshot: { objects }, timeoutMs }: Task,
+  request: Request,
+  context: Omit<RunContext, "objects">,
+  settings: object = {},
+): Promise<Transcript> {
+  const transcript = await inProcessExecutor({ runner: options.propose ?? options.runner }).run(
+    { key: "", role: "subject", runner: { ...runner, timeout: timeoutMs, ...settings }, request },
+    { ...context, objects, signal: options.signal },
+  );
+  // The budget counts only what has a price, and an agent may report a cost of its own.
+  if (runner.price === undefined) await context.budget?.add({ cost: transcript.usage?.cost ?? 0 });
+  return transcript;
+}

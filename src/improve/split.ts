@@ -1,0 +1,82 @@
+// The harness as a night uses it: every target has a holdout, and every call counts.
+import type { Harness, Target } from "../domain/harness.js";
+import type { Loaded } from "../domain/loaded.js";
+import { isInstant } from "../domain/settings.js";
+import { type Case, givenDigest, isMustPass, type Suite } from "../domain/suite.js";
+import { digestOf } from "../platform/digest.js";
+import type { FinalTest } from "../policy/situation.js";
+
+/** The share of a suite that is held out. A proposer needs few cases, and a test needs many. */
+const HELD = 2 / 3;
+
+/** For the rounds. A suite that is split appears twice, under its one id. */
+export function forChoosing(loaded: Loaded, maxCost: number): Loaded {
+  const counted = countingAll(loaded.harness, { max_cost: maxCost });
+  const targets = counted.targets.map((target) => ({
+    ...target,
+    suites: splitSuites(counted, target),
+  }));
+  return { ...loaded, harness: { ...counted, targets } };
+}
+
+/** For the test of all that was kept. Whole suites are run, and the held parts say what is better. */
+export function forFinalTest(harness: Harness, terms: FinalTest): Harness {
+  const counted = countingAll(harness, terms);
+  const targets = counted.targets.map((target) => ({
+    ...target,
+    parts: splitSuites(counted, target),
+    level: terms.level,
+  }));
+  return { ...counted, targets };
+}
+
+/** The limits count paid calls, so a night's limit reaches the others by taking them as paid. */
+function countingAll(
+  harness: Harness,
+  { max_calls = Infinity, max_cost = Infinity }: Pick<FinalTest, "max_calls" | "max_cost">,
+): Harness {
+  return {
+    ...harness,
+    settings: { ...harness.settings, max_calls, max_cost },
+    paysJudge: harness.settings.judge !== undefined,
+    targets: harness.targets.map((target) => ({
+      ...target,
+      traits: { ...target.traits, paid: !isInstant(target.traits) },
+    })),
+  };
+}
+
+/** A must-pass test can show no gain, so a holdout of nothing else is none. */
+export function needsSplit({ suites }: Target): boolean {
+  return !suites.some(
+    (suite) => suite.holdout && suite.cases.some((each) => !isMustPass(suite, each)),
+  );
+}
+
+/** A suite that one target needs split is split for all, or another would show its held cases. */
+function splitSuites({ targets }: Harness, target: Target): Suite[] {
+  const toSplit = new Set(targets.filter(needsSplit).flatMap(({ suites }) => suites));
+  return target.suites.flatMap((suite) =>
+    toSplit.has(suite) && !suite.holdout ? split(suite) : suite,
+  );
+}
+
+function split(suite: Suite): Suite[] {
+  const scored = suite.cases.filter((each) => !isMustPass(suite, each));
+  const held = new Set(scored.filter(isHeld));
+  // The proposer must have something to learn from.
+  if (held.size === scored.length) held.delete(scored[0] as Case);
+  if (held.size === 0) return [suite];
+  return [false, true].map((holdout) => ({
+    ...suite,
+    holdout,
+    cases: suite.cases.filter((each) => held.has(each) === holdout),
+  }));
+}
+
+/** It goes by what the case asks, so adding cases moves none, and equal ones stay together. */
+function isHeld(testCase: Case): boolean {
+  const asksNothing = testCase.input === "" && testCase.vars === undefined;
+  const digest = asksNothing ? digestOf(testCase.id) : givenDigest(testCase);
+  return Number.parseInt(digest.slice(0, 4), 16) / 0x10000 < HELD;
+}

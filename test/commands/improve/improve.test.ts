@@ -1,0 +1,212 @@
+import { describe, expect, it } from "vitest";
+import { night as readNight } from "../../../src/commands/improve/read.js";
+import { apply, improve, replay, verify } from "../../../src/index.js";
+import { benchmark, GATES, gate, PROMPT } from "../../support/harness.js";
+import {
+  answer,
+  editing,
+  learn,
+  nightProject,
+  runner,
+  START,
+  shownText,
+  topicCases,
+} from "../../support/improving.js";
+import { chat, modelServer } from "../../support/model-server.js";
+
+const fates = ({ ideas }) => ideas.map(({ fate }) => fate);
+
+describe("a night with our own proposer", () => {
+  it("keeps what helps, proves the sum, and leaves it on a branch", async () => {
+    const project = (await nightProject()).write({ [PROMPT]: "My unsaved work\n" });
+    const questions: string[] = [];
+    const edits = [
+      "Know tides.",
+      "Be cheerful.",
+      (text) => `${text}\n\n  Be   cheerful.`,
+      (text) => text.replace("Cite a source.", "Know rocks."),
+      topicCases("open", 2)[1].input,
+      (text) => text,
+      () => {
+        throw new Error("no idea");
+      },
+      "Know stars.",
+    ];
+    const head = project.git("rev-parse", "HEAD");
+    let calls = 0;
+    const night = await improve({
+      ...{ cwd: project.dir, rounds: edits.length, propose: editing(edits, questions) },
+      runner: (call) => {
+        calls += 1;
+        return runner(call);
+      },
+    });
+
+    expect(fates(night)).toEqual([
+      ...["kept", "no_gain", "repeated", "broke_test"],
+      ...["copied", "unchanged", "crashed", "kept"],
+    ]);
+    expect(night).toMatchObject({
+      ...{ verdict: "ACCEPT", rounds: 8, stopped: "rounds", calls: calls + 8 },
+      start: { practice: 0, holdout: 0 },
+      gain: { word: "better", delta: 0.5, suites: ["held"] },
+      calls_by_use: { proposing: 8, final_test: 2 * 33 },
+    });
+    expect(project.git("show", `${night.branch}:${PROMPT}`)).toBe(
+      `${START}Know tides.\nKnow stars.`,
+    );
+    expect(project.git("rev-parse", "HEAD")).toBe(head);
+    expect(project.git("status", "--short")).toBe(`M ${PROMPT}`);
+    expect(questions[2]).toContain("idea 2 (no gain on the holdout)");
+    expect(questions.join()).not.toContain("secret");
+
+    const cwd = project.dir;
+    expect(await readNight(night.id.slice(0, 6), { cwd })).toEqual(night);
+    expect(await replay(night.id, { cwd })).toMatchObject({ differences: [], regraded: true });
+    project.git("checkout", PROMPT);
+    project.git("merge", night.branch);
+    expect(await verify({ cwd, history: true })).toMatchObject({ ok: true, problems: [] });
+  });
+
+  it("makes no branch of a gain that is too small to show", async () => {
+    const project = await nightProject();
+    const propose = editing(learn("tides"));
+    const night = await improve({ cwd: project.dir, rounds: 1, runner, propose });
+    expect(night).toMatchObject({ verdict: "REJECT", branch: null, ideas: [{ fate: "kept" }] });
+    expect(night.reason).toBe("No measured improvement");
+    expect(project.git("branch", "--list", "frostgate/*")).toBe("");
+  });
+
+  it("goes on past a step that needs a person, and ends in one review that names it", async () => {
+    const files = {
+      "gates/threshold-gate.yaml": GATES["gates/threshold-gate.yaml"],
+      "gates/stars.yaml": gate("stars", { when: { diff_patterns: ["stars"] } }),
+    };
+    const project = await nightProject({ files });
+    const propose = editing(learn("tides", "stars", "rocks"));
+    const night = await improve({ cwd: project.dir, rounds: 3, runner, propose });
+    expect(night.verdict).toBe("PENDING_HUMAN_REVIEW");
+    expect(night.needs_person.map(({ id, rounds }) => [id, rounds]).sort()).toEqual([
+      ["stars", [2]],
+      ["threshold-gate", []],
+    ]);
+    expect(project.entries().filter(({ kind }) => kind === "evaluation")).toHaveLength(1);
+    await project.decide("approve", night.evaluation.id, "first");
+    expect((await readNight(undefined, { cwd: project.dir })).verdict).toBe("ACCEPT");
+    await apply(night.evaluation.id, { cwd: project.dir });
+    expect(project.git("diff", "main", night.branch)).toBe("");
+  });
+
+  it("splits a target that has no holdout, and counts no gain on the cases that were shown", async () => {
+    const tasks = topicCases("open", 60);
+    const project = await nightProject({
+      target: { benchmarks: ["quality"] },
+      files: {
+        "benchmarks/quality.yaml": benchmark(tasks, { minimum_passing: { pass_rate: 0 } }),
+        "benchmarks/held.yaml": null,
+      },
+    });
+    const questions: string[] = [];
+    const propose = editing([...learn("tides", "stars"), "a", "b", "c"], questions);
+    const night = await improve({ cwd: project.dir, rounds: 5, runner, propose });
+    const { practice, holdout, split } = night.cases;
+    const shown = tasks.filter(({ input }) => questions.join().includes(input));
+    const learnt = (some) => some.filter(({ input }) => /tides|stars/.test(input)).length;
+    const fixed = night.ideas.flatMap((idea) => idea.fixed).length;
+    expect([split, practice + holdout, night.verdict]).toEqual([true, 61, "ACCEPT"]);
+    expect(shown.length).toBeLessThan(practice);
+    expect(night.gain.differing_cases).toBe(learnt(tasks) - fixed);
+    expect(await replay(night.id, { cwd: project.dir })).toMatchObject({ differences: [] });
+  });
+
+  it("leaves out a subject whose steps are not shown better, and keeps the other's", async () => {
+    const project = await nightProject({ files: { "prompts/other.md": START } });
+    const propose = editing(["Know tides.\nKnow stars.", "Know rocks."]);
+    const night = await improve({ cwd: project.dir, rounds: 2, runner, propose });
+    expect([night.verdict, ...fates(night)]).toEqual(["ACCEPT", "kept", "kept"]);
+    expect(project.git("diff", "--name-only", "main", night.branch)).toBe(PROMPT);
+    expect(night.notes[0]).toContain("prompts/other.md");
+  });
+
+  it("keeps a file's line endings and byte order mark", async () => {
+    const saved = (text: string) => `\uFEFF${text.replaceAll("\n", "\r\n")}`;
+    const project = await nightProject({ files: { [PROMPT]: saved(START) } });
+    const propose = editing(["Know tides.\nKnow stars."]);
+    const { branch } = await improve({ cwd: project.dir, rounds: 1, runner, propose });
+    project.git("merge", branch);
+    expect(project.read(PROMPT)).toBe(saved(`${START}Know tides.\nKnow stars.\n`));
+  });
+});
+
+describe("a night's budget", () => {
+  const lessons = learn("tides", "stars", "rocks", "winds");
+
+  async function paidProject(more: object = {}) {
+    const model = await modelServer(({ system, user }) => {
+      if (!system.startsWith("You improve")) return answer(system, user);
+      const text = shownText(user);
+      return `Idea: learn\n\`\`\`\n${text}\n${lessons.find((each) => !text.includes(each))}\n\`\`\``;
+    });
+    const settings = { runner: chat(model, more), attempts: 1 };
+    return { model, project: await nightProject({ settings }) };
+  }
+
+  it("makes no paid call without one, and keeps enough of it for the final test", async () => {
+    const { model, project } = await paidProject();
+    expect(await project.json(["improve"])).toMatchObject({ error: "PAID_CALLS", exit: 2 });
+    expect((await project.json(["improve", "--max-cost", "5"])).message).toContain("`price`");
+    const tooSmall = await project.json(["improve", "--max-calls", "100"]);
+    expect(tooSmall).toMatchObject({ exit: 1, rounds: 0, stopped: "max_calls" });
+    expect(model.calls).toEqual([]);
+
+    const night = await project.json(["improve", "--max-calls", "180"]);
+    expect(night).toMatchObject({ exit: 0, rounds: 2, stopped: "max_calls" });
+    expect(night.calls).toBe(model.calls.length);
+    expect(night.calls).toBeLessThanOrEqual(180);
+  });
+
+  it("stays within a sum of money", async () => {
+    const { model, project } = await paidProject({ price: { input: 1_000, output: 1_000 } });
+    const whole = await project.json(["improve", "--all", "--rounds", "1"]);
+    const limit = (whole.cost / model.calls.length) * 200;
+    const night = await project.json(["improve", "--max-cost", limit.toFixed(4)]);
+    expect(night).toMatchObject({ exit: 0, stopped: "max_cost" });
+    expect(night.cost).toBeLessThanOrEqual(limit);
+  });
+
+  it("stops once every case passes, and when the proposer has no more ideas", async () => {
+    const { dir: cwd } = await nightProject();
+    const idle = await improve({ cwd, for: "1h", runner, propose: editing([]) });
+    expect(idle).toMatchObject({ stopped: "no_ideas", rounds: 10, branch: null });
+    const done = await improve({ cwd, runner, propose: editing([lessons.join("\n")]) });
+    expect(done).toMatchObject({ stopped: "perfect", rounds: 1, verdict: "ACCEPT" });
+  });
+
+  it("goes on after an interruption, and makes only the call in flight again", async () => {
+    const play = async (stops: number[]) => {
+      const { dir: cwd } = await nightProject({
+        settings: { runner: { type: "function", deterministic: true, concurrency: 1 } },
+      });
+      let calls = 0;
+      for (;;) {
+        const stopping = new AbortController();
+        const counted = (serve) => (call) => {
+          if (stops.includes(++calls)) stopping.abort();
+          return serve(call);
+        };
+        const propose = counted(editing(["Know tides.", "Be cheerful.", "Know stars."]));
+        const options = { cwd, rounds: 3, signal: stopping.signal, propose };
+        const night = await improve({ ...options, runner: counted(runner) }).catch((error) => {
+          if (!stopping.signal.aborted) throw error;
+        });
+        if (night) return { night, calls, cwd };
+      }
+    };
+    const stops = [3, 11, 30, 71, 100, 150, 190];
+    const [calm, broken] = [await play([]), await play(stops)];
+    expect(broken.calls).toBe(calm.calls + stops.length);
+    expect(broken.night.ideas).toEqual(calm.night.ideas);
+    expect(broken.night).toMatchObject({ verdict: "ACCEPT", gain: calm.night.gain });
+    expect((await replay(broken.night.id, { cwd: broken.cwd })).differences).toEqual([]);
+  });
+});
