@@ -1,6 +1,7 @@
 // Bundles the command and the library. Loading hundreds of small modules would cost more than a
 // small evaluation does, and installing every package whole would take twice the disk.
-import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { basename } from "node:path";
 import { build } from "esbuild";
 
 const manifest = JSON.parse(readFileSync("package.json", "utf8"));
@@ -18,6 +19,23 @@ const external = [
 
 /** Large and seldom needed, so the command reads them from files of their own. */
 const SEPARATE = ["bullmq", "ioredis"];
+
+/** Parsers and template engines, which `loadParser` reads for the command and the library alike. */
+const PARSERS = {
+  babel: "@babel/parser",
+  json: "jsonc-parser",
+  toml: "toml-eslint-parser",
+  "tree-sitter": "./node_modules/web-tree-sitter/web-tree-sitter.cjs",
+  jinja: "./node_modules/minijinja-js/dist/node/minijinja_js.js",
+  mustache: "./node_modules/mustache/mustache.js",
+};
+
+/** What those read from beside themselves. */
+const WASM = [
+  "node_modules/web-tree-sitter/web-tree-sitter.wasm",
+  "node_modules/tree-sitter-python/tree-sitter-python.wasm",
+  "node_modules/minijinja-js/dist/node/minijinja_js_bg.wasm",
+];
 
 const separately = {
   name: "separately",
@@ -71,11 +89,21 @@ const builds = await Promise.all([
       js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
     },
   }),
+
+  build({
+    ...common,
+    entryPoints: PARSERS,
+    outdir: "dist/parsers",
+    format: "cjs",
+    outExtension: { ".js": ".cjs" },
+  }),
 ]);
+for (const file of WASM) copyFileSync(file, `dist/parsers/${basename(file)}`);
 chmodSync("dist/frostgate.cjs", 0o755);
 
 const bundled = builds
   .flatMap(({ metafile }) => Object.keys(metafile.inputs))
+  .concat(WASM)
   .flatMap((input) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(input) ?? []);
 const notices = [...new Set(bundled)].sort().map((folder) => {
   const { name, version, license } = JSON.parse(readFileSync(`${folder}/package.json`, "utf8"));
