@@ -7,6 +7,7 @@ import { agents } from "./agents.mjs";
 import { buildIn, forEachBuild, OURS } from "./builds.mjs";
 import { archive, history, shared } from "./parts/archive.mjs";
 import { calls, huge, large, small, start, workers } from "./parts/evaluation.mjs";
+import { improve, rounds } from "./parts/improve.mjs";
 import { csv, install, signals, yaml } from "./parts/limits.mjs";
 import { nights } from "./parts/nights.mjs";
 import { repository, sees } from "./parts/repository.mjs";
@@ -31,6 +32,8 @@ const PARTS = {
   signals,
   install,
   nights,
+  improve,
+  rounds,
 };
 
 const { values } = parseArgs({

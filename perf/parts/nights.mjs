@@ -18,7 +18,7 @@ const SHAPES = [
 ];
 
 export async function nights() {
-  const { better, runNights, scoreRose } = await loadSimulation();
+  const { better, runNights, scoreRose } = await loadSimulation("nights");
   for (const [name, shape, target] of SHAPES) {
     const ours = await runNights(better, shape, NIGHTS);
     const beside = [];
@@ -46,10 +46,10 @@ function describe({ kept, unhelpful, calls }) {
 }
 
 /** The simulation is the tests' own, and calls the rules directly, so it is built from the source. */
-async function loadSimulation() {
-  const outfile = join(ROOT, "dist", "nights.mjs");
+export async function loadSimulation(name) {
+  const outfile = join(ROOT, "dist", `${name}.mjs`);
   await build({
-    entryPoints: [join(ROOT, "test/support/nights.ts")],
+    entryPoints: [join(ROOT, `test/support/${name}.ts`)],
     ...{ bundle: true, platform: "node", format: "esm", packages: "external", outfile },
   });
   return import(pathToFileURL(outfile)).finally(() => rmSync(outfile));

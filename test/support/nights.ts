@@ -14,6 +14,8 @@ export interface Shape {
   edits?: number;
   /** No edit changes anything. */
   idle?: boolean;
+  /** `none`: no edit helps. `small`: four in ten do, each by too little to show. */
+  mix?: "none" | "small";
 }
 
 export const PRACTICE = 40;
@@ -39,13 +41,12 @@ export function drawNight(seed: number, shape: Shape) {
   const edits = Array.from({ length: count }, () => {
     if (shape.idle) return { kind: "neutral", effects: start.map(() => 0) };
     const [draw, size] = [random(), random()];
-    const kind =
-      draw < 0.4 ? "neutral" : draw < 0.7 ? "harmful" : draw < 0.85 ? "overfit" : "helpful";
+    const kind = kindOf(draw, shape);
     const mean = {
       neutral: 0,
       harmful: -0.15 - 0.45 * size,
       overfit: -0.1,
-      helpful: 0.25 + 0.55 * size,
+      helpful: shape.mix === "small" ? 0.12 : 0.25 + 0.55 * size,
     }[kind];
     const bonus = (at: number) => (kind === "overfit" && at < PRACTICE ? 0.6 : 0);
     return { kind, effects: start.map((_logit, at) => mean + bonus(at) + 0.3 * normal(random)) };
@@ -56,7 +57,14 @@ export function drawNight(seed: number, shape: Shape) {
   return { start, edits, gainOf, offer: gainOf(helpful.reduce(withEdit, start)), random };
 }
 
-function attempt({ graded }: Shape, logit: number, random: () => number) {
+function kindOf(draw: number, { mix }: Shape) {
+  if (draw >= 0.4 && draw < 0.7) return "harmful";
+  if (mix === "small") return draw < 0.4 ? "helpful" : "neutral";
+  if (draw < 0.4) return "neutral";
+  return draw < 0.85 || mix === "none" ? "overfit" : "helpful";
+}
+
+export function attempt({ graded }: Shape, logit: number, random: () => number) {
   return graded
     ? Math.round(10 * logistic(logit + 1.5 * normal(random))) / 10
     : Number(random() < logistic(logit));
@@ -105,7 +113,7 @@ export function scoreRose(attempts: number): Rule {
   };
 }
 
-function nightHarness({ holdout, graded }: Shape) {
+export function nightHarness({ holdout, graded }: Shape) {
   const suite = (id: string, from: number, length: number) => ({
     benchmark: {
       ...{ id, version: "1.0.0", frozen: true, holdout: id === "held" },
