@@ -10,10 +10,8 @@ on:
     branches: [main]
   push:
     branches: [main]
-  # An approval or a time-out makes no event, so these pick them up: hourly, by hand, or when
-  # someone comments /frostgate.
-  schedule:
-    - cron: "17 * * * *"
+  # An approval or a time-out makes no event, so these pick them up: frostgate-hourly.yml, a run by
+  # hand, or the comment /frostgate.
   workflow_dispatch:
   issue_comment:
     types: [created]
@@ -183,7 +181,7 @@ jobs:
             gate "$number" "$head" "$author" "$may_spend" &
             wait $! || failed=1
           done 3< "$work/pulls"
-          if [[ $GITHUB_EVENT_NAME == schedule ]]; then
+          if [[ $GITHUB_EVENT_NAME == workflow_dispatch ]]; then
             frostgate pending --notify "${flags[@]}" > /dev/null || failed=1
           fi
           exit "$failed"

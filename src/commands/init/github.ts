@@ -42,6 +42,7 @@ interface GithubPlan {
 /** Another workflow could read the secrets, or post the status. */
 export const WORKFLOWS = ".github/workflows/**";
 const WORKFLOW = ".github/workflows/frostgate.yml";
+const HOURLY = ".github/workflows/frostgate-hourly.yml";
 // Not .tgz or .tar.gz, which many a .gitignore lists. npm tells the compression by the content.
 const TARBALL = ".github/frostgate.tar";
 const PINNED_COMMIT = /^git\+(https|ssh):\/\/[\w@.:/~-]+#[0-9a-f]{40}([0-9a-f]{24})?$/;
@@ -61,8 +62,9 @@ export async function planGithub(
   const source = tarball ? TARBALL : `${options.source}`;
   const values = { BASE: base, HARNESS: dir || ".", SOURCE: source };
   files.set(WORKFLOW, renderWorkflow(values, settings ? secretNames(settings) : []));
+  files.set(HOURLY, readFileSync(packagePath("templates", "github-hourly.yml")));
   if (tarball !== undefined) files.set(TARBALL, tarball);
-  const paths = tarball ? [WORKFLOW, TARBALL] : [WORKFLOW];
+  const paths = [WORKFLOW, HOURLY, ...(tarball ? [TARBALL] : [])];
   assertAbsent(repository.root, paths);
   await assertNotIgnored(repository.root, paths);
 
@@ -76,7 +78,7 @@ export async function planGithub(
       "There is no recorder, so anyone who can push to the archive's branch can forge a verdict.",
     usual !== undefined &&
       usual !== base &&
-      `GitHub starts the workflow from the default branch. Commit the same ${WORKFLOW} to ${usual} too, and let the environment be used from both ${usual} and ${base}.`,
+      `GitHub starts the workflow from the default branch. Commit the same ${WORKFLOW} and ${HOURLY} to ${usual} too, and let the environment be used from both ${usual} and ${base}.`,
     `In a public repository, GitHub blocks pull_request_target until you allow it for ${WORKFLOW} under Settings, Actions, Policies.`,
     `Leave the merge queue off for ${base}: the workflow sets no status on a queue's commits.`,
   ];

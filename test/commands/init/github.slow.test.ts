@@ -16,6 +16,7 @@ import { HAS_BUBBLEWRAP, HAS_JQ, HOUR, Sandbox } from "../../support/sandbox.js"
 import { newRegression } from "../../support/stories.js";
 
 const hasActionlint = spawnSync("actionlint", ["-version"]).status === 0;
+const HOURLY = ".github/workflows/frostgate-hourly.yml";
 const COMMIT = "0123456789abcdef0123456789abcdef01234567";
 const HARMLESS = { [PROMPT]: `${GOOD}Use short words.\n` };
 const NEW_PROMPT = { "prompts/other.md": "Greet the user.\n" };
@@ -191,7 +192,7 @@ ${shown}
 END
 chmod +x node_modules/.bin/frostgate`,
     );
-    const { code, log } = github.run(0, "schedule");
+    const { code, log } = github.run(0, "workflow_dispatch");
     expect(code, log).toBe(0);
     expect(log).toMatch(
       /ran sudo apt-get install --yes bubblewrap.*ran sudo sysctl .*userns=0.*ran npm install .* @openai\/codex@[\d.]+\n.*frostgate pending --notify with a-key a-hook/s,
@@ -255,7 +256,7 @@ chmod +x node_modules/.bin/frostgate`,
         "--source",
         `git+https://localhost/frostgate.git#${COMMIT}`,
       ]);
-    const { status, stdout } = spawnSync("actionlint", [WORKFLOW], {
+    const { status, stdout } = spawnSync("actionlint", [WORKFLOW, HOURLY], {
       cwd: project.dir,
       encoding: "utf8",
     });
@@ -272,6 +273,17 @@ chmod +x node_modules/.bin/frostgate`,
 });
 
 describe("init --github", () => {
+  it("keeps the schedule, which GitHub turns off when idle, out of the gate's workflow", async () => {
+    const project = Sandbox.repository({ [PROMPT]: GOOD }).commit();
+    await project.json(["init", "--github", "--no-recorder"]);
+    const [gate, hourly] = [WORKFLOW, HOURLY].map((path) => parse(project.read(path)));
+    expect(gate.on).not.toHaveProperty("schedule");
+    expect(gate.on).toHaveProperty("workflow_dispatch");
+    expect(Object.keys(hourly.on)).toEqual(["schedule"]);
+    expect(hourly.jobs.start.steps[0].run).toContain("gh workflow run frostgate.yml");
+    expect(parse(project.read("harness.yaml")).protected).toContain(HOURLY);
+  });
+
   it.skipIf(!HAS_JQ)(
     "adds the workflow to a frozen harness by an amendment, and keeps its history",
     async () => {
