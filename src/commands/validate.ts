@@ -1,5 +1,5 @@
 // What a harness holds: checked for its owner, or summarised for a proposer.
-import { EVIDENCE_GATE, type When } from "../domain/gate.js";
+import { builtInTerms, EVIDENCE_GATE, type When } from "../domain/gate.js";
 import type { Harness, Target } from "../domain/harness.js";
 import type { Traits } from "../domain/settings.js";
 import { DEFAULT_MAX_CALLS } from "../domain/settings.js";
@@ -199,7 +199,7 @@ export function rules(options: ProjectOptions = {}): Promise<Rules> {
     );
     const { settings } = harness;
     const builtIn = {
-      ...EVIDENCE_GATE,
+      ...builtInTerms(EVIDENCE_GATE, settings),
       trigger: "The harness cannot vouch for the change",
       when: undefined,
     };

@@ -47,6 +47,10 @@ const subjectSchema = sidesSchema.extend({
   unimproved: z.int().min(0).optional(),
   /** It had to be better, and was shown to be. */
   improved: z.literal(true).optional(),
+  /** The side that meets every minimum, in the recovery that began with the version `since`. */
+  recovered: z
+    .strictObject({ since: z.string(), by: z.enum(["baseline", "candidate"]) })
+    .optional(),
 });
 
 const evaluationSchema = z.strictObject({

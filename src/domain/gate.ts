@@ -1,5 +1,7 @@
 // A gate asks people to approve a change, whenever one of its conditions holds.
 
+import type { Settings } from "./settings.js";
+
 /** Each condition's value, by its key. The keys named here are also read outside the condition. */
 export interface When {
   paths?: string[];
@@ -51,6 +53,13 @@ export const EXPANSION_GATE: GateTerms = {
   timeout_ms: 48 * HOUR,
   manual: false,
 };
+
+export const BUILT_IN_GATES = [EVIDENCE_GATE, NO_SANDBOX_GATE, EXPANSION_GATE];
+
+/** A built-in gate, with the time-out that a harness gives it. */
+export function builtInTerms(gate: GateTerms, { timeouts }: Settings): GateTerms {
+  return { ...gate, timeout_ms: timeouts?.[gate.id] ?? gate.timeout_ms };
+}
 
 export function termsOf({ id, approvers, timeout_ms, manual }: GateTerms): GateTerms {
   return { id, approvers, timeout_ms, manual };

@@ -74,6 +74,10 @@ export interface Settings {
   archive?:
     | { remote?: string | undefined; branch: string; recorder?: string | undefined }
     | undefined;
+  /** By id, the time-outs of built-in gates, in milliseconds. */
+  timeouts?: Record<string, number | undefined> | undefined;
+  /** The version with which a recovery from under the minimums began. */
+  recovering?: string | undefined;
   relaxed: CaseNote[];
   retired: CaseNote[];
 }

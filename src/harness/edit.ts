@@ -23,6 +23,22 @@ export function editSettings(
   return Buffer.from(document.toString({ lineWidth: 0, flowCollectionPadding: false }));
 }
 
+/** Edits what a YAML or JSON file has under `wrapper`. Only what differs is written anew. */
+export function editFile(
+  file: string,
+  bytes: Buffer,
+  wrapper: string,
+  edit: (written: Record<string, unknown>) => Record<string, unknown>,
+): Buffer {
+  const document = parseDocument(decodeFile(file, bytes), { merge: true });
+  assign(document, [wrapper], edit(document.toJS({ maxAliasCount: -1 })[wrapper]));
+  return Buffer.from(
+    file.endsWith(".json")
+      ? `${JSON.stringify(document, null, 2)}\n`
+      : document.toString({ lineWidth: 0, flowCollectionPadding: false }),
+  );
+}
+
 /** The edit that leads to these settings. Only what differs is written anew. */
 export function editTo(settings: Record<string, unknown>): Edit {
   return (document) => assign(document, ["harness"], settings);

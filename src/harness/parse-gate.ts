@@ -1,10 +1,4 @@
-import {
-  EVIDENCE_GATE,
-  EXPANSION_GATE,
-  type Gate,
-  NO_SANDBOX_GATE,
-  type When,
-} from "../domain/gate.js";
+import { BUILT_IN_GATES, type Gate, type When } from "../domain/gate.js";
 import type { Problem } from "../errors.js";
 import { duration, object, remark, slug, text, whole } from "../platform/formats/fields.js";
 import { problemAt, type Source } from "../platform/formats/source.js";
@@ -39,7 +33,7 @@ export function parseGate(source: Source, problems: Problem[]): Gate | undefined
   const fields = validate(gateSchema, source, problems);
   if (fields === undefined) return undefined;
   const { id, trigger = "", approvers, timeout: timeout_ms } = fields;
-  if ([EVIDENCE_GATE, EXPANSION_GATE, NO_SANDBOX_GATE].some((gate) => gate.id === id)) {
+  if (BUILT_IN_GATES.some((gate) => gate.id === id)) {
     problems.push(problemAt(source, ["id"], `${id} is built in. Choose another id.`));
   }
   const when = withTrigger(fields.when ?? {}, trigger);
@@ -65,7 +59,7 @@ export function parseGate(source: Source, problems: Problem[]): Gate | undefined
 }
 
 /** Adds what a trigger stands for. A list in `when` adds to it, and any other value replaces it. */
-function withTrigger(written: When, trigger: string): When {
+export function withTrigger(written: When, trigger: string): When {
   const phrase = trigger.trim().toLowerCase().replace(/\s+/g, " ");
   const when = { ...written };
   for (const { key, fromPhrase } of GATE_CONDITIONS) {

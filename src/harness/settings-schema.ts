@@ -1,8 +1,10 @@
 import * as z from "zod";
+import { BUILT_IN_GATES } from "../domain/gate.js";
 import { AUTO, DEFAULT_MAX_CALLS, isInstant, type Settings } from "../domain/settings.js";
 import { runnerSchema, traitsOf } from "../measure/runners/kinds.js";
 import { variable } from "../measure/runners/runner.js";
 import {
+  duration,
   filledText,
   flag,
   innerPath,
@@ -131,6 +133,10 @@ export const settingsSchema = object({
       .default("frostgate-archive"),
     recorder: publicKey.optional().describe("The public key that must sign every evaluation."),
   }).optional(),
+  timeouts: object(Object.fromEntries(BUILT_IN_GATES.map(({ id }) => [id, duration.optional()])))
+    .optional()
+    .describe("The time-outs of the built-in gates."),
+  recovering: version.optional().describe("Written by `expand --recovering`."),
   relaxed: list(caseNoteSchema).default([]).describe("Tests that an amendment made optional."),
   retired: list(caseNoteSchema).default([]).describe("Cases that an amendment took out of use."),
 }) satisfies z.ZodType<Settings>;

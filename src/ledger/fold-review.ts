@@ -16,6 +16,7 @@ import {
   afterEvaluation,
   afterFailedTry,
   afterLanding,
+  afterRecovery,
   afterSigning,
   type TrackRecord,
 } from "../policy/retries/record.js";
@@ -83,7 +84,7 @@ export function openReview(
   updateRecords(state, review, (record, subjects) =>
     subjects.reduce(
       (next, subject) => state.rulesFor(event.rules).afterEvaluation(next, subject, time),
-      record,
+      afterRecovery(record, subjects, false),
     ),
   );
   storeReview(state, review, time);
@@ -209,7 +210,14 @@ export function foldLanding(
   updateRecords(state, review, (record) =>
     state.rulesFor(review.rules).afterLanding(record, review.id),
   );
+  endRecoveries(state, review);
   return null;
+}
+
+/** For a change that has been committed. */
+export function endRecoveries(state: LedgerState, review: Review): void {
+  if (!isUnderCurrentLock(state, review)) return;
+  updateRecords(state, review, (record, subjects) => afterRecovery(record, subjects, true));
 }
 
 /** The reviews whose deadline has passed without an entry that says so. */

@@ -15,6 +15,7 @@ import { standingOf } from "../policy/reviews/review.js";
 import { sealedMessage } from "./chain.js";
 import { addRound, chargeNight, endNight, startNight } from "./fold-night.js";
 import {
+  endRecoveries,
   foldDecision,
   foldLanding,
   foldResubmission,
@@ -209,6 +210,7 @@ function markApplied(
     return "applies something that was not accepted";
   if (review.applied !== null) return "applies a change a second time";
   state.set("review", review.id, { ...review, applied: { branch, commit, time } });
+  endRecoveries(state, review);
   return null;
 }
 

@@ -37,11 +37,7 @@ export async function practise(
   { sides, maxCalls, otherCalls = 0, onOutput }: PracticePlan,
   options: TrialOptions,
 ): Promise<Practised> {
-  const calls = sides.reduce(
-    (sum, { target }) => sum + countPaidCalls(loaded.harness, target, firstTrials(target)),
-    otherCalls,
-  );
-  assertAffordable(calls, maxCalls, options.all);
+  assertAffordable(countCalls(loaded.harness, sides) + otherCalls, maxCalls, options.all);
   const runner = new TrialRunner(loaded, options);
   runner.expect(sides.flatMap(({ target }) => firstTrials(target)));
   const runs = new Map<Side, Results[]>();
@@ -53,6 +49,14 @@ export async function practise(
     runs.set(side, [...(runs.get(side) ?? []), results]);
   }
   return { runs: (side) => runs.get(side) as [Results], call: runner.caller({}) };
+}
+
+/** The paid calls that practising some sides takes. */
+export function countCalls(harness: Harness, sides: readonly Side[]): number {
+  return sides.reduce(
+    (sum, { target }) => sum + countPaidCalls(harness, target, firstTrials(target)),
+    0,
+  );
 }
 
 /** Every subject in a snapshot, with its target cut down to the suites that `pick` chooses. */

@@ -85,6 +85,8 @@ export interface MetricResult {
   candidate: number | null;
   minimum: number | null;
   status: Status;
+  /** It is under its minimum, and passes only because its subject is recovering. */
+  recovering?: true;
   /** Present where outputs vary. `difference` is the candidate less the baseline. */
   intervals?: {
     baseline: Interval | null;

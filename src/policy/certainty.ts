@@ -1,6 +1,7 @@
 // Whether more attempts could plausibly change what a suite's metrics say. docs/noise.md explains the
 // rule, and gives what it achieves.
 
+import type { Target } from "../domain/harness.js";
 import type { Results } from "../domain/result.js";
 import { PASS_RATE, ratedTests } from "../domain/suite.js";
 import type { SubjectResults } from "../domain/trial.js";
@@ -10,10 +11,11 @@ import { allowedMovement, anchorOf, movesOf, movesTooFar } from "./gates/conditi
 import { compareSubjects } from "./improvement.js";
 import { countFailedTries } from "./retries/guard.js";
 import { difference, type Estimate, exactly, zFor } from "./scoring/confidence.js";
-import { atLeast } from "./scoring/outcome.js";
+import { atLeast, EPSILON } from "./scoring/outcome.js";
 import {
   estimateOf,
   type Metric,
+  minimumOf,
   type Reading,
   type Scored,
   type SuiteScore,
@@ -55,12 +57,23 @@ export function sureLevel({ value, errors }: Metric, share: number): number | nu
   return Number(Math.min(value, least / (1 - share / 2)).toFixed(4));
 }
 
+/** The highest minimum, in hundredths, that a change which is as good as this would still meet. */
+export function safeMinimum(target: Target, metric: Metric | undefined): number {
+  if (metric === undefined) return 0;
+  const { floor, errors, trials, cases } = metric;
+  // This measurement is noisy, and so is the one that a later change gets.
+  const error = errors.floor * Math.sqrt(1 + trials / (cases * target.maxAttempts));
+  // A few flawless trials show no noise, so their number bounds it too.
+  const least = Math.min(floor - CLEAR * error, floor * FIRST_LEVEL ** (1 / trials));
+  return Math.floor(100 * (target.varies ? least - MARGIN : floor) + EPSILON) / 100;
+}
+
 /** Whether a metric misses its minimum, and more attempts would not change that. */
-export function missesClearly({ of, suite, candidate }: Scored): boolean {
+export function missesClearly({ of, suite, candidate, excused }: Scored): boolean {
   return [...suite.minimums].some(([name, minimum]) => {
     const metric = candidate.metrics.get(name);
     const now = metric && estimateOf(metric, "value");
-    if (!now || atLeast(now.value, minimum)) return false;
+    if (!now || atLeast(now.value, minimum) || excused?.includes(name)) return false;
     const done = metric.trials / (metric.cases * of.target.maxAttempts);
     const best = metric.ceiling * done + (1 - done);
     return isAbove(exactly(minimum), now, CLEAR) || !atLeast(Math.max(best, now.value), minimum);
@@ -104,7 +117,7 @@ export function openQuestions(situation: Situation, scored: Scored): OpenQuestio
   return [...scored.candidate.metrics]
     .filter(([, { value }]) => value !== null)
     .flatMap(([name, metric]) => [
-      ...aboutMinimum(name, metric, scored.suite.minimums.get(name), level),
+      ...aboutMinimum(name, metric, minimumOf(scored, name), level),
       ...aboutMovement(situation, scored, name, level),
     ]);
 }

@@ -2,6 +2,7 @@
 
 import type { SubjectRecord } from "../domain/entry.js";
 import {
+  builtInTerms,
   EVIDENCE_GATE,
   type GateEvidence,
   type GateTerms,
@@ -20,6 +21,7 @@ import { unsureScores } from "./doubts.js";
 import { allowedMovement, movesTooFar } from "./gates/conditions/movement.js";
 import { usageBySide } from "./gates/conditions/usage.js";
 import { countDeciding } from "./improvement.js";
+import { findRecovered, recoveryNotes } from "./recovery.js";
 import { countPasses } from "./scoring/confidence.js";
 import {
   keyOf,
@@ -58,7 +60,12 @@ export function decide(unscored: Situation): Ruling {
   return {
     ...verdictFor(situation, rejection, fired),
     problems: problems.flat(),
-    notes: [...notesOn(facts), ...scored.flatMap(mustPassNotes), ...otherMerits(situation)],
+    notes: [
+      ...notesOn(facts),
+      ...scored.flatMap(mustPassNotes),
+      ...otherMerits(situation),
+      ...recoveryNotes(situation),
+    ],
     ...summarise(situation),
     firings: fired.map(({ id, trigger, evidence }) => ({ id, trigger, evidence })),
     usage_by_side: usageBySide(subjects),
@@ -137,7 +144,13 @@ function fireGates(situation: ScoredSituation, retried: GateEvidence[]): (GateTe
   if (unrun.length > 0) {
     const trigger = "It brings code, and there is no sandbox to run that in";
     const text = "an approval lets it run with the evaluator's own rights";
-    return [{ ...NO_SANDBOX_GATE, trigger, evidence: unrun.map((path) => ({ text, path })) }];
+    return [
+      {
+        ...builtInTerms(NO_SANDBOX_GATE, situation.harness.settings),
+        trigger,
+        evidence: unrun.map((path) => ({ text, path })),
+      },
+    ];
   }
   const gates = [
     ...situation.harness.gates.map((gate) => ({
@@ -145,7 +158,7 @@ function fireGates(situation: ScoredSituation, retried: GateEvidence[]): (GateTe
       evidence: situation.rules.testGate(gate, situation),
     })),
     {
-      ...EVIDENCE_GATE,
+      ...builtInTerms(EVIDENCE_GATE, situation.harness.settings),
       approvers: situation.facts.needs_amendment_quorum
         ? Math.max(1, ...situation.harness.gates.map(({ approvers }) => approvers))
         : EVIDENCE_GATE.approvers,
@@ -223,10 +236,12 @@ export function remember(situation: ScoredSituation, subject: SubjectResults): R
     );
   const isNoisy = all.some(({ of }) => isAdaptive(of.target));
   const size = situation.facts.sizes?.[subject.subject];
+  const recovered = findRecovered(situation, subject);
   const measured = {
     scores: levels(({ value }) => value),
     ...(isNoisy && { sure: levels((metric) => sureLevel(metric, share)) }),
     ...(size && { size }),
+    ...(recovered && { recovered }),
   };
   const unimproved = findUnimproved(situation);
   if (unimproved.length > 0) {

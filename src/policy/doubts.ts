@@ -1,10 +1,11 @@
 // The evidence gate: what the harness cannot vouch for goes to a person.
 
 import type { GateEvidence } from "../domain/gate.js";
-import { isAdaptive } from "../domain/harness.js";
+import { type Harness, isAdaptive } from "../domain/harness.js";
 import { figure, plural, unique } from "../platform/words.js";
+import { describeObjections } from "./gates/conditions/change.js";
 import { metricsWith, nameTests, type Scored, statusOfAll, testsWith } from "./scoring/score.js";
-import { type Doubt, type ScoredSituation, votesOf } from "./situation.js";
+import { type Doubt, type Facts, type ScoredSituation, votesOf } from "./situation.js";
 
 export function reverted({ reverts }: ScoredSituation): GateEvidence[] {
   return reverts === undefined
@@ -102,6 +103,18 @@ export function unreadVotes({ harness, facts }: ScoredSituation): GateEvidence[]
   return (matters ? votesOf(facts.audits, ["unknown"]) : []).map(({ auditor }) => ({
     text: `the vote of ${auditor} could not be read, and an objection would have counted`,
   }));
+}
+
+/** With no gate for them, objections still count: those of three auditors, or of all if fewer. */
+export function ungatedObjections({
+  harness,
+  facts,
+}: {
+  harness: Harness;
+  facts: Pick<Facts, "audits">;
+}): GateEvidence[] {
+  if (harness.gates.some(({ when }) => when.objections !== undefined)) return [];
+  return describeObjections(Math.min(3, harness.settings.auditors.length || 3), facts.audits);
 }
 
 export function vetoes({ scored, history }: ScoredSituation): GateEvidence[] {

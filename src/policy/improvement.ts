@@ -4,6 +4,7 @@ import type { Result, Results } from "../domain/result.js";
 import { type Case, HIT_RATE, isMustPass, PASS_RATE, type Suite } from "../domain/suite.js";
 import type { SubjectResults } from "../domain/trial.js";
 import type { ImprovementDelta } from "./assessment.js";
+import { isRecovering } from "./recovery.js";
 import { countRetired, countUnimproved } from "./retries/guard.js";
 import { signFlip } from "./scoring/compare.js";
 import { zFor } from "./scoring/confidence.js";
@@ -60,10 +61,12 @@ export function countDeciding({ target }: SubjectResults): number {
   return decidingSuites(target).reduce((sum, { cases }) => sum + cases.length, 0);
 }
 
-/** Whether its target says `accept: better`, or the proposal asked for that. */
-export function mustImprove({ facts, subjects, reverts }: Situation, of: SubjectResults): boolean {
+/** Whether its target says `accept: better`, it is recovering, or the proposal asked for that. */
+export function mustImprove(situation: Situation, of: SubjectResults): boolean {
+  const { facts, subjects, reverts } = situation;
   if (reverts !== undefined || of.scope !== undefined || of.candidate === null) return false;
-  return of.target.accept === "better" || (facts.better === true && isMain(subjects, of));
+  if (of.target.accept === "better" || isRecovering(situation, of)) return true;
+  return facts.better === true && isMain(subjects, of);
 }
 
 const mains = new WeakMap<readonly SubjectResults[], Map<string, SubjectResults>>();

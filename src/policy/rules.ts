@@ -9,6 +9,7 @@ import { growth, losesByMeasure, overfitting, shownLosses } from "./decline.js";
 import {
   reverted,
   unexcused,
+  ungatedObjections,
   unknowns,
   unreadVotes,
   unsureScores,
@@ -19,6 +20,7 @@ import {
 } from "./doubts.js";
 import { testGate } from "./gates/conditions.js";
 import { forCasesThatFlip, forOptionalTests, withConfirmations } from "./next-trials.js";
+import { missedBy } from "./recovery.js";
 import { NO_HISTORY, retryDoubts } from "./retries/guard.js";
 import { type DecidingRules, NO_FACTS, type Situation } from "./situation.js";
 import { testStatus } from "./test-status.js";
@@ -51,13 +53,16 @@ export const DECIDING: DecidingRules = {
     incomparable,
     withoutAPass,
     unreadVotes,
+    ungatedObjections,
     vetoes,
   ],
   retryDoubts,
-  acceptReason: ({ facts }) =>
-    facts.files.length > 0 && facts.files.every(({ zone }) => zone === "ignored")
-      ? "Nothing governed changed"
-      : "All checks passed",
+  acceptReason({ facts, scored }) {
+    if (facts.files.length > 0 && facts.files.every(({ zone }) => zone === "ignored"))
+      return "Nothing governed changed";
+    const isUnder = scored.some(({ suite, candidate }) => missedBy(suite, candidate).length > 0);
+    return isUnder ? "Shown better, and still recovering" : "All checks passed";
+  },
   isHeldOnNoise: (situation) => isHeldOnNoise(situation) || losesByMeasure(situation),
   remember,
 };

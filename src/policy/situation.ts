@@ -92,7 +92,7 @@ export type Wanted = (suite: Suite, testCase: Case) => number;
 
 export type Remembered = Pick<
   SubjectRecord,
-  "scores" | "sure" | "missed" | "failed" | "size" | "improved" | "unimproved"
+  "scores" | "sure" | "missed" | "failed" | "size" | "improved" | "recovered" | "unimproved"
 >;
 
 /** Trials to run on one side of one subject. */

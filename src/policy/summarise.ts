@@ -5,6 +5,7 @@ import { type Case, HIT_RATE, PASS_RATE } from "../domain/suite.js";
 import { unique } from "../platform/words.js";
 import type { CaseResult, MetricResult, Scores, SuiteResult } from "./assessment.js";
 import { headline } from "./improvement.js";
+import { missedBy } from "./recovery.js";
 import { type Comparison, regressed } from "./scoring/compare.js";
 import {
   type Count,
@@ -116,6 +117,8 @@ function metricResult(scored: Scored, metric: string): MetricResult {
     candidate: now.value,
     minimum: suite.minimums.get(metric) ?? null,
     status: metricStatus(scored, metric),
+    ...(scored.excused?.includes(metric) &&
+      missedBy(suite, candidate).includes(metric) && { recovering: true as const }),
   };
   // Only repeated attempts at varying outputs show how noisy a metric is.
   if (!of.target.varies || now.trials === now.cases) return result;

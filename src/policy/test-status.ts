@@ -4,6 +4,7 @@ import type { Result } from "../domain/result.js";
 import { type Case, judgeQuestions } from "../domain/suite.js";
 import type { SideName } from "../domain/trial.js";
 import { levelFor } from "./certainty.js";
+import { excusedMinimums } from "./recovery.js";
 import { basePassedLately } from "./retries/guard.js";
 import {
   type Count,
@@ -111,6 +112,7 @@ export function scoreSubjects(situation: Situation): Scored[] {
       const tests = suite.kind === "regression" ? suite.cases : [];
       return {
         ...scores,
+        excused: excusedMinimums(situation, scores),
         tests: tests.map((_test, at) => situation.rules.testStatus(situation, scores, at)),
       };
     });

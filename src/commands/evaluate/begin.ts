@@ -1,5 +1,6 @@
 // The step before anything runs: reuse what the archive has, price the rest, and log the run.
 
+import { EVIDENCE_GATE, type GateTerms } from "../../domain/gate.js";
 import type { Harness } from "../../domain/harness.js";
 import { RULES_VERSION } from "../../domain/rules.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
@@ -8,6 +9,7 @@ import type { LedgerState } from "../../ledger/state.js";
 import { assertAffordable } from "../../measure/budget.js";
 import { unique } from "../../platform/words.js";
 import { NO_IMPROVEMENT } from "../../policy/better.js";
+import { ungatedObjections } from "../../policy/doubts.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
 import { priceRange } from "../../policy/next-trials.js";
 import { isGuarded } from "../../policy/retries/guard.js";
@@ -147,18 +149,14 @@ function asksAnother({ project, better, night }: Submission, review: Review, now
 }
 
 /** What a proposer adds to a resubmission can bring a gate, and nothing else reopens a verdict. */
-function bringsGate(
-  { gates }: Harness,
-  review: Review,
-  audits: readonly Audit[],
-  now: number,
-): boolean {
+function bringsGate(harness: Harness, review: Review, audits: Audit[], now: number): boolean {
   if (standingOf(review, now).verdict === "REJECT" || review.subjects.length === 0) return false;
   const objections = votesOf(audits, ["object"]).length;
-  return gates.some(
-    ({ id, when }) =>
-      objections >= (when.objections ?? Infinity) && !review.gates.some((fired) => fired.id === id),
+  const brought: GateTerms[] = harness.gates.filter(
+    ({ when }) => objections >= (when.objections ?? Infinity),
   );
+  if (ungatedObjections({ harness, facts: { audits } }).length > 0) brought.push(EVIDENCE_GATE);
+  return brought.some(({ id }) => !review.gates.some((fired) => fired.id === id));
 }
 
 /** Without `create`, a candidate that has no journal gives the token that it was last run with. */

@@ -7,18 +7,22 @@ import type { Loaded } from "../../domain/loaded.js";
 import { buildLock, type Lock, storeLock } from "../../domain/lock.js";
 import { badInput, HarnessError } from "../../errors.js";
 import { assertFreezable } from "../../harness/check-problems.js";
-import { editSettings, editTo, withMoves } from "../../harness/edit.js";
+import { editFile, editSettings, editTo, withMoves } from "../../harness/edit.js";
 import { bytesOf } from "../../harness/frozen.js";
 import { bump } from "../../ledger/lineage.js";
+import { canonicalJson, isRecord } from "../../platform/digest.js";
 import type { Source } from "../../platform/formats/source.js";
 import { problemAt, within } from "../../platform/formats/source.js";
 import { parseSource } from "../../platform/formats/yaml.js";
 import type { Snapshot } from "../../platform/git/snapshot.js";
-import { unique } from "../../platform/words.js";
+import { quote, suggest, unique } from "../../platform/words.js";
+import type { Scores } from "../../policy/assessment.js";
 import { describeVersion, type Version } from "../../policy/expansion/describe.js";
 import { loadFrozen, loadHarness } from "../project/harness.js";
 import type { Project } from "../project/project.js";
 import { cwdOf } from "../project/project.js";
+
+export type Preview = Scores & { notes: string[] };
 
 /** It starts out as the current version. */
 export interface Draft extends Loaded {
@@ -33,6 +37,8 @@ export interface Draft extends Loaded {
   moves: Move[];
   /** Grounds for refusal that show in the request itself. */
   conflicts: string[];
+  /** The base's scores, where drafting has had to measure them. */
+  preview?: Preview;
 }
 
 export async function startDraft(project: Project, request: ExpansionRequest): Promise<Draft> {
@@ -61,6 +67,50 @@ export function listIn<Item>(holder: Record<string, unknown>, key: string): Item
 
 export function addTo(holder: Record<string, unknown>, key: string, ...items: unknown[]): void {
   holder[key] = unique([...listIn(holder, key), ...items]);
+}
+
+type Written = Record<string, unknown>;
+
+/** A copy with `value` at `path`. Null removes the key, and a list's item goes by its `name`. */
+export function withValue(
+  draft: Draft,
+  whole: Written,
+  path: readonly string[],
+  value: unknown,
+): Written {
+  const updated = (holder: unknown, depth: number): unknown => {
+    const step = path[depth];
+    if (step === undefined) return value;
+    if (Array.isArray(holder) || (isRecord(holder) && depth === 1 && holder.name === step)) {
+      const items = [holder].flat();
+      const names = items.flatMap((item) => (isRecord(item) ? [String(item.name)] : []));
+      if (!names.includes(step))
+        throw refuseRequest(
+          draft,
+          `${path.slice(0, depth).join(".")} has no item named ${quote(step)}. ${suggest(step, names)}`,
+        );
+      return items
+        .map((item, at) => (names[at] === step ? updated(item, depth + 1) : item))
+        .filter((item) => item !== null);
+    }
+    const fields = new Map(Object.entries(isRecord(holder) ? holder : {}));
+    const next = updated(fields.get(step), depth + 1);
+    if (next === null) fields.delete(step);
+    else fields.set(step, next);
+    return Object.fromEntries(fields);
+  };
+  return updated(whole, 0) as Written;
+}
+
+/** Changes the gate or suite under `wrapper` in a frozen file. */
+export function editDefinition(
+  draft: Draft,
+  file: string,
+  wrapper: string,
+  edit: (written: Written) => Written,
+): void {
+  const bytes = draft.files.get(file) ?? frozenBytes(draft, file);
+  draft.files.set(file, editFile(file, bytes, wrapper, edit));
 }
 
 export function writtenTargets({ settings }: Draft): Record<string, unknown>[] {
@@ -104,11 +154,27 @@ export interface NextVersion {
  * raises the major version, since that is how locks alone show that it needed the whole quorum.
  */
 export async function buildNextVersion(draft: Draft): Promise<NextVersion> {
+  if (endsRecovery(draft)) delete draft.settings.recovering;
   if (draft.request.type === "amendment") return build(draft, "major");
   const minor = await build(draft, "minor");
   const before = { harness: draft.harness, lock: draft.project.lock.lock };
   const differences = minor.built === null ? [] : describeVersion(before, minor.built);
   return differences.some(({ loosens }) => loosens) ? build(draft, "major") : minor;
+}
+
+/** People signed for a recovery under one model, and not for whatever the next one falls to. */
+function endsRecovery(draft: Draft): boolean {
+  const { settingsFile, settings } = draft.harness;
+  const before = writtenSettings(settingsFile, frozenBytes(draft, settingsFile));
+  const models = (written: Written): string => {
+    const own = settings.targets.map(
+      ({ name }) => listIn<Written>(written, "targets").find((each) => each.name === name)?.runner,
+    );
+    return canonicalJson([written.runner, written.judge, ...own].map((each) => each ?? null));
+  };
+  return (
+    draft.settings.recovering === before.recovering && models(draft.settings) !== models(before)
+  );
 }
 
 async function build(draft: Draft, step: "minor" | "major"): Promise<NextVersion> {

@@ -25,7 +25,6 @@ import { startDraft } from "./draft.js";
 import { readNamed } from "./named-files.js";
 import type { Shortcuts } from "./shortcuts.js";
 import { draftShortcuts } from "./shortcuts.js";
-import type {} from "./submit.js";
 import { submitDraft } from "./submit.js";
 
 export interface ExpandOptions extends RunOptions {
@@ -61,7 +60,7 @@ export async function chore(
   const why = options.message?.trim();
   if (!why)
     throw badUsage("A change to the harness carries a reason.", 'Give one with -m "YOUR REASON".');
-  return submitAndSign((project) => draftShortcuts(project, shortcuts, why), options);
+  return submitAndSign((project) => draftShortcuts(project, shortcuts, why, options), options);
 }
 
 async function draftRequest(project: Project, input: string | ExpansionInput): Promise<Draft> {

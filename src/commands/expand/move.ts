@@ -2,22 +2,21 @@
 
 import { posix } from "node:path";
 import { type Move, movedPath, rootOf } from "../../domain/expansion.js";
-import type { Gate } from "../../domain/gate.js";
-import { FOLDERS, inHarness, isSkill, zoneOf } from "../../domain/harness.js";
+import { isSkill, zoneOf } from "../../domain/harness.js";
+import { withMoves } from "../../harness/edit.js";
 import { isRecord } from "../../platform/digest.js";
-import { within } from "../../platform/formats/source.js";
-import { parseSource } from "../../platform/formats/yaml.js";
 import { MODES } from "../../platform/git/change.js";
 import { compileGlobs, foldersAround, isUnder, literal } from "../../platform/globs.js";
-import { quote, suggest, unique } from "../../platform/words.js";
+import { quote, someOf, suggest, unique } from "../../platform/words.js";
+import { loadsOf } from "../../subjects/loads.js";
 import { subjectsIn } from "../../subjects/matching.js";
+import { pulledIn } from "../../subjects/pulled-in.js";
 import {
-  asYaml,
   type Draft,
-  freePath,
-  frozenBytes,
+  editDefinition,
   listIn,
   refuseRequest,
+  withValue,
   writtenTargets,
 } from "./draft.js";
 
@@ -53,8 +52,16 @@ export async function draftMove(draft: Draft, named: Move): Promise<void> {
   for (const key of ["core", "protected"]) follow(draft.settings, key);
 
   for (const gate of draft.harness.gates) {
-    const lost = lostPaths(gate.when.paths ?? [], gate.when.paths ?? [], moving);
-    if (lost.length > 0) await draftGateCopy(draft, gate, patternsFor(lost, moving));
+    const watched = gate.when.paths ?? [];
+    if (lostPaths(watched, watched, moving).length === 0) continue;
+    editDefinition(draft, gate.file, "gate", (written) => {
+      const paths = listIn<string>(written.when as Record<string, unknown>, "paths");
+      // The old place stays watched, for whatever is put there later.
+      const added = patternsFor(lostPaths(paths, paths, moving), moving);
+      const wider = [...paths, ...added];
+      assertNoneLost(draft, paths, wider, moving);
+      return withValue(draft, written, ["when", "paths"], wider);
+    });
   }
 }
 
@@ -131,11 +138,21 @@ function followed(draft: Draft, patterns: readonly string[], moving: Moving): st
     ...patternsFor(lostPaths(patterns, renamed, moving), moving),
     ...patternsFor(exposed, moving).map((pattern) => `!${pattern}`),
   ];
-  const [excluded] = lostPaths(patterns, next, moving);
-  if (excluded === undefined) return next;
+  assertNoneLost(draft, patterns, next, moving);
+  return next;
+}
+
+function assertNoneLost(
+  draft: Draft,
+  before: readonly string[],
+  after: readonly string[],
+  moving: Moving,
+): void {
+  const [excluded] = lostPaths(before, after, moving);
+  if (excluded === undefined) return;
   throw refuseRequest(
     draft,
-    `a pattern in ${JSON.stringify(patterns)} rules out ${movedPath(moves, excluded)}. Choose another place.`,
+    `a pattern in ${JSON.stringify(before)} rules out ${movedPath(moving.moves, excluded)}. Choose another place.`,
   );
 }
 
@@ -162,20 +179,24 @@ function patternsFor(lost: readonly string[], { moves, files }: Moving): string[
   );
 }
 
-/** A gate's conditions never change, so a second gate on the same terms watches the new place. */
-async function draftGateCopy(draft: Draft, gate: Gate, paths: readonly string[]): Promise<void> {
-  const bytes = draft.files.get(gate.file) ?? frozenBytes(draft, gate.file);
-  const { approvers, timeout, on_timeout } = within(parseSource(gate.file, bytes), ["gate"])
-    .value as Record<string, unknown>;
-  const stem = inHarness(draft.harness.dir, `${FOLDERS.gate}/${gate.id}-moved`);
-  const file = await freePath(draft, stem, ".yaml");
-  const copy = {
-    id: posix.basename(file, ".yaml"),
-    description: `Watches what moved away from ${gate.id}.`,
-    when: { paths },
-    approvers,
-    timeout,
-    on_timeout,
-  };
-  draft.files.set(file, asYaml({ gate: copy }));
+/** Refuses moves after which a prompt, a skill or a hook would no longer find what it pulls in. */
+export async function assertNothingDangles(draft: Draft): Promise<void> {
+  const { harness, base, moves } = draft;
+  const moved = await withMoves(base, moves);
+  const broken: string[] = [];
+  for (const { path, kind, files } of (await loadsOf(harness, base)).roots.values()) {
+    const own = [...files].filter(([file, { isOwn }]) => isOwn && file !== path);
+    const resources = own.map(([file]) => movedPath(moves, file));
+    const after = await pulledIn(moved, movedPath(moves, path), kind, resources);
+    for (const [file, { why }] of files) {
+      const now = movedPath(moves, file);
+      const dangling = now === file ? undefined : after.awaited.get(file);
+      if (dangling || !after.files.has(now)) broken.push(`${file} is ${dangling?.why ?? why}`);
+    }
+  }
+  if (broken.length === 0) return;
+  throw refuseRequest(
+    draft,
+    `after the move, a reference would lead nowhere: ${someOf(unique(broken))}. Move it with \`git mv\`, correct each reference, and propose all that with \`frostgate evaluate\`.`,
+  );
 }

@@ -6,27 +6,27 @@ import { agreementCalls, measureAgreement } from "../../harness/judge-agreement.
 import { judgeExamplesOf } from "../../harness/judge-examples.js";
 import { readFiles } from "../../ledger/archive/records.js";
 import type { RunOptions } from "../../measure/options.js";
-import { practise, sidesIn } from "../../measure/practice.js";
+import { countCalls, practise, sidesIn } from "../../measure/practice.js";
 import { shellWord } from "../../platform/escape.js";
 import { editsOf, type Snapshot } from "../../platform/git/snapshot.js";
 import { unique } from "../../platform/words.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
 import { presentScores } from "../../policy/evaluation.js";
 import { NO_DELTA } from "../../policy/improvement.js";
+import { missedBy, RECOVER } from "../../policy/recovery.js";
 import { plainSituation } from "../../policy/rules.js";
 import { describeAgreement, type JudgeExample } from "../../policy/scoring/agreement.js";
 import { summarise } from "../../policy/summarise.js";
 import { withScores } from "../../policy/test-status.js";
-import type { Side } from "../../subjects/side.js";
+import { type Side, sideOf } from "../../subjects/side.js";
 import { loadFrozen, loadHarness } from "../project/harness.js";
 import { readArchive } from "../project/lineage.js";
 import { findReview } from "../project/lookup.js";
 import { withProject } from "../project/open.js";
 import { identify, status } from "../review/read.js";
+import type { Preview } from "./draft.js";
 import type { Versions } from "./unapproved.js";
 import { findRisks, needsApprover, sameRunner, sameTools } from "./unapproved.js";
-
-type Preview = ReturnType<typeof summarise> & { notes: string[] };
 
 export interface PreviewOptions extends RunOptions {
   /** An approver's SSH key. */
@@ -65,7 +65,7 @@ export async function preview(name: string, options: PreviewOptions): Promise<Ev
     const { notes, ...scores } =
       sides.length === 0
         ? noPreview("It changes nothing about how the base is measured, so nothing was run.")
-        : await run(versions, sides, options);
+        : await run(versions, sides, snapshot, options);
     return { ...(await status(id, options)), ...presentScores(scores, true), notes };
   });
 }
@@ -85,7 +85,7 @@ export async function previewIfAllowed(
       "Today's base was not tried, because that would run something that nobody has approved yet. An approver can ask for it with `frostgate preview`.",
       ...risks.map(({ text }) => text),
     );
-  return run(versions, sides, options).catch((error: unknown) => {
+  return run(versions, sides, snapshot, options).catch((error: unknown) => {
     if (!(error instanceof HarnessError)) throw error;
     const agree = error.code === "PAID_CALLS" && !options.all ? " That takes --all." : "";
     return noPreview(`Today's base was not tried. ${error.message}${agree}`);
@@ -105,22 +105,71 @@ function sidesToTry(versions: Versions, snapshot: Snapshot): Promise<Side[]> {
   });
 }
 
-async function run(versions: Versions, sides: Side[], options: RunOptions): Promise<Preview> {
+/** For each side whose runner or judge changes, the same subject as it is measured today. */
+async function sidesBefore(
+  versions: Versions,
+  sides: readonly Side[],
+  snapshot: Snapshot,
+): Promise<Map<Side, Side>> {
+  const { harness } = versions.current;
+  const earlier = new Map<Side, Side>();
+  for (const side of sides) {
+    const old = harness.targets.find(({ name }) => name === side.target.name);
+    if (old === undefined || (sameRunner(old, side.target) && sameTools(versions, ["judge"])))
+      continue;
+    // Whatever else the request changes, only files that are the same under both versions are run.
+    if (!sameTools(versions, [])) continue;
+    const before = await sideOf(harness, old, side.subject.name, snapshot);
+    if (before !== null) earlier.set(side, before);
+  }
+  return earlier;
+}
+
+async function run(
+  versions: Versions,
+  sides: Side[],
+  snapshot: Snapshot,
+  options: RunOptions,
+): Promise<Preview> {
   const { current, next } = versions;
   // The frozen examples come first, so that a request cannot choose those that suit its judge.
   const offered = sameTools(versions, ["judge"]) ? [] : [current, next].map(judgeExamplesOf);
   const examples = offered.find(({ length }) => length > 0) ?? [];
-  const otherCalls = agreementCalls(current, examples) + agreementCalls(next, examples);
+  const earlier = await sidesBefore(versions, sides, snapshot);
+  const otherCalls =
+    agreementCalls(current, examples) +
+    agreementCalls(next, examples) +
+    countCalls(current.harness, [...earlier.values()]);
   const maxCalls = current.harness.settings.max_calls;
   const { runs } = await practise(next, { sides, maxCalls, otherCalls }, options);
+  // A model is often replaced because it no longer answers, so its failure is only a note.
+  const before = await practise(current, { sides: [...earlier.values()], maxCalls }, options).catch(
+    (error: unknown) => {
+      if (error instanceof HarnessError) return error;
+      throw error;
+    },
+  );
   const subjects = sides.map((side) => {
     const { target, subject } = side;
-    return { target, subject: subject.name, baseline: null, candidate: runs(side)[0] };
+    const old = earlier.get(side);
+    const baseline = old && "runs" in before ? before.runs(old)[0] : null;
+    return { target, subject: subject.name, baseline, candidate: runs(side)[0] };
   });
+  const situation = withScores(plainSituation(next.harness, subjects));
+  const isCompared = subjects.some(({ baseline }) => baseline !== null);
+  const isUnder = situation.scored.some(
+    ({ suite, candidate }) => missedBy(suite, candidate).length > 0,
+  );
   return {
-    ...summarise(withScores(plainSituation(next.harness, subjects))),
+    ...summarise(situation),
     notes: [
-      "The scores are those of today's base under the new version. They decide nothing.",
+      `The scores are those of today's base under the new version${isCompared ? ", with the current version as their baseline" : ""}. They decide nothing.`,
+      ...("runs" in before ? [] : [`The current version could not be measured. ${before.message}`]),
+      ...(isUnder && next.harness.settings.recovering === undefined
+        ? [
+            `Under the new version, the base misses a minimum. Only a change that meets it could land, unless you also ask for \`frostgate ${RECOVER}\`.`,
+          ]
+        : []),
       ...(await agreementNote("Today's judge", current, examples, options)),
       ...(await agreementNote("The new judge", next, examples, options)),
     ],

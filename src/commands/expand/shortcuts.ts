@@ -2,15 +2,18 @@
 
 import { realpathSync } from "node:fs";
 import { relative, resolve } from "node:path";
+import type { RunOptions } from "../../measure/options.js";
 import { valueSource } from "../../platform/formats/source.js";
 import { isUnder } from "../../platform/globs.js";
 import { quote, suggest } from "../../platform/words.js";
 import type { Project } from "../project/project.js";
 import { cwdOf } from "../project/project.js";
-import { addApprover, draftQuorums, draftSetting } from "./amend.js";
+import { addApprover, draftSettings } from "./amend.js";
 import { draftCases, idOfRow, readCases, relax, retire, suitesHolding } from "./cases.js";
 import { type Draft, refuseAt, refuseRequest, startDraft } from "./draft.js";
-import { draftMove } from "./move.js";
+import { draftQuorums } from "./gates.js";
+import { draftMinimums, draftRecovery } from "./minimums.js";
+import { assertNothingDangles, draftMove } from "./move.js";
 
 /** Any of these together make one request. Paths start at `cwd`. */
 export interface Shortcuts {
@@ -28,6 +31,10 @@ export interface Shortcuts {
   addApprover?: Readonly<Record<string, readonly string[]>> | undefined;
   /** Raises the quorums that `init` fitted to fewer people. */
   raiseQuorums?: boolean | undefined;
+  /** Lets changes that are shown better land, wherever the base is under a minimum. */
+  recovering?: boolean | undefined;
+  /** Lifts each minimum to what the base holds safely. It goes with no other shortcut. */
+  raiseMinimums?: boolean | undefined;
   /** From a subject's path to its new one. */
   move?: Readonly<Record<string, string>> | undefined;
 }
@@ -36,13 +43,23 @@ export async function draftShortcuts(
   project: Project,
   shortcuts: Shortcuts,
   justification: string,
+  options: RunOptions,
 ): Promise<Draft> {
   const source = valueSource("the request", shortcuts);
   const draft = await startDraft(project, { type: "amendment", justification, source });
   const { relax: flaky = [], set = {}, addApprover: people = {}, move = {}, suite } = shortcuts;
-  const amends = [flaky, set, people, move].some((each) => Object.keys(each).length > 0);
+  const { addCases, replaceCase, raiseQuorums, recovering, raiseMinimums } = shortcuts;
+  const amends =
+    [flaky, set, people, move].some((each) => Object.keys(each).length > 0) ||
+    Boolean(raiseQuorums || replaceCase);
+  const isAlone = !amends && addCases === undefined;
+  if (raiseMinimums && (recovering || !isAlone))
+    throw refuseRequest(
+      draft,
+      "--raise-minimums measures the harness as it is. Make the other change first, and then run `frostgate expand --raise-minimums` by itself.",
+    );
   // Adding cases is the one shortcut that only adds.
-  if (!amends && !shortcuts.raiseQuorums && shortcuts.replaceCase === undefined) {
+  if (!amends && !recovering && !raiseMinimums) {
     const isBenchmark = draft.harness.suites.get(suite ?? "")?.kind === "benchmark";
     draft.request.type = isBenchmark ? "new_version" : "new_regression";
   }
@@ -55,11 +72,14 @@ export async function draftShortcuts(
 
   await draftNewCases(draft, shortcuts, cwd);
   for (const id of flaky) relax(draft, id, suite, justification);
-  for (const [key, value] of Object.entries(set)) draftSetting(draft, key, value);
+  draftSettings(draft, set);
   for (const [name, keys] of Object.entries(people)) addApprover(draft, { name, keys: [...keys] });
-  if (shortcuts.raiseQuorums) draftQuorums(draft);
+  if (raiseQuorums) draftQuorums(draft);
+  if (recovering) await draftRecovery(draft, isAlone ? options : undefined);
+  if (raiseMinimums) await draftMinimums(draft, options);
   for (const [from, to] of Object.entries(move))
     await draftMove(draft, { from: inRepository(from), to: inRepository(to) });
+  if (draft.moves.length > 0) await assertNothingDangles(draft);
   return draft;
 }
 

@@ -24,8 +24,8 @@ import type { Review } from "../../policy/reviews/review.js";
 import { NO_FACTS } from "../../policy/situation.js";
 import { assertCurrent, catchUp } from "../project/lineage.js";
 import { resultOf, storeHarness } from "../project/lookup.js";
-import { quorumOffers } from "./amend.js";
 import { buildNextVersion, type Draft, type NextVersion, refuseRequest } from "./draft.js";
+import { quorumOffers } from "./gates.js";
 import { noPreview, previewIfAllowed } from "./preview.js";
 
 export interface SubmitOptions extends RunOptions {
@@ -119,7 +119,8 @@ async function reportOn(
   const preview =
     next.built === null || verdict === "REJECT"
       ? noPreview()
-      : await previewIfAllowed({ current: draft, next: next.built }, next.snapshot, options);
+      : (draft.preview ??
+        (await previewIfAllowed({ current: draft, next: next.built }, next.snapshot, options)));
   const notes = [
     ...preview.notes,
     ...quorumNotes(harness.settings, gates, options.proposer),

@@ -27,7 +27,6 @@ import {
 import {
   disclosures,
   lostQuorums,
-  loweredGates,
   loweredSuccessors,
   loweredSuites,
   unbindings,
@@ -50,6 +49,7 @@ import { oncePerScoring } from "../../policy/situation.js";
 import { testStatus } from "../../policy/test-status.js";
 import type { PlacedChange } from "../../subjects/placed.js";
 import type { Rules } from "../rules.js";
+import { loweredGates } from "./gates.js";
 
 export const RULES_2: Rules = {
   readHarness,

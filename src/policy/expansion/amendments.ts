@@ -1,5 +1,6 @@
 // Puts a change of settings into words. Whatever could let more through is labelled as a loosening.
 import { format } from "node:util";
+import { BUILT_IN_GATES, builtInTerms, type GateTerms } from "../../domain/gate.js";
 import {
   type Attempts,
   type CaseNote,
@@ -8,7 +9,7 @@ import {
   type Settings,
 } from "../../domain/settings.js";
 import { canonicalJson } from "../../platform/digest.js";
-import { shorten } from "../../platform/words.js";
+import { describeDuration, shorten } from "../../platform/words.js";
 
 export interface Difference {
   text: string;
@@ -56,6 +57,17 @@ const SETTINGS: Record<keyof Settings, Describe> = {
   keep_approvals: whole((_before, after) => after.keep_approvals === true),
   notify: whole((before) => before.notify !== undefined),
   archive: whole((before) => before.archive !== undefined),
+  timeouts: (before, after) =>
+    BUILT_IN_GATES.flatMap((gate) => {
+      const [from, to] = [builtInTerms(gate, before), builtInTerms(gate, after)];
+      return timeoutDifferences(from, to);
+    }),
+  recovering(before, { recovering }) {
+    if (recovering === before.recovering) return [];
+    const text =
+      "starts a recovery: where the base is under a minimum, changes that are shown better can land until it is met";
+    return [recovering === undefined ? neutral("ends the recovery") : loosening(text)];
+  },
   targets: targetDifferences,
   retired: casesOf("retired", "retires %s", "restores %s"),
   relaxed: casesOf(
@@ -146,7 +158,6 @@ function targetDifferences(before: Settings, after: Settings): Difference[] {
         [...target.benchmarks, ...target.regressions],
         ["removed"],
       ),
-      ...changed(`the runner ${of}`, old.runner, target.runner, true),
       ...changed(`accept ${of}`, old.accept, target.accept, target.accept === undefined),
       ...changed(`improve ${of}`, old.improve, target.improve, old.accept !== undefined),
       ...changed(
@@ -157,10 +168,36 @@ function targetDifferences(before: Settings, after: Settings): Difference[] {
       ),
     ];
   });
-  return [...present, ...gone.map((name) => loosening(`removes the target ${name}`))];
+  const removed = gone.map((name) => loosening(`removes the target ${name}`));
+  return [...present, ...runnerDifferences(before, after), ...removed];
 }
 
-function listDifferences(
+/** The same change to many targets is said once. */
+function runnerDifferences(before: Settings, after: Settings): Difference[] {
+  const steps = after.targets.flatMap(({ name, runner: to }) => {
+    const old = before.targets.find((target) => target.name === name);
+    return old
+      ? { name, from: old.runner, to, key: canonicalJson([old.runner ?? null, to ?? null]) }
+      : [];
+  });
+  return [...new Map(steps.map((step) => [step.key, step])).values()].flatMap(
+    ({ key, from, to }) => {
+      const names = steps.filter((step) => step.key === key).map(({ name }) => name);
+      const whose = `the target${names.length > 1 ? "s" : ""} ${names.join(", ")}`;
+      return changed(`the runner of ${whose}`, from, to, true);
+    },
+  );
+}
+
+export function timeoutDifferences(before: GateTerms, { id, timeout_ms }: GateTerms): Difference[] {
+  const [from, to] = [before.timeout_ms, timeout_ms].map(describeDuration);
+  const text = `changes the time-out of ${id} from ${from} to ${to}`;
+  return timeout_ms === before.timeout_ms
+    ? []
+    : [{ text, loosens: timeout_ms > before.timeout_ms }];
+}
+
+export function listDifferences(
   name: string,
   before: readonly string[],
   after: readonly string[],
@@ -179,7 +216,12 @@ function listDifferences(
   ];
 }
 
-function changed(name: string, before: unknown, after: unknown, loosens: boolean): Difference[] {
+export function changed(
+  name: string,
+  before: unknown,
+  after: unknown,
+  loosens: boolean,
+): Difference[] {
   if (canonicalJson(before ?? null) === canonicalJson(after ?? null)) return [];
   const [from, to] = [before, after].map((value) =>
     value === undefined ? "none" : shorten(canonicalJson(value), 300),

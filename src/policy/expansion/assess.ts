@@ -2,7 +2,7 @@
 // however the second one was asked for.
 
 import { posix } from "node:path";
-import { EXPANSION_GATE, type Gate, type GateTerms } from "../../domain/gate.js";
+import { builtInTerms, EXPANSION_GATE, type GateTerms } from "../../domain/gate.js";
 import type { Harness } from "../../domain/harness.js";
 import { asAmended, copyPath, inHarness, suitePaths } from "../../domain/harness.js";
 import { onlyAdds } from "../../domain/lock.js";
@@ -19,6 +19,7 @@ import type { Assessment } from "../assessment.js";
 import { unreachableQuorums } from "../reviews/quorum.js";
 import type { Difference } from "./amendments.js";
 import { describeVersion, type Version } from "./describe.js";
+import { loweredQuorums } from "./gates.js";
 
 export interface ExpansionRuling extends Pick<Assessment, "verdict" | "reason" | "problems"> {
   gates: GateTerms[];
@@ -36,7 +37,14 @@ export interface ExpandingRules {
 }
 
 export const EXPANDING: ExpandingRules = {
-  refusals: [loweredSuites, loweredSuccessors, loweredGates, unbindings, disclosures, lostQuorums],
+  refusals: [
+    loweredSuites,
+    loweredSuccessors,
+    loweredQuorums,
+    unbindings,
+    disclosures,
+    lostQuorums,
+  ],
   needsQuorum: (differences) => differences.some(({ loosens }) => loosens),
 };
 
@@ -57,7 +65,7 @@ export function assessExpansion(
   if (problems.length > 0) return { verdict: "REJECT", reason, problems, gates: [], differences };
   const needsQuorum = isAmendment || rules.needsQuorum(differences);
   const gate = {
-    ...EXPANSION_GATE,
+    ...builtInTerms(EXPANSION_GATE, current.harness.settings),
     approvers: needsQuorum ? current.lock.amendment_quorum : EXPANSION_GATE.approvers,
   };
   return {
@@ -140,15 +148,6 @@ export function loweredSuccessors(
   });
 }
 
-export function loweredGates({ harness: current }: Version, { harness: next }: Version): string[] {
-  return current.gates.flatMap((gate) =>
-    gateLowerings(
-      gate,
-      next.gates.find(({ id }) => id === gate.id),
-    ),
-  );
-}
-
 /** What `newer` asks less of than `older`. */
 function suiteLowerings(older: Suite, newer: Suite): string[] {
   const cases = new Map(newer.cases.map((testCase) => [testCase.id, testCase]));
@@ -190,18 +189,6 @@ function includes(newer: Criterion, older: Criterion): boolean {
     checks.map((check) => canonicalJson({ ...check, comment: undefined }));
   const present = new Set(checksOf(newer));
   return checksOf(older).every((check) => present.has(check));
-}
-
-function gateLowerings(older: Gate, newer: Gate | undefined): string[] {
-  if (newer === undefined) return [`it removes the gate ${older.id}`];
-  const ways = [
-    newer.approvers < older.approvers &&
-      `its approvers fall from ${older.approvers} to ${newer.approvers}`,
-    newer.timeout_ms > older.timeout_ms && "its time-out grows",
-    canonicalJson(newer.when) !== canonicalJson(older.when) && "it fires on other conditions",
-    older.manual && !newer.manual && "a time-out no longer calls for manual review",
-  ];
-  return ways.flatMap((way) => (way ? [`it weakens the gate ${older.id}: ${way}`] : []));
 }
 
 export function unbindings({ harness: current }: Version, { harness: next }: Version): string[] {

@@ -3,6 +3,8 @@
 import { rootOf } from "../../domain/expansion.js";
 import { copyPath, type Harness, isTested } from "../../domain/harness.js";
 import type { Lock } from "../../domain/lock.js";
+import type { Suite } from "../../domain/suite.js";
+import { canonicalJson } from "../../platform/digest.js";
 import { plural } from "../../platform/words.js";
 import type { ExpansionSummary } from "../evaluation.js";
 import {
@@ -12,6 +14,7 @@ import {
   neutral,
   notesBeyond,
 } from "./amendments.js";
+import { gateDifferences } from "./gates.js";
 
 export interface Version {
   harness: Harness;
@@ -22,6 +25,7 @@ export function describeVersion(current: Version, next: Version): Difference[] {
   const [before, after] = [current.harness, next.harness];
   return [
     ...suiteDifferences(before, after),
+    ...minimumDifferences(before, after),
     ...gateDifferences(before, after),
     // What an agent loads depends on where a file is, and no suite has judged the new place.
     ...(next.lock.moves ?? []).map(({ from, to }) =>
@@ -65,15 +69,23 @@ function suiteDifferences(before: Harness, after: Harness): Difference[] {
   });
 }
 
-function gateDifferences(before: Harness, after: Harness): Difference[] {
-  return after.gates.flatMap(({ id, approvers }) => {
-    const old = before.gates.find((gate) => gate.id === id);
-    if (old === undefined)
-      return [neutral(`adds the gate ${id}, for ${plural(approvers, "approver")}`)];
-    return approvers > old.approvers
-      ? [neutral(`raises the quorum of ${id} from ${old.approvers} to ${approvers}`)]
-      : [];
-  });
+function minimumDifferences(before: Harness, after: Harness): Difference[] {
+  return [...before.suites.values()].flatMap(({ id, minimums }) =>
+    [...(after.suites.get(id)?.minimums ?? [])].flatMap(([metric, to]) => {
+      const from = minimums.get(metric) ?? 0;
+      return to > from
+        ? neutral(`raises the minimum of ${id} for ${metric} from ${from} to ${to}`)
+        : [];
+    }),
+  );
+}
+
+/** Whether a suite's minimums are all that differs. */
+function onlyMinimumsDiffer(old: Suite | undefined, now: Suite): boolean {
+  const written = (suite: Suite): string =>
+    canonicalJson({ ...suite, minimums: null, resources: null });
+  const minimums = (suite: Suite): string => canonicalJson([...suite.minimums]);
+  return old !== undefined && minimums(old) !== minimums(now) && written(old) === written(now);
 }
 
 /** Until a target has a test, every change to it goes to a person. */
@@ -96,11 +108,13 @@ function fileDifferences(current: Version, next: Version): Difference[] {
   // A suite's JSON copy changes only with the files that it is made of.
   for (const { file } of [...current.harness.suites.values(), ...suites.values()])
     paths.delete(copyPath(file));
+  for (const suite of suites.values())
+    if (onlyMinimumsDiffer(current.harness.suites.get(suite.id), suite)) paths.delete(suite.file);
   return [...paths].flatMap((path): Difference[] => {
     const [before, after] = [current.lock.files[path], next.lock.files[path]];
     if (before === after || path === next.lock.settings_file) return [];
     if (before === undefined) return definitions.has(path) ? [] : [neutral(`freezes ${path}`)];
-    // A weaker gate is refused. What a changed script or data file lets through cannot be told.
+    // What changes in a gate is said above. What a changed script or data file lets through cannot be told.
     const text = `${after === undefined ? "no longer freezes" : "changes"} ${path}`;
     return [{ text, loosens: !gateFiles.has(path) }];
   });

@@ -62,6 +62,8 @@ export interface TrackRecord {
   replacedBases: string[];
   /** What losses and growth are summed from. `results` holds digests, by target and suite. */
   signed?: { size: number | null; results: Record<string, string[]> };
+  /** By target, the latest recovery that it has finished. */
+  recovered?: Record<string, string>;
   /** The last baseline that a change was shown to beat, and the last try that had failed by then. */
   lastGain?: { base: string; lastTry: number };
 }
@@ -209,6 +211,19 @@ export function afterSigning(
       results[anchorKey(target, suite)] ??= resultDigests(baseline);
   }
   return { ...record, signed: { size: record.signed?.size ?? size?.baseline ?? null, results } };
+}
+
+/** A recovery ends when the base meets every minimum, or when a change that does has landed. */
+export function afterRecovery(
+  record: TrackRecord,
+  subjects: readonly SubjectRecord[],
+  hasLanded: boolean,
+): TrackRecord {
+  const ended = subjects.flatMap(({ target, recovered }) =>
+    recovered && (hasLanded || recovered.by === "baseline") ? [[target, recovered.since]] : [],
+  );
+  if (ended.length === 0) return record;
+  return { ...record, recovered: { ...record.recovered, ...Object.fromEntries(ended) } };
 }
 
 /** Clears what stood against the subject when the change was accepted, and nothing since. */

@@ -226,6 +226,8 @@ export interface Scored {
   candidate: SuiteScore;
   /** What each test of a regression suite means for the verdict, in the order of its cases. */
   tests: readonly TestStatus[];
+  /** The metrics that need not meet their minimums yet, because the subject is recovering. */
+  excused?: readonly string[];
 }
 
 const bySubject = new WeakMap<readonly Scored[], Map<SubjectResults, Scored[]>>();
@@ -244,10 +246,15 @@ export function scoredFor(all: readonly Scored[], subject: SubjectResults): read
 /** UNSURE means that it failed, and that the base's results neither excuse that nor rule it out. */
 export type TestStatus = Status | "UNSURE";
 
+/** The minimum that the candidate is held to. */
+export function minimumOf({ suite, excused }: Scored, metric: string): number | undefined {
+  return excused?.includes(metric) ? undefined : suite.minimums.get(metric);
+}
+
 /** UNKNOWN when the minimum is met only by leaving unknowns out. */
-export function metricStatus({ suite, candidate }: Scored, metric: string): Status {
-  const minimum = suite.minimums.get(metric);
-  const { value = null, floor = 0 } = candidate.metrics.get(metric) ?? {};
+export function metricStatus(scored: Scored, metric: string): Status {
+  const minimum = minimumOf(scored, metric);
+  const { value = null, floor = 0 } = scored.candidate.metrics.get(metric) ?? {};
   if (minimum === undefined) return "PASS";
   if (value !== null && !atLeast(value, minimum)) return "FAIL";
   return value !== null && atLeast(floor, minimum) ? "PASS" : "UNKNOWN";

@@ -12,7 +12,15 @@ interface Flags extends ExpandOptions, Omit<Shortcuts, "set" | "addApprover"> {
 }
 
 const ON_A_SUITE = ["addCases", "replaceCase", "relax"] as const;
-const SHORTCUTS = [...ON_A_SUITE, "set", "addApprover", "raiseQuorums", "move"] as const;
+const SHORTCUTS = [
+  ...ON_A_SUITE,
+  "set",
+  "addApprover",
+  "raiseQuorums",
+  "recovering",
+  "raiseMinimums",
+  "move",
+] as const;
 
 export function addExpandCommand(program: Program): void {
   program
@@ -35,7 +43,7 @@ export function addExpandCommand(program: Program): void {
     .option("--suite <id>", "the suite of those cases", once)
     .option(
       "--set <key=value>",
-      "change a setting, such as runner.model; may be repeated",
+      "change a setting, such as runner.model or gates.ID.timeout; may be repeated",
       pairs("KEY=VALUE"),
     )
     .option(
@@ -44,6 +52,8 @@ export function addExpandCommand(program: Program): void {
       pairs("NAME=FILE"),
     )
     .option("--raise-quorums", "raise the quorums that were fitted to fewer people")
+    .option("--recovering", "where the base is under a minimum, let better changes land")
+    .option("--raise-minimums", "lift the minimums to what the base holds safely")
     .option(
       "--move <old=new>",
       "move a subject with its suites and history; may be repeated",
@@ -80,7 +90,8 @@ function checkUsage(file: string | undefined, flags: Flags): void {
 }
 
 async function readShortcuts(flags: Flags): Promise<Shortcuts> {
-  const { addCases, replaceCase, relax, suite, raiseQuorums, move } = flags;
+  const { addCases, replaceCase, relax, suite, raiseQuorums, recovering, raiseMinimums, move } =
+    flags;
   const { parseSetting } = await import("../../commands/expand/amend.js");
   const { publicKeysIn } = await import("../../commands/init/approvers.js");
   const read = <T>(
@@ -90,7 +101,18 @@ async function readShortcuts(flags: Flags): Promise<Shortcuts> {
     Object.fromEntries(Object.entries(given ?? {}).map(([key, text]) => [key, parse(key, text)]));
   const set = read(flags.set, parseSetting);
   const addApprover = read(flags.addApprover, (_name, file) => publicKeysIn(".", file));
-  return { addCases, replaceCase, relax, suite, set, addApprover, raiseQuorums, move };
+  return {
+    addCases,
+    replaceCase,
+    relax,
+    suite,
+    set,
+    addApprover,
+    raiseQuorums,
+    recovering,
+    raiseMinimums,
+    move,
+  };
 }
 
 /** Left to itself, commander would keep the last value and drop the others without a word. */

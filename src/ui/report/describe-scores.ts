@@ -133,7 +133,11 @@ export function describeMetric(metric: MetricResult): MetricFigures {
     minimum: minimum === null ? NONE : String(minimum),
     difference,
     attempts: attempts ? `${perCase(attempts.baseline)} / ${perCase(attempts.candidate)}` : null,
-    remark: status === "UNKNOWN" && !intervals ? "too much is unknown" : REMARKS[status],
+    remark: metric.recovering
+      ? "below the minimum, recovering"
+      : status === "UNKNOWN" && !intervals
+        ? "too much is unknown"
+        : REMARKS[status],
   };
 }
 

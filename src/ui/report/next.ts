@@ -4,6 +4,7 @@ import { type CaseRow, isMiss } from "../../commands/review/cases.js";
 import { shellWord } from "../../platform/escape.js";
 import { NO_IMPROVEMENT } from "../../policy/better.js";
 import { type EvaluationResult, suitesOf } from "../../policy/evaluation.js";
+import { RECOVER } from "../../policy/recovery.js";
 import { MODIFIES_HARNESS } from "../../policy/rules.js";
 import type { Command } from "./view.js";
 
@@ -115,8 +116,17 @@ function suggest(
         ["doctor", "see what gain each suite can show"],
       ];
     case "failed":
-      return [...practice(result, cases), [submit, "once it is fixed"]];
+      return [...practice(result, cases), [submit, "once it is fixed"], ...recovery(result)];
   }
+}
+
+function recovery(result: EvaluationResult): Suggestion[] {
+  const isBaseUnder = Object.values(result.benchmarks)
+    .flatMap(({ metrics }) => metrics)
+    .some(({ status, baseline, minimum }) => status === "FAIL" && (baseline ?? 1) < (minimum ?? 0));
+  return isBaseUnder
+    ? [[RECOVER, "the base is under that minimum too; lets better changes land"]]
+    : [];
 }
 
 function practice(result: EvaluationResult, cases: readonly CaseRow[]): Suggestion[] {

@@ -188,7 +188,7 @@ describe("chores", () => {
       `${project.read("team/new/SKILL.md")}Be kind.\n`,
       "team/new/SKILL.md",
     );
-    expect(next.human_gates.pending).toEqual(["owner-gate-moved", "evidence-gate"]);
+    expect(next.human_gates.pending).toEqual(["owner-gate", "evidence-gate"]);
     expect(JSON.stringify(next.human_gates.details)).toContain(vetoed.id);
     await expectAudited(project);
   });

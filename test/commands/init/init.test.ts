@@ -132,7 +132,7 @@ describe("init", () => {
     expect(flaws).toEqual([]);
     const diagnosis = await project.json(["doctor"]);
     expect(diagnosis.ok).toBe(true);
-    expect(diagnosis.subjects).toHaveLength(7);
+    expect(diagnosis.subjects).toHaveLength(6);
   });
 
   it("lets other work through, but no new instructions", async () => {

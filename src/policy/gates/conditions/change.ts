@@ -4,7 +4,7 @@ import { DIFF_PATTERN_FLAGS, type GateEvidence } from "../../../domain/gate.js";
 import { filledText, list, regexProblem, whole } from "../../../platform/formats/fields.js";
 import { compileGlobs } from "../../../platform/globs.js";
 import { quote } from "../../../platform/words.js";
-import { type Situation, votesOf } from "../../situation.js";
+import { type Audit, type Situation, votesOf } from "../../situation.js";
 import { gateCondition } from "../condition.js";
 
 export const paths = gateCondition({
@@ -59,18 +59,21 @@ export const objections = gateCondition({
   key: "objections",
   schema: whole(1).describe("How many distinct auditors must object."),
   reads: "change",
-  test(least, { facts }) {
-    const votes = votesOf(facts.audits, ["object"]);
-    return (votes.length < least ? [] : votes).map(({ auditor, reason }) => ({
-      text: `${auditor} objects${reason === "" ? "" : `: ${quote(reason, 200)}`}`,
-    }));
-  },
+  test: (least, { facts }) => describeObjections(least, facts.audits),
   phrases: ["3+ auditors disagree on change"],
   fromPhrase(phrase) {
     const count = /^([1-9]\d*)\+ auditors disagree on change$/.exec(phrase)?.[1];
     return count === undefined ? undefined : Number(count);
   },
 });
+
+/** Empty unless at least so many auditors object. */
+export function describeObjections(least: number, audits: readonly Audit[]): GateEvidence[] {
+  const votes = votesOf(audits, ["object"]);
+  return (votes.length < least ? [] : votes).map(({ auditor, reason }) => ({
+    text: `${auditor} objects${reason === "" ? "" : `: ${quote(reason, 200)}`}`,
+  }));
+}
 
 const SIGNAL_PHRASES = [
   ["interface", "Interface modification detected"],

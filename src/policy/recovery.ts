@@ -1,0 +1,102 @@
+// After a signed `expand --recovering`, a subject whose base is under a minimum may land changes
+// that are shown better. No minimum moves, and once the subject has met them all, that is over.
+
+import type { SubjectRecord } from "../domain/entry.js";
+import type { Results } from "../domain/result.js";
+import type { Suite } from "../domain/suite.js";
+import type { SubjectResults } from "../domain/trial.js";
+import { figureBeside } from "../platform/words.js";
+import { atLeast } from "./scoring/outcome.js";
+import { metricsWith, type Scored, type SuiteScore, scoreSuite } from "./scoring/score.js";
+import type { ScoredSituation, Situation } from "./situation.js";
+
+export const RECOVER = 'expand --recovering -m "YOUR REASON"';
+
+/** Ending a recovery is for good, so a noisy score must be this many standard errors up. */
+const SURE = 2;
+
+/** Whether its base is under a minimum, in a recovery that it has not yet finished. */
+export function isRecovering(
+  { harness, history, reverts }: Situation,
+  of: SubjectResults,
+): boolean {
+  const { recovering } = harness.settings;
+  const { baseline, candidate, target } = of;
+  if (recovering === undefined || reverts !== undefined || of.scope !== undefined) return false;
+  if (baseline === null || candidate === null || baseline === candidate) return false;
+  if (history.recordOf(of.subject).recovered?.[target.name] === recovering) return false;
+  return withMinimums(of).some((suite) => missedBy(suite, scoreOf(suite, baseline)).length > 0);
+}
+
+/** The minimums that a recovering subject need not meet yet: those that its base misses too. */
+export function excusedMinimums(
+  situation: Situation,
+  { of, suite, baseline, candidate }: Omit<Scored, "tests">,
+): string[] {
+  if (baseline === null || !isRecovering(situation, of)) return [];
+  // Nothing excuses an unknown.
+  return missedBy(suite, baseline).filter((name) => {
+    const { value = null, floor } = candidate.metrics.get(name) ?? {};
+    return value !== null && (value === floor || missedBy(suite, candidate).includes(name));
+  });
+}
+
+export function missedBy({ minimums }: Suite, { metrics }: SuiteScore): string[] {
+  return [...minimums].flatMap(([name, minimum]) =>
+    atLeast(metrics.get(name)?.value ?? 1, minimum) ? [] : name,
+  );
+}
+
+export function meetsForSure({ minimums }: Suite, { metrics }: SuiteScore): boolean {
+  return [...minimums].every(([name, minimum]) => {
+    const metric = metrics.get(name);
+    return metric !== undefined && atLeast(metric.floor - SURE * metric.errors.floor, minimum);
+  });
+}
+
+/** The side that ends the subject's recovery: the base at once, and the change when it lands. */
+export function findRecovered(
+  { harness }: Situation,
+  of: SubjectResults,
+): SubjectRecord["recovered"] {
+  const { recovering: since } = harness.settings;
+  if (since === undefined || of.scope !== undefined) return undefined;
+  const by = (["baseline", "candidate"] as const).find((side) => {
+    const results = of[side];
+    return results && withMinimums(of).every((each) => meetsForSure(each, scoreOf(each, results)));
+  });
+  return by && { since, by };
+}
+
+/** Says where a subject stands with a minimum that its base misses, and the way forward. */
+export function recoveryNotes({ scored, reverts }: ScoredSituation): string[] {
+  if (reverts !== undefined) return [];
+  return scored.flatMap((each) => {
+    const { of, suite, baseline, candidate, excused = [] } = each;
+    return (baseline === null ? [] : missedBy(suite, baseline)).flatMap((name) => {
+      const minimum = suite.minimums.get(name) ?? null;
+      const value = figureBeside(baseline?.metrics.get(name)?.value ?? null, minimum);
+      const start = `On the base, ${of.subject} scores ${value} on ${name} of ${suite.id}, under the minimum of ${minimum}.`;
+      if (metricsWith(each, "FAIL").includes(name))
+        return `${start} To let changes that are shown better land until it is met: \`frostgate ${RECOVER}\`.`;
+      if (!excused.includes(name)) return [];
+      return missedBy(suite, candidate).includes(name)
+        ? `${start} It is recovering, so a change may stay under that if it is shown better.`
+        : `${start} It is recovering, so even this change, which meets that, must be shown better. \`frostgate expand --set recovering=null\` ends the recovery.`;
+    });
+  });
+}
+
+function withMinimums({ target }: SubjectResults): Suite[] {
+  return target.suites.filter(({ minimums }) => minimums.size > 0);
+}
+
+/** Most steps of a verdict ask, and a large suite takes a while to score. */
+const scores = new WeakMap<Results, Map<Suite, SuiteScore>>();
+
+function scoreOf(suite: Suite, results: Results): SuiteScore {
+  const bySuite = scores.get(results) ?? new Map<Suite, SuiteScore>();
+  const score = bySuite.get(suite) ?? scoreSuite(suite, results.get(suite.id));
+  scores.set(results, bySuite.set(suite, score));
+  return score;
+}
