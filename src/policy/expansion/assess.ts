@@ -19,7 +19,6 @@ import type { Assessment } from "../assessment.js";
 import { unreachableQuorums } from "../reviews/quorum.js";
 import type { Difference } from "./amendments.js";
 import { describeVersion, type Version } from "./describe.js";
-import { loweredQuorums } from "./gates.js";
 
 export interface ExpansionRuling extends Pick<Assessment, "verdict" | "reason" | "problems"> {
   gates: GateTerms[];
@@ -145,6 +144,17 @@ export function loweredSuccessors(
     const older = current.suites.get(suite.supersedes ?? "");
     if (older === undefined || current.suites.has(suite.id)) return [];
     return suiteLowerings(asAmended(older, next.settings), suite);
+  });
+}
+
+/** A gate is never removed, and never needs fewer people. Its other terms may be amended. */
+function loweredQuorums({ harness: current }: Version, { harness }: Version): string[] {
+  return current.gates.flatMap(({ id, approvers }) => {
+    const now = harness.gates.find((gate) => gate.id === id);
+    if (now === undefined) return `it removes the gate ${id}`;
+    return now.approvers < approvers
+      ? `it weakens the gate ${id}: its approvers fall from ${approvers} to ${now.approvers}`
+      : [];
   });
 }
 

@@ -1,4 +1,4 @@
-// How a gate may change. It is never removed and never needs fewer people. The rest is labelled.
+// Puts a change to the gates into words, and labels whatever could let more through.
 
 import type { Gate } from "../../domain/gate.js";
 import type { Harness } from "../../domain/harness.js";
@@ -10,17 +10,6 @@ import {
   neutral,
   timeoutDifferences,
 } from "./amendments.js";
-import type { Version } from "./describe.js";
-
-export function loweredQuorums({ harness: current }: Version, { harness }: Version): string[] {
-  return current.gates.flatMap(({ id, approvers }) => {
-    const now = harness.gates.find((gate) => gate.id === id);
-    if (now === undefined) return `it removes the gate ${id}`;
-    return now.approvers < approvers
-      ? `it weakens the gate ${id}: its approvers fall from ${approvers} to ${now.approvers}`
-      : [];
-  });
-}
 
 export function gateDifferences(before: Harness, after: Harness): Difference[] {
   return after.gates.flatMap((gate) => {
