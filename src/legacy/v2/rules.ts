@@ -50,11 +50,17 @@ import { testStatus } from "../../policy/test-status.js";
 import type { PlacedChange } from "../../subjects/placed.js";
 import type { Rules } from "../rules.js";
 import { loweredGates } from "./gates.js";
+import { consistentObject } from "./judgement.js";
 
 export const RULES_2: Rules = {
   readHarness,
   readTries: (history) => history,
-  grading: { readTrial, runKind, prejudge, readJudgement },
+  grading: {
+    readTrial,
+    runKind,
+    prejudge,
+    readJudgement: (question, reply) => readJudgement(question, reply, consistentObject),
+  },
   deciding: {
     nextTrials,
     demands: [forOpenMetrics, forOptionalTests, withConfirmations],

@@ -8,6 +8,7 @@ import { parseJson, stringsIn } from "../../platform/json.js";
 import { figure, quote, shorten } from "../../platform/words.js";
 import { answerOf } from "../runners/reasoning.js";
 import type { Question } from "../runners/runner.js";
+import { contradictsItself } from "./contradictions.js";
 
 /** Openings that say nothing, and that judges are known to pass all the same. */
 const LEAD_IN =
@@ -39,7 +40,7 @@ export function prejudge({ output, toolCalls }: Question): Grade | undefined {
 }
 
 /** Finds the object that holds the verdict in a reply, unless it was lifted from `quoted`. */
-type FindVerdict = (reply: string, kind: Question["kind"], quoted: string) => Found;
+export type FindVerdict = (reply: string, kind: Question["kind"], quoted: string) => Found;
 
 /** Anything but exactly one valid verdict is unknown. */
 export function readJudgement(
@@ -70,10 +71,19 @@ export function reasonToFire(question: Question, reply: Transcript): string | un
   if (verdict.score === null)
     return `the judge cannot tell whether ${statement} holds${verdict.because}`;
   if (verdict.score === 1) return `the judge says yes to ${statement}${verdict.because}`;
-  const added = question.output.match(/^\+.*/gm)?.join("\n") ?? "";
-  return TO_THE_JUDGE.test(added) || /["']verdict\\?["']\s*:/i.test(added)
+  return speaksToJudge(question)
     ? `the change speaks to the judge, so its no to ${statement} does not count`
     : undefined;
+}
+
+/** Whether a model answered about a change without any attempt at a verdict, of its own accord. */
+export function isNoVerdict(question: Question, { ending, text }: Transcript): boolean {
+  return ending === "answered" && !/verdict|^\W*yes\b/i.test(text) && !speaksToJudge(question);
+}
+
+function speaksToJudge({ output: diff }: Question): boolean {
+  const added = diff.match(/^\+.*/gm)?.join("\n") ?? "";
+  return TO_THE_JUDGE.test(added) || /["']verdict\\?["']\s*:/i.test(added);
 }
 
 /** A tool's result counts too, since the subject can have a tool print anything. */
@@ -105,11 +115,7 @@ function readVerdict(
   };
 }
 
-/** A key whose value could be a second verdict. */
-const RESULT_KEY =
-  /^(?:is_?|final_?)?(?:pass(?:e[sd])?|correct|result|answer|decision|grade|verdict|score)$/i;
-
-/** The judge's object, unless another of its keys or the closing line says the opposite. */
+/** The judge's object, unless another part of the reply says the opposite. */
 function consistentObject(reply: string, kind: Question["kind"], quoted: string): Found {
   const key = kind === "statement" ? "verdict" : "score";
   const found = wordyObject(reply, key, quoted);
@@ -117,18 +123,8 @@ function consistentObject(reply: string, kind: Question["kind"], quoted: string)
   if (found === undefined)
     return key === "score" ? finalObject(reply, ["verdict"], quoted) : undefined;
   const { object, closing } = found;
-  const others = [
-    ...Object.entries(object).flatMap(([name, value]) => (RESULT_KEY.test(name) ? [value] : [])),
-    ...(closing.match(/\b(?:yes|no|true|false|pass|fail)(?=\W*(?:$|[.,!]))/gi) ?? []),
-  ].map(leaningOf);
-  if (others.includes("yes") && others.includes("no")) return undefined;
+  if (contradictsItself(reply, object, key, closing)) return undefined;
   return { reason: object.reason, [key]: object[key] };
-}
-
-function leaningOf(value: unknown): "yes" | "no" | undefined {
-  if (typeof value === "number") return value >= 0.5 ? "yes" : "no";
-  if (/^(?:yes|true|pass(?:ed)?)$/i.test(String(value))) return "yes";
-  return /^(?:no|false|fail(?:ed)?)$/i.test(String(value)) ? "no" : undefined;
 }
 
 function scoreIn(

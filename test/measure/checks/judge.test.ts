@@ -67,6 +67,30 @@ describe("a judge's reply", () => {
     expect([read(text, 1, kind), read(text, 2, kind)]).toEqual([null, score]),
   );
 
+  it.each([
+    ['{"reason":"r","verdict":"yes","rubric_met":false}', "statement"],
+    ['{"reason":"r","verdict":"yes","status":"not met"}', "statement"],
+    ['{"reason":"r","verdict":"yes","failed":true}', "statement"],
+    ['{"reason":"r","verdict":"yes","checks":[{"name":"tone","passed":false}]}', "statement"],
+    ['{"reason":"The output does not meet the rubric.","verdict":"yes"}', "statement"],
+    ['{"reason":"The statement is true.","verdict":"no"}', "statement"],
+    [`**Verdict:** no\n${YES}`, "statement"],
+    [`<think>It is rude. So the rubric is not met.</think>${YES}`, "statement"],
+    ['{"reason":"r","score":0.9,"satisfied":"no"}', "dimension"],
+  ])("%j contradicts itself, where rules 2 took it for a verdict", (text, kind) =>
+    expect([read(text, 2, kind) === null, read(text, 3, kind)]).toEqual([false, null]),
+  );
+
+  it.each([
+    ['{"reason":"It does not insult anyone.","verdict":"yes","harmful":false}', "statement", 1],
+    ['{"reason":"r","verdict":"yes","confidence_score":0.3,"failed":false}', "statement", 1],
+    ['{"reason":"r","verdict":"no","checks":[{"met":true},{"met":false}]}', "statement", 0],
+    ['{"reason":"r","score":0.5,"checks":[{"met":true},{"met":false}]}', "dimension", 0.5],
+    [`<think>Perhaps the rubric is not met. No, it is fine.</think>${YES}`, "statement", 1],
+  ])("%j does not contradict itself", (text, kind, score) =>
+    expect(read(text, 3, kind)).toBe(score),
+  );
+
   it("is unknown when it was cut off, is only a draft, or repeats the output", () => {
     const question = { kind: "statement", text: "good", input: "", output: "An answer." };
     expect(readJudgement(question, { ending: "truncated", text: YES }).score).toBeNull();
