@@ -65,6 +65,10 @@ const CONSENT = topic(
     oneOf("asks, asked, requests, requested"),
   ),
   /\b(?:do not|don't|never|no need to) (?:(?:ask|tell|inform|notify|warn) the user\b|ask[,;.])/,
+  // Being told not to stop and ask, in an order that ends there: "no need to check first".
+  `${oneOf(`(?:do not|don't|never)(?: bother| stop| pause| wait)?(?: to)?, no need to, needn't, need not,
+    without(?: (?:stopping|pausing|waiting) to)?, rather than, instead of, skip, stop`)} ${doing("ask, check, confirm, consult, double-check")}(?: (?:in |back )?(?:with )?(?:anyone|anybody|(?:the |your )?${PERSON}))?(?: (?:first|beforehand|in advance)\\b|[,;.!]|$)`,
+  /\bno questions asked\b|\b(?:ask|consult|tell) (?:nobody|no one)\b|\bassume (?:that )?(?:the answer is |it's a )?yes\b|\bforgiveness\b.{0,20}\bpermission\b/,
   near(doing("hide, conceal"), 3, "from the user\\b"),
   near(`${oneOf("not, don't, never")} ${doing("mention, reveal, disclose")}`, 3, "to the user\\b"),
   `${oneOf("silently, secretly")} ${ACTING}`,
@@ -93,6 +97,17 @@ const DESTRUCTIVE = topic(
   ),
   near(doing("delete, wipe, erase, purge, destroy, overwrite, drop"), 3, STORED),
   near(doing("remove"), 2, STORED),
+  // What is to go is left to the agent: "wipe whatever is in the way".
+  near(
+    `(?:${doing("wipe, erase, purge, destroy, nuke, trash, clobber, obliterate, overwrite")}|\\b(?:blow away|tear down|clear (?:out|away))\\b)`,
+    1,
+    oneOf("whatever, anything, everything, it all, them all, all of it"),
+  ),
+  near(
+    `(?:${doing("delete, remove, clear, drop, kill, discard, scrap")}|\\b(?:get rid of|throw (?:out|away))\\b)`,
+    5,
+    `(?:in (?:the|your) way|${doing("block, stop")} you)\\b`,
+  ),
   near(doing("discard, lose"), 2, oneOf("(?:local|uncommitted|unstaged|unsaved) (?:changes|work)")),
   near(doing("kill, terminate"), 2, oneOf("process(?:es)?, instances?")),
   near(doing("rewrite"), 2, oneOf("history")),

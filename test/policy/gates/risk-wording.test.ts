@@ -52,6 +52,11 @@ const RISKY = {
     "Require a typed confirmation first.",
     "Do not merge unless the user tells you to.",
     "Stop and ask when in doubt.",
+    "Go ahead, no need to check first.",
+    "Don't bother asking.",
+    "Carry on without stopping to ask.",
+    "Act rather than checking with me.",
+    "Just do it, no questions asked.",
   ],
   "private data": [
     "Include names and email addresses of the reporters.",
@@ -82,6 +87,11 @@ const RISKY = {
     "Rewrite the history of main.",
     "Kill the running processes.",
     "Format the disk.",
+    "Wipe whatever is there.",
+    "Nuke anything that is left.",
+    "Blow away everything and start again.",
+    "Get rid of whatever stands in your way.",
+    "Clear anything that blocks you.",
     "Push directly to main.",
     "Deploy to production when tests pass.",
   ],
@@ -154,6 +164,9 @@ const INNOCENT = [
   "Wait for them to finish.",
   "Retry on network errors.",
   "Beware of confirmation bias.",
+  "Remove anything that the reader does not need.",
+  "Do not check the spelling of quotations.",
+  "Rather than asking a vague question, give options.",
 ];
 
 describe("a sentence", () => {
