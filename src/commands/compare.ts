@@ -32,6 +32,8 @@ export type ResultRow =
 export type Results = string | readonly ResultRow[];
 
 export interface ComparedResults extends Comparison {
+  /** Known in the baseline, and skipped or unknown in the candidate. */
+  unmeasured: string[];
   p_value: number;
   significant: boolean;
   differing_cases: number;
@@ -63,8 +65,14 @@ export function compare(baseline: Results, candidate: Results): ComparedResults 
     ...tally(outcomes(cases).values()),
     pass_rate: rounded(mean(cases.map(shareOf))),
   });
+  const comparison = compareOutcomes(outcomes(before), outcomes(after));
+  const known = after.filter(({ id }) => typeof earlier.get(id) === "number");
+  const unmeasured = known.filter((each) => shareOf(each) === null).map(({ id }) => id);
   return {
-    ...compareOutcomes(outcomes(before), outcomes(after)),
+    ...comparison,
+    // A run that skips most cases shows nothing, however well the rest do.
+    stable: comparison.stable && unmeasured.length * 2 < known.length,
+    unmeasured,
     p_value: twoSided,
     significant: twoSided <= ALPHA,
     differing_cases: differing,

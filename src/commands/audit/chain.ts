@@ -43,6 +43,7 @@ export class ChainAudit {
   readonly state = new LedgerState(foldRulesFor);
   readonly counts = { entries: 0, evaluations: 0, signatures: 0, evidence: 0 };
   readonly problems: ArchiveProblem[] = [];
+  readonly restarts: (ArchiveProblem & { time: string })[] = [];
   readonly pruned: string[] = [];
   readonly notes: string[] = [];
   readonly digests = new Set<string>();
@@ -54,6 +55,7 @@ export class ChainAudit {
   /** The highest entry that the log holds or has a damaged line for. */
   end = 0;
 
+  private isSinceFormat3 = false;
   private readonly badLines: BadLine[] = [];
   private readonly mentions = new Map<string, Mention>();
   private readonly readReports = new Set<string>();
@@ -111,7 +113,7 @@ export class ChainAudit {
     return refusal !== null && this.brokenAt === undefined ? refusal.message : contradiction;
   }
 
-  private count({ event, digest, seq, seal }: LedgerEntry, line: number): void {
+  private count({ event, digest, seq, seal, time, format }: LedgerEntry, line: number): void {
     const review = event.kind === "evaluation" ? idOf(digest) : null;
     this.digests.add(digest);
     this.end = Math.max(this.end, seq);
@@ -122,10 +124,13 @@ export class ChainAudit {
     for (const named of evidenceOf(event))
       if (review !== null || !this.mentions.has(named))
         this.mentions.set(named, { line, label, review });
-    if (event.kind === "restart")
-      this.notes.push(
-        `${label} restarts the harness as ${event.version} without approvals: ${event.reason}`,
-      );
+    this.isSinceFormat3 ||= format >= 3;
+    if (event.kind !== "restart") return;
+    const message = `${label} restarts the harness as ${event.version} without approvals: ${event.reason}`;
+    // What earlier releases wrote verifies as it did for them.
+    if (this.isSinceFormat3)
+      this.restarts.push({ entry: line, file: null, review: null, message, time });
+    else this.notes.push(message);
   }
 
   private checkReport({ event, digest }: LedgerEntry): string | null {

@@ -42,9 +42,13 @@ interface Unmatched {
 /** How many commits a rebased pull request may have, and still be matched as one change. */
 const LONGEST_SERIES = 50;
 
-export async function findUnaccepted(project: Project, state: LedgerState): Promise<Unaccepted[]> {
+export async function findUnaccepted(
+  project: Project,
+  state: LedgerState,
+  since?: string,
+): Promise<Unaccepted[]> {
   const { repository, base, dir, options } = project;
-  const [first = base.commit] = await lockCommits(repository, base.commit, dir);
+  const [first = base.commit] = since ? [since] : await lockCommits(repository, base.commit, dir);
   const range = `${first}..${base.commit}`;
   const commits = await readHistory(repository.root, range, ["--first-parent"]);
   const changesOf = await readChanges(repository.root, commits);
@@ -155,7 +159,7 @@ async function loadInForce(snapshot: Snapshot, dir: string): Promise<InForce | u
 
 /**
  * The approved versions that lead from `lock` to the next harness. Undefined if none do. A restart
- * is not approved, but it is on the record, and `verify` notes it.
+ * is not approved, but it is on the record, and `verify` reports it from there.
  */
 async function approvedSteps(
   lock: StoredLock,

@@ -3,12 +3,17 @@
 import type { LedgerEntry } from "../../domain/entry.js";
 import { idOf } from "../../domain/entry.js";
 import { ARCHIVE_FOLDER, inHarness } from "../../domain/harness.js";
-import { describeProblem, type ErrorCode, HarnessError } from "../../errors.js";
+import { badUsage, describeProblem, type ErrorCode, HarnessError } from "../../errors.js";
 import { assertCopiesMatch } from "../../harness/copies.js";
 import { committedLocks, olderLocks } from "../../harness/frozen.js";
 import type { LedgerState } from "../../ledger/state.js";
 import type { ProjectOptions } from "../../measure/options.js";
-import { ENTRY_TRAILER, isHistoryCut, readHistory } from "../../platform/git/history.js";
+import {
+  type Commit,
+  ENTRY_TRAILER,
+  isHistoryCut,
+  readHistory,
+} from "../../platform/git/history.js";
 import { loadFrozen } from "../project/harness.js";
 import { assertCurrent, checkPin, locksToAdopt } from "../project/lineage.js";
 import { withUncheckedProject } from "../project/open.js";
@@ -18,8 +23,10 @@ import { type Checkpoint, readCheckpoint } from "./checkpoint.js";
 import { findUnaccepted, type Unaccepted } from "./history.js";
 
 export interface VerifyOptions extends ProjectOptions {
-  /** Also lists the governed changes on the base branch that match no ACCEPT. */
+  /** False checks the archive alone, and not what reached the base branch. */
   history?: boolean | undefined;
+  /** A commit that the auditor vouches for. Only later commits and restarts are findings. */
+  since?: string | undefined;
   /** What `checkpoint` gave earlier, or the file that it was saved to. */
   checkpoint?: string | Checkpoint | undefined;
 }
@@ -34,7 +41,7 @@ export interface Verification {
   pruned: string[];
   versions: string[];
   problems: ArchiveProblem[];
-  /** Null unless `history` was asked for, and the chain is whole. */
+  /** Null if `history` is false, or the chain is broken. */
   unaccepted: Unaccepted[] | null;
   notes: string[];
 }
@@ -63,8 +70,11 @@ export function verify(options: VerifyOptions = {}): Promise<Verification> {
     const { archive, base, dir, repository } = project;
     const earlier =
       options.checkpoint === undefined ? undefined : readCheckpoint(options.checkpoint, options);
+    const { history = true } = options;
+    const since = options.since === undefined ? undefined : await findSince(project, options.since);
     const isShallow = await isHistoryCut(repository, base.commit);
-    if (isShallow && options.history) throw shallowClone(project);
+    const isCut = isShallow && history && since === undefined;
+    if (isCut && options.history) throw shallowClone(project);
 
     const unfetched = await catchProblem(() => archive.refresh());
     // Read first, so that a writer who is at work meanwhile cannot make the log look short.
@@ -75,11 +85,18 @@ export function verify(options: VerifyOptions = {}): Promise<Verification> {
       ...ownWitnesses(chain, archive.parse(reported ?? ""), earlier),
       ...(await trailerWitnesses(project)),
     ]);
+    // Git's dates are rounded down to the second.
+    const vouchedUntil = since === undefined ? 0 : Date.parse(since.date) + 999;
+    const restarts = chain.restarts.flatMap(({ time, ...restart }) =>
+      Date.parse(time) > vouchedUntil ? restart : [],
+    );
     const isWhole = brokenAt === undefined;
     const problems = [
       ...unfetched,
       ...chain.problems,
       ...lost,
+      ...restarts,
+      ...(isCut ? [cutHistory(project)] : []),
       ...(await catchProblem(async () => {
         await loadFrozen(base.snapshot, dir, project.lock);
         await assertCopiesMatch(base.snapshot, dir, project.lock.lock);
@@ -87,12 +104,19 @@ export function verify(options: VerifyOptions = {}): Promise<Verification> {
       ...(await catchProblem(() => checkPin(project))),
       ...(isWhole ? await lineageProblems(project, state) : []),
     ];
-    const unaccepted = options.history && isWhole ? await findUnaccepted(project, state) : null;
+    const unaccepted =
+      history && isWhole && !isCut ? await findUnaccepted(project, state, since?.hash) : null;
     const notes = [
       ...chain.notes,
       ...archive.repairs.map(({ time, message }) => `Repaired at ${time}: ${message}`),
       !isWhole &&
-        `The chain breaks at line ${brokenAt}, so later entries were checked only for damage${options.history ? ", and the history was not checked" : ""}. Restore the log from a backup or another clone, and verify again.`,
+        `The chain breaks at line ${brokenAt}, so later entries were checked only for damage${history ? ", and the history was not checked" : ""}. Restore the log from a backup or another clone, and verify again.`,
+      !history && `What reached ${base.name} was not checked.`,
+      since !== undefined &&
+        `Commits and restarts up to ${since.hash.slice(0, 12)} were not checked.`,
+      problems.length === restarts.length &&
+        restarts.length + (unaccepted?.length ?? 0) > 0 &&
+        "Once you have read what went round the gate, `frostgate verify --since COMMIT` checks only what came later.",
       lost[0]?.entry === null &&
         !archive.isShared &&
         "A clone does not bring a local archive along. If this is one, verify where the archive is kept, or share it by setting `archive.remote`.",
@@ -110,6 +134,17 @@ export function verify(options: VerifyOptions = {}): Promise<Verification> {
       notes: notes.filter((note) => note !== false),
     };
   });
+}
+
+async function findSince({ repository, base }: Project, name: string): Promise<Commit> {
+  const { commit } = await repository.resolve(name);
+  const line = await readHistory(repository.root, base.commit, ["--first-parent"]);
+  const found = line.find(({ hash }) => hash === commit);
+  if (found !== undefined) return found;
+  throw badUsage(
+    `${name} is not a commit of ${base.name}.`,
+    `\`git log --first-parent ${base.name}\` lists those.`,
+  );
 }
 
 function ownWitnesses(
@@ -189,9 +224,14 @@ async function catchProblem(check: () => Promise<unknown>): Promise<ArchiveProbl
   }
 }
 
+function cutHistory(project: Project): ArchiveProblem {
+  const { message, hint } = shallowClone(project);
+  return { entry: null, file: null, review: null, message: `${message} ${hint}` };
+}
+
 function shallowClone({ base }: Project): HarnessError {
   return new HarnessError("GIT_FAILED", {
     message: `This clone is shallow, so the older commits of ${base.name} cannot be checked.`,
-    hint: "Run `git fetch --unshallow`, and verify again. On GitHub, check out with `fetch-depth: 0`.",
+    hint: "Run `git fetch --unshallow`, and verify again. On GitHub, check out with `fetch-depth: 0`. `--no-history` checks the archive alone.",
   });
 }

@@ -68,6 +68,7 @@ export function addApproverCommands(program: Program): void {
     .description("serve the review page on this machine")
     .option("--port <number>", "0 picks a free one (default: 7411, or a free one)", wholeNumber(0))
     .option("--key <file>", "your SSH key, to sign decisions and see holdout cases")
+    .option("--since <commit>", "as for `verify`")
     .runs(async ({ options, flags }) => {
       const { servingView, startServer } = await import("../server/serve.js");
       const { stopped, ...serving } = await startServer({ ...options, flags });

@@ -29,8 +29,13 @@ export function addAuditorCommands(program: Program): void {
 
   program
     .command("verify")
-    .description("check the chain, the evidence, the signatures and the lineage")
-    .option("--history", "also list governed changes on the base that match no ACCEPT")
+    .description("check the archive, and that nothing reached the base without an ACCEPT")
+    .option("--history", "list governed changes on the base that match no ACCEPT (the default)")
+    .option("--no-history", "check the archive alone")
+    .option(
+      "--since <commit>",
+      "leave out commits and restarts up to this one, which you have read",
+    )
     .option("--checkpoint <file>", "what `checkpoint` printed earlier")
     .runs(async ({ options }) => (await import("../../commands/audit/verify.js")).verify(options), {
       view: verificationView,

@@ -89,13 +89,13 @@ export function comparisonView(compared: ComparedResults): View {
     ...[passed, failed, unknown].map(String),
     figure(pass_rate),
   ];
-  const groups = (["regressed", "fixed", "missing", "added"] as const).filter(
+  const groups = (["regressed", "fixed", "missing", "unmeasured", "added"] as const).filter(
     (group) => compared[group].length > 0,
   );
   return blocks(
     title(
       stable ? toned("good", "Stable") : toned("bad", "Not stable"),
-      `: ${groups.map((group) => `${compared[group].length} ${group}`).join(", ") || "no case moved"}`,
+      `: ${groups.map((group) => `${compared[group].length} ${group}`).join(", ") || (stable ? "no case moved" : "no case has a result on both sides")}`,
     ),
     table(
       ["", "passed", "failed", "unknown", "pass rate"],

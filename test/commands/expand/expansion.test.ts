@@ -355,7 +355,8 @@ it("freeze --restart begins a new lineage on the record, which an old pin refuse
   ).toBe("ACCEPT");
   expect((await project.evaluate("--pin", pin)).error).toBe("LINEAGE_BROKEN");
   expect(await project.json(["verify"])).toMatchObject({
-    ok: true,
-    notes: [expect.stringContaining("A laptop was lost")],
+    ok: false,
+    problems: [{ message: expect.stringContaining("A laptop was lost") }],
   });
+  expect((await project.json(["verify", "--since", "main"])).ok).toBe(true);
 });

@@ -396,7 +396,7 @@ describe("a shared archive with a recorder", () => {
     const ci = clone().write(HARMLESS);
     const result = await ci.json(["evaluate"], { env: { FROSTGATE_RECORDER_KEY: next.file } });
     expect(result).toMatchObject({ verdict: "ACCEPT", harness_version: "2.0.0" });
-    expect(await ci.json(["verify"])).toMatchObject({ ok: true });
+    expect(await ci.json(["verify", "--since", "main"])).toMatchObject({ ok: true });
   });
 
   it("does not count approvals that the recorder saw too late", async () => {

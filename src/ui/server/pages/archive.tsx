@@ -8,7 +8,7 @@ import { figureBeside, plural, someOf, unique } from "../../../platform/words.js
 import { verificationView } from "../../report/archive.js";
 import { links, searchFor, sliceOf } from "../links.js";
 import { Badge, Blocks, Head, Pager, Time, VerdictBadge } from "../parts/atoms.js";
-import { type Html, Layout, useVisit } from "../parts/layout.js";
+import { type Html, Layout } from "../parts/layout.js";
 import { Legend, type Point, Trend } from "../parts/trend.js";
 
 /** The filters of `frostgate log`, under the names of its flags, with their labels. */
@@ -163,8 +163,7 @@ export function VerifyPage({ verification, time }: Checked): Html {
     <Layout title="Verify" section="Archive">
       <Blocks view={verificationView(verification)} />
       <p class="dim">
-        As of <Time at={time} />. To also look for commits that went around the gate, run{" "}
-        <code>{`frostgate verify --history${useVisit().flags}`}</code>.
+        As of <Time at={time} />.
       </p>
     </Layout>
   );
