@@ -20,10 +20,13 @@ import {
   trivialAnswers,
   withoutSkill,
 } from "./trivial-answers.js";
+import { checkAgainstBase } from "./unapproved.js";
 
 export interface DoctorOptions extends RunOptions {
   /** How often to run each unchanged subject, where anything is run. Default: 5. */
   runs?: number | undefined;
+  /** The addresses and variables that the base's harness lacks, and "scripts" for other code. */
+  allow?: readonly string[] | undefined;
 }
 
 export interface Finding extends Symptom {
@@ -44,6 +47,7 @@ export function doctor(options: DoctorOptions = {}): Promise<Diagnosis> {
     const { dir, snapshot } = await readDraft(repository, options.harness);
     const loaded = await loadHarness(snapshot, dir);
     const { harness } = loaded;
+    const needsSandbox = await checkAgainstBase(repository, snapshot, loaded, options);
     // It runs each suite several times, so a `max_calls` that suits one proposal only raises its limit.
     const { judge, max_calls = 0 } = harness.settings;
     const real = await sidesIn(harness, snapshot);
@@ -66,7 +70,7 @@ export function doctor(options: DoctorOptions = {}): Promise<Diagnosis> {
     const { runs, call } = await practise(
       loaded,
       { sides, maxCalls: max_calls > DEFAULT_MAX_CALLS ? max_calls : undefined, otherCalls },
-      options,
+      { ...options, needsSandbox },
     );
 
     const findings: Finding[] = [];

@@ -15,13 +15,14 @@ import type { EvaluationResult } from "../../policy/evaluation.js";
 import { withProject } from "../project/open.js";
 import type { Project } from "../project/project.js";
 import { cwdOf } from "../project/project.js";
+import { findRisks } from "../project/unapproved.js";
 import { apply } from "../review/apply.js";
 import { approve } from "../review/decide.js";
 import { identify, status } from "../review/read.js";
 import { draftAddition } from "./additions.js";
 import { draftAmendment, draftFiles } from "./amend.js";
 import type { Draft } from "./draft.js";
-import { startDraft } from "./draft.js";
+import { buildNextVersion, startDraft } from "./draft.js";
 import { readNamed } from "./named-files.js";
 import type { Shortcuts } from "./shortcuts.js";
 import { draftShortcuts } from "./shortcuts.js";
@@ -44,12 +45,19 @@ export interface ExpansionInput {
   [key: string]: unknown;
 }
 
+const UNSIGNED =
+  "Your key has not signed it, because the file amends the harness or brings something to run. Read what it does, and then approve it.";
+
 /** The request, or the file that holds it, is refused or waits for approvers like any review. */
 export function expand(
   input: string | ExpansionInput,
   options: ExpandOptions = {},
 ): Promise<EvaluationResult> {
-  return submitAndSign((project) => draftRequest(project, input), options);
+  return submitAndSign(
+    (project) => draftRequest(project, input),
+    options,
+    typeof input === "string" ? "request" : undefined,
+  );
 }
 
 /** Like `expand`, for the everyday changes. `message` says why, for the CHANGELOG. */
@@ -60,7 +68,11 @@ export async function chore(
   const why = options.message?.trim();
   if (!why)
     throw badUsage("A change to the harness carries a reason.", 'Give one with -m "YOUR REASON".');
-  return submitAndSign((project) => draftShortcuts(project, shortcuts, why, options), options);
+  return submitAndSign(
+    (project) => draftShortcuts(project, shortcuts, why, options),
+    options,
+    (shortcuts.addCases ?? shortcuts.replaceCase) === undefined ? undefined : "cases",
+  );
 }
 
 async function draftRequest(project: Project, input: string | ExpansionInput): Promise<Draft> {
@@ -90,9 +102,11 @@ async function draftRequest(project: Project, input: string | ExpansionInput): P
   return draft;
 }
 
+/** `inFile` says what was read from a file, which the holder of the key may not have written. */
 async function submitAndSign(
   draftIn: (project: Project) => Promise<Draft>,
   options: ExpandOptions,
+  inFile: "request" | "cases" | undefined,
 ): Promise<EvaluationResult> {
   const { key, message, branch } = options;
   // The key is checked first, so that a wrong one leaves nothing behind.
@@ -112,10 +126,26 @@ async function submitAndSign(
   const proposer = proposerOf({
     proposer: options.proposer ?? (approver && `${approver} (an approver)`),
   });
-  const opened = await withProject(options, async (project) =>
-    submitDraft(await draftIn(project), { ...options, proposer, isApprover: key !== undefined }),
-  );
+  const { opened, needsReading } = await withProject(options, async (project) => {
+    const draft = await draftIn(project);
+    const next = await buildNextVersion(draft);
+    const risks =
+      inFile && next.built
+        ? findRisks({ current: draft, next: next.built }, next.built.harness.targets)
+        : [];
+    return {
+      opened: await submitDraft(draft, next, {
+        ...options,
+        proposer,
+        isApprover: key !== undefined,
+      }),
+      needsReading:
+        risks.length > 0 || (inFile === "request" && draft.request.type === "amendment"),
+    };
+  });
   if (key === undefined || approver === undefined) return opened;
+  if (needsReading && opened.verdict === "PENDING_HUMAN_REVIEW")
+    return { ...opened, notes: [...opened.notes, UNSIGNED] };
 
   const { id, expansion, human_gates, decisions } = opened;
   const hasSigned =

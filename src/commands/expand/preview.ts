@@ -7,9 +7,7 @@ import { judgeExamplesOf } from "../../harness/judge-examples.js";
 import { readFiles } from "../../ledger/archive/records.js";
 import type { RunOptions } from "../../measure/options.js";
 import { countCalls, practise, sidesIn } from "../../measure/practice.js";
-import { shellWord } from "../../platform/escape.js";
 import { editsOf, type Snapshot } from "../../platform/git/snapshot.js";
-import { unique } from "../../platform/words.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
 import { presentScores } from "../../policy/evaluation.js";
 import { NO_DELTA } from "../../policy/improvement.js";
@@ -23,10 +21,16 @@ import { loadFrozen, loadHarness } from "../project/harness.js";
 import { readArchive } from "../project/lineage.js";
 import { findReview } from "../project/lookup.js";
 import { withProject } from "../project/open.js";
+import type { Versions } from "../project/unapproved.js";
+import {
+  assertAllowed,
+  findRisks,
+  needsApprover,
+  sameRunner,
+  sameTools,
+} from "../project/unapproved.js";
 import { identify, status } from "../review/read.js";
 import type { Preview } from "./draft.js";
-import type { Versions } from "./unapproved.js";
-import { findRisks, needsApprover, sameRunner, sameTools } from "./unapproved.js";
 
 export interface PreviewOptions extends RunOptions {
   /** An approver's SSH key. */
@@ -56,12 +60,7 @@ export async function preview(name: string, options: PreviewOptions): Promise<Ev
       versions,
       sides.map(({ target }) => target),
     );
-    const names = unique(risks.flatMap((risk) => risk.names));
-    if (!names.every((each) => options.allow?.includes(each)))
-      throw badUsage(
-        `Nothing was run or sent. ${risks.map(({ text }) => text).join(" ")}`,
-        `Read the request with \`frostgate show ${id}\`. If you trust it with these, add ${names.map((each) => `--allow ${shellWord(each)}`).join(" ")}`,
-      );
+    assertAllowed(risks, options.allow, `Read the request with \`frostgate show ${id}\`.`);
     const { notes, ...scores } =
       sides.length === 0
         ? noPreview("It changes nothing about how the base is measured, so nothing was run.")

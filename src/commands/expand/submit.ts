@@ -24,7 +24,7 @@ import type { Review } from "../../policy/reviews/review.js";
 import { NO_FACTS } from "../../policy/situation.js";
 import { assertCurrent, catchUp } from "../project/lineage.js";
 import { resultOf, storeHarness } from "../project/lookup.js";
-import { buildNextVersion, type Draft, type NextVersion, refuseRequest } from "./draft.js";
+import { type Draft, type NextVersion, refuseRequest } from "./draft.js";
 import { quorumOffers } from "./gates.js";
 import { noPreview, previewIfAllowed } from "./preview.js";
 
@@ -34,11 +34,14 @@ export interface SubmitOptions extends RunOptions {
   isApprover: boolean;
 }
 
-export async function submitDraft(draft: Draft, options: SubmitOptions): Promise<EvaluationResult> {
+export async function submitDraft(
+  draft: Draft,
+  next: NextVersion,
+  options: SubmitOptions,
+): Promise<EvaluationResult> {
   const { project } = draft;
   const { lock, archive } = project;
   const { base, harness, conflicts, request } = draft;
-  const next = await buildNextVersion(draft);
   if (next.built !== null) conflicts.push(...findHoldoutReads(harness, next.built.harness));
   const changes = await Promise.all(
     (await base.diff(next.snapshot)).map((change) => withContent(change, base.objects)),

@@ -57,6 +57,11 @@ export function addOwnerCommands(program: Program): void {
       "how often to run each unchanged subject (default: 5)",
       wholeNumber(1),
     )
+    .option(
+      "--allow <name>",
+      "an address or variable that the base's harness lacks, or `scripts`; may be repeated",
+      repeated,
+    )
     .option("--all", "agree to paid calls")
     .runs(
       async ({ options }) => (await import("../../commands/doctor/doctor.js")).doctor(options),

@@ -1,5 +1,6 @@
-// What a request would have a preview do that nobody has approved yet.
+// What a request or a branch would have run, or sent somewhere, that nobody has approved yet.
 
+import { isDeepStrictEqual } from "node:util";
 import type { Harness, Target } from "../../domain/harness.js";
 import { copyPath, holdoutPaths, suitePaths } from "../../domain/harness.js";
 import type { Loaded } from "../../domain/loaded.js";
@@ -7,17 +8,20 @@ import type { RunnerConfig, Settings } from "../../domain/settings.js";
 import { isInstant } from "../../domain/settings.js";
 import type { Suite } from "../../domain/suite.js";
 import { checksOf } from "../../domain/suite.js";
+import { badUsage } from "../../errors.js";
 import { commandWordsOf } from "../../measure/checks/kinds.js";
 import { programsOf } from "../../measure/programs.js";
 import { traitsOf } from "../../measure/runners/kinds.js";
 import { canonicalJson } from "../../platform/digest.js";
+import { shellWord } from "../../platform/escape.js";
 import { someOf, unique } from "../../platform/words.js";
+
 export interface Versions {
   current: Loaded;
   next: Loaded;
 }
 
-/** Something that the proposer chose, and that a preview would do with the approver's rights. */
+/** Something that the proposer chose, and that would be done with the approver's rights. */
 export interface Risk {
   text: string;
   /** What the approver must repeat in --allow. So no command can say yes without showing them. */
@@ -41,7 +45,7 @@ export function findRisks(versions: Versions, targets: readonly Target[]): Risk[
     if (approved.includes(written) || isInstant(traits)) return [];
     const given = variables.length === 0 ? "" : `, and give it ${variables.join(", ")}`;
     const names = [String(runner.base_url ?? runner.type), ...variables];
-    return [{ text: `A preview would use the runner ${written}${given}.`, names }];
+    return [{ text: `It would use the runner ${written}${given}.`, names }];
   });
 
   const frozen = new Set(programsIn(before.suites.values()));
@@ -53,10 +57,25 @@ export function findRisks(versions: Versions, targets: readonly Target[]): Risk[
   ) {
     // Any file that lands beside a program can be one that it loads.
     code.push(...changedFiles(versions));
-    if (before.settings.sandbox !== after.settings.sandbox) code.push("the setting `sandbox`");
+    if (!isDeepStrictEqual(before.settings.sandbox, after.settings.sandbox))
+      code.push("the setting `sandbox`");
   }
-  const text = `A preview would run programs with what the request brings: ${someOf(code, 20)}.`;
+  const text = `It would run programs with what it brings: ${someOf(code, 20)}.`;
   return code.length === 0 ? risks : [...risks, { text, names: ["scripts"] }];
+}
+
+/** `advice` says where to read what the risks come from. */
+export function assertAllowed(
+  risks: readonly Risk[],
+  allowed: readonly string[] | undefined,
+  advice: string,
+): void {
+  const names = unique(risks.flatMap((risk) => risk.names));
+  if (names.every((each) => allowed?.includes(each))) return;
+  throw badUsage(
+    `Nothing was run or sent. ${risks.map(({ text }) => text).join(" ")}`,
+    `${advice} If you trust it with these, add ${names.map((each) => `--allow ${shellWord(each)}`).join(" ")}`,
+  );
 }
 
 /** Another model or judge may cost more, and new checks on a holdout's cases would give them away. */
