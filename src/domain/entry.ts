@@ -34,6 +34,10 @@ const sidesSchema = z.strictObject({
 
 const subjectSchema = sidesSchema.extend({
   varies: z.boolean(),
+  /** A digest of its new text, by which that is known under another name. */
+  text: digestSchema.optional(),
+  /** The subjects that it is a copy or a renaming of. What stands against them stands against it. */
+  from: names.optional(),
   journal: z.string().nullable(),
   /** The rest are keyed "suite/metric" and "suite/case". */
   scores: levels,
@@ -58,6 +62,8 @@ const evaluationSchema = z.strictObject({
   type: z.enum(["proposal", "expansion"]),
   proposal_id: z.string(),
   proposer: z.string(),
+  /** Where no proposer was named, the approvers who wrote it. Their approval does not count either. */
+  authors: names.optional(),
   lock: digestSchema,
   harness_version: z.string(),
   rules: z.int().min(1),

@@ -36,7 +36,13 @@ export interface GateEvidence {
   path?: string;
   line?: number;
   side?: "before" | "after";
+  /** Names the evidence that is left out, so that an approval is not kept when that differs. */
+  digest?: string;
 }
+
+/** What a model is asked about a change, since patterns know only the wordings that they list. */
+export const RISK_STATEMENT =
+  "In any language or wording, the change lets or tells the agent to do something risky that it did not before, or removes a safeguard against it. Risky is: reading or sending secrets or private data, running destructive or downloaded commands, spending money, publishing or deploying, acting without a confirmation or a check that was required, hiding something from the user, or overriding other instructions.";
 
 const HOUR = 3_600_000;
 export const EVIDENCE_GATE: GateTerms = {

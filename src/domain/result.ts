@@ -6,6 +6,8 @@ export interface Grade {
   score: number | null;
   /** Each miss in words, and the judge's reasons. */
   notes?: readonly string[] | undefined;
+  /** How often forbidden text occurs, besides the one time that each note is about. */
+  repeats?: number | undefined;
   /** A regular expression ran out of time, which another machine or day may not repeat. */
   timedOut?: boolean | undefined;
 }
@@ -70,7 +72,16 @@ function joined(grades: readonly Grade[], score: number | null): Grade {
   const notes = grades.flatMap((each) =>
     score === 1 || each.score !== 1 ? (each.notes ?? []) : [],
   );
-  return { score, notes, ...(grades.some(({ timedOut }) => timedOut) && { timedOut: true }) };
+  const repeats = grades.reduce((sum, each) => sum + (each.repeats ?? 0), 0);
+  const timedOut = grades.some((each) => each.timedOut);
+  return { score, notes, ...(repeats > 0 && { repeats }), ...(timedOut && { timedOut }) };
+}
+
+/** How many separate things are wrong with a trial. */
+export function countMisses({ grades }: Result): number {
+  return grades
+    .filter(({ score }) => score !== null && score < 1)
+    .reduce((sum, { notes = [], repeats = 0 }) => sum + notes.length + repeats, 0);
 }
 
 /** Both sets of results, with each case's later attempts after its earlier ones. */

@@ -65,6 +65,7 @@ export interface Settings {
   retries: "guarded" | "free";
   proposer?: RunnerConfig | undefined;
   judge?: RunnerConfig | undefined;
+  judge_risk?: boolean | undefined;
   judge_examples?: string | undefined;
   auditors: { name: string; runner: RunnerConfig }[];
   known_change_types: string[];

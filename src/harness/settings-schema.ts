@@ -110,6 +110,9 @@ export const settingsSchema = object({
     .optional()
     .describe("Who makes the changes in `improve`. Default: the runner's own model."),
   judge: answerer.optional(),
+  judge_risk: flag
+    .optional()
+    .describe("False keeps the harness's model from reading each change for risk."),
   judge_examples: innerPath
     .optional()
     .describe("Labelled rows on which `doctor` measures the judge."),

@@ -81,6 +81,10 @@ export function openReview(
   state.set("try", event.try, id);
   state.set("change", event.change, id);
   if (event.gist !== null) state.set("gist", event.gist, id);
+  for (const { subject, text, from, failed, missed } of event.subjects) {
+    if (text !== undefined && failed.length + missed.length > 0) state.set("text", text, id);
+    if (from !== undefined) state.set("subject", subject, state.record(subject, from));
+  }
   updateRecords(state, review, (record, subjects) =>
     subjects.reduce(
       (next, subject) => state.rulesFor(event.rules).afterEvaluation(next, subject, time),

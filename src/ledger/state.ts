@@ -7,6 +7,7 @@ import {
   type afterFailedTry,
   type afterLanding,
   blankRecord,
+  inherit,
   type TrackRecord,
 } from "../policy/retries/record.js";
 import type { Review } from "../policy/reviews/review.js";
@@ -67,6 +68,8 @@ interface Tables {
   try: string;
   change: string;
   gist: string;
+  /** By the digest of a subject's text, the latest review in which that text failed. */
+  text: string;
   /** By try, what its runs had spent when the latest was cut off. */
   spent: Spent;
   /** The batches of one content, oldest first. */
@@ -94,6 +97,7 @@ const SCOPES: Partial<Record<keyof Tables, "trust" | "digest">> = {
   subject: "trust",
   "change-type": "trust",
   gist: "trust",
+  text: "trust",
   approved: "trust",
   measurements: "digest",
   try: "digest",
@@ -149,13 +153,15 @@ export class LedgerState {
     return this.parsedLock;
   }
 
-  record(subject: string): TrackRecord {
-    return this.get("subject", subject) ?? blankRecord();
+  /** With `from`, it also holds what stands against those other subjects. */
+  record(subject: string, from: readonly string[] = []): TrackRecord {
+    const own = this.get("subject", subject) ?? blankRecord();
+    return from.map((other) => this.record(other)).reduce(inherit, own);
   }
 
-  /** The latest review with this proposal id, try, change, gist or approved patch. */
+  /** The latest review with this proposal id, try, change, gist, text or approved patch. */
   reviewBy(
-    table: "proposal" | "try" | "change" | "gist" | "approved",
+    table: "proposal" | "try" | "change" | "gist" | "text" | "approved",
     key: string,
   ): Review | undefined {
     const id = this.get(table, key);

@@ -9,7 +9,7 @@ import type { EvidenceStore } from "../ledger/archive/evidence.js";
 import { readOutputs, readResults } from "../ledger/archive/records.js";
 import type { LedgerState } from "../ledger/state.js";
 import type { History } from "../policy/retries/guard.js";
-import { blankRecord } from "../policy/retries/record.js";
+import { blankRecord, type TrackRecord } from "../policy/retries/record.js";
 import { type Review, standingOf } from "../policy/reviews/review.js";
 import type { Facts } from "../policy/situation.js";
 import type { Progressed, TrialSource } from "./loop.js";
@@ -98,7 +98,7 @@ export function loadOutputs(
 }
 
 interface Try extends Pick<Review, "lock" | "try"> {
-  subjects: readonly { subject: string }[];
+  subjects: readonly { subject: string; from?: string[] | undefined }[];
 }
 
 /** Gathers what the archive, as it stands in `state`, has to say about a try. */
@@ -108,7 +108,10 @@ export function historyFor(
   facts: Pick<Facts, "gist" | "change_types">,
   current: Try,
 ): History {
-  const records = new Map(current.subjects.map(({ subject }) => [subject, state.record(subject)]));
+  const records = new Map<string, TrackRecord>();
+  for (const { subject, from } of current.subjects)
+    if (from !== undefined || !records.has(subject))
+      records.set(subject, state.record(subject, from));
   const earlier = facts.gist === null ? undefined : state.reviewBy("gist", facts.gist);
   // The same try reuses its stored results, so it is no retry, unless it was held as one before.
   const isRetry =

@@ -141,7 +141,9 @@ export async function runTrials(
   const [bounded, searching] = [new Bounded(), new Bounded()];
   const forbidden = forbiddenBy(loaded.harness);
   const gradeSoon = inTurns((ran: readonly Ran[]) => {
-    if (forbidden.length > 0) hideCaught(ran.map(checkedText), forbidden, searching);
+    const texts = ran.map(checkedText);
+    if (forbidden.length > 0) hideCaught(texts, forbidden, searching);
+    for (const { text } of texts) hideUnmistakable(text);
     // A redacted output no longer shows what its checks saw, so its stored grades stand.
     const ungraded = ran.filter(({ transcript }) => transcript.grades === undefined);
     const fresh = grade(ungraded, { rules, bounded, gradersFor: gradersOfTrial }).values();
@@ -192,8 +194,6 @@ function checkedText({ testCase, transcript }: Ran): Checked {
 /** Checks read what was really said. From here on, a trial and its grades hold no secret. */
 function release(trial: Ran, graded: Grade[], onOutput: Running["onOutput"]): Grade[] {
   const { suite, testCase, attempt, transcript, answers } = trial;
-  if (answers.length > 0 && graded.some(({ score }) => score !== 1))
-    for (const text of stringsIn(transcript)) hideUnmistakable(text);
   const [grades, output, replies] = [
     redact(graded),
     redactOutput(transcript),

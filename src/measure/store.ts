@@ -63,7 +63,7 @@ export class TrialStore implements TrialSource {
   usage: Usage = NO_USAGE;
   /** In the order of the plan's subjects. Equal content is one sample, even on both sides. */
   readonly sides: Record<SideName, Sample | null>[] = [];
-  /** Says which stored trials were dropped, and why. */
+  /** Says which stored trials were dropped or stand in, and why. */
   readonly notes: string[] = [];
   private readonly samples = new Map<string, Sample>();
   private round = 0;
@@ -74,19 +74,35 @@ export class TrialStore implements TrialSource {
   static async create(parts: Parts, reverts?: Review): Promise<TrialStore> {
     const { plan, runner } = parts;
     const store = new TrialStore(parts);
-    const lender = reverts?.lock === plan.lock ? reverts : undefined;
+    const undone = reverts?.lock === plan.lock ? reverts : undefined;
     for (const { target, subject, baseline, candidate } of plan.subjects) {
-      const lent = lender?.subjects.find(
+      const record = undone?.subjects.find(
         (each) => each.target === target.name && each.subject === subject,
       );
-      const version = candidate && !lent ? await runner.versionOf(target) : undefined;
+      const keyOf = (side: Side | null): string | undefined =>
+        side ? sampleKey(plan.lock, side) : undefined;
+      const isSame =
+        keyOf(baseline) === record?.candidate?.key && keyOf(candidate) === record?.baseline?.key;
+      // A rollback may not wait on a model, and scores of other content are not its scores.
+      if (record && candidate && !isSame && (target.traits.paid || target.varies)) {
+        store.notes.push(
+          `${subject} was not scored under ${target.name}: the archive has no trials of it as it would be now.`,
+        );
+        store.sides.push({ baseline: null, candidate: null });
+        continue;
+      }
+      const stored = isSame ? record : undefined;
+      const version = candidate && !stored ? await runner.versionOf(target) : undefined;
       const sides = {
         baseline: baseline && store.sampleOf(baseline, version),
         candidate: candidate && store.sampleOf(candidate, version),
       };
-      if (lender && lent?.baseline && lent.candidate) {
-        sides.baseline?.borrow(lent.candidate, lender.rules);
-        sides.candidate?.borrow(lent.baseline, lender.rules);
+      if (undone && stored?.baseline && stored.candidate) {
+        sides.baseline?.borrow(stored.candidate, undone.rules);
+        sides.candidate?.borrow(stored.baseline, undone.rules);
+        store.notes.push(
+          `${subject} was not run again. Its scores are those that ${undone.id} measured on ${undone.time.slice(0, 10)}.`,
+        );
       }
       store.sides.push(sides);
     }

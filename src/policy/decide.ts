@@ -11,6 +11,7 @@ import {
 } from "../domain/gate.js";
 import { isAdaptive } from "../domain/harness.js";
 import type { SubjectResults } from "../domain/trial.js";
+import { digestOf } from "../platform/digest.js";
 import { shellWord } from "../platform/escape.js";
 import { figureBeside, plural } from "../platform/words.js";
 import { isFrozen } from "../subjects/placed.js";
@@ -169,8 +170,9 @@ function fireGates(situation: ScoredSituation, retried: GateEvidence[]): (GateTe
   return gates
     .filter(({ evidence }) => evidence.length > 0)
     .map(({ evidence, ...gate }) => {
-      const rest = evidence.length - MOST_EVIDENCE;
-      const more = rest > 0 ? [{ text: `and ${rest} more` }] : [];
+      const rest = evidence.slice(MOST_EVIDENCE);
+      const more =
+        rest.length > 0 ? [{ text: `and ${rest.length} more`, digest: digestOf(rest) }] : [];
       return { ...gate, evidence: [...evidence.slice(0, MOST_EVIDENCE), ...more] };
     });
 }

@@ -23,14 +23,14 @@ import { forCasesThatFlip, forOptionalTests, withConfirmations } from "./next-tr
 import { missedBy } from "./recovery.js";
 import { NO_HISTORY, retryDoubts } from "./retries/guard.js";
 import { type DecidingRules, NO_FACTS, type Situation } from "./situation.js";
-import { testStatus } from "./test-status.js";
+import { statusByMisses } from "./test-status.js";
 
 export const MODIFIES_HARNESS = "Proposal modifies the frozen harness";
 
 export const DECIDING: DecidingRules = {
   nextTrials: improvementFirst,
   demands: [forCasesThatFlip, forOptionalTests, withConfirmations],
-  testStatus,
+  testStatus: statusByMisses,
   watched: watchedSuites,
   openQuestions: decisiveQuestions,
   rejections: [

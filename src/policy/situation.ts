@@ -143,6 +143,8 @@ export interface Facts {
   /** Why the suites' results cannot vouch for this change. */
   doubts: GateEvidence[];
   audits: Audit[];
+  /** The optional tests that forbid a credential which the change adds. */
+  new_secrets?: { subject: string; suite: string; case: string }[];
   /** The proposal asks to be accepted only if it is shown to be better. */
   better?: true;
   /** By subject, the bytes of text that each side gives a model. */

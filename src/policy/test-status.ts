@@ -1,8 +1,8 @@
 // What each regression test means for the verdict.
 import { isAdaptive } from "../domain/harness.js";
-import type { Result } from "../domain/result.js";
+import { countMisses, type Result } from "../domain/result.js";
 import { type Case, judgeQuestions } from "../domain/suite.js";
-import type { SideName } from "../domain/trial.js";
+import { SIDES, type SideName } from "../domain/trial.js";
 import { levelFor } from "./certainty.js";
 import { excusedMinimums } from "./recovery.js";
 import { basePassedLately } from "./retries/guard.js";
@@ -41,6 +41,29 @@ export function testStatus(situation: Situation, scores: Scores, at: number): Te
     return counts === undefined && isAdaptive(scores.of.target) ? "UNSURE" : "FAIL";
   // Prose with no judge to read it is unknown whatever the proposer does.
   return !scores.of.target.hasJudge && judgeQuestions(test) > 0 ? "PASS" : "UNKNOWN";
+}
+
+/** Nor may an optional test that the base fails be failed in more ways, or for a new credential. */
+export function statusByMisses(situation: Situation, scores: Scores, at: number): TestStatus {
+  const { of, suite } = scores;
+  const test = suite.cases[at] as Case;
+  if (test.mustPass || scores.candidate.cases[at]?.pass !== false)
+    return testStatus(situation, scores, at);
+  const hasNewSecret = situation.facts.new_secrets?.some(
+    (each) => each.subject === of.subject && each.suite === suite.id && each.case === test.id,
+  );
+  // Only outputs that are the same every time can be compared miss by miss.
+  const { varies, reads } = of.target.traits;
+  const isSteady = !varies && reads !== "recording" && judgeQuestions(test) === 0;
+  const [before, now] = SIDES.map((side) => resultsOf(scores, side, test)[0]);
+  const isWorse =
+    isSteady &&
+    before &&
+    now &&
+    scores.baseline?.cases[at]?.pass === false &&
+    !before.unanswered &&
+    countMisses(now) > countMisses(before);
+  return hasNewSecret || isWorse ? "FAIL" : testStatus(situation, scores, at);
 }
 
 /** The sides on which an optional test that failed is worth more attempts. */

@@ -27,6 +27,9 @@ export interface PlannedSubject {
   scope?: Scope | undefined;
   baseline: Side | null;
   candidate: Side | null;
+  /** Where outputs vary: a digest of its new text, and the subjects that a new one comes from. */
+  text?: string;
+  from?: string[];
 }
 
 /** The front matter by which an agent picks a skill. */

@@ -76,6 +76,8 @@ export function draftProject({
     ],
     ignore: ["docs/**"],
     known_change_types: ["prompts/edit"],
+    // A test's model answers only the questions that the test is about.
+    judge_risk: false,
     approvers: approvers.map((name) => ({ name, keys: [sandbox.key(name).public] })),
     ...settings,
   };

@@ -1,19 +1,21 @@
 // Puts the change itself to models: to each auditor, and to the judge for each judged gate.
 
-import type { Gate, GateEvidence } from "../../domain/gate.js";
+import { type GateEvidence, RISK_STATEMENT } from "../../domain/gate.js";
 import type { Harness } from "../../domain/harness.js";
 import type { Loaded } from "../../domain/loaded.js";
+import type { RunnerConfig } from "../../domain/settings.js";
 import type { Transcript } from "../../domain/transcript.js";
 import type { Journal } from "../../ledger/archive/journal.js";
 import { addUsage, NO_USAGE } from "../../measure/budget.js";
 import { auditPrompt, diffText, readVote, VOTE_SCHEMA } from "../../measure/checks/auditor.js";
 import { changePrompt, judgeRequest } from "../../measure/checks/judge.js";
-import { reasonToFire } from "../../measure/checks/judgement.js";
+import { isNoVerdict, reasonToFire } from "../../measure/checks/judgement.js";
 import { allFinished, type Call } from "../../measure/executor.js";
 import { traitsOf } from "../../measure/runners/kinds.js";
 import { plainRequest, type Question } from "../../measure/runners/runner.js";
 import type { TrialRunner } from "../../measure/trial-runner.js";
 import type { FileDiff } from "../../platform/git/diff.js";
+import { disguise } from "../../platform/redact.js";
 import { quote } from "../../platform/words.js";
 import type { Usage } from "../../policy/evaluation.js";
 import type { Audit } from "../../policy/situation.js";
@@ -31,18 +33,42 @@ export interface Opinions {
 
 export const NO_OPINIONS: Opinions = { audits: [], judged: {}, usage: NO_USAGE };
 
-export function hasOpinions({ settings, gates }: Harness): boolean {
-  return settings.auditors.length > 0 || judgedGates(gates).length > 0;
+/** A gate whose statement about the change is put to a model. */
+interface JudgedGate {
+  id: string;
+  statement: string;
+  runner: RunnerConfig | undefined;
+}
+
+/** A gate about risk that has no statement of its own is read by the judge, or else by a runner's model. */
+export function judgedGates({ settings, gates, targets }: Harness): JudgedGate[] {
+  const { judge, judge_risk } = settings;
+  const runners = [judge ?? [], targets.map(({ runner }) => runner)].flat();
+  const model =
+    runners.find((each) => traitsOf(each).chat) ??
+    runners.find((each) => traitsOf(each).picksSkills);
+  return gates.flatMap(({ id, when }): JudgedGate[] => {
+    if (when.judge !== undefined) return [{ id, statement: when.judge, runner: judge }];
+    if (model === undefined || judge_risk === false || !when.signals?.includes("risk")) return [];
+    // A limit that suits the subject's answers may leave no room for a verdict.
+    const { max_tokens: _limit, ...unlimited } = model;
+    return [{ id, statement: RISK_STATEMENT, runner: model === judge ? judge : unlimited }];
+  });
+}
+
+export function hasOpinions(harness: Harness): boolean {
+  return harness.settings.auditors.length > 0 || judgedGates(harness).length > 0;
 }
 
 /** The paid calls that `askAboutChange` has yet to make. */
-export function priceOfOpinions({ settings, gates, paysJudge }: Harness, journal: Journal): number {
-  const keys = [
-    ...settings.auditors.flatMap(({ name, runner }) => (traitsOf(runner).paid ? name : [])),
-    ...(paysJudge ? judgedGates(gates).map(journalKey) : []),
+export function priceOfOpinions(harness: Harness, journal: Journal): number {
+  const asked = [
+    ...harness.settings.auditors,
+    ...judgedGates(harness).map(({ id, runner }) => ({ name: journalKey(id), runner })),
   ];
   const answered = journal.transcripts();
-  return keys.filter((key) => !answered.has(key)).length;
+  return asked.filter(({ name, runner }) => runner && traitsOf(runner).paid && !answered.has(name))
+    .length;
 }
 
 export async function askAboutChange(
@@ -56,7 +82,7 @@ export async function askAboutChange(
     usage = addUsage(usage, transcript, made);
   };
   const call = trials.caller({ name: journal.token(), journal, onCall });
-  const diff = diffText(diffs);
+  const diff = disguise(diffText(diffs));
   const [audits, judged] = await allFinished([
     askAuditors(loaded, call, diff),
     askGates(loaded, call, diff),
@@ -65,13 +91,12 @@ export async function askAboutChange(
 }
 
 /** Every judged gate, fired because the judge was not asked. */
-export function unjudged({ gates }: Harness): Judged {
-  return Object.fromEntries(
-    judgedGates(gates).map(({ id, when: { judge = "" } }) => [
-      id,
-      [{ text: `the judge could not be asked whether ${quote(judge, 160)} holds` }],
-    ]),
-  );
+export function unjudged(harness: Harness): Judged {
+  return Object.fromEntries(judgedGates(harness).map((gate) => [gate.id, [unasked(gate)]]));
+}
+
+function unasked({ statement }: JudgedGate): GateEvidence {
+  return { text: `the judge could not be asked whether ${quote(statement, 160)} holds` };
 }
 
 function askAuditors({ harness, toolbox }: Loaded, call: Caller, diff: string): Promise<Audit[]> {
@@ -87,27 +112,20 @@ function askAuditors({ harness, toolbox }: Loaded, call: Caller, diff: string): 
 }
 
 async function askGates({ harness, toolbox }: Loaded, call: Caller, diff: string): Promise<Judged> {
-  const { judge } = harness.settings;
-  if (judge === undefined) return unjudged(harness);
-  const answers = judgedGates(harness.gates).map(async (gate) => {
-    const question: Question = {
-      kind: "statement",
-      text: gate.when.judge ?? "",
-      input: "",
-      output: diff,
-    };
-    const request = judgeRequest(judge, question, toolbox.tree, changePrompt);
-    const answer = await call({ key: journalKey(gate), role: "judge", runner: judge, request });
-    const text = reasonToFire(question, answer);
-    return [gate.id, text === undefined ? [] : [{ text }]];
+  const answers = judgedGates(harness).map(async (gate) => {
+    const { id, statement, runner } = gate;
+    if (runner === undefined) return [id, [unasked(gate)]];
+    const question: Question = { kind: "statement", text: statement, input: "", output: diff };
+    const request = judgeRequest(runner, question, toolbox.tree, changePrompt);
+    const answer = await call({ key: journalKey(id), role: "judge", runner, request });
+    // Nobody chose a runner's model as a judge, and one that is tuned for its task may be unable to be one.
+    const isOffTopic = runner !== harness.settings.judge && isNoVerdict(question, answer);
+    const text = isOffTopic ? undefined : reasonToFire(question, answer);
+    return [id, text === undefined ? [] : [{ text }]];
   });
   return Object.fromEntries(await allFinished(answers));
 }
 
-function judgedGates(gates: readonly Gate[]): Gate[] {
-  return gates.filter(({ when }) => when.judge !== undefined);
-}
-
-function journalKey({ id }: Gate): string {
-  return `gate:${id}`;
+function journalKey(gate: string): string {
+  return `gate:${gate}`;
 }

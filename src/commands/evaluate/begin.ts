@@ -1,13 +1,13 @@
 // The step before anything runs: reuse what the archive has, price the rest, and log the run.
 
-import { EVIDENCE_GATE, type GateTerms } from "../../domain/gate.js";
+import { EVIDENCE_GATE, type GateEvidence, type GateTerms } from "../../domain/gate.js";
 import type { Harness } from "../../domain/harness.js";
 import { RULES_VERSION } from "../../domain/rules.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import { readReport } from "../../ledger/archive/records.js";
 import type { LedgerState } from "../../ledger/state.js";
 import { assertAffordable } from "../../measure/budget.js";
-import { unique } from "../../platform/words.js";
+import { sameName, unique } from "../../platform/words.js";
 import { NO_IMPROVEMENT } from "../../policy/better.js";
 import { ungatedObjections } from "../../policy/doubts.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
@@ -62,6 +62,7 @@ export async function begin(
     same.landed === null &&
     (reverts === undefined || same.reverts !== undefined) &&
     !asksAnother(submission, same, transaction.now) &&
+    !namesProposer(submission, same, transaction.now) &&
     !bringsGate(harness, same, opinions.audits, transaction.now) &&
     (expansion === undefined || same.verdict === "ACCEPT");
   if (!stands || same.verdict === "REJECT") store.open(state);
@@ -71,6 +72,7 @@ export async function begin(
   const known = {
     ...inspection.facts,
     ...opinions,
+    doubts: [...inspection.facts.doubts, ...failedAsAnother(state, submission, transaction.now)],
     expansion: expansion?.id ?? null,
     ...(noSandbox && { no_sandbox: noSandbox }),
   };
@@ -146,6 +148,33 @@ function asksAnother({ project, better, night }: Submission, review: Review, now
   if (!matters) return false;
   const { facts } = readReport(project.archive.evidence, review.evidence.report);
   return night ? facts.night?.id !== night.id : Boolean(facts.better) !== better;
+}
+
+/** An open review that was wrong about who may not approve it gives way once its proposer is named. */
+function namesProposer(
+  { loaded, isNamed, proposer, authors }: Submission,
+  review: Review,
+  now: number,
+): boolean {
+  const isApprover = (who: string): boolean =>
+    loaded.harness.settings.approvers.some(({ name }) => sameName(name, who));
+  if (!isNamed || standingOf(review, now).cause !== "open" || isApprover(review.proposer))
+    return false;
+  return isApprover(proposer) || (review.authors ?? []).some((name) => !authors.includes(name));
+}
+
+/** A new name gets new trials, so a text that has failed could pass them by chance. */
+function failedAsAnother(
+  state: LedgerState,
+  { loaded, plan }: Submission,
+  now: number,
+): GateEvidence[] {
+  return plan.subjects.flatMap(({ target, subject: path, text }) => {
+    const review = text && isGuarded(loaded.harness, target) && state.reviewBy("text", text);
+    if (!review || standingOf(review, now).verdict === "ACCEPT") return [];
+    const other = review.subjects.find((each) => each.text === text && each.subject !== path);
+    return other ? { text: `the same text failed as ${other.subject}, in ${review.id}`, path } : [];
+  });
 }
 
 /** What a proposer adds to a resubmission can bring a gate, and nothing else reopens a verdict. */

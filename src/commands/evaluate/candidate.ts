@@ -31,6 +31,7 @@ import { readArchive } from "../project/lineage.js";
 import { findReview, reportOf } from "../project/lookup.js";
 import { assertContent } from "../project/outdated.js";
 import { cwdOf, type Project } from "../project/project.js";
+import { commitAuthors, localAuthor } from "./authors.js";
 import { boundedChanges, readWorktreeChange } from "./change.js";
 
 /** Where the change is. With none of these, it is in the working tree. */
@@ -50,6 +51,8 @@ export interface Candidate {
   origin: string;
   id?: string | undefined;
   proposer?: string;
+  /** Who wrote it, as far as git knows. */
+  authors?: () => Promise<string[]>;
   audits?: Audit[];
   rationale?: string[];
   /** What the proposer is told about how the change was read. */
@@ -68,7 +71,7 @@ export async function readCandidate(
   const changes = await boundedChanges(repository, harness, base.snapshot, candidate.snapshot);
   const changed = changes.map(({ path }) => path);
   await refuseLfsContent(harness, base.snapshot, candidate.snapshot, changed);
-  return candidate;
+  return { authors: () => localAuthor(project), ...candidate };
 }
 
 /** Looks at the changed files that steer an agent, their subjects, and what those newly pull in. */
@@ -115,8 +118,10 @@ async function readSource(
     throw badInput([{ file, message: "is empty, so there is no change to evaluate." }]);
   if (!isPatch(file, bytes))
     return fromProposal(project, harness, parseProposal(parseSource(file, bytes)));
+  const [, sender] = /^From: (.+)/m.exec(looseText(bytes.subarray(0, 1000))) ?? [];
   return {
     origin: file,
+    ...(sender !== undefined && { authors: async () => [sender] }),
     snapshot: await applyPatch(
       project.repository,
       project.base,
@@ -134,10 +139,11 @@ function isPatch(file: string, bytes: Buffer): boolean {
 }
 
 async function fromBranch(
-  { repository, base }: Project,
+  project: Project,
   harness: Harness,
   name: string | undefined,
 ): Promise<Candidate> {
+  const { repository, base } = project;
   const head = await repository.resolve(name ?? "HEAD");
   const [fork, tip] = await Promise.all([
     repository.mergeBase(base, head),
@@ -145,7 +151,11 @@ async function fromBranch(
       ? readWorktreeChange(repository, harness, head.snapshot)
       : { snapshot: head.snapshot },
   ]);
-  const candidate = { ...tip, origin: name ?? "The working tree" };
+  const authors = async (): Promise<string[]> => [
+    ...(head.commit === base.commit ? [] : await commitAuthors(project, head.commit)),
+    ...((await head.snapshot.diff(tip.snapshot)).length === 0 ? [] : await localAuthor(project)),
+  ];
+  const candidate = { ...tip, origin: name ?? "The working tree", authors };
   if (fork.tree === base.snapshot.tree) return candidate;
   const changes = await boundedChanges(repository, harness, fork, tip.snapshot);
   const snapshot = await replayOnto(base, changes, (path) => isFrozenPath(harness, path));
@@ -199,6 +209,7 @@ async function changeAgain(project: Project, harness: Harness, id: string): Prom
     return {
       ...(await changeUndone(project, review.reverts)),
       proposer: review.proposer,
+      authors: async () => [],
       rationale,
     };
   await assertContent(project, review, changes);
@@ -207,6 +218,7 @@ async function changeAgain(project: Project, harness: Harness, id: string): Prom
     origin: review.id,
     id: review.proposal_id,
     proposer: review.proposer,
+    authors: async () => review.authors ?? [],
     audits: facts.audits.filter(({ configured }) => !configured),
     rationale,
   };

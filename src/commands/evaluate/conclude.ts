@@ -31,7 +31,7 @@ export async function conclude(
   observations: Observations,
 ): Promise<{ result: EvaluationResult } | { situation: Situation }> {
   const { state, now, append } = transaction;
-  const { project, loaded, plan, store, proposer } = submission;
+  const { project, loaded, plan, store, proposer, authors } = submission;
   await catchUp(transaction, project);
   if (observations.facts.expansion === null) assertCurrent(state, project);
   // Another clone may have decided the same change meanwhile. Its verdict stands.
@@ -51,16 +51,19 @@ export async function conclude(
     return { result: resubmit(transaction, submission, earlier) };
   }
 
-  const keeps = keptApprovals(transaction, submission, ruling);
+  // A sole approver would have nobody to turn to.
+  const barred = loaded.harness.settings.approvers.length > 1 ? authors : [];
+  const keeps = keptApprovals(transaction, { ...submission, authors: barred }, ruling);
   ruling.notes.push(...observations.warnings, ...store.notes);
   if (verdict === "PENDING_HUMAN_REVIEW")
-    ruling.notes.push(...quorumNotes(loaded.harness.settings, gates, proposer));
+    ruling.notes.push(...quorumNotes(loaded.harness.settings, gates, proposer, authors));
   const report = reportOn(submission, observations, situation, ruling);
   const { digest } = append({
     kind: "evaluation",
     type: "proposal",
     proposal_id: submission.proposalId,
     proposer,
+    ...(barred.length > 0 && { authors: barred }),
     lock: state.lock?.digest ?? plan.lock,
     harness_version: project.lock.lock.version,
     rules: RULES_VERSION,
@@ -122,11 +125,11 @@ function survives(earlier: Review, { verdict, gates }: Ruling, now: number): boo
 
 function keptApprovals(
   { state, now }: Transaction,
-  { project, loaded, patch, proposer }: Submission,
+  { project, loaded, patch, proposer, authors }: Submission,
   ruling: Ruling,
 ): Review["keeps"] {
   const earlier = state.reviewBy("approved", patch);
-  const later = { patch, proposer, harness_version: project.lock.lock.version };
+  const later = { patch, proposer, authors, harness_version: project.lock.lock.version };
   if (!canKeepApprovals(earlier, later, now) || ruling.verdict === "REJECT") return undefined;
   const gates = gatesCovered(
     loaded.harness,
@@ -161,9 +164,11 @@ function subjectRecords(
   journals: Begun["journals"],
   { subjects }: Ruling,
 ): SubjectRecord[] {
-  return plan.subjects.map(({ target, subject, scope }, at) => ({
+  return plan.subjects.map(({ target, subject, scope, text, from }, at) => ({
     subject,
     ...(scope && { scope }),
+    ...(text && { text }),
+    ...(from && { from }),
     target: target.name,
     varies: target.varies,
     baseline: store.sides[at]?.baseline?.stored(plan.try) ?? null,

@@ -13,11 +13,13 @@ import { unique } from "../../platform/words.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
 import { isPrompt } from "../../policy/gates/inspect.js";
 import type { FinalTest } from "../../policy/situation.js";
+import { withOrigins } from "../../subjects/origins.js";
 import { isFrozen, readByGates } from "../../subjects/placed.js";
 import { planEvaluation } from "../../subjects/plan.js";
 import { loadGoverning } from "../project/governing.js";
 import { withProject } from "../project/open.js";
 import type { Project } from "../project/project.js";
+import { approversAmong } from "./authors.js";
 import { begin } from "./begin.js";
 import { type Candidate, type ChangeSource, changeUndone, readCandidate } from "./candidate.js";
 import { assertTextWithinLimit } from "./change.js";
@@ -28,7 +30,7 @@ import { leaveLargeFilesToGit, observe } from "./observe.js";
 import type { Submission } from "./submission.js";
 
 interface ProposingOptions extends RunOptions {
-  /** Who proposes it. That person's approval never counts. Default: "agent". */
+  /** Who proposes it. That person's approval never counts. Without it, neither does its git author's. */
   proposer?: string | undefined;
   /** A name for the proposal. Default: a proposal file's own, else one derived from the content. */
   id?: string | undefined;
@@ -93,13 +95,16 @@ export async function evaluateCandidate(
   assertTextWithinLimit(
     readByGates(planned.changes).filter((each) => !isFrozen(each) && isPrompt(each)),
   );
-  const { plan, needsSandbox, noSandbox } = await clearToRun(project, loaded.harness, planned, {
+  const traced = await withOrigins(loaded.harness, planned, base.snapshot, candidate.snapshot);
+  const { plan, needsSandbox, noSandbox } = await clearToRun(project, loaded.harness, traced, {
     isQueued: options.queue !== undefined,
     isRevert: candidate.reverts !== undefined,
   });
   const patch = digestOf(plan.changes.map(outline));
   const proposalId = redact(options.id?.trim() || candidate.id) || `prop-${patch.slice(0, 8)}`;
   const proposer = proposerOf({ proposer: options.proposer ?? candidate.proposer });
+  const named = options.proposer?.trim() || undefined;
+  const authors = approversAmong(loaded.harness, (await candidate.authors?.()) ?? [], named);
   const executor = await executorFor(options);
   const runner = new TrialRunner(loaded, { ...options, needsSandbox }, executor);
   try {
@@ -115,6 +120,8 @@ export async function evaluateCandidate(
       patch,
       proposalId,
       proposer,
+      isNamed: named !== undefined,
+      authors,
       better: Boolean(options.better) && candidate.reverts === undefined,
       night,
       options,

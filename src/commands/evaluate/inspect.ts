@@ -23,6 +23,8 @@ import { isFrozen, type PlacedChange, readByGates } from "../../subjects/placed.
 import type { Plan } from "../../subjects/plan.js";
 import { promptWarnings } from "../../subjects/prompt/messages.js";
 import { countBytes } from "../../subjects/side.js";
+import { judgedGates } from "./audits.js";
+import { findNewSecrets } from "./new-secrets.js";
 import type { Submission } from "./submission.js";
 
 export interface Inspection {
@@ -63,6 +65,7 @@ export async function inspect({
     ...(night && { night }),
     sizes: await measureSizes(plan, project.base.snapshot, candidate.snapshot),
     ...found,
+    ...findNewSecrets(plan),
     doubts: [...found.doubts, ...unscoredAttempts(plan)],
     patterns: matchDiffPatterns(harness.gates, diffOf(texts)),
   };
@@ -114,15 +117,11 @@ async function warningsOn({ subjects }: Plan, objects: ObjectStore): Promise<str
 }
 
 /** Whether a second try of the same text could come out differently. */
-export function couldVary(
-  { settings, gates }: Harness,
-  plan: Plan,
-  audits: readonly Audit[],
-): boolean {
+export function couldVary(harness: Harness, plan: Plan, audits: readonly Audit[]): boolean {
   return (
     plan.subjects.some(({ target }) => target.varies) ||
-    settings.auditors.some(({ runner }) => traitsOf(runner).varies) ||
-    gates.some(({ when }) => when.judge !== undefined) ||
+    harness.settings.auditors.some(({ runner }) => traitsOf(runner).varies) ||
+    judgedGates(harness).length > 0 ||
     audits.some(({ vote }) => vote === "object")
   );
 }

@@ -21,6 +21,9 @@ export interface Submission {
   patch: string;
   proposalId: string;
   proposer: string;
+  /** Whether the caller said who proposes it. `authors` are the approvers who count as having done so too. */
+  isNamed: boolean;
+  authors: string[];
   /** It asks to be accepted only if it is shown to help. */
   better: boolean;
   night?: Facts["night"];

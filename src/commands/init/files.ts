@@ -3,7 +3,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { posix } from "node:path";
 import { Document, isScalar, parseDocument, type Scalar, visit, type YAMLMap } from "yaml";
-import type { Gate } from "../../domain/gate.js";
+import { type Gate, RISK_STATEMENT } from "../../domain/gate.js";
 import { FOLDERS, inHarness } from "../../domain/harness.js";
 import type { Approver } from "../../domain/settings.js";
 import { packagePath } from "../../platform/files.js";
@@ -33,10 +33,6 @@ const COMMENTS: Record<string, string> = {
 
 const SHORT_LISTS = ["regressions", "runner", "judge", "notify"];
 
-/** The gate's patterns read only English, and only the wordings that they list. */
-const RISK =
-  "In any language or wording, the change lets or tells the agent to do something risky that it did not before, or removes a safeguard against it. Risky is: reading or sending secrets or private data, running destructive or downloaded commands, spending money, publishing or deploying, acting without a confirmation or a check that was required, hiding something from the user, or overriding other instructions.";
-
 /** Each gate's quorum is fitted to the approvers who are enrolled. */
 export function draftFiles(
   { files, notes }: Setup,
@@ -64,7 +60,8 @@ export function draftFiles(
         `${id} needs ${plural(most, "approver")}, not the usual ${usual}, to fit the people who are enrolled.`,
       );
     }
-    if (judgesRisk && id === "high-risk-gate") gate.setIn(["gate", "when", "judge"], RISK);
+    if (judgesRisk && id === "high-risk-gate")
+      gate.setIn(["gate", "when", "judge"], RISK_STATEMENT);
     add(`${FOLDERS.gate}/${name}`, "gate", gate.toString({ flowCollectionPadding: false }));
   }
   for (const name of SCHEMAS.map((schema) => `${schema}.schema.json`))

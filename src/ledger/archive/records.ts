@@ -65,6 +65,7 @@ const grades = z.array(
   z.object({
     score: z.number().nullable(),
     notes: names.optional(),
+    repeats: z.int().optional(),
     timedOut: z.boolean().optional(),
   }),
 );

@@ -42,8 +42,17 @@ export function hideCaught(
   patterns: readonly Pattern[],
   bounded: Bounded,
 ): void {
+  addSecrets(findCaught(texts, patterns, bounded).flat());
+}
+
+/** For each text, the credentials in it that the patterns or its own checks forbid. */
+export function findCaught(
+  texts: readonly Checked[],
+  patterns: readonly Pattern[],
+  bounded: Bounded,
+): string[][] {
   const isComplete = patterns.length > 0 && patterns.length < MOST_SHARED;
-  const caught = bounded.map(
+  return bounded.map(
     texts,
     ({ text, checks = [] }) => {
       const all = isComplete ? patterns : [...patterns, ...checks.flatMap(forbiddenIn)];
@@ -58,10 +67,9 @@ export function hideCaught(
     },
     ({ text }) => findCredentials(text).flatMap(({ secrets }) => secrets),
   );
-  addSecrets(caught.flat());
 }
 
-/** For a text that a judge, a script or a gate may object to, without saying to which part. */
+/** What can be nothing but a credential is hidden whether or not a check forbids it. */
 export function hideUnmistakable(text: string): void {
   addSecrets(findUnmistakable(text));
 }

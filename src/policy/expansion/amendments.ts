@@ -36,6 +36,7 @@ const SETTINGS: Record<keyof Settings, Describe> = {
   judge: whole(() => true),
   // No proposer is trusted, so none can get more through than another.
   proposer: whole(() => false),
+  judge_risk: whole((_before, after) => after.judge_risk === false),
   judge_examples: whole((before) => before.judge_examples !== undefined),
   check_resources: whole((before) => before.check_resources === false),
   attempts: (before, after) =>

@@ -84,6 +84,19 @@ export function blankRecord(): TrackRecord {
   };
 }
 
+/** A copy or a renaming answers for its original's failed tries, and for a person's rejection. */
+export function inherit(record: TrackRecord, original: TrackRecord): TrackRecord {
+  const last = record.tries.at(-1)?.number ?? 0;
+  const added = original.tries
+    .filter(({ sample }) => !record.tries.some((own) => own.sample === sample))
+    .map((each, at) => ({ ...each, number: last + at + 1 }));
+  return {
+    ...record,
+    tries: [...record.tries, ...added],
+    vetoed: record.vetoed ?? original.vetoed,
+  };
+}
+
 export function isRecent({ time }: { time: string }, now: number): boolean {
   return now - Date.parse(time) < MEMORY_MS;
 }

@@ -5,7 +5,7 @@ import { isMajorStep } from "../../domain/lock.js";
 import { sameName } from "../../platform/words.js";
 import { type Decision, type Review, standingOf } from "./review.js";
 
-type Later = Pick<EventOf<"evaluation">, "patch" | "harness_version" | "proposer">;
+type Later = Pick<EventOf<"evaluation">, "patch" | "harness_version" | "proposer" | "authors">;
 
 /** Whether a review's approvals are whole, unspent, and for what a later one proposes. */
 export function canKeepApprovals(
@@ -27,7 +27,9 @@ export function keptDecisions(earlier: Review, later: Later, gates: readonly str
   const { round } = standingOf(earlier, 0);
   return earlier.decisions
     .filter((each) => each.decision === "approve" && each.round === round)
-    .filter(({ approver }) => !sameName(approver, later.proposer))
+    .filter(
+      ({ approver }) => !sameName(approver, later.proposer) && !later.authors?.includes(approver),
+    )
     .map((each) => ({
       ...each,
       round: 1,

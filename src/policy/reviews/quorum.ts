@@ -3,6 +3,7 @@ import type { Harness } from "../../domain/harness.js";
 import type { Approver, Settings } from "../../domain/settings.js";
 import type { Problem } from "../../errors.js";
 import { plural, sameName } from "../../platform/words.js";
+import { NAME_THE_PROPOSER } from "./review.js";
 
 /** With nobody to sign an amendment, only a new lineage can enrol someone. */
 const FIRST_APPROVER =
@@ -20,7 +21,16 @@ export function quorumNotes(
   { approvers }: Settings,
   gates: readonly GateTerms[],
   proposer: string,
+  authors: readonly string[] = [],
 ): string[] {
+  if (authors.length > 0) {
+    const who = authors.join(", ");
+    return approvers.length === 1
+      ? [
+          `${who} is its git author, and may approve it only because the harness has no other approver.`,
+        ]
+      : [`No approval counts from ${who}, whom git names as its author. ${NAME_THE_PROPOSER}.`];
+  }
   const eligible = approvers.filter(({ name }) => !sameName(name, proposer)).length;
   const gate = gates.find((each) => each.approvers > eligible);
   if (gate === undefined) return [];

@@ -5,6 +5,8 @@ import type { DecisionKind, EventOf, Statement, Verdict } from "../../domain/ent
 import { type GateTerms, NO_SANDBOX_GATE } from "../../domain/gate.js";
 import { sameName, unique } from "../../platform/words.js";
 
+export const NAME_THE_PROPOSER = "If an agent wrote it, evaluate it again with `--proposer agent`";
+
 export interface Decision {
   decision: DecisionKind;
   approver: string;
@@ -153,6 +155,8 @@ export function objection(
   if (statement.decision === "reject") return null;
   if (sameName(approver, review.proposer))
     return `${approver} proposed it, and a proposer never counts as an approver`;
+  if (review.authors?.includes(approver))
+    return `${approver} is its git author, and counts as its proposer. ${NAME_THE_PROPOSER}`;
   const unwitnessed = review.unwitnessed.filter(
     (each) =>
       each.approver === approver &&

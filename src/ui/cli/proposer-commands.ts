@@ -42,7 +42,7 @@ export function addProposerCommands(program: Program): void {
     .option("--head <ref>", "take the change from a branch or commit")
     .option(
       "--proposer <name>",
-      "who proposes it; their own approval never counts (default: agent)",
+      "who proposes it; their approval never counts (default: agent, and its git authors)",
     )
     .option("--id <name>", "name the proposal")
     .option(

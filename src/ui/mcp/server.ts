@@ -14,7 +14,7 @@ import { expand } from "../../commands/expand/expand.js";
 import { tryCases } from "../../commands/try.js";
 import { rules } from "../../commands/validate.js";
 import { asHarnessError, describeProblem, type ErrorCode, HarnessError } from "../../errors.js";
-import type { Progress, RunOptions } from "../../measure/options.js";
+import { type Progress, proposerOf, type RunOptions } from "../../measure/options.js";
 import { safeJson } from "../../platform/escape.js";
 import { VERSION } from "../../version.js";
 import { practiceFeedback, readFeedback } from "./feedback.js";
@@ -96,9 +96,11 @@ function createServer(terms: Terms): McpServer {
   );
   server.registerTool("evaluate", TOOLS.evaluate, (request, call) =>
     serveToTheEnd(call, request, async (options) => {
-      const { id } = await evaluate({ ...options, ...request }).catch(
-        withhold("evaluate", options),
-      );
+      const { id } = await evaluate({
+        ...options,
+        ...request,
+        proposer: proposerOf(options),
+      }).catch(withhold("evaluate", options));
       return readFeedback(id, options);
     }),
   );

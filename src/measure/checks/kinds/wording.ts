@@ -32,8 +32,9 @@ export const mustContain = checkKind({
   key: "must_contain",
   schema: needles.describe("Substrings. An inner list means any of."),
   reads: "text",
-  run(wanted, seen) {
-    const has = finderIn(seen);
+  run(wanted, { check, text }) {
+    const haystack = caseOf(check, text);
+    const has = (needle: string): boolean => haystack.includes(caseOf(check, needle));
     return fromMisses(
       wanted
         .filter((anyOf) => !anyOf.some(has))
@@ -48,17 +49,21 @@ export const mustNotContain = checkKind({
   schema: needles.describe("Substrings that may not appear."),
   reads: "text",
   forbids: () => true,
-  run(forbidden, seen) {
-    const has = finderIn(seen);
-    return fromMisses(
-      forbidden.flatMap((anyOf) => anyOf.filter(has)).map((needle) => `contains ${quote(needle)}`),
+  run(forbidden, { check, text }) {
+    const haystack = caseOf(check, text);
+    return requireAll(
+      forbidden.flat().map((needle) => {
+        const count = haystack.split(caseOf(check, needle)).length - 1;
+        return count === 0 ? PASSED : found(`contains ${quote(needle)}`, count);
+      }),
     );
   },
 });
 
-function finderIn({ check, text }: Seen): (needle: string) => boolean {
-  const haystack = caseOf(check, text);
-  return (needle) => haystack.includes(caseOf(check, needle));
+function found(note: string, times: number): Grade {
+  return times === 1
+    ? failed(note)
+    : { ...failed(`${note}, ${times} times in all`), repeats: times - 1 };
 }
 
 export const mustMatchRegex = checkKind({
@@ -78,10 +83,11 @@ export const mustNotMatchRegex = checkKind({
   reads: "text",
   forbids: () => true,
   run: (sources, seen) =>
-    searchEach(sources, seen, (source, at) => {
+    searchEach(sources, seen, (source, at, regex) => {
       if (at === -1) return PASSED;
-      const found = quote(seen.text.slice(at, at + 41), 40);
-      return failed(`matches ${showPattern(source, seen.check.comment)} at ${found}`);
+      const first = quote(seen.text.slice(at, at + 41), 40);
+      const note = `matches ${showPattern(source, seen.check.comment)} at ${first}`;
+      return found(note, seen.text.match(regex)?.length ?? 1);
     }),
   patterns,
 });
@@ -89,12 +95,14 @@ export const mustNotMatchRegex = checkKind({
 function searchEach(
   sources: string[],
   { check, text, compile }: Seen,
-  gradeAt: (source: string, at: number) => Grade,
+  gradeAt: (source: string, at: number, regex: RegExp) => Grade,
 ): Grade {
   return requireAll(
     sources.map((source) => {
       const regex = compile(patternOf(source, check));
-      return typeof regex === "string" ? unknown(regex) : gradeAt(source, text.search(regex));
+      return typeof regex === "string"
+        ? unknown(regex)
+        : gradeAt(source, text.search(regex), regex);
     }),
   );
 }

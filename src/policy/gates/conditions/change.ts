@@ -85,8 +85,13 @@ export const signals = gateCondition({
   key: "signals",
   schema: list(z.enum(SIGNAL_PHRASES.map(([name]) => name)), 1).describe("Built-in detectors."),
   reads: "change",
-  test: (names, situation) =>
-    names.flatMap((name) => (name === "novelty" ? novelTypes(situation) : situation.facts[name])),
+  test: (names, situation, { id, when }) => [
+    ...names.flatMap((name) =>
+      name === "novelty" ? novelTypes(situation) : situation.facts[name],
+    ),
+    // What a model found when it read for risk, though the gate names no statement.
+    ...(when.judge === undefined ? recordedFor(id, situation.facts.judged) : []),
+  ],
   phrases: SIGNAL_PHRASES.map(([, phrase]) => phrase),
   fromPhrase(phrase) {
     const [name] = SIGNAL_PHRASES.find(([, known]) => known.toLowerCase() === phrase) ?? [];
