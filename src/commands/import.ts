@@ -1,8 +1,8 @@
-import { mkdirSync, readFileSync, realpathSync, statSync, writeFileSync } from "node:fs";
-import { basename, dirname, relative, resolve } from "node:path";
+import { lstatSync, mkdirSync, readFileSync, realpathSync, statSync, writeFileSync } from "node:fs";
+import { basename, dirname, join, relative, resolve } from "node:path";
 import { FOLDERS } from "../domain/harness.js";
 import type { RunnerConfig } from "../domain/settings.js";
-import { HarnessError, systemCode } from "../errors.js";
+import { HarnessError } from "../errors.js";
 import {
   type Draft,
   isAgentCheck,
@@ -40,6 +40,8 @@ export interface Imported {
   id: string;
   kind: "benchmark" | "regression";
   file: string;
+  /** The files that its cases start with. It must stay beside the suite. */
+  folder: string | null;
   /** For harness.yaml: the target that runs the suite as its tool did. Null if the file does not say. */
   target: ImportedTarget | null;
 }
@@ -77,16 +79,31 @@ export async function importSuite(file: string, options: ImportOptions = {}): Pr
     });
   const kind = options.regression ? "regression" : "benchmark";
   const out = options.out ?? `${id}.yaml`;
-  writeNew(resolve(cwd, out), out, renderSuite(draft, { id, kind, origin: relative(cwd, path) }));
+  const { text, files } = renderSuite(draft, { id, kind, origin: relative(cwd, path) });
+  const beside = [...files].map(([name, bytes]) => [join(dirname(out), name), bytes] as const);
+  writeNew(cwd, new Map([[out, Buffer.from(text)], ...beside]));
   const { cases, untranslated, format } = draft;
   const todo = cases.flatMap((each) => (each.todo === undefined ? [] : [each.id]));
   const target = targetFor(draft, id, kind);
-  return { imported: cases.length, untranslated, todo, format, id, kind, file: out, target };
+  return {
+    imported: cases.length,
+    untranslated,
+    todo,
+    format,
+    id,
+    kind,
+    file: out,
+    folder: files.size > 0 ? join(dirname(out), `${id}-files`) : null,
+    target,
+  };
 }
 
 function targetFor(draft: Draft, id: string, kind: Imported["kind"]): ImportedTarget | null {
   const needsAgent =
-    draft.format === "plugin-eval" || draft.cases.some(({ checks }) => checks?.some(isAgentCheck));
+    draft.format === "plugin-eval" ||
+    draft.cases.some(
+      ({ checks, fixture, setup }) => fixture ?? setup ?? checks?.some(isAgentCheck),
+    );
   const { match = [], runner = needsAgent ? AGENT : undefined } = draft.target ?? {};
   if (runner === undefined && match.length === 0) return null;
   return {
@@ -117,16 +134,18 @@ function assertCases(file: string, { cases, untranslated }: Draft): void {
   });
 }
 
-function writeNew(path: string, shown: string, text: string): void {
-  if (attempt(() => readFileSync(path, "utf8")) === text) return;
-  mkdirSync(dirname(path), { recursive: true });
-  try {
-    writeFileSync(path, text, { flag: "wx" });
-  } catch (error) {
-    if (systemCode(error) !== "EEXIST") throw error;
-    throw new HarnessError("CONFLICT", {
-      message: `${shown} already exists, and was left as it is.`,
-      hint: "Remove it, or name another file with --out.",
-    });
+/** A file that is there already must be the same. */
+function writeNew(cwd: string, files: ReadonlyMap<string, Buffer>): void {
+  for (const [name, bytes] of files) {
+    const path = resolve(cwd, name);
+    if (attempt(() => lstatSync(path)) && !attempt(() => readFileSync(path).equals(bytes)))
+      throw new HarnessError("CONFLICT", {
+        message: `${name} already exists, and was left as it is.`,
+        hint: "Remove it, or name another file with --out.",
+      });
+  }
+  for (const [name, bytes] of files) {
+    mkdirSync(dirname(resolve(cwd, name)), { recursive: true });
+    writeFileSync(resolve(cwd, name), bytes);
   }
 }

@@ -1,6 +1,7 @@
 import type { Target } from "../domain/harness.js";
 import { type Loaded, withoutSandbox } from "../domain/loaded.js";
 import type { Results } from "../domain/result.js";
+import { callLimit } from "../domain/settings.js";
 import type { Case, Suite } from "../domain/suite.js";
 import type { Transcript } from "../domain/transcript.js";
 import { HarnessError } from "../errors.js";
@@ -77,7 +78,7 @@ export function tryCases(options: TryOptions = {}): Promise<Practice> {
     };
     const { runs } = await practise(
       loaded,
-      { sides, maxCalls: harness.settings.max_calls, onOutput },
+      { sides, maxCalls: callLimit(harness.settings), onOutput },
       { ...options, needsSandbox: bringsCode, all: options.all ?? Boolean(options.cases?.length) },
     );
     const rows = [...transcripts].flatMap(([side, seen]) => tableRows(side, runs(side)[0], seen));

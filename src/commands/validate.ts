@@ -1,8 +1,9 @@
 // What a harness holds: checked for its owner, or summarised for a proposer.
+
 import { builtInTerms, EVIDENCE_GATE, type When } from "../domain/gate.js";
 import type { Harness, Target } from "../domain/harness.js";
 import type { Traits } from "../domain/settings.js";
-import { DEFAULT_MAX_CALLS } from "../domain/settings.js";
+import { callLimit } from "../domain/settings.js";
 import { checksOf } from "../domain/suite.js";
 import { describeProblem, HarnessError } from "../errors.js";
 import { assertFreezable, draftProblems } from "../harness/check-problems.js";
@@ -224,7 +225,7 @@ export function rules(options: ProjectOptions = {}): Promise<Rules> {
       })),
       known_change_types: settings.known_change_types,
       retries: settings.retries,
-      max_calls: settings.max_calls ?? DEFAULT_MAX_CALLS,
+      max_calls: callLimit(settings),
     };
   });
 }

@@ -10,6 +10,11 @@ export type Attempts = number | "auto" | AttemptRange;
 /** The paid calls that one proposal may make, where the harness sets no `max_calls`. */
 export const DEFAULT_MAX_CALLS = 2000;
 
+/** A judge takes several calls for each trial, so it triples the default. */
+export function callLimit({ max_calls, judge }: Settings): number {
+  return max_calls ?? DEFAULT_MAX_CALLS * (judge === undefined ? 1 : 3);
+}
+
 export const AUTO: AttemptRange = { min: 2, max: 32 };
 
 export function rangeOf(attempts: Attempts = "auto"): AttemptRange {

@@ -95,7 +95,9 @@ export const settingsSchema = object({
   attempts,
   max_calls: whole(0)
     .optional()
-    .describe(`Paid calls for one proposal, over all its runs. Default: ${DEFAULT_MAX_CALLS}.`),
+    .describe(
+      `Paid calls for one proposal, over all its runs. Default: ${DEFAULT_MAX_CALLS}, and three times that with a judge.`,
+    ),
   max_cost: z
     .number()
     .positive()

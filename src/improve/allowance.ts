@@ -1,6 +1,7 @@
 // What a night may spend, and how much of that must be left for its final test.
+
 import { type Harness, isAdaptive, type Target } from "../domain/harness.js";
-import { DEFAULT_MAX_CALLS, type RunnerConfig } from "../domain/settings.js";
+import { callLimit, type RunnerConfig } from "../domain/settings.js";
 import { countPaidCalls, firstTrials, type Spent } from "../domain/trial.js";
 import { badUsage, HarnessError } from "../errors.js";
 import { traitsOf } from "../measure/runners/kinds.js";
@@ -52,7 +53,7 @@ export function readAllowance(
   if (paid.length > 0 && !hasBudget && !options.all)
     throw new HarnessError("PAID_CALLS", {
       message: "A night makes paid calls, so it needs a budget.",
-      hint: `Add --max-calls CALLS or --max-cost DOLLARS. With --all, it stays within the harness's limit of ${settings.max_calls ?? DEFAULT_MAX_CALLS} calls.`,
+      hint: `Add --max-calls CALLS or --max-cost DOLLARS. With --all, it stays within the harness's limit of ${callLimit(settings)} calls.`,
     });
   const capped = paid.length > 0 && !hasBudget;
   const cost = maxCost ?? (capped ? settings.max_cost : undefined) ?? Infinity;
@@ -68,7 +69,7 @@ export function readAllowance(
     rounds: rounds ?? (isBounded ? Infinity : DEFAULT_ROUNDS),
     ms: readSpan("--for", options.for) ?? Infinity,
     roundMs: readSpan("--timeout", options.timeout) ?? Number(proposer.timeout ?? DEFAULT_ROUND_MS),
-    calls: maxCalls ?? (capped ? (settings.max_calls ?? DEFAULT_MAX_CALLS) : Infinity),
+    calls: maxCalls ?? (capped ? callLimit(settings) : Infinity),
     cost,
     isPaid: measuring.some((runner) => paid.includes(runner)),
   };

@@ -121,9 +121,8 @@ export function assertAffordable(
   const limit = maxCalls ?? DEFAULT_MAX_CALLS;
   if (made + least > limit) {
     const calls = `${most > least ? "at least " : ""}${plural(least, "paid call")}`;
-    const whose = maxCalls === undefined ? "the default" : "the harness's";
     throw new HarnessError("PAID_CALLS", {
-      message: `This would make ${calls}${made > 0 ? ` after the ${made} made so far` : ""}, and ${whose} max_calls is ${limit}.`,
+      message: `This would make ${calls}${made > 0 ? ` after the ${made} made so far` : ""}, and max_calls is ${limit}.`,
       hint: "Change fewer subjects at a time, or raise the limit with `frostgate expand --set max_calls=CALLS`.",
     });
   }

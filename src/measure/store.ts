@@ -5,7 +5,7 @@ import { spentOn } from "../domain/entry.js";
 import type { Loaded } from "../domain/loaded.js";
 import { isDown, joinResults, type Results } from "../domain/result.js";
 import { RULES_VERSION } from "../domain/rules.js";
-import { DEFAULT_MAX_CALLS, isInstant } from "../domain/settings.js";
+import { callLimit, isInstant } from "../domain/settings.js";
 import {
   countPaidCalls,
   countTrials,
@@ -289,7 +289,6 @@ export class TrialStore implements TrialSource {
     check: BaselineCheck,
   ): Promise<string | undefined> {
     const { runner, loaded } = this.parts;
-    const { max_calls = DEFAULT_MAX_CALLS } = loaded.harness.settings;
     const known = new Set(batches.flatMap(({ event }) => event.models ?? []));
     let look = check.next();
     while (look.due.length > 0) {
@@ -318,7 +317,11 @@ export class TrialStore implements TrialSource {
       // A further look may not use up what the comparison itself needs.
       const needed =
         this.priceFor(side, look.due) + 2 * this.priceFor(side, firstTrials(side.target));
-      if (look.due.length > 0 && runner.budget.spent.calls + needed > max_calls) return MOVED;
+      if (
+        look.due.length > 0 &&
+        runner.budget.spent.calls + needed > callLimit(loaded.harness.settings)
+      )
+        return MOVED;
     }
     return look.reason;
   }
@@ -384,7 +387,7 @@ export class TrialStore implements TrialSource {
     const { loaded, options, runner } = this.parts;
     assertAffordable(
       calls,
-      loaded.harness.settings.max_calls,
+      callLimit(loaded.harness.settings),
       options.all,
       runner.budget.spent.calls,
     );

@@ -2,7 +2,7 @@
 // the evaluation did.
 
 import { isAdaptive } from "../domain/harness.js";
-import { DEFAULT_MAX_CALLS } from "../domain/settings.js";
+import { callLimit } from "../domain/settings.js";
 import type { Case, Suite } from "../domain/suite.js";
 import {
   countPaidCalls,
@@ -148,13 +148,13 @@ function raised(subject: SubjectResults, leader: SideName, suite: Suite, { id }:
 
 export function isAffordable(situation: Situation, due: readonly Due[]): boolean {
   const { settings, gates } = situation.harness;
-  const { max_calls = DEFAULT_MAX_CALLS, max_cost = Infinity } = settings;
+  const { max_cost = Infinity } = settings;
   const { spent } = situation;
   const calls = priceOfRound(situation, due);
   if (calls === 0) return true;
   const aboutTheDiff = settings.auditors.length + gates.filter(({ when }) => when.judge).length;
   const cost = spent.calls === 0 ? 0 : (spent.cost / spent.calls) * calls * COST_ALLOWANCE;
-  return aboutTheDiff + spent.calls + calls <= max_calls && spent.cost + cost <= max_cost;
+  return aboutTheDiff + spent.calls + calls <= callLimit(settings) && spent.cost + cost <= max_cost;
 }
 
 export function dueFor(
@@ -198,10 +198,7 @@ export function priceRange(situation: Situation, firstRound: number, opinions: n
     });
     return Math.max(
       least,
-      Math.min(
-        priceOfRound(situation, due) + opinions,
-        harness.settings.max_calls ?? DEFAULT_MAX_CALLS,
-      ),
+      Math.min(priceOfRound(situation, due) + opinions, callLimit(harness.settings)),
     );
   };
   return {

@@ -18,6 +18,7 @@ import {
   vetoes,
   withoutAPass,
 } from "./doubts.js";
+import { hiddenByFailingTests } from "./failing-tests.js";
 import { testGate } from "./gates/conditions.js";
 import { forCasesThatFlip, forOptionalTests, withConfirmations } from "./next-trials.js";
 import { missedBy } from "./recovery.js";
@@ -52,6 +53,7 @@ export const DECIDING: DecidingRules = {
     growth,
     incomparable,
     withoutAPass,
+    hiddenByFailingTests,
     unreadVotes,
     ungatedObjections,
     vetoes,

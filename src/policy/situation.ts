@@ -149,6 +149,8 @@ export interface Facts {
   better?: true;
   /** By subject, the bytes of text that each side gives a model. */
   sizes?: Record<string, NonNullable<SubjectRecord["size"]>>;
+  /** The subjects that lose at least half of their words. */
+  rewritten?: string[];
   /** By subject, how many runs were started and left unfinished. */
   abandoned: Record<string, number>;
   /** The new text without its whitespace, by which an earlier try of the same text is found. */

@@ -26,14 +26,19 @@ const SHOWN_WORSE = 0.005;
 const FAILS_FOR_GOOD = 8;
 
 /** A test that need not pass may still not regress, nor hide a regression behind an unknown. */
-export function testStatus(situation: Situation, scores: Scores, at: number): TestStatus {
+export function testStatus(
+  situation: Situation,
+  scores: Scores,
+  at: number,
+  level: number = SHOWN_WORSE,
+): TestStatus {
   const test = scores.suite.cases[at] as Case;
   const [before, now = null] = [scores.baseline?.cases[at]?.pass, scores.candidate.cases[at]?.pass];
   if (test.mustPass) return now === null ? "UNKNOWN" : now ? "PASS" : "FAIL";
   if (before === undefined || now === true) return "PASS";
   const counts = countsOf(scores, test);
   if (counts !== undefined && counts.base.passes > 0) {
-    if (chanceOfSoFew(counts.known, counts.base) <= SHOWN_WORSE) return "FAIL";
+    if (chanceOfSoFew(counts.known, counts.base) <= level) return "FAIL";
     return rateOf(counts.all).value < rateOf(counts.base).value / 2 ? "UNSURE" : "PASS";
   }
   if (before === false) return excusedStatus(situation, scores, test);
@@ -47,8 +52,10 @@ export function testStatus(situation: Situation, scores: Scores, at: number): Te
 export function statusByMisses(situation: Situation, scores: Scores, at: number): TestStatus {
   const { of, suite } = scores;
   const test = suite.cases[at] as Case;
+  // Each test is another chance of a false alarm, so many share the level.
+  const level = SHOWN_WORSE / Math.max(1, suite.cases.length / 2);
   if (test.mustPass || scores.candidate.cases[at]?.pass !== false)
-    return testStatus(situation, scores, at);
+    return testStatus(situation, scores, at, level);
   const hasNewSecret = situation.facts.new_secrets?.some(
     (each) => each.subject === of.subject && each.suite === suite.id && each.case === test.id,
   );
@@ -63,7 +70,7 @@ export function statusByMisses(situation: Situation, scores: Scores, at: number)
     scores.baseline?.cases[at]?.pass === false &&
     !before.unanswered &&
     countMisses(now) > countMisses(before);
-  return hasNewSecret || isWorse ? "FAIL" : testStatus(situation, scores, at);
+  return hasNewSecret || isWorse ? "FAIL" : testStatus(situation, scores, at, level);
 }
 
 /** The sides on which an optional test that failed is worth more attempts. */

@@ -85,11 +85,13 @@ export async function sideOf(
   };
 }
 
-/** The size of a subject with the texts that go out with it, so that moving text saves nothing. */
-export async function countBytes({ subject }: Side, snapshot: Snapshot): Promise<number> {
-  const own = (await snapshot.objects.read(subject.blob)).length;
+/** A subject's own bytes, then the texts that go out with it, so that moving text changes nothing. */
+export async function readTexts({ subject }: Side, snapshot: Snapshot): Promise<Buffer[]> {
   const attached = await readAttachments(subject, snapshot);
-  return attached.reduce((sum, [, text]) => sum + Buffer.byteLength(text), own);
+  return [
+    await snapshot.objects.read(subject.blob),
+    ...attached.map(([, text]) => Buffer.from(text)),
+  ];
 }
 
 /** The texts that go out with a prompt: a skill's resources, then whatever is pulled in. */

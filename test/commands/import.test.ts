@@ -1,5 +1,5 @@
 import { readdirSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { parse, stringify } from "yaml";
 import { importSuite, validate } from "../../src/index.js";
@@ -66,13 +66,18 @@ describe("importing evals.json", () => {
       },
       { what: 'the file "evals/files/gone.csv"', why: "it was not found" },
     ]);
+    expect([report.todo, tasks[0].todo]).toEqual([
+      ["1"],
+      'it lacks the file "evals/files/gone.csv"',
+    ]);
+    project.edit(report.file, (text) => text.replace(/^ +todo:.*\n/m, ""));
     expect((await bind(project).json(["validate"])).suites).toMatchObject([{ cases: 2 }]);
   });
 
   it("takes a folder of test data as its files, and freezes no other folder", async () => {
     const files = ["evals/files/app/", ".", "src"];
     const evals = [{ prompt: "Review it", files, expectations: ["Finds the bug"] }];
-    const { project, tasks, lost } = await imported(
+    const { project, report, tasks, lost } = await imported(
       {
         "src/main.ts": "main()",
         "skills/a/SKILL.md": "Review.",
@@ -87,7 +92,50 @@ describe("importing evals.json", () => {
       "skills/a/evals/files/app/lib/a.ts",
     ]);
     expect(lost).toEqual(['the file "."', 'the file "src"']);
+    project.edit(report.file, (text) => text.replace(/^ +todo:.*\n/m, ""));
     expect((await bind(project).json(["validate"])).exit).toBe(0);
+  });
+
+  it("carries a setup over, and marks each case that lost an assertion or a part of its context", async () => {
+    const contains = [{ type: "output_contains", value: "7" }];
+    const setups = {
+      files: {
+        files: [
+          { path: "src/a.txt", content: "a" },
+          { path: "b.txt", source: "data/b" },
+        ],
+      },
+      commands: { copy_test_files: true, commands: ["git init", "touch c"] },
+      prose: "The user is in a repository",
+      escapes: { files: [{ path: "../../a.txt", content: "a" }] },
+      unknown: { env: { A: "1" } },
+    };
+    const scenarios = [
+      ...Object.entries(setups).map(([id, setup]) => ({
+        id,
+        prompt: "Go",
+        setup,
+        assertions: contains,
+      })),
+      { id: "unmapped", prompt: "Go", assertions: [...contains, { type: "exit_success" }] },
+    ];
+    const { project, report, tasks } = await imported(
+      { "tests/a/eval.yaml": { scenarios }, "tests/a/data/b": "b" },
+      "tests/a/eval.yaml",
+    );
+    expect(report).toMatchObject({
+      todo: ["prose", "escapes", "unknown", "unmapped"],
+      target: { runner: { type: "claude-code" } },
+    });
+    const read = (at: number, name: string) =>
+      project.read(join(dirname(report.file), tasks[at].workspace, name));
+    expect([read(0, "src/a.txt"), read(0, "b.txt"), read(1, "data/b")]).toEqual(["a", "b", "b"]);
+    expect(() => read(1, "eval.yaml")).toThrow();
+    expect(tasks[1].setup).toEqual(["bash", "-ec", "git init\ntouch c"]);
+    const { problems } = await validate({ cwd: bind(project, AGENT).dir }).catch((error) => error);
+    expect(problems.map(({ message }) => message.includes("is a draft"))).toEqual(
+      Array(4).fill(true),
+    );
   });
 
   it("reads other names, typed assertions and repeated ids", async () => {
@@ -342,7 +390,10 @@ describe("importing the cases of claude plugin eval", () => {
       },
       { id: "later", checks: [{ count: { regex: "^-", min: 3, max: 3 }, path: "a.md" }] },
     ]);
-    expect(report).toMatchObject({ todo: ["later"], target: { runner: { type: "claude-code" } } });
+    expect(report).toMatchObject({
+      todo: ["commit", "later"],
+      target: { runner: { type: "claude-code" } },
+    });
     expect(lost).toEqual([
       'the key "max_turns"',
       "the files that a scaffold script reads",
@@ -418,7 +469,7 @@ describe("import", () => {
     ["triggers/product-playbook/trigger-eval.json", 60, 0, undefined],
     ["triggers/code-explainer/trigger_tests.yaml", 16, 0, undefined],
     ["promptfoo/cookbook-classification/promptfooconfig.yaml", 68, 0, "transform"],
-    ["promptfoo/cookbook-text-to-sql/promptfooconfig.yaml", 7, 2, "test_average_salary.py"],
+    ["promptfoo/cookbook-text-to-sql/promptfooconfig.yaml", 7, 7, "test_average_salary.py"],
     ["promptfoo/deepwiki/promptfooconfig.yaml", 6, 0, "file_path"],
     ["promptfoo/aks-skills/promptfooconfig.yaml", 28, 0, "aks-cost-optimization"],
   ])("imports the public %s", async (file, count, unfinished, listed) => {

@@ -27,7 +27,7 @@ it("has a default, also under --all, and says how to raise it", async () => {
   for (const command of ["evaluate", "try", "doctor"]) {
     expect(await project.json([command, "--all"], BUILT)).toMatchObject({
       exit: 2,
-      message: expect.stringContaining("the default max_calls is 2000"),
+      message: expect.stringContaining("and max_calls is 2000"),
       hint: expect.stringContaining("expand --set max_calls="),
     });
   }

@@ -49,9 +49,7 @@ it("runs a free command without its key only when that is set to nothing", async
 
 it("never goes past max_calls", async () => {
   const { model, project } = await paid(5, { max_calls: 9 });
-  expect((await project.evaluate("--all")).message).toContain(
-    "10 paid calls, and the harness's max_calls is 9",
-  );
+  expect((await project.evaluate("--all")).message).toContain("10 paid calls, and max_calls is 9");
   expect(model.calls).toEqual([]);
 });
 

@@ -2,6 +2,7 @@
 
 import { foldRulesFor } from "../../src/commands/project/releases.js";
 import { joinResults } from "../../src/domain/result.js";
+import { countPaidCalls } from "../../src/domain/trial.js";
 import { FOLDING, openReview } from "../../src/ledger/fold-review.js";
 import { LedgerState } from "../../src/ledger/state.js";
 import { historyFor } from "../../src/measure/archived-trials.js";
@@ -56,13 +57,16 @@ export class Simulation {
       ...historyFor({ state: this.state, now: this.now }, null, NO_FACTS, { subjects: subjects() }),
       resultsOf: ([key]) => this.stored.get(key),
     };
-    let calls = 0;
+    let [calls, paid] = [0, 0];
     const situation = await measure(
       { ...plainSituation(this.harness, subjects()), history },
       {
         run: async (due) => {
-          for (const { side, ranges } of due) calls += this.draw(sides[side], ranges);
-          return { subjects: subjects(), spent: { calls, cost: 0 } };
+          for (const { side, ranges } of due) {
+            calls += this.draw(sides[side], ranges);
+            paid += countPaidCalls(this.harness, target, ranges);
+          }
+          return { subjects: subjects(), spent: { calls: paid, cost: 0 } };
         },
       },
     );
@@ -70,7 +74,13 @@ export class Simulation {
     this.record(ruling, sides);
     this.last = sides.candidate;
     if (ruling.verdict === "ACCEPT") this.base = sides.candidate;
-    return { ...ruling, ...presentScores(ruling, true), attempts: calls / rates.length / 2, calls };
+    return {
+      ...ruling,
+      ...presentScores(ruling, true),
+      attempts: calls / rates.length / 2,
+      calls,
+      paid,
+    };
   }
 
   /** A person approves the last proposal, and it lands. */
@@ -89,9 +99,11 @@ export class Simulation {
         typeof rate === "number"
           ? { grades: [{ score: Number(this.random() < rate) }] }
           : rate(this.random);
-      const drawn = cases.map(({ id }) => [
-        id,
-        Array.from({ length: last - first + 1 }, () => one(version.rates[Number(id.slice(1)) - 1])),
+      const drawn = cases.map((testCase) => [
+        testCase.id,
+        Array.from({ length: last - first + 1 }, () =>
+          one(version.rates[suite.cases.indexOf(testCase)]),
+        ),
       ]);
       version.results = joinResults(version.results, new Map([[suite.id, new Map(drawn)]]));
       calls += cases.length * (last - first + 1);

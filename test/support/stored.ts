@@ -69,10 +69,13 @@ export function fixtureKey(project: Sandbox, name: KeyName) {
 
 export const ADOPTERS = ["init", "release 2's init"] as const;
 
-/** The project of `release-2-init`, under a harness with no key changed. `first` and `second` approve. */
-export async function adoptedProject(by: (typeof ADOPTERS)[number]) {
+/**
+ * The project of `release-2-init`, under a harness with no key changed. `first` and `second` approve.
+ * With `hasModel` it is that of `release-2-init-model`, where functions stand in for the model.
+ */
+export async function adoptedProject(by: (typeof ADOPTERS)[number], hasModel = false) {
   const project = new Sandbox();
-  const bundle = join(FIXTURES, "release-2-init/repository.bundle");
+  const bundle = join(FIXTURES, `release-2-init${hasModel ? "-model" : ""}/repository.bundle`);
   project.git("clone", "--quiet", "--branch", "main", bundle, ".");
   project.git("remote", "remove", "origin");
   const approver = (["first", "second"] as const).map((name) => {
@@ -82,7 +85,10 @@ export async function adoptedProject(by: (typeof ADOPTERS)[number]) {
   });
   if (by !== "init") return project;
   project.git("reset", "--quiet", "--hard", "HEAD~");
-  await init({ cwd: project.dir, approver });
+  await init({ cwd: project.dir, approver, model: hasModel ? "openai:some-model" : undefined });
+  project.edit("harness.yaml", (text) =>
+    text.replaceAll("type: openai, model: some-model", "type: function, paid: true"),
+  );
   await freeze({ cwd: project.dir });
   return project.commit();
 }

@@ -1,5 +1,5 @@
 import { joinResults } from "../../domain/result.js";
-import { DEFAULT_MAX_CALLS, isInstant } from "../../domain/settings.js";
+import { callLimit, DEFAULT_MAX_CALLS, isInstant } from "../../domain/settings.js";
 import { agreementCalls, measureAgreement } from "../../harness/judge-agreement.js";
 import { readDraft } from "../../harness/locate.js";
 import type { RunOptions } from "../../measure/options.js";
@@ -49,7 +49,7 @@ export function doctor(options: DoctorOptions = {}): Promise<Diagnosis> {
     const { harness } = loaded;
     const needsSandbox = await checkAgainstBase(repository, snapshot, loaded, options);
     // It runs each suite several times, so a `max_calls` that suits one proposal only raises its limit.
-    const { judge, max_calls = 0 } = harness.settings;
+    const { judge } = harness.settings;
     const real = await sidesIn(harness, snapshot);
     const firsts = harness.targets.flatMap(
       (target) => real.find((side) => side.target === target) ?? [],
@@ -69,7 +69,7 @@ export function doctor(options: DoctorOptions = {}): Promise<Diagnosis> {
     const otherCalls = (harness.paysJudge ? JUDGE_PROBES.length : 0) + agreementCalls(loaded);
     const { runs, call } = await practise(
       loaded,
-      { sides, maxCalls: max_calls > DEFAULT_MAX_CALLS ? max_calls : undefined, otherCalls },
+      { sides, maxCalls: Math.max(callLimit(harness.settings), DEFAULT_MAX_CALLS), otherCalls },
       { ...options, needsSandbox },
     );
 

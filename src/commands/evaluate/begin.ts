@@ -3,6 +3,7 @@
 import { EVIDENCE_GATE, type GateEvidence, type GateTerms } from "../../domain/gate.js";
 import type { Harness } from "../../domain/harness.js";
 import { RULES_VERSION } from "../../domain/rules.js";
+import { callLimit } from "../../domain/settings.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import { readReport } from "../../ledger/archive/records.js";
 import type { LedgerState } from "../../ledger/state.js";
@@ -89,7 +90,7 @@ export async function begin(
   const price = priceRange(opening, store.priceOf(due), opinionCalls + store.priceOfChecks());
   assertAffordable(
     price,
-    harness.settings.max_calls,
+    callLimit(harness.settings),
     submission.options.all,
     submission.runner.budget.spent.calls,
   );

@@ -2,12 +2,14 @@
 
 import type { GateEvidence } from "../../domain/gate.js";
 import type { Harness } from "../../domain/harness.js";
+import { isInstant } from "../../domain/settings.js";
 import { Bounded, matchDiffPatterns } from "../../measure/checks/bounded.js";
 import { forbiddenBy, hideCaught, hideUnmistakable } from "../../measure/checks/caught.js";
 import { wordingOf } from "../../measure/checks/kinds.js";
 import { traitsOf } from "../../measure/runners/kinds.js";
 import { attemptsIn } from "../../measure/runners/recorded.js";
 import { asText } from "../../platform/formats/decode.js";
+import { parseFrontMatter } from "../../platform/formats/front-matter.js";
 import type { FileChange } from "../../platform/git/change.js";
 import { contentOf } from "../../platform/git/change.js";
 import { diffFile, type FileDiff, type Hunk, shortDiff, textOf } from "../../platform/git/diff.js";
@@ -22,7 +24,7 @@ import { type Audit, type Facts, NO_FACTS } from "../../policy/situation.js";
 import { isFrozen, type PlacedChange, readByGates } from "../../subjects/placed.js";
 import type { Plan } from "../../subjects/plan.js";
 import { promptWarnings } from "../../subjects/prompt/messages.js";
-import { countBytes } from "../../subjects/side.js";
+import { readTexts } from "../../subjects/side.js";
 import { judgedGates } from "./audits.js";
 import { findNewSecrets } from "./new-secrets.js";
 import type { Submission } from "./submission.js";
@@ -63,7 +65,7 @@ export async function inspect({
     ...NO_FACTS,
     ...(better && { better }),
     ...(night && { night }),
-    sizes: await measureSizes(plan, project.base.snapshot, candidate.snapshot),
+    ...(await measureTexts(plan, project.base.snapshot, candidate.snapshot)),
     ...found,
     ...findNewSecrets(plan),
     doubts: [...found.doubts, ...unscoredAttempts(plan)],
@@ -87,21 +89,36 @@ function hideSecretsIn(harness: Harness, changes: readonly FileChange[], said: s
   for (const { text } of checked) hideUnmistakable(text);
 }
 
-async function measureSizes(
+async function measureTexts(
   { subjects }: Plan,
   base: Snapshot,
   changed: Snapshot,
-): Promise<NonNullable<Facts["sizes"]>> {
+): Promise<Pick<Facts, "sizes" | "rewritten">> {
   const sizes: Facts["sizes"] = {};
+  const rewritten: string[] = [];
+  const total = (texts: Buffer[]): number => texts.reduce((sum, { length }) => sum + length, 0);
   for (const { target, subject, scope, baseline, candidate } of subjects) {
     const isText = candidate !== null && scope === undefined && target.traits.reads !== "recording";
     if (!isText || Object.hasOwn(sizes, subject)) continue;
-    sizes[subject] = {
-      baseline: baseline && (await countBytes(baseline, base)),
-      candidate: await countBytes(candidate, changed),
-    };
+    const before = baseline && (await readTexts(baseline, base));
+    const now = await readTexts(candidate, changed);
+    sizes[subject] = { baseline: before && total(before), candidate: total(now) };
+    if (before && !isInstant(target.traits) && losesMostWords(before, now)) rewritten.push(subject);
   }
-  return sizes;
+  return { sizes, ...(rewritten.length > 0 && { rewritten }) };
+}
+
+/** Of the subject's own text, or of all that goes out with it. Front matter does not count. */
+function losesMostWords(before: readonly Buffer[], now: readonly Buffer[]): boolean {
+  const wordsIn = (texts: readonly Buffer[]): Set<string> =>
+    new Set(
+      texts.flatMap((text) => parseFrontMatter(fileText(text)).body.match(/\p{L}{4,}/gu) ?? []),
+    );
+  const kept = wordsIn(now);
+  return [before.slice(0, 1), before].some((texts) => {
+    const words = [...wordsIn(texts)];
+    return words.length > 0 && 2 * words.filter((word) => kept.has(word)).length <= words.length;
+  });
 }
 
 async function warningsOn({ subjects }: Plan, objects: ObjectStore): Promise<string[]> {

@@ -1,6 +1,7 @@
 // The two chores about minimums: recovering from under them, and raising them. Neither lowers one.
 
 import { isAdaptive, type Target } from "../../domain/harness.js";
+import { callLimit } from "../../domain/settings.js";
 import { PASS_RATE, type Suite } from "../../domain/suite.js";
 import { HarnessError } from "../../errors.js";
 import { bump } from "../../ledger/lineage.js";
@@ -108,7 +109,7 @@ async function measureBase(
     ...side,
     target: { ...side.target, attempts: attemptsFor(side.target) },
   }));
-  const { runs } = await practise(draft, { sides, maxCalls: harness.settings.max_calls }, options);
+  const { runs } = await practise(draft, { sides, maxCalls: callLimit(harness.settings) }, options);
   const subjects = sides.map((side) => {
     const { target, subject } = side;
     return { target, subject: subject.name, baseline: null, candidate: runs(side)[0] };

@@ -1,6 +1,7 @@
 // How today's base fares under the harness that a request asks for. It informs, and decides nothing.
 
 import type { Loaded } from "../../domain/loaded.js";
+import { callLimit } from "../../domain/settings.js";
 import { badUsage, HarnessError } from "../../errors.js";
 import { agreementCalls, measureAgreement } from "../../harness/judge-agreement.js";
 import { judgeExamplesOf } from "../../harness/judge-examples.js";
@@ -139,7 +140,7 @@ async function run(
     agreementCalls(current, examples) +
     agreementCalls(next, examples) +
     countCalls(current.harness, [...earlier.values()]);
-  const maxCalls = current.harness.settings.max_calls;
+  const maxCalls = callLimit(current.harness.settings);
   const { runs } = await practise(next, { sides, maxCalls, otherCalls }, options);
   // A model is often replaced because it no longer answers, so its failure is only a note.
   const before = await practise(current, { sides: [...earlier.values()], maxCalls }, options).catch(

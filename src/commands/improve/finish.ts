@@ -1,7 +1,7 @@
 // The end of a night: all that was kept is evaluated as one change, and put on a branch if it passes.
 import { spentOn } from "../../domain/entry.js";
 import type { Settings } from "../../domain/settings.js";
-import { DEFAULT_MAX_CALLS } from "../../domain/settings.js";
+import { callLimit } from "../../domain/settings.js";
 import type { Spent } from "../../domain/trial.js";
 import { HarnessError } from "../../errors.js";
 import type { Stop } from "../../improve/night.js";
@@ -74,7 +74,7 @@ async function testChange(
   options.onProgress?.({ kind: "notice", text: "Testing all that was kept, on fresh trials." });
   const rounds = await project.archive.write(({ state }) => roundsOf(state, id));
   const left = run.left();
-  const most = allowance.isPaid ? (settings.max_calls ?? DEFAULT_MAX_CALLS) : Infinity;
+  const most = allowance.isPaid ? callLimit(settings) : Infinity;
   const calls = Math.min(most, left.calls - used.calls);
   const cost = Math.min(settings.max_cost ?? Infinity, left.cost - used.cost);
   const night: FinalTest = {

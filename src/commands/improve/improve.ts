@@ -2,7 +2,7 @@ import { idOf } from "../../domain/entry.js";
 import { type Harness, isTested } from "../../domain/harness.js";
 import type { Loaded } from "../../domain/loaded.js";
 import { RULES_VERSION } from "../../domain/rules.js";
-import { DEFAULT_MAX_CALLS, isInstant } from "../../domain/settings.js";
+import { callLimit, isInstant } from "../../domain/settings.js";
 import { countPaidCalls, firstTrials } from "../../domain/trial.js";
 import { badUsage, HarnessError } from "../../errors.js";
 import { type BudgetOptions, priceOfFinalTest, readAllowance } from "../../improve/allowance.js";
@@ -79,7 +79,7 @@ async function prepare(
   const allowance = readAllowance(governing.harness, targets, proposer.runner, options);
   if (allowance.isPaid) {
     const price = Math.max(...targets.map((target) => priceOfFinalTest(harness, [target])));
-    assertAffordable(price, governing.harness.settings.max_calls ?? DEFAULT_MAX_CALLS, true);
+    assertAffordable(price, callLimit(governing.harness.settings), true);
   }
   const setting = { proposer, harness, sides, options };
   const propose = proposer.isConfined

@@ -7,62 +7,101 @@ import type { Draft } from "../../harness/import/draft.js";
 import { type DraftCase, isAgentCheck, renderSuite } from "../../harness/import/draft.js";
 import { Folder } from "../../harness/import/folder.js";
 import { translate } from "../../harness/import/translate.js";
-import { slugify } from "../../harness/import/values.js";
+import { LeftOut, leaveOut, slugify } from "../../harness/import/values.js";
 import { traitsOf } from "../../measure/runners/kinds.js";
+import { oneLine } from "../../platform/escape.js";
 import { readInput } from "../../platform/files.js";
 import { folderOf, foldersAround, isUnder, literal } from "../../platform/globs.js";
 import { plural, someOf, unique } from "../../platform/words.js";
+import { readCaseFile } from "../../subjects/prompt/case-files.js";
 
 import type { Setup } from "./place.js";
 import type { Starter } from "./starter.js";
 import { everythingIn, type Survey } from "./survey.js";
 
-/** One starter for each file of tests that belongs to a skill, and that `runner` can run. */
-export function evalStarters(setup: Setup, survey: Survey, runner: RunnerConfig): Starter[] {
-  const starters: Starter[] = [];
-  const files = survey.importable.filter((path) => !/promptfooconfig|case\.yaml$|\.md$/.test(path));
-  for (const file of files) {
-    const draft = importFile(setup, file);
-    if (draft === undefined || draft.format === "promptfoo") continue;
-    const skill = findSkill(file, draft, survey.skills.subjects);
-    const cases = draft.cases.flatMap((each) => runnable(each, runner) ?? []);
-    if (skill === undefined || cases.length === 0) continue;
-
-    const what = draft.format === "triggers" ? "triggers" : "evals";
-    const stem = `${slugify(posix.basename(folderOf(skill))) || "skill"}-${what}`;
-    const isTaken = starters.some((other) => other.name === stem);
-    const name = isTaken ? `${stem}-${starters.length + 1}` : stem;
-    const id = `${name}-v1`;
-    const text = renderSuite({ ...draft, cases }, { id, kind: "regression", origin: file });
-    const match = [literal(skill), ...testsIn(skill, survey.importable).map((glob) => `!${glob}`)];
-    const needsJudge = cases.some(({ checks }) => checks?.some((check) => "judge" in check));
-    const suite = { id, text, origin: file, needsJudge };
-    starters.push({ name, match, subjects: [skill], runner, suite });
-    setup.notes.push(describeImport(file, draft, cases));
-  }
-  return starters;
+/** Something of a file of tests that the harness does not run. */
+export interface Todo {
+  file: string;
+  /** Null for the whole file. */
+  case: string | null;
+  why: string;
 }
 
-function importFile({ repository: { root }, notes }: Setup, file: string): Draft | undefined {
+/** One starter for each file of tests that belongs to a skill, and all that those leave undone. */
+export function evalStarters(
+  setup: Setup,
+  survey: Survey,
+  runner: RunnerConfig | undefined,
+): { starters: Starter[]; todo: Todo[] } {
+  const starters: Starter[] = [];
+  const todo: Todo[] = [];
+  for (const file of survey.importable) {
+    try {
+      if (runner === undefined) leaveOut("its tests need --model or --agent");
+      const hasWorkspace = traitsOf(runner).reads === "workspace";
+      const draft = importFile(setup, file);
+      const skill = findSkill(file, draft, survey.skills.subjects) ?? leaveOut("it names no skill");
+      const fitted = draft.cases.map((each) => (hasWorkspace ? each : withoutAgent(each)));
+      for (const { id, todo: why } of fitted) if (why) todo.push({ file, case: id, why });
+      const cases = fitted.filter(({ isRunnable }) => isRunnable).map(withTodoAsComment);
+      if (cases.length === 0) leaveOut("none of its cases can run");
+
+      const what = draft.format === "triggers" ? "triggers" : "evals";
+      const stem = `${slugify(posix.basename(folderOf(skill))) || "skill"}-${what}`;
+      const isTaken = starters.some((other) => other.name === stem);
+      const name = isTaken ? `${stem}-${starters.length + 1}` : stem;
+      const id = `${name}-v1`;
+      const naming = { id, kind: "regression", origin: file, hasWorkspace } as const;
+      const { text, files } = renderSuite({ ...draft, cases }, naming);
+      const unfinished = fitted.flatMap(({ id, todo, isRunnable }) =>
+        isRunnable ? [] : `# todo: case ${oneLine(`${id} is left out, since ${todo}`)}.\n`,
+      );
+      const match = [
+        literal(skill),
+        ...testsIn(skill, survey.importable).map((glob) => `!${glob}`),
+      ];
+      const needsJudge = cases.some(({ checks }) => checks?.some((check) => "judge" in check));
+      const suite = { id, text: unfinished.join("") + text, files, origin: file, needsJudge };
+      starters.push({ name, match, subjects: [skill], runner, suite });
+      setup.notes.push(describeImport(file, draft, cases));
+    } catch (error) {
+      if (!(error instanceof LeftOut)) throw error;
+      todo.push({ file, case: null, why: error.message });
+    }
+  }
+  return { starters, todo };
+}
+
+function importFile({ repository: { root } }: Setup, file: string): Draft {
   const path = join(root, file);
+  const elsewhere = "only `frostgate import` reads this format";
+  if (/promptfooconfig|case\.yaml$|\.md$/.test(file)) leaveOut(elsewhere);
   try {
-    return translate(file, readInput(path, file), new Folder(dirname(path), root));
+    const draft = translate(file, readInput(path, file), new Folder(dirname(path), root));
+    return draft.format === "promptfoo" ? leaveOut(elsewhere) : draft;
   } catch (error) {
     if (!(error instanceof HarnessError)) throw error;
-    notes.push(...error.problems.map(describeProblem));
-    return undefined;
+    return leaveOut(error.problems.map(describeProblem).join(" ") || error.message);
   }
 }
 
-/** A finished case, less the checks that the runner gives nothing to read. */
-function runnable(draft: DraftCase, runner: RunnerConfig): DraftCase | undefined {
-  const isAgent = traitsOf(runner).picksSkills;
+/** The case as far as a chat model can run it. */
+function withoutAgent(draft: DraftCase): DraftCase {
+  const { setup, fixture, checks: all = [], todo, isRunnable } = draft;
+  const checks = all.filter((check) => !isAgentCheck(check));
   // A chat model is always given the skill, so a prompt that should not load it tests nothing.
-  const isOffTopic = !isAgent && draft.checks?.some((check) => check.skill_used === false);
-  const checks = draft.checks?.filter((check) => isAgent || !isAgentCheck(check));
-  return draft.todo === undefined && !isOffTopic && checks?.length
-    ? { ...draft, checks }
-    : undefined;
+  const isOffTopic = all.some((check) => check.skill_used === false);
+  const hasOtherFiles = [...(fixture ?? [])].some(([name, bytes]) => !readCaseFile(name, bytes));
+  if (isRunnable && (setup || hasOtherFiles || isOffTopic || checks.length === 0))
+    return { ...draft, todo: "it needs --agent", isRunnable: false };
+  const lost = checks.length < all.length ? "some of its checks need --agent" : undefined;
+  return { ...draft, checks, todo: todo ?? lost };
+}
+
+/** The key would stop the suite from loading, and the checks that are left are worth running. */
+function withTodoAsComment({ todo, ...draft }: DraftCase): DraftCase {
+  if (todo === undefined) return draft;
+  return { ...draft, comment: [`todo: ${todo}.`, draft.comment ?? []].flat().join("\n") };
 }
 
 /** The skill whose folder holds the file, or else the one that the file or its folder names. */
@@ -86,17 +125,8 @@ function testsIn(skill: string, files: readonly string[]): string[] {
   );
 }
 
-function describeImport(file: string, draft: Draft, kept: readonly DraftCase[]): string {
-  const checkCounts = new Map(kept.map(({ id, checks }) => [id, checks?.length]));
-  const lost = [
-    ...draft.cases.flatMap(({ id, checks }) => {
-      if (!checkCounts.has(id)) return `case ${id}`;
-      return checkCounts.get(id) === checks?.length
-        ? []
-        : `the checks of case ${id} that need an agent`;
-    }),
-    ...draft.untranslated.map(({ what }) => what),
-  ];
+function describeImport(file: string, { untranslated }: Draft, kept: readonly DraftCase[]): string {
+  const lost = untranslated.map(({ what }) => what);
   const without = lost.length > 0 ? `, without ${someOf(lost, 10)}` : "";
   return `${file} gave ${plural(kept.length, "test")}${without}.`;
 }

@@ -47,8 +47,11 @@ export function draftFiles(
     files.set(inHarness(dir, name), Buffer.from(header + text));
   };
   add("harness.yaml", "harness", renderSettings(settings));
-  for (const { suite } of starters)
+  for (const { suite } of starters) {
     add(`${FOLDERS.regression}/${suite.id}.yaml`, "regression", suite.text);
+    for (const [name, bytes] of suite.files ?? [])
+      files.set(inHarness(dir, `${FOLDERS.regression}/${name}`), bytes);
+  }
 
   const most = Math.max(settings.approvers.length, 1);
   for (const name of readdirSync(packagePath("templates", "gates")).sort()) {

@@ -7,12 +7,12 @@ import { withRepository } from "../../platform/git/repository.js";
 import type { Snapshot } from "../../platform/git/snapshot.js";
 import { readWorktree } from "../../platform/git/worktree.js";
 import { folderOf } from "../../platform/globs.js";
-import { plural, quote, someOf } from "../../platform/words.js";
+import { plural, quote, someOf, unique } from "../../platform/words.js";
 import { type AgentFile, listAgentFiles } from "../../subjects/loads.js";
 import { loadHarness } from "../project/harness.js";
 import { cwdOf } from "../project/project.js";
 import { type ApproverOptions, findApprovers } from "./approvers.js";
-import { evalStarters } from "./evals.js";
+import { evalStarters, type Todo } from "./evals.js";
 import { draftFiles } from "./files.js";
 import { addGithub, type Github, type GithubOptions, planGithub, WORKFLOWS } from "./github.js";
 import { chooseFolder, existingPart, SCHEMAS_FOLDER, type Setup, writeNew } from "./place.js";
@@ -50,6 +50,10 @@ export interface Initialised {
   flaws: Flaw[];
   /** Tests in other formats, which `import` can read. */
   importable: string[];
+  /** What those and the imported files test, and the harness does not. */
+  todo: Todo[];
+  /** The subjects that are run. Of the others, only the text is read. */
+  measured: string[];
   notes: string[];
   github: Github | null;
 }
@@ -83,7 +87,15 @@ async function extendHarness(setup: Setup, dir: string, options: InitOptions): P
     });
   const forNew = ["match", "model", "agent", "key", "name", "approver"] as const;
   refuseUnused(options, forNew, "on a harness that exists");
-  const empty = { targets: [], agent_files: [], approvers: [], flaws: [], importable: [] };
+  const empty = {
+    targets: [],
+    agent_files: [],
+    approvers: [],
+    flaws: [],
+    importable: [],
+    todo: [],
+    measured: [],
+  };
   return { dir, created: false, ...empty, github: await addGithub(setup, dir, options) };
 }
 
@@ -98,7 +110,7 @@ async function createHarness(setup: Setup, dir: string, options: InitOptions): P
   const survey = surveyPaths([...(await snapshot.list()).keys()], options.match ?? []);
   const skills = await startersFor("skills", survey.skills, snapshot);
   const prompts = await startersFor("prompts", survey.prompts, snapshot);
-  const evals = runner ? evalStarters(setup, survey, runner) : [];
+  const { starters: evals, todo } = evalStarters(setup, survey, runner);
   const starters = [...skills.starters, ...prompts.starters, ...evals];
   if (runner && evals.length === 0)
     notes.push(
@@ -114,7 +126,6 @@ async function createHarness(setup: Setup, dir: string, options: InitOptions): P
     version: "1.0.0",
     runner: runner ?? TEMPLATE,
     judge: model || evals.some(({ suite }) => suite.needsJudge) ? judge : undefined,
-    attempts: runner && "auto",
     targets: starters.map((starter) => ({
       name: starter.name,
       match: starter.match,
@@ -149,6 +160,8 @@ async function createHarness(setup: Setup, dir: string, options: InitOptions): P
     importable: survey.importable.filter(
       (path) => !evals.some(({ suite }) => suite.origin === path),
     ),
+    todo,
+    measured: unique(evals.flatMap(({ subjects }) => subjects)),
     github: github?.summary ?? null,
   };
 }

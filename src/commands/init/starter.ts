@@ -25,8 +25,14 @@ export interface Starter {
   match: string[];
   subjects: string[];
   runner?: RunnerConfig;
-  /** `origin` is the file that it was imported from. */
-  suite: { id: string; text: string; origin?: string; needsJudge?: boolean };
+  /** `origin` is the file that it was imported from. `files` go beside it. */
+  suite: {
+    id: string;
+    text: string;
+    files?: Map<string, Buffer>;
+    origin?: string;
+    needsJudge?: boolean;
+  };
 }
 
 /** A test that one of today's files fails. */

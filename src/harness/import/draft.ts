@@ -5,9 +5,9 @@ import type { RunnerConfig } from "../../domain/settings.js";
 import type { Suite } from "../../domain/suite.js";
 import { oneLine } from "../../platform/escape.js";
 import { type Source, within } from "../../platform/formats/source.js";
-import { quote, unique } from "../../platform/words.js";
+import { quote, someOf, unique } from "../../platform/words.js";
 import type { Folder } from "./folder.js";
-import { LeftOut, otherKeys } from "./values.js";
+import { LeftOut, Needless, otherKeys } from "./values.js";
 
 /** A check as it is written in a suite. `differs` says how it is not quite what was imported. */
 export type WrittenCheck = Record<string, unknown> & { differs?: string | undefined };
@@ -19,9 +19,13 @@ export interface DraftCase {
   input?: string | undefined;
   vars?: Record<string, unknown> | undefined;
   files?: string[] | undefined;
+  /** The files that its workspace starts with. They are written beside the suite. */
+  fixture?: ReadonlyMap<string, Buffer> | undefined;
   setup?: string[] | undefined;
   checks?: WrittenCheck[] | undefined;
   todo?: string | undefined;
+  /** Its `todo` is only about checks, and the others still test something. */
+  isRunnable?: boolean | undefined;
 }
 
 export interface Untranslated {
@@ -45,7 +49,10 @@ export interface Draft {
   target?: { match: string[]; runner: RunnerConfig | undefined } | undefined;
 }
 
-export type Loss = [at: Source, what: string, why: string];
+/** A case that lacks a check tests less. One that lacks a part of its context may be unable to pass. */
+type Lack = "check" | "context";
+
+export type Loss = [at: Source, what: string, why: string, lack?: Lack | undefined];
 
 /** Collects a draft. The same loss in many cases is listed once. */
 export class Importer {
@@ -74,12 +81,12 @@ export class Importer {
   }
 
   /** What `translate` gives, or nothing if it leaves `what` out. */
-  carry<T>(at: Source, what: string, translate: () => T[]): T[] {
+  carry<T>(at: Source, what: string, translate: () => T[], lack: Lack = "check"): T[] {
     try {
       return translate();
     } catch (error) {
       if (!(error instanceof LeftOut)) throw error;
-      this.lose(at, what, error.message);
+      this.lose(at, what, error.message, error instanceof Needless ? undefined : lack);
       return [];
     }
   }
@@ -98,7 +105,7 @@ export class Importer {
     return result;
   }
 
-  /** Adds a case. One that is left with nothing to check is marked, so that it cannot be frozen. */
+  /** Adds a case. One that lacks something is marked, so that it is not frozen unseen. */
   add(wantedId: string, build: () => Omit<DraftCase, "id">): void {
     let id = wantedId;
     while (this.uses.has(id)) {
@@ -108,9 +115,17 @@ export class Importer {
     }
     this.uses.set(id, 1);
     const losses: Loss[] = [];
-    const { name, comment, input, vars, files, setup, checks, todo } = this.holding(losses, build);
+    const { name, comment, input, vars, files, fixture, setup, checks, todo } = this.holding(
+      losses,
+      build,
+    );
     for (const listed of new Set(losses.map((loss) => this.record(loss)))) listed.cases.push(id);
     const lost = unique(losses.map(([, what]) => what)).join("; ");
+    const lacking = (lack: Lack): string | undefined => {
+      const all = unique(losses.flatMap(([, what, , kind]) => (kind === lack ? what : [])));
+      return all.length > 0 ? `it lacks ${someOf(all)}` : undefined;
+    };
+    const fatal = todo ?? lacking("context") ?? (checks?.length ? undefined : "it has no check");
     this.cases.push({
       id,
       name,
@@ -119,9 +134,11 @@ export class Importer {
       input,
       vars,
       files: files?.length ? files : undefined,
+      fixture,
       setup,
       checks: checks?.length ? checks : undefined,
-      todo: todo ?? (checks?.length ? undefined : "it has no check"),
+      todo: fatal ?? lacking("check"),
+      isRunnable: fatal === undefined,
     });
   }
 
@@ -137,14 +154,34 @@ const GUIDANCE: Record<Suite["kind"], string> = {
   benchmark:
     "A frozen minimum can never be lowered. Measure with `frostgate try --all`, then set it.",
   regression:
-    "With `must_pass: false`, a test rejects a change only if it passed before that change.",
+    "With `must_pass: false`, a test rejects only a change that makes it worse. The pass rate is guarded too.",
 };
 
-/** The text of a draft's suite file. `origin` is the file that it was imported from. */
+interface Naming {
+  id: string;
+  kind: Suite["kind"];
+  /** The file that it was imported from. */
+  origin: string;
+  /** False for a runner with no workspace, which is handed a case's fixture as `files`. */
+  hasWorkspace?: boolean | undefined;
+}
+
+/** The text of a draft's suite file, and the files that go beside it, by their names. */
 export function renderSuite(
-  { cases, description, untranslated }: Draft,
-  { id, kind, origin }: { id: string; kind: Suite["kind"]; origin: string },
-): string {
+  { cases: drafts, description, untranslated }: Draft,
+  { id, kind, origin, hasWorkspace = true }: Naming,
+): { text: string; files: Map<string, Buffer> } {
+  const files = new Map<string, Buffer>();
+  const cases = drafts.map(({ fixture, isRunnable: _isRunnable, ...each }, at) => {
+    if (fixture === undefined) return each;
+    const workspace = `${id}-files/${at + 1}`;
+    for (const [name, bytes] of fixture) files.set(`${workspace}/${name}`, bytes);
+    const names = [...fixture.keys()].map((name) => `${workspace}/${name}`);
+    return {
+      ...each,
+      ...(hasWorkspace ? { workspace } : { files: [...(each.files ?? []), ...names] }),
+    };
+  });
   const head = { id, version: "1.0.0", description, frozen: true };
   const tests = cases.map((each) => ({ ...each, must_pass: false }));
   const suite =
@@ -157,7 +194,7 @@ export function renderSuite(
     .map(({ what, why }) => `Not carried over: ${what}: ${why}.`);
   const remarks = [`Imported from ${origin}.`, GUIDANCE[kind], ...losses];
   const body = new Document(suite, { aliasDuplicateObjects: false }).toString({ lineWidth: 0 });
-  return `${remarks.map((remark) => `# ${oneLine(remark)}\n`).join("")}${body}`;
+  return { text: `${remarks.map((remark) => `# ${oneLine(remark)}\n`).join("")}${body}`, files };
 }
 
 /** Whether a check reads tool calls or files, which a chat model has none of. */

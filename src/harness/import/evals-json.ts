@@ -6,6 +6,7 @@ import { asFlag } from "../../platform/formats/fields.js";
 import { itemsOf, type Source, within } from "../../platform/formats/source.js";
 import { quote } from "../../platform/words.js";
 import type { Draft, DraftCase, Importer, WrittenCheck } from "./draft.js";
+import { translateSetup } from "./setup.js";
 import { findNegation, translateTyped, typedKeys } from "./typed-assertion.js";
 import { asFields, type Fields, firstKey, isBlank, LeftOut, otherKeys, textOf } from "./values.js";
 
@@ -15,6 +16,7 @@ const NAMES = {
   name: ["name", "eval_name", "title"],
   input: ["prompt", "query", "input", "question", "user_prompt", "task"],
   files: ["files", "input_files"],
+  setup: ["setup", "setup_script", "setup_commands"],
   assertions: [
     "expectations",
     "assertions",
@@ -50,6 +52,9 @@ const LISTED: Record<string, (item: string) => WrittenCheck> = {
   must_not_include: (item) => ({ judge: [`The output avoids this: ${item}`] }),
   must_avoid: (item) => ({ judge: [`The output avoids this: ${item}`] }),
 };
+
+/** A key that holds something that the prompt relies on. */
+const CONTEXT = /setup|fixture|context|precondition|history|turns|messages|workspace|mock|^env/i;
 
 /** A list of prompts that should load the skill, or should not. */
 const TRIGGER_LIST = /^should[_-]?(not)?[_-]?trigger/i;
@@ -119,9 +124,14 @@ function translateCase(row: Source, importer: Importer): Omit<DraftCase, "id"> {
   if (trigger !== undefined) checks.unshift({ skill_used: asFlag(fields[trigger]) });
 
   const used = [NAMES.id, NAMES.name, NAMES.input].map((keys) => firstKey(fields, keys));
-  const listed = [NAMES.assertions, NAMES.expected, NAMES.files, Object.keys(LISTED)];
+  const listed = [NAMES.assertions, NAMES.expected, NAMES.files, NAMES.setup, Object.keys(LISTED)];
   const read = [used, ...listed, NAMES.remarks, trigger].flat();
-  importer.loseKeys(row, read, () => "nothing checks it. It is kept in the comment");
+  for (const key of otherKeys(fields, read)) {
+    const at = [within(row, [key]), `the key ${quote(key)}`] as const;
+    if (CONTEXT.test(key))
+      importer.lose(...at, "the runner is not given it. It is kept in the comment", "context");
+    else importer.lose(...at, "nothing checks it. It is kept in the comment");
+  }
   const remarks = [
     textOf(fields.description),
     ...(graded === expected ? [] : expected.map(({ value }) => `Expected: ${textOf(value)}`)),
@@ -129,9 +139,13 @@ function translateCase(row: Source, importer: Importer): Omit<DraftCase, "id"> {
       .filter((key) => !isBlank(fields[key]))
       .map((key) => `${key}: ${textOf(fields[key])}`),
   ];
-  const files = itemsUnder(NAMES.files).flatMap((at) => {
+  const isSpeltOut = ({ value }: Source): boolean =>
+    isRecord(value) && (!("path" in value) || "content" in value || "source" in value);
+  const given = itemsUnder(NAMES.files);
+  const files = given.flatMap((at) => {
     const name = textOf(asFields(at.value).path ?? at.value);
-    return importer.carry(at, `the file ${quote(name)}`, () => importer.folder.caseFiles(name));
+    const find = (): string[] => importer.folder.caseFiles(name);
+    return isSpeltOut(at) ? [] : importer.carry(at, `the file ${quote(name)}`, find, "context");
   });
   const input = firstText(fields, NAMES.input);
   const judge = checks.flatMap((check) => check.judge ?? []);
@@ -140,6 +154,7 @@ function translateCase(row: Source, importer: Importer): Omit<DraftCase, "id"> {
     comment: remarks.filter(Boolean).join("\n"),
     input,
     files,
+    ...translateSetup(itemsUnder(NAMES.setup), given.filter(isSpeltOut), importer),
     checks: [...checks.filter((check) => !check.judge), ...(judge.length > 0 ? [{ judge }] : [])],
     todo: input === "" ? "it has no prompt" : undefined,
   };

@@ -13,7 +13,7 @@ import { loadable } from "./assertions.js";
 import { calledTimes, readBounds, skillNotUsed, type WrittenCall } from "./calls.js";
 import type { Draft, DraftCase, Importer, WrittenCheck } from "./draft.js";
 import type { Folder, InputFile } from "./folder.js";
-import { asFields, type Fields, leaveOut, lookUp, otherKeys, textOf } from "./values.js";
+import { asFields, type Fields, leaveOut, lookUp, otherKeys, skip, textOf } from "./values.js";
 
 export const CASE_FILE = /(^|\/)(case\.yaml|prompt\.md)$/;
 
@@ -122,7 +122,7 @@ function carryGrader(at: Source, importer: Importer): WrittenCheck[] {
   const type = textOf(grader.type) || "untyped";
   const name = textOf(grader.name) || posix.basename(at.file, ".md");
   return importer.carry(at, `the ${type} grader ${quote(name)}`, () => {
-    if (grader.weight === 0) leaveOut("with a weight of 0 it could never fail a case");
+    if (grader.weight === 0) skip("with a weight of 0 it could never fail a case");
     const write = lookUp(GRADERS, type) ?? leaveOut("no check means the same. Use a `judge` check");
     const check = importer.settle(at, type, loadable(write(grader)));
     if (Number(grader.weight ?? 1) !== 1)

@@ -6,6 +6,13 @@ export type Fields = Record<string, unknown>;
 /** Its message says why something cannot be carried over. `Importer.carry` records it. */
 export class LeftOut extends Error {}
 
+/** The case tests as much without it. */
+export class Needless extends LeftOut {}
+
+export function skip(why: string): never {
+  throw new Needless(why);
+}
+
 export function leaveOut(why: string): never {
   throw new LeftOut(why);
 }

@@ -4,7 +4,7 @@ import { BUILT_IN_GATES, builtInTerms, type GateTerms } from "../../domain/gate.
 import {
   type Attempts,
   type CaseNote,
-  DEFAULT_MAX_CALLS,
+  callLimit,
   rangeOf,
   type Settings,
 } from "../../domain/settings.js";
@@ -46,9 +46,7 @@ const SETTINGS: Record<keyof Settings, Describe> = {
       after.attempts ?? "auto",
       measuresLess(before.attempts, after.attempts),
     ),
-  max_calls: whole((before, after) =>
-    rises(before.max_calls ?? DEFAULT_MAX_CALLS, after.max_calls ?? DEFAULT_MAX_CALLS),
-  ),
+  max_calls: whole((before, after) => rises(callLimit(before), callLimit(after))),
   max_cost: whole((before, after) => rises(before.max_cost, after.max_cost)),
   sandbox: whole(
     (before, after) =>

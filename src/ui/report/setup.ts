@@ -30,7 +30,7 @@ import {
 const REST = ", which --format json lists";
 
 export function initView(result: Initialised, flags: string): View {
-  const { created, targets, flaws, importable } = result;
+  const { created, targets, flaws, todo } = result;
   const subjects = unique(targets.flatMap((target) => target.subjects));
   const written = result.written.map((path) =>
     path.replace(/(regressions|gates|\.schemas)\/[^/]+$/, "$1/"),
@@ -58,15 +58,42 @@ export function initView(result: Initialised, flags: string): View {
       text("These do not block a change. Once one is fixed, it must stay fixed."),
       list(unique(flaws.map(({ path, reason }) => `${path}: ${reason}`)), 20, REST),
     ],
-    importable.length > 0 && [
-      heading("Not imported"),
+    todo.length > 0 && [
+      heading(toned("warn", "To do")),
       text(
-        `${someOf(importable)}: these tests need a model or an agent. \`frostgate import FILE\` drafts a suite from one.`,
+        "The harness does not run these. `frostgate import FILE` drafts them, to finish by hand.",
       ),
+      list(todoLines(todo), 20, REST),
     ],
     section("Notes", list(result.notes)),
+    created && section("What it catches", list(coverage(subjects, result.measured))),
     afterInit(result, flags),
   );
+}
+
+/** One line for the cases of a file that lack the same. */
+function todoLines(todo: Initialised["todo"]): string[] {
+  return unique(
+    todo.map(({ file, case: id, why }) => {
+      if (id === null) return `${file}: nothing was imported, since ${why.replace(/\.$/, "")}.`;
+      const ids = todo.flatMap(
+        (each) => (each.file === file && each.why === why && each.case) || [],
+      );
+      return `${file}, ${ids.length > 1 ? "cases" : "case"} ${someOf(ids)}: ${why}.`;
+    }),
+  );
+}
+
+function coverage(subjects: readonly string[], measured: readonly string[]): string[] {
+  const unmeasured = subjects.filter((subject) => !measured.includes(subject));
+  const hasEvals = measured.length > 0;
+  return [
+    `Rejected: a file that is broken or cut short, or that holds a secret or hidden text${hasEvals ? "; an eval that is shown to get worse" : ""}.`,
+    `Sent to a person: a risky instruction, a changed interface, hooks and settings${hasEvals ? "; a pass rate that falls, at once or over many edits" : ""}.`,
+    unmeasured.length > 0 || !hasEvals
+      ? `Not caught: a well-formed edit that makes ${someOf(unmeasured) || "a prompt"} worse. Only evals that a model or an agent runs can show that.`
+      : "Not caught: a loss on something that no eval asks about.",
+  ];
 }
 
 function afterInit({ github }: Initialised, flags: string): View {
@@ -102,7 +129,10 @@ function afterInit({ github }: Initialised, flags: string): View {
 }
 
 export function importedView(result: Imported): View {
-  const { imported, untranslated, todo, id, kind, file, target } = result;
+  const { imported, untranslated, todo, id, kind, target } = result;
+  const [file, them] = result.folder
+    ? [`${result.file} and ${result.folder}/`, "both"]
+    : [result.file, "it"];
   const folder = FOLDERS[kind];
   return blocks(
     title(toned("good", "Imported"), `: ${plural(imported, "case")}, written to ${file}`),
@@ -116,7 +146,7 @@ export function importedView(result: Imported): View {
     target && targetView(target),
     heading("Next"),
     list([
-      `Before the harness is frozen: move it into ${folder}/, and ${target ? "add that target to harness.yaml" : `add ${id} to a target's \`${folder}\``}.`,
+      `Before the harness is frozen: move ${them} into ${folder}/, and ${target ? "add that target to harness.yaml" : `add ${id} to a target's \`${folder}\``}.`,
       `Afterwards: name it as the \`proposed_addition\` of a \`new_${kind}\` request, for \`frostgate expand\`.`,
     ]),
   );

@@ -17,7 +17,7 @@ function load(file: string, text: string) {
   const draft = translate(file, Buffer.from(text), new Folder("/nowhere/evals"));
   const source = parseSourceText(
     "suite.yaml",
-    renderSuite(draft, { id: "a", kind: "benchmark", origin: file }),
+    renderSuite(draft, { id: "a", kind: "benchmark", origin: file }).text,
   );
   const problems: Problem[] = [];
   const parsed = parseSuite(

@@ -7,7 +7,16 @@ import { quote } from "../../../platform/words.js";
 import { isCode, translateAssertion } from "../assertions.js";
 import type { Importer, WrittenCheck } from "../draft.js";
 import type { Folder } from "../folder.js";
-import { asFields, type Fields, isBlank, leaveOut, lookUp, otherKeys, textOf } from "../values.js";
+import {
+  asFields,
+  type Fields,
+  isBlank,
+  leaveOut,
+  lookUp,
+  otherKeys,
+  skip,
+  textOf,
+} from "../values.js";
 import {
   type Context,
   dereferenced,
@@ -31,7 +40,7 @@ export function assertionsIn(list: Source, context: Context, depth: number = 0):
   return itemsWithFiles(list, "assertions", context).flatMap((item) => {
     const found = depth < DEEPEST ? dereferenced(item, context) : undefined;
     const what = `the assertion ${quote(textOf(item.value))}`;
-    if (found === undefined) importer.lose(item, what, "its reference leads nowhere");
+    if (found === undefined) importer.lose(item, what, "its reference leads nowhere", "check");
     if (found !== item) return found ? assertionsIn(found, context, depth + 1) : [];
     const fields = asFields(item.value);
     const { type, value, threshold = 1, weight } = fields;
@@ -41,7 +50,7 @@ export function assertionsIn(list: Source, context: Context, depth: number = 0):
     if (type !== "assert-set" || weight === 0) return [item];
     if (Number(threshold) >= 1) return assertionsIn(within(item, ["assert"]), context, depth + 1);
     const why = "every check must pass, so none can be optional";
-    importer.lose(item, "an assert-set with a threshold", why);
+    importer.lose(item, "an assert-set with a threshold", why, "check");
     return [];
   });
 }
@@ -51,7 +60,7 @@ export function carryAssertion(at: Source, variables: Fields, importer: Importer
   const type = textOf(typed);
   const shown = isBlank(value) ? "" : ` ${quote(textOf(value))}`;
   return importer.carry(at, `the ${type || "untyped"} assertion${shown}`, () => {
-    if (rest.weight === 0) leaveOut("with a weight of 0 it could never fail a test");
+    if (rest.weight === 0) skip("with a weight of 0 it could never fail a test");
     if (!isBlank(transform))
       leaveOut("it is about a transformed output, and imported code is never run");
     const given = isCode(type) ? value : resolved(value, type, variables, importer.folder);
