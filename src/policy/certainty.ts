@@ -6,9 +6,9 @@ import type { Results } from "../domain/result.js";
 import { PASS_RATE, ratedTests } from "../domain/suite.js";
 import type { SubjectResults } from "../domain/trial.js";
 import { figure } from "../platform/words.js";
-import { findLosses, signedResults } from "./decline.js";
-import { allowedMovement, anchorOf, movesOf, movesTooFar } from "./gates/conditions/movement.js";
-import { compareSubjects } from "./improvement.js";
+import { signedResults } from "./decline.js";
+import { allowedMovement, anchorOf, movesOf } from "./gates/conditions/movement.js";
+import { compareSubjects, mustImprove } from "./improvement.js";
 import { countFailedTries } from "./retries/guard.js";
 import { difference, type Estimate, exactly, zFor } from "./scoring/confidence.js";
 import { atLeast, EPSILON } from "./scoring/outcome.js";
@@ -37,7 +37,7 @@ export const MARGIN = 0.05;
 const FIRST_LEVEL = 0.003;
 
 /** The same for a metric that has lost twice the gate's share since a person last signed. */
-const DRIFT_LEVEL = 0.005;
+const DRIFT_LEVEL = 0.015;
 
 /** A miss by this many standard errors is not worth measuring further. */
 const CLEAR = 2.5;
@@ -96,19 +96,27 @@ export const watchedSuites = oncePerScoring(({ scored }): Scored[] =>
   }),
 );
 
-/** Once a real move or loss is bound to go to a person, its exact size decides nothing. */
+/** Once a real move is bound to go to a person, its exact size decides nothing. */
 export function decisiveQuestions(situation: ScoredSituation, scored: Scored): OpenQuestion[] {
   const questions = openQuestions(situation, scored);
   const aboutMinimums = questions.filter(({ about }) => about === "minimum");
   if (aboutMinimums.length === questions.length) return questions;
-  const compared = compareSubjects(situation).find(({ of }) => of === scored.of);
-  if (compared === undefined) return questions;
-  const gainsMuch = (each: Scored): boolean =>
-    compared.suites.includes(each.suite) && movesTooFar(situation, each, "gain");
-  const isHeld =
-    (compared.improvement?.word === "better" &&
-      scoredFor(situation.scored, scored.of).some(gainsMuch)) ||
-    findLosses(situation, compared).length > 0;
+  const { of } = scored;
+  const share = allowedMovement(situation) ?? Infinity;
+  const compared = mustImprove(situation, of)
+    ? compareSubjects(situation).find((each) => each.of === of)
+    : undefined;
+  const gainsOn = compared?.improvement?.word === "better" ? compared.suites : [];
+  const isReal = (each: Scored, name: string): boolean =>
+    gainsOn.includes(each.suite) ||
+    movesOf(situation, each, name, share / 2).some(({ excess }) =>
+      isAbove(excess, exactly(0), CLEAR),
+    );
+  const isHeld = scoredFor(watchedSuites(situation), of).some((each) =>
+    [...each.candidate.metrics.keys()].some(
+      (name) => movesOf(situation, each, name, share).length > 0 && isReal(each, name),
+    ),
+  );
   return isHeld ? aboutMinimums : questions;
 }
 

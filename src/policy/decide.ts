@@ -19,7 +19,7 @@ import type { Firing, Ruling } from "./assessment.js";
 import { findUnimproved, isShownBetter, otherMerits } from "./better.js";
 import { missesClearly, sureLevel } from "./certainty.js";
 import { unsureScores } from "./doubts.js";
-import { allowedMovement, movesTooFar } from "./gates/conditions/movement.js";
+import { allowedMovement, losesTooMuch } from "./gates/conditions/movement.js";
 import { usageBySide } from "./gates/conditions/usage.js";
 import { countDeciding } from "./improvement.js";
 import { findRecovered, recoveryNotes } from "./recovery.js";
@@ -180,7 +180,7 @@ function fireGates(situation: ScoredSituation, retried: GateEvidence[]): (GateTe
 /** A noisy try that its scores send to a person has failed, or rewording it would be free. */
 export function isHeldOnNoise(situation: ScoredSituation): boolean {
   const hasLost = (scored: Scored): boolean =>
-    isAdaptive(scored.of.target) && movesTooFar(situation, scored, "loss");
+    isAdaptive(scored.of.target) && losesTooMuch(situation, scored);
   const noisy = situation.scored.filter(({ of }) => isAdaptive(of.target));
   return (
     noisy.some((scored) => statusOfAll([scored]) !== "PASS") ||

@@ -6,7 +6,7 @@ import type { Results } from "../domain/result.js";
 import type { Suite } from "../domain/suite.js";
 import type { SubjectResults } from "../domain/trial.js";
 import { figure, signed } from "../platform/words.js";
-import { movesTooFar } from "./gates/conditions/movement.js";
+import { losesTooMuch } from "./gates/conditions/movement.js";
 import { type Compared, compareSubjects, isOverfit, pairCases } from "./improvement.js";
 import { anchorKey } from "./retries/record.js";
 import { scoredFor } from "./scoring/score.js";
@@ -22,7 +22,7 @@ export function shownLosses(situation: ScoredSituation): GateEvidence[] {
   return compareSubjects(situation).flatMap((compared) => {
     const watched = scoredFor(situation.rules.watched(situation), compared.of);
     // A large loss has a gate of its own.
-    if (watched.some((scored) => movesTooFar(situation, scored, "loss"))) return [];
+    if (watched.some((scored) => losesTooMuch(situation, scored))) return [];
     return findLosses(situation, compared).map((text) => ({ text, path: compared.of.subject }));
   });
 }
@@ -34,7 +34,7 @@ export function losesByMeasure(situation: ScoredSituation): boolean {
   );
 }
 
-export function findLosses(situation: Situation, compared: Compared): string[] {
+function findLosses(situation: Situation, compared: Compared): string[] {
   const { of, suites, improvement, visible, terms } = compared;
   const say = (found: Improvement | null, what: string): string[] =>
     found?.word === "worse" ? [`${what}: ${describeMove(found)}`] : [];

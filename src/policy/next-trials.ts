@@ -108,9 +108,11 @@ export function forCasesThatFlip(
 ): Wanted {
   const wanted = forOpenMetrics(situation, subject, side);
   const resting = new Set<Case>();
-  for (const suite of subject.baseline === null ? [] : subject.target.suites) {
-    const open = { ...suite, cases: suite.cases.filter((each) => wanted(suite, each) > 0) };
-    const pairs = pairCases(subject, [open]);
+  for (const scored of scoredFor(situation.rules.watched(situation), subject)) {
+    const questions = situation.rules.openQuestions(situation, scored);
+    // Resting flatters both sides alike. That is harmless only where one is set against the other.
+    if (questions.length === 0 || questions.some(({ about }) => about !== "move")) continue;
+    const pairs = pairCases(subject, [scored.suite]);
     const [depth, settled] = [deepest(pairs), settledCases(pairs)];
     if (depth >= subject.target.maxAttempts || settled.every(Boolean)) continue;
     for (const [at, { testCase, candidate }] of pairs.entries())

@@ -27,8 +27,9 @@ export function sealHoldouts(result: EvaluationResult): EvaluationResult {
       ? { ...NO_DELTA, ...(word && { word }), ...(overfit && { overfit }) }
       : result.improvement_delta,
     human_gates: {
-      ...gates,
-      details: gates.details.map((gate) => {
+      ...(result.problems.length > 0 ? { triggered: [], pending: [] } : gates),
+      // The gates of a change that the rules reject decide nothing.
+      details: (result.problems.length > 0 ? [] : gates.details).map((gate) => {
         const sealed = gate.evidence.map((each) => ({ ...each, text: seal(each.text) }));
         const evidence = [...new Map(sealed.map((each) => [JSON.stringify(each), each])).values()];
         return { ...gate, evidence };

@@ -150,7 +150,8 @@ describe("ten optional tests at 0.9", async () => {
       `unchanged ${unchanged}% (${mean(spent).toFixed(1)} attempts), one at 0.3 ${sunk}%, one at 0 ${broken}%`,
     );
     expect(unchanged).toBeGreaterThanOrEqual(95);
-    expect(mean(spent)).toBeLessThanOrEqual(1.2 * 4.2);
+    // Their pass rate is guarded, so they cost what a benchmark of ten such cases does.
+    expect(mean(spent)).toBeLessThanOrEqual(1.2 * 7.2);
     expect(broken).toBeLessThanOrEqual(1);
   });
 

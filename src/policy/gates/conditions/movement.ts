@@ -46,12 +46,12 @@ export function allowedMovement({ harness }: Pick<Situation, "harness">): number
   return shares.length === 0 ? undefined : Math.min(...shares);
 }
 
-/** Whether some metric of a suite fires a gate on movement, in that direction. */
-export function movesTooFar(situation: Situation, scored: Scored, by: "gain" | "loss"): boolean {
+/** Whether some metric of a suite has fallen far enough to fire a gate. */
+export function losesTooMuch(situation: Situation, scored: Scored): boolean {
   const share = allowedMovement(situation);
   if (share === undefined) return false;
   return [...scored.candidate.metrics.keys()].some((metric) =>
-    movesOf(situation, scored, metric, share).some(({ isLoss }) => isLoss === (by === "loss")),
+    movesOf(situation, scored, metric, share).some(({ isLoss }) => isLoss),
   );
 }
 
