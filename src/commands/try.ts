@@ -1,10 +1,11 @@
-import type { Target } from "../domain/harness.js";
+import { resolve } from "node:path";
+import type { Harness, Target } from "../domain/harness.js";
 import { type Loaded, withoutSandbox } from "../domain/loaded.js";
 import type { Results } from "../domain/result.js";
 import { callLimit } from "../domain/settings.js";
 import type { Case, Suite } from "../domain/suite.js";
 import type { Transcript } from "../domain/transcript.js";
-import { HarnessError } from "../errors.js";
+import { badUsage, HarnessError } from "../errors.js";
 import { lockIn } from "../harness/frozen.js";
 import { locateHarness, readDraft } from "../harness/locate.js";
 import type { Output } from "../ledger/archive/records.js";
@@ -12,22 +13,32 @@ import { codeIn } from "../measure/confinement.js";
 import type { RunOptions } from "../measure/options.js";
 import { practise, sidesIn, withSuites } from "../measure/practice.js";
 import { answerOf } from "../measure/runners/reasoning.js";
+import { readInput } from "../platform/files.js";
+import { type Source, valueSource } from "../platform/formats/source.js";
+import { parseSource } from "../platform/formats/yaml.js";
 import { type Repository, withRepository } from "../platform/git/repository.js";
 import { editsOf, type Snapshot } from "../platform/git/snapshot.js";
 import { compileGlobs } from "../platform/globs.js";
-import { quote, suggest, unique } from "../platform/words.js";
+import { LIMITS } from "../platform/limits.js";
+import { quote, someOf, suggest, unique } from "../platform/words.js";
 import { pairCases } from "../policy/improvement.js";
 import { mean, type Outcome, rounded, type Tally, tally } from "../policy/scoring/outcome.js";
 import { scoreSuite } from "../policy/scoring/score.js";
+import { readSubjectText } from "../subjects/content.js";
 import { isFrozenPath } from "../subjects/placed.js";
 import { planEvaluation } from "../subjects/plan.js";
 import type { Side } from "../subjects/side.js";
 import { boundedChanges, readWorktreeChange } from "./evaluate/change.js";
+import { applyTexts } from "./evaluate/texts.js";
 import { loadFrozen, loadHarness } from "./project/harness.js";
 import { checkPin } from "./project/lineage.js";
 import { cwdOf } from "./project/project.js";
 
 export interface TryOptions extends RunOptions {
+  /** The whole new text of each subject, by its name, in place of the working tree. */
+  files?: Record<string, string> | undefined;
+  /** A file that holds `{"files": ...}`, or "-" for standard input. */
+  file?: string | undefined;
   /** Case ids, or row numbers of the whole table. Default: every case. */
   cases?: readonly string[] | undefined;
   /** A path, folder or glob. Default: the subjects that changed, or all when none did. */
@@ -59,17 +70,19 @@ export interface Practice extends Tally {
   holdouts_skipped: number;
 }
 
+export interface PracticeList {
+  rows: Pick<TryRow, "subject" | "suite" | "case" | "question">[];
+  /** Each subject's text, in the form that `files` takes. */
+  files: Record<string, string>;
+}
+
 /** Practice on the working tree. It is never evidence, and writes nothing. */
 export function tryCases(options: TryOptions = {}): Promise<Practice> {
   return withRepository(cwdOf(options), async (repository) => {
     const { loaded: declared, snapshot, changed, bringsCode } = await setUp(repository, options);
     const loaded = options.sandbox === false ? withoutSandbox(declared) : declared;
     const { harness } = loaded;
-    const open = (target: Target): Suite[] => target.suites.filter(({ holdout }) => !holdout);
-    const sides = chooseCases(
-      chooseSubjects(await sidesIn(harness, snapshot, open), changed, options),
-      options.cases ?? [],
-    );
+    const sides = await chooseSides(harness, snapshot, changed, options);
     const transcripts = new Map(sides.map((side) => [side, new Map<string, Transcript>()]));
     const onOutput = (side: Side, output: Output): void => {
       const { suite, case: id, attempt, question, transcript } = output;
@@ -91,11 +104,61 @@ export function tryCases(options: TryOptions = {}): Promise<Practice> {
   });
 }
 
+/** The cases that `tryCases` would run. Nothing is run. */
+export function listCases(options: TryOptions = {}): Promise<PracticeList> {
+  return withRepository(cwdOf(options), async (repository) => {
+    const { loaded, snapshot, changed } = await setUp(repository, options);
+    const sides = await chooseSides(loaded.harness, snapshot, changed, options);
+    const files: PracticeList["files"] = {};
+    for (const { subject } of sides)
+      files[subject.name] = (await readSubjectText(snapshot, subject.name)) ?? "";
+    const rows = sides.flatMap((side) =>
+      side.target.suites.flatMap((suite) => suite.cases.map((each) => nameRow(side, suite, each))),
+    );
+    return { rows, files };
+  });
+}
+
+interface Setting {
+  loaded: Loaded;
+  snapshot: Snapshot;
+  changed: string[];
+  bringsCode: boolean;
+}
+
 /** The base's harness where there is one, so that editing a suite cannot uncover a holdout. */
-async function setUp(
+async function setUp(repository: Repository, options: TryOptions): Promise<Setting> {
+  const notify = (text: string): void => options.onProgress?.({ kind: "notice", text });
+  const { loaded, base, lock } = await findHarness(repository, options);
+  const { harness } = loaded;
+  const source = readSource(options);
+  if (source === undefined && lock === undefined)
+    return { loaded, snapshot: base, changed: [], bringsCode: false };
+  const wanted = source
+    ? { ...(await applyTexts(harness, base, source)), notes: [] }
+    : await readWorktreeChange(repository, harness);
+  for (const text of wanted.notes) notify(text);
+  const changes = await boundedChanges(repository, harness, base, wanted.snapshot);
+  const edits = changes.filter(({ path }) => !isFrozenPath(harness, path));
+  if (edits.length < changes.length)
+    notify("The change to the harness is left out: the base's harness is the one used.");
+  const snapshot = await base.with(editsOf(edits));
+  const plan = await planEvaluation(harness, lock ?? "", base, snapshot);
+  const changed = plan.subjects.map(({ subject }) => subject);
+  // Scoring the unchanged text in its place would mislead an optimiser for its whole run.
+  if (source !== undefined && edits.length > 0 && changed.length === 0)
+    throw badUsage(
+      `No suite is run on ${someOf(edits.map(({ path }) => path))}.`,
+      "`frostgate try --list` names the subjects.",
+    );
+  return { loaded, snapshot, changed, bringsCode: codeIn(plan.changes).length > 0 };
+}
+
+/** With no `lock`, the harness is a draft, and the working tree stands for the base. */
+async function findHarness(
   repository: Repository,
   options: TryOptions,
-): Promise<{ loaded: Loaded; snapshot: Snapshot; changed: string[]; bringsCode: boolean }> {
+): Promise<{ loaded: Loaded; base: Snapshot; lock?: string }> {
   const base =
     options.base === undefined
       ? await repository.find(repository.defaultBranch() ?? "HEAD")
@@ -109,33 +172,27 @@ async function setUp(
         hint: "Its owner runs `frostgate freeze --commit`.",
       });
     const { snapshot, dir } = await readDraft(repository, options.harness);
-    return { loaded: await loadHarness(snapshot, dir), snapshot, changed: [], bringsCode: false };
+    return { loaded: await loadHarness(snapshot, dir), base: snapshot };
   }
   await checkPin({ base, dir, lock, options });
   const loaded = await loadFrozen(base.snapshot, dir, lock);
-  const worktree = await readWorktreeChange(repository, loaded.harness);
-  for (const text of worktree.notes) options.onProgress?.({ kind: "notice", text });
-  const changes = await boundedChanges(
-    repository,
-    loaded.harness,
-    base.snapshot,
-    worktree.snapshot,
-  );
-  const edits = changes.filter(({ path }) => !isFrozenPath(loaded.harness, path));
-  if (edits.length < changes.length) {
-    options.onProgress?.({
-      kind: "notice",
-      text: `The working tree's harness differs from that of ${base.name}, which is the one used.`,
-    });
-  }
-  const snapshot = await base.snapshot.with(editsOf(edits));
-  const plan = await planEvaluation(loaded.harness, lock.digest, base.snapshot, snapshot);
-  return {
-    loaded,
-    snapshot,
-    changed: plan.subjects.map(({ subject }) => subject),
-    bringsCode: codeIn(plan.changes).length > 0,
-  };
+  return { loaded, base: base.snapshot, lock: lock.digest };
+}
+
+function readSource({ files, file, ...options }: TryOptions): Source | undefined {
+  if (file === undefined) return files && valueSource("the change", { files });
+  return parseSource(file, readInput(resolve(cwdOf(options), file), file, LIMITS.proposalBytes));
+}
+
+async function chooseSides(
+  harness: Harness,
+  snapshot: Snapshot,
+  changed: readonly string[],
+  options: TryOptions,
+): Promise<readonly Side[]> {
+  const open = (target: Target): Suite[] => target.suites.filter(({ holdout }) => !holdout);
+  const sides = chooseSubjects(await sidesIn(harness, snapshot, open), changed, options);
+  return chooseCases(sides, options.cases ?? []);
 }
 
 function chooseSubjects(
@@ -211,12 +268,8 @@ export function tableRows(
         trajectory,
         changed,
       } = transcripts.get(`${suite.id}/${attempts.indexOf(pass) + 1}/${id}`) ?? {};
-      const { input, vars } = suite.cases[at] as Case;
       return {
-        subject: side.subject.name,
-        suite: suite.id,
-        case: id,
-        question: input === "" && vars !== undefined ? JSON.stringify(vars) : input,
+        ...nameRow(side, suite, suite.cases[at] as Case),
         shown: ending !== "answered" ? "" : side.target.traits.chat ? answerOf(text) : text,
         pass,
         score: scoreOf(side, { ...suite, cases: [suite.cases[at] as Case] }, results),
@@ -225,6 +278,15 @@ export function tableRows(
       };
     }),
   );
+}
+
+function nameRow(
+  side: Side,
+  suite: Suite,
+  { id, input, vars }: Case,
+): PracticeList["rows"][number] {
+  const question = input === "" && vars !== undefined ? JSON.stringify(vars) : input;
+  return { subject: side.subject.name, suite: suite.id, case: id, question };
 }
 
 function scoreOf({ target }: Side, only: Suite, candidate: Results): number | null {

@@ -11,9 +11,10 @@ import {
 } from "../../domain/proposal.js";
 import { badInput, HarnessError } from "../../errors.js";
 import { readFiles } from "../../ledger/archive/records.js";
+import { isRecord } from "../../platform/digest.js";
 import { readInput } from "../../platform/files.js";
 import { looseText } from "../../platform/formats/decode.js";
-import { valueSource } from "../../platform/formats/source.js";
+import { type Source, valueSource } from "../../platform/formats/source.js";
 import { parseSource } from "../../platform/formats/yaml.js";
 import { type PathChange, sameEntry } from "../../platform/git/change.js";
 import { refusePointers } from "../../platform/git/lfs.js";
@@ -33,6 +34,7 @@ import { assertContent } from "../project/outdated.js";
 import { cwdOf, type Project } from "../project/project.js";
 import { commitAuthors, localAuthor } from "./authors.js";
 import { boundedChanges, readWorktreeChange } from "./change.js";
+import { applyTexts } from "./texts.js";
 
 /** Where the change is. With none of these, it is in the working tree. */
 export interface ChangeSource {
@@ -41,6 +43,8 @@ export interface ChangeSource {
   /** A patch, or a YAML or JSON proposal. */
   file?: string | undefined;
   proposal?: ProposalInput | undefined;
+  /** The whole new text of each subject, by its name. */
+  files?: Record<string, string> | undefined;
   /** The id of an earlier evaluation, whose archived change is evaluated on today's base. */
   again?: string | undefined;
 }
@@ -94,17 +98,17 @@ async function refuseLfsContent(
 async function readSource(
   project: Project,
   harness: Harness,
-  { head, file, proposal, again }: ChangeSource,
+  { head, file, proposal, files, again }: ChangeSource,
 ): Promise<Candidate> {
-  if ([head, file, proposal, again].filter((given) => given !== undefined).length > 1) {
+  if ([head, file, proposal, files, again].filter((given) => given !== undefined).length > 1) {
     throw new HarnessError("USAGE", {
       message: "A change comes from one place.",
       hint: "Give one of a branch (--head), a file, a proposal and an earlier evaluation (--again).",
     });
   }
   if (again !== undefined) return changeAgain(project, harness, again);
-  if (proposal !== undefined)
-    return fromProposal(project, harness, parseProposal(valueSource("the proposal", proposal)));
+  if (proposal !== undefined || files !== undefined)
+    return fromDocument(project, harness, valueSource("the proposal", proposal ?? { files }));
   if (file === undefined) return fromBranch(project, harness, head);
 
   const path = resolve(cwdOf(project.options), file);
@@ -116,8 +120,7 @@ async function readSource(
   );
   if (bytes.length === 0)
     throw badInput([{ file, message: "is empty, so there is no change to evaluate." }]);
-  if (!isPatch(file, bytes))
-    return fromProposal(project, harness, parseProposal(parseSource(file, bytes)));
+  if (!isPatch(file, bytes)) return fromDocument(project, harness, parseSource(file, bytes));
   const [, sender] = /^From: (.+)/m.exec(looseText(bytes.subarray(0, 1000))) ?? [];
   return {
     origin: file,
@@ -160,6 +163,16 @@ async function fromBranch(
   const changes = await boundedChanges(repository, harness, fork, tip.snapshot);
   const snapshot = await replayOnto(base, changes, (path) => isFrozenPath(harness, path));
   return { ...candidate, snapshot };
+}
+
+async function fromDocument(
+  project: Project,
+  harness: Harness,
+  source: Source,
+): Promise<Candidate> {
+  if (!isRecord(source.value) || !("files" in source.value))
+    return fromProposal(project, harness, parseProposal(source));
+  return { ...(await applyTexts(harness, project.base.snapshot, source)), origin: source.file };
 }
 
 async function fromProposal(

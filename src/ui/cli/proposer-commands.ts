@@ -1,7 +1,8 @@
+import type { Night } from "../../improve/night.js";
 import { appliedView } from "../report/archive.js";
 import { plainTests } from "../report/junit.js";
 import { nightView } from "../report/night.js";
-import { practiceView } from "../report/results.js";
+import { caseListView, practiceView } from "../report/results.js";
 import {
   dollars,
   exitFor,
@@ -12,6 +13,11 @@ import {
   VERDICT,
   wholeNumber,
 } from "./action.js";
+import type { Presenter } from "./output.js";
+
+const NIGHT: Presenter<Night, Invocation> = {
+  view: (night, { flags }) => nightView(night, flags),
+};
 
 export function addProposerCommands(program: Program): void {
   program
@@ -32,13 +38,23 @@ export function addProposerCommands(program: Program): void {
     .runs(
       async ({ args: command, options }) =>
         (await import("../../commands/improve/improve.js")).improve({ ...options, command }),
-      { view: (night, { flags }) => nightView(night, flags), exit: exitWith },
+      { ...NIGHT, exit: exitWith },
+    );
+
+  program
+    .command("report")
+    .description("print the morning report of a night again; also as HTML")
+    .argument("[night]", "its id, or the start of that (default: the latest)")
+    .runs(
+      async ({ args: [id], options }) =>
+        (await import("../../commands/improve/read.js")).night(id, options),
+      NIGHT,
     );
 
   program
     .command("evaluate")
     .description("score a change against the base's harness, and archive the verdict")
-    .argument("[file]", "a patch, or a YAML or JSON proposal (default: the working tree)")
+    .argument("[file]", "a patch or a proposal; - is standard input (default: the working tree)")
     .option("--head <ref>", "take the change from a branch or commit")
     .option(
       "--proposer <name>",
@@ -61,24 +77,35 @@ export function addProposerCommands(program: Program): void {
   program
     .command("try")
     .description("run cases on the working tree, with no verdict and no record")
+    .argument("[file]", 'JSON with new texts, {"files": {PATH: TEXT}}; - is standard input')
+    .option("--list", "print the cases, and run nothing")
     .option("--case <id>", "a case's id or row number; may be repeated", repeated)
     .option("--all", "run every case, and agree to paid calls")
     .option("--subject <path>", "default: the subjects that changed, or all")
     .option("--no-sandbox", "run agents and commands outside the sandbox, with your own rights")
     .runs(
-      async ({ options }: Invocation<{ case?: string[] }>) =>
-        (await import("../../commands/try.js")).tryCases({ ...options, cases: options.case }),
+      async ({ args: [file], options }: Invocation<{ case?: string[]; list?: boolean }>) => {
+        const { listCases, tryCases } = await import("../../commands/try.js");
+        return (options.list ? listCases : tryCases)({ ...options, file, cases: options.case });
+      },
       {
         view: (practice) => {
+          if ("files" in practice) return caseListView(practice);
           const room = practice.rows.length === 1 ? 200 : 40;
           return practiceView(practice, program.printer.format === "markdown" ? 600 : room);
         },
         junit: ({ rows }) =>
           plainTests(
             "try",
-            rows.map((row) => ({ ...row, name: `${row.case} (${row.subject})` })),
+            rows.map((row) => ({
+              pass: null,
+              reasons: [],
+              ...row,
+              name: `${row.case} (${row.subject})`,
+            })),
           ),
-        exit: ({ passed, rows }) => exitFor(passed === rows.length),
+        exit: (practice) =>
+          exitFor("files" in practice || practice.passed === practice.rows.length),
       },
     );
 

@@ -2,7 +2,7 @@
 import type { FixtureReport } from "../../commands/check.js";
 import type { ComparedResults, StabilityReport } from "../../commands/compare.js";
 import type { CommitCheck } from "../../commands/hooks.js";
-import type { Practice, TryRow } from "../../commands/try.js";
+import type { Practice, PracticeList, TryRow } from "../../commands/try.js";
 import { figure, plural, shorten, someOf, unique } from "../../platform/words.js";
 import type { Tally } from "../../policy/scoring/outcome.js";
 import { describeSignificance } from "./describe-scores.js";
@@ -59,6 +59,13 @@ export function practiceView(practice: Practice, room: number): View {
       kind: "summary",
       line: `${passed} of ${rows.length} right${unknown > 0 ? `, ${unknown} unknown` : ""}.`,
     },
+  );
+}
+
+export function caseListView({ rows }: PracticeList): View {
+  return table(
+    ["#", "subject", "case", "question"],
+    rows.map((row, at) => [String(at + 1), row.subject, row.case, shorten(row.question, 80)]),
   );
 }
 
