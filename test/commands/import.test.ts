@@ -391,7 +391,7 @@ describe("importing the cases of claude plugin eval", () => {
       { id: "later", checks: [{ count: { regex: "^-", min: 3, max: 3 }, path: "a.md" }] },
     ]);
     expect(report).toMatchObject({
-      todo: ["commit", "later"],
+      todo: ["commits", "later"],
       target: { runner: { type: "claude-code" } },
     });
     expect(lost).toEqual([

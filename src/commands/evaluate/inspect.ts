@@ -96,6 +96,7 @@ async function measureTexts(
 ): Promise<Pick<Facts, "sizes" | "rewritten">> {
   const sizes: Facts["sizes"] = {};
   const rewritten: string[] = [];
+  const runsAny = subjects.some(({ target }) => !isInstant(target.traits));
   const total = (texts: Buffer[]): number => texts.reduce((sum, { length }) => sum + length, 0);
   for (const { target, subject, scope, baseline, candidate } of subjects) {
     const isText = candidate !== null && scope === undefined && target.traits.reads !== "recording";
@@ -103,7 +104,7 @@ async function measureTexts(
     const before = baseline && (await readTexts(baseline, base));
     const now = await readTexts(candidate, changed);
     sizes[subject] = { baseline: before && total(before), candidate: total(now) };
-    if (before && !isInstant(target.traits) && losesMostWords(before, now)) rewritten.push(subject);
+    if (before && runsAny && losesMostWords(before, now)) rewritten.push(subject);
   }
   return { sizes, ...(rewritten.length > 0 && { rewritten }) };
 }
