@@ -57,7 +57,9 @@ export function decide(unscored: Situation): Ruling {
   const problems = rules.rejections.map(({ findProblems }) => findProblems(situation));
   const rejection = rules.rejections[problems.findIndex((found) => found.length > 0)];
   const retried = isRevert ? [] : rules.retryDoubts(guardOf(situation), scored);
-  const fired = facts.files.some(isFrozen) ? [] : fireGates(situation, retried);
+  // A change that is no better is not measured far enough for a gate to say anything true.
+  const isCutShort = facts.files.some(isFrozen) || findUnimproved(situation).length > 0;
+  const fired = isCutShort ? [] : fireGates(situation, retried);
   return {
     ...verdictFor(situation, rejection, fired),
     problems: problems.flat(),

@@ -13,7 +13,7 @@ import {
 } from "../domain/trial.js";
 import { levelFor, missesClearly } from "./certainty.js";
 import { pairCases } from "./improvement.js";
-import { CONFIRMING_ATTEMPTS, confirmationsFor } from "./retries/guard.js";
+import { CONFIRMING_ATTEMPTS, confirmationsFor, countRetired } from "./retries/guard.js";
 import { zFor } from "./scoring/confidence.js";
 import { settledCases } from "./scoring/paired.js";
 import { type Scored, scoredFor, statusOfAll } from "./scoring/score.js";
@@ -196,7 +196,9 @@ export function priceRange(situation: Situation, firstRound: number, opinions: n
     const due = dueFor(subjects, (of, side) => {
       const certain = withConfirmations(situation, of);
       if (!isAdaptive(of.target)) return side === "baseline" ? leastAttempts(of) : certain;
-      return (suite, testCase) => Math.max(certain(suite, testCase), attempts(of, suite, testCase));
+      const fresh = side === "baseline" ? countRetired(guardOf(situation), of) : 0;
+      return (suite, testCase) =>
+        Math.max(certain(suite, testCase), fresh + attempts(of, suite, testCase));
     });
     return Math.max(
       least,

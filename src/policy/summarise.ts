@@ -187,7 +187,7 @@ function noisyChange(
   if (isWorse(now, before) || (tests[at] === "FAIL" && before.passes === before.attempts))
     return { change: "regressed" };
   if (isWorse(before, now)) return { change: "fixed" };
-  return isFlaky ? { flaky: true } : {};
+  return isFlaky || before.passes > 0 !== now.passes > 0 ? { flaky: true } : {};
 }
 
 function declares({ criteria }: Case, metric: string): boolean {

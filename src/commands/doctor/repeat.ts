@@ -81,7 +81,7 @@ export async function judgeRepeats(
     add("ok", `would be accepted unchanged ${percent(accept_rate)} of the time.`);
   else
     add(
-      rate > TOLERABLE ? "problem" : "warning",
+      rate > TOLERABLE && side.target.accept === undefined ? "problem" : "warning",
       `would be accepted unchanged only ${percent(accept_rate)} of the time. One false alarm: ${obstacle}.${advice}`,
     );
   if (forecast !== undefined && rate < 1) {

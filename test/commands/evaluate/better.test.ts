@@ -185,6 +185,12 @@ describe("with a noisy model", () => {
     const results = [await model.propose("rate 0.3")];
     expect(results[0].reason).toBe(NOT_BETTER);
     expect(model.calls).toHaveLength(2 * (60 + 2));
+    expect(results[0].human_gates.triggered).toEqual([]);
+    expect(
+      results[0].benchmarks.quality.cases.filter(
+        ({ pass, baseline, flaky }) => pass !== baseline && !flaky,
+      ),
+    ).toEqual([]);
     for (const line of ["rate 0.31", "rate 0.32", "rate 0.33", "rate 0.7"])
       results.push(await model.propose(line));
     expect(results.at(-1)).toMatchObject({
