@@ -8,9 +8,7 @@ import { HarnessError } from "../errors.js";
 import { CONFIRMING_ATTEMPTS } from "../policy/retries/guard.js";
 import type { Side } from "../subjects/side.js";
 import { allFinished } from "./executor.js";
-
-/** Makes a trial's call once more, and neither grades nor stores it. */
-export type Repeat = (side: Side, trial: Trial) => Promise<Transcript>;
+import type { ExtraCalls } from "./extra-calls.js";
 
 /** A trial that shows whether the service is up. */
 export interface Control {
@@ -32,6 +30,15 @@ export function findDown({ target }: Side, ranges: readonly TrialRange[], batch:
     ),
   );
   return [...new Map(down.map((trial) => [trial.key, trial])).values()];
+}
+
+/** Whether both sides have crashed on one case, which an outage of a part of the service would do. */
+export function shareACrash(baseline: Results, candidate: Results): boolean {
+  return [...baseline].some(([suite, cases]) =>
+    [...cases].some(
+      ([id, results]) => results.some(isDown) && candidate.get(suite)?.get(id)?.some(isDown),
+    ),
+  );
 }
 
 /** Trials that a side has answered: at the cases that are down now, if there are any. */
@@ -57,23 +64,25 @@ export async function retryCrashes(
   side: Side,
   down: readonly Trial[],
   controls: readonly Control[],
-  repeat: Repeat,
+  extra: ExtraCalls,
 ): Promise<Map<string, Transcript>> {
+  // These runners speak to the service themselves, and have reported its outages as such.
+  if (side.target.traits.chat || side.target.traits.picksSkills) return new Map();
   const retries = down.map((trial) => ({ trial, answers: [] as Transcript[], crashes: 0 }));
   let [due, detail] = [retries, ""];
   const answered = (): typeof retries => retries.filter(({ answers }) => answers.length > 0);
   const isErratic = (): boolean => answered().some(({ crashes }) => crashes > 0);
-  await assertUp(controls, repeat);
+  await assertUp(controls, extra);
   while (due.length > 0) {
     const ended = await allFinished(
       due.map(async (each) => {
-        const transcript = await repeat(side, each.trial);
+        const transcript = await extra.repeat(side, each.trial);
         if (!hasCrashed(transcript)) return each.answers.push(transcript);
         [each.crashes, detail] = [each.crashes + 1, transcript.detail ?? ""];
         return 0;
       }),
     );
-    if (ended.includes(0)) await assertUp(controls, repeat);
+    if (ended.includes(0)) await assertUp(controls, extra);
     const streak = retries.reduce((sum, { answers }) => sum + answers.length, 0);
     due = [
       ...retries.filter(({ answers, crashes }) => answers.length === 0 && crashes < RECURRENCES),
@@ -94,13 +103,13 @@ export async function retryCrashes(
   );
 }
 
-export async function assertUp(controls: readonly Control[], repeat: Repeat): Promise<void> {
+export async function assertUp(controls: readonly Control[], extra: ExtraCalls): Promise<void> {
   const all = cycle(controls, CONTROLS.most);
   const failures: (Control & Transcript)[] = [];
   for (let at = 0; at < all.length && (at === 0 || failures.length > 0); at += CONTROLS.first) {
     await allFinished(
       all.slice(at, at + CONTROLS.first).map(async (control) => {
-        const transcript = await repeat(control.side, control.trial);
+        const transcript = await extra.repeat(control.side, control.trial);
         if (hasCrashed(transcript)) failures.push({ ...control, ...transcript });
       }),
     );

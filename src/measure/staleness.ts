@@ -1,13 +1,16 @@
-// Stored trials describe the model of their day. Before a new candidate is compared with them, some
-// are run again, for as long as it takes to rule out that the baseline has moved much.
+// Stored trials describe the model of their day. Before a candidate is compared with them, some are
+// run again, for as long as it takes to rule out that the baseline has moved much.
 
-import type { Target } from "../domain/harness.js";
-import { isDown, joinResults, type Results } from "../domain/result.js";
+import { isDown, joinResults, type Result, type Results } from "../domain/result.js";
 import { type Case, isMustPass, type Suite } from "../domain/suite.js";
-import { missingTrials, type TrialRange } from "../domain/trial.js";
-import { pairCases } from "../policy/improvement.js";
+import { countTrials, firstTrials, missingTrials, type TrialRange } from "../domain/trial.js";
+import { shorten } from "../platform/words.js";
+import { type CasePair, pairCases } from "../policy/improvement.js";
 import { EPSILON, mean } from "../policy/scoring/outcome.js";
 import { subtract } from "../policy/scoring/paired.js";
+import type { ExtraCalls } from "./extra-calls.js";
+import { assertUp, findDown } from "./outages.js";
+import type { Sample } from "./sample.js";
 
 /** The trials of the first look at a suite. Each later look doubles them. */
 const FEW = 10;
@@ -21,75 +24,125 @@ const RULED_OUT = 0.15;
 /** The standard errors by which a move is ruled out, and by which it is shown. */
 const [UNLIKELY, CLEAR] = [1.65, 2.5];
 
-/** Why stored trials no longer hold. Each continues the words "the base…". */
-export const MOVED = "no longer scores as it did";
-export const RECOVERED = "now answers a case on which it had crashed";
-
-/** One look: the trials to run, or why to drop the stored ones. With neither, they hold. */
-export interface Look {
-  due: TrialRange[];
-  reason?: string;
-}
+/**
+ * What drops the stored trials. A candidate's own trials go with them, and that must not be a way
+ * to a new sample. So once it has some, doubt is not enough; once it has all, only a crash that has ended is.
+ */
+export type Grounds = "doubt" | "proof" | "recovery";
 
 export class BaselineCheck {
   private fresh: Results = new Map();
-  /** By suite, the trials of its latest look. */
-  private readonly sizes = new Map<Suite, number>();
 
-  /** With `onlyCrashes`, it looks only at the cases on which the baseline has crashed. */
   constructor(
-    private readonly target: Target,
-    private readonly stored: Results,
-    private readonly onlyCrashes: boolean,
+    readonly baseline: Sample,
+    readonly candidate: Sample,
+    private readonly grounds: Grounds,
   ) {}
 
-  /** Takes the results of the trials that were due. */
-  next(results: Results = new Map()): Look {
-    this.fresh = joinResults(this.fresh, results);
-    const looks = this.target.suites.map((suite) => this.lookAt(suite));
-    return looks.find(({ reason }) => reason) ?? { due: looks.flatMap(({ due }) => due) };
+  get firstLook(): TrialRange[] {
+    return this.look(this.baseline.side.target.suites, 1);
   }
 
-  private lookAt(suite: Suite): Look {
-    const { target, stored, fresh } = this;
-    const attemptsAt = (side: Results, { id }: Case) => side.get(suite.id)?.get(id) ?? [];
-    const crashed = suite.cases.filter((each) => attemptsAt(stored, each).some(isDown));
-    if (crashed.some((each) => attemptsAt(fresh, each).some((result) => !isDown(result))))
-      return { due: [], reason: RECOVERED };
+  /** Why the stored trials no longer hold, continuing the words "the base…". Undefined if they do. */
+  async run(extra: ExtraCalls): Promise<string | undefined> {
+    const { side, batches, results: stored } = this.baseline;
+    const known = new Set(batches.flatMap(({ event }) => event.models ?? []));
+    let open = side.target.suites;
+    for (let times = 1; open.length > 0; times *= 2) {
+      const due = this.look(open, times);
+      const comparison = firstTrials(side.target);
+      if (times > 1 && !extra.fits(side, due, comparison, comparison))
+        return this.grounds === "doubt" ? "could not be confirmed within `max_calls`" : undefined;
+      let other: string | undefined;
+      const results = await extra.run(side, due, ({ transcript: { model } }) => {
+        if (model !== undefined && known.size > 0 && !known.has(model)) other = model;
+      });
+      if (other !== undefined) return `is now served by ${shorten(other, 80)}`;
 
-    // A must-pass test is judged without the baseline. A crash says nothing of the model.
-    const pairs = pairCases({ target, baseline: stored, candidate: fresh }, [suite])
-      .filter(({ testCase }) => !this.onlyCrashes && !isMustPass(suite, testCase))
+      const lost = findDown(side, due, results).filter(
+        ({ suite, testCase }) => !attemptsAt(stored, suite, testCase).some(isDown),
+      );
+      if (2 * lost.length > countTrials(due)) {
+        await assertUp(
+          lost.map((trial) => ({ side: this.candidate.side, trial })),
+          extra,
+        );
+        return "now crashes on cases that it had answered";
+      }
+      this.fresh = joinResults(this.fresh, results);
+      if (open.some((suite) => this.hasRecovered(suite)))
+        return "now answers a case on which it had crashed";
+      const found = open.map((suite) => this.compare(suite, times));
+      if (found.includes("moved")) return "no longer scores as it did";
+      open = open.filter((_suite, at) => found[at] === "open");
+    }
+    return undefined;
+  }
+
+  /** Evenly from the worst case to the best. Where nothing varies, the worst have most to hide. */
+  private look(suites: readonly Suite[], times: number): TrialRange[] {
+    const wanted = new Map<Case, number>();
+    for (const suite of suites) {
+      for (const testCase of this.crashed(suite).slice(0, FEW)) wanted.set(testCase, 1);
+      const pairs = this.pairs(suite)
+        .map((pair) => ({ ...pair, level: mean(pair.baseline) ?? 1 }))
+        .sort((a, b) => a.level - b.level);
+      const size = this.sizeOfLook(pairs, times);
+      for (const [at, { testCase, baseline, level }] of pairs.entries()) {
+        const isSuspect = !this.baseline.side.target.varies && level < 1 && at < FEW;
+        if (isSuspect || at % Math.max(1, pairs.length / size) < 1)
+          wanted.set(testCase, Math.min(baseline.length, Math.ceil(size / pairs.length)));
+      }
+    }
+    return missingTrials(suites, this.fresh, (_suite, testCase) => wanted.get(testCase) ?? 0);
+  }
+
+  private compare(suite: Suite, times: number): "moved" | "same" | "open" {
+    const pairs = this.pairs(suite);
+    const found = subtract(pairs);
+    if (found === null) return "same";
+    const { delta, noise, perCase, attempts } = found;
+    if (!this.baseline.side.target.varies)
+      return perCase.some((each) => Math.abs(each) > EPSILON) ? "moved" : "same";
+    const isLast =
+      this.sizeOfLook(pairs, times) >= pairs.flatMap(({ baseline }) => baseline).length;
+    if (Math.abs(delta) < NOTABLE - EPSILON)
+      return isLast || delta + UNLIKELY * noise < RULED_OUT ? "same" : "open";
+    if (Math.abs(delta) - 0.5 / (attempts * perCase.length) > CLEAR * noise) return "moved";
+    if (!isLast) return "open";
+    return this.grounds === "doubt" ? "moved" : "same";
+  }
+
+  private sizeOfLook(pairs: readonly CasePair[], times: number): number {
+    return times * Math.min(FEW, pairs.length * this.baseline.side.target.attempts);
+  }
+
+  /** A must-pass test is judged without the baseline, and a crash says nothing of the model. */
+  private pairs(suite: Suite): CasePair[] {
+    if (this.grounds === "recovery") return [];
+    const { side, results } = this.baseline;
+    return pairCases({ target: side.target, baseline: results, candidate: this.fresh }, [suite])
+      .filter(({ testCase }) => !isMustPass(suite, testCase))
       .map((pair) => {
-        const now = attemptsAt(fresh, pair.testCase);
+        const now = attemptsAt(this.fresh, suite, pair.testCase);
         const candidate = pair.candidate.map((score, at) => (isDown(now[at]) ? null : score));
-        return { ...pair, candidate, level: mean(pair.baseline) ?? 1 };
-      })
-      .sort((a, b) => a.level - b.level);
-    const most = pairs.reduce((sum, { baseline }) => sum + baseline.length, 0);
-    const last = this.sizes.get(suite);
-    if (last !== undefined) {
-      const found = subtract(pairs);
-      if (found === null) return { due: [] };
-      const { delta, noise, perCase, attempts } = found;
-      const [move, step] = [Math.abs(delta), 1 / (attempts * perCase.length)];
-      const hasMoved = target.varies
-        ? move >= NOTABLE - EPSILON && (last >= most || move - step / 2 > CLEAR * noise)
-        : perCase.some((each) => Math.abs(each) > EPSILON);
-      if (hasMoved) return { due: [], reason: MOVED };
-      const holds = move < NOTABLE - EPSILON && delta + UNLIKELY * noise < RULED_OUT;
-      if (holds || last >= most) return { due: [] };
-    }
-
-    // Evenly from the worst case to the best. Where nothing varies, the worst have most to hide.
-    const size = last === undefined ? Math.min(FEW, pairs.length * target.attempts) : 2 * last;
-    this.sizes.set(suite, size);
-    const wanted = new Map<Case, number>(crashed.slice(0, FEW).map((each) => [each, 1]));
-    const stride = Math.max(1, pairs.length / size);
-    for (const [at, { testCase, baseline, level }] of pairs.entries()) {
-      const isPicked = at % stride < 1 || (!target.varies && level < 1 && at < FEW);
-      if (isPicked) wanted.set(testCase, Math.min(baseline.length, Math.ceil(size / pairs.length)));
-    }
-    return { due: missingTrials([suite], fresh, (_suite, each) => wanted.get(each) ?? 0) };
+        return { ...pair, candidate };
+      });
   }
+
+  private crashed(suite: Suite): Case[] {
+    return suite.cases.filter((each) =>
+      attemptsAt(this.baseline.results, suite, each).some(isDown),
+    );
+  }
+
+  private hasRecovered(suite: Suite): boolean {
+    return this.crashed(suite).some((each) =>
+      attemptsAt(this.fresh, suite, each).some((result) => !isDown(result)),
+    );
+  }
+}
+
+function attemptsAt(results: Results, suite: Suite, { id }: Case): readonly Result[] {
+  return results.get(suite.id)?.get(id) ?? [];
 }

@@ -3,23 +3,16 @@
 
 import { spentOn } from "../domain/entry.js";
 import type { Loaded } from "../domain/loaded.js";
-import { isDown, joinResults, type Results } from "../domain/result.js";
+import { joinResults, type Results } from "../domain/result.js";
 import { RULES_VERSION } from "../domain/rules.js";
 import { callLimit, isInstant } from "../domain/settings.js";
-import {
-  countPaidCalls,
-  countTrials,
-  firstTrials,
-  type SideName,
-  type TrialRange,
-} from "../domain/trial.js";
+import { countPaidCalls, countTrials, type SideName, type TrialRange } from "../domain/trial.js";
 import { HarnessError } from "../errors.js";
 import type { Archive } from "../ledger/archive/archive.js";
 import type { Journal } from "../ledger/archive/journal.js";
 import { packResults, startOutputs } from "../ledger/archive/records.js";
 import type { LedgerState } from "../ledger/state.js";
 import { digestOf } from "../platform/digest.js";
-import { shorten } from "../platform/words.js";
 import type { Usage } from "../policy/evaluation.js";
 import { anchorKey } from "../policy/retries/record.js";
 import type { Review } from "../policy/reviews/review.js";
@@ -29,18 +22,12 @@ import type { Side } from "../subjects/side.js";
 import { loadOutputs } from "./archived-trials.js";
 import { addUsage, assertAffordable, NO_USAGE, sumUsage } from "./budget.js";
 import { allFinished } from "./executor.js";
+import { ExtraCalls } from "./extra-calls.js";
 import type { Progressed, TrialSource } from "./loop.js";
 import type { RunOptions } from "./options.js";
-import {
-  assertUp,
-  findControls,
-  findDown,
-  nothingAnswers,
-  type Repeat,
-  retryCrashes,
-} from "./outages.js";
+import { findControls, findDown, nothingAnswers, retryCrashes, shareACrash } from "./outages.js";
 import { type HeldBatch, Sample } from "./sample.js";
-import { BaselineCheck, MOVED } from "./staleness.js";
+import { BaselineCheck } from "./staleness.js";
 import type { Recording, TrialRunner } from "./trial-runner.js";
 
 interface Parts {
@@ -59,16 +46,18 @@ interface RunBatch extends HeldBatch {
 }
 
 export class TrialStore implements TrialSource {
-  /** The calls that this evaluation has made, or has taken over from an interrupted one. */
-  usage: Usage = NO_USAGE;
   /** In the order of the plan's subjects. Equal content is one sample, even on both sides. */
   readonly sides: Record<SideName, Sample | null>[] = [];
   /** Says which stored trials were dropped or stand in, and why. */
   readonly notes: string[] = [];
   private readonly samples = new Map<string, Sample>();
+  private readonly extra: ExtraCalls;
+  private used: Usage = NO_USAGE;
   private round = 0;
 
-  private constructor(private readonly parts: Parts) {}
+  private constructor(private readonly parts: Parts) {
+    this.extra = new ExtraCalls(parts.loaded.harness, parts.runner, parts.options.all);
+  }
 
   /** Under the same harness, the trials of the review that a change `reverts` stand in, swapped. */
   static async create(parts: Parts, reverts?: Review): Promise<TrialStore> {
@@ -107,6 +96,11 @@ export class TrialStore implements TrialSource {
       store.sides.push(sides);
     }
     return store;
+  }
+
+  /** The calls that this evaluation has made, or has taken over from an interrupted one. */
+  get usage(): Usage {
+    return sumUsage([this.used, this.extra.usage]);
   }
 
   get all(): Sample[] {
@@ -149,8 +143,9 @@ export class TrialStore implements TrialSource {
   }
 
   async run(due: readonly Due[]): Promise<Progressed> {
-    const { runner } = this.parts;
-    this.assertAffordable(this.priceOf(due));
+    const { runner, loaded, options } = this.parts;
+    const limit = callLimit(loaded.harness.settings);
+    assertAffordable(this.priceOf(due), limit, options.all, runner.budget.spent.calls);
     this.round += 1;
     const work = [...this.bySample(due)].map(([sample, ranges]) => ({
       sample,
@@ -178,24 +173,30 @@ export class TrialStore implements TrialSource {
     return this.progress;
   }
 
-  /** The paid calls of the first look at the stored baselines. */
-  priceOfChecks(): number {
-    return this.checks().reduce(
-      (sum, { baseline, check }) => sum + this.priceFor(baseline.side, check.next().due),
+  /** Whether a verdict on the stored trials could rest on an outage. */
+  get mayHoldOutage(): boolean {
+    return this.compared.some(mayHoldOutage);
+  }
+
+  /** The paid calls of the first look at the stored baselines, when these trials are due. */
+  priceOfChecks(due: readonly Due[]): number {
+    return this.checks(due).reduce(
+      (sum, { baseline, firstLook }) => sum + this.priceFor(baseline.side, firstLook),
       0,
     );
   }
 
   /** Drops the stored trials of each subject whose baseline no longer behaves as they say. */
-  async dropStale(): Promise<void> {
+  async dropStale(due: readonly Due[]): Promise<void> {
     const { archive } = this.parts;
     await allFinished(
-      this.checks().map(async ({ baseline, candidate, check }) => {
-        const why = await this.runCheck(baseline, candidate, check);
+      this.checks(due).map(async (check) => {
+        const why = await check.run(this.extra);
         if (why === undefined) return;
+        const { baseline, candidate } = check;
         const [target, subject] = [baseline.side.target.name, baseline.side.subject.name];
         const reason = `the base ${why}`;
-        archive.journal(baseline.name).discard();
+        for (const { name } of [baseline, candidate]) archive.journal(name).clear();
         await archive.write(({ state, append }) => {
           // Another process may have found the same meanwhile.
           if ((state.get("drops", anchorKey(target, subject)) ?? 0) === baseline.drops)
@@ -248,82 +249,27 @@ export class TrialStore implements TrialSource {
     return new Map(due.map(({ at, side, ranges }) => [this.sides[at]?.[side] as Sample, ranges]));
   }
 
-  /** A candidate that has trials is no new measurement. Only crashes can still prove to be an outage. */
-  private checks(): (Record<SideName, Sample> & { check: BaselineCheck })[] {
+  /** The subjects whose two sides are different content that is really run or judged. */
+  private get compared(): Record<SideName, Sample>[] {
     return this.sides.flatMap(({ baseline, candidate }) => {
-      if (!baseline?.batches.length || !candidate || candidate === baseline) return [];
-      const { target } = baseline.side;
-      if (baseline.isBorrowed || (isInstant(target.traits) && !target.varies)) return [];
-      const isResumed = this.parts.archive.journal(candidate.name).transcripts().size > 0;
-      const onlyCrashes = isResumed || candidate.batches.length > 0;
-      if (onlyCrashes && !this.shareACrash(baseline, candidate)) return [];
-      return {
-        baseline,
-        candidate,
-        check: new BaselineCheck(target, baseline.results, onlyCrashes),
-      };
+      if (!baseline || !candidate || baseline === candidate || baseline.isBorrowed) return [];
+      const { traits, varies } = baseline.side.target;
+      return isInstant(traits) && !varies ? [] : { baseline, candidate };
     });
   }
 
-  /** Whether both sides of a subject have crashed on one case, which an outage may have caused. */
-  get mayHoldOutage(): boolean {
-    return this.sides.some(
-      ({ baseline, candidate }) => baseline && candidate && this.shareACrash(baseline, candidate),
-    );
-  }
-
-  private shareACrash(baseline: Sample, candidate: Sample): boolean {
-    if (isInstant(baseline.side.target.traits)) return false;
-    return [...baseline.results].some(([suite, cases]) =>
-      [...cases].some(
-        ([id, results]) =>
-          results.some(isDown) && candidate.results.get(suite)?.get(id)?.some(isDown),
-      ),
-    );
-  }
-
-  /** Why the baseline's stored trials no longer hold. */
-  private async runCheck(
-    { side, batches, results: stored }: Sample,
-    candidate: Sample,
-    check: BaselineCheck,
-  ): Promise<string | undefined> {
-    const { runner, loaded } = this.parts;
-    const known = new Set(batches.flatMap(({ event }) => event.models ?? []));
-    let look = check.next();
-    while (look.due.length > 0) {
-      const { due } = look;
-      this.assertAffordable(this.priceFor(side, due));
-      runner.expect(due);
-      let other: string | undefined;
-      const fresh = await runner.run(side, due, {
-        ...this.extra,
-        onOutput: ({ transcript: { model } }) => {
-          if (model !== undefined && known.size > 0 && !known.has(model)) other = model;
-        },
-      });
-      if (other !== undefined) return `is now served by ${shorten(other, 80)}`;
-      const lost = findDown(side, due, fresh).filter(
-        ({ suite, testCase }) => !stored.get(suite.id)?.get(testCase.id)?.some(isDown),
-      );
-      if (2 * lost.length > countTrials(due)) {
-        await assertUp(
-          lost.map((trial) => ({ side: candidate.side, trial })),
-          this.repeat,
-        );
-        return MOVED;
-      }
-      look = check.next(fresh);
-      // A further look may not use up what the comparison itself needs.
-      const needed =
-        this.priceFor(side, look.due) + 2 * this.priceFor(side, firstTrials(side.target));
-      if (
-        look.due.length > 0 &&
-        runner.budget.spent.calls + needed > callLimit(loaded.harness.settings)
-      )
-        return MOVED;
-    }
-    return look.reason;
+  private checks(due: readonly Due[]): BaselineCheck[] {
+    const { archive, plan } = this.parts;
+    const isDue = this.bySample(due);
+    return this.compared.flatMap((sides) => {
+      const { baseline, candidate } = sides;
+      const isOld = baseline.batches.some(({ event }) => event.try !== plan.try);
+      if (!isOld || !isDue.has(candidate))
+        return mayHoldOutage(sides) ? new BaselineCheck(baseline, candidate, "recovery") : [];
+      const hasTrials =
+        candidate.batches.length + archive.journal(candidate.name).transcripts().size > 0;
+      return new BaselineCheck(baseline, candidate, hasTrials ? "proof" : "doubt");
+    });
   }
 
   /** Stores batches that hold crashes, once it is known that these are no outage. */
@@ -343,14 +289,10 @@ export class TrialStore implements TrialSource {
       for (const { sample, batch, down, controls, isAlone } of crashes) {
         const { side } = sample;
         if (controls === undefined && !isAlone) throw nothingAnswers(side, batch.detail);
-        // These runners speak to the service themselves, and have reported its outages as such.
-        const isTold = side.target.traits.chat || side.target.traits.picksSkills;
         await this.whileAlone(sample, async (journal) => {
-          const retried = isTold
-            ? []
-            : [...(await retryCrashes(side, down, controls ?? [], this.repeat))];
+          const retried = await retryCrashes(side, down, controls ?? [], this.extra);
           for (const [key, transcript] of retried) journal.add(key, transcript);
-          if (retried.length === 0) return this.store(sample, batch);
+          if (retried.size === 0) return this.store(sample, batch);
           await this.store(sample, await this.runBatch(sample, batch.ranges, { journal }));
         });
       }
@@ -365,32 +307,8 @@ export class TrialStore implements TrialSource {
     }
   }
 
-  private readonly repeat: Repeat = (side, trial) => {
-    this.assertAffordable(Number(side.target.traits.paid === true));
-    return this.parts.runner.runUngraded(side, trial, this.extra);
-  };
-
-  private get extra(): Recording {
-    return {
-      isExtra: true,
-      onCall: (transcript, call) => {
-        this.usage = addUsage(this.usage, transcript, call);
-      },
-    };
-  }
-
   private priceFor({ target }: Side, ranges: readonly TrialRange[]): number {
     return countPaidCalls(this.parts.loaded.harness, target, ranges);
-  }
-
-  private assertAffordable(calls: number): void {
-    const { loaded, options, runner } = this.parts;
-    assertAffordable(
-      calls,
-      callLimit(loaded.harness.settings),
-      options.all,
-      runner.budget.spent.calls,
-    );
   }
 
   private whileAlone(sample: Sample, work: (journal: Journal) => Promise<void>): Promise<void> {
@@ -404,7 +322,7 @@ export class TrialStore implements TrialSource {
   }
 
   private hold(sample: Sample, batch: RunBatch): void {
-    this.usage = sumUsage([this.usage, batch.usage]);
+    this.used = sumUsage([this.used, batch.usage]);
     sample.hold(batch);
   }
 
@@ -460,4 +378,10 @@ export class TrialStore implements TrialSource {
     } as const;
     return { event, results, round: this.round, ranges, usage, detail };
   }
+}
+
+function mayHoldOutage({ baseline, candidate }: Record<SideName, Sample>): boolean {
+  return (
+    !isInstant(baseline.side.target.traits) && shareACrash(baseline.results, candidate.results)
+  );
 }

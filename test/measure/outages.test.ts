@@ -99,6 +99,22 @@ describe("stored trials", () => {
     expect((await replay(id, model.options)).differences).toEqual([]);
   });
 
+  it("are checked again after an outage, from which the service may return with another model", async () => {
+    const old = ({ input }) => (input > "c6" ? "no" : "ok");
+    const model = await modelProject(old, {
+      ...only(wantOk(10), { minimum_passing: { pass_rate: 0.5 } }),
+      settings: { attempts: undefined },
+    });
+    await model.propose("Harmless.");
+    let callsLeft = 15;
+    model.answer = (call) =>
+      (call.prompt.includes("Worse") ? callsLeft-- : callsLeft) > 0 ? old(call) : crash();
+    await expect(model.propose("Worse.")).rejects.toMatchObject(OUTAGE);
+    model.answer = (call) => (call.prompt.includes("Worse") ? old(call) : "ok");
+    const { verdict, improvement_delta } = await model.propose("Worse.");
+    expect([verdict, improvement_delta.baseline]).toEqual(["PENDING_HUMAN_REVIEW", 1]);
+  });
+
   it("are dropped when a function is edited", async () => {
     const model = await modelProject(() => "ok", STORY);
     await model.propose("One.");

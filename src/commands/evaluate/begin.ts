@@ -87,7 +87,7 @@ export async function begin(
   // A revert goes ahead without the opinions that it may not pay for.
   const opinionCalls =
     asksOpinions && !reverts ? priceOfOpinions(harness, project.archive.journal(plan.try)) : 0;
-  const price = priceRange(opening, store.priceOf(due), opinionCalls + store.priceOfChecks());
+  const price = priceRange(opening, store.priceOf(due), opinionCalls + store.priceOfChecks(due));
   assertAffordable(
     price,
     callLimit(harness.settings),

@@ -6,12 +6,13 @@ import type { EvidenceStore } from "../../ledger/archive/evidence.js";
 import { packFiles } from "../../ledger/archive/records.js";
 import { allFinished } from "../../measure/executor.js";
 import { measure } from "../../measure/loop.js";
+import type { TrialStore } from "../../measure/store.js";
 import { looseText } from "../../platform/formats/decode.js";
 import { contentOf, type FileChange } from "../../platform/git/change.js";
 import type { FileDiff } from "../../platform/git/diff.js";
 import { knowsSecrets, secretsIn } from "../../platform/redact.js";
 import type { Usage } from "../../policy/evaluation.js";
-import type { Audit } from "../../policy/situation.js";
+import type { Audit, Situation } from "../../policy/situation.js";
 import { storeHarness } from "../project/lookup.js";
 import { openArchive } from "../project/open.js";
 import { askAboutChange, NO_OPINIONS, type Opinions, priceOfOpinions, unjudged } from "./audits.js";
@@ -40,10 +41,7 @@ export async function observe(
   const [harness, opinions] = await allFinished([
     storeHarness(evidence, loaded),
     asksOpinions ? askOpinions(submission, inspection.gatedDiff) : NO_OPINIONS,
-    store
-      .regrade()
-      .then(() => store.dropStale())
-      .then(() => measure({ ...situation, ...store.progress }, store)),
+    runTrials(situation, store),
   ]).catch(async (error: unknown) => {
     await withdraw(submission, begun).catch(() => undefined);
     await shareSpending(submission).catch(() => undefined);
@@ -57,6 +55,12 @@ export async function observe(
   const known = { ...situation.facts, ...(Object.keys(judged).length > 0 && { judged }) };
   const facts = withAudits(known, loaded.harness, plan, [...known.audits, ...opinions.audits]);
   return { ...inspection, facts, usage: opinions.usage, evidence: { change, harness } };
+}
+
+async function runTrials(start: Situation, store: TrialStore): Promise<void> {
+  await store.regrade();
+  await store.dropStale(start.rules.nextTrials({ ...start, ...store.progress }));
+  await measure({ ...start, ...store.progress }, store);
 }
 
 /**
