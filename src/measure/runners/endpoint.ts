@@ -53,6 +53,14 @@ const DEFAULT_RETRIES = 4;
 const BILLING =
   /billing|credit balance|insufficient[ _](quota|credits?|balance|funds)|usage limits?|spend(ing)? limit/i;
 
+const POLICY =
+  /content[ _](filter|policy|management policy)|invalid_prompt|\b(cyber|bio)_policy|policy_violation|(input|prompt|message|content|request) (was|is|has been) flagged|violat\w+ (our|the) usage polic|(requires|by|failed) (content )?moderation|moderation_blocked/i;
+
+/** Whether an API's error says that the provider will not answer this, as opposed to cannot. */
+export function isPolicyRefusal(error: string): boolean {
+  return POLICY.test(error);
+}
+
 export class Endpoint {
   readonly url: URL;
   /** Undefined for a server that needs none. */

@@ -15,12 +15,14 @@ import { Endpoint } from "../endpoint.js";
 import { oneStep } from "../logs/atif.js";
 import { answerOf } from "../reasoning.js";
 import { DEFAULT_TIMEOUT_MS, type Runner } from "../runner.js";
+import { assertReadWhole } from "./context.js";
 import {
   type ChatConfig,
   contentParts,
   type Extras,
   type Provider,
   readCompletion,
+  SAMPLING,
   subjectFault,
 } from "./provider.js";
 
@@ -114,9 +116,13 @@ const REFUSALS: [keyof Extras, (failure: Failure) => boolean][] = [
 function chatCall(config: ChatConfig, provider: Provider): ChatCall {
   const endpoint = new Endpoint(config, provider.vendor, provider.path);
   const knownRefused: Extras = {};
+  const unsupported: Record<string, undefined> = {};
+  const timeoutMs = config.timeout ?? DEFAULT_TIMEOUT_MS;
+  let isOllama = false;
 
   const read = (body: Record<string, unknown>): Posted<Transcript> => {
     const completion = provider.read(body);
+    isOllama ||= body.system_fingerprint === "fp_ollama";
     if (completion === undefined)
       return {
         ok: false,
@@ -128,11 +134,34 @@ function chatCall(config: ChatConfig, provider: Provider): ChatCall {
 
   const call: ChatCall = async (messages, wanted, signal) => {
     const extras = { ...wanted, ...knownRefused };
-    const bodyWith = (chosen: Extras): string => JSON.stringify(provider.body(messages, chosen));
+    const bodyWith = (chosen: Extras, sent = messages, more: object = {}): string =>
+      JSON.stringify({ ...provider.body(sent, chosen), ...unsupported, ...more });
+    const post = (text: string): Promise<Posted<Transcript>> =>
+      postJson({ ...endpoint.request(text), timeoutMs, signal }, read);
     const body = bodyWith(extras);
-    const timeoutMs = config.timeout ?? DEFAULT_TIMEOUT_MS;
-    const posted = await postJson({ ...endpoint.request(body), timeoutMs, signal }, read);
-    if (posted.ok) return posted.value;
+    const posted = await post(body);
+    if (posted.ok) {
+      const { ending, detail, usage } = posted.value;
+      if (extras.schema && ending === "truncated" && detail?.includes("schema_enforcement_failed"))
+        return call(messages, { ...extras, schema: undefined }, signal);
+      await assertReadWhole(
+        { messages, tokens: usage?.input, isOllama, model: config.model },
+        async (longer) => {
+          const answer = await post(bodyWith(extras, longer, { max_tokens: 1 }));
+          if (!answer.ok && !isBadRequest(answer)) throw endpoint.outage(answer);
+          return answer.ok ? answer.value.usage?.input : undefined;
+        },
+      );
+      return posted.value;
+    }
+
+    const setting = SAMPLING.find(
+      (name) => isUnsupported(posted, name) && name in JSON.parse(body),
+    );
+    if (setting !== undefined) {
+      unsupported[setting] = undefined;
+      return call(messages, wanted, signal);
+    }
 
     const [refused] =
       REFUSALS.find(
@@ -149,6 +178,16 @@ function chatCall(config: ChatConfig, provider: Provider): ChatCall {
     return fault;
   };
   return call;
+}
+
+/** As opposed to a value that is out of range, which is the harness's mistake. */
+function isUnsupported(failure: Failure, setting: string): boolean {
+  const { problem } = failure;
+  return (
+    isBadRequest(failure) &&
+    problem.includes(setting) &&
+    /unsupported|not support|deprecated/i.test(problem)
+  );
 }
 
 function isBadRequest({ status }: Failure): boolean {

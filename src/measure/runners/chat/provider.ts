@@ -6,7 +6,7 @@ import { duration, whole } from "../../../platform/formats/fields.js";
 import { apiFailure, type Failure, type Posted, TOO_LARGE } from "../../../platform/http/post.js";
 import type { Media } from "../../../subjects/prompt/case-files.js";
 import type { Message } from "../../../subjects/prompt/messages.js";
-import { modelFields, type Vendor } from "../endpoint.js";
+import { isPolicyRefusal, modelFields, type Vendor } from "../endpoint.js";
 
 /** Keys that would replace what is being tested, or change the form of the response. */
 const RESERVED = ["model", "messages", "system", "stream"];
@@ -51,6 +51,9 @@ export interface Completion {
   usage: TrialUsage | undefined;
 }
 
+/** Settings that a model may refuse outright, as reasoning models do. It then runs with its own. */
+export const SAMPLING = ["temperature", "top_p", "top_k", "frequency_penalty", "presence_penalty"];
+
 export interface Provider {
   vendor: Vendor;
   /** What follows the API's version. */
@@ -73,14 +76,12 @@ const FINISHED = /^(stop|end_turn|stop_sequence|eos(_token)?)$/i;
 const REFUSED =
   /^(refus|content_filter|safety|sensitive|recitation|prohibited|block|spii|guardrail)/i;
 const CUT_OFF =
-  /length|max_.*tokens|context_window|^(tool_calls?|tool_use|function_call|pause_turn)$/i;
+  /length|max_.*tokens|context_window|schema_enforcement_failed|^(tool_calls?|tool_use|function_call|pause_turn)$/i;
 const BROKEN = /error|abort|cancel|time_?out|insufficient_system_resource/i;
 
 // What an API's error says.
 const TOO_LONG =
   /context[ _](length|window|size)|(prompt|input) is too long|too many tokens|request_too_large/i;
-const FILTERED =
-  /content[ _](filter|policy)|invalid_prompt|(input|prompt|message|content) (was|is) flagged|(requires|by|failed) (content )?moderation|moderation_blocked/i;
 
 /** The subject's fault stands for good, so whatever may be the provider's is a failure, to try again. */
 export function readCompletion(completion: Completion, model?: string): Posted<Transcript> {
@@ -111,7 +112,7 @@ export function subjectFault({ status, problem, error }: Failure): Transcript | 
     return { ending: "truncated", text: "", detail: "does not fit the model's context" };
   // Under 200 or 403, a page from a firewall could use the same words.
   const said = isBadRequest ? problem : [200, 403].includes(status) && error;
-  return said && FILTERED.test(said)
+  return said && isPolicyRefusal(said)
     ? { ending: "refused", text: "", detail: "was refused by the provider's content filter" }
     : undefined;
 }
