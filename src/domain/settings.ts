@@ -49,6 +49,7 @@ export interface TargetSettings {
 export interface SandboxSettings {
   read?: string[] | undefined;
   write?: string[] | undefined;
+  allow_hosts?: string[] | undefined;
   memory_mb?: number | undefined;
   processes?: number | undefined;
   disk_mb?: number | undefined;

@@ -65,9 +65,24 @@ export const approverSchema = object({ name: label, keys: list(publicKey, 1) });
 
 const caseNoteSchema = object({ suite: slug, case: label, reason: filledText });
 
+const host = z
+  .string()
+  .regex(
+    /^[a-z\d]([a-z\d.-]*[a-z\d])?(:[1-9]\d{0,4})?$/,
+    "must be one host in lower case, such as pypi.org or localhost:8080, with no * and no https://",
+  )
+  .refine((each) => {
+    const [name, port = 443] = each.split(":");
+    const least = name === "localhost" || name === "127.0.0.1" ? 1024 : 1;
+    return Number(port) >= least && Number(port) <= 65_535;
+  }, "needs a port up to 65535, and on this machine one from 1024, as in localhost:8080");
+
 const sandboxSchema = object({
   read: list(filledText).optional().describe("More paths that they can read."),
   write: list(filledText).optional().describe("Folders that they can write besides the workspace."),
+  allow_hosts: list(host)
+    .optional()
+    .describe("What an agent can reach: HOST (ports 80 and 443) or HOST:PORT."),
   memory_mb: whole(16).optional(),
   processes: whole(16).optional().describe("Threads count too."),
   disk_mb: whole(1).optional(),

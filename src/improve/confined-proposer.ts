@@ -38,12 +38,13 @@ export async function confinedProposer(setting: Setting, base: Snapshot): Promis
   const usual = await confinementFor(harness, options, true);
   const { command, copied, shown } = locateScripts(setting, usual, base, mayChange, isSecret);
   const installed = usual.dependencies.map((folder) => join(usual.repository, folder));
-  // A folder that subjects may write to could carry held-out cases back in.
+  // A folder or a host that subjects may write to could carry held-out cases back in.
   const confinement = {
     ...usual,
     isOn: true,
     read: [...usual.read, ...installed, ...shown],
     write: [],
+    hosts: [],
   };
 
   return async (task, budget) => {

@@ -50,6 +50,7 @@ export async function confinementFor(
   const {
     read = [],
     write = [],
+    allow_hosts: hosts = [],
     memory_mb = 4096,
     processes = 1024,
     disk_mb = 2048,
@@ -85,6 +86,7 @@ export async function confinementFor(
     ],
     read,
     write,
+    hosts,
     limits: { memory_mb, processes, disk_mb },
   };
 }

@@ -113,10 +113,10 @@ export function findProgram(
 // starting Node for it would add a tenth to a short attempt.
 const BRIDGE = `
 use Socket qw(:DEFAULT IPPROTO_TCP TCP_NODELAY);
-my ($path, @program) = @ARGV;
+my ($number, $path, @program) = @ARGV;
 socket(my $port, AF_INET, SOCK_STREAM, 0);
 setsockopt($port, IPPROTO_TCP, TCP_NODELAY, 1);
-bind($port, pack_sockaddr_in(${BRIDGE_PORT}, INADDR_LOOPBACK)) and listen($port, SOMAXCONN) or die $!;
+bind($port, pack_sockaddr_in($number, INADDR_LOOPBACK)) and listen($port, SOMAXCONN) or die $!;
 if (fork // die $!) { exec { $program[0] } @program; die $! }
 open($_, "+<", "/dev/null") for STDIN, STDOUT, STDERR;
 $SIG{CHLD} = $SIG{PIPE} = "IGNORE";
@@ -133,9 +133,9 @@ while (1) {
 }
 `;
 
-/** A command that runs `argv` while BRIDGE_PORT leads to `socket`. */
-export function bridged(socket: string, argv: readonly string[]): string[] {
+/** A command that runs `argv` while `port` leads to `socket`. */
+export function bridged(port: number, socket: string, argv: readonly string[]): string[] {
   const perl = findProgram("perl", SYSTEM_PATH);
   if (perl === undefined) throw launchFailure("perl", { code: "ENOENT" });
-  return [perl, "-e", BRIDGE, socket, ...argv];
+  return [perl, "-e", BRIDGE, `${port}`, socket, ...argv];
 }

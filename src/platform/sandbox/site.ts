@@ -1,5 +1,6 @@
 // The place where one attempt runs: a workspace, a HOME and a temporary folder, inside the sandbox
 // or outside it.
+import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import {
   closeSync,
@@ -10,7 +11,7 @@ import {
   realpathSync,
   writeFileSync,
 } from "node:fs";
-import type { AddressInfo, Server } from "node:net";
+import type { AddressInfo, Server, Socket } from "node:net";
 import { delimiter, dirname, isAbsolute, join } from "node:path";
 import { attempt } from "../files.js";
 import { type Finished, type Launch, launchFailure, runProcess } from "../process.js";
@@ -37,7 +38,7 @@ interface SiteLaunch extends Omit<Launch, "cwd" | "scratch"> {
 const STRICT_PATHS = { workspace: "/workspace", home: "/home/agent" };
 /** The machine may have a /workspace of its own. */
 const OTHER_PATHS = { workspace: "/run/frostgate/workspace", home: "/run/frostgate/home" };
-const SOCKET = "/run/relay";
+const SOCKETS = "/run/ports";
 
 const USER = "1000";
 const SYSTEM_FILES = {
@@ -55,6 +56,8 @@ const EXCESS: Record<keyof Limits, string> = {
 /** Bubblewrap takes only so many arguments. */
 const MOST_LINKS = 500;
 
+const MOST_CONNECTIONS = 64;
+
 const REFUSED_WRITE = /read-only file ?system|EROFS/i;
 
 /** Looking over the machine takes longer than a short program does, so a view serves for a while. */
@@ -68,7 +71,8 @@ export class Site {
   /** What every program here gets besides: variables, and in a strict sandbox folders on PATH. */
   readonly env: Record<string, string> = {};
   readonly programs: string[] = [];
-  private hasServer = false;
+  /** The name of the socket that each port inside leads to. */
+  private readonly ports = new Map<number, string>();
 
   /** Sites in one scratch folder share all but their HOME, which is called `homeName`. */
   constructor(
@@ -102,22 +106,49 @@ export class Site {
       await once(server.listen(0, "127.0.0.1"), "listening");
       return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
     }
-    // The path of a socket may be only about 100 bytes long, whatever TMPDIR is.
-    const folder = openSync(this.scratch, "r");
-    server.once("close", () => closeSync(folder));
-    await once(server.listen(`/proc/self/fd/${folder}/socket`), "listening");
-    this.hasServer = true;
+    this.ports.set(BRIDGE_PORT, await this.listen(server));
     return `http://127.0.0.1:${BRIDGE_PORT}`;
   }
 
+  /** Returns the name of its socket in the scratch folder. */
+  private async listen(server: Server): Promise<string> {
+    const name = `socket-${randomUUID()}`;
+    // The path of a socket may be only about 100 bytes long, whatever TMPDIR is.
+    const folder = openSync(this.scratch, "r");
+    server.once("close", () => closeSync(folder));
+    await once(server.listen(`/proc/self/fd/${folder}/${name}`), "listening");
+    return name;
+  }
+
   async run(launch: SiteLaunch): Promise<Finished> {
+    const { hosts = [], isStrict } = this.sandbox ?? {};
+    if (!isStrict || hosts.length === 0) return this.start(launch, this.ports);
+    const { PROXY_VARIABLES, waysTo } = await import("./hosts.js");
+    const [ways, ports, open] = [waysTo(hosts), new Map(this.ports), new Set<Socket>()];
+    try {
+      for (const [port, server] of ways) {
+        server.maxConnections = MOST_CONNECTIONS;
+        server.on("connection", (each) => open.add(each.on("close", () => open.delete(each))));
+        ports.set(port, await this.listen(server));
+      }
+      return await this.start({ ...launch, env: { ...PROXY_VARIABLES, ...launch.env } }, ports);
+    } finally {
+      for (const server of ways.values()) server.close();
+      for (const connection of open) connection.destroy();
+    }
+  }
+
+  private async start(launch: SiteLaunch, ports: ReadonlyMap<number, string>): Promise<Finished> {
     const { sandbox, scratch } = this;
     const env = { PATH: process.env.PATH, HOME: this.seen("home"), ...this.env, ...launch.env };
     if (sandbox === undefined) return runProcess({ ...launch, env, cwd: this.workspace, scratch });
     const { argv, view } = this.locate(sandbox, launch);
     const confined = [
-      ...bubblewrap(this.options(sandbox, view), sandbox.limits),
-      ...(this.hasServer ? bridged(SOCKET, argv) : argv),
+      ...bubblewrap(this.options(sandbox, view, [...ports.values()]), sandbox.limits),
+      ...[...ports].reduce(
+        (inner, [port, name]) => bridged(port, `${SOCKETS}/${name}`, inner),
+        argv,
+      ),
     ];
     // Bubblewrap itself gets only this, since what it was given can be read through /proc.
     const inside = sandbox.isStrict
@@ -164,7 +195,11 @@ export class Site {
     return { argv: [called, ...args], view };
   }
 
-  private options({ isStrict, hasNetwork, repository }: Sandbox, view: View): string[] {
+  private options(
+    { isStrict, hasNetwork, repository }: Sandbox,
+    view: View,
+    sockets: string[],
+  ): string[] {
     const temporary = join(this.scratch, "tmp");
     mkdirSync(temporary, { recursive: true });
     const { options, covers } = view.mounts();
@@ -175,7 +210,7 @@ export class Site {
       ...["--bind", this.workspace, this.seen("workspace"), "--bind", this.home, this.seen("home")],
       ...options,
       ...(isStrict ? this.identity() : [...graphicsCards(), ...this.linksFrom(repository, view)]),
-      ...(this.hasServer ? ["--ro-bind", join(this.scratch, "socket"), SOCKET] : []),
+      ...sockets.flatMap((name) => ["--ro-bind", join(this.scratch, name), `${SOCKETS}/${name}`]),
       ...[...covers, "/dev", "/"].flatMap((folder) => ["--remount-ro", folder]),
       ...["--chdir", this.seen("workspace")],
     ];

@@ -11,6 +11,8 @@ export interface Access {
   hidden: readonly string[];
   read: readonly string[];
   write: readonly string[];
+  /** The hosts that it can reach though it has no network. */
+  hosts?: readonly string[];
 }
 
 type Rule = "hidden" | "read" | "write";
@@ -23,6 +25,13 @@ const SYSTEM = [
     PROGRAM_FOLDERS.map((folder) => `${prefix}/${folder}`),
   ),
   ...["alternatives", "ld.so.cache", "localtime", "os-release"].map((name) => `/etc/${name}`),
+];
+
+const CERTIFICATES = [
+  "/etc/ssl/certs",
+  "/etc/ssl/cert.pem",
+  "/etc/pki/tls/certs",
+  "/etc/pki/ca-trust",
 ];
 
 /** Other people's files, keys, and the sockets of Docker, D-Bus and SSH agents. */
@@ -49,6 +58,7 @@ export function systemView(access: Access, programs: readonly string[]): View {
   const node = dirname(process.execPath);
   const ofNode = basename(node) === "bin" ? [node, join(node, "../lib")] : [process.execPath];
   view.set("read", [...SYSTEM, ...ofNode, ...programs.map((path) => packagesAround(path) ?? path)]);
+  if (access.hosts?.length) view.set("read", CERTIFICATES);
   return view.with(access);
 }
 
