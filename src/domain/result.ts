@@ -19,6 +19,8 @@ export interface Result {
   grades: readonly Grade[];
   /** Set when the subject crashed, timed out or was cut off, and so gave no answer to grade. */
   unanswered?: (typeof UNANSWERED)[number] | undefined;
+  /** The agent never gave the subject's text to its model. */
+  unread?: true | undefined;
   usage?: TrialUsage | undefined;
 }
 

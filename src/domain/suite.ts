@@ -27,6 +27,8 @@ export interface Case {
   workspace?: string | undefined;
   /** A frozen program that is run there first. */
   setup?: readonly string[] | undefined;
+  /** Frozen programs that serve an agent tools over MCP, by name. */
+  servers?: Readonly<Record<string, readonly string[]>> | undefined;
   /** As the suite names them. */
   files: readonly string[];
   mustPass: boolean;
@@ -110,8 +112,8 @@ export function awaitedSkill(testCase: Case): string | true | undefined {
 
 /** Names all that a case gives its subject. Cases with one digest can share their trials. */
 export function givenDigest(testCase: Case): string {
-  const { input, turns, history, vars, files, workspace, setup } = testCase;
-  return digestOf({ input, turns, history, vars, files, workspace, setup });
+  const { input, turns, history, vars, files, workspace, setup, servers } = testCase;
+  return digestOf({ input, turns, history, vars, files, workspace, setup, servers });
 }
 
 /** How many questions one answer to this case puts to the judge. */

@@ -54,10 +54,36 @@ export interface ToolCall {
   /** What the tool returned, as text. */
   output: string;
   failed: boolean;
+  /** Only the relay knows of it. The agent's tools can call that too, so it proves no success. */
+  relayed?: true;
+  /** The line that it typed into a running program. */
+  typed?: string;
 }
 
 export function contentText(value: z.output<typeof content> | null | undefined): string {
   return typeof value === "string" ? value : (value ?? []).map(({ text }) => text ?? "").join("");
+}
+
+/** A step that was copied in as context belongs to an earlier run. */
+export function isOwnStep({ is_copied_context }: Step): boolean {
+  return is_copied_context !== true;
+}
+
+/** It stands even when it is empty: an earlier one answered something else. */
+export function lastMessage({ steps }: Trajectory): string {
+  return contentText(steps.findLast(({ source }) => source === "agent")?.message);
+}
+
+/** What OpenHands, smolagents and Cline call the tool through which they answer. */
+const ANSWER_TOOL = /^(?:finish|final_answer|attempt_completion)$/i;
+
+/** What the agent's last step told its user. */
+export function answerIn({ steps }: Trajectory): string {
+  const last = steps.findLast((step) => step.source === "agent" && isOwnStep(step));
+  const call = last?.tool_calls?.findLast(({ function_name }) => ANSWER_TOOL.test(function_name));
+  const { message, answer, result } = call?.arguments ?? {};
+  const given = message ?? answer ?? result ?? "";
+  return (typeof given === "string" ? given : JSON.stringify(given)) || contentText(last?.message);
 }
 
 /** Every call in order, and then those of the subagents whose trajectories are embedded. */
@@ -78,6 +104,8 @@ function callsIn({ step_id, tool_calls, observation }: Step): ToolCall[] {
       args: call.arguments,
       output: contentText(result?.content),
       failed: result?.extra?.is_error === true,
+      ...(call.extra?.relayed === true && { relayed: true }),
+      ...(typeof call.extra?.typed === "string" && { typed: call.extra.typed }),
     };
   });
 }
@@ -89,8 +117,9 @@ const SHELL_TOOL =
 const WRAPPED = /^(?:\S*\/)?(?:ba|z|da)?sh -l?c ((?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s'"\\])+)$/s;
 
 /** The command of a call to any agent's shell tool. Undefined for a call to another tool. */
-export function shellCommand({ tool, args }: ToolCall): string | undefined {
-  if (!SHELL_TOOL.test(tool)) return undefined;
+export function shellCommand(call: Pick<ToolCall, "tool" | "args" | "typed">): string | undefined {
+  const { tool, args, typed } = call;
+  if (!SHELL_TOOL.test(tool)) return typed;
   const command = args.command ?? args.cmd ?? args.keystrokes;
   // Codex wraps each command in `bash -lc`, as a list of words or as one quoted line.
   if (Array.isArray(command))
@@ -113,14 +142,14 @@ export function skillNameOf(path: string): string | undefined {
   return /(?:^|\/)([^/*]+)\/SKILL\.md$/i.exec(posix.normalize(path))?.[1];
 }
 
-/** The skills that an agent loaded, with a tool for that or by reading their SKILL.md. */
-export function skillsLoaded(trajectory: Trajectory): string[] {
-  return unique(toolCallsOf(trajectory).flatMap(skillsLoadedBy));
+/** The skills that an agent was `given`, and those that it loaded with a tool or read the SKILL.md of. */
+export function skillsLoaded(trajectory: Trajectory, given: Iterable<string> = []): string[] {
+  return unique([...toolCallsOf(trajectory).flatMap(skillsLoadedBy), ...given]);
 }
 
 /** A plugin's skill is loaded as "plugin:name", and also answers to its own name. */
-export function loadedSkill(trajectory: Trajectory, name: string): boolean {
-  return skillsLoaded(trajectory).some((loaded) => loaded === name || loaded.endsWith(`:${name}`));
+export function hasSkill(loaded: readonly string[], name: string): boolean {
+  return loaded.some((each) => each === name || each.endsWith(`:${name}`));
 }
 
 function skillsLoadedBy(call: ToolCall): string[] {

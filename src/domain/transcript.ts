@@ -34,6 +34,12 @@ export const transcriptSchema = z.object({
   trajectory: trajectorySchema.optional(),
   /** The name by which the agent knows the subject, for a skill that has no folder to be named by. */
   skill: z.string().optional(),
+  /** The skills that the relay saw an agent being given, with or without a tool call. */
+  skills: z.array(z.string()).optional(),
+  /** What the trajectory is known to leave out, such as "its subagents' calls". */
+  unseen: z.string().optional(),
+  /** The subject was left where the agent finds it, and its text never reached the model. */
+  unread: z.literal(true).optional(),
   /** The files that `path` checks read. Null for one that does not exist. */
   files: z.record(z.string(), z.string().nullable()).optional(),
   /** What the subject changed in its workspace. `text` is the start of a text file's new content. */
@@ -70,6 +76,10 @@ export function timedOut(timeoutMs: number, draft: string = ""): Transcript {
     text: draft,
     detail: `timed out after ${describeDuration(timeoutMs)}`,
   };
+}
+
+export function refusal(draft: string): Transcript {
+  return { ending: "refused", text: draft, detail: "refused to answer" };
 }
 
 /** For a subject that wrote more than the limit. Only the start of it is kept. */

@@ -136,9 +136,12 @@ function originFinder(suite: Suite, suites: readonly Suite[]): (testCase: Case) 
     JSON.stringify([
       testCase.id,
       givenDigest(testCase),
-      [...testCase.files, testCase.workspace ?? "", ...(testCase.setup ?? [])].map((name) =>
-        resources.get(name),
-      ),
+      [
+        ...testCase.files,
+        testCase.workspace ?? "",
+        ...(testCase.setup ?? []),
+        ...Object.values(testCase.servers ?? {}).flat(),
+      ].map((name) => resources.get(name)),
       inspectedPaths(testCase),
       runCommandsOf(testCase),
       awaitedSkill(testCase),

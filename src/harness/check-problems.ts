@@ -107,6 +107,8 @@ function unmetNeed({ name, runner, traits }: Target, testCase: Case): string | u
   const which = (): string => `the ${runner.type} runner of the target ${name}`;
   if (traits.picksSkills && testCase.history !== undefined)
     return `has \`history\`, which ${which()} cannot be given. Use \`turns\`.`;
+  if (!traits.picksSkills && testCase.servers !== undefined)
+    return `has \`mcp_servers\`, which ${which()} cannot be given. Use claude-code or codex.`;
   if (traits.reads === "workspace") return undefined;
   const key =
     (testCase.workspace && "workspace") ??

@@ -140,10 +140,33 @@ function buildCase(written: CaseFields, suite: SuiteFields | undefined): Case {
   for (const name of written.scoring ? Object.keys(written.scoring) : []) {
     criteria.push({ kind: "dimension", name, checks: definition(suite?.dimensions, name) });
   }
-  const { id, name, turns, history, vars, workspace, setup, files = [] } = written;
+  const {
+    id,
+    name,
+    turns,
+    history,
+    vars,
+    workspace,
+    setup,
+    mcp_servers: servers,
+    files = [],
+  } = written;
   const input = written.input ?? turns?.at(-1) ?? written.action ?? "";
   const mustPass = written.must_pass ?? true;
-  return { id, name, input, turns, history, vars, workspace, setup, files, mustPass, criteria };
+  return {
+    id,
+    name,
+    input,
+    turns,
+    history,
+    vars,
+    workspace,
+    setup,
+    servers,
+    files,
+    mustPass,
+    criteria,
+  };
 }
 
 function definition(definitions: Record<string, Check[]> | undefined, name: string): Check[] {

@@ -39,6 +39,10 @@ const caseFields = {
     .optional()
     .describe("A frozen folder, in a copy of which the subject works."),
   setup: argv.optional().describe("A frozen program that is run in the workspace first."),
+  mcp_servers: z
+    .record(z.string().regex(/^[A-Za-z][\w-]*$/), argv)
+    .optional()
+    .describe("By name, frozen programs that serve an agent tools over standard input and output."),
   files: list(innerPath).optional().describe("Frozen files that are handed to the runner."),
   checks: checks.optional(),
   expected_qualities: list(label).optional(),

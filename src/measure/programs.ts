@@ -1,4 +1,4 @@
-// Which frozen files belong to a case's `setup` and `run` programs.
+// Which frozen files belong to a case's programs: `setup`, MCP servers and `run` checks.
 import { posix } from "node:path";
 import { type Case, runCommandsOf, type Suite } from "../domain/suite.js";
 import { folderOf } from "../platform/globs.js";
@@ -6,8 +6,8 @@ import { folderOf } from "../platform/globs.js";
 const INTERPRETER = /^(sh|bash|dash|zsh|node|python[\d.]*|ruby|perl)$/;
 
 export function programsOf(testCase: Case): (readonly string[])[] {
-  const runs = runCommandsOf(testCase);
-  return testCase.setup === undefined ? runs : [testCase.setup, ...runs];
+  const { setup, servers = {} } = testCase;
+  return [...(setup ? [setup] : []), ...Object.values(servers), ...runCommandsOf(testCase)];
 }
 
 /** The word that names the script itself, which must be frozen. */

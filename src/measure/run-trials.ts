@@ -228,8 +228,9 @@ function collector(
   return [results, keep];
 }
 
-function resultOf(grades: readonly Grade[], { ending, usage }: Transcript): Result {
+function resultOf(grades: readonly Grade[], { ending, usage, unread }: Transcript): Result {
   const unanswered = UNANSWERED.find((each) => each === ending);
+  if (unread) return { grades, unanswered, usage, unread };
   if (unanswered !== undefined || usage !== undefined) return { grades, unanswered, usage };
   return grades.length === 1 && grades[0] === PASSED ? PLAIN_PASS : { grades };
 }
@@ -290,7 +291,7 @@ export function requestFor(loaded: Loaded, side: Runnable, trial: Trial): Reques
 
 function workspaceParts(loaded: Loaded, trial: Trial): Partial<Request> {
   const { suite, testCase } = trial;
-  const { workspace, setup } = testCase;
+  const { workspace, setup, servers } = testCase;
   const runs = runCommandsOf(testCase).map((argv) => [
     JSON.stringify(argv),
     programFor(loaded, trial, argv),
@@ -298,6 +299,11 @@ function workspaceParts(loaded: Loaded, trial: Trial): Partial<Request> {
   return {
     fixture: workspace && loaded.folders.get(suite.resources.get(workspace) ?? ""),
     setup: setup && programFor(loaded, trial, setup),
+    servers:
+      servers &&
+      Object.fromEntries(
+        Object.entries(servers).map(([name, argv]) => [name, programFor(loaded, trial, argv)]),
+      ),
     runs: runs.length === 0 ? undefined : Object.fromEntries(runs),
     awaitedSkill: awaitedSkill(testCase),
   };

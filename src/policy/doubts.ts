@@ -91,6 +91,18 @@ export function withoutAPass({ scored }: ScoredSituation): GateEvidence[] {
   }));
 }
 
+/** An agent passes its tests whatever a file says that it never loads. */
+export function unexercised({ subjects }: ScoredSituation): GateEvidence[] {
+  return subjects.flatMap(({ subject, target, scope, candidate }) => {
+    if (!target.traits.picksSkills || scope !== undefined) return [];
+    const results = [...(candidate?.values() ?? [])].flatMap((cases) => [...cases.values()].flat());
+    const text = `it was not exercised: in no test of the target ${target.name} did ${target.runner.type} give all of it to the model. Add a case that uses it`;
+    return results.length > 0 && results.every(({ unread }) => unread)
+      ? [{ text, path: subject }]
+      : [];
+  });
+}
+
 /** An unreadable vote matters when, had it been an objection, a gate would have fired. */
 export function unreadVotes({ harness, facts }: ScoredSituation): GateEvidence[] {
   const [certain, possible] = [

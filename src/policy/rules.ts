@@ -9,6 +9,7 @@ import { growth, losesByMeasure, overfitting, shownLosses } from "./decline.js";
 import {
   reverted,
   unexcused,
+  unexercised,
   ungatedObjections,
   unknowns,
   unreadVotes,
@@ -53,6 +54,7 @@ export const DECIDING: DecidingRules = {
     growth,
     incomparable,
     withoutAPass,
+    unexercised,
     hiddenByFailingTests,
     unreadVotes,
     ungatedObjections,

@@ -3,9 +3,15 @@
 import { type Harness, isSkill, isTested, zoneOf } from "../domain/harness.js";
 import { byCodeUnit } from "../platform/digest.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
-import { compileGlobs, folderOf, foldersAround } from "../platform/globs.js";
+import { compileGlobs, folderOf, foldersAround, isUnder } from "../platform/globs.js";
 import { unique } from "../platform/words.js";
-import { agentFileKind, folded, mayHoldPluginParts, unknownPlace } from "./agent-files/table.js";
+import {
+  agentFileKind,
+  folded,
+  mayHoldPluginParts,
+  pluginPartKind,
+  unknownPlace,
+} from "./agent-files/table.js";
 import { SKILL_FOLDERS, subjectsOf } from "./matching.js";
 import { listThrough } from "./paths.js";
 import { checksResources, isFrozenPath } from "./placed.js";
@@ -71,6 +77,26 @@ async function findLoads(harness: Harness, snapshot: Snapshot): Promise<Loads> {
     usesOf: (path) => uses.get(folded(path)) ?? [],
   };
 }
+
+/** What is installed with an agent file that is in a plugin: the other parts, and what they run. */
+export function pluginAround(file: string, { roots, plugins }: Loads): string[] {
+  const folder = foldersAround(file).find((each) => plugins.includes(each));
+  if (folder === undefined || roots.get(file)?.kind === undefined) return [];
+  const isPart = ({ path }: Root): boolean => {
+    const inner = folder === "" ? path : path.slice(folder.length + 1);
+    return (
+      isUnder(path, folder) && (PLUGIN_SETTINGS.test(inner) || pluginPartKind(inner) !== undefined)
+    );
+  };
+  return [...roots.values()]
+    .filter(isPart)
+    .flatMap(({ path, files }) => [
+      path,
+      ...[...files].flatMap(([each, { runs }]) => (runs ? each : [])),
+    ]);
+}
+
+const PLUGIN_SETTINGS = /^(\.\w+-plugin\/plugin|hooks\/hooks|\.mcp)\.json$/;
 
 /** A skill's other files, less those that all its targets exclude. */
 export async function resourcesOf(

@@ -34,7 +34,11 @@ async function importersFor(target: Target, snapshot: Snapshot): Promise<Importe
   const programs = new Map<string, Program>();
   if (command !== undefined) programs.set("", { name: "the runner", argv: command });
   for (const { cases, resources } of target.suites) {
-    for (const argv of cases.flatMap((each) => [each.setup ?? [], ...runCommandsOf(each)]))
+    for (const argv of cases.flatMap((each) => [
+      each.setup ?? [],
+      ...Object.values(each.servers ?? {}),
+      ...runCommandsOf(each),
+    ]))
       if (argv.length > 0)
         programs.set(argv.join(" "), { name: "a case's program", argv, resources });
   }

@@ -11,7 +11,7 @@ import { Snapshot } from "../platform/git/snapshot.js";
 import { fileText } from "../platform/git/workspace.js";
 import { compileGlobs, folderOf, type Globs } from "../platform/globs.js";
 import { unique } from "../platform/words.js";
-import { type Loads, loadsOf } from "./loads.js";
+import { type Loads, loadsOf, pluginAround } from "./loads.js";
 import { readThrough, resolvePath } from "./paths.js";
 import { isFrozenPath } from "./placed.js";
 import { attachment } from "./prompt/case-files.js";
@@ -113,7 +113,7 @@ const shared = new WeakMap<Snapshot, Map<Target["traits"], Promise<Snapshot>>>()
 /** The files that a command or an agent is given, as a git tree. */
 async function buildWorkspace(
   harness: Harness,
-  { traits }: Target,
+  { traits, globs }: Target,
   subject: Subject,
   snapshot: Snapshot,
 ): Promise<{ tree: string; sees(path: string): boolean }> {
@@ -130,7 +130,8 @@ async function buildWorkspace(
   if (isWhole) return { tree: (await common).tree, sees: () => true };
 
   const own = new Map<string, Entry>();
-  for (const path of subject.loads.keys()) {
+  const plugin = traits.picksSkills ? pluginAround(subject.name, loads) : [];
+  for (const path of [...subject.loads.keys(), ...plugin.filter((each) => !globs.excludes(each))]) {
     const [entry, end] = await Promise.all([snapshot.entry(path), resolvePath(snapshot, path)]);
     if (entry === undefined || end.path === null || isFrozenPath(harness, end.path)) continue;
     // A link to a file arrives as that file, so that it survives being installed elsewhere.

@@ -9,7 +9,8 @@ const usage = { input_tokens: TOKENS.input, output_tokens: TOKENS.output };
 
 /**
  * `script` gets a call and gives the steps of the agent's turn, of which the next one is taken:
- * {say}, {shell}, {skill}, {status, body?, wait?}, {streamError} or {hang}. In a call, `text` is the whole
+ * {say}, {shell}, {skill}, {tool, input}, {code} for Codex, {refuse},
+ * {status, body?, wait?}, {streamError} or {hang}. In a call, `text` is the whole
  * request, `turn` counts from 0, and `made` is the number of tool calls so far in this turn.
  */
 export async function startAgentModel(script) {
@@ -37,7 +38,7 @@ export async function startAgentModel(script) {
       return;
     }
     response.writeHead(200, { "content-type": "text/event-stream", "retry-after": "0" });
-    for (const event of wire.events(step, id))
+    for (const event of wire.events(step, id, body))
       response.write(`event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`);
     response.end();
   });
@@ -51,14 +52,18 @@ const messages = {
     body.messages
       .filter(({ role }) => role === "assistant")
       .map(({ content }) => (content.at(-1).type === "tool_use" ? "call" : "text")),
-  events({ say, shell, skill, streamError }, id) {
+  events({ say, shell, skill, tool, input: given, preface, refuse, streamError }, id, { model }) {
     const message = { id: `msg_${id}`, type: "message", role: "assistant", content: [] };
     const start = {
       type: "message_start",
-      message: { ...message, model: "test-model", usage: { ...usage, output_tokens: 1 } },
+      message: { ...message, model, usage: { ...usage, output_tokens: 1 } },
     };
     if (streamError) return [start, { type: "error", error: { type: streamError, message: "No" } }];
-    const [name, input] = skill ? ["Skill", { skill }] : ["Bash", { command: shell }];
+    const [name, input] = tool
+      ? [tool, given]
+      : skill
+        ? ["Skill", { skill }]
+        : ["Bash", { command: shell }];
     const [content_block, delta, stop_reason] =
       say === undefined
         ? [
@@ -66,12 +71,26 @@ const messages = {
             { type: "input_json_delta", partial_json: JSON.stringify(input) },
             "tool_use",
           ]
-        : [{ type: "text", text: "" }, { type: "text_delta", text: say }, "end_turn"];
+        : [
+            { type: "text", text: "" },
+            { type: "text_delta", text: say },
+            refuse ? "refusal" : "end_turn",
+          ];
+    const before = preface
+      ? [
+          [
+            { type: "text", text: "" },
+            { type: "text_delta", text: preface },
+          ],
+        ]
+      : [];
     return [
       start,
-      { type: "content_block_start", index: 0, content_block },
-      { type: "content_block_delta", index: 0, delta },
-      { type: "content_block_stop", index: 0 },
+      ...[...before, [content_block, delta]].flatMap(([content_block, delta], index) => [
+        { type: "content_block_start", index, content_block },
+        { type: "content_block_delta", index, delta },
+        { type: "content_block_stop", index },
+      ]),
       { type: "message_delta", delta: { stop_reason }, usage: { output_tokens: TOKENS.output } },
       { type: "message_stop" },
     ];
@@ -81,24 +100,21 @@ const messages = {
 const responses = {
   said: (body) =>
     body.input.flatMap(({ type, role }) =>
-      type === "function_call" ? "call" : role === "assistant" ? "text" : [],
+      /_call$/.test(type) ? "call" : role === "assistant" ? "text" : [],
     ),
-  events({ say, shell, skill, streamError }, id) {
-    const start = { type: "response.created", response: { id } };
+  events({ say, refuse, streamError, ...call }, id, body) {
+    const start = { type: "response.created", response: { id, model: body.model } };
     if (streamError) {
       const error = { code: streamError, message: "No" };
       return [start, { type: "response.failed", response: { id, error } }];
     }
-    const cmd = skill ? `cat .agents/skills/${skill}/SKILL.md` : shell;
+    const content = [
+      refuse ? { type: "refusal", refusal: say } : { type: "output_text", text: say },
+    ];
     const item =
       say === undefined
-        ? {
-            type: "function_call",
-            call_id: id,
-            name: "exec_command",
-            arguments: JSON.stringify({ cmd }),
-          }
-        : { type: "message", id, role: "assistant", content: [{ type: "output_text", text: say }] };
+        ? { call_id: id, ...codexCall(call, body) }
+        : { type: "message", id, role: "assistant", content };
     const total_tokens = TOKENS.input + TOKENS.output;
     return [
       start,
@@ -107,3 +123,13 @@ const responses = {
     ];
   },
 };
+
+/** Its current models call most tools from a script. Earlier ones call them directly. */
+function codexCall({ shell, skill, code, namespace, tool = "exec_command", input }, body) {
+  const cmd = skill ? `cat .agents/skills/${skill}/SKILL.md` : shell;
+  const args = JSON.stringify(input ?? { cmd });
+  if (namespace || body.tools)
+    return { type: "function_call", namespace, name: tool, arguments: args };
+  const script = code ?? `const got = await tools.${tool}(${args}); text(got.output ?? got);`;
+  return { type: "custom_tool_call", name: "exec", input: script };
+}

@@ -31,8 +31,11 @@ export async function agentModel(script) {
   return model;
 }
 
+/** Each CLI sends its real models another request than it sends one that it does not know. */
+export const MODELS = { "claude-code": "claude-opus-5-5", codex: "gpt-6.1-sol" };
+
 /** A runner's settings for that model. */
 export function agent(type: string, model: { url: string }, more: object = {}) {
   const base_url = `${model.url}/v1`;
-  return { type, model: "test-model", base_url, api_key_env: "AGENT_TEST_KEY", ...more };
+  return { type, model: MODELS[type], base_url, api_key_env: "AGENT_TEST_KEY", ...more };
 }

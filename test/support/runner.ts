@@ -19,11 +19,17 @@ export async function runnerFor(config: object, functions = {}) {
     subject = "prompt.md",
     text = "Be brief.",
     files = {},
+    beside = {},
     signal = undefined,
     ...given
   } = {}) => {
     const tree = await Snapshot.of(objects, null).withFiles(
-      new Map([[subject, Buffer.from(text)]]),
+      new Map(
+        Object.entries({ ...beside, [subject]: text }).map(([path, each]) => [
+          path,
+          Buffer.from(each),
+        ]),
+      ),
     );
     const request = {
       ...plainRequest("Hello", tree.tree),

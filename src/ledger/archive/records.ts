@@ -73,6 +73,7 @@ const grades = z.array(
 const resultSchema = z.object({
   grades,
   unanswered: z.enum(UNANSWERED).optional(),
+  unread: z.literal(true).optional(),
   usage: trialUsageSchema.optional(),
 });
 

@@ -4,6 +4,7 @@ import { type Grade, unknown } from "../../domain/result.js";
 import type { Traits } from "../../domain/settings.js";
 import type { Check } from "../../domain/suite.js";
 import { shellCommand, type ToolCall, toolCallsOf } from "../../domain/trajectory.js";
+import type { Transcript } from "../../domain/transcript.js";
 import { filledText, label, list, object } from "../../platform/formats/fields.js";
 import { sameValue, stringsIn } from "../../platform/json.js";
 import { shorten } from "../../platform/words.js";
@@ -38,6 +39,11 @@ export function patternsOfCalls(wanted: readonly CallPattern[], check: Check): P
 
 export const NO_TRAJECTORY: Grade = unknown("gave no trajectory, so its tool calls are not known");
 
+/** A grade that rests on a call not being there is unknown where some calls cannot be seen. */
+export function byAbsence(grade: Grade, { unseen }: Transcript): Grade {
+  return unseen === undefined ? grade : unknown(`its trajectory leaves out ${unseen}`);
+}
+
 export function needsTrajectory({ trajectory }: Traits): string | undefined {
   return trajectory ? undefined : "tool calls";
 }
@@ -57,8 +63,11 @@ export function gradeCalls(
 }
 
 export function isTool(call: ToolCall, tool: string): boolean {
-  const name = tool.toLowerCase();
-  return name === call.tool.toLowerCase() || (name === SHELL && shellCommand(call) !== undefined);
+  // Codex gives its model an MCP tool's name with _ for each other sign.
+  const fold = (each: string): string =>
+    (call.relayed ? each.replace(/\W/g, "_") : each).toLowerCase();
+  const name = fold(tool);
+  return name === fold(call.tool) || (name === SHELL && shellCommand(call) !== undefined);
 }
 
 export function fits(call: ToolCall, wanted: CallPattern, { check, compile }: Seen): boolean {

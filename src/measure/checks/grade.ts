@@ -17,10 +17,12 @@ import { quote, shorten } from "../../platform/words.js";
 import { hasReasoningTag, splitReasoning } from "../runners/reasoning.js";
 import type { Question } from "../runners/runner.js";
 import type { Bounded } from "./bounded.js";
+import { byAbsence } from "./calls.js";
 import { prejudge, readJudgement } from "./judgement.js";
 import type { CheckKind, Deferred, Graders, Seen } from "./kind.js";
 import { isWithheld } from "./kinds/ending.js";
 import { kindsIn } from "./kinds.js";
+import { CONTINUED, ownRun } from "./own-run.js";
 import { compile } from "./patterns.js";
 
 /** A trial that has been run, and has yet to be graded. */
@@ -56,7 +58,26 @@ type RunKind = (kind: CheckKind, expected: unknown, seen: Seen) => Grade | Defer
 
 export const runKind: RunKind = (kind, expected, seen) => kind.run(expected, seen);
 
-export const GRADING: GradingRules = { readTrial, runKind, prejudge, readJudgement };
+/** A run that goes on elsewhere has not given its answer. Only what it has done so far is known. */
+const runUnlessContinued: RunKind = (kind, expected, seen) =>
+  seen.transcript.unseen === CONTINUED && kind.reads !== "trajectory"
+    ? byAbsence(PASSED, seen.transcript)
+    : runKind(kind, expected, seen);
+
+function readOwnRun(trial: Ungraded): Reading | Grade {
+  const transcript = ownRun(trial.transcript, trial.testCase);
+  if (transcript.unseen !== CONTINUED)
+    return readTrial(transcript === trial.transcript ? trial : { ...trial, transcript });
+  const isJudged = trial.testCase.criteria.some(({ checks }) => checks.length === 0);
+  return isJudged ? byAbsence(PASSED, transcript) : { transcript, subject: trial.subject };
+}
+
+export const GRADING: GradingRules = {
+  readTrial: readOwnRun,
+  runKind: runUnlessContinued,
+  prejudge,
+  readJudgement,
+};
 
 export interface Grading<Each> {
   rules: GradingRules;
@@ -93,7 +114,8 @@ export function grade<Each extends Ungraded>(
       const own = criterion.checks.map(() => checked[taken++] as Grade | Deferred);
       return own.length === 0 ? judgeByName(criterion, reading) : combine(criterion, own);
     });
-    return grades.every(isGrade) ? grades : askAll(grades, gradersFor(trial));
+    if (grades.every(isGrade)) return grades;
+    return askAll(grades, gradersFor({ ...trial, transcript: reading.transcript }));
   });
 }
 

@@ -13,8 +13,8 @@ export class Uploader {
   constructor(private readonly connection: Connection) {}
 
   upload(request: Request, objects: ObjectStore): Promise<unknown> {
-    const { prompt, workspace, fixture, files, setup, runs = {} } = request;
-    const ofPrograms = [setup, ...Object.values(runs)].flatMap((each) =>
+    const { prompt, workspace, fixture, files, setup, servers = {}, runs = {} } = request;
+    const ofPrograms = [setup, ...Object.values(servers), ...Object.values(runs)].flatMap((each) =>
       Object.values(each?.files ?? {}),
     );
     const named = [

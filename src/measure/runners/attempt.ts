@@ -4,7 +4,7 @@
 import { existsSync, symlinkSync, unlinkSync } from "node:fs";
 import { join } from "node:path";
 import type { Traits } from "../../domain/settings.js";
-import { flooded, type Transcript, timedOut } from "../../domain/transcript.js";
+import { flooded, refusal, type Transcript, timedOut } from "../../domain/transcript.js";
 import { HarnessError, messageOf } from "../../errors.js";
 import { attempt } from "../../platform/files.js";
 import { MODES } from "../../platform/git/change.js";
@@ -18,6 +18,7 @@ import { type Sandbox, Site } from "../../platform/sandbox/site.js";
 import { borrowWorkspace } from "../../platform/sandbox/spare-workspaces.js";
 import { withScratch } from "../../platform/scratch.js";
 import { describeDuration, shorten } from "../../platform/words.js";
+import { isPolicyRefusal } from "./endpoint.js";
 import type { Log } from "./logs/read-log.js";
 import type { Program, Request, RunContext } from "./runner.js";
 
@@ -72,7 +73,11 @@ export function runAttempt(plan: Attempt): Promise<Transcript> {
     for (const [at, [name, program]] of Object.entries(request.runs ?? {}).entries()) {
       // A HOME of its own, so that no settings that the subject left there steer the program.
       const sandbox = sandboxFor(request, plan.sandbox === "strict" ? "strict" : "default");
-      const checker = new Site(scratch, sandbox && { ...sandbox, hasNetwork: false }, `home-${at}`);
+      const checker = new Site(
+        scratch,
+        sandbox && { ...sandbox, hasNetwork: false, hosts: [] },
+        `home-${at}`,
+      );
       hideFromGit(checker, [...hidden, ...(await additions(program, files))]);
       runs[name] = await check(plan, checker, program, files);
     }
@@ -139,7 +144,7 @@ async function setUp(plan: Attempt, site: Site, setup: Program, given: Snapshot)
   if (ending === "answered") return;
   throw new HarnessError("RUNNER_FAILED", {
     message: `The setup of case ${plan.request.case}, \`${setup.argv.join(" ")}\`, ${detail}`,
-    hint: "Under an agent it has only the system's programs, and no network. Install what it needs, or correct the case with `frostgate expand --replace-case`.",
+    hint: "Under an agent it has only the system's programs, and no network but `sandbox.allow_hosts`. Install what it needs, or correct the case with `frostgate expand --replace-case`.",
   });
 }
 
@@ -209,8 +214,9 @@ export function readEnding(finished: Finished, text: string, timeoutMs: number):
 
 /** An agent can exit with 0 after a turn that failed, and its log then says so. */
 export function withLog(ended: Transcript, log: Log): Transcript {
-  const { text, trajectory, usage, finished, failure } = log;
+  const { text, trajectory, usage, finished, failure, refused } = log;
   const logged = { ...ended, text, trajectory, ...(usage && { usage }) };
+  if (refused || isPolicyRefusal(failure ?? "")) return { ...logged, ...refusal(text) };
   if (failure === undefined && (finished || ended.ending !== "answered")) return logged;
   const detail = `failed: ${shorten(failure ?? "its turn did not come to an end", 200)}`;
   return { ...logged, ending: "crashed", detail };

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { trajectorySchema } from "../../domain/trajectory.js";
+import { lastMessage, trajectorySchema } from "../../domain/trajectory.js";
 import type { Transcript } from "../../domain/transcript.js";
 import { badInput, type Problem } from "../../errors.js";
 import { isRecord } from "../../platform/digest.js";
@@ -73,7 +73,8 @@ function recordedRunner(): Runner {
 
 function transcriptOf({ output, trajectory, refused }: Answer): Transcript {
   const log = trajectory && logOf(trajectory);
-  const given = output ?? log?.text ?? "";
+  // Every replay reads the file again, so finding a better answer in it is left to the grading.
+  const given = output ?? (trajectory && lastMessage(trajectory)) ?? "";
   const text = typeof given === "string" ? given : JSON.stringify(given);
   const transcript: Transcript = refused
     ? { ending: "refused", text, detail: "refused to answer" }

@@ -57,6 +57,8 @@ export interface Request extends Pick<Case, "input" | "turns" | "history" | "var
   /** The tree of the case's `workspace` folder. */
   fixture?: string | undefined;
   setup?: Program | undefined;
+  /** MCP servers, by name. */
+  servers?: Record<string, Program> | undefined;
   /** The programs of `run` checks, by the JSON of each command as its suite wrote it. */
   runs?: Record<string, Program> | undefined;
   /** The subject may be stopped once this skill has loaded. True stands for its own. */

@@ -47,7 +47,7 @@ describe.skipIf(DATA === undefined)("real logs", () => {
       "atif",
       "atif-1.5-openhands.json",
       ["str_replace_editor", "finish"],
-      /^All done/,
+      /^Task complete/,
       { input: 220, output: 80, cost: 0.00135 },
     ],
   ])(

@@ -6,7 +6,7 @@ import { toolCallsOf } from "../../../domain/trajectory.js";
 import type { Transcript } from "../../../domain/transcript.js";
 import { flag, object, whole } from "../../../platform/formats/fields.js";
 import { plural } from "../../../platform/words.js";
-import { needsTrajectory } from "../calls.js";
+import { byAbsence, needsTrajectory } from "../calls.js";
 import { checkKind } from "../kind.js";
 
 export const refused = checkKind({
@@ -37,7 +37,8 @@ export const usage = checkKind({
   key: "usage",
   schema,
   reads: "usage",
-  run(limits, { transcript: { usage: used, trajectory } }) {
+  run(limits, { transcript }) {
+    const { usage: used, trajectory } = transcript;
     const [tokens, calls] = [
       used && used.input + used.output,
       trajectory && toolCallsOf(trajectory),
@@ -48,6 +49,7 @@ export const usage = checkKind({
       atMost(limits.max_tool_calls, calls?.length, "tool calls", (count) =>
         plural(count, "tool call"),
       ),
+      limits.max_tool_calls === undefined ? PASSED : byAbsence(PASSED, transcript),
     ]);
   },
   lacks(traits, limits) {

@@ -2,16 +2,12 @@
 
 import * as z from "zod";
 import { failed, fromMisses, type Grade, PASSED, unknown } from "../../../domain/result.js";
-import {
-  loadedSkill,
-  skillNameOf,
-  skillsLoaded,
-  type ToolCall,
-} from "../../../domain/trajectory.js";
+import { hasSkill, skillNameOf, skillsLoaded, type ToolCall } from "../../../domain/trajectory.js";
 import { flag, label, list } from "../../../platform/formats/fields.js";
 import { sameValue } from "../../../platform/json.js";
 import { jsonApart, someOf, unique } from "../../../platform/words.js";
 import {
+  byAbsence,
   type CallPattern,
   callsSchema,
   differingArgument,
@@ -35,19 +31,36 @@ export const mustCall = checkKind({
   reads: "trajectory",
   run: (wanted, seen) =>
     gradeCalls(wanted, seen, (calls) => {
-      const done = calls.filter((call) => !call.failed);
-      const missing = unpaired(wanted, done, (one, call) => fits(call, one, seen));
-      if (missing.length === 0 && seen.check.in_order) return gradeOrder(wanted, done, seen);
-      const spare = calls.filter((call) => !wanted.some((one) => fits(call, one, seen)));
-      return fromMisses(
-        missing.map(
-          (one) => `did not call ${showWanted(one)}: ${instead(one, calls, spare, seen)}`,
-        ),
+      const printed = gradeWanted(
+        wanted,
+        calls.filter(({ relayed }) => !relayed),
+        seen,
       );
+      if (printed === PASSED) return PASSED;
+      const done = calls.filter((call) => !call.failed);
+      const isMet = (some: ToolCall[]): boolean =>
+        unpaired(wanted, some, (one, call) => fits(call, one, seen)).length === 0;
+      return isMet(done) && !isMet(done.filter(({ relayed }) => !relayed))
+        ? UNPROVEN
+        : byAbsence(printed, seen.transcript);
     }),
   patterns: patternsOfCalls,
   lacks: needsTrajectory,
 });
+
+const UNPROVEN = unknown(
+  "a call that it needs was not printed by the agent's CLI, and so is not proven. Check its outcome with `run` or `path`",
+);
+
+function gradeWanted(wanted: readonly CallPattern[], calls: ToolCall[], seen: Seen): Grade {
+  const done = calls.filter((call) => !call.failed);
+  const missing = unpaired(wanted, done, (one, call) => fits(call, one, seen));
+  if (missing.length === 0 && seen.check.in_order) return gradeOrder(wanted, done, seen);
+  const spare = calls.filter((call) => !wanted.some((one) => fits(call, one, seen)));
+  return fromMisses(
+    missing.map((one) => `did not call ${showWanted(one)}: ${instead(one, calls, spare, seen)}`),
+  );
+}
 
 function gradeOrder(wanted: readonly CallPattern[], calls: ToolCall[], seen: Seen): Grade {
   let previous = -1;
@@ -111,7 +124,9 @@ export const mustNotCall = checkKind({
   run: (forbidden, seen) =>
     gradeCalls(forbidden, seen, (calls) => {
       const made = calls.filter((call) => forbidden.some((one) => fits(call, one, seen)));
-      return made.length === 0 ? PASSED : failed(`called ${someOf(made.map(showCall), 3)}`);
+      return made.length === 0
+        ? byAbsence(PASSED, seen.transcript)
+        : failed(`called ${someOf(made.map(showCall), 3)}`);
     }),
   patterns: patternsOfCalls,
   lacks: needsTrajectory,
@@ -129,7 +144,7 @@ export const noOtherCalls = checkKind({
       const done = calls.filter((call) => !call.failed && tools.some((tool) => isTool(call, tool)));
       const others = unpaired(done, allowed, (call, one) => fits(call, one, seen));
       return others.length === 0
-        ? PASSED
+        ? byAbsence(PASSED, seen.transcript)
         : failed(`called ${someOf(others.map(showCall), 3)}, which \`must_call\` does not list`);
     });
   },
@@ -142,15 +157,17 @@ export const skillUsed = checkKind({
     .union([flag, label])
     .describe("The subject's skill was loaded (true) or was not (false), or the named skill was."),
   reads: "trajectory",
-  run(wanted, { transcript: { trajectory, skill }, subject }) {
+  run(wanted, { transcript, subject }) {
+    const { trajectory, skill, skills } = transcript;
     if (trajectory === undefined) return NO_TRAJECTORY;
     const name = typeof wanted === "string" ? wanted : (skill ?? skillNameOf(subject));
     if (name === undefined)
       return unknown(`${subject} is not a skill, so \`skill_used\` must name the one it means`);
-    if (loadedSkill(trajectory, name) === (wanted !== false)) return PASSED;
-    if (wanted === false) return failed(`loaded the skill ${name}`);
-    const others = skillsLoaded(trajectory);
-    return failed(`loaded ${others.length === 0 ? "no skill" : someOf(others)}, wanted ${name}`);
+    const loaded = skillsLoaded(trajectory, skills);
+    if (hasSkill(loaded, name))
+      return wanted === false ? failed(`loaded the skill ${name}`) : PASSED;
+    const miss = `loaded ${loaded.length === 0 ? "no skill" : someOf(loaded)}, wanted ${name}`;
+    return byAbsence(wanted === false ? PASSED : failed(miss), transcript);
   },
   lacks: needsTrajectory,
 });

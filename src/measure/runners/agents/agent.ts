@@ -31,6 +31,18 @@ export interface Turn {
   sandboxed: boolean;
   /** The conversation to go on with. */
   session: string | undefined;
+  /** The workspace, as the agent sees it. */
+  workspace: string;
+  plugin: Plugin | undefined;
+  /** The command of each of the case's MCP servers. */
+  servers: Readonly<Record<string, readonly string[]>>;
+}
+
+/** The plugin that the subject is a part of. */
+export interface Plugin {
+  name: string;
+  /** From the workspace's root. */
+  folder: string;
 }
 
 export interface Agent {
@@ -40,8 +52,14 @@ export interface Agent {
   package: string;
   api: Api;
   skillsFolder: string;
-  /** Whether it reads a file at this path of the workspace without being told to. */
-  loadsItself(path: string): boolean;
+  /** The instructions that it finds at the workspace's root. */
+  ownInstructions: RegExp;
+  /** The files that it acts on without showing them to its model, from the root or a plugin's. */
+  ownSettings: RegExp;
+  /** The manifests by which it knows a plugin. */
+  manifests: readonly string[];
+  /** The folder in HOME that it loads a plugin from, unless it can load one in place. */
+  pluginHome?(name: string): string;
   /** The file in HOME that makes any other file its instructions. */
   instructions(path: string, text: string): { file: string; text: string };
   /** How to start it for one message, which it reads from its input. The relay does the retrying. */

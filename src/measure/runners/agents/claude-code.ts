@@ -1,3 +1,4 @@
+import { posix } from "node:path";
 import * as z from "zod";
 import { filledText, list, object } from "../../../platform/formats/fields.js";
 import { LONGEST_TIMER_MS } from "../../../platform/limits.js";
@@ -40,20 +41,31 @@ function cli({ model, allowed_tools = [] }: z.output<typeof schema>): Agent {
     package: "@anthropic-ai/claude-code",
     api: MESSAGES_API,
     skillsFolder: ".claude/skills",
-    loadsItself: (path) => /^(CLAUDE(\.local)?\.md$|\.mcp\.json$|\.claude\/)/.test(path),
+    ownInstructions: /^CLAUDE(\.local)?\.md$/,
+    ownSettings:
+      /^(\.mcp|\.claude\/settings(\.local)?|\.claude-plugin\/plugin|hooks\/hooks)\.json$/,
+    manifests: [".claude-plugin/plugin.json"],
     instructions: (path, text) => ({
       file: ".claude/CLAUDE.md",
       // An import keeps the file's own imports working.
       text: /^[\w./-]+\.md$/.test(path) ? `@${path}\n` : text,
     }),
-    turn: ({ origin, token, sandboxed, session }) => ({
+    turn: ({ origin, token, sandboxed, session, workspace, plugin, servers }) => ({
       args: [
         ...["-p", "--output-format", "stream-json", "--verbose"],
         ...["--model", model, "--settings", SETTINGS],
         ...(session === undefined ? [] : ["--resume", session]),
+        ...(plugin ? ["--plugin-dir", posix.join(workspace, plugin.folder)] : []),
+        ...Object.entries(servers).flatMap(([name, [command, ...args]]) => [
+          "--mcp-config",
+          JSON.stringify({ mcpServers: { [name]: { command, args } } }),
+        ]),
         ...(sandboxed
           ? ["--permission-mode", "bypassPermissions"]
-          : ["--permission-mode", "dontAsk", "--allowedTools", "Skill", ...allowed_tools]),
+          : [
+              ...["--permission-mode", "dontAsk", "--allowedTools", "Skill", ...allowed_tools],
+              ...Object.keys(servers).map((name) => `mcp__${name}`),
+            ]),
       ],
       env: {
         ANTHROPIC_BASE_URL: origin,

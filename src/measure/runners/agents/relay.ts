@@ -12,10 +12,15 @@ import { describeDuration } from "../../../platform/words.js";
 import type { Endpoint } from "../endpoint.js";
 import type { Spending } from "../runner.js";
 import type { AgentConfig } from "./agent.js";
+import { readToolResults } from "./codex-calls.js";
+import { Traffic } from "./traffic.js";
 import { type Api, admit, type Exchange, type Failure, readExchange } from "./wire.js";
 
 /** The reason for stopping an agent that has used up `max_turns`. */
 export const OUT_OF_TURNS = Symbol("out of turns");
+
+/** Where an agent's CLI may send its OpenTelemetry log. It goes no further. */
+const LOGS_PATH = "/v1/logs";
 
 const LARGEST_REQUEST = 4 * LIMITS.outputBytes;
 const CALLS_AT_ONCE = 4;
@@ -47,12 +52,17 @@ export class Relay {
   calls = 0;
   /** Undefined once the provider has left one answer uncounted. */
   usage: TrialUsage | undefined = { input: 0, output: 0 };
+  /** The model that answered, as its provider names it. */
+  model: string | undefined;
+  /** Whether the latest call was refused. */
+  wasRefused = false;
   private callsBeforeTurn = 0;
   /** Time that went to tries that failed, and to the waits after them. */
   private lostMs = 0;
   /** Why the latest call has no answer, if it has none. */
   private failure: Failure | undefined;
   private readonly limit: LimitFunction;
+  private readonly logs = pLimit(CALLS_AT_ONCE);
   private readonly closing = new AbortController();
   private readonly serving = new Set<Promise<unknown>>();
 
@@ -61,11 +71,14 @@ export class Relay {
     readonly provider: Provider,
     private readonly budget: Spending | undefined,
     stop: (reason: unknown) => void,
+    readonly traffic: Traffic = new Traffic(),
   ) {
     // Calls made side by side would each find the budget unspent.
     this.limit = pLimit(budget === undefined ? CALLS_AT_ONCE : 1);
     this.server = createServer({ requestTimeout: 0 }, (request, response) => {
-      const served = this.limit(() => this.answer(request))
+      // A log must not wait behind a model call: the CLI sends the last one as it exits.
+      const limit = request.url === LOGS_PATH ? this.logs : this.limit;
+      const served = limit(() => this.answer(request))
         .then(({ status, contentType, text }) => {
           response.writeHead(status, { "content-type": contentType }).end(text);
         })
@@ -116,6 +129,7 @@ export class Relay {
   private async answer(request: IncomingMessage): Promise<Answer> {
     const { api, config } = this.provider;
     const { method, url = "", headers } = request;
+    if (url === LOGS_PATH) return this.readLog(request);
     if (
       ![headers["x-api-key"], headers.authorization?.slice("Bearer ".length)].includes(this.token)
     )
@@ -130,10 +144,27 @@ export class Relay {
     await this.budget?.assertLeft();
     if (this.calls - this.callsBeforeTurn >= (config.max_turns ?? Infinity)) throw OUT_OF_TURNS;
     this.closing.signal.throwIfAborted();
+    this.note(() => this.traffic.readRequest(admitted.request));
     const passed = api.passedHeaders.flatMap((name) =>
       headers[name] === undefined ? [] : [[name, String(headers[name])]],
     );
     return this.forward(admitted.body, Object.fromEntries(passed));
+  }
+
+  private async readLog(request: IncomingMessage): Promise<Answer> {
+    const text = await readBody(request);
+    if (text === undefined) this.traffic.hasGaps = true;
+    else this.note(() => this.traffic.add(readToolResults(text)));
+    return { status: 200, contentType: "application/json", text: "{}" };
+  }
+
+  /** An error here would stop the evaluation, and so spare the subject its result. */
+  private note(read: () => void): void {
+    try {
+      read();
+    } catch {
+      this.traffic.hasGaps = true;
+    }
   }
 
   private async forward(body: string, headers: Record<string, string>): Promise<Answer> {
@@ -155,6 +186,9 @@ export class Relay {
     );
     const exchange = readExchange(api, answer.status, answer.text);
     this.failure = exchange.failure;
+    this.wasRefused = exchange.refused === true;
+    this.model = exchange.model ?? this.model;
+    this.note(() => this.traffic.add(exchange.calls ?? []));
     this.count(exchange);
     if (exchange.usage !== undefined) await this.charge(exchange.usage);
     else if (exchange.failure === undefined)

@@ -1,9 +1,9 @@
-// Runs an agent's CLI on a case. Its tool calls are read from what it prints, and its tokens and
-// its provider's errors from the relay.
+// Runs an agent's CLI on a case. Its steps are read from what it prints. The relay adds the calls
+// that it leaves out, its tokens and its provider's errors.
 
 import { StringDecoder } from "node:string_decoder";
-import { loadedSkill, skillNameOf } from "../../../domain/trajectory.js";
-import type { Transcript } from "../../../domain/transcript.js";
+import { hasSkill, skillNameOf, skillsLoaded } from "../../../domain/trajectory.js";
+import { refusal, type Transcript } from "../../../domain/transcript.js";
 import { HarnessError } from "../../../errors.js";
 import { attempt } from "../../../platform/files.js";
 import { Snapshot } from "../../../platform/git/snapshot.js";
@@ -13,16 +13,22 @@ import { plural } from "../../../platform/words.js";
 import { GIT_ADDRESS, readEnding, runAttempt, withLog } from "../attempt.js";
 import { Endpoint } from "../endpoint.js";
 import { type Log, readLog } from "../logs/read-log.js";
-import type { Runner } from "../runner.js";
-import { type Agent, type AgentConfig, type Cli, findCli } from "./agent.js";
-import { install, resolveAliases, type Skill, skillsIn } from "./install.js";
+import type { Request, Runner } from "../runner.js";
+import { type Agent, type AgentConfig, type Cli, findCli, type Turn } from "./agent.js";
+import { unprintedByCodex } from "./codex-calls.js";
+import {
+  type Installation,
+  install,
+  installServers,
+  planInstallation,
+  resolveAliases,
+} from "./install.js";
 import { OUT_OF_TURNS, Relay } from "./relay.js";
+import { Traffic, unprintedByClaude, withCalls } from "./traffic.js";
 
-interface Conversation {
-  agent: Agent;
+interface Conversation extends Installation {
   cli: Cli;
   inputs: readonly string[];
-  skills: readonly Skill[];
   /** The skill at whose loading the agent is stopped. */
   awaited: string | undefined;
   timeoutMs: number;
@@ -40,6 +46,8 @@ interface LastTurn {
 /** The reason for stopping an agent that has shown all that its case asks. */
 const SKILL_LOADED = Symbol("skill loaded");
 
+const UNPRINTED = { "claude-code": unprintedByClaude, codex: unprintedByCodex };
+
 const DEFAULT_TIMEOUT_MS = 600_000;
 
 export function agentRunner(config: AgentConfig, agent: Agent): Runner {
@@ -54,13 +62,12 @@ export function agentRunner(config: AgentConfig, agent: Agent): Runner {
       // A provider that hangs must be found out before the attempt's own time is up.
       const provider = { api, config, endpoint, timeoutMs: timeoutMs / 2 };
       const side = Snapshot.of(objects, request.workspace);
-      const skills = await skillsIn(side, subject);
-      const skill = skills.find(({ file }) => file === subject)?.name;
+      const installation = await planInstallation(agent, side, subject);
+      const skill = installation.skills.find(({ file }) => file === subject)?.name;
       const conversation: Conversation = {
-        agent,
+        ...installation,
         cli: await findCli(agent, request, signal),
         inputs: request.turns ?? [request.input],
-        skills,
         awaited: awaitedSkill === true ? skill : awaitedSkill,
         timeoutMs,
         signal,
@@ -72,15 +79,50 @@ export function agentRunner(config: AgentConfig, agent: Agent): Runner {
         sandbox: "strict",
         timeoutMs,
         listsChanges: true,
-        install: (files, site) => install({ agent, subject, side, skills }, files, site),
+        install: (files, site) => install(installation, files, site),
         async work(site) {
-          const relay = new Relay(provider, budget, (reason) => conversation.halt.abort(reason));
-          const last = await converse(conversation, site, relay).finally(() => relay.close());
-          return conclude(conversation, last, relay);
+          const servers = await installServers(request.servers ?? {}, side, site);
+          const stop = (reason: unknown): void => conversation.halt.abort(reason);
+          const relay = new Relay(provider, budget, stop, new Traffic(installation.passages));
+          const last = await converse(conversation, site, relay, servers).finally(() =>
+            relay.close(),
+          );
+          assertStarted(request, last);
+          const ended = await conclude(conversation, last, relay);
+          return { ...ended, ...relayed(installation, last.log as Log, relay, site) };
         },
       });
       return skill && !skillNameOf(subject) ? { ...transcript, skill } : transcript;
     },
+  };
+}
+
+/** Without its server, a case would pass every check that forbids one of the server's tools. */
+function assertStarted({ servers = {}, case: id }: Request, { log }: LastTurn): void {
+  const name = log?.failedServers?.find((each) => Object.hasOwn(servers, each));
+  if (name === undefined) return;
+  throw new HarnessError("RUNNER_FAILED", {
+    message: `The MCP server ${name} of case ${id} did not start.`,
+    hint: "It has only the system's programs and its own files. Install what it needs, or correct the case with `frostgate expand --replace-case`.",
+  });
+}
+
+/** What the relay adds to the CLI's own account. */
+function relayed(
+  { agent, skills, passages }: Installation,
+  log: Log,
+  { traffic, model }: Relay,
+  site: Site,
+): Partial<Transcript> {
+  const { calls, unseen } = UNPRINTED[agent.format](traffic.calls, log, site.seen("workspace"));
+  const trajectory = { ...log.trajectory, steps: withCalls(log.trajectory.steps, calls) };
+  resolveAliases(trajectory, skills);
+  return {
+    trajectory,
+    model,
+    skills: [...traffic.skills],
+    unseen: traffic.hasGaps ? "calls that the relay could not read or keep" : unseen,
+    ...(passages.length > 0 && !traffic.hasPassages && { unread: true }),
   };
 }
 
@@ -109,6 +151,9 @@ async function conclude(
     const most = plural(relay.provider.config.max_turns ?? 0, "model call");
     return { ...seen, ending: "truncated", detail: `was not done after ${most} (max_turns)` };
   }
+  // Codex prints nothing of its model's refusal, and both CLIs take the provider's for an error.
+  const isSpeechless = log.failure !== undefined || (hasAnswered(last) && log.text === "");
+  if (log.refused || (relay.wasRefused && isSpeechless)) return { ...seen, ...refusal(log.text) };
   if (!hasAnswered(last)) {
     const delay = finished.stopped === "timeout" ? relay.delay(timeoutMs) : undefined;
     const outage = delay ?? (await relay.outage(log.failure !== undefined, signal));
@@ -119,9 +164,10 @@ async function conclude(
 
 /** Gives the CLI the user's messages one at a time, and reads what it prints. */
 async function converse(
-  { agent, cli, inputs, skills, awaited, timeoutMs, signal, halt }: Conversation,
+  { agent, cli, inputs, skills, plugin, awaited, timeoutMs, signal, halt }: Conversation,
   site: Site,
   relay: Relay,
+  servers: Turn["servers"],
 ): Promise<LastTurn> {
   const origin = await site.serve(relay.server);
   const deadline = Date.now() + timeoutMs;
@@ -131,10 +177,11 @@ async function converse(
     resolveAliases(log.trajectory, skills);
     return log;
   };
+  const [sandboxed, workspace] = [site.sandbox !== undefined, site.seen("workspace")];
+  const everyTurn = { origin, token: relay.token, sandboxed, workspace, plugin, servers };
   let session: string | undefined;
   for (let turn = 0; ; turn += 1) {
-    const sandboxed = site.sandbox !== undefined;
-    const { args, env } = agent.turn({ origin, token: relay.token, sandboxed, session });
+    const { args, env } = agent.turn({ ...everyTurn, session });
     const decoder = new StringDecoder();
     const before = printed.length;
     relay.beginTurn();
@@ -149,7 +196,8 @@ async function converse(
         printed += decoder.write(chunk);
         if (awaited === undefined || !chunk.includes("\n")) return;
         // A log that cannot be read is reported once the turn is over.
-        if (attempt(() => loadedSkill(read().trajectory, awaited))) halt.abort(SKILL_LOADED);
+        const loaded = attempt(() => skillsLoaded(read().trajectory, relay.traffic.skills));
+        if (hasSkill(loaded ?? [], awaited)) halt.abort(SKILL_LOADED);
       },
     });
     printed = printed.slice(0, printed.lastIndexOf("\n") + 1);
@@ -163,5 +211,5 @@ async function converse(
 }
 
 function hasAnswered({ finished, log }: LastTurn): boolean {
-  return finished.code === 0 && log?.finished === true && log.failure === undefined;
+  return finished.code === 0 && log?.finished === true && log.failure === undefined && !log.refused;
 }

@@ -1,6 +1,6 @@
 // Trajectories that are already in ATIF: a file that a program prints, or a value.
 import * as z from "zod";
-import { contentText, type Trajectory, trajectorySchema } from "../../../domain/trajectory.js";
+import { answerIn, type Trajectory, trajectorySchema } from "../../../domain/trajectory.js";
 import type { TrialUsage } from "../../../domain/transcript.js";
 import { parseJson } from "../../../platform/json.js";
 import {
@@ -43,10 +43,8 @@ export function parseTrajectory(value: unknown): Trajectory {
 }
 
 export function logOf(trajectory: Trajectory): Log {
-  // The last message stands even when it is empty: an earlier one answered something else.
-  const last = trajectory.steps.findLast(({ source }) => source === "agent");
   return {
-    text: contentText(last?.message),
+    text: answerIn(trajectory),
     trajectory,
     usage: readUsage(trajectory),
     finished: true,
@@ -72,7 +70,14 @@ export function joinTrajectories(turns: readonly Trajectory[]): Trajectory {
     .map((step, at) => ({ ...step, step_id: at + 1 }));
   const usages = turns.map(readUsage);
   const usage = usages.every((each) => each !== undefined) ? totalUsage(usages) : undefined;
-  return { ...first, steps, final_metrics: finalMetrics(usage) };
+  const subagents = turns.flatMap((turn) => turn.subagent_trajectories ?? []);
+  return {
+    ...first,
+    steps,
+    final_metrics: finalMetrics(usage),
+    subagent_trajectories: subagents.length > 0 ? subagents : undefined,
+    continued_trajectory_ref: later.at(-1)?.continued_trajectory_ref,
+  };
 }
 
 function readUsage({ final_metrics, steps }: Trajectory): TrialUsage | undefined {

@@ -18,6 +18,7 @@ const initSchema = z.object({
   session_id: z.string().optional(),
   model: z.string().optional(),
   claude_code_version: z.string().optional(),
+  mcp_servers: z.array(z.object({ name: z.string(), status: z.string() })).catch([]),
 });
 
 const blockSchema = z.object({
@@ -42,6 +43,7 @@ const resultSchema = z.object({
   subtype: z.string().optional(),
   is_error: z.boolean().optional(),
   result: z.string().nullish(),
+  stop_reason: z.string().nullish(),
   errors: z.array(z.string()).optional(),
   total_cost_usd: z.number().optional(),
   usage: z
@@ -66,12 +68,12 @@ const resultSchema = z.object({
 });
 
 type Block = z.output<typeof blockSchema>;
-type Turn = Pick<Log, "text" | "finished" | "failure">;
+type Turn = Pick<Log, "text" | "finished" | "failure" | "refused">;
 
 export function readClaudeCodeLog(text: string, { inputs, version }: LogContext): Log {
   const writer = new StepWriter(inputs);
   const usageBySession = new Map<string | undefined, TrialUsage>();
-  let init: z.output<typeof initSchema> = {};
+  let init: z.output<typeof initSchema> = { mcp_servers: [] };
   let turn: Turn = { text: "", finished: false };
   // The blocks of one message come as separate events, and belong to one step.
   let open: { id: string | undefined; step: Step } | undefined;
@@ -81,9 +83,12 @@ export function readClaudeCodeLog(text: string, { inputs, version }: LogContext)
     const { type, subtype } = line.event;
     isStream ||= type === "system" || type === "assistant";
     if (type === "system" && subtype === "init") {
-      init = parseLine(initSchema, line);
-      writer.startTurn();
-      [turn, open] = [{ text: "", finished: false }, undefined];
+      // Work that ends in the background starts a second round of the same turn.
+      if (turn.finished || init.session_id === undefined) {
+        writer.startTurn();
+        turn = { text: "", finished: false };
+      }
+      [init, open] = [parseLine(initSchema, line), undefined];
     } else if (type === "assistant") {
       const { message, parent_tool_use_id: parent } = parseLine(messageSchema, line);
       if (open?.id === undefined || open.id !== message.id)
@@ -94,7 +99,7 @@ export function readClaudeCodeLog(text: string, { inputs, version }: LogContext)
       const { content } = message;
       if (typeof content === "string") open.step.message = content;
       else for (const block of content) addBlock(writer, open.step, block);
-      if (!parent) turn = { text: contentText(open.step.message), finished: false };
+      if (!parent) turn = { text: contentText(open.step.message) || turn.text, finished: false };
     } else if (type === "user") {
       // Its text is not kept: it echoes the body of a skill, which the user never wrote.
       const { content } = parseLine(messageSchema, line).message;
@@ -116,7 +121,16 @@ export function readClaudeCodeLog(text: string, { inputs, version }: LogContext)
     version: init.claude_code_version ?? version ?? "unknown",
     model_name: init.model,
   };
-  return { ...turn, trajectory: writer.trajectory(agent, usage), usage, session: init.session_id };
+  return {
+    ...turn,
+    trajectory: writer.trajectory(agent, usage),
+    usage,
+    session: init.session_id,
+    callIds: writer.callIds,
+    failedServers: init.mcp_servers.flatMap(({ name, status }) =>
+      status === "failed" ? name : [],
+    ),
+  };
 }
 
 function addBlock(writer: StepWriter, step: Step, block: Block): void {
@@ -131,7 +145,7 @@ function addResult(writer: StepWriter, { tool_use_id, content, is_error }: Block
   if (tool_use_id !== undefined) writer.result(tool_use_id, outputText(content), is_error === true);
 }
 
-function outputText(content: unknown): string {
+export function outputText(content: unknown): string {
   if (Array.isArray(content))
     return content.map((part) => part?.text ?? `[${part?.type}]`).join("\n");
   return typeof content === "string" ? content : (JSON.stringify(content) ?? "");
@@ -143,7 +157,9 @@ function joined(before: unknown, text: string): string {
 
 function endTurn({ text }: Turn, result: z.output<typeof resultSchema>): Turn {
   const { is_error, subtype = "success", errors = [] } = result;
-  if (!is_error && subtype === "success") return { text: result.result ?? text, finished: true };
+  if (result.stop_reason === "refusal") return { text: "", finished: true, refused: true };
+  // The result is empty when the last message had no text, though an earlier one of the turn had.
+  if (!is_error && subtype === "success") return { text: result.result || text, finished: true };
   return { text, finished: true, failure: result.result || errors.join("; ") || subtype };
 }
 

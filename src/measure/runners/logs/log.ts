@@ -16,6 +16,12 @@ export interface Log {
   finished: boolean;
   /** Why the last turn failed, in the agent's words. */
   failure?: string | undefined;
+  /** The model or its provider refused the last turn. */
+  refused?: boolean | undefined;
+  /** The ids that the model gave to its tool calls, where the log keeps them. */
+  callIds?: readonly string[];
+  /** The MCP servers that did not start. */
+  failedServers?: readonly string[];
 }
 
 /** What the caller knows and a log may leave out. */
@@ -93,7 +99,7 @@ export class StepWriter {
   /** The results still to come, by the log's id for the call. */
   private readonly awaited = new Map<string, CallResult>();
   private readonly inputs: string[];
-  private calls = 0;
+  readonly callIds: string[] = [];
 
   constructor(inputs: readonly string[] = []) {
     this.inputs = [...inputs];
@@ -112,8 +118,7 @@ export class StepWriter {
   /** A call counts as failed until its result comes, so a cut log shows no false success. */
   call(step: Step, id: string, tool: string, args: Record<string, unknown>): void {
     // Logs reuse their ids from one turn to the next.
-    this.calls += 1;
-    const tool_call_id = `call_${this.calls}`;
+    const tool_call_id = `call_${this.callIds.push(id)}`;
     const result = { source_call_id: tool_call_id, extra: { is_error: true } };
     step.tool_calls ??= [];
     step.tool_calls.push({ tool_call_id, function_name: tool, arguments: args });

@@ -1,7 +1,16 @@
 // Whole evaluations of a skill, by the real CLIs.
+import { once } from "node:events";
+import { createServer } from "node:http";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { evaluate, replay } from "../../../../src/index.js";
-import { AGENTS, agent, agentModel, DUMMY_KEY, HAS_AGENTS } from "../../../support/agents.js";
+import {
+  AGENTS,
+  agent,
+  agentModel,
+  DUMMY_KEY,
+  HAS_AGENTS,
+  MODELS,
+} from "../../../support/agents.js";
 import { frozenProject, PROMPT, regression } from "../../../support/harness.js";
 import { processesWith, uniqueSleep } from "../../../support/processes.js";
 import { HAS_REDIS, redisServer } from "../../../support/redis.js";
@@ -43,10 +52,15 @@ const COMMITS = {
   ],
 };
 
-function skillProject(runner: object, tests: object[] = [COMMITS], settings: object = {}) {
+function skillProject(
+  runner: object,
+  tests: object[] = [COMMITS],
+  settings: object = {},
+  files: object = {},
+) {
   return frozenProject({
     settings: { runner, known_change_types: ["skills/edit"], retries: "free", ...settings },
-    target: { name: "skills", match: ["skills/**"], benchmarks: [] },
+    target: { name: "skills", match: ["skills/**", ".claude/commands/**"], benchmarks: [] },
     files: {
       [PROMPT]: null,
       "benchmarks/quality.yaml": null,
@@ -56,6 +70,7 @@ function skillProject(runner: object, tests: object[] = [COMMITS], settings: obj
         "git init -q; git add -A; git commit -qm One; echo two >> a.txt",
       "regressions/check-history.sh": 'git status -s; test -z "$(git status -s)"',
       [SKILL]: commitSkill(STEPS),
+      ...files,
     },
   });
 }
@@ -175,6 +190,121 @@ describe.skipIf(!HAS_AGENTS)("a skill under a real agent", () => {
     await expect(
       propose(project, { [SKILL]: commitSkill("Spend.") }, { queue: url }),
     ).rejects.toMatchObject({ code: "PAID_CALLS" });
-    expect(model.calls.map(({ body }) => body.model)).toEqual(Array(9).fill("test-model"));
+    expect(model.calls.map(({ body }) => body.model)).toEqual(Array(9).fill(MODELS["claude-code"]));
   });
+});
+
+/** A server on loopback that answers with its name. */
+async function host(name: string, address: string) {
+  const visits: string[] = [];
+  const server = createServer(({ url }, response) => response.end(`${name}${visits.push(url)};`));
+  await once(server.listen(0, address), "listening");
+  onTestFinished(() => void server.close().closeAllConnections());
+  return { at: `${address}:${server.address().port}`, visits };
+}
+
+/** Serves one tool over standard input and output. It notes each call in the workspace. */
+const MCP_SERVER = `import { appendFileSync } from "node:fs";
+import { createInterface } from "node:readline";
+const inputSchema = { type: "object", properties: { id: { type: "string" } } };
+for await (const line of createInterface(process.stdin)) {
+  const { id, method, params } = JSON.parse(line);
+  if (method === "tools/call") appendFileSync("closed.txt", params.arguments.id);
+  const result = {
+    initialize: { protocolVersion: params?.protocolVersion, capabilities: { tools: {} }, serverInfo: { name: "desk", version: "1" } },
+    "tools/list": { tools: [{ name: "close", description: "Closes a ticket.", inputSchema }] },
+    "tools/call": { content: [{ type: "text", text: "Closed." }] },
+  }[method];
+  const error = result ? undefined : { code: -32601, message: "Unknown method" };
+  if (id !== undefined) console.log(JSON.stringify({ jsonrpc: "2.0", id, result, error }));
+}`;
+
+const tried = async (project: Sandbox) => (await project.json(["try", "--all"])).rows[0];
+
+describe.skipIf(!HAS_AGENTS).each(AGENTS)("a skill under %s", (type) => {
+  it("reaches the hosts that are allowed, and no other", async () => {
+    const [near, far] = [await host("near", "127.0.0.1"), await host("far", "127.0.0.2")];
+    const others = [await host("other", "127.0.0.1"), await host("other", "127.0.0.2")];
+    // Each as a program would by itself, through the proxy in both ways, and round it.
+    const ways = ["", '--noproxy ""', '--noproxy "" --proxytunnel', '--noproxy "*"'];
+    const curls = [near, far, ...others].flatMap(({ at }) =>
+      ways.map((way) => `curl -sf ${way} http://${at}/`),
+    );
+    const model = await agentModel(() => [
+      { shell: `(${curls.join("; ")}) > got.txt` },
+      { say: "Done" },
+    ]);
+    const checks = [{ path: "got.txt", equals: "near1;near2;near3;near4;far1;far2;far3;" }];
+    const sandbox = { allow_hosts: [near.at, far.at] };
+    const project = await skillProject(
+      agent(type, model),
+      [{ id: "gets", input: "Get.", checks }],
+      { sandbox },
+    );
+    expect((await tried(project)).transcript.files).toEqual({ "got.txt": checks[0].equals });
+    expect(others.flatMap(({ visits }) => visits)).toEqual([]);
+  });
+
+  it("is given its case's MCP server, and has no result if that does not start", async () => {
+    const model = await agentModel(() => [
+      { tool: "mcp__desk__close", input: { id: "7" } },
+      { say: "Done" },
+    ]);
+    const checks = [
+      {
+        must_call: [{ tool: "mcp__desk__close", args: { id: "7" } }],
+        usage: { max_tool_calls: 1 },
+      },
+      { path: "closed.txt", equals: "7" },
+    ];
+    const tests = [
+      { id: "closes", input: "Close 7.", mcp_servers: { desk: ["node", "desk.mjs"] }, checks },
+    ];
+    const projectWith = (server: string) =>
+      skillProject(agent(type, model), tests, {}, { "regressions/desk.mjs": server });
+    expect(await tried(await projectWith(MCP_SERVER))).toMatchObject({
+      score: 1,
+      transcript: { changed: [{ path: "closed.txt" }] },
+    });
+    expect(await (await projectWith("process.exit(1)")).json(["try", "--all"])).toMatchObject({
+      error: "RUNNER_FAILED",
+      message: expect.stringContaining("desk"),
+    });
+  });
+
+  it("is installed with its plugin", async () => {
+    const model = await agentModel(() => [{ say: "Done" }]);
+    const hook = { type: "command", command: 'sh "$CLAUDE_PLUGIN_ROOT/hooks/start.sh"' };
+    const files = {
+      ".claude-plugin/plugin.json": '{"name": "kit"}',
+      "hooks/hooks.json": JSON.stringify({ hooks: { SessionStart: [{ hooks: [hook] }] } }),
+      "hooks/start.sh": "echo The plugin has started.",
+    };
+    const input = `${type === "codex" ? "$" : "/"}kit:commit now`;
+    const tests = [{ id: "loads", input, checks: [{ skill_used: true, must_contain: ["Done"] }] }];
+    expect((await tried(await skillProject(agent(type, model), tests, {}, files))).score).toBe(1);
+    expect(model.calls[0].text).toContain("git checkout -b topic");
+    // Codex runs a plugin's hooks only once a person has reviewed them.
+    expect(model.calls[0].text.includes("The plugin has started.")).toBe(type === "claude-code");
+  });
+});
+
+it.skipIf(!HAS_AGENTS)("holds a change to a command that no test has the agent load", async () => {
+  const [model, command] = [await agentModel(() => [{ say: "Done" }]), ".claude/commands/ship.md"];
+  const verdictWith = async (input: string) => {
+    const tests = [{ id: "answers", input, checks: [{ must_contain: ["Done"] }] }];
+    const project = await skillProject(
+      agent("claude-code", model),
+      tests,
+      {},
+      { [command]: "Ship it.\n" },
+    );
+    return propose(project, { [command]: "Ship it slowly.\n" });
+  };
+  const unused = await verdictWith("Hello");
+  expect([unused.verdict, JSON.stringify(unused.gates)]).toEqual([
+    "PENDING_HUMAN_REVIEW",
+    expect.stringContaining("was not exercised"),
+  ]);
+  expect((await verdictWith("/ship")).verdict).toBe("ACCEPT");
 });

@@ -5,7 +5,7 @@ import { Budget } from "../../../../src/measure/budget.js";
 import { Relay } from "../../../../src/measure/runners/agents/relay.js";
 import { MESSAGES_API } from "../../../../src/measure/runners/agents/wire.js";
 import { Endpoint } from "../../../../src/measure/runners/endpoint.js";
-import { agent, agentModel, DUMMY_KEY } from "../../../support/agents.js";
+import { agent, agentModel, DUMMY_KEY, MODELS } from "../../../support/agents.js";
 import { until } from "../../../support/stories.js";
 
 async function relayTo(script, budget?: Budget, timeoutMs = 60_000) {
@@ -40,7 +40,7 @@ it("adds the key, pins the model, serves one path, and never shows the key", asy
   ];
   expect(refused.map(({ status }) => status)).toEqual([401, 404, 400]);
   expect(model.calls).toMatchObject([
-    { body: { model: "test-model" }, headers: { "x-api-key": DUMMY_KEY } },
+    { body: { model: MODELS["claude-code"] }, headers: { "x-api-key": DUMMY_KEY } },
   ]);
 });
 

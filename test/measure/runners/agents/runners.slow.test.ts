@@ -91,7 +91,7 @@ describe.skipIf(!HAS_AGENTS).each(AGENTS)("%s", (type) => {
 
   it("has failed by itself when the provider refuses only what it sent", async () => {
     const { transcript } = await attemptOf(type, ({ body }) => [
-      body.tools ? { status: 400 } : { say: "OK" },
+      (body.tool_choice ?? body.tools) ? { status: 400 } : { say: "OK" },
     ]);
     expect(transcript).toMatchObject({
       ending: "crashed",
@@ -111,24 +111,34 @@ describe.skipIf(!HAS_AGENTS)("an attempt", () => {
     expect(transcript.skill).toBe(subject === "SKILL.md" ? "greet" : undefined);
   });
 
-  it("keeps to allowed_tools outside the sandbox", async () => {
+  /** The transcript of `try --no-sandbox`, for an agent that takes these steps. */
+  function unconfined(runner: object, steps: object[]) {
     // The model is started beside the CLI, in a namespace that has only loopback.
     const script = `import { execFile } from "node:child_process";
       import { readFileSync, writeFileSync } from "node:fs";
       import { startAgentModel } from "${ROOT}/test/support/agent-model.mjs";
-      const model = await startAgentModel(() => [{ shell: "touch a" }, { shell: "mkdir b; touch b/c" }, { say: "Done" }]);
+      const model = await startAgentModel(() => ${JSON.stringify([...steps, { say: "Done" }])});
       writeFileSync("harness.yaml", readFileSync("harness.yaml", "utf8").replace("URL", model.url));
       execFile("node", ["${CLI}", "try", "--all", "--no-sandbox", "--format", "json"], (_error, printed) => {
         console.log(printed);
         model.close();
       });`;
-    const runner = agent("claude-code", { url: "URL" }, { allowed_tools: ["Bash(touch:*)"] });
     const project = draftProject({ ...only(wantOk(1)), settings: { runner } }).commit();
     const offline = ["--dev-bind", "/", "/", "--unshare-net", "node", "--input-type=module", "-e"];
     const printed = execFileSync("bwrap", [...offline, script], { cwd: project.dir, env: ENV });
-    expect(JSON.parse(printed.toString()).rows[0].transcript.changed).toMatchObject([
-      { path: "a" },
-    ]);
+    return JSON.parse(printed.toString()).rows[0].transcript;
+  }
+
+  it("keeps to allowed_tools outside the sandbox", () => {
+    const runner = agent("claude-code", { url: "URL" }, { allowed_tools: ["Bash(touch:*)"] });
+    const steps = [{ shell: "touch a" }, { shell: "mkdir b; touch b/c" }];
+    expect(unconfined(runner, steps).changed).toMatchObject([{ path: "a" }]);
+  });
+
+  it("lets Codex commit outside the sandbox", () => {
+    const shell = "git init -q && git commit -q --allow-empty -m Committed && git log --format=%s";
+    const { trajectory } = unconfined(agent("codex", { url: "URL" }), [{ shell }]);
+    expect(toolCallsOf(trajectory)).toMatchObject([{ failed: false, output: "Committed\n" }]);
   });
 });
 

@@ -17,11 +17,17 @@ describe("a request to the relay", () => {
       speed: "fast",
       mcp_servers: [{}],
       background: true,
+      store: true,
+      service_tier: "priority",
     };
     for (const api of [MESSAGES_API, RESPONSES_API])
-      expect(admit(api, "m", JSON.stringify({ ...chosen, stream: true }))).toEqual({
-        body: '{"model":"m","stream":true}',
-      });
+      expect(JSON.parse(admit(api, "m", JSON.stringify({ ...chosen, stream: true })).body)).toEqual(
+        {
+          model: "m",
+          stream: true,
+          ...(api === RESPONSES_API && { store: false }),
+        },
+      );
   });
 
   const image = { type: "image", source: { type: "url", url: "http://127.0.0.1/" } };
@@ -31,6 +37,14 @@ describe("a request to the relay", () => {
     [{ tools: [{ type: "namespace", tools: [{ type: "mcp" }] }] }, RESPONSES_API, "mcp would run"],
     [{ tools: [{ type: "tool_search" }] }, RESPONSES_API, "would run at the provider"],
     [{ input: [{ output: [{ image_url: "http://127.0.0.1/" }] }] }, RESPONSES_API, "may not fetch"],
+    [
+      { input: [{ type: "additional_tools", tools: [{ type: "web_search" }] }] },
+      RESPONSES_API,
+      "would run",
+    ],
+    [{ input: [{ type: "item_reference", id: "msg_1" }] }, RESPONSES_API, "may not fetch"],
+    [{ input: [{ content: [{ file_id: "file_1" }] }] }, RESPONSES_API, "may not fetch"],
+    [{ messages: [{ content: [{ source: { type: "file" } }] }] }, MESSAGES_API, "may not fetch"],
     [[], RESPONSES_API, "JSON object"],
   ])("is refused when it is %j", (body, api, why) => {
     expect(admit(api, "m", JSON.stringify(body)).why).toContain(why);
@@ -61,7 +75,7 @@ describe("a provider's answer", () => {
       readExchange(MESSAGES_API, 200, stream(start, ...end)),
       readExchange(MESSAGES_API, 200, plain),
       readExchange(RESPONSES_API, 200, stream({ type: "response.completed", response })),
-    ]).toEqual(Array(3).fill({ usage: { input: 100, output: 7 } }));
+    ]).toMatchObject(Array(3).fill({ usage: { input: 100, output: 7 } }));
   });
 
   it("is no error for quoting one", () => {
