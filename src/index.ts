@@ -13,7 +13,7 @@ export { chore, expand } from "./commands/expand/expand.js";
 export { preview } from "./commands/expand/preview.js";
 export { freeze } from "./commands/freeze.js";
 export { checkCommit, installHooks } from "./commands/hooks.js";
-export { importSuite } from "./commands/import.js";
+export { importSession, importSuite } from "./commands/import.js";
 export { improve } from "./commands/improve/improve.js";
 export { init } from "./commands/init/init.js";
 export { apply } from "./commands/review/apply.js";

@@ -10,9 +10,11 @@ import {
   type Untranslated,
 } from "../harness/import/draft.js";
 import { Folder } from "../harness/import/folder.js";
+import { readSession, renderCase, type Session } from "../harness/import/session.js";
 import { translate, translateFolder } from "../harness/import/translate.js";
 import { slugify } from "../harness/import/values.js";
 import { attempt, readInput } from "../platform/files.js";
+import { decodeFile } from "../platform/formats/decode.js";
 import { slug } from "../platform/formats/fields.js";
 import { rootAround } from "../platform/git/git.js";
 import { literal } from "../platform/globs.js";
@@ -95,6 +97,38 @@ export async function importSuite(file: string, options: ImportOptions = {}): Pr
     file: out,
     folder: files.size > 0 ? join(dirname(out), `${id}-files`) : null,
     target,
+  };
+}
+
+export interface ImportedSession {
+  imported: 1;
+  format: Session["agent"];
+  /** The id of the draft case. */
+  id: string;
+  todo: string[];
+  file: string;
+  /** How many messages of the person it holds. A printed stream has none. */
+  messages: number;
+}
+
+/** Writes a draft case from the log of an agent's session, for `expand --add-cases`. */
+export async function importSession(
+  file: string,
+  options: Pick<ImportOptions, "cwd" | "out" | "id"> = {},
+): Promise<ImportedSession> {
+  const cwd = options.cwd ?? ".";
+  const session = readSession(file, decodeFile(file, readInput(resolve(cwd, file), file)));
+  const [first = ""] = session.asked;
+  const id = options.id ?? (slugify(first.split(/\s+/, 6).join(" ")) || "from-a-session");
+  const out = options.out ?? `${slugify(id) || "case"}.yaml`;
+  writeNew(resolve(cwd, out), out, renderCase(id, session));
+  return {
+    imported: 1,
+    format: session.agent,
+    id,
+    todo: [id],
+    file: out,
+    messages: session.asked.length,
   };
 }
 

@@ -81,6 +81,8 @@ const evaluationSchema = z.strictObject({
   patch: digestSchema.optional(),
   /** The gates for which an earlier review's approvals still count. */
   keeps: z.strictObject({ review: z.string(), gates: names }).optional(),
+  /** The open review that it takes over from an earlier version, and the gates that fire as they did. */
+  carries: z.strictObject({ review: z.string(), gates: names }).optional(),
   /** The review whose change this one undoes. */
   reverts: z.string().optional(),
   paths: names,

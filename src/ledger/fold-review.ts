@@ -20,7 +20,7 @@ import {
   afterSigning,
   type TrackRecord,
 } from "../policy/retries/record.js";
-import { canKeepApprovals, keptDecisions } from "../policy/reviews/kept.js";
+import { canCarry, canKeepApprovals, carriedOver, keptDecisions } from "../policy/reviews/kept.js";
 import {
   type Decision,
   isStale,
@@ -60,6 +60,12 @@ export function openReview(
   const approved = keeps && state.get("review", keeps.review);
   if (keeps !== undefined && !canKeepApprovals(approved, event, Date.parse(time)))
     return "keeps approvals that were spent, or were given for something else";
+  const { carries } = event;
+  const carried = carries && state.get("review", carries.review);
+  const isCarried =
+    canCarry(carried, event, Date.parse(time)) && state.earlierLocks.includes(carried.lock);
+  if (carries !== undefined && !isCarried)
+    return "carries over a review that was not open, or was of something else";
   const id = idOf(digest);
   const review: Review = {
     ...fields,
@@ -74,7 +80,9 @@ export function openReview(
     landed: null,
     resubmissions: [],
     replaced_by: null,
+    ...(carries && carried && carriedOver(carried, event, carries.gates)),
   };
+  replace(state, carried, review);
   replace(state, state.reviewBy("change", event.change), review);
   if (keeps !== undefined) replace(state, state.get("review", keeps.review), review);
   state.set("proposal", event.proposal_id, id);

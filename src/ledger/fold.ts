@@ -98,6 +98,8 @@ function foldEvent(
       for (const { outputs } of batchesOf(event)) {
         if (state.get("outputs", outputs) !== null) state.set("outputs", outputs, time);
       }
+      if (event.subjects.length > 0 || event.type === "expansion")
+        state.set("harness", "", idOf(entry.digest));
       return state.rulesFor(event.rules).openReview(state, entry, event);
     case "night":
       return startNight(state, entry, event);

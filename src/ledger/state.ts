@@ -70,6 +70,8 @@ interface Tables {
   gist: string;
   /** By the digest of a subject's text, the latest review in which that text failed. */
   text: string;
+  /** A review whose evidence holds the harness. */
+  harness: string;
   /** By try, what its runs had spent when the latest was cut off. */
   spent: Spent;
   /** The batches of one content, oldest first. */
@@ -91,7 +93,7 @@ interface Tables {
 
 /**
  * What a table's rows hold good for. Reusable work goes by the lock that was in force when it was
- * written, so that none can be planted under a weaker lock for a later one to find.
+ * written, so that none can be planted under a weaker lock for a later one to find unchecked.
  */
 const SCOPES: Partial<Record<keyof Tables, "trust" | "digest">> = {
   subject: "trust",
@@ -100,6 +102,7 @@ const SCOPES: Partial<Record<keyof Tables, "trust" | "digest">> = {
   text: "trust",
   approved: "trust",
   measurements: "digest",
+  harness: "digest",
   try: "digest",
   change: "digest",
 };
@@ -128,6 +131,15 @@ export class LedgerState {
     return this.store.get(this.keyOf(table, key)) as Tables[Table] | undefined;
   }
 
+  /** A row that was written under an earlier lock, in a table that goes by the lock. */
+  getUnder<Table extends "measurements" | "change" | "harness">(
+    lock: string,
+    table: Table,
+    key: string = "",
+  ): Tables[Table] | undefined {
+    return this.store.get(`${table}/${lock.slice(0, 32)}/${key}`) as Tables[Table] | undefined;
+  }
+
   set<Table extends keyof Tables>(table: Table, key: string, value: Tables[Table]): void {
     this.store.set(this.keyOf(table, key), value);
   }
@@ -138,6 +150,12 @@ export class LedgerState {
 
   get lineage(): AdoptedLock[] {
     return this.get("lineage") ?? [];
+  }
+
+  /** The locks before the one in force, newest first, as far back as anybody vouches for. */
+  get earlierLocks(): string[] {
+    const [current, ...earlier] = this.lineage.toReversed();
+    return earlier.filter(({ trust }) => trust === current?.trust).map(({ digest }) => digest);
   }
 
   /** The reviews that wait for a person. */

@@ -11,6 +11,8 @@ import { readResults } from "../ledger/archive/records.js";
 import type { LedgerState } from "../ledger/state.js";
 import { digestOf } from "../platform/digest.js";
 import { anchorKey } from "../policy/retries/record.js";
+import type { Review } from "../policy/reviews/review.js";
+import { sampleKey } from "../subjects/plan.js";
 import type { Side } from "../subjects/side.js";
 import { kindsIn } from "./checks/kinds.js";
 
@@ -22,6 +24,10 @@ export interface HeldBatch {
 }
 
 export class Sample {
+  /** Names the content. */
+  readonly key: string;
+  /** What its journal is kept under: the content, and the agent's version. */
+  readonly name: string;
   readonly batches: HeldBatch[] = [];
   private joined: Results | undefined;
 
@@ -32,13 +38,15 @@ export class Sample {
   drops = 0;
 
   constructor(
-    /** Names the content. */
-    readonly key: string,
-    /** What its journal is kept under: the content, and the agent's version. */
-    readonly name: string,
+    lock: string,
     readonly side: Side,
+    /** The agent's version. Sides are compared only under one. */
+    private readonly version: string | undefined,
     private readonly evidence: EvidenceStore,
-  ) {}
+  ) {
+    this.key = sampleKey(lock, side);
+    this.name = version === undefined ? this.key : digestOf([this.key, version]);
+  }
 
   /** What its batches are stored under. Those from before a drop are not found again. */
   get storedAs(): string {
@@ -52,6 +60,18 @@ export class Sample {
     if (drops !== this.drops)
       [this.drops, this.batches.length, this.joined] = [drops, 0, undefined];
     this.catchUp(state, 0);
+  }
+
+  /** If it has no batches yet, those of the same content under earlier locks, newest first. */
+  findEarlier(state: LedgerState): { review: Review; batches: EventOf<"measurement">[] }[] {
+    this.open(state);
+    return (this.batches.length > 0 ? [] : state.earlierLocks).flatMap((lock) => {
+      const then = new Sample(lock, this.side, this.version, this.evidence);
+      then.drops = this.drops;
+      const batches = state.getUnder(lock, "measurements", then.storedAs);
+      const review = state.get("review", state.getUnder(lock, "harness"));
+      return batches && review ? { review, batches } : [];
+    });
   }
 
   /** Whether it takes calls that an interruption must not lose. */

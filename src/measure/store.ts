@@ -1,7 +1,7 @@
 // The source of an evaluation's trials. What the archive holds is reused, and the rest is run,
 // journaled and stored one batch at a time, so that no call is paid for twice.
 
-import { spentOn } from "../domain/entry.js";
+import { type EventOf, spentOn } from "../domain/entry.js";
 import type { Loaded } from "../domain/loaded.js";
 import { joinResults, type Results } from "../domain/result.js";
 import { RULES_VERSION } from "../domain/rules.js";
@@ -12,15 +12,15 @@ import type { Archive } from "../ledger/archive/archive.js";
 import type { Journal } from "../ledger/archive/journal.js";
 import { packResults, startOutputs } from "../ledger/archive/records.js";
 import type { LedgerState } from "../ledger/state.js";
-import { digestOf } from "../platform/digest.js";
 import type { Usage } from "../policy/evaluation.js";
 import { anchorKey } from "../policy/retries/record.js";
 import type { Review } from "../policy/reviews/review.js";
 import type { Due } from "../policy/situation.js";
 import { type Plan, sampleKey } from "../subjects/plan.js";
 import type { Side } from "../subjects/side.js";
-import { loadOutputs } from "./archived-trials.js";
+import { loadOutputs, type StoredOutputs } from "./archived-trials.js";
 import { addUsage, assertAffordable, NO_USAGE, sumUsage } from "./budget.js";
+import { type EarlierTarget, underToday } from "./earlier.js";
 import { allFinished } from "./executor.js";
 import { ExtraCalls } from "./extra-calls.js";
 import type { Progressed, TrialSource } from "./loop.js";
@@ -210,22 +210,53 @@ export class TrialStore implements TrialSource {
 
   /** Grades again what older rules graded. The subject is not run, so it buys no new sample. */
   async regrade(): Promise<void> {
-    const { archive, loaded, options } = this.parts;
+    const { archive } = this.parts;
     for (const sample of this.all) {
       for (const { event, round } of sample.batches) {
         if (event.rules >= RULES_VERSION || !archive.evidence.has(event.outputs)) continue;
         const { ranges, find } = loadOutputs(archive.evidence, event.outputs, sample.side.target);
-        const standIn: Recording["standIn"] = ({ role }, trial, question) => {
-          const transcript = find(trial, question);
-          if (transcript === undefined && role === "judge" && loaded.harness.paysJudge)
-            assertAffordable(1, undefined, options.all);
-          return transcript;
-        };
-        const batch = await this.runBatch(sample, ranges, { standIn });
+        const batch = await this.gradeAgain(sample, { ranges, find });
         const { rules, results, outputs } = batch.event;
         this.hold(sample, { ...batch, event: { ...event, rules, results, outputs }, round });
       }
     }
+  }
+
+  /** Grades an earlier version's batches under today's, less the cases that are not the same. */
+  carry(
+    sample: Sample,
+    batches: readonly EventOf<"measurement">[],
+    earlier: EarlierTarget,
+  ): Promise<void> {
+    const { archive, plan } = this.parts;
+    return this.whileAlone(sample, async () => {
+      const carried: EventOf<"measurement">[] = [];
+      for (const { outputs, journal } of batches) {
+        // Attempts are numbered, so none can follow those that were pruned.
+        if (!archive.evidence.has(outputs)) break;
+        const stored = loadOutputs(archive.evidence, outputs, earlier.target);
+        const moved = underToday(stored, sample.side.target, earlier);
+        if (moved.ranges.length === 0) continue;
+        const { event } = await this.gradeAgain(sample, moved);
+        carried.push({ ...event, batch: carried.length, journal, try: null, calls: 0, cost: 0 });
+      }
+      await archive.write(({ state, append }) => {
+        if (state.lock?.digest !== plan.lock || state.get("measurements", sample.storedAs)) return;
+        for (const event of carried) append(event);
+      });
+    });
+  }
+
+  private gradeAgain(sample: Sample, { ranges, find }: StoredOutputs): Promise<RunBatch> {
+    const { loaded, options } = this.parts;
+    return this.runBatch(sample, ranges, {
+      standIn({ role }, trial, question) {
+        const transcript = find(trial, question);
+        if (transcript === undefined && role === "judge" && loaded.harness.paysJudge)
+          assertAffordable(1, undefined, options.all);
+        return transcript;
+      },
+    });
   }
 
   /** Once there is a verdict. Another evaluation may still be topping up the same baseline. */
@@ -235,13 +266,10 @@ export class TrialStore implements TrialSource {
       if (!archive.isBusy(`measure-${name}`)) archive.journal(name).discard();
   }
 
-  /** Sides are compared only under one version of an agent. */
   private sampleOf(side: Side, version: string | undefined): Sample {
-    const key = sampleKey(this.parts.plan.lock, side);
-    const name = version === undefined ? key : digestOf([key, version]);
-    const sample =
-      this.samples.get(key) ?? new Sample(key, name, side, this.parts.archive.evidence);
-    this.samples.set(key, sample);
+    const fresh = new Sample(this.parts.plan.lock, side, version, this.parts.archive.evidence);
+    const sample = this.samples.get(fresh.key) ?? fresh;
+    this.samples.set(sample.key, sample);
     return sample;
   }
 

@@ -20,6 +20,13 @@ export function gatesCovered(harness: Harness, ruling: Ruling, earlier: Assessme
     : [];
 }
 
+/** The gates that fire on exactly the evidence that an earlier review showed. */
+export function gatesUnchanged({ verdict, firings }: Ruling, earlier: Assessment): string[] {
+  const seen = new Set(earlier.firings.map(canonicalJson));
+  const same = firings.filter((firing) => seen.has(canonicalJson(firing)));
+  return verdict === "REJECT" ? [] : same.map(({ id }) => id);
+}
+
 function readsResults(gate: Gate): boolean {
   return conditionsIn(gate).some(({ reads }) => reads === "results");
 }

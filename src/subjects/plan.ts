@@ -152,11 +152,18 @@ export async function planEvaluation(
 ): Promise<Plan> {
   const placement = await placeChanges(harness, base, candidate);
   const { changes } = placement;
-  const gated = changes.filter(({ zone }) => zone !== "ignored");
   const subjects = changes.some(isFrozen)
     ? []
     : await new Planner(harness, base, candidate).plan(placement);
 
+  return { lock, changes, subjects, ...keysOf(lock, { changes, subjects }) };
+}
+
+export function keysOf(
+  lock: string,
+  { changes, subjects }: Pick<Plan, "changes" | "subjects">,
+): Pick<Plan, "try" | "change"> {
+  const gated = changes.filter(({ zone }) => zone !== "ignored");
   const content = subjects.map(({ target, subject, baseline, candidate: after }) => [
     target.name,
     subject,
@@ -164,7 +171,7 @@ export async function planEvaluation(
     after?.readable,
   ]);
   const tryKey = digestOf([KEY_FORMAT, lock, gated.map(outline), content, ...contextOf(gated)]);
-  return { lock, changes, subjects, try: tryKey, change: digestOf([tryKey, changes.map(outline)]) };
+  return { try: tryKey, change: digestOf([tryKey, changes.map(outline)]) };
 }
 
 /** Names the trials of some content. It is measured once, on whichever side it turns up. */

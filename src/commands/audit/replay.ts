@@ -24,7 +24,7 @@ import type { Ruling } from "../../policy/assessment.js";
 import { decide } from "../../policy/decide.js";
 import type { Report } from "../../policy/evaluation.js";
 import { assessExpansion } from "../../policy/expansion/assess.js";
-import { gatesCovered } from "../../policy/kept-approvals.js";
+import { gatesCovered, gatesUnchanged } from "../../policy/kept-approvals.js";
 import { type Review, standingOf } from "../../policy/reviews/review.js";
 import type { Situation } from "../../policy/situation.js";
 import { findNight } from "../improve/read.js";
@@ -175,6 +175,7 @@ async function replayProposal(replaying: Replaying): Promise<Outcome> {
     differs("missed") ||
     differs("failed") ||
     differs("improved") ||
+    differs("recovered") ||
     differs("unimproved") ||
     ruling.luck !== review.luck
   )
@@ -185,7 +186,14 @@ async function replayProposal(replaying: Replaying): Promise<Outcome> {
   const covered = approved
     ? gatesCovered(harness, archivedRuling, reportOf(evidence, approved).assessment)
     : [];
-  if (review.keeps?.gates.some((id) => !covered.includes(id)))
+  const carried = review.carries && before.get("review", review.carries.review);
+  const same = carried
+    ? gatesUnchanged(archivedRuling, reportOf(evidence, carried).assessment)
+    : [];
+  if (
+    review.keeps?.gates.some((id) => !covered.includes(id)) ||
+    review.carries?.gates.some((id) => !same.includes(id))
+  )
     differences.push("it keeps approvals for gates that they do not cover");
   for (const [at, { subject, ...record }] of review.subjects.entries()) {
     for (const side of SIDES) {

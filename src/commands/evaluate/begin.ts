@@ -22,7 +22,8 @@ import { matchExpansion } from "../project/expansion-commit.js";
 import { recordLandings } from "../project/landing.js";
 import { assertCurrent, catchUp } from "../project/lineage.js";
 import { resultOf } from "../project/lookup.js";
-import { hasOpinions, priceOfOpinions } from "./audits.js";
+import { hasOpinions, judgedGates, priceOfOpinions } from "./audits.js";
+import { findCarried } from "./carry.js";
 import { type Inspection, withAudits } from "./inspect.js";
 import { readSituation, type Submission } from "./submission.js";
 
@@ -55,7 +56,7 @@ export async function begin(
     ...awaitingLanding(state, submission),
   ]);
 
-  const sameTry = state.reviewBy("try", plan.try);
+  const sameTry = state.reviewBy("try", plan.try) ?? withSameOpinions(transaction, submission);
   const opinions = standingOpinions(submission, sameTry);
   const same = state.reviewBy("change", plan.change);
   const stands =
@@ -128,6 +129,16 @@ export function resubmit(
   const result = resultOf(transaction, project, review);
   const note = `The same change was evaluated as ${review.id}, so nothing was run again.`;
   return { ...result, proposal_id, notes: [...result.notes, note] };
+}
+
+/** A review that is carried over keeps what was said of it, unless a new gate has a question too. */
+function withSameOpinions(transaction: Transaction, submission: Submission): Review | undefined {
+  const { project, loaded } = submission;
+  const carried = findCarried(transaction, submission);
+  if (carried === undefined) return undefined;
+  const { judged = {} } = readReport(project.archive.evidence, carried.evidence.report).facts;
+  const isAnswered = judgedGates(loaded.harness).every(({ id }) => Object.hasOwn(judged, id));
+  return isAnswered ? carried : undefined;
 }
 
 /** What auditors and the judge said of the same try stands. The proposal's own votes are added. */

@@ -29,7 +29,7 @@ import { loadsOf, steersAgents } from "../../subjects/loads.js";
 import { isFrozenPath } from "../../subjects/placed.js";
 import { findLanding } from "../project/landing.js";
 import { readArchive } from "../project/lineage.js";
-import { findReview, reportOf } from "../project/lookup.js";
+import { findReview, followCarried, reportOf } from "../project/lookup.js";
 import { assertContent } from "../project/outdated.js";
 import { cwdOf, type Project } from "../project/project.js";
 import { commitAuthors, localAuthor } from "./authors.js";
@@ -274,7 +274,9 @@ async function findChange(
   project: Project,
   id: string,
 ): Promise<{ review: Review; changes: PathChange[] }> {
-  const review = await readArchive(project, ({ state }) => findReview(state, id));
+  const review = await readArchive(project, ({ state }) =>
+    followCarried(state, findReview(state, id)),
+  );
   if (review.type === "expansion") {
     throw new HarnessError("USAGE", {
       message: `${review.id} is a change to the harness, which never goes back.`,

@@ -11,7 +11,7 @@ import { NO_IMPROVEMENT } from "../../policy/better.js";
 import { decide } from "../../policy/decide.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
 import { present, type Report } from "../../policy/evaluation.js";
-import { gatesCovered } from "../../policy/kept-approvals.js";
+import { gatesCovered, gatesUnchanged } from "../../policy/kept-approvals.js";
 import { canKeepApprovals } from "../../policy/reviews/kept.js";
 import { quorumNotes } from "../../policy/reviews/quorum.js";
 import { type Review, standingOf } from "../../policy/reviews/review.js";
@@ -19,6 +19,7 @@ import type { Situation } from "../../policy/situation.js";
 import { assertCurrent, catchUp } from "../project/lineage.js";
 import { reportOf, resultOf } from "../project/lookup.js";
 import { type Begun, resubmit } from "./begin.js";
+import { findCarried } from "./carry.js";
 import { couldVary } from "./inspect.js";
 import type { Observations } from "./observe.js";
 import { readSituation, type Submission } from "./submission.js";
@@ -53,7 +54,10 @@ export async function conclude(
 
   // A sole approver would have nobody to turn to.
   const barred = loaded.harness.settings.approvers.length > 1 ? authors : [];
-  const keeps = keptApprovals(transaction, { ...submission, authors: barred }, ruling);
+  const carries = carriedReview(transaction, submission, ruling);
+  const keeps = carries ? undefined : keptApprovals(transaction, { ...submission, authors: barred }, ruling);
+  if (carries)
+    ruling.notes.push(`It carries over ${carries.review}, which was open when the harness grew.`);
   ruling.notes.push(...observations.warnings, ...store.notes);
   if (verdict === "PENDING_HUMAN_REVIEW")
     ruling.notes.push(...quorumNotes(loaded.harness.settings, gates, proposer, authors));
@@ -79,6 +83,7 @@ export async function conclude(
     luck,
     patch: submission.patch,
     ...(keeps && { keeps }),
+    ...(carries && { carries }),
     ...(situation.reverts !== undefined && { reverts: situation.reverts }),
     paths: plan.changes.map(({ path }) => path),
     change_types: facts.change_types,
@@ -121,6 +126,17 @@ function survives(earlier: Review, { verdict, gates }: Ruling, now: number): boo
       earlier.gates.some((fired) => fired.id === id && fired.approvers >= approvers),
     )
   );
+}
+
+function carriedReview(
+  transaction: Transaction,
+  submission: Submission,
+  ruling: Ruling,
+): Review["carries"] {
+  const earlier = findCarried(transaction, submission);
+  if (earlier === undefined) return undefined;
+  const { assessment } = reportOf(submission.project.archive.evidence, earlier);
+  return { review: earlier.id, gates: gatesUnchanged(ruling, assessment) };
 }
 
 function keptApprovals(

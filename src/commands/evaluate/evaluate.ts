@@ -22,6 +22,7 @@ import type { Project } from "../project/project.js";
 import { approversAmong } from "./authors.js";
 import { begin } from "./begin.js";
 import { type Candidate, type ChangeSource, changeUndone, readCandidate } from "./candidate.js";
+import { carryTrials } from "./carry.js";
 import { assertTextWithinLimit } from "./change.js";
 import { conclude } from "./conclude.js";
 import { inspect } from "./inspect.js";
@@ -144,6 +145,7 @@ async function reachVerdict(submission: Submission): Promise<EvaluationResult> {
   const inspection = await inspect(submission);
   // Also for a change that has its verdict, since git may have dropped these files by now.
   const leftToGit = await leaveLargeFilesToGit(submission);
+  await carryTrials(submission);
   const begun = await archive.write((transaction) => begin(transaction, submission, inspection));
   if ("result" in begun) return begun.result;
   const observations = await observe(submission, begun, inspection, leftToGit);

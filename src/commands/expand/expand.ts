@@ -156,6 +156,7 @@ async function submitAndSign(
       ? await approve(id, { ...options, key, reason: message ?? expansion?.justification })
       : opened;
   if (result.verdict !== "ACCEPT" || result.applied !== null) return result;
-  await apply(id, options);
-  return status(id, options);
+  const { notes = [] } = await apply(id, options);
+  const applied = await status(id, options);
+  return { ...applied, notes: [...applied.notes, ...notes] };
 }

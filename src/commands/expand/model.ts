@@ -22,9 +22,9 @@ export function spreadOverModel(draft: Draft, changes: Changes): [string[], unkn
   const shared = all.filter(([[first, key]]) => first === "runner" && key !== undefined);
   if (shared.length === 0) return all;
   const keys = shared.map(([[, key]]) => key);
-  const [runners, graders] = [
-    placesOf(draft, "runner", "targets"),
-    placesOf(draft, "judge", "auditors"),
+  const [runners, others] = [
+    placesOf(draft, ["runner"], "targets"),
+    placesOf(draft, ["judge", "proposer"], "auditors"),
   ];
   const main = findMain(draft, runners, keys.includes("model"));
   if (main === undefined) return all;
@@ -36,7 +36,7 @@ export function spreadOverModel(draft: Draft, changes: Changes): [string[], unkn
     return runners.includes(place) || NAMING.includes(key);
   };
   const spread = shared.flatMap(([[, ...rest], value]) =>
-    [...runners, ...graders]
+    [...runners, ...others]
       .filter((place) => follows(place, rest[0] ?? ""))
       .map(({ path }): [string[], unknown] => [[...path, ...rest], value]),
   );
@@ -56,8 +56,8 @@ function findMain(draft: Draft, runners: readonly Place[], setsModel: boolean): 
   );
 }
 
-function placesOf({ settings }: Draft, key: string, listKey: string): Place[] {
-  const written: [string[], unknown][] = [[[key], settings[key]]];
+function placesOf({ settings }: Draft, keys: readonly string[], listKey: string): Place[] {
+  const written = keys.map((key): [string[], unknown] => [[key], settings[key]]);
   for (const { name, runner } of listIn<Record<string, unknown>>(settings, listKey))
     written.push([[listKey, String(name), "runner"], runner]);
   return written.flatMap(([path, runner]) =>

@@ -6,6 +6,7 @@ import { badUsage, HarnessError } from "../../errors.js";
 import { agreementCalls, measureAgreement } from "../../harness/judge-agreement.js";
 import { judgeExamplesOf } from "../../harness/judge-examples.js";
 import { readFiles } from "../../ledger/archive/records.js";
+import { caseFinder } from "../../measure/earlier.js";
 import type { RunOptions } from "../../measure/options.js";
 import { countCalls, practise, sidesIn } from "../../measure/practice.js";
 import { editsOf, type Snapshot } from "../../platform/git/snapshot.js";
@@ -96,12 +97,20 @@ export function noPreview(...notes: string[]): Preview {
   return { suites: [], improvement_delta: NO_DELTA, notes };
 }
 
-/** Every suite where a target is measured in a new way, and elsewhere only the new suites. */
+/** Every suite where a target is measured in a new way, and elsewhere only the new cases. */
 function sidesToTry(versions: Versions, snapshot: Snapshot): Promise<Side[]> {
   return sidesIn(versions.next.harness, snapshot, (target) => {
     const old = versions.current.harness.targets.find(({ name }) => name === target.name);
     if (old === undefined || !sameRunner(old, target) || !sameTools(versions)) return target.suites;
-    return target.suites.filter(({ id }) => !old.suites.some((suite) => suite.id === id));
+    const earlierSuite = caseFinder(old.suites, versions.next.harness);
+    return target.suites
+      .filter(({ id }) => !old.suites.some((suite) => suite.id === id))
+      .map((suite) => {
+        const cases = suite.cases.filter((each) => earlierSuite(suite, each) === undefined);
+        const isWhole = cases.length === 0 || cases.length === suite.cases.length;
+        // A minimum says nothing about a part of its suite.
+        return isWhole ? suite : { ...suite, cases, minimums: new Map() };
+      });
   });
 }
 

@@ -45,10 +45,24 @@ export function findReview(state: LedgerState, name: string): Review {
   });
 }
 
+/** The review that now stands for one that was carried over to a newer version of the harness. */
+export function followCarried(
+  state: LedgerState,
+  review: Review,
+  follows: (later: Review) => boolean = () => true,
+): Review {
+  const later = state.get("review", review.replaced_by ?? "");
+  const isCarried = later?.carries?.review === review.id && follows(later);
+  return isCarried ? followCarried(state, later, follows) : review;
+}
+
 /** Like `findReview`, but a proposal id that several open reviews share names none of them. */
 export function findReviewToDecide(state: LedgerState, name: string): Review {
   const review = findReview(state, name);
-  if (review.digest.startsWith(name.trim().toLowerCase())) return review;
+  // Whoever names the earlier review has read that one, so nothing else may be decided in its name.
+  const isSame = ({ gates, carries }: Review): boolean => gates.length === carries?.gates.length;
+  if (review.digest.startsWith(name.trim().toLowerCase()))
+    return followCarried(state, review, isSame);
   const namesakes = state.openReviews.filter(
     ({ id, proposal_id }) => proposal_id === name.trim() && id !== review.id,
   );

@@ -1,9 +1,10 @@
+import { isMajorStep } from "../../domain/lock.js";
 import { HarnessError } from "../../errors.js";
 import { assertCopiesMatch } from "../../harness/copies.js";
 import { lockIn } from "../../harness/frozen.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import { readFiles } from "../../ledger/archive/records.js";
-import type { ProjectOptions } from "../../measure/options.js";
+import type { RunOptions } from "../../measure/options.js";
 import { oneLine, shellWord } from "../../platform/escape.js";
 import {
   ENTRY_TRAILER,
@@ -15,16 +16,17 @@ import { land } from "../../platform/git/land.js";
 import { editsOf } from "../../platform/git/snapshot.js";
 import { shorten, someOf } from "../../platform/words.js";
 import { type Review, standingOf } from "../../policy/reviews/review.js";
+import { type EvaluateOptions, evaluate } from "../evaluate/evaluate.js";
 import { expansionChanges } from "../project/expansion-commit.js";
 import { loadFrozen } from "../project/harness.js";
 import { findLanding } from "../project/landing.js";
 import { assertCurrent, catchUp } from "../project/lineage.js";
-import { findReview, reportOf } from "../project/lookup.js";
+import { findReview, followCarried, reportOf } from "../project/lookup.js";
 import { withProject } from "../project/open.js";
 import { compareWithBase, isSameTry } from "../project/outdated.js";
 import type { Project } from "../project/project.js";
 
-export interface ApplyOptions extends ProjectOptions {
+export interface ApplyOptions extends RunOptions {
   /** Commits onto a new branch of this name, for a pull request, and leaves the base alone. */
   branch?: string | undefined;
 }
@@ -36,27 +38,78 @@ export interface Applied {
   paths: string[];
   /** The harness version in that commit. */
   harness_version: string;
+  /** What became of the reviews that were open when the harness changed. */
+  notes?: string[];
 }
 
 /** Commits exactly the accepted change onto the base, once. */
-export function apply(id: string, options: ApplyOptions = {}): Promise<Applied> {
+export async function apply(id: string, options: ApplyOptions = {}): Promise<Applied> {
+  const { applied, overtaken } = await commitOnce(id, options);
+  const notes: string[] = [];
+  for (const each of overtaken) notes.push(await carryOver(each, applied, options));
+  return notes.length === 0 ? applied : { ...applied, notes };
+}
+
+/** A proposal that was open when a new version was committed. */
+interface Overtaken {
+  review: Review;
+  better: boolean;
+  isOnBase: boolean;
+}
+
+/** Evaluates it again where the harness has only gained, which runs only what is new. */
+async function carryOver(
+  { review, better, isOnBase }: Overtaken,
+  { harness_version }: Applied,
+  options: ApplyOptions,
+): Promise<string> {
+  const again = `\`frostgate evaluate --again ${review.id}${better ? " --better" : ""}\``;
+  if (isMajorStep(review.harness_version, harness_version))
+    return `${review.id} was open, and an amendment ends that. ${again} opens it anew.`;
+  if (!isOnBase) return `${review.id} is open. After the merge, ${again} carries it over.`;
+  // These are the options of another request, and may name its proposer.
+  const { proposer: _, ...run } = options as EvaluateOptions;
+  return evaluate({ ...run, again: review.id, better }).then(
+    ({ id, verdict, reason }) => `${review.id} is carried over as ${id}: ${verdict} (${reason}).`,
+    (error: unknown) => {
+      if (!(error instanceof HarnessError)) throw error;
+      const agree = error.code === "PAID_CALLS" ? " with --all" : "";
+      return `${review.id} is not carried over yet. ${error.message} Run ${again}${agree}.`;
+    },
+  );
+}
+
+function commitOnce(
+  id: string,
+  options: ApplyOptions,
+): Promise<{ applied: Applied; overtaken: Overtaken[] }> {
   return withProject(options, (opened) => {
     // With a shared archive the transaction may run again, but the commit is made only once.
     let applied: Applied | undefined;
     return opened.archive.write(async (transaction) => {
       const project = await refreshed(opened);
       await catchUp(transaction, project);
-      const review = findReview(transaction.state, applied?.id ?? id);
+      const { state } = transaction;
+      const review = followCarried(state, findReview(state, applied?.id ?? id));
       assertAccepted(transaction, project, review);
       applied ??=
         (await interrupted(project, review, options)) ??
         (await makeCommit(transaction, project, review, options));
       const { branch, commit } = applied;
       transaction.append({ kind: "applied", evaluation: review.id, branch, commit });
+      const overtaken = (review.type === "expansion" ? state.openReviews : [])
+        .filter(
+          (each) => each.type === "proposal" && standingOf(each, transaction.now).cause === "open",
+        )
+        .map((each) => ({
+          review: each,
+          better: Boolean(reportOf(project.archive.evidence, each).facts.better),
+          isOnBase: branch === project.base.branch,
+        }));
       // Once the default branch holds a new version, the archive never lets it go back.
       if (branch === project.repository.defaultBranch())
         await catchUp(transaction, await refreshed(project));
-      return applied;
+      return { applied, overtaken };
     });
   });
 }

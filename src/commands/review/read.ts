@@ -22,7 +22,7 @@ import {
 } from "../../policy/reviews/review.js";
 import { frozenSettings } from "../project/harness.js";
 import { readArchive } from "../project/lineage.js";
-import { findReview, reportOf } from "../project/lookup.js";
+import { findReview, followCarried, reportOf } from "../project/lookup.js";
 import { webhookOf } from "../project/notify.js";
 import { withProject } from "../project/open.js";
 import { cwdOf, type Project } from "../project/project.js";
@@ -74,7 +74,10 @@ export interface PageData {
 }
 
 export async function status(id: string, options: ProjectOptions = {}): Promise<EvaluationResult> {
-  const { diff: _diff, ...result } = await show(id, { ...options, key: undefined });
+  const read = await withProject(options, (project) =>
+    readReview(project, id, false, followCarried),
+  );
+  const { diff: _diff, ...result } = read.result;
   return result;
 }
 
@@ -105,9 +108,11 @@ async function readReview(
   project: Project,
   id: string,
   reveal: boolean,
+  follow?: typeof followCarried,
 ): Promise<{ review: Review; result: ReviewDetail; now: number }> {
   const read = await readArchive(project, ({ state, now }) => {
-    const review = findReview(state, id);
+    const named = findReview(state, id);
+    const review = follow?.(state, named) ?? named;
     const report = reportOf(project.archive.evidence, review);
     const hidden = new Set(reveal ? [] : report.secret_paths);
     const note = "part of a holdout suite, shown only to an approver";

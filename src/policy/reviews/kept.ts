@@ -22,6 +22,33 @@ export function canKeepApprovals(
   );
 }
 
+/** Whether a review of what a later one proposes is still open, and the harness has only gained since. */
+export function canCarry(
+  earlier: Review | undefined,
+  later: Omit<Later, "proposer">,
+  now: number,
+): earlier is Review {
+  return (
+    earlier?.patch !== undefined &&
+    earlier.patch === later.patch &&
+    standingOf(earlier, now).cause === "open" &&
+    !isMajorStep(earlier.harness_version, later.harness_version)
+  );
+}
+
+/** A gate that fires as it did keeps its approvals and its deadline. */
+export function carriedOver(
+  earlier: Review,
+  later: Later,
+  gates: readonly string[],
+): Pick<Review, "decisions" | "deadlines"> {
+  const same = standingOf(earlier, 0).gates.filter(({ id }) => gates.includes(id));
+  return {
+    decisions: keptDecisions(earlier, later, gates),
+    deadlines: Object.fromEntries(same.map(({ id, deadline }) => [id, deadline])),
+  };
+}
+
 /** The earlier review's approvals of some gates, as decisions of the later review's first round. */
 export function keptDecisions(earlier: Review, later: Later, gates: readonly string[]): Decision[] {
   const { round } = standingOf(earlier, 0);

@@ -27,6 +27,8 @@ export interface Review extends Omit<EventOf<"evaluation">, "kind"> {
   seq: number;
   time: string;
   decisions: Decision[];
+  /** By gate id, the deadlines of the review that it carries over. They hold for its first round. */
+  deadlines?: Record<string, string>;
   /** Signed, but not yet seen by the recorder. */
   unwitnessed: Decision[];
   /** Whether it already counts among its subjects' failed tries. */
@@ -66,9 +68,10 @@ export function standingOf(review: Review, now: number): Standing {
       ({ decision, gates }) => decision === "approve" && gates.includes(terms.id),
     );
     const signed = unique(approvals.map(({ approver }) => approver));
-    const deadline = new Date(
-      Date.parse(reopened?.time ?? review.time) + terms.timeout_ms,
-    ).toISOString();
+    const carried = Object.entries(reopened ? {} : (review.deadlines ?? {}));
+    const deadline =
+      carried.find(([id]) => id === terms.id)?.[1] ??
+      new Date(Date.parse(reopened?.time ?? review.time) + terms.timeout_ms).toISOString();
     return {
       ...terms,
       deadline,

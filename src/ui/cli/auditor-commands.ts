@@ -1,10 +1,11 @@
 import { basename } from "node:path";
 import type { LogFilter } from "../../commands/audit/log.js";
+import type { ImportOptions } from "../../commands/import.js";
 import { shellWord } from "../../platform/escape.js";
 import { logCsv, logView, prunedView, replayView, verificationView } from "../report/archive.js";
 import { plainTests } from "../report/junit.js";
 import { comparisonView, fixturesView, stabilityView } from "../report/results.js";
-import { demoView, importedView } from "../report/setup.js";
+import { demoView, importedView, sessionView } from "../report/setup.js";
 import { text } from "../report/view.js";
 import { exitFor, type Invocation, type Program, repeated, wholeNumber } from "./action.js";
 
@@ -134,7 +135,7 @@ export function addStandaloneCommands(program: Program): void {
     .description(
       "write a draft suite from a skill's evals or triggers, promptfoo or claude plugin eval",
     )
-    .argument("<file>", "a file of tests, or the folder of a plugin's evals")
+    .argument("<file>", "a file of tests, the folder of a plugin's evals, or a log")
     .option("-o, --out <file>", "where to write it (default: its id and .yaml, in this folder)")
     .option("--id <id>", "the suite's id (default: from the file's own title)")
     .option(
@@ -142,11 +143,14 @@ export function addStandaloneCommands(program: Program): void {
       "a promptfoo variable that is the input; may be repeated",
       repeated,
     )
+    .option("--session", "the file is a log of Claude Code or Codex: write a draft case from it")
     .option("--regression", "write tests that reject only when they get worse, not a benchmark")
     .runs(
-      async ({ args: [file = ""], options }) =>
-        (await import("../../commands/import.js")).importSuite(file, options),
-      { view: importedView },
+      async ({ args: [file = ""], options }: Invocation<ImportOptions & { session?: true }>) => {
+        const { importSession, importSuite } = await import("../../commands/import.js");
+        return options.session ? importSession(file, options) : importSuite(file, options);
+      },
+      { view: (result) => ("messages" in result ? sessionView(result) : importedView(result)) },
     );
 }
 

@@ -63,7 +63,7 @@ export function addExpandCommand(program: Program): void {
     .option("--key <file>", "an approver's SSH key: also sign, and apply if that makes the quorum")
     .option("--branch <name>", "with --key, commit onto a new branch, for a pull request")
     .option("--proposer <name>", "who asks (default: agent, or the holder of --key)")
-    .option("--all", "agree to the paid calls that show how today's base fares")
+    .option("--all", "agree to the paid calls that measure today's base and open reviews")
     .runs(async ({ args: [file], options }: Invocation<Flags>) => {
       checkUsage(file, options);
       const { chore, expand } = await import("../../commands/expand/expand.js");

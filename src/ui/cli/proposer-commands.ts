@@ -124,6 +124,7 @@ export function addProposerCommands(program: Program): void {
     .description("commit exactly the accepted change onto the base")
     .argument("<id>")
     .option("--branch <name>", "commit onto a new branch, for a pull request")
+    .option("--all", "for new cases, agree to the paid calls that carry open reviews over")
     .runs(
       async ({ args: [id = ""], options }) =>
         (await import("../../commands/review/apply.js")).apply(id, options),

@@ -104,11 +104,19 @@ export function logCsv(reviews: readonly ReviewSummary[]): string {
     .join("");
 }
 
-export function appliedView({ id, branch, commit, paths, harness_version }: Applied): View {
+export function appliedView({
+  id,
+  branch,
+  commit,
+  paths,
+  harness_version,
+  notes = [],
+}: Applied): View {
   return blocks(
     title(toned("good", "Applied"), ` ${id} to ${branch} as ${commit.slice(0, 12)}`),
     list(paths, 20),
     aside(`The harness there is version ${harness_version}.`),
+    notes.map((note) => text(note)),
   );
 }
 

@@ -1,7 +1,7 @@
 // What `init`, `import` and `demo` print.
 import { stringify } from "yaml";
 import type { Demo } from "../../commands/demo.js";
-import type { Imported, ImportedTarget } from "../../commands/import.js";
+import type { Imported, ImportedSession, ImportedTarget } from "../../commands/import.js";
 import type { Initialised } from "../../commands/init/init.js";
 import { FOLDERS } from "../../domain/harness.js";
 import type { Untranslated } from "../../harness/import/draft.js";
@@ -149,6 +149,17 @@ export function importedView(result: Imported): View {
       `Before the harness is frozen: move ${them} into ${folder}/, and ${target ? "add that target to harness.yaml" : `add ${id} to a target's \`${folder}\``}.`,
       `Afterwards: name it as the \`proposed_addition\` of a \`new_${kind}\` request, for \`frostgate expand\`.`,
     ]),
+  );
+}
+
+export function sessionView({ id, file, messages }: ImportedSession): View {
+  const input = messages === 0 ? "Write its `input`, which this log does not hold. " : "";
+  const command = `frostgate expand --add-cases ${shellWord(file)} --suite SUITE -m "YOUR REASON"`;
+  return blocks(
+    title(toned("good", "Imported"), `: the draft case ${id}, written to ${file}`),
+    text(`${input}Give it \`checks\` that what happened would fail, and remove its \`todo\`.`),
+    heading("Next"),
+    { kind: "commands", commands: [{ command, purpose: "add it to a regression suite" }] },
   );
 }
 

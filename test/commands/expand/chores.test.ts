@@ -1,17 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { parse } from "yaml";
-import {
-  apply,
-  approve,
-  chore,
-  evaluate,
-  expand,
-  log,
-  preview,
-  reject,
-  replay,
-  verify,
-} from "../../../src/index.js";
+import { apply, approve, chore, evaluate, expand, preview, reject } from "../../../src/index.js";
+import { expectAudited } from "../../support/chores.js";
 import {
   benchmark,
   frozenProject,
@@ -49,16 +39,6 @@ async function tryText(project: Sandbox, text: string, path = PROMPT) {
   const result = await evaluate({ cwd: project.write({ [path]: text }).dir });
   project.write({ [path]: before });
   return result;
-}
-
-async function expectAudited({ dir: cwd }: Sandbox) {
-  expect(await verify({ cwd, history: true })).toMatchObject({
-    ok: true,
-    problems: [],
-    unaccepted: [],
-  });
-  for (const { id } of await log({ cwd }))
-    expect((await replay(id, { cwd })).differences).toEqual([]);
 }
 
 describe("chores", () => {
