@@ -8,7 +8,7 @@ const FUNCTION = { type: "function" };
 
 it("exports exactly what it promises to keep", () => {
   expect(Object.keys(frostgate).sort().join(" ")).toBe(
-    "EvalHarness HarnessError apply approve check checkCommit checkpoint chore compare demo doctor evaluate expand freeze importSuite improve init installHooks log pending prepareDecision preview prune reject renderResult reopen replay revert runWorker show stability status submitDecision tryCases validate verify",
+    "EvalHarness HarnessError apply approve check checkCommit checkpoint chore compare demo doctor evaluate expand freeze importSession importSuite improve init installHooks log pending prepareDecision preview prune reject renderResult reopen replay revert runWorker show stability status submitDecision tryCases validate verify",
   );
 });
 

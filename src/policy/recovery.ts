@@ -2,6 +2,7 @@
 // that are shown better. No minimum moves, and once the subject has met them all, that is over.
 
 import type { SubjectRecord } from "../domain/entry.js";
+import { isAdaptive, type Target } from "../domain/harness.js";
 import type { Results } from "../domain/result.js";
 import type { Suite } from "../domain/suite.js";
 import type { SubjectResults } from "../domain/trial.js";
@@ -12,7 +13,7 @@ import type { ScoredSituation, Situation } from "./situation.js";
 
 export const RECOVER = 'expand --recovering -m "YOUR REASON"';
 
-/** Ending a recovery is for good, so a noisy score must be this many standard errors up. */
+/** In standard errors. */
 const SURE = 2;
 
 /** Whether its base is under a minimum, in a recovery that it has not yet finished. */
@@ -47,10 +48,15 @@ export function missedBy({ minimums }: Suite, { metrics }: SuiteScore): string[]
   );
 }
 
-export function meetsForSure({ minimums }: Suite, { metrics }: SuiteScore): boolean {
+/** Ending a recovery is for good, so a lucky sample of a noisy base may not do it. */
+export function meetsForSure(target: Target, suite: Suite, score: SuiteScore): boolean {
+  return meets(suite, score, isAdaptive(target) ? SURE : 0);
+}
+
+function meets({ minimums }: Suite, { metrics }: SuiteScore, errors: number): boolean {
   return [...minimums].every(([name, minimum]) => {
     const metric = metrics.get(name);
-    return metric !== undefined && atLeast(metric.floor - SURE * metric.errors.floor, minimum);
+    return metric !== undefined && atLeast(metric.floor - errors * metric.errors.floor, minimum);
   });
 }
 
@@ -61,11 +67,12 @@ export function findRecovered(
 ): SubjectRecord["recovered"] {
   const { recovering: since } = harness.settings;
   if (since === undefined || of.scope !== undefined) return undefined;
-  const by = (["baseline", "candidate"] as const).find((side) => {
-    const results = of[side];
-    return results && withMinimums(of).every((each) => meetsForSure(each, scoreOf(each, results)));
-  });
-  return by && { since, by };
+  const { target, baseline, candidate } = of;
+  const suites = withMinimums(of);
+  if (baseline && suites.every((suite) => meetsForSure(target, suite, scoreOf(suite, baseline))))
+    return { since, by: "baseline" };
+  const isMet = candidate && suites.every((suite) => meets(suite, scoreOf(suite, candidate), 0));
+  return isMet ? { since, by: "candidate" } : undefined;
 }
 
 /** Says where a subject stands with a minimum that its base misses, and the way forward. */

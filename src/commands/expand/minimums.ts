@@ -30,7 +30,9 @@ export async function draftRecovery(draft: Draft, measure: RunOptions | undefine
       throw error;
     },
   );
-  if (measured?.scored.every(({ suite, candidate }) => meetsForSure(suite, candidate)))
+  if (
+    measured?.scored.every(({ of, suite, candidate }) => meetsForSure(of.target, suite, candidate))
+  )
     throw refuseRequest(
       draft,
       "the base meets every minimum, so there is nothing to recover from. A test that the base fails is made optional with `frostgate expand --relax CASE`.",

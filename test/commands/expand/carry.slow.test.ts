@@ -41,7 +41,7 @@ describe("adding a case", () => {
       benchmarks: { "quality-v2": { passed: 201 } },
       human_gates: { details: [{ id: "risky", signed: ["first"] }] },
     });
-    expect(await project.json(["pending"])).toMatchObject({ reviews: [{ id: carried.id }] });
+    expect(await project.json(["pending"])).toMatchObject([{ id: carried.id }]);
     expect(await project.decide("approve", open.id, "first")).toMatchObject({ exit: 2 });
     expect(await project.decide("approve", open.id, "second")).toMatchObject({ verdict: "ACCEPT" });
     expect(await project.json(["apply", open.id])).toMatchObject({ id: carried.id });

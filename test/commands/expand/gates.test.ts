@@ -102,3 +102,15 @@ describe.each(ADOPTERS)("under a harness from %s", (by) => {
     });
   });
 });
+
+it("objections reach a person under a harness with no gate for them", async () => {
+  const project = await frozenProject({ files: { "gates/disagreement-gate.yaml": null } });
+  const gatesWith = async (...auditors: string[]) => {
+    const audits = auditors.map((auditor) => ({ auditor, vote: "object", reason: "Vague" }));
+    const changes = [{ before: "Be brief.", after: "Be brief. Be kind." }];
+    project.write({ "../proposal.yaml": { proposal: { target: PROMPT, changes, audits } } });
+    return (await project.evaluate("../proposal.yaml")).human_gates.pending;
+  };
+  expect(await gatesWith("a", "b")).toEqual([]);
+  expect(await gatesWith("a", "b", "c")).toEqual(["evidence-gate"]);
+});
