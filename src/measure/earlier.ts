@@ -9,11 +9,36 @@ import { canonicalJson } from "../platform/digest.js";
 import type { StoredOutputs } from "./archived-trials.js";
 
 /** The settings, of a harness or of a target, that change neither an output nor its grade. */
-const INERT = new Set(
-  `version targets match benchmarks regressions accept improve protected core ignore not_loaded
-  max_calls max_cost retries judge_examples auditors proposer known_change_types approvers
-  judge_risk check_resources keep_approvals notify archive timeouts recovering relaxed retired`.split(/\s+/),
-);
+const INERT = new Set<string>([
+  "version",
+  "targets",
+  "match",
+  "benchmarks",
+  "regressions",
+  "accept",
+  "improve",
+  "protected",
+  "core",
+  "ignore",
+  "not_loaded",
+  "check_resources",
+  "known_change_types",
+  "max_calls",
+  "max_cost",
+  "retries",
+  "relaxed",
+  "retired",
+  "recovering",
+  "timeouts",
+  "auditors",
+  "proposer",
+  "judge_examples",
+  "judge_risk",
+  "approvers",
+  "keep_approvals",
+  "notify",
+  "archive",
+]);
 
 /** An earlier version's target, and where each of today's cases was in it. */
 export interface EarlierTarget {

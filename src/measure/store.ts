@@ -180,10 +180,17 @@ export class TrialStore implements TrialSource {
 
   /** The paid calls of the first look at the stored baselines, when these trials are due. */
   priceOfChecks(due: readonly Due[]): number {
-    return this.checks(due).reduce(
+    return this.checks(this.addsOnlyCases(due) ? [] : due).reduce(
       (sum, { baseline, firstLook }) => sum + this.priceFor(baseline.side, firstLook),
       0,
     );
+  }
+
+  /** Whether a round is all new cases. It then sets no fresh trial against an old one, and needs no check. */
+  addsOnlyCases(due: readonly Due[]): boolean {
+    const isNew = ([{ batches }, ranges]: [Sample, TrialRange[]]): boolean =>
+      batches.length > 0 && ranges.every(({ first }) => first === 1);
+    return due.length > 0 && [...this.bySample(due)].every(isNew);
   }
 
   /** Drops the stored trials of each subject whose baseline no longer behaves as they say. */

@@ -55,7 +55,9 @@ export async function conclude(
   // A sole approver would have nobody to turn to.
   const barred = loaded.harness.settings.approvers.length > 1 ? authors : [];
   const carries = carriedReview(transaction, submission, ruling);
-  const keeps = carries ? undefined : keptApprovals(transaction, { ...submission, authors: barred }, ruling);
+  const keeps = carries
+    ? undefined
+    : keptApprovals(transaction, { ...submission, authors: barred }, ruling);
   if (carries)
     ruling.notes.push(`It carries over ${carries.review}, which was open when the harness grew.`);
   ruling.notes.push(...observations.warnings, ...store.notes);

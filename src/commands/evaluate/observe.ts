@@ -12,7 +12,7 @@ import { contentOf, type FileChange } from "../../platform/git/change.js";
 import type { FileDiff } from "../../platform/git/diff.js";
 import { knowsSecrets, secretsIn } from "../../platform/redact.js";
 import type { Usage } from "../../policy/evaluation.js";
-import type { Audit, Situation } from "../../policy/situation.js";
+import type { Audit, Due, Situation } from "../../policy/situation.js";
 import { storeHarness } from "../project/lookup.js";
 import { openArchive } from "../project/open.js";
 import { askAboutChange, NO_OPINIONS, type Opinions, priceOfOpinions, unjudged } from "./audits.js";
@@ -59,7 +59,11 @@ export async function observe(
 
 async function runTrials(start: Situation, store: TrialStore): Promise<void> {
   await store.regrade();
-  await store.dropStale(start.rules.nextTrials({ ...start, ...store.progress }));
+  const next = (): Due[] => start.rules.nextTrials({ ...start, ...store.progress });
+  const first = next();
+  const addsCases = store.addsOnlyCases(first);
+  if (addsCases) await store.run(first);
+  await store.dropStale(addsCases ? next() : first);
   await measure({ ...start, ...store.progress }, store);
 }
 
