@@ -121,7 +121,7 @@ export async function importSession(
   const [first = ""] = session.asked;
   const id = options.id ?? (slugify(first.split(/\s+/, 6).join(" ")) || "from-a-session");
   const out = options.out ?? `${slugify(id) || "case"}.yaml`;
-  writeNew(resolve(cwd, out), out, renderCase(id, session));
+  writeNew(cwd, new Map([[out, Buffer.from(renderCase(id, session))]]));
   return {
     imported: 1,
     format: session.agent,

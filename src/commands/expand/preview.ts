@@ -1,7 +1,7 @@
 // How today's base fares under the harness that a request asks for. It informs, and decides nothing.
 
 import type { Loaded } from "../../domain/loaded.js";
-import { callLimit } from "../../domain/settings.js";
+import { callLimit, isInstant } from "../../domain/settings.js";
 import { badUsage, HarnessError } from "../../errors.js";
 import { agreementCalls, measureAgreement } from "../../harness/judge-agreement.js";
 import { judgeExamplesOf } from "../../harness/judge-examples.js";
@@ -107,7 +107,8 @@ function sidesToTry(versions: Versions, snapshot: Snapshot): Promise<Side[]> {
       .filter(({ id }) => !old.suites.some((suite) => suite.id === id))
       .map((suite) => {
         const cases = suite.cases.filter((each) => earlierSuite(suite, each) === undefined);
-        const isWhole = cases.length === 0 || cases.length === suite.cases.length;
+        const isFree = isInstant(target.traits) && !target.varies;
+        const isWhole = isFree || cases.length === 0 || cases.length === suite.cases.length;
         // A minimum says nothing about a part of its suite.
         return isWhole ? suite : { ...suite, cases, minimums: new Map() };
       });

@@ -94,8 +94,10 @@ describe("stored trials", () => {
   const again = (project: Sandbox) => project.evaluate("--head", "risky", "--all");
 
   it("outlive an amendment that changes no measurement, and approvals do not", async () => {
-    const { project, asked } = await halfApproved(4, 0.5);
+    const { project, open, asked } = await halfApproved(4, 0.5);
     await signedChore(project, ["--set", "gates.risky.timeout=2 days"]);
+    const { hint } = await project.decide("approve", open.id, "second");
+    expect(hint).toContain(`evaluate --again ${open.id}`);
     expect(await again(project)).toMatchObject({ verdict: "PENDING_HUMAN_REVIEW", decisions: [] });
     expect(asked()).toEqual([]);
     await expectAudited(project);

@@ -195,7 +195,7 @@ describe("an expansion", () => {
     expect(notes).toEqual([expect.stringContaining("watches every target")]);
   });
 
-  it("makes reviews of the old version stale, and says how to go on", async () => {
+  it("makes an ACCEPT of the old version stale, and carries an open review over", async () => {
     const project = await frozenProject();
     const [accepted, waiting] = [
       await proposeBranch(project, "a", BETTER),
@@ -205,9 +205,10 @@ describe("an expansion", () => {
     expect((await project.json(["apply", accepted.id])).message).toContain(
       "under harness 1.0.0, and main now has 1.1.0",
     );
-    expect((await project.decide("approve", waiting.id, "first")).hint).toContain(
-      "Submit the change again",
-    );
+    expect(await project.decide("approve", waiting.id, "first")).toMatchObject({
+      verdict: "ACCEPT",
+      harness_version: "1.1.0",
+    });
     expect(await project.evaluate("--head", "a")).toMatchObject({
       verdict: "ACCEPT",
       harness_version: "1.1.0",
