@@ -226,12 +226,13 @@ describe.each(ADOPTERS)("under the harness of %s", (by) => {
     project.write({ "docs/more.md": "Be plain.\n" }).commit();
     await change("asks/a.md", "@../docs/more.md");
     const id = await change("asks/a.md", "Be kind.");
-    const reused = await revert(id, { cwd: project.dir });
+    const reused = await revert(id, options);
     expect(reused.notes.join()).toContain(`Its scores are those that ${id} measured`);
     expect(reused.regressions.asked.status).toBe("PASS");
 
     await change("docs/more.md", "Be calm.");
-    const unscored = await revert(id, { cwd: project.dir });
+    const down = () => Promise.reject(new Error("The service is down"));
+    const unscored = await revert(id, { cwd: project.dir, runner: down });
     expect([unscored.regressions, unscored.notes.join()]).toEqual([
       {},
       expect.stringContaining("was not scored"),

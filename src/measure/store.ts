@@ -60,7 +60,11 @@ export class TrialStore implements TrialSource {
   }
 
   /** Under the same harness, the trials of the review that a change `reverts` stand in, swapped. */
-  static async create(parts: Parts, reverts?: Review): Promise<TrialStore> {
+  static async create(
+    parts: Parts,
+    reverts?: Review,
+    runsNothing: boolean = false,
+  ): Promise<TrialStore> {
     const { plan, runner } = parts;
     const store = new TrialStore(parts);
     const undone = reverts?.lock === plan.lock ? reverts : undefined;
@@ -72,10 +76,9 @@ export class TrialStore implements TrialSource {
         side ? sampleKey(plan.lock, side) : undefined;
       const isSame =
         keyOf(baseline) === record?.candidate?.key && keyOf(candidate) === record?.baseline?.key;
-      // A rollback may not wait on a model, and scores of other content are not its scores.
-      if (record && candidate && !isSame && (target.traits.paid || target.varies)) {
+      if (candidate && !isSame && runsNothing) {
         store.notes.push(
-          `${subject} was not scored under ${target.name}: the archive has no trials of it as it would be now.`,
+          `${subject} was not scored under ${target.name}: its runner could not be used, and the archive has no trials of it as it would be now.`,
         );
         store.sides.push({ baseline: null, candidate: null });
         continue;

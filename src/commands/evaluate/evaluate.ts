@@ -108,11 +108,9 @@ export async function evaluateCandidate(
   const authors = approversAmong(loaded.harness, (await candidate.authors?.()) ?? [], named);
   const executor = await executorFor(options);
   const runner = new TrialRunner(loaded, { ...options, needsSandbox }, executor);
-  try {
-    const store = await TrialStore.create(
-      { archive, loaded, plan, runner, options },
-      candidate.reverts,
-    );
+  const submit = async (runsNothing: boolean): Promise<EvaluationResult> => {
+    const parts = { archive, loaded, plan, runner, options };
+    const store = await TrialStore.create(parts, candidate.reverts, runsNothing);
     const submission = {
       project,
       loaded,
@@ -130,7 +128,16 @@ export async function evaluateCandidate(
       store,
       noSandbox,
     };
-    const result = await archive.exclusively(`try-${plan.try}`, () => reachVerdict(submission));
+    return archive.exclusively(`try-${plan.try}`, () => reachVerdict(submission));
+  };
+  try {
+    const result = await submit(false).catch((error: unknown) => {
+      // A rollback may not wait on a model.
+      const isUnrun =
+        error instanceof HarnessError && ["RUNNER_FAILED", "PAID_CALLS"].includes(error.code);
+      if (isUnrun && candidate.reverts?.lock === plan.lock) return submit(true);
+      throw error;
+    });
     // A verdict that was reached before knows nothing of today's working tree.
     return { ...result, notes: unique([...result.notes, ...(candidate.notes ?? [])]) };
   } finally {
