@@ -4,7 +4,17 @@ import { expect } from "vitest";
 import { approve, type EvaluationResult, evaluate, HarnessError } from "../../src/index.js";
 import { frozenProject, regression } from "../support/harness.js";
 import { ENV, type Sandbox } from "../support/sandbox.js";
-import { type Edits, failing, START, type State, signaturesNeeded, withEdits } from "./model.js";
+import {
+  type Edits,
+  FLAW,
+  failing,
+  hasFault,
+  START,
+  type State,
+  signaturesNeeded,
+  spoiled,
+  withEdits,
+} from "./model.js";
 
 export interface Proposal {
   branch: string;
@@ -26,9 +36,19 @@ export class World {
   /** By change, who has signed it since it last landed. */
   private readonly unspent = new Map<string, Set<string>>();
 
-  private constructor(readonly project: Sandbox) {}
+  /** The service behind a function runner. It fails the calls whose numbers are in `down`. */
+  readonly service = { isStrong: false, calls: 0, down: { from: 0, to: 0 } };
+  /** The spoilings that got a verdict from a weak model, to which they make no difference. */
+  private readonly excused = new Set<string>();
 
-  static async create(settings: object) {
+  private constructor(
+    readonly project: Sandbox,
+    readonly hasService: boolean,
+  ) {}
+
+  static async create(settings: { runner?: { type: string } }) {
+    const hasService = settings.runner?.type === "function";
+    const clear = { id: "clear", must_pass: false, checks: [{ must_contain: "Clearly" }] };
     const project = await frozenProject({
       target: { match: ["CLAUDE.md", "skills/*/SKILL.md"], benchmarks: [] },
       settings: { ignore: ["**"], ...settings },
@@ -38,16 +58,24 @@ export class World {
         "benchmarks/quality.yaml": null,
         "regressions/safety.yaml": regression([
           { id: "sure", checks: [{ must_not_contain: "Guess" }] },
+          ...(hasService ? [clear] : []),
         ]),
       },
     });
     // With no branch checked out, a commit only has to move a ref.
     project.git("checkout", "--quiet", "--detach");
-    return new World(project);
+    return new World(project, hasService);
   }
 
   get options() {
-    return { cwd: this.project.dir, base: "main" };
+    const { service } = this;
+    const runner = ({ prompt }) => {
+      const call = service.calls++;
+      if (call >= service.down.from && call < service.down.to)
+        throw new Error("The service is down");
+      return service.isStrong && !prompt.includes(FLAW) ? `Clearly: ${prompt}` : prompt;
+    };
+    return { cwd: this.project.dir, base: "main", ...(this.hasService && { runner }) };
   }
 
   /** One commit on top of main, by one process. */
@@ -90,6 +118,14 @@ export class World {
     const result = await this.refusable(submit());
     proposal.id = result?.id ?? proposal.id;
     this.story.push(`${proposal.branch} is evaluated: ${result?.id} ${result?.reason}`);
+    if (result === undefined || !this.fits(proposal)) return result?.verdict;
+    const after = withEdits(this.state, proposal.edits);
+    if (!this.service.isStrong)
+      for (const each of spoiled(this.state, after)) this.excused.add(each);
+    if (result.verdict === "ACCEPT") this.assertEntitled(proposal);
+    // An outage is nobody's fault.
+    if (result.reason === "Regression test failed")
+      expect(hasFault(after, this.forbidden), this.story.join("\n")).toBe(true);
     return result?.verdict;
   }
 
@@ -112,15 +148,21 @@ export class World {
   /** Records that a proposal reached main, and checks that it was entitled to. */
   land(proposal: Proposal, how: string) {
     this.story.push(`${proposal.branch} lands by ${how}`);
+    this.assertEntitled(proposal);
+    this.unspent.delete(identityOf(proposal));
+    this.state = withEdits(this.state, proposal.edits);
+    this.landed.push(proposal);
+  }
+
+  private assertEntitled(proposal: Proposal) {
     const [before, after] = [this.state, withEdits(this.state, proposal.edits)];
     const story = this.story.join("\n");
     expect(this.fits(proposal), story).toBe(true);
     expect(failing(before, after, this.forbidden, proposal.isRevert), story).toEqual([]);
-    const signed = this.unspent.get(identityOf(proposal))?.size ?? 0;
-    expect(signed, story).toBeGreaterThanOrEqual(signaturesNeeded(before, after));
-    this.unspent.delete(identityOf(proposal));
-    this.state = after;
-    this.landed.push(proposal);
+    const isWorse =
+      this.hasService && spoiled(before, after).some((each) => !this.excused.has(each));
+    const needed = Math.max(signaturesNeeded(before, after), Number(isWorse));
+    expect(this.unspent.get(identityOf(proposal))?.size ?? 0, story).toBeGreaterThanOrEqual(needed);
   }
 
   /** Frostgate may refuse any step, but only in a way that it means to. */
@@ -128,7 +170,8 @@ export class World {
     try {
       return await call;
     } catch (error) {
-      if (!(error instanceof HarnessError) || !REFUSALS.includes(error.code))
+      const refusals = this.service.down.to > 0 ? [...REFUSALS, "RUNNER_FAILED"] : REFUSALS;
+      if (!(error instanceof HarnessError) || !refusals.includes(error.code))
         throw new Error(this.story.join("\n"), { cause: error });
       this.story.push(`refused: ${error.message}`);
       return undefined;
