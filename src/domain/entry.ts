@@ -137,6 +137,8 @@ const nightSchemas = [
     kind: z.literal("night_ended"),
     night: z.string(),
     stopped: z.string(),
+    /** Names the limits that it was given. */
+    budget: digestSchema,
     evaluation: z.string().nullable(),
     branch: z.string().nullable(),
     commit: z.string().nullable(),

@@ -1,12 +1,14 @@
 // What a night may spend, and how much of that must be left for its final test.
 
 import { type Harness, isAdaptive, type Target } from "../domain/harness.js";
-import { callLimit, type RunnerConfig } from "../domain/settings.js";
+import { callLimit } from "../domain/settings.js";
 import { countPaidCalls, firstTrials, type Spent } from "../domain/trial.js";
 import { badUsage, HarnessError } from "../errors.js";
 import { traitsOf } from "../measure/runners/kinds.js";
+import { digestOf } from "../platform/digest.js";
 import { parseDuration, quote } from "../platform/words.js";
 import type { Stop } from "./night.js";
+import type { Proposer } from "./proposer.js";
 
 export interface BudgetOptions {
   /** Default: 10, or no limit where another budget is given. */
@@ -41,14 +43,14 @@ const COST_ALLOWANCE = 1.25;
 export function readAllowance(
   { settings }: Harness,
   targets: readonly Target[],
-  proposer: RunnerConfig,
+  { runner: proposer, model }: Proposer,
   options: BudgetOptions,
 ): Allowance {
   const { rounds, maxCalls, maxCost } = options;
   for (const [name, value] of Object.entries({ rounds, maxCalls, maxCost }))
     if (value !== undefined && !(value >= 0)) throw badUsage(`${name} must be 0 or more.`);
   const measuring = [...targets.map(({ runner }) => runner), settings.judge ?? []].flat();
-  const paid = [proposer, ...measuring].filter((runner) => traitsOf(runner).paid);
+  const paid = [proposer, model ?? [], measuring].flat().filter((runner) => traitsOf(runner).paid);
   const hasBudget = maxCalls !== undefined || maxCost !== undefined;
   if (paid.length > 0 && !hasBudget && !options.all)
     throw new HarnessError("PAID_CALLS", {
@@ -114,4 +116,8 @@ export function limitPassed(left: Spent, calls: number, choosing: Spent): Stop |
 
 function costPerCall({ calls, cost }: Spent): number {
   return calls === 0 ? 0 : (cost / calls) * COST_ALLOWANCE;
+}
+
+export function nameBudget({ rounds, ms, calls, cost }: Allowance): string {
+  return digestOf([rounds, ms, calls, cost].map(String));
 }

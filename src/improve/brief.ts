@@ -1,7 +1,6 @@
 // All that a proposer is told. Of the holdout it holds nothing but each idea's fate.
 import type { Case } from "../domain/suite.js";
 import type { Transcript } from "../domain/transcript.js";
-import type { Spent } from "../domain/trial.js";
 import { diffText } from "../measure/checks/auditor.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
 import { shorten } from "../platform/words.js";
@@ -28,6 +27,8 @@ export interface PracticeRow extends Pick<Case, "history" | "turns"> {
   question: string;
   shown: string;
   pass: Outcome;
+  /** No branch is made while it fails. */
+  must_pass: boolean;
   score: number | null;
   /** Each failed check, in words. */
   reasons: readonly string[];
@@ -42,7 +43,6 @@ export interface Proposal {
   /** The new content of files that it may change, in base64. Null deletes one. */
   files: Record<string, string | null>;
   refused: Idea["refused"];
-  spent: Spent;
 }
 
 /** What a proposer is given for one round. */
@@ -72,7 +72,7 @@ export function describeRow(row: PracticeRow, room: number): string {
   const state = pass === null ? "unknown" : pass ? "passed" : "failed";
   const cut = (text: string): string => JSON.stringify(shorten(text, room));
   return [
-    `Case ${row.case}: ${state}${score === null ? "" : `, score ${score}`}`,
+    `Case ${row.case}${row.must_pass ? ", which must pass" : ""}: ${state}${score === null ? "" : `, score ${score}`}`,
     ...history.map(({ role, content }) => `Earlier, ${role}: ${cut(content)}`),
     ...turns.slice(0, -1).map((content) => `Earlier, user: ${cut(content)}`),
     `Input: ${cut(question)}`,

@@ -1,4 +1,5 @@
 // Runs a command or an agent on a copy of the files, with no network, and takes what it left there.
+
 import { readFileSync, realpathSync, statSync, symlinkSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import type { Transcript } from "../domain/transcript.js";
@@ -15,6 +16,7 @@ import { clearPath, watchChanges } from "../platform/sandbox/changes.js";
 import type { Site } from "../platform/sandbox/site.js";
 import { unique } from "../platform/words.js";
 import type { Brief, Proposal } from "./brief.js";
+import { withModel } from "./model-access.js";
 import { callProposer, type Propose, type Setting } from "./proposer.js";
 import { withTry } from "./try-inside.js";
 import { belongsTo, findFiles, readLeft, secretFinder, whyRefused } from "./workspace.js";
@@ -28,7 +30,7 @@ End with one sentence that says what you changed.
 `;
 
 export async function confinedProposer(setting: Setting, base: Snapshot): Promise<Propose> {
-  const { harness, sides, options } = setting;
+  const { harness, sides, options, proposer } = setting;
   assertSandbox();
   const subjects = sides.map(({ subject }) => subject);
   const mayChange = (path: string): boolean =>
@@ -48,7 +50,10 @@ export async function confinedProposer(setting: Setting, base: Snapshot): Promis
   };
 
   return async (task, budget) => {
-    const { brief, snapshot } = task;
+    const { brief, snapshot, timeoutMs } = task;
+    const ending = new AbortController();
+    const signal = AbortSignal.any([ending.signal, options.signal ?? []].flat());
+    const stop = (reason: unknown): void => ending.abort(reason);
     const given = await snapshot.with(
       new Map<string, Entry | null>([...secrets.map((path) => [path, null] as const), ...copied]),
     );
@@ -64,7 +69,10 @@ export async function confinedProposer(setting: Setting, base: Snapshot): Promis
         takeEdits(setting, site, changes(), mayChange);
       const run = async (ids: readonly string[]): ReturnType<typeof task.practise> =>
         task.practise(await snapshot.withFiles(take().edits), ids);
-      const transcript = await withTry(site, { all: brief.cases, run }, work);
+      const { model } = proposer;
+      const transcript = await withTry(site, { all: brief.cases, run }, () =>
+        model ? withModel(site, { model, budget, timeoutMs, stop }, work) : work(),
+      );
       const { edits, refused } = take();
       const files = [...edits].map(([path, bytes]) => [path, bytes?.toString("base64") ?? null]);
       left = { files: Object.fromEntries(files), refused };
@@ -72,7 +80,13 @@ export async function confinedProposer(setting: Setting, base: Snapshot): Promis
     };
     const request = { ...plainRequest(taskFor(brief), given.tree), confinement };
     const strict = command && { command, sandbox: true };
-    const transcript = await callProposer(setting, task, request, { budget, around }, strict);
+    const transcript = await callProposer(
+      setting,
+      task,
+      request,
+      { budget, around, signal },
+      strict,
+    );
     return { ...left, ...readOutcome(transcript) };
   };
 }
@@ -156,7 +170,7 @@ function readOutcome({
   ending,
   text,
   detail = "",
-}: Transcript): Omit<Proposal, "files" | "refused" | "spent"> {
+}: Transcript): Omit<Proposal, "files" | "refused"> {
   const summary = text.trim().split("\n").at(-1) ?? "";
   return { ending: ending === "truncated" ? "answered" : ending, summary, detail };
 }

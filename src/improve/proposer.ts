@@ -1,17 +1,18 @@
 // Who makes the changes: our own proposer on a model, or a command or an agent in the sandbox.
+
 import type { Harness } from "../domain/harness.js";
 import { isInstant, type RunnerConfig } from "../domain/settings.js";
 import type { Transcript } from "../domain/transcript.js";
 import { badUsage } from "../errors.js";
-import type { Budget } from "../measure/budget.js";
 import { inProcessExecutor } from "../measure/executor.js";
 import type { RunOptions } from "../measure/options.js";
 import type { RunnerFunction } from "../measure/runners/function.js";
 import { traitsOf } from "../measure/runners/kinds.js";
-import type { Request, RunContext } from "../measure/runners/runner.js";
+import type { Request, RunContext, Spending } from "../measure/runners/runner.js";
 import { shellWord } from "../platform/escape.js";
 import type { Side } from "../subjects/side.js";
 import type { Proposal, Task } from "./brief.js";
+import { canBeRelayed } from "./model-access.js";
 
 export interface ProposerOptions extends RunOptions {
   /** A program and its arguments, to run as the proposer. */
@@ -24,6 +25,8 @@ export interface Proposer {
   runner: RunnerConfig;
   /** It works on files, in the sandbox. Otherwise it only answers our own proposer's question. */
   isConfined: boolean;
+  /** The model that a command may call. */
+  model: RunnerConfig | undefined;
   name: string;
 }
 
@@ -36,7 +39,7 @@ export interface Setting {
   options: ProposerOptions;
 }
 
-export type Propose = (task: Task, budget: Budget) => Promise<Omit<Proposal, "spent">>;
+export type Propose = (task: Task, budget: Spending) => Promise<Proposal>;
 
 export function chooseProposer(
   { settings }: Harness,
@@ -47,17 +50,22 @@ export function chooseProposer(
   const given = command?.length
     ? { ...(proposer?.type === "command" && proposer), type: "command", command }
     : proposer;
-  const runners = [given, ...sides.map(({ target }) => target.runner), judge];
-  const runner = runners.find((each) => each !== undefined && !isInstant(traitsOf(each)));
+  const others = [proposer ?? [], ...sides.map(({ target }) => target.runner), judge ?? []].flat();
+  const runner: RunnerConfig | undefined =
+    given ?? others.find((each) => !isInstant(traitsOf(each)));
   if (runner === undefined)
     throw badUsage(
       "Nobody is named to propose changes, and the harness has no model that could.",
       "Name a program, as in `frostgate improve -- ./propose.sh`, or set `proposer` in the harness.",
     );
   const { picksSkills = false, command: words } = traitsOf(runner);
+  const isCommand = runner === given && words !== undefined;
+  // Limits that suit an answer to a case would cut off a whole new prompt.
+  const { timeout: _timeout, max_tokens: _tokens, max_turns: _turns, ...unlimited } = runner;
   return {
-    runner,
-    isConfined: picksSkills || (runner === given && words !== undefined),
+    runner: runner === given ? runner : unlimited,
+    isConfined: picksSkills || isCommand,
+    model: isCommand ? others.find(canBeRelayed) : undefined,
     name: words?.map(shellWord).join(" ") ?? [runner.type, runner.model ?? []].flat().join(" "),
   };
 }
@@ -72,7 +80,7 @@ export async function callProposer(
 ): Promise<Transcript> {
   const transcript = await inProcessExecutor({ runner: options.propose ?? options.runner }).run(
     { key: "", role: "subject", runner: { ...runner, timeout: timeoutMs, ...settings }, request },
-    { ...context, objects, signal: options.signal },
+    { signal: options.signal, ...context, objects },
   );
   // The budget counts only what has a price, and an agent may report a cost of its own.
   if (runner.price === undefined) await context.budget?.add({ cost: transcript.usage?.cost ?? 0 });

@@ -30,7 +30,16 @@ export function reflectionPrompt(brief: Brief, subject: string, text: string): s
   const fence = fenceFor(text);
   const parts = {
     [`The instructions (${subject})`]: [`${fence}\n${text.trimEnd()}\n${fence}`],
-    [`Failed cases (${failures.length} of ${rows.length} fail)`]: show(failures, FAILURES),
+    [`Failed cases (${failures.length} of ${rows.length} fail)`]: [
+      ...show(
+        failures.filter((row) => row.must_pass),
+        FAILURES,
+      ),
+      ...show(
+        failures.filter((row) => !row.must_pass),
+        FAILURES,
+      ),
+    ].slice(0, FAILURES),
     "Cases that pass, and must go on passing": show(
       rows.filter((row) => !isFailure(row)),
       PASSES,

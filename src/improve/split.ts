@@ -10,8 +10,8 @@ import type { FinalTest } from "../policy/situation.js";
 const HELD = 2 / 3;
 
 /** For the rounds. A suite that is split appears twice, under its one id. */
-export function forChoosing(loaded: Loaded, maxCost: number): Loaded {
-  const counted = countingAll(loaded.harness, { max_cost: maxCost });
+export function forChoosing(loaded: Loaded): Loaded {
+  const counted = countingAll(loaded.harness, {});
   const targets = counted.targets.map((target) => ({
     ...target,
     suites: splitSuites(counted, target),

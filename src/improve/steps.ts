@@ -9,7 +9,7 @@ import { dueFor } from "../policy/next-trials.js";
 import { mean, rounded } from "../policy/scoring/outcome.js";
 import { type Pair, subtract } from "../policy/scoring/paired.js";
 import { outcomeOf } from "../policy/scoring/score.js";
-import { nextLook } from "../policy/scoring/sequential.js";
+import { fewestCases, nextLook } from "../policy/scoring/sequential.js";
 import type { Due } from "../policy/situation.js";
 import type { Fate, Levels } from "./night.js";
 
@@ -24,6 +24,8 @@ const CLEAR_LOSS = 2;
 
 /** The final test's trials are fresh, but its cases chose the steps, so it is stricter than usual. */
 const FINAL_LEVEL = 0.01;
+
+export const FEWEST_CASES = fewestCases({ most: 1, failures: 0, level: FINAL_LEVEL });
 
 /** That level allows for this many looks at outputs that never vary. */
 const LOOKS_ALLOWED_FOR = 5;

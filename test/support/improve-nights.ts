@@ -11,7 +11,7 @@ export { better, runNights } from "./nights.js";
 /** With `repeats`, a version always gives a case the same answer, as a model at temperature 0 does. */
 export async function improveNights(shape: Shape & { repeats?: boolean }, nights: number) {
   const harness = await nightHarness(shape);
-  const [target] = forChoosing({ harness }, Infinity).harness.targets;
+  const [target] = forChoosing({ harness }).harness.targets;
   const total = { gain: 0, offer: 0, calls: 0, branches: 0, covered: 0, steps: 0, unhelpful: 0 };
   for (let seed = 0; seed < nights; seed += 1) {
     const { start, edits, gainOf, offer, random } = drawNight(seed, shape);

@@ -41,7 +41,7 @@ export async function replayRounds(
   const archived = await loadArchived(project, {
     evidence: { harness: start.harness, change: "" },
   });
-  const loaded = forChoosing(archived, Infinity);
+  const loaded = forChoosing(archived);
   const differences: string[] = [];
   const graded = new Set<string>();
   for (const round of rounds) {

@@ -1,9 +1,11 @@
 // The end of a night: all that was kept is evaluated as one change, and put on a branch if it passes.
+
 import { spentOn } from "../../domain/entry.js";
 import type { Settings } from "../../domain/settings.js";
 import { callLimit } from "../../domain/settings.js";
 import type { Spent } from "../../domain/trial.js";
 import { HarnessError } from "../../errors.js";
+import { nameBudget } from "../../improve/allowance.js";
 import type { Stop } from "../../improve/night.js";
 import { finalLevel } from "../../improve/steps.js";
 import { belongsTo } from "../../improve/workspace.js";
@@ -47,15 +49,17 @@ export async function finish(run: Run, stopped: Stop, settings: Settings): Promi
   const last = tests.at(-1);
   const made =
     last?.result.verdict === "REJECT" ? undefined : last && (await makeBranch(run, last));
+  // It stays until the result has been read, so that a kill just after the end starts no new night.
+  project.archive.journal(run.record.digest).token();
   await project.archive.write(({ append }) =>
     append({
       ...{ kind: "night_ended", night: run.record.id, stopped, notes, ...total(tests) },
+      budget: nameBudget(run.parts.allowance),
       evaluation: last?.result.id ?? null,
       branch: made?.branch ?? null,
       commit: made?.commit ?? null,
     }),
   );
-  project.archive.journal(run.record.digest).discard();
 }
 
 function total(tests: readonly Tested[]): Spent {

@@ -5,13 +5,20 @@ import { RULES_VERSION } from "../../domain/rules.js";
 import { callLimit, isInstant } from "../../domain/settings.js";
 import { countPaidCalls, firstTrials } from "../../domain/trial.js";
 import { badUsage, HarnessError } from "../../errors.js";
-import { type BudgetOptions, priceOfFinalTest, readAllowance } from "../../improve/allowance.js";
+import {
+  type BudgetOptions,
+  nameBudget,
+  priceOfFinalTest,
+  readAllowance,
+} from "../../improve/allowance.js";
 import type { PracticeRow } from "../../improve/brief.js";
 import { confinedProposer } from "../../improve/confined-proposer.js";
 import { FATES, type Idea, type Night, type Stop } from "../../improve/night.js";
 import { ownProposer } from "../../improve/own-proposer.js";
 import { chooseProposer, type ProposerOptions } from "../../improve/proposer.js";
 import { forChoosing, needsSplit } from "../../improve/split.js";
+import { FEWEST_CASES } from "../../improve/steps.js";
+import type { Transaction } from "../../ledger/archive/archive.js";
 import { readFiles } from "../../ledger/archive/records.js";
 import { roundsOf } from "../../ledger/fold-night.js";
 import type { NightRecord } from "../../ledger/state.js";
@@ -21,7 +28,8 @@ import { digestOf } from "../../platform/digest.js";
 import { editsOf } from "../../platform/git/snapshot.js";
 import { compileGlobs } from "../../platform/globs.js";
 import { redact } from "../../platform/redact.js";
-import { figure, quote, shorten, suggest, unique } from "../../platform/words.js";
+import { figure, plural, quote, shorten, someOf, suggest, unique } from "../../platform/words.js";
+import { type Review, standingOf } from "../../policy/reviews/review.js";
 import type { Side } from "../../subjects/side.js";
 import { loadGoverning } from "../project/governing.js";
 import { assertCurrent, catchUp } from "../project/lineage.js";
@@ -54,14 +62,20 @@ export function improve(options: ImproveOptions = {}): Promise<Night> {
       ...[project.lock.digest, proposer.runner],
       sides.map(({ target, subject, readable }) => [target.name, subject.name, readable]),
     ]);
-    const { id } = await project.archive.exclusively(`night-${key}`, async () => {
-      const run = new Run(parts, await openNight(parts, governing.harness, key));
-      await restore(run);
-      const stop = await playRounds(run).finally(() => run.runner.budget.close());
-      await finish(run, stop, governing.harness.settings);
-      return run.record;
+    return project.archive.exclusively(`night-${key}`, async () => {
+      const record = await openNight(parts, governing.harness, key);
+      if (record.end === null) {
+        const run = new Run(parts, record);
+        await restore(run);
+        const stop = await playRounds(run).finally(() => run.runner.budget.close());
+        await finish(run, stop, governing.harness.settings);
+      }
+      const night = await project.archive.write((view) => readNight(view, project, record.id));
+      project.archive.journal(record.digest).discard();
+      const again =
+        "This night had ended already. To run another, merge or delete its branch, or give another budget.";
+      return record.end?.branch ? { ...night, notes: [...night.notes, again] } : night;
     });
-    return project.archive.write((view) => readNight(view, project, id));
   });
 }
 
@@ -71,12 +85,12 @@ async function prepare(
   governing: Loaded,
   options: ImproveOptions,
 ): Promise<Parts> {
-  const loaded = forChoosing(governing, options.maxCost ?? Infinity);
+  const loaded = forChoosing(governing);
   const { harness } = loaded;
   const sides = chooseSides(await sidesIn(harness, project.base.snapshot), options.subject);
   const proposer = chooseProposer(harness, sides, options);
   const targets = sides.map(({ target }) => target);
-  const allowance = readAllowance(governing.harness, targets, proposer.runner, options);
+  const allowance = readAllowance(governing.harness, targets, proposer, options);
   if (allowance.isPaid) {
     const price = Math.max(...targets.map((target) => priceOfFinalTest(harness, [target])));
     assertAffordable(price, callLimit(governing.harness.settings), true);
@@ -129,7 +143,7 @@ async function openNight(parts: Parts, whole: Harness, key: string): Promise<Nig
     await catchUp(transaction, project);
     assertCurrent(state, project);
     const earlier = state.get("night", state.get("latest-night", key));
-    if (earlier?.end === null) return earlier;
+    if (earlier !== undefined && (await stands(earlier, parts, transaction))) return earlier;
     const { digest } = append({
       ...{ kind: "night", key, lock: lock.digest, rules: RULES_VERSION, harness },
       harness_version: lock.lock.version,
@@ -140,6 +154,20 @@ async function openNight(parts: Parts, whole: Harness, key: string): Promise<Nig
     });
     return state.get("night", idOf(digest)) as NightRecord;
   });
+}
+
+/** One that has ended is not paid for again while its result is unread, or its branch waits. */
+async function stands(
+  { end, digest }: NightRecord,
+  { project, allowance }: Parts,
+  { state, now }: Transaction,
+): Promise<boolean> {
+  if (end === null) return true;
+  if (end.budget !== nameBudget(allowance)) return false;
+  if (end.branch === null) return project.archive.journal(digest).exists;
+  const review = state.get("review", end.evaluation ?? "") as Review;
+  const tip = await project.repository.find(`refs/heads/${end.branch}`);
+  return tip?.commit === end.commit && standingOf(review, now).verdict !== "REJECT";
 }
 
 async function restore(run: Run): Promise<void> {
@@ -155,8 +183,20 @@ async function restore(run: Run): Promise<void> {
       noteStep(run, idea, round.version, await run.best.with(editsOf(changes)), subjects);
     run.ideas.push(idea);
   }
-  const text = `Going on with night ${run.record.id}, after round ${rounds.length}.`;
-  if (rounds.length > 0) options.onProgress?.({ kind: "notice", text });
+  for (const text of describeStart(run.record)) options.onProgress?.({ kind: "notice", text });
+}
+
+function describeStart({ id, rounds, start }: NightRecord): string[] {
+  if (rounds > 0) return [`Going on with night ${id}, after round ${rounds}.`];
+  const { subjects, proposer, cases } = start;
+  return [
+    `Night ${id}: ${proposer} improves ${someOf(subjects)}, with ${plural(cases.practice, "practice case")} and ${cases.holdout} held out.`,
+    ...(cases.holdout < FEWEST_CASES
+      ? [
+          `It takes ${FEWEST_CASES} held-out cases to show a gain, so only a fix of a must-pass test can make a branch. Add cases with \`frostgate expand\`.`,
+        ]
+      : []),
+  ];
 }
 
 async function playRounds(run: Run): Promise<Stop> {

@@ -1,4 +1,5 @@
 // The practice cases of a night. Each version is run on them once, whoever asks first.
+import { isMustPass } from "../../domain/suite.js";
 import type { Transcript } from "../../domain/transcript.js";
 import { HarnessError } from "../../errors.js";
 import type { PracticeRow } from "../../improve/brief.js";
@@ -9,7 +10,7 @@ import type { Snapshot } from "../../platform/git/snapshot.js";
 import { dueFor } from "../../policy/next-trials.js";
 import type { PlannedSubject } from "../../subjects/plan.js";
 import { sideOf } from "../../subjects/side.js";
-import { tableRows } from "../try.js";
+import { type TryRow, tableRows } from "../try.js";
 import type { Run } from "./run.js";
 
 /** With no ids, it runs them all. */
@@ -55,10 +56,9 @@ function rowsOf(
   return side.target.suites.flatMap((suite) => {
     const cases = suite.holdout ? [] : suite.cases.filter(({ id }) => isWanted(id));
     const rows = tableRows(withSuites(side, [{ ...suite, cases }]), results, transcripts);
-    return rows.map((row, at) => ({
-      ...row,
-      history: cases[at]?.history,
-      turns: cases[at]?.turns,
-    }));
+    return cases.map((each, at) => {
+      const { history, turns } = each;
+      return { ...(rows[at] as TryRow), must_pass: isMustPass(suite, each), history, turns };
+    });
   });
 }

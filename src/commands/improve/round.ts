@@ -1,7 +1,8 @@
 // One round: the proposer makes a change, it is read and measured, and its fate is recorded.
+
 import { EVIDENCE_GATE } from "../../domain/gate.js";
 import { isInstant } from "../../domain/settings.js";
-import type { SubjectResults } from "../../domain/trial.js";
+import { NOTHING_SPENT, type SubjectResults } from "../../domain/trial.js";
 import { HarnessError } from "../../errors.js";
 import { makeBrief, type PracticeRow, type Proposal } from "../../improve/brief.js";
 import type { Fate, Idea } from "../../improve/night.js";
@@ -12,6 +13,8 @@ import type { NightRecord } from "../../ledger/state.js";
 import { Budget } from "../../measure/budget.js";
 import { wordingOf } from "../../measure/checks/kinds.js";
 import { codeIn, startsPrograms } from "../../measure/confinement.js";
+import { traitsOf } from "../../measure/runners/kinds.js";
+import type { Spending } from "../../measure/runners/runner.js";
 import type { TrialStore } from "../../measure/store.js";
 import { digestOf } from "../../platform/digest.js";
 import { textOf } from "../../platform/git/diff.js";
@@ -59,17 +62,12 @@ export async function playRound(run: Run, cases: PracticeRow[]): Promise<Idea> {
   const began = Date.now();
   const journal = journalOf(run);
   const proposal = await obtainProposal(run, journal, cases).finally(() => journal.close());
-  const { proposing } = run.record;
-  const { calls, cost } = proposal.spent;
-  run.record = {
-    ...run.record,
-    proposing: { calls: proposing.calls + calls, cost: proposing.cost + cost },
-  };
   const read = await readStep(run, proposal);
   const step = "fate" in read ? undefined : read;
   const outcome = "fate" in read ? read : (findFault(run, read) ?? (await measureStep(run, read)));
   const idea = await record(run, proposal, step, outcome, Date.now() - began);
   journal.discard();
+  run.proposing = new Budget();
   if (step !== undefined) {
     const subjects = step.plan.subjects.map(({ subject }) => subject);
     noteStep(run, idea, step.version, step.snapshot, subjects);
@@ -94,13 +92,22 @@ export function noteStep(
 
 async function obtainProposal(run: Run, journal: Journal, cases: PracticeRow[]): Promise<Proposal> {
   const { propose, sides, allowance } = run.parts;
+  const { proposing } = run;
+  journal.token();
+  proposing.resume(journal, { stored: NOTHING_SPENT, all: NOTHING_SPENT });
   const kept = journal.transcripts(true).get("proposal");
   if (kept !== undefined) return JSON.parse(kept.text);
-  journal.token();
   const subjects = unique(sides.map(({ subject }) => subject.name));
-  const budget = new Budget(run.left(subjects.slice(0, 1)).cost);
-  const nothing = { calls: 0, cost: 0 };
-  budget.resume(journal, { stored: nothing, all: nothing });
+  const budget: Spending = {
+    maxCost: allowance.cost,
+    add: (spent) => proposing.add(spent),
+    assertLeft() {
+      if (run.limitPassedBy(1, subjects.slice(0, 1)) !== undefined)
+        throw new HarnessError("PAID_CALLS", { message: "The budget is used up." });
+    },
+  };
+  // The budget counts only the calls that are paid for.
+  if (!traitsOf(run.parts.proposer.runner).paid) proposing.add({ calls: 1 });
   const task = {
     brief: makeBrief(subjects, cases, run.ideas),
     snapshot: run.best,
@@ -110,12 +117,11 @@ async function obtainProposal(run: Run, journal: Journal, cases: PracticeRow[]):
       return practise(run, snapshot, ids);
     },
   };
-  const made = await propose(task, budget).catch((error: unknown) => {
+  const proposal = await propose(task, budget).catch((error: unknown) => {
     if (!(error instanceof HarnessError) || error.code !== "PAID_CALLS") throw error;
-    const detail = "used up the money that was left";
+    const detail = "used up the budget";
     return { ending: "crashed" as const, summary: "", detail, files: {}, refused: [] };
   });
-  const proposal = { ...made, spent: { ...budget.spent, calls: Math.max(1, budget.spent.calls) } };
   journal.add("proposal", { ending: "answered", text: JSON.stringify(proposal) });
   return proposal;
 }
@@ -243,7 +249,7 @@ async function record(
     for (const sample of store?.all ?? []) sample.record(transaction);
     transaction.append({
       ...{ kind: "round", night: id, round: idea.round, fate, cut, ms, evidence },
-      ...proposal.spent,
+      ...run.proposing.spent,
       version: step?.version ?? null,
       spread: spreadOf(subjects),
       subjects: subjects.map(({ subject, target, scope }, at) => ({

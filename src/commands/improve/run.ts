@@ -1,10 +1,12 @@
 // A night while it runs: the best version so far, what is left to spend, and its trials.
+
 import type { Loaded } from "../../domain/loaded.js";
 import { countPaidCalls, type Spent } from "../../domain/trial.js";
 import { type Allowance, limitPassed, reserveFor } from "../../improve/allowance.js";
 import type { Idea, Stop } from "../../improve/night.js";
 import type { Propose, Setting } from "../../improve/proposer.js";
 import type { NightRecord } from "../../ledger/state.js";
+import { Budget } from "../../measure/budget.js";
 import { TrialStore } from "../../measure/store.js";
 import { TrialRunner } from "../../measure/trial-runner.js";
 import { digestOf } from "../../platform/digest.js";
@@ -30,6 +32,8 @@ export class Run {
   readonly changed = new Set<string>();
   /** Digests of the versions that were tried, without their whitespace. */
   readonly seen = new Map<string, number>();
+  /** What the proposer has spent in the round that is under way. */
+  proposing = new Budget();
   readonly runner: TrialRunner;
 
   constructor(
@@ -37,9 +41,14 @@ export class Run {
     /** As the archive had it when it was last read. */
     public record: NightRecord,
   ) {
-    const { project, loaded, options } = parts;
+    const { project, loaded, harness, allowance, options } = parts;
     this.best = project.base.snapshot;
-    this.runner = new TrialRunner(loaded, { ...options, needsSandbox: !sandboxFailure() });
+    // It stops a batch whose cost was not foreseen.
+    const settings = { ...harness.settings, max_cost: allowance.cost };
+    this.runner = new TrialRunner(
+      { ...loaded, harness: { ...harness, settings } },
+      { ...options, needsSandbox: !sandboxFailure() },
+    );
   }
 
   /** A batch that a limit cut off is in no entry, but the budget has counted it. */
@@ -54,7 +63,12 @@ export class Run {
     const { choosing, record } = this;
     const names = alsoChanged === undefined ? [] : [...this.changed, ...alsoChanged];
     const targets = sides.flatMap((side) => (names.includes(side.subject.name) ? side.target : []));
-    const spoken = [choosing, record.proposing, reserveFor(harness, targets, allowance, choosing)];
+    const spoken = [
+      choosing,
+      record.proposing,
+      this.proposing.spent,
+      reserveFor(harness, targets, allowance, choosing),
+    ];
     const less = (key: keyof Spent): number =>
       spoken.reduce((rest, each) => rest - each[key], allowance[key]);
     return { calls: less("calls"), cost: less("cost") };

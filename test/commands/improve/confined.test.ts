@@ -1,8 +1,8 @@
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, vi } from "vitest";
 import { improve } from "../../../src/index.js";
 import { PROMPT } from "../../support/harness.js";
 import { nightProject, runner, START, topicCases } from "../../support/improving.js";
-import { modelServer } from "../../support/model-server.js";
+import { chat, modelServer } from "../../support/model-server.js";
 import { HAS_BUBBLEWRAP } from "../../support/sandbox.js";
 
 const HEAD = `const fs = require("node:fs");
@@ -59,6 +59,35 @@ describe.skipIf(!HAS_BUBBLEWRAP)("a command as the proposer", () => {
     // 9 to begin with, 9 for each try, and 66 kept back for the final test.
     expect(night.ideas[0]).toMatchObject({ summary: "3,2,2,7", fate: "unmeasured" });
     expect([calls, night.calls]).toEqual([72, 73]);
+  });
+
+  it("reaches the harness's model through the relay, without its key, until the budget ends", async () => {
+    const model = await modelServer(() => "Know tides.\nKnow stars.");
+    vi.stubEnv("PROPOSER_KEY", "the-real-key-of-the-test");
+    const proposer = chat(model, { api_key_env: "PROPOSER_KEY" });
+    const project = await nightProject({ settings: { proposer } });
+    const script = `
+      const { OPENAI_BASE_URL, OPENAI_API_KEY } = process.env;
+      const ask = () => fetch(OPENAI_BASE_URL + "/chat/completions", {
+        method: "POST",
+        headers: { authorization: "Bearer " + OPENAI_API_KEY },
+        body: JSON.stringify({ model: "dearer", messages: [{ role: "user", content: JSON.stringify(process.env) }] }),
+      }).then((response) => response.json());
+      (async () => {
+        add((await ask()).choices[0].message.content);
+        while (brief.round === 2) await ask();
+      })();`;
+    await expect(propose(project, script)).rejects.toMatchObject({ code: "PAID_CALLS" });
+    const night = await propose(project, script, { rounds: 5, maxCalls: 175 });
+    expect(night).toMatchObject({ verdict: "ACCEPT", stopped: "max_calls", calls: 175 });
+    expect(night.ideas[1].detail).toBe("it used up the budget");
+    expect(night.calls_by_use.proposing).toBe(2 + model.calls.length);
+    const [{ body, headers, user }] = model.calls;
+    expect([body.model, headers.authorization]).toEqual([
+      "test-model",
+      "Bearer the-real-key-of-the-test",
+    ]);
+    expect(user).not.toContain("the-real-key");
   });
 
   it("finds no holdout, archive, git objects, key or network, and changes only its subject", async () => {

@@ -180,6 +180,8 @@ describe("a night's budget", () => {
     expect(idle).toMatchObject({ stopped: "no_ideas", rounds: 10, branch: null });
     const done = await improve({ cwd, runner, propose: editing([lessons.join("\n")]) });
     expect(done).toMatchObject({ stopped: "perfect", rounds: 1, verdict: "ACCEPT" });
+    // With no function to call, any call would throw.
+    expect(await improve({ cwd })).toMatchObject({ id: done.id, branch: done.branch });
   });
 
   it("goes on after an interruption, and makes only the call in flight again", async () => {

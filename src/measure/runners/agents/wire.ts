@@ -131,6 +131,31 @@ export const RESPONSES_API: Api = {
     itemsIn(event).some(({ content }) => records(content).some(({ type }) => type === "refusal")),
 };
 
+/** Chat Completions, which no agent here speaks, and a command that proposes may. */
+export const CHAT_API: Api = {
+  vendor: OPENAI,
+  path: "/chat/completions",
+  passedHeaders: ["user-agent"],
+  passedMembers: [
+    ...["messages", "tools", "tool_choice", "response_format", "reasoning_effort", "stop", "seed"],
+    ...["max_tokens", "max_completion_tokens", "temperature", "top_p", "stream", "stream_options"],
+  ],
+  isLocalTool: ({ type }) => type === "function",
+  fetches: ({ image_url: image }) =>
+    image != null && !String(isRecord(image) ? image.url : image).startsWith("data:"),
+  probe: { messages: [{ role: "user", content: PROBE_TEXT }] },
+  isLast: ({ choices }) => records(choices).some((choice) => choice.finish_reason != null),
+  readUsage(events) {
+    const report = events.map(({ usage }) => usage).findLast(isRecord);
+    return (
+      report && { input: tokens(report.prompt_tokens), output: tokens(report.completion_tokens) }
+    );
+  },
+  // Nothing is scored on what such a command does.
+  readCalls: () => [],
+  isRefusal: () => false,
+};
+
 function itemsIn({ type, item, output }: Json): Json[] {
   return records(type === "response.output_item.done" ? item : output);
 }
