@@ -1,8 +1,7 @@
 // The end of a night: all that was kept is evaluated as one change, and put on a branch if it passes.
 
 import { spentOn } from "../../domain/entry.js";
-import type { Settings } from "../../domain/settings.js";
-import { callLimit } from "../../domain/settings.js";
+import { callLimit, type Settings } from "../../domain/settings.js";
 import type { Spent } from "../../domain/trial.js";
 import { HarnessError } from "../../errors.js";
 import { nameBudget } from "../../improve/allowance.js";
@@ -13,7 +12,7 @@ import { roundsOf } from "../../ledger/fold-night.js";
 import { oneLine } from "../../platform/escape.js";
 import { updateRef } from "../../platform/git/git.js";
 import type { Snapshot } from "../../platform/git/snapshot.js";
-import { shorten, someOf, unique } from "../../platform/words.js";
+import { shorten, someOf } from "../../platform/words.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
 import type { Review } from "../../policy/reviews/review.js";
 import type { FinalTest } from "../../policy/situation.js";
@@ -113,16 +112,21 @@ async function testChange(
   ]);
   const trials = spentOn(sides.flat());
   // After an interruption `usage` lacks the earlier batches, which in turn lack the auditors' calls.
-  const opinions = result.audits.filter(({ configured }) => configured).length;
   const spent = {
-    calls: trials.calls + opinions,
+    calls: trials.calls + run.opinions,
     cost: Math.max(trials.cost, result.usage.cost ?? 0),
   };
   return { snapshot, result, spent };
 }
 
+/** Whoever reviews the branch sees which steps ask for it. */
 function keptIdeas({ ideas }: Run): string[] {
-  return unique(ideas.flatMap(({ fate, summary }) => (fate === "kept" && summary) || []));
+  return ideas
+    .filter(({ fate }) => fate === "kept")
+    .map(({ round, summary, needs_person }) => {
+      const gates = needs_person.map(({ id }) => id).join(", ");
+      return `Round ${round}${gates && `, which fires ${gates}`}${summary && `: ${summary}`}`;
+    });
 }
 
 async function makeBranch(
@@ -134,7 +138,7 @@ async function makeBranch(
   const ideas = keptIdeas(run).map((summary) => `- ${shorten(oneLine(summary), 200)}\n`);
   const message = [
     `Improve ${oneLine(someOf(result.subjects, 2))}\n`,
-    ...(ideas.length > 0 ? [ideas.join("")] : []),
+    ideas.join(""),
     `Evaluated as ${result.id} under harness ${result.harness_version}.\n`,
   ].join("\n");
   // A run that was killed just now may have made it already.

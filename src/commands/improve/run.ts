@@ -14,6 +14,7 @@ import type { Snapshot } from "../../platform/git/snapshot.js";
 import { sandboxFailure } from "../../platform/sandbox/bubblewrap.js";
 import type { Due } from "../../policy/situation.js";
 import type { PlannedSubject } from "../../subjects/plan.js";
+import { judgedGates } from "../evaluate/audits.js";
 import type { Project } from "../project/project.js";
 
 export interface Parts extends Setting {
@@ -57,6 +58,13 @@ export class Run {
     return { calls, cost: Math.max(cost, this.runner.budget.spent.cost) };
   }
 
+  get opinions(): number {
+    const { harness } = this.parts;
+    return (
+      harness.settings.auditors.length + judgedGates(harness).filter(({ runner }) => runner).length
+    );
+  }
+
   /** What is left, with or without the share of a final test that also covers these subjects. */
   left(alsoChanged?: readonly string[]): Spent {
     const { allowance, harness, sides } = this.parts;
@@ -69,6 +77,8 @@ export class Run {
       this.proposing.spent,
       reserveFor(harness, targets, allowance, choosing),
     ];
+    // The final test also asks models about the change itself.
+    if (targets.length > 0) spoken.push({ calls: this.opinions, cost: 0 });
     const less = (key: keyof Spent): number =>
       spoken.reduce((rest, each) => rest - each[key], allowance[key]);
     return { calls: less("calls"), cost: less("cost") };

@@ -90,6 +90,7 @@ describe("a night with our own proposer", () => {
       ["stars", [2]],
       ["threshold-gate", []],
     ]);
+    expect(night.evaluation.rationale[1]).toBe("Round 2, which fires stars: idea 2");
     expect(project.entries().filter(({ kind }) => kind === "evaluation")).toHaveLength(1);
     await project.decide("approve", night.evaluation.id, "first");
     expect((await readNight(undefined, { cwd: project.dir })).verdict).toBe("ACCEPT");
