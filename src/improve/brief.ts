@@ -3,7 +3,7 @@ import type { Case } from "../domain/suite.js";
 import type { Transcript } from "../domain/transcript.js";
 import { diffText } from "../measure/checks/auditor.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
-import { shorten } from "../platform/words.js";
+import { cutAt, shorten } from "../platform/words.js";
 import type { Outcome } from "../policy/scoring/outcome.js";
 import { FATES, type Idea } from "./night.js";
 
@@ -70,7 +70,7 @@ export function makeBrief(subjects: string[], cases: PracticeRow[], ideas: reado
 export function describeRow(row: PracticeRow, room: number): string {
   const { pass, score, history = [], turns = [], question, shown, reasons } = row;
   const state = pass === null ? "unknown" : pass ? "passed" : "failed";
-  const cut = (text: string): string => JSON.stringify(shorten(text, room));
+  const cut = (text: string): string => JSON.stringify(abridge(text, room));
   return [
     `Case ${row.case}${row.must_pass ? ", which must pass" : ""}: ${state}${score === null ? "" : `, score ${score}`}`,
     ...history.map(({ role, content }) => `Earlier, ${role}: ${cut(content)}`),
@@ -79,4 +79,11 @@ export function describeRow(row: PracticeRow, room: number): string {
     `Output: ${cut(shown)}`,
     ...reasons.map((reason) => `Failed check: ${shorten(reason, room)}`),
   ].join("\n");
+}
+
+/** Keeps the line breaks and both ends, since checks are often about those. */
+export function abridge(text: string, room: number): string {
+  if (text.length <= room) return text;
+  const end = text.slice(cutAt(text, text.length - Math.floor(room / 3)).length);
+  return `${cutAt(text, room - end.length)} […] ${end}`;
 }

@@ -3,7 +3,7 @@
 import { readFileSync, realpathSync, statSync, symlinkSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import type { Transcript } from "../domain/transcript.js";
-import { HarnessError } from "../errors.js";
+import { badUsage, HarnessError } from "../errors.js";
 import { confinementFor } from "../measure/confinement.js";
 import { traitsOf } from "../measure/runners/kinds.js";
 import { type Confinement, plainRequest, type RunContext } from "../measure/runners/runner.js";
@@ -14,7 +14,7 @@ import { redact } from "../platform/redact.js";
 import { sandboxFailure } from "../platform/sandbox/bubblewrap.js";
 import { clearPath, watchChanges } from "../platform/sandbox/changes.js";
 import type { Site } from "../platform/sandbox/site.js";
-import { unique } from "../platform/words.js";
+import { quote, unique } from "../platform/words.js";
 import type { Brief, Proposal } from "./brief.js";
 import { withModel } from "./model-access.js";
 import { callProposer, type Propose, type Setting } from "./proposer.js";
@@ -123,6 +123,8 @@ function locateScripts(
   for (const at of words?.[0]?.includes("/") ? [0, script] : [script]) {
     const file = resolve(cwd, words?.[at] ?? "");
     const [path, stats] = [relative(repository, file), attempt(() => statSync(file))];
+    if (at === 0 && !stats?.isFile())
+      throw badUsage(`The proposer ${quote(words?.[0] ?? "")} is not a file.`, "Check its path.");
     if (found.command === undefined || !stats?.isFile()) continue;
     const isOutside = path.startsWith("../");
     const isOwn = !mayChange(path) && !dependencies.includes(path.split("/", 1)[0] ?? "");

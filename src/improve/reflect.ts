@@ -1,7 +1,7 @@
 // Our own proposer: a model reads the failures, and rewrites the subject.
 import { answerOf } from "../measure/runners/reasoning.js";
 import { shorten } from "../platform/words.js";
-import { type Brief, describeRow, type PracticeRow } from "./brief.js";
+import { abridge, type Brief, describeRow, type PracticeRow } from "./brief.js";
 
 export const INSTRUCTIONS = `You improve the instructions that another model is given.
 You are shown them, some cases that it failed with them, and what was tried before.
@@ -47,7 +47,7 @@ export function reflectionPrompt(brief: Brief, subject: string, text: string): s
     "Dropped changes that fixed some of the failed cases. A part of one may be worth taking":
       findRivals(brief, failures).map(
         ({ round, fixed, broke, diff }) =>
-          `Round ${round} fixed ${fixed.length} and broke ${broke.length}:\n${shorten(diff, DIFF_ROOM)}`,
+          `Round ${round} fixed ${fixed.length} and broke ${broke.length}:\n${abridge(diff, DIFF_ROOM)}`,
       ),
     "Tried already. Do not propose any of these again": brief.tried
       .filter(({ diff }) => diff !== "")

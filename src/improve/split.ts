@@ -46,19 +46,20 @@ function countingAll(
   };
 }
 
-/** A must-pass test can show no gain, so a holdout of nothing else is none. */
-export function needsSplit({ suites }: Target): boolean {
-  return !suites.some(
-    (suite) => suite.holdout && suite.cases.some((each) => !isMustPass(suite, each)),
-  );
+/** A suite that one target needs split is split for all, or another would show its held cases. */
+function splitSuites(harness: Harness, target: Target): Suite[] {
+  const toSplit = new Set(harness.targets.flatMap((each) => suitesToSplit(harness, each)));
+  return target.suites.flatMap((suite) => (toSplit.has(suite) ? split(suite) : suite));
 }
 
-/** A suite that one target needs split is split for all, or another would show its held cases. */
-function splitSuites({ targets }: Harness, target: Target): Suite[] {
-  const toSplit = new Set(targets.filter(needsSplit).flatMap(({ suites }) => suites));
-  return target.suites.flatMap((suite) =>
-    toSplit.has(suite) && !suite.holdout ? split(suite) : suite,
-  );
+/** Those that would say whether it is better. Other tests stay in view, so that they can be kept. */
+function suitesToSplit({ targets }: Harness, { suites, traits }: Target): Suite[] {
+  // A must-pass test can show no gain, so a holdout of nothing else is none.
+  const scored = suites.filter((suite) => suite.cases.some((each) => !isMustPass(suite, each)));
+  if (scored.some(({ holdout }) => holdout)) return [];
+  const benchmarks = scored.filter(({ kind }) => kind === "benchmark");
+  const onlyChecksText = isInstant(traits) && targets.some((each) => !isInstant(each.traits));
+  return benchmarks.length > 0 || onlyChecksText ? benchmarks : scored;
 }
 
 function split(suite: Suite): Suite[] {

@@ -28,7 +28,7 @@ interface Tested {
 /** `settings` are the harness's own, whose limits hold for the final test as for any proposal. */
 export async function finish(run: Run, stopped: Stop, settings: Settings): Promise<void> {
   const { project, sides } = run.parts;
-  const notes: string[] = [];
+  const notes = stopped === "max_calls" ? adviceOnCalls(run) : [];
   const tests: Tested[] = [];
   // One subject that fails need not take the others with it.
   for (let snapshot = run.best; snapshot.tree !== project.base.snapshot.tree; ) {
@@ -59,6 +59,19 @@ export async function finish(run: Run, stopped: Stop, settings: Settings): Promi
       commit: made?.commit ?? null,
     }),
   );
+}
+
+function adviceOnCalls(run: Run): string[] {
+  const { allowance, options } = run.parts;
+  if (run.record.rounds === 0) {
+    const least = allowance.calls - run.left(run.firstSubject).calls + run.priceOfRound;
+    return [
+      `One round and its final test take at least ${least} calls. Give a larger --max-calls.`,
+    ];
+  }
+  return options.maxCalls === undefined
+    ? [`The harness's limit of ${allowance.calls} calls ended the rounds. --max-calls allows more.`]
+    : [];
 }
 
 function total(tests: readonly Tested[]): Spent {

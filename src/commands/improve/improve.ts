@@ -1,9 +1,8 @@
 import { idOf } from "../../domain/entry.js";
-import { type Harness, isTested } from "../../domain/harness.js";
+import { isTested } from "../../domain/harness.js";
 import type { Loaded } from "../../domain/loaded.js";
 import { RULES_VERSION } from "../../domain/rules.js";
 import { callLimit, isInstant } from "../../domain/settings.js";
-import { countPaidCalls, firstTrials } from "../../domain/trial.js";
 import { badUsage, HarnessError } from "../../errors.js";
 import {
   type BudgetOptions,
@@ -16,7 +15,7 @@ import { confinedProposer } from "../../improve/confined-proposer.js";
 import { FATES, type Idea, type Night, type Stop } from "../../improve/night.js";
 import { ownProposer } from "../../improve/own-proposer.js";
 import { chooseProposer, type ProposerOptions } from "../../improve/proposer.js";
-import { forChoosing, needsSplit } from "../../improve/split.js";
+import { forChoosing } from "../../improve/split.js";
 import { FEWEST_CASES } from "../../improve/steps.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import { readFiles } from "../../ledger/archive/records.js";
@@ -63,7 +62,7 @@ export function improve(options: ImproveOptions = {}): Promise<Night> {
       sides.map(({ target, subject, readable }) => [target.name, subject.name, readable]),
     ]);
     return project.archive.exclusively(`night-${key}`, async () => {
-      const record = await openNight(parts, governing.harness, key);
+      const record = await openNight(parts, key);
       if (record.end === null) {
         const run = new Run(parts, record);
         await restore(run);
@@ -128,15 +127,15 @@ function chooseSides(all: readonly Side[], wanted: string | undefined): Side[] {
 }
 
 /** The same subjects, harness and proposer go on with the night that was interrupted. */
-async function openNight(parts: Parts, whole: Harness, key: string): Promise<NightRecord> {
+async function openNight(parts: Parts, key: string): Promise<NightRecord> {
   const { project, loaded, sides, proposer } = parts;
   const { archive, base, lock } = project;
   const harness = await storeHarness(archive.evidence, loaded);
-  const suites = unique(sides.flatMap(({ target }) => target.suites));
+  const suites = sides.flatMap(({ target }) => target.suites);
   const count = (holdout: boolean): number =>
     unique(suites.flatMap((suite) => (suite.holdout === holdout ? suite.cases : []))).length;
-  const split = whole.targets.some(
-    (each) => needsSplit(each) && sides.some(({ target }) => target.name === each.name),
+  const split = suites.some(
+    ({ id, holdout }) => holdout && !loaded.harness.suites.get(id)?.holdout,
   );
   return archive.write(async (transaction) => {
     const { state, append } = transaction;
@@ -220,7 +219,7 @@ async function playRounds(run: Run): Promise<Stop> {
 
 function findStop(run: Run): Stop | undefined {
   const { record, ideas, parts } = run;
-  const { allowance, harness, sides } = parts;
+  const { allowance, sides } = parts;
   if (record.rounds >= allowance.rounds) return "rounds";
   // A round that was interrupted has been agreed to, and is partly paid for.
   if (journalOf(run).exists) return undefined;
@@ -233,10 +232,7 @@ function findStop(run: Run): Stop | undefined {
   const isAlone = unique(sides.map(({ subject }) => subject.name)).length === 1;
   if (!parts.proposer.isConfined && isAlone && best?.practice === 1 && best.holdout === 1)
     return "perfect";
-  const [{ target, subject }] = sides as [Side];
-  const oneAttempt = countPaidCalls(harness, target, firstTrials({ ...target, attempts: 1 }));
-  const sidesToRun = record.choosing.calls === 0 ? 2 : 1;
-  return run.limitPassedBy(1 + sidesToRun * oneAttempt, [subject.name]);
+  return run.limitPassedBy(run.priceOfRound, run.firstSubject);
 }
 
 function describeRound({ round, fate, practice, summary }: Idea, rounds: number): string {

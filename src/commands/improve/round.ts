@@ -102,7 +102,7 @@ async function obtainProposal(run: Run, journal: Journal, cases: PracticeRow[]):
     maxCost: allowance.cost,
     add: (spent) => proposing.add(spent),
     assertLeft() {
-      if (run.limitPassedBy(1, subjects.slice(0, 1)) !== undefined)
+      if (run.limitPassedBy(1, run.firstSubject) !== undefined)
         throw new HarnessError("PAID_CALLS", { message: "The budget is used up." });
     },
   };

@@ -1,7 +1,7 @@
 // A night while it runs: the best version so far, what is left to spend, and its trials.
 
 import type { Loaded } from "../../domain/loaded.js";
-import { countPaidCalls, type Spent } from "../../domain/trial.js";
+import { countPaidCalls, firstTrials, type Spent } from "../../domain/trial.js";
 import { type Allowance, limitPassed, reserveFor } from "../../improve/allowance.js";
 import type { Idea, Stop } from "../../improve/night.js";
 import type { Propose, Setting } from "../../improve/proposer.js";
@@ -63,6 +63,21 @@ export class Run {
     return (
       harness.settings.auditors.length + judgedGates(harness).filter(({ runner }) => runner).length
     );
+  }
+
+  /** It stands for whichever subject the next round will change. */
+  get firstSubject(): string[] {
+    return this.parts.sides.slice(0, 1).map(({ subject }) => subject.name);
+  }
+
+  /** The proposer's call, and one attempt at each case. The first round runs the base too. */
+  get priceOfRound(): number {
+    const { harness, sides } = this.parts;
+    const calls = sides
+      .filter(({ subject }) => this.firstSubject.includes(subject.name))
+      .map(({ target }) => countPaidCalls(harness, target, firstTrials({ ...target, attempts: 1 })))
+      .reduce((sum, each) => sum + each, 0);
+    return 1 + (this.record.choosing.calls === 0 ? 2 : 1) * calls;
   }
 
   /** What is left, with or without the share of a final test that also covers these subjects. */

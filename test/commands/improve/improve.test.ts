@@ -158,6 +158,7 @@ describe("a night's budget", () => {
     expect((await project.json(["improve", "--max-cost", "5"])).message).toContain("`price`");
     const tooSmall = await project.json(["improve", "--max-calls", "100"]);
     expect(tooSmall).toMatchObject({ exit: 1, rounds: 0, stopped: "max_calls" });
+    expect(tooSmall.notes).toEqual([expect.stringContaining("at least 133 calls")]);
     expect(model.calls).toEqual([]);
 
     const night = await project.json(["improve", "--max-calls", "180"]);
