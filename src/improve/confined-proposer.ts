@@ -52,7 +52,6 @@ export async function confinedProposer(setting: Setting, base: Snapshot): Promis
   return async (task, budget) => {
     const { brief, snapshot, timeoutMs } = task;
     const ending = new AbortController();
-    const signal = AbortSignal.any([ending.signal, options.signal ?? []].flat());
     const stop = (reason: unknown): void => ending.abort(reason);
     const given = await snapshot.with(
       new Map<string, Entry | null>([...secrets.map((path) => [path, null] as const), ...copied]),
@@ -70,13 +69,13 @@ export async function confinedProposer(setting: Setting, base: Snapshot): Promis
       const run = async (ids: readonly string[]): ReturnType<typeof task.practise> =>
         task.practise(await snapshot.withFiles(take().edits), ids);
       const { model } = proposer;
-      const transcript = await withTry(site, { all: brief.cases, run }, () =>
-        model ? withModel(site, { model, budget, timeoutMs, stop }, work) : work(),
-      );
-      const { edits, refused } = take();
-      const files = [...edits].map(([path, bytes]) => [path, bytes?.toString("base64") ?? null]);
-      left = { files: Object.fromEntries(files), refused };
-      return transcript;
+      return withTry(site, { all: brief.cases, run }, () =>
+        model ? withModel(site, { model, budget, timeoutMs: 2 * timeoutMs, stop }, work) : work(),
+      ).finally(() => {
+        const { edits, refused } = take();
+        const files = [...edits].map(([path, bytes]) => [path, bytes?.toString("base64") ?? null]);
+        left = { files: Object.fromEntries(files), refused };
+      });
     };
     const request = { ...plainRequest(taskFor(brief), given.tree), confinement };
     const strict = command && { command, sandbox: true };
@@ -84,7 +83,7 @@ export async function confinedProposer(setting: Setting, base: Snapshot): Promis
       setting,
       task,
       request,
-      { budget, around, signal },
+      { budget, around, signal: ending.signal },
       strict,
     );
     return { ...left, ...readOutcome(transcript) };

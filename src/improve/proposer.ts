@@ -2,7 +2,7 @@
 
 import type { Harness } from "../domain/harness.js";
 import { isInstant, type RunnerConfig } from "../domain/settings.js";
-import type { Transcript } from "../domain/transcript.js";
+import { type Transcript, timedOut } from "../domain/transcript.js";
 import { badUsage } from "../errors.js";
 import { inProcessExecutor } from "../measure/executor.js";
 import type { RunOptions } from "../measure/options.js";
@@ -10,6 +10,7 @@ import type { RunnerFunction } from "../measure/runners/function.js";
 import { traitsOf } from "../measure/runners/kinds.js";
 import type { Request, RunContext, Spending } from "../measure/runners/runner.js";
 import { shellWord } from "../platform/escape.js";
+import { LONGEST_TIMER_MS } from "../platform/limits.js";
 import type { Side } from "../subjects/side.js";
 import type { Proposal, Task } from "./brief.js";
 import { canBeRelayed } from "./model-access.js";
@@ -78,10 +79,22 @@ export async function callProposer(
   context: Omit<RunContext, "objects">,
   settings: object = {},
 ): Promise<Transcript> {
-  const transcript = await inProcessExecutor({ runner: options.propose ?? options.runner }).run(
-    { key: "", role: "subject", runner: { ...runner, timeout: timeoutMs, ...settings }, request },
-    { signal: options.signal, ...context, objects },
-  );
+  // A runner takes a model's silence for an outage, so the round's time is kept out here.
+  const late = new AbortController();
+  const timer = setTimeout(() => late.abort(), Math.min(timeoutMs, LONGEST_TIMER_MS));
+  const signal = AbortSignal.any([late.signal, context.signal ?? [], options.signal ?? []].flat());
+  const patient = {
+    ...runner,
+    timeout: Math.min(4 * timeoutMs + 1_000, LONGEST_TIMER_MS),
+    ...settings,
+  };
+  const transcript = await inProcessExecutor({ runner: options.propose ?? options.runner })
+    .run({ key: "", role: "subject", runner: patient, request }, { ...context, objects, signal })
+    .catch((error: unknown) => {
+      if (!late.signal.aborted || options.signal?.aborted) throw error;
+      return timedOut(timeoutMs);
+    })
+    .finally(() => clearTimeout(timer));
   // The budget counts only what has a price, and an agent may report a cost of its own.
   if (runner.price === undefined) await context.budget?.add({ cost: transcript.usage?.cost ?? 0 });
   return transcript;

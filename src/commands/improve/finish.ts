@@ -16,6 +16,8 @@ import { shorten, someOf } from "../../platform/words.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
 import type { Review } from "../../policy/reviews/review.js";
 import type { FinalTest } from "../../policy/situation.js";
+import { readSubjectText, writeSubjectTexts } from "../../subjects/content.js";
+import type { Subject } from "../../subjects/subject.js";
 import { evaluateCandidate } from "../evaluate/evaluate.js";
 import type { Run } from "./run.js";
 
@@ -27,7 +29,7 @@ interface Tested {
 
 /** `settings` are the harness's own, whose limits hold for the final test as for any proposal. */
 export async function finish(run: Run, stopped: Stop, settings: Settings): Promise<void> {
-  const { project, sides } = run.parts;
+  const { project } = run.parts;
   const notes = stopped === "max_calls" ? adviceOnCalls(run) : [];
   const tests: Tested[] = [];
   // One subject that fails need not take the others with it.
@@ -36,12 +38,9 @@ export async function finish(run: Run, stopped: Stop, settings: Settings): Promi
     tests.push(test);
     const { verdict, problems, subjects } = test.result;
     const failed = subjects.filter((name) => problems.some((each) => each.startsWith(`${name} `)));
-    const own = sides.filter(({ subject }) => failed.includes(subject.name));
-    const undone = (await project.base.snapshot.diff(snapshot)).filter(({ path }) =>
-      own.some(({ subject }) => belongsTo(run.parts.harness, subject, path)),
-    );
-    if (verdict !== "REJECT" || undone.length === 0) break;
-    snapshot = await snapshot.with(new Map(undone.map(({ path, before }) => [path, before])));
+    const rest = verdict === "REJECT" ? await undo(run, snapshot, failed) : snapshot;
+    if (rest.tree === snapshot.tree) break;
+    snapshot = rest;
     if (snapshot.tree !== project.base.snapshot.tree)
       notes.push(`The steps on ${someOf(failed)} were left out: ${problems.join("; ")}.`);
   }
@@ -59,6 +58,29 @@ export async function finish(run: Run, stopped: Stop, settings: Settings): Promi
       commit: made?.commit ?? null,
     }),
   );
+}
+
+/** The version with these subjects as the base has them. */
+async function undo(
+  { parts }: Run,
+  snapshot: Snapshot,
+  names: readonly string[],
+): Promise<Snapshot> {
+  const base = parts.project.base.snapshot;
+  const all = parts.sides.map(({ subject }) => subject);
+  const [failed, others] = [true, false].map((is) =>
+    all.filter(({ name }) => names.includes(name) === is),
+  ) as [Subject[], Subject[]];
+  const undone = (await base.diff(snapshot)).filter(({ path }) =>
+    failed.some((subject) => belongsTo(parts.harness, subject, path)),
+  );
+  // One file can hold several subjects.
+  const kept: [string, string][] = [];
+  for (const { name, path } of others)
+    if (name !== path && undone.some((change) => change.path === path))
+      kept.push([name, (await readSubjectText(snapshot, name)) ?? ""]);
+  const edits = new Map(undone.map(({ path, before }) => [path, before]));
+  return writeSubjectTexts(await snapshot.with(edits), kept);
 }
 
 function adviceOnCalls(run: Run): string[] {

@@ -3,7 +3,7 @@
 import { EVIDENCE_GATE } from "../../domain/gate.js";
 import { isInstant } from "../../domain/settings.js";
 import { NOTHING_SPENT, type SubjectResults } from "../../domain/trial.js";
-import { HarnessError } from "../../errors.js";
+import { badUsage, HarnessError } from "../../errors.js";
 import { makeBrief, type PracticeRow, type Proposal } from "../../improve/brief.js";
 import type { Fate, Idea } from "../../improve/night.js";
 import { changedTests, judgeStep, levelsOf, practicePairs, spreadOf } from "../../improve/steps.js";
@@ -36,6 +36,7 @@ import { practise } from "./practice.js";
 import type { Run } from "./run.js";
 
 const MOST_REFUSED = 20;
+const OUTAGES_IN_A_ROW = 3;
 
 /** A change that has been read, and not yet run. */
 interface Step extends Pick<Idea, "diff" | "needs_person"> {
@@ -62,7 +63,7 @@ export async function playRound(run: Run, cases: PracticeRow[]): Promise<Idea> {
   const began = Date.now();
   const journal = journalOf(run);
   const proposal = await obtainProposal(run, journal, cases).finally(() => journal.close());
-  const read = await readStep(run, proposal);
+  const read = await readProposal(run, proposal);
   const step = "fate" in read ? undefined : read;
   const outcome = "fate" in read ? read : (findFault(run, read) ?? (await measureStep(run, read)));
   const idea = await record(run, proposal, step, outcome, Date.now() - began);
@@ -113,33 +114,46 @@ async function obtainProposal(run: Run, journal: Journal, cases: PracticeRow[]):
     snapshot: run.best,
     timeoutMs: Math.max(1, Math.min(allowance.roundMs, allowance.ms - run.record.ms)),
     practise: async (snapshot: Snapshot, ids: readonly string[]) => {
-      await boundedChanges(run.parts.project.repository, run.parts.harness, run.best, snapshot);
+      const step = await readStep(run, snapshot);
+      const fault = "fate" in step ? step : findFault(run, step);
+      if (fault?.fate === "unusable" || fault?.fate === "copied")
+        throw badUsage(`This change would be dropped: ${fault.detail}.`);
       return practise(run, snapshot, ids);
     },
   };
-  const proposal = await propose(task, budget).catch((error: unknown) => {
-    if (!(error instanceof HarnessError) || error.code !== "PAID_CALLS") throw error;
-    const detail = "used up the budget";
-    return { ending: "crashed" as const, summary: "", detail, files: {}, refused: [] };
+  const proposal = await propose(task, budget).catch((error: unknown): Proposal => {
+    if (!(error instanceof HarnessError) || !costsOneRound(error, run.ideas)) throw error;
+    const detail = error.code === "PAID_CALLS" ? "used up the budget" : `failed: ${error.message}`;
+    return { ending: "crashed", summary: "", detail, files: {}, refused: [] };
   });
   journal.add("proposal", { ending: "answered", text: JSON.stringify(proposal) });
   return proposal;
 }
 
-async function readStep(run: Run, { ending, detail, files }: Proposal): Promise<Step | Outcome> {
+/** A proposer that has never worked, or that stays down, is for the user to mend. */
+function costsOneRound({ code }: HarnessError, ideas: readonly Idea[]): boolean {
+  if (code !== "RUNNER_FAILED") return code === "PAID_CALLS" || code === "BAD_INPUT";
+  return ideas.slice(-OUTAGES_IN_A_ROW).some(({ fate }) => fate !== "crashed");
+}
+
+async function readProposal(
+  run: Run,
+  { ending, detail, files }: Proposal,
+): Promise<Step | Outcome> {
   if (ending === "timed-out") return { fate: "timed_out" };
   if (ending !== "answered") return { fate: "crashed", detail: `it ${detail}` };
+  const contents = Object.entries(files).map(
+    ([path, text]) => [path, text === null ? null : Buffer.from(text, "base64")] as const,
+  );
+  return readStep(run, run.best.withFiles(new Map(contents)));
+}
+
+/** Even a file's name may be one that git cannot take. */
+async function readStep(run: Run, made: Snapshot | Promise<Snapshot>): Promise<Step | Outcome> {
   const { project, loaded, harness } = run.parts;
   const { best } = run;
   try {
-    const snapshot = await best.withFiles(
-      new Map(
-        Object.entries(files).map(([path, content]) => [
-          path,
-          content === null ? null : Buffer.from(content, "base64"),
-        ]),
-      ),
-    );
+    const snapshot = await made;
     if (snapshot.tree === best.tree) return { fate: "unchanged" };
     await boundedChanges(project.repository, harness, best, snapshot);
     const plan = await planEvaluation(harness, project.lock.digest, best, snapshot);

@@ -90,6 +90,20 @@ describe.skipIf(!HAS_BUBBLEWRAP)("a command as the proposer", () => {
     expect(user).not.toContain("the-real-key");
   });
 
+  it("may add a file to a skill", async () => {
+    const skill = `---\nname: facts\ndescription: Gives facts\n---\n${START}`;
+    const project = await nightProject({
+      target: { match: ["skills/**"] },
+      files: { "skills/facts/SKILL.md": skill, [PROMPT]: null },
+    });
+    const night = await propose(
+      project,
+      `fs.writeFileSync("skills/facts/more.md", "Know tides. Know stars.");`,
+    );
+    expect(night.gain.word).toBe("better");
+    expect(project.git("diff", "--name-only", "main", night.branch)).toBe("skills/facts/more.md");
+  });
+
   it("finds no holdout, archive, git objects, key or network, and changes only its subject", async () => {
     const server = await modelServer(() => "hello");
     const project = await nightProject({
