@@ -2,7 +2,12 @@
 
 import type { Loaded } from "../../domain/loaded.js";
 import { countPaidCalls, firstTrials, type Spent } from "../../domain/trial.js";
-import { type Allowance, limitPassed, reserveFor } from "../../improve/allowance.js";
+import {
+  type Allowance,
+  type BudgetOptions,
+  limitPassed,
+  reserveFor,
+} from "../../improve/allowance.js";
 import type { Idea, Stop } from "../../improve/night.js";
 import type { Propose, Setting } from "../../improve/proposer.js";
 import type { NightRecord } from "../../ledger/state.js";
@@ -19,6 +24,7 @@ import type { Project } from "../project/project.js";
 
 export interface Parts extends Setting {
   project: Project;
+  options: Setting["options"] & BudgetOptions;
   /** With its suites split. */
   loaded: Loaded;
   allowance: Allowance;

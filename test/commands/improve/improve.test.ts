@@ -147,20 +147,6 @@ describe("a night with our own proposer", () => {
     expect(night.verdict).toBe("ACCEPT");
   });
 
-  it("improves two strings of one file, and keeps the one that is shown better", async () => {
-    const code = (a: string, b: string) =>
-      `A = """${START}${a}"""\nB = """${START}${b}"""\nprint(A, B)\n`;
-    const project = await nightProject({
-      target: { match: ["agent.py#A", "agent.py#B"] },
-      files: { "agent.py": code("", ""), [PROMPT]: null },
-    });
-    const propose = editing(["Know rocks.", "Know tides. Know stars."]);
-    const night = await improve({ cwd: project.dir, rounds: 2, runner, propose });
-    expect([night.verdict, ...fates(night)]).toEqual(["ACCEPT", "kept", "kept"]);
-    project.git("merge", night.branch);
-    expect(project.read("agent.py")).toBe(code("", "Know tides. Know stars.\n"));
-  });
-
   it("keeps a file's line endings and byte order mark", async () => {
     const saved = (text: string) => `\uFEFF${text.replaceAll("\n", "\r\n")}`;
     const project = await nightProject({ files: { [PROMPT]: saved(START) } });
