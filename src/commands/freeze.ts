@@ -22,7 +22,12 @@ import { loadHarness } from "./project/harness.js";
 import { frozenHereMark } from "./project/lineage.js";
 import { openArchive } from "./project/open.js";
 import { cwdOf } from "./project/project.js";
-import { assertQuorums, type HarnessSummary, summariseHarness } from "./validate.js";
+import {
+  assertPartsReadable,
+  assertQuorums,
+  type HarnessSummary,
+  summariseHarness,
+} from "./validate.js";
 
 export interface FreezeOptions extends ProjectOptions {
   /** Begins a new lineage without approvals, on the record. For when keys are lost. */
@@ -51,6 +56,7 @@ export function freeze(options: FreezeOptions = {}): Promise<Frozen> {
     assertQuorums(loaded.harness);
     await refusePointers(snapshot, [...loaded.frozen.keys()]);
     assertFreezable(loaded);
+    await assertPartsReadable(loaded.harness, snapshot);
     const { settings, settingsFile } = loaded.harness;
     // A first freeze needs no network, so only a restart reaches for the shared archive.
     const shared = options.restart ? settings.archive : undefined;

@@ -13,13 +13,14 @@ import { assertLockDescribes, lockIn, wasCommitted } from "../harness/frozen.js"
 import { readDraft } from "../harness/locate.js";
 import type { ProjectOptions } from "../measure/options.js";
 import { traitsOf } from "../measure/runners/kinds.js";
-import { isText, NOT_UTF_8 } from "../platform/formats/decode.js";
+import { isText, NOT_UTF_8, withLf } from "../platform/formats/decode.js";
 import { withRepository } from "../platform/git/repository.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
-import { describeDuration, plural } from "../platform/words.js";
+import { describeDuration, plural, unique } from "../platform/words.js";
 import { unreachableQuorums } from "../policy/reviews/quorum.js";
+import { readSubjectText } from "../subjects/content.js";
 import { type AgentFile, listAgentFiles } from "../subjects/loads.js";
-import { subjectsIn } from "../subjects/matching.js";
+import { subjectsIn, unreadableParts } from "../subjects/matching.js";
 import { promptWarnings } from "../subjects/prompt/messages.js";
 import { loadFrozen, loadHarness } from "./project/harness.js";
 import { withProject } from "./project/open.js";
@@ -66,6 +67,7 @@ export function validate(options: ProjectOptions = {}): Promise<HarnessSummary> 
     assertQuorums(harness);
     const lock = await lockIn(snapshot, dir);
     if (lock === undefined) assertFreezable(loaded);
+    if (lock === undefined) await assertPartsReadable(harness, snapshot);
     let digest = lock?.digest ?? null;
     try {
       if (lock !== undefined) {
@@ -90,6 +92,17 @@ export function assertQuorums(harness: Harness): void {
   });
 }
 
+/** A first freeze refuses a string that cannot be read. Later, one may be named before it arrives. */
+export async function assertPartsReadable(harness: Harness, snapshot: Snapshot): Promise<void> {
+  const found = await Promise.all(harness.targets.map((each) => unreadableParts(each, snapshot)));
+  const problems = unique(found.flat()).map((message) => ({ file: harness.settingsFile, message }));
+  if (problems.length > 0)
+    throw new HarnessError("HARNESS_INVALID", {
+      message: "A target matches a string that cannot be read.",
+      problems,
+    });
+}
+
 export async function summariseHarness(
   harness: Harness,
   snapshot: Snapshot,
@@ -98,7 +111,10 @@ export async function summariseHarness(
   const { dir, settings, targets, suites, gates } = harness;
   const warnings = [...findWarnings(harness), ...draftProblems(harness).map(describeProblem)];
   for (const target of targets)
-    warnings.push(...(await subjectWarnings(harness, target, snapshot)));
+    warnings.push(
+      ...(await unreadableParts(target, snapshot)),
+      ...(await subjectWarnings(harness, target, snapshot)),
+    );
   return {
     dir,
     version: settings.version,
@@ -152,7 +168,11 @@ async function subjectWarnings(
   const warnings = subjects.map(async (subject) => {
     const bytes = await snapshot.read(subject);
     if (bytes && !isText(bytes) && /\.(md|txt)$/i.test(subject)) return `${subject} ${NOT_UTF_8}`;
-    return promptWarnings(target, subject, await snapshot.text(subject));
+    return promptWarnings(
+      target,
+      subject,
+      withLf((await readSubjectText(snapshot, subject)) ?? ""),
+    );
   });
   return (await Promise.all(warnings)).flat();
 }

@@ -1,7 +1,15 @@
 import { posix } from "node:path";
 import { compileGlobs, foldersAround, type Globs, isUnder } from "../platform/globs.js";
 import type { Gate } from "./gate.js";
-import { AUTO, type RunnerConfig, rangeOf, type Settings, type Traits } from "./settings.js";
+import { compileMatch, type Matcher, partsMatched } from "./part.js";
+import {
+  AUTO,
+  type Engine,
+  type RunnerConfig,
+  rangeOf,
+  type Settings,
+  type Traits,
+} from "./settings.js";
 import { judgeQuestions, ratedTests, type Suite } from "./suite.js";
 
 export const SETTINGS_FILES: readonly string[] = ["harness.yaml", "harness.yml"];
@@ -15,9 +23,8 @@ export const FOLDERS = {
 export const ARCHIVE_FOLDER = "archive";
 export const OLD_LOCKS_FOLDER = "archive/locks";
 
-export interface Target {
+export interface Target extends Matcher {
   name: string;
-  globs: Globs;
   suites: readonly Suite[];
   runner: RunnerConfig;
   traits: Traits;
@@ -32,6 +39,8 @@ export interface Target {
   accept?: "better" | undefined;
   /** The metric by which it helps. Default: the mean of what each case is scored on. */
   improve?: string | undefined;
+  /** The engine that renders its subjects. Without one, only `{{name}}` is filled. */
+  template?: Engine | undefined;
   /** In a night's final test: its suites with the cases that were held out set apart, and that test's level. */
   parts?: readonly Suite[];
   level?: number;
@@ -78,7 +87,7 @@ export function assembleHarness(parts: Parts, traitsOf: (runner: RunnerConfig) =
     const needsOne = min < max && (!varies || traits.reads === "recording");
     return {
       name: target.name,
-      globs: compileGlobs(target.match),
+      ...compileMatch(target.match),
       suites: bound,
       runner,
       traits,
@@ -88,6 +97,7 @@ export function assembleHarness(parts: Parts, traitsOf: (runner: RunnerConfig) =
       hasJudge: settings.judge !== undefined,
       accept: target.accept,
       improve: target.improve,
+      template: target.template,
     };
   });
   return {
@@ -227,9 +237,18 @@ function isGoverned(harness: Harness, path: string): boolean {
   return harness.core.matches(path) || harness.targets.some(({ globs }) => globs.matches(path));
 }
 
+/** Whether a target matches a string inside this file. The file's own zone is that of the rest of it. */
+export function holdsParts({ targets }: Harness, path: string): boolean {
+  return targets.some((target) => partsMatched(target, path).length > 0);
+}
+
 /** The files or folders that hold everything that is frozen or governed. */
 export function watchedRoots(harness: Harness): string[] {
-  const globs = [harness.protected, harness.core, ...harness.targets.map((target) => target.globs)];
+  const globs = [
+    harness.protected,
+    harness.core,
+    ...harness.targets.flatMap((target) => [target.globs, ...target.strings.values()]),
+  ];
   return [
     ...ownPaths(harness.dir),
     ...harness.resources,

@@ -1,4 +1,6 @@
 // A subject may be one string inside a file. Its name is then `path#part`.
+import { compileGlobs, type Globs, literal } from "../platform/globs.js";
+import { unique } from "../platform/words.js";
 
 const PART = /^(.+?\.(?:py|[cm]?[jt]s|[jt]sx|jsonc?|ya?ml|toml))#(.+)$/is;
 
@@ -6,4 +8,48 @@ const PART = /^(.+?\.(?:py|[cm]?[jt]s|[jt]sx|jsonc?|ya?ml|toml))#(.+)$/is;
 export function splitName(name: string): { path: string; part?: string | undefined } {
   const [, path = name, part] = PART.exec(name) ?? [];
   return { path, part };
+}
+
+/** The entry of `match` for exactly this subject. */
+export function patternFor(name: string): string {
+  const { path, part } = splitName(name);
+  return part === undefined ? literal(name) : `${literal(path)}#${part}`;
+}
+
+export interface Matcher {
+  /** The files that are matched whole. */
+  globs: Globs;
+  /** By a string's name, the files in which it is matched. */
+  strings: ReadonlyMap<string, Globs>;
+}
+
+/** A target's `match`. A path is a glob, and what follows its `#` is taken as written. */
+export function compileMatch(match: readonly string[]): Matcher {
+  const entries = match.map(splitName);
+  const globsFor = (name: string | undefined): Globs =>
+    compileGlobs(
+      entries
+        .filter(({ path, part }) => part === name || (part === undefined && path.startsWith("!")))
+        .map(({ path }) => path),
+    );
+  const names = unique(entries.flatMap(({ part }) => part ?? []));
+  return {
+    globs: globsFor(undefined),
+    strings: new Map(names.map((name) => [name, globsFor(name)])),
+  };
+}
+
+/** The names of the strings that are matched in a file, whether or not it has them. */
+export function partsMatched({ strings }: Matcher, path: string): string[] {
+  return [...strings].flatMap(([name, { matches }]) =>
+    matches(path) && splitName(`${path}#${name}`).part === name ? name : [],
+  );
+}
+
+/** Whether a target matches the whole of a subject of this name, or that one string. */
+export function matchesName(matcher: Matcher, name: string): boolean {
+  const { path, part } = splitName(name);
+  return part === undefined
+    ? matcher.globs.matches(name)
+    : partsMatched(matcher, path).includes(part);
 }

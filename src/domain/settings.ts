@@ -34,6 +34,9 @@ export interface CaseNote {
   reason: string;
 }
 
+/** `github` is not for a target to name: it is how a `.prompt.yml` is filled. */
+export type Engine = "jinja" | "mustache" | "github";
+
 export interface TargetSettings {
   name: string;
   match: string[];
@@ -43,6 +46,7 @@ export interface TargetSettings {
   attempts?: Attempts | undefined;
   accept?: "better" | undefined;
   improve?: string | undefined;
+  template?: Engine | undefined;
 }
 
 /** What programs in the sandbox get besides, or in place of, the default. */

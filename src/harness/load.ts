@@ -9,6 +9,7 @@ import {
   LOCK_FILE,
 } from "../domain/harness.js";
 import type { Loaded } from "../domain/loaded.js";
+import { splitName } from "../domain/part.js";
 import type { Settings } from "../domain/settings.js";
 import type { Problem } from "../errors.js";
 import { traitsOf } from "../measure/runners/kinds.js";
@@ -114,7 +115,9 @@ export async function loadSettings(
 /** Any word of a command may name a file. One that a target governs is the subject, not a tool. */
 function scriptsOf({ runner, judge, auditors, targets }: Settings): Set<string> {
   const isGoverned = (path: string): boolean =>
-    targets.some(({ match }) => compileGlobs(match).matches(path));
+    targets.some(({ match }) =>
+      compileGlobs(match.map((each) => splitName(each).path)).matches(path),
+    );
   const wordsOf = (runners: readonly (Settings["runner"] | undefined)[]): string[] =>
     runners
       .flatMap((each) => (each && traitsOf(each).command) ?? [])

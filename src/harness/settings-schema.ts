@@ -52,11 +52,17 @@ const answerer = runnerSchema.refine(
 
 export const targetSchema = object({
   name: slug,
-  match: list(filledText, 1).describe("Globs, relative to the repository root."),
+  match: list(filledText, 1).describe(
+    "Globs from the repository root, or path#name for a string inside a file.",
+  ),
   benchmarks: list(slug).default([]),
   regressions: list(slug).default([]),
   runner: runnerSchema.optional(),
   attempts,
+  template: z
+    .enum(["jinja", "mustache"])
+    .optional()
+    .describe("The engine that renders its subjects."),
   accept: z.literal("better").optional().describe("Reject a change that is not shown to help."),
   improve: label.optional().describe("The metric that says whether a change is better."),
 });

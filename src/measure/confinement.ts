@@ -34,7 +34,7 @@ export function startsPrograms({ traits, suites }: Target): boolean {
 export function codeIn(changes: readonly PlacedChange[]): string[] {
   const isCode = (change: PlacedChange): boolean => {
     const { path, before, after, power } = change;
-    if (after === null) return false;
+    if (after === null || (change.isOnlyParts && change.isUnread)) return false;
     if (!TEXT_FILE.test(path) || MANIFEST.test(path) || power !== undefined) return true;
     return isScript(change) || powerChanges(textOf(before) ?? "", textOf(after) ?? "").length > 0;
   };

@@ -279,6 +279,7 @@ export function requestFor(loaded: Loaded, side: Runnable, trial: Trial): Reques
     attempt,
     subject: side.subject.name,
     prompt: side.prompt,
+    template: side.target.template,
     workspace: side.workspace,
     files: testCase.files.map((name) => ({
       name,

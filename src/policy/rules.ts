@@ -37,6 +37,7 @@ export const DECIDING: DecidingRules = {
   openQuestions: decisiveQuestions,
   rejections: [
     { reason: MODIFIES_HARNESS, findProblems: frozenFiles },
+    { reason: "A governed file is broken", findProblems: ({ facts }) => facts.broken ?? [] },
     { reason: "Regression test failed", findProblems: failedTests },
     { reason: "Benchmark below minimum threshold", findProblems: missedMinimums },
     { reason: NO_IMPROVEMENT, findProblems: notShownBetter },

@@ -140,6 +140,8 @@ export interface Facts {
   needs_amendment_quorum?: true;
   /** Why the sandbox could not start, and the code for whose sake nothing was run. */
   no_sandbox?: { why: string; unrun: string[] };
+  /** What no longer parses or compiles, or has lost a governed string. Then nothing is run. */
+  broken?: string[];
   /** Why the suites' results cannot vouch for this change. */
   doubts: GateEvidence[];
   audits: Audit[];

@@ -1,6 +1,6 @@
 // All that agents load from one snapshot: each root, with what it pulls in.
 
-import { type Harness, isSkill, isTested, zoneOf } from "../domain/harness.js";
+import { type Harness, holdsParts, isSkill, isTested, zoneOf } from "../domain/harness.js";
 import { byCodeUnit } from "../platform/digest.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
 import { compileGlobs, folderOf, foldersAround, isUnder } from "../platform/globs.js";
@@ -12,11 +12,12 @@ import {
   pluginPartKind,
   unknownPlace,
 } from "./agent-files/table.js";
-import { SKILL_FOLDERS, subjectsOf } from "./matching.js";
+import { matchedParts, SKILL_FOLDERS, subjectsOf } from "./matching.js";
+import { formatOf } from "./parts/parse.js";
 import { listThrough } from "./paths.js";
 import { checksResources, isFrozenPath } from "./placed.js";
 import { importersIn } from "./programs.js";
-import { type Pulled, type PulledIn, pulledIn } from "./pulled-in.js";
+import { type Pulled, type PulledIn, pulledIn, pulledInByText } from "./pulled-in.js";
 import { findRoots, foldersToList, type Root } from "./roots.js";
 
 export type LoadedRoot = Root & PulledIn;
@@ -62,6 +63,7 @@ async function findLoads(harness: Harness, snapshot: Snapshot): Promise<Loads> {
         return { ...root, ...(await pulledIn(snapshot, root.path, root.kind, resources)) };
       }),
   );
+  roots.push(...(await partRoots(harness, snapshot)));
   const uses = new Map<string, Use[]>();
   for (const root of roots) {
     for (const [path, pulled] of root.files) {
@@ -97,6 +99,22 @@ export function pluginAround(file: string, { roots, plugins }: Loads): string[] 
 }
 
 const PLUGIN_SETTINGS = /^(\.\w+-plugin\/plugin|hooks\/hooks|\.mcp)\.json$/;
+
+/** A string inside a file can name documents, as a prompt file can. */
+async function partRoots(harness: Harness, snapshot: Snapshot): Promise<LoadedRoot[]> {
+  const roots = new Map<string, LoadedRoot>();
+  for (const target of harness.targets) {
+    for (const { name, file, part } of await matchedParts(target, snapshot)) {
+      if (part === undefined || isFrozenPath(harness, file.path)) continue;
+      const root = roots.get(name) ?? {
+        ...{ path: name, kind: undefined, targets: [] },
+        ...(await pulledInByText(snapshot, file.path, name, part.value.text)),
+      };
+      roots.set(name, { ...root, targets: [...root.targets, target] });
+    }
+  }
+  return [...roots.values()];
+}
 
 /** A skill's other files, less those that all its targets exclude. */
 export async function resourcesOf(
@@ -141,8 +159,11 @@ export async function steersAgents(
       ])
       .map(folded),
   );
+  // Any code can set a constant that it imports.
+  const hasParts = harness.targets.some(({ strings }) => strings.size > 0);
   return (path) =>
     zoneOf(harness, path) === "governed" ||
+    (hasParts && (holdsParts(harness, path) || formatOf(path)?.isCode === true)) ||
     usesOf(path).length > 0 ||
     (agentFileKind(path) ?? unknownPlace(path) ?? importers(path)) !== undefined ||
     [path, ...foldersAround(path)].some(

@@ -1,10 +1,15 @@
-// Which subjects a target matches: prompt files, and skills with the folders around them.
+// Which subjects a target matches: prompt files, strings inside files, and skills with the folders around them.
+
 import { posix } from "node:path";
 import { type Harness, isSkill, SKILL_FILE, type Target } from "../domain/harness.js";
+import { type Matcher, partsMatched, splitName } from "../domain/part.js";
 import { isRegular } from "../platform/git/change.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
 import { foldersAround, isUnder } from "../platform/globs.js";
 import { unique } from "../platform/words.js";
+import { overridesOf } from "./parts/overrides.js";
+import { type ParsedFile, parseFile } from "./parts/parse.js";
+import { describeMissing, findPart, isDefined, type Part } from "./parts/part.js";
 import { resolvePath } from "./paths.js";
 import { isFrozenPath } from "./placed.js";
 
@@ -32,7 +37,7 @@ export async function subjectsOf(
   return skills.length === 0 && matches(path) ? [path] : skills;
 }
 
-/** Every file that a target governs, with its subject. */
+/** Every file or string that a target governs, with its subject. */
 export async function governedFiles(
   harness: Harness,
   target: Target,
@@ -46,6 +51,8 @@ export async function governedFiles(
     const [subject] = await subjectsOf(target, path, [snapshot]);
     if (subject !== undefined && !isFrozenPath(harness, path)) governed.set(path, subject);
   }
+  for (const { name, file, part } of await matchedParts(target, snapshot))
+    if (part !== undefined && !isFrozenPath(harness, file.path)) governed.set(name, name);
   return governed;
 }
 
@@ -56,5 +63,41 @@ export async function subjectsIn(
 ): Promise<string[]> {
   const subjects = unique((await governedFiles(harness, target, snapshot)).values());
   const ends = await Promise.all(subjects.map((subject) => resolvePath(snapshot, subject)));
-  return subjects.filter((_subject, at) => isRegular(ends[at]?.entry));
+  return subjects.filter((name, at) => isRegular(ends[at]?.entry) || splitName(name).part);
+}
+
+export interface MatchedPart {
+  /** `path#name`. */
+  name: string;
+  file: ParsedFile;
+  /** Undefined where the file has no such string. */
+  part: Part | undefined;
+}
+
+/** The strings that a target asks for, in each plain file that it looks into. */
+export async function matchedParts(target: Matcher, snapshot: Snapshot): Promise<MatchedPart[]> {
+  const matched: MatchedPart[] = [];
+  const files = await snapshot.list([...target.strings.values()].flatMap(({ roots }) => roots));
+  for (const [path, entry] of files) {
+    for (const name of isRegular(entry) ? partsMatched(target, path) : []) {
+      const file = await parseFile(path, await snapshot.objects.read(entry.oid));
+      matched.push({ name: `${path}#${name}`, file, part: findPart(file, name) });
+    }
+  }
+  return matched;
+}
+
+/** Why a string that a target asks for cannot be read whole. Under a glob, a file may lack it. */
+export async function unreadableParts(target: Matcher, snapshot: Snapshot): Promise<string[]> {
+  return (await matchedParts(target, snapshot)).flatMap(({ name, file, part }) => {
+    const wanted = name.slice(file.path.length + 1);
+    if (part === undefined) {
+      const isNamed = target.strings.get(wanted)?.roots.includes(file.path);
+      return isNamed || isDefined(file, wanted) ? describeMissing(file, wanted) : [];
+    }
+    const { line } = overridesOf(file, part).find(({ isCertain }) => isCertain) ?? {};
+    return line
+      ? `${name} is also set on line ${line}, so its text is not all that it holds. Set it once.`
+      : [];
+  });
 }

@@ -13,7 +13,8 @@ import { areAlike } from "./change-kinds.js";
 import { type LoadedRoot, type Loads, loadsOf } from "./loads.js";
 import { subjectsOf } from "./matching.js";
 import { readThrough } from "./paths.js";
-import { isFrozen, isFrozenPath, type PlacedChange } from "./placed.js";
+import { holdOutsideOverrides, splitIntoParts } from "./place-parts.js";
+import { gatedChanges, isFrozen, isFrozenPath, type PlacedChange } from "./placed.js";
 import { importersIn } from "./programs.js";
 import type { Pulled } from "./pulled-in.js";
 
@@ -57,9 +58,22 @@ export async function placeChanges(
   for (const file of files) owners.set(...(await place(sides, file)));
   const placement = { changes: [...owners.keys()], owners };
   if (placement.changes.some(isFrozen)) return placement;
+  for (const change of placement.changes) {
+    await splitIntoParts(harness, change, base.objects);
+    for (const part of change.parts ?? []) owners.set(part, ownersOf(part));
+  }
+  await holdOutsideOverrides(harness, candidate, placement.changes);
   await addBrought(sides, placement);
   await holdImportable(sides, placement.changes);
   await holdLeftCopies(sides, placement.changes);
+  for (const change of placement.changes) {
+    if (!change.parts?.length && change.broken === undefined) continue;
+    // What a tool is known to load, or what has raised a doubt, is read whole as well.
+    const isPlain = change.isOnlyParts && change.isInferred && !change.doubts?.length;
+    change.isUnread =
+      change.zone === "ignored" || (change.zone === "uncovered" && isPlain === true);
+    change.zone = "governed";
+  }
   return placement;
 }
 
@@ -115,10 +129,12 @@ async function holdImportable(
   { harness, base, candidate }: Sides,
   changes: readonly PlacedChange[],
 ): Promise<void> {
-  const others = changes.filter(({ path }) => !isMatched(harness, path));
+  const others = changes.filter(
+    ({ path, isOnlyParts }) => !isOnlyParts && !isMatched(harness, path),
+  );
   if (others.length === 0) return;
   const importers = await Promise.all([base, candidate].map((side) => importersIn(harness, side)));
-  const isScored = changes.some(({ zone }) => zone === "governed");
+  const isScored = gatedChanges(changes).some(({ zone }) => zone === "governed");
   for (const change of others) {
     const { path } = change;
     const why = importers.map((each) => each(path)).find(Boolean);
@@ -166,7 +182,7 @@ async function holdLeftCopies(
   }
 }
 
-function ownersOf({ path, targets }: LoadedRoot): Owner[] {
+function ownersOf({ path, targets }: { path: string; targets: readonly Target[] }): Owner[] {
   return targets.map((target) => ({ target, subject: path }));
 }
 
@@ -180,8 +196,8 @@ function powerOf(pulled: Pulled | undefined): string | undefined {
  */
 async function addBrought(sides: Sides, { changes, owners }: Placement): Promise<void> {
   const { harness, base, candidate, before, after } = sides;
-  const changed = new Map(changes.map((change) => [change.path, change]));
-  const gated = changes.filter(({ zone }) => zone !== "ignored");
+  const gated = gatedChanges(changes);
+  const changed = new Map([...changes, ...gated].map((change) => [change.path, change]));
   const brought = new Map<string, PlacedChange>();
   for (const root of after.roots.values()) {
     const old = before.roots.get(root.path);

@@ -1,6 +1,7 @@
 import type { GateEvidence } from "../domain/gate.js";
 import { type Harness, isTested, type Target, type Zone, zoneOf } from "../domain/harness.js";
 import { withinScope } from "../domain/scope.js";
+import type { Engine } from "../domain/settings.js";
 import type { FileChange } from "../platform/git/change.js";
 
 /** A changed file and its place in the harness. */
@@ -23,13 +24,36 @@ export interface PlacedChange extends FileChange {
   doubts?: GateEvidence[];
   /** Files that an agent starts or stops loading because of this one, as if added or deleted. */
   brings?: PlacedChange[];
+  /** The governed strings inside it that change, each as a file of its own named `path#name`. */
+  parts?: PlacedChange[];
+  /** Nothing else in it changes. */
+  isOnlyParts?: boolean;
+  /** It is governed only for its parts, and the gates read those in its place. */
+  isUnread?: boolean;
+  /** Why it can no longer be used: it does not parse or compile, or has lost a governed string. */
+  broken?: string | undefined;
+  /** The strings of a JSON, YAML or TOML file before and after, as a model gets them. */
+  decoded?: [before: string, after: string];
+  template?: { engine: Engine; before: string; after: string };
 }
 
-/** All that the gates read: the changed files that are not ignored, and what those bring. */
+/** The changes that gates are about: files that are not ignored, and strings inside files. */
+export function gatedChanges(changes: readonly PlacedChange[]): PlacedChange[] {
+  return changes.flatMap((change) => [
+    ...(change.parts ?? []),
+    ...(change.zone === "ignored" || change.isUnread ? [] : [change]),
+  ]);
+}
+
+/** All that the gates read: those changes, and the files that they bring. */
 export function readByGates(changes: readonly PlacedChange[]): PlacedChange[] {
-  return changes.flatMap((change) =>
-    change.zone === "ignored" ? [] : [change, ...(change.brings ?? [])],
-  );
+  return gatedChanges(changes).flatMap((change) => [change, ...(change.brings ?? [])]);
+}
+
+export function brokenIn(changes: readonly PlacedChange[]): string[] {
+  return changes
+    .flatMap((change) => [change, ...(change.parts ?? [])])
+    .flatMap(({ broken }) => broken ?? []);
 }
 
 export function isFrozen({ zone }: { zone: Zone }): boolean {

@@ -13,10 +13,18 @@ import { fileText } from "../platform/git/workspace.js";
 import { unique } from "../platform/words.js";
 import { isScript } from "./agent-files/scripts.js";
 import { agentFileKind, grantsPower } from "./agent-files/table.js";
+import { readFormat } from "./formats.js";
 import { loadsOf } from "./loads.js";
 import { readThrough } from "./paths.js";
 import { type Owner, type Placement, placeChanges } from "./place.js";
-import { checksResources, isFrozen, isFrozenPath, type PlacedChange } from "./placed.js";
+import {
+  brokenIn,
+  checksResources,
+  gatedChanges,
+  isFrozen,
+  isFrozenPath,
+  type PlacedChange,
+} from "./placed.js";
 import { type Side, sideOf } from "./side.js";
 
 /** One subject to run under one target. */
@@ -67,7 +75,11 @@ class Planner {
     const key = `${whole.name} ${subject}`;
     const known = this.planned.get(key);
     if (known !== undefined) return known;
-    const target = withinScope(whole, scope);
+    // A resource is no template, whatever its subject is.
+    const target = withinScope(
+      scope === "resource" ? { ...whole, template: undefined } : whole,
+      scope,
+    );
     const sideIn = async (snapshot: Snapshot): Promise<Side | null> => {
       if (target.suites.length === 0) return null;
       const side = await sideOf(this.harness, target, subject, snapshot);
@@ -152,9 +164,11 @@ export async function planEvaluation(
 ): Promise<Plan> {
   const placement = await placeChanges(harness, base, candidate);
   const { changes } = placement;
-  const subjects = changes.some(isFrozen)
-    ? []
-    : await new Planner(harness, base, candidate).plan(placement);
+  if (!changes.some(isFrozen)) for (const change of gatedChanges(changes)) await readFormat(change);
+  const subjects =
+    changes.some(isFrozen) || brokenIn(changes).length > 0
+      ? []
+      : await new Planner(harness, base, candidate).plan(placement);
 
   return { lock, changes, subjects, ...keysOf(lock, { changes, subjects }) };
 }
@@ -170,7 +184,13 @@ export function keysOf(
     baseline?.readable,
     after?.readable,
   ]);
-  const tryKey = digestOf([KEY_FORMAT, lock, gated.map(outline), content, ...contextOf(gated)]);
+  const tryKey = digestOf([
+    KEY_FORMAT,
+    lock,
+    gated.map(outline),
+    content,
+    ...contextOf(gatedChanges(changes)),
+  ]);
   return { try: tryKey, change: digestOf([tryKey, changes.map(outline)]) };
 }
 

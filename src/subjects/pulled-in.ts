@@ -92,6 +92,18 @@ export function pulledIn(
   ]);
 }
 
+/** What a prompt pulls in that is the string `name` inside the file `path`. */
+export function pulledInByText(
+  snapshot: Snapshot,
+  path: string,
+  name: string,
+  text: string,
+): Promise<PulledIn> {
+  const from = { file: name, folders: [folderOf(path)], root: path, isInferred: true };
+  const visits = referencesIn(text, "text").flatMap((reference) => visitsFor(reference, from));
+  return follow(snapshot, path, visits);
+}
+
 /** All that a program's names lead to, when it starts in `folder`. */
 export function reachedFrom(
   snapshot: Snapshot,

@@ -15,7 +15,7 @@ import { type Loads, loadsOf, pluginAround } from "./loads.js";
 import { readThrough, resolvePath } from "./paths.js";
 import { isFrozenPath } from "./placed.js";
 import { attachment } from "./prompt/case-files.js";
-import { requestChanged } from "./prompt/request-changed.js";
+import { renderingOf, requestChanged } from "./prompt/request-changed.js";
 import { readSubject, type Subject } from "./subject.js";
 
 export interface Side {
@@ -74,10 +74,11 @@ export async function sideOf(
   );
   const seen = new Set([name, subject.path, ...resources.map(([path]) => path), ...paths]);
   const isRenewed = target.traits.chat && (await requestChanged(target, name, prompt, snapshot));
+  const rendering = renderingOf(target, name, bytes);
   return {
     target,
     subject,
-    readable: digestOf(isRenewed ? [prompt, files, "messages"] : [prompt, files]),
+    readable: digestOf([prompt, files, ...(isRenewed ? ["messages"] : []), ...rendering]),
     prompt,
     workspace: null,
     files,
@@ -127,9 +128,11 @@ async function buildWorkspace(
       ? wholeTree(harness, snapshot)
       : partialTree(harness, snapshot, sees, traits.picksSkills ? loads : undefined));
   shared.set(snapshot, byTarget.set(traits, common));
-  if (isWhole) return { tree: (await common).tree, sees: () => true };
-
   const own = new Map<string, Entry>();
+  // So a program finds any subject's text at its name.
+  if (subject.part !== undefined) own.set(subject.name, { mode: MODES.file, oid: subject.blob });
+  if (isWhole) return { tree: (await (await common).with(own)).tree, sees: () => true };
+
   const plugin = traits.picksSkills ? pluginAround(subject.name, loads) : [];
   for (const path of [...subject.loads.keys(), ...plugin.filter((each) => !globs.excludes(each))]) {
     const [entry, end] = await Promise.all([snapshot.entry(path), resolvePath(snapshot, path)]);

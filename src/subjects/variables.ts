@@ -3,9 +3,10 @@ import { agentFileKind } from "./agent-files/table.js";
 import { linesOf } from "./sections.js";
 
 /** `${{ ... }}` belongs to GitHub Actions, and is no variable of the prompt. */
-const VARIABLE = /(?<!\$)\{\{\s*([A-Za-z_][\w.-]*)\s*(?:\|[^{}]*)?\}\}|\$ARGUMENTS\b/g;
+const VARIABLE =
+  /(?<!\$)\{\{\s*([\p{L}_][\p{L}\p{M}\p{N}_.-]*)\s*(?:\|[^{}]*)?\}\}|\$ARGUMENTS\b/gu;
 /** `{name}` and `${NAME}`, but not a part of a route, of LaTeX or of `{{name}}`. */
-const PLAIN_VARIABLE = /(?<![\w/\\{}^$])\$?\{[A-Za-z_]\w*\}(?![/}])/g;
+const PLAIN_VARIABLE = /(?<![\w/\\{}^$])\$?\{[\p{L}_][\p{L}\p{M}\p{N}_]*\}(?![/}])/gu;
 /** Nothing formats a skill, so there a name in single braces is only an example. */
 const IN_SKILL = /(^|\/)(SKILL\.md$|skills\/)/i;
 

@@ -1,4 +1,5 @@
 // Can this harness fail? Candidates that do no work must not get through it.
+
 import type { Harness } from "../../domain/harness.js";
 import type { Results } from "../../domain/result.js";
 import { isInstant } from "../../domain/settings.js";
@@ -12,6 +13,7 @@ import { plural, someOf, unique } from "../../platform/words.js";
 import { plainSituation } from "../../policy/rules.js";
 import { scoreSuite, statusOfAll } from "../../policy/scoring/score.js";
 import { scoreSubjects } from "../../policy/test-status.js";
+import { writeSubjectTexts } from "../../subjects/content.js";
 import { type Side, sideOf } from "../../subjects/side.js";
 import { ok, problem, type Symptom, warning } from "./symptom.js";
 
@@ -38,7 +40,7 @@ export async function trivialAnswers(
   const trivial: TrivialAnswer[] = [];
   for (const [label, answer] of Object.entries(answers)) {
     // A `path` check on the subject must see the trivial text too.
-    const replaced = await snapshot.withFiles(new Map([[subject.name, Buffer.from(answer)]]));
+    const replaced = await writeSubjectTexts(snapshot, [[subject.name, answer]]);
     const side = (await sideOf(harness, target, subject.name, replaced)) ?? real;
     const once = { ...target, attempts: 1, maxAttempts: 1 };
     const unpaid = { ...once, traits: { ...target.traits, paid: false } };

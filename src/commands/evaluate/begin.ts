@@ -79,7 +79,10 @@ export async function begin(
     ...(noSandbox && { no_sandbox: noSandbox }),
   };
   const facts = withAudits(known, harness, plan, opinions.audits);
-  const isRun = !plan.changes.some(isFrozen) && plan.changes.some(({ zone }) => zone !== "ignored");
+  const isRun =
+    !plan.changes.some(isFrozen) &&
+    !facts.broken &&
+    plan.changes.some(({ zone }) => zone !== "ignored");
   const asksOpinions =
     isRun && !noSandbox?.unrun.length && sameTry === undefined && hasOpinions(harness);
   const earlier = journalTokens(submission, false);

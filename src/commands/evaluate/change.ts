@@ -1,5 +1,5 @@
 // Which files of the working tree belong to a change, and how much any change may hold.
-import { type Harness, watchedRoots, zoneOf } from "../../domain/harness.js";
+import { type Harness, holdsParts, watchedRoots, zoneOf } from "../../domain/harness.js";
 import { isCredentialsFile } from "../../platform/credentials.js";
 import { isText } from "../../platform/formats/decode.js";
 import type { FileChange, PathChange } from "../../platform/git/change.js";
@@ -48,7 +48,8 @@ export async function readWorktreeChange(
         ({ isInferred, runs }) => !isInferred || !runs || SCRIPT_EXTENSION.test(path),
       );
     const unused = [...added].filter(
-      (path) => zoneOf(harness, path) !== "governed" && !isLoaded(path),
+      (path) =>
+        zoneOf(harness, path) !== "governed" && !holdsParts(harness, path) && !isLoaded(path),
     );
     snapshot = await snapshot.with(new Map(unused.map((path) => [path, null])));
     for (const path of unused) added.delete(path);

@@ -12,7 +12,14 @@ import { asText } from "../../platform/formats/decode.js";
 import { parseFrontMatter } from "../../platform/formats/front-matter.js";
 import type { FileChange } from "../../platform/git/change.js";
 import { contentOf } from "../../platform/git/change.js";
-import { diffFile, type FileDiff, type Hunk, shortDiff, textOf } from "../../platform/git/diff.js";
+import {
+  diffFile,
+  diffTexts,
+  type FileDiff,
+  type Hunk,
+  shortDiff,
+  textOf,
+} from "../../platform/git/diff.js";
 import type { ObjectStore } from "../../platform/git/objects.js";
 import type { Snapshot } from "../../platform/git/snapshot.js";
 import { fileText } from "../../platform/git/workspace.js";
@@ -52,7 +59,8 @@ export async function inspect({
   beforeHandling(plan.changes.length);
   const gated = readByGates(plan.changes);
   const texts = new Set(gated.filter((change) => !isFrozen(change) && isPrompt(change)));
-  const all = unique([...plan.changes, ...gated]);
+  const shown = plan.changes.flatMap((change) => [...(change.parts ?? []), change]);
+  const all = unique([...shown, ...gated]);
   hideSecretsIn(harness, all, candidate.rationale ?? []);
   const diffData = dataDiffer();
   const diffs = new Map(
@@ -69,13 +77,28 @@ export async function inspect({
     ...found,
     ...findNewSecrets(plan),
     doubts: [...found.doubts, ...unscoredAttempts(plan)],
-    patterns: matchDiffPatterns(harness.gates, diffOf(texts)),
+    patterns: matchPatterns(harness, [...texts], diffOf(texts)),
   };
   const warnings = [
     ...(await warningsOn(plan, project.repository.objects)),
     ...(candidate.notes ?? []),
   ];
-  return { facts, diff: diffOf(plan.changes), gatedDiff: diffOf(gated), warnings };
+  return { facts, diff: diffOf(shown), gatedDiff: diffOf(gated), warnings };
+}
+
+/** A gate's patterns are tried on the lines as they are written, and then on the decoded strings. */
+function matchPatterns(
+  { gates }: Harness,
+  changes: readonly PlacedChange[],
+  diffs: readonly FileDiff[],
+): Facts["patterns"] {
+  const decoded = changes.flatMap(({ path, decoded: texts }): FileDiff[] =>
+    texts ? [{ path, status: "modified", hunks: diffTexts(...texts) }] : [],
+  );
+  const matches = matchDiffPatterns(gates, diffs);
+  for (const [id, found] of Object.entries(matchDiffPatterns(gates, decoded)))
+    if (matches[id]?.length === 0) matches[id] = found.map(({ text, path }) => ({ text, path }));
+  return matches;
 }
 
 /** A secret may stand on either side of a change, and no trial need ever repeat it. */

@@ -4,6 +4,7 @@ import { posix } from "node:path";
 import { type Move, movedPath, rootOf } from "../../domain/expansion.js";
 import { isSkill, zoneOf } from "../../domain/harness.js";
 import { withMoves } from "../../harness/edit.js";
+import { splitName } from "../../domain/part.js";
 import { isRecord } from "../../platform/digest.js";
 import { MODES } from "../../platform/git/change.js";
 import { compileGlobs, foldersAround, isUnder, literal } from "../../platform/globs.js";
@@ -77,6 +78,14 @@ async function movesFor(draft: Draft, asked: Move): Promise<Move[]> {
     throw refuseRequest(
       draft,
       `${asked.from} is part of the skill ${owner}. Move the whole skill, or propose this change with \`frostgate evaluate\`.`,
+    );
+  const inside = subjects.find(
+    (name) => splitName(name).part && (moved.includes(name) || splitName(name).path === asked.from),
+  );
+  if (inside !== undefined)
+    throw refuseRequest(
+      draft,
+      `${inside} is a string inside a file. Put its new name in the target's \`match\` with --set, then propose the move with \`frostgate evaluate\`.`,
     );
   if (moved.length === 0)
     throw refuseRequest(

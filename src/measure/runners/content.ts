@@ -1,7 +1,9 @@
 // What the runners that answer one message a call share: a case's texts, and its turns.
+
 import type { Step, Trajectory } from "../../domain/trajectory.js";
 import type { Transcript } from "../../domain/transcript.js";
 import { looseText } from "../../platform/formats/decode.js";
+import { TemplateError } from "../../subjects/prompt/engines.js";
 import { joinTrajectories } from "./logs/atif.js";
 import { totalUsage } from "./logs/log.js";
 import type { Request, RunContext } from "./runner.js";
@@ -26,12 +28,22 @@ export async function caseFiles(
 export function forLatestPrompt<T>(
   prepare: (request: Request, context: RunContext) => Promise<T>,
 ): typeof prepare {
-  let latest: { prompt: string | null; value: Promise<T> } | undefined;
+  let latest: { key: string; value: Promise<T> } | undefined;
   return (request, context) => {
-    if (latest === undefined || latest.prompt !== request.prompt)
-      latest = { prompt: request.prompt, value: prepare(request, context) };
+    const key = `${request.prompt} ${request.template} ${request.subject}`;
+    if (latest?.key !== key) latest = { key, value: prepare(request, context) };
     return latest.value;
   };
+}
+
+/** What `work` gives, or the failed transcript of a subject that does not render. */
+export async function unlessUnrendered(work: () => Promise<Transcript>): Promise<Transcript> {
+  try {
+    return await work();
+  } catch (error) {
+    if (!(error instanceof TemplateError)) throw error;
+    return { ending: "crashed", text: "", detail: error.message };
+  }
 }
 
 export type Exchange = {

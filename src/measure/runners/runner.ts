@@ -1,6 +1,11 @@
 // The protocol that every kind of runner follows.
 import * as z from "zod";
-import { RECORDER_KEY_VARIABLE, type RunnerConfig, type Traits } from "../../domain/settings.js";
+import {
+  type Engine,
+  RECORDER_KEY_VARIABLE,
+  type RunnerConfig,
+  type Traits,
+} from "../../domain/settings.js";
 import type { Case } from "../../domain/suite.js";
 import type { ToolCall } from "../../domain/trajectory.js";
 import type { Transcript } from "../../domain/transcript.js";
@@ -49,6 +54,8 @@ export interface Request extends Pick<Case, "input" | "turns" | "history" | "var
   subject: string;
   /** The blob that holds the subject's text. */
   prompt: string | null;
+  /** The engine that its target names. */
+  template?: Engine | undefined;
   /** The tree that a command runs in. */
   workspace: string | null;
   files: { name: string; blob: string }[];

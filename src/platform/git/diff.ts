@@ -81,7 +81,7 @@ export function shortDiff(
   }));
 }
 
-function diffTexts(from: string, to: string): Hunk[] {
+export function diffTexts(from: string, to: string): Hunk[] {
   // The search takes the square of the edits, and a file that is added or deleted needs none.
   const hunks = from === "" || to === "" ? undefined : shortDiff(from, to, 3, MOST_EDITS);
   if (hunks !== undefined || from === to) return hunks ?? [];

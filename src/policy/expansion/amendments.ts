@@ -157,6 +157,7 @@ function targetDifferences(before: Settings, after: Settings): Difference[] {
         [...target.benchmarks, ...target.regressions],
         ["removed"],
       ),
+      ...changed(`template ${of}`, old.template, target.template, true),
       ...changed(`accept ${of}`, old.accept, target.accept, target.accept === undefined),
       ...changed(`improve ${of}`, old.improve, target.improve, old.accept !== undefined),
       ...changed(

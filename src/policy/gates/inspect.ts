@@ -13,15 +13,16 @@ import { someOf, unique } from "../../platform/words.js";
 import { isScript } from "../../subjects/agent-files/scripts.js";
 import { agentFileKind } from "../../subjects/agent-files/table.js";
 import { findRenames, kindsOf } from "../../subjects/change-kinds.js";
-import { isFrozen, type PlacedChange } from "../../subjects/placed.js";
+import { brokenIn, gatedChanges, isFrozen, type PlacedChange } from "../../subjects/placed.js";
 import type { Facts } from "../situation.js";
 import { copiedText } from "./copied.js";
-import { argumentChanges, interfaceChanges } from "./interface.js";
+import { argumentChanges, interfaceChanges, templateChanges } from "./interface.js";
+import { leftovers } from "./leftovers.js";
 import { onlyRelabels, riskyChanges } from "./risk.js";
 
 type Inspection = Pick<
   Facts,
-  "files" | "change_types" | "interface" | "risk" | "doubts" | "needs_amendment_quorum"
+  "files" | "change_types" | "interface" | "risk" | "doubts" | "broken" | "needs_amendment_quorum"
 >;
 
 export function inspectChanges(
@@ -38,8 +39,12 @@ export function inspectChanges(
   if (changes.some(isFrozen))
     return { files, change_types: [], interface: [], risk: [], doubts: [] };
 
+  const gated = gatedChanges(changes);
+  const broken = brokenIn(changes);
+  if (broken.length > 0)
+    return { files, change_types: [], interface: [], risk: [], doubts: [], broken };
+
   const renames = findRenames(changes);
-  const gated = changes.filter(({ zone }) => zone !== "ignored");
   const typesOf = (change: PlacedChange): string[] =>
     kindsOf(change, renames.has(change.path), isPrompt(change)).flatMap((kind) =>
       change.targets.map(({ name }) => `${name}/${kind}`),
@@ -94,7 +99,7 @@ export function isPrompt({ targets }: PlacedChange): boolean {
 
 /** A digest of the new text that ignores whitespace, invisible characters and file names. */
 export function digestWithoutWhitespace(changes: readonly PlacedChange[]): string {
-  const squeezed = changes
+  const squeezed = gatedChanges(changes)
     .filter(({ zone }) => zone === "governed")
     .map(({ after, before }) =>
       after === null
@@ -117,13 +122,26 @@ function prose(change: PlacedChange): [string, string] | undefined {
   return before === undefined || after === undefined ? undefined : [before, after];
 }
 
+/** What a rule finds in a text as it is written, or else in its strings once they are decoded. */
+function findIn(
+  change: PlacedChange,
+  rule: (path: string, before: string, after: string) => GateEvidence[],
+): GateEvidence[] {
+  const { path, decoded } = change;
+  const texts = prose(change);
+  const found = texts === undefined ? [] : rule(path, ...texts);
+  if (found.length > 0 || decoded === undefined) return found;
+  return rule(path, ...decoded).map(({ text }) => ({ text, path }));
+}
+
 function breakage(change: PlacedChange, renamedTo: string | undefined): GateEvidence[] {
   const { path, before, after } = change;
   if (after === null)
     return [{ text: renamedTo ? `it is renamed to ${renamedTo}` : "it is deleted", path }];
-  const texts = before === null || isScript(change) ? undefined : prose(change);
-  if (texts === undefined) return [];
-  return [...interfaceChanges(path, ...texts), ...argumentChanges(path, ...texts)];
+  if (before === null || isScript(change)) return [];
+  const found = [...findIn(change, interfaceChanges), ...findIn(change, argumentChanges)];
+  const isNew = ({ text }: GateEvidence): boolean => !found.some((each) => each.text === text);
+  return [...found, ...templateChanges(change).filter(isNew)];
 }
 
 /** The variables and contracts that come or go with a whole file. Its front matter is its own. */
@@ -147,7 +165,7 @@ function risks(harness: Harness, change: PlacedChange): GateEvidence[] {
     (/(^|\/)package\.json$/.test(path) || agentFileKind(path) === "a plugin manifest") &&
     onlyRelabels(...texts);
   const found = power === undefined || isRelabelled ? core : [...core, { text: power, path }];
-  return texts === undefined ? found : [...found, ...riskyChanges(path, ...texts)];
+  return [...found, ...findIn(change, riskyChanges)];
 }
 
 function doubts(
@@ -160,8 +178,8 @@ function doubts(
   const oddity =
     modeNote(change) ?? (isBinary ? "it is a binary file, or not saved as UTF-8" : undefined);
   // Nothing runs on a deleted subject. That is for the breaking-change gate, where there is one.
-  const leftToGate =
-    after === null && harness.gates.some(({ when }) => when.signals?.includes("interface"));
+  const hasGate = harness.gates.some(({ when }) => when.signals?.includes("interface"));
+  const leftToGate = after === null && hasGate;
   const gap = !targets.some(isTested)
     ? "no suite covers it"
     : seen || leftToGate
@@ -170,10 +188,14 @@ function doubts(
   const read = targets
     .filter(({ traits }) => !isInstant(traits))
     .flatMap((target) => target.suites);
-  const texts = read.length === 0 ? undefined : prose(change);
+  const copied = (_path: string, old: string, now: string): GateEvidence[] =>
+    copiedText(path, old, now, unique(read), wordingOf);
+  const isSubject = targets.length > 0 && !isScript(change);
   return [
     ...[oddity ?? [], gap ?? []].flat().map((text) => ({ text, path })),
-    ...(texts === undefined ? [] : copiedText(path, ...texts, unique(read), wordingOf)),
+    ...(read.length === 0 ? [] : findIn(change, copied)),
+    ...(isSubject ? findIn(change, leftovers) : []),
+    ...(hasGate || before === null ? [] : templateChanges(change)),
   ];
 }
 

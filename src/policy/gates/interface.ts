@@ -7,6 +7,8 @@ import {
   parseFrontMatter,
 } from "../../platform/formats/front-matter.js";
 import { quote, shorten, unique } from "../../platform/words.js";
+import type { PlacedChange } from "../../subjects/placed.js";
+import { templateVariables } from "../../subjects/prompt/tags.js";
 import { contractsOf } from "../../subjects/sections.js";
 import { argumentsOf, variablesOf } from "../../subjects/variables.js";
 
@@ -57,6 +59,15 @@ export function placeOfKey(
 export function argumentChanges(path: string, before: string, after: string): GateEvidence[] {
   const found = variableChanges(argumentsOf(path, before), argumentsOf(path, after));
   return found.map((evidence) => ({ ...evidence, path }));
+}
+
+/** The variables that an engine reads. One in a comment, or in a raw block, is no longer used. */
+export function templateChanges({ path, template }: PlacedChange): GateEvidence[] {
+  if (template === undefined) return [];
+  const [old, now] = [template.before, template.after].map(
+    (text) => new Map(templateVariables(template.engine, text).map((name) => [`{{${name}}}`, 1])),
+  ) as [Map<string, number>, Map<string, number>];
+  return variableChanges(old, now).map(({ text }) => ({ text, path }));
 }
 
 function variableChanges(old: Map<string, number>, now: Map<string, number>): GateEvidence[] {

@@ -4,8 +4,9 @@ import type { Case } from "../../domain/suite.js";
 
 export type Given = Pick<Case, "input" | "vars">;
 
-/** `{{name}}` or `{{name.part}}`. */
-const VARIABLE = /\{\{\s*([\p{L}_][\p{L}\p{M}\p{N}_-]*(?:\.[\p{L}\p{M}\p{N}_-]+)*)\s*\}\}/gu;
+/** `{{name}}` or `{{name.part}}`, or the same in three braces. */
+const VARIABLE =
+  /\{\{(\{(?=[^{}]*\}\}\}))?\s*([\p{L}_][\p{L}\p{M}\p{N}_-]*(?:\.[\p{L}\p{M}\p{N}_-]+)*)\s*\}\}(?:(?<=\{\{\{[^{}]*\}\})\})?/gu;
 
 /** Fills each variable that has a value, in one pass, so that no value is read as a template. */
 export function fillIn(template: string, given: Given): string {
@@ -33,18 +34,21 @@ export function valuesIn(template: string, given: Given): string[] {
 }
 
 function valueFor(
-  { 0: tag, 1: name = "", index, input: template }: RegExpExecArray,
+  { 0: tag, 1: third, 2: name = "", index, input: template }: RegExpExecArray,
   given: Given,
 ): string | undefined {
   const value = name.split(".").reduce<unknown>(memberOf, given.vars);
   if (value !== undefined) return typeof value === "object" ? textOf(value) : String(value);
   // `${{ input }}` belongs to GitHub Actions.
   const isInput =
-    tag === "{{input}}" || (/^\{\{ ?input ?\}\}$/.test(tag) && template[index - 1] !== "$");
+    tag === "{{input}}" ||
+    (third !== undefined && name === "input") ||
+    (/^\{\{ ?input ?\}\}$/.test(tag) && template[index - 1] !== "$");
   return isInput ? given.input : undefined;
 }
 
-function memberOf(holder: unknown, key: string): unknown {
+/** Never one that is inherited. */
+export function memberOf(holder: unknown, key: string): unknown {
   const has = typeof holder === "object" && holder !== null && Object.hasOwn(holder, key);
   return has ? (holder as Record<string, unknown>)[key] : undefined;
 }

@@ -1,22 +1,31 @@
 // Turns a subject and a case into the messages that a chat model is sent.
+
 import * as z from "zod";
 import type { Target } from "../../domain/harness.js";
+import { splitName } from "../../domain/part.js";
+import type { Engine } from "../../domain/settings.js";
 import type { Case } from "../../domain/suite.js";
 import { describeProblem, HarnessError, type Problem } from "../../errors.js";
 import { isRecord } from "../../platform/digest.js";
 import { withLf } from "../../platform/formats/decode.js";
 import { text } from "../../platform/formats/fields.js";
-import type { Source } from "../../platform/formats/source.js";
+import { type Source, within } from "../../platform/formats/source.js";
 import { parseWith } from "../../platform/formats/validate.js";
 import { parseSourceText } from "../../platform/formats/yaml.js";
 import { stringsIn } from "../../platform/json.js";
 import { plural, shorten, someOf, unique } from "../../platform/words.js";
-import { compileTemplate, fillIn, type Given, valuesIn } from "./fill.js";
+import { compileFault, render } from "./engines.js";
+import { compileTemplate, fillIn, type Given, memberOf, valuesIn } from "./fill.js";
+import { isPromptYaml, isPrompty, parsePrompty, splitRoles } from "./prompt-files.js";
+import { templateVariables } from "./tags.js";
 
 /** Other keys, and content that is a list of parts, go to the provider as they are written. */
 const messageSchema = z
   .looseObject({
-    role: z.enum(["system", "developer", "user", "assistant", "tool"]),
+    role: z.preprocess(
+      (role) => (typeof role === "string" ? role.toLowerCase() : role),
+      z.enum(["system", "developer", "user", "assistant", "tool"]),
+    ),
     content: z.union([text, z.array(z.record(z.string(), z.unknown()))]).nullish(),
   })
   .refine((message) => (message.content ?? message.tool_calls) !== undefined, {
@@ -33,35 +42,62 @@ export type Prompt = readonly Message[] | string;
 
 const STRUCTURED_FILE = /\.(json|ya?ml)$/i;
 
-/** The messages in a JSON or YAML file. Undefined when it holds anything else. */
-export function parseMessages(path: string, written: string): Message[] | undefined {
-  return readMessages(path, written).messages;
+/** A subject, read as its tools read it. */
+export interface ReadPrompt {
+  prompt: Prompt;
+  /** Undefined where only `{{name}}` is filled. */
+  engine?: Engine | undefined;
+  /** Set for a `.prompty` file, whose text is cut into messages once it is rendered. */
+  sample?: Record<string, unknown> | undefined;
+  /** What is wrong with a file that was meant to be a list of messages. */
+  problem?: Problem | undefined;
 }
 
-/** Like `parseMessages`, and says what is wrong with a file that was meant to be such a list. */
-export function readMessages(
-  path: string,
-  written: string,
-): { messages?: Message[]; problem?: Problem | undefined } {
-  if (!STRUCTURED_FILE.test(path)) return {};
+/** `engine` is the one that its target names. */
+export function readPrompt(path: string, written: string, engine?: Engine): ReadPrompt {
+  if (isPrompty(path)) {
+    const { body, ...prompty } = parsePrompty(written);
+    const problem = { file: path, message: "its front matter is not readable YAML" };
+    return { ...prompty, prompt: body ?? written, ...(body === undefined && { problem }) };
+  }
+  if (!STRUCTURED_FILE.test(path) || splitName(path).part) return { prompt: written, engine };
+  const isGithubs = isPromptYaml(path);
   try {
-    return { messages: parseWith(listSchema, parseTemplate(path, written)) };
+    const source = parseTemplate(path, written);
+    return isGithubs
+      ? { prompt: parseWith(listSchema, within(source, ["messages"])), engine: engine ?? "github" }
+      : { prompt: parseWith(listSchema, source), engine };
   } catch (error) {
     if (!(error instanceof HarnessError)) throw error;
-    return { problem: /\brole"?\s*:/.test(written) ? error.problems[0] : undefined };
+    const problem = /\brole"?\s*:/.test(written) ? error.problems[0] : undefined;
+    return { prompt: written, engine: engine ?? (isGithubs ? "github" : undefined), problem };
   }
 }
 
-/** The conversation up to the first answer. */
-export function composeMessages(prompt: Prompt, given: Given & Pick<Case, "history">): Message[] {
+/** The messages in a JSON or YAML file. Undefined when it holds anything else. */
+export function parseMessages(path: string, written: string): readonly Message[] | undefined {
+  const { prompt } = readPrompt(path, written);
+  return typeof prompt === "string" ? undefined : prompt;
+}
+
+/** The conversation up to the first answer. Throws a `TemplateError` if the engine fails. */
+export function composeMessages(
+  prompt: Prompt,
+  given: Given & Pick<Case, "history">,
+  { engine, sample }: Omit<ReadPrompt, "prompt"> = {},
+): Message[] {
   const { input, vars, history = [] } = given;
   const question: Message = { role: "user", content: input };
-  if (typeof prompt === "string") {
+  const fill = (text: string): string =>
+    engine ? render(engine, text, { ...sample, ...valuesOf(given) }) : fillIn(text, given);
+  const placesInput = (text: string, from: Given): boolean =>
+    (engine ? valuesUsed(engine, text, from) : valuesIn(text, from)).includes(input);
+  if (typeof prompt === "string" && sample === undefined) {
     // With no variables the text is no template, and the input is sent once, as the question.
-    const content = vars === undefined ? prompt : fillIn(prompt, given);
+    const content = vars === undefined && engine === undefined ? prompt : fill(prompt);
     // A subject whose variables hold all that the case gives is itself the question.
     const isQuestion =
-      vars !== undefined && (input === "" || valuesIn(prompt, { input: "", vars }).includes(input));
+      vars !== undefined && (input === "" || placesInput(prompt, { input: "", vars }));
     if (isQuestion) return [...history, { role: "user", content }];
     return [
       ...(content === "" ? [] : [{ role: "system", content } as const]),
@@ -69,16 +105,25 @@ export function composeMessages(prompt: Prompt, given: Given & Pick<Case, "histo
       question,
     ];
   }
-  const filled = mapStrings(prompt, (each) => fillIn(each, given)) as Message[];
-  const asked = prompt.findLastIndex(({ role }) => role === "user");
-  if (input !== "" && !placesInput(prompt, given)) return [...filled, ...history, question];
+  const [written, filled]: [readonly Message[], Message[]] =
+    typeof prompt === "string"
+      ? [splitRoles(prompt), splitRoles(fill(prompt))]
+      : [prompt, mapStrings(prompt, fill) as Message[]];
+  const isAsked = stringsIn(written.filter(({ role }) => role === "user")).some((each) =>
+    placesInput(each, given),
+  );
+  if (input !== "" && !isAsked) return [...filled, ...history, question];
+  const asked = filled.findLastIndex(({ role }) => role === "user");
   return filled.toSpliced(asked === -1 ? filled.length : asked, 0, ...history);
 }
 
-function placesInput(prompt: readonly Message[], given: Given): boolean {
-  return stringsIn(prompt.filter(({ role }) => role === "user")).some((each) =>
-    valuesIn(each, given).includes(given.input),
-  );
+export function valuesOf({ input, vars }: Given): Record<string, unknown> {
+  return { input, ...vars };
+}
+
+function valuesUsed(engine: Engine, template: string, given: Given): string[] {
+  const values = valuesOf(given);
+  return stringsIn(templateVariables(engine, template).map((name) => memberOf(values, name)));
 }
 
 function mapStrings(value: unknown, change: (each: string) => string): unknown {
@@ -90,16 +135,19 @@ function mapStrings(value: unknown, change: (each: string) => string): unknown {
   );
 }
 
-/**
- * The file is parsed before it is filled, so that no value can add a message. YAML would read an
- * unquoted `{{name}}` as a map, so two Unicode noncharacters stand for the braces meanwhile.
- */
+/** The file is parsed before it is filled, so that no value can add a message. */
 function parseTemplate(path: string, written: string): Source {
-  const hidden = withLf(written).replace(/\{\{([^{}\n]*)\}\}/g, "\uFDD0$1\uFDD1");
-  const source = parseSourceText(path, hidden);
-  const restore = (each: string): string =>
-    each.replaceAll("\uFDD0", "{{").replaceAll("\uFDD1", "}}");
-  return { ...source, value: mapStrings(source.value, restore) };
+  const source = parseSourceText(path, hideTags(withLf(written)));
+  return { ...source, value: mapStrings(source.value, restoreTags) };
+}
+
+/** YAML would read an unquoted `{{name}}` as a map, so two Unicode noncharacters stand for the braces. */
+export function hideTags(text: string): string {
+  return text.replace(/\{\{([^{}\n]*)\}\}/g, "\uFDD0$1\uFDD1");
+}
+
+export function restoreTags(text: string): string {
+  return text.replaceAll("\uFDD0", "{{").replaceAll("\uFDD1", "}}");
 }
 
 // Names the ways in which a subject would go out otherwise than its author means.
@@ -108,12 +156,13 @@ function parseTemplate(path: string, written: string): Source {
 const TAG = /(?<!\$(?=\{\{ ))\{\{-?\s*[#/]?[\p{L}_][^{}:\n]*\}\}|\{%[^%\n]*%\}/gu;
 
 export function promptWarnings(
-  { traits, suites }: Target,
+  { traits, suites, template }: Target,
   subject: string,
   text: string,
 ): string[] {
   if (!traits.chat && traits.reads !== "file") return [];
-  const { messages, problem } = traits.chat ? readMessages(subject, text) : {};
+  const { prompt, engine, problem } = readPrompt(subject, text, template);
+  const messages = traits.chat && typeof prompt !== "string" ? prompt : undefined;
   const cases = suites.flatMap((suite) => suite.cases);
   // Braces in a skill, or in a file that no model reads, are examples until a case has `vars`.
   const isTemplate =
@@ -121,10 +170,11 @@ export function promptWarnings(
     cases.some(({ vars }) => vars !== undefined);
   const isFilled = ({ vars }: Case): boolean =>
     !traits.chat || messages !== undefined || vars !== undefined;
-  const warnings = isTemplate
-    ? unfilled(subject, stringsIn(messages ?? text), cases, isFilled)
-    : [];
-  if (problem !== undefined)
+  const texts = stringsIn(engine ? prompt : (messages ?? text));
+  const faults = engine ? texts.flatMap((each) => compileFault(engine, each) ?? []) : [];
+  const warnings = faults.map((fault) => `${subject} ${fault}.`);
+  if (isTemplate && !engine) warnings.push(...unfilled(subject, texts, cases, isFilled));
+  if (traits.chat && problem !== undefined)
     warnings.push(
       `${subject} is not a valid list of messages, so it goes out as one text. ${describeProblem(problem)}`,
     );
@@ -149,6 +199,6 @@ function unfilled(
   }
   if (count === 0) return [];
   return [
-    `${subject} goes out with ${someOf([...left])} unfilled in ${plural(count, "case")}. A case's \`vars\` fill {{name}} and {{name.part}}, and no other tag.`,
+    `${subject} goes out with ${someOf([...left])} unfilled in ${plural(count, "case")}. A case's \`vars\` fill {{name}} and {{name.part}}, and no other tag, unless the target has \`template: jinja\` or \`mustache\`.`,
   ];
 }

@@ -4,6 +4,7 @@ import type { Snapshot } from "../../platform/git/snapshot.js";
 import { givenFiles, readCaseFile } from "./case-files.js";
 import { valuesIn } from "./fill.js";
 import { parseMessages } from "./messages.js";
+import { isPromptYaml, isPrompty } from "./prompt-files.js";
 
 /**
  * Whether a chat model is now sent other messages than under rules 1, which sent every subject
@@ -22,4 +23,10 @@ export async function requestChanged(
     if (bytes !== undefined && typeof readCaseFile(name, bytes) !== "string") return true;
   }
   return false;
+}
+
+/** What else sets a request apart from the one that earlier releases made of the same text. */
+export function renderingOf({ template }: Target, subject: string, text: Buffer): string[] {
+  if (isPrompty(subject) || isPromptYaml(subject)) return ["as its tool does"];
+  return template ? [template] : text.includes("{{{") ? ["three braces"] : [];
 }

@@ -8,9 +8,15 @@ import {
   composeMessages,
   type Message,
   type Prompt,
-  parseMessages,
+  readPrompt,
 } from "../../../subjects/prompt/messages.js";
-import { blobText, converse, type Exchange, forLatestPrompt } from "../content.js";
+import {
+  blobText,
+  converse,
+  type Exchange,
+  forLatestPrompt,
+  unlessUnrendered,
+} from "../content.js";
 import { Endpoint } from "../endpoint.js";
 import { oneStep } from "../logs/atif.js";
 import { answerOf } from "../reasoning.js";
@@ -28,34 +34,33 @@ import {
 
 export function chatRunner(config: ChatConfig, provider: Provider): Runner {
   const call = chatCall(config, provider);
-  const loadPrompt = forLatestPrompt(async ({ subject, prompt }, context): Promise<Prompt> => {
-    const text = prompt === null ? "" : await blobText(prompt, context);
-    return parseMessages(subject, text) ?? text;
-  });
-  return {
-    async run(request, context): Promise<Transcript> {
-      const { turns, input, vars, history } = request;
-      const files: CaseFile[] = [];
-      for (const { name, blob } of request.files) {
-        const file = readCaseFile(name, await context.objects.read(blob));
-        if (file === undefined)
-          return { ending: "unsupported", text: "", detail: unsendable(name) };
-        files.push(file);
-      }
-      const prompt = await loadPrompt(request, context);
-      const composed = composeMessages(prompt, { input: turns?.[0] ?? input, vars, history });
-      const opening = withFiles(composed, files, provider);
-      const extras = { schema: request.answerSchema, cache: isShared(opening, prompt), room: true };
-      if (turns === undefined) return call(opening, extras, context.signal);
-      return converse(turns, async (content, earlier) => {
-        // The first turn is already in the opening messages.
-        const later = [...earlier.map(withoutReasoning), { role: "user", content } as const].slice(
-          1,
-        );
-        return withStep(await call([...opening, ...later], extras, context.signal), config);
-      });
-    },
+  const loadPrompt = forLatestPrompt(async ({ subject, prompt, template }, context) =>
+    readPrompt(subject, prompt === null ? "" : await blobText(prompt, context), template),
+  );
+  const run: Runner["run"] = async (request, context) => {
+    const { turns, input, vars, history } = request;
+    const files: CaseFile[] = [];
+    for (const { name, blob } of request.files) {
+      const file = readCaseFile(name, await context.objects.read(blob));
+      if (file === undefined) return { ending: "unsupported", text: "", detail: unsendable(name) };
+      files.push(file);
+    }
+    const { prompt, ...reading } = await loadPrompt(request, context);
+    const composed = composeMessages(
+      prompt,
+      { input: turns?.[0] ?? input, vars, history },
+      reading,
+    );
+    const opening = withFiles(composed, files, provider);
+    const extras = { schema: request.answerSchema, cache: isShared(opening, prompt), room: true };
+    if (turns === undefined) return call(opening, extras, context.signal);
+    return converse(turns, async (content, earlier) => {
+      // The first turn is already in the opening messages.
+      const later = [...earlier.map(withoutReasoning), { role: "user", content } as const].slice(1);
+      return withStep(await call([...opening, ...later], extras, context.signal), config);
+    });
   };
+  return { run: (request, context) => unlessUnrendered(() => run(request, context)) };
 }
 
 /** The files go in front of the last user message. */
@@ -82,7 +87,7 @@ function isShared(messages: readonly Message[], prompt: Prompt): boolean {
   const written = stringsIn(prompt);
   return stringsIn(
     messages.filter(({ role }) => role === "system").map(({ content }) => content),
-  ).every((text) => written.includes(text));
+  ).every((text) => written.some((each) => each.includes(text)));
 }
 
 /** An application sends back what its user saw. */

@@ -1,0 +1,96 @@
+// Checks that governed files still parse and templates still compile, and decodes them for the gates.
+import type { GateEvidence } from "../domain/gate.js";
+import { splitName } from "../domain/part.js";
+import type { Engine } from "../domain/settings.js";
+import { isRegular, type Version } from "../platform/git/change.js";
+import { textOf } from "../platform/git/diff.js";
+import { stringsIn } from "../platform/json.js";
+import { isScript } from "./agent-files/scripts.js";
+import { describeFault, formatOf, type ParsedFile, parseFile } from "./parts/parse.js";
+import { partsIn } from "./parts/part.js";
+import type { PlacedChange } from "./placed.js";
+import { compileFault } from "./prompt/engines.js";
+import { hideTags, readPrompt, restoreTags } from "./prompt/messages.js";
+import { isPromptYaml } from "./prompt/prompt-files.js";
+
+/** Sets `broken`, `decoded` and `template` on a governed file or string, and adds doubts. */
+export async function readFormat(change: PlacedChange): Promise<void> {
+  const { path, before, after, zone, targets } = change;
+  const isRecording = targets.some(({ traits }) => traits.reads === "recording");
+  if (zone !== "governed" || isRecording || !isRegular(after)) return;
+  const faults = [await readData(change), isScript(change) ? undefined : readTemplate(change)];
+  const fault = faults.find(Boolean);
+  // A new file may be meant for a more lenient reader, which only a person can tell.
+  if (before !== null) change.broken ??= fault;
+  else if (fault !== undefined) addDoubt(change, { text: fault, path });
+}
+
+function addDoubt(change: PlacedChange, doubt: GateEvidence): void {
+  change.doubts = [...(change.doubts ?? []), doubt];
+}
+
+/** Why a JSON, YAML or TOML file no longer parses. */
+async function readData(change: PlacedChange): Promise<string | undefined> {
+  const { path } = change;
+  if (formatOf(path)?.isCode !== false || splitName(path).part !== undefined) return undefined;
+  const [before, after] = (await Promise.all(
+    [change.before, change.after].map((side) => side && parseData(path, side)),
+  )) as [ParsedFile | null, ParsedFile];
+  if (after.fault === undefined) change.decoded = [stringsOf(before), stringsOf(after)];
+  if (before && isPromptYaml(path) && requestOf(before) !== requestOf(after))
+    addDoubt(change, {
+      text: "it changes its model or request, which the suites do not use",
+      path,
+    });
+  return before?.fault ? undefined : describeFault(after, before ?? undefined);
+}
+
+async function parseData(path: string, { bytes }: Version): Promise<ParsedFile> {
+  if (!/\.ya?ml$/i.test(path) || !bytes.includes("{{")) return parseFile(path, bytes);
+  return parseFile(path, Buffer.from(hideTags(bytes.toString())));
+}
+
+function stringsOf(file: ParsedFile | null): string {
+  return restoreTags((file ? partsIn(file) : []).map(({ value }) => value.text).join("\n\n"));
+}
+
+/** What a `.prompt.yml` says about the call, besides its messages. */
+function requestOf({ source }: ParsedFile): string {
+  return source
+    .split(/^(?=[^\s#-])/m)
+    .filter((block) => !/^(name|description|messages|testData|evaluators):|^[\s#-]/.test(block))
+    .map((block) => block.trim())
+    .join("\n");
+}
+
+/** Why a template no longer compiles. */
+function readTemplate(change: PlacedChange): string | undefined {
+  const { path, subjectOf = [] } = change;
+  const [old, now] = [textOf(change.before), textOf(change.after)];
+  if (old === null || now === null) return undefined;
+  const named = subjectOf.find(({ template }) => template)?.template ?? engineShown(path, old);
+  const [before, after] = [old, now].map((text) => {
+    const { prompt, engine, problem } = readPrompt(path, text, named);
+    const texts = engine === undefined ? [] : stringsIn(prompt);
+    const fault = engine && texts.map((each) => compileFault(engine, each)).find(Boolean);
+    const unread = engine && problem && `${path} cannot be read as a prompt (${problem.message})`;
+    return { engine, text: texts.join("\n"), fault: unread || (fault && `${path} ${fault}`) };
+  }) as [Template, Template];
+  if (after.engine !== undefined)
+    change.template = { engine: after.engine, before: before.text, after: after.text };
+  return change.before !== null && before.fault ? undefined : after.fault;
+}
+
+interface Template {
+  engine: Engine | undefined;
+  text: string;
+  fault: string | undefined;
+}
+
+/** The engine that a text is plainly written for, where its target names none. */
+function engineShown(path: string, text: string): Engine | undefined {
+  if (/\.mustache$/i.test(path)) return "mustache";
+  const isPart = splitName(path).part !== undefined;
+  const isJinja = isPart ? /\{%-?\s*end(if|for)\b/.test(text) : /\.(j2|jinja2?)$/i.test(path);
+  return isJinja ? "jinja" : undefined;
+}

@@ -1,0 +1,211 @@
+// The string constants of a Python module and of its classes.
+import type { Node, Parser } from "web-tree-sitter";
+import { loadParser, parserFile } from "../../platform/parsers.js";
+import {
+  ANY_KEY,
+  type Definition,
+  type Mention,
+  NOT_A_STRING,
+  type Parsed,
+  type SyntaxFault,
+} from "./parsed.js";
+import { argumentsOf, childrenOf, field, nameOf, readString } from "./python-strings.js";
+
+let started: Promise<Parser> | undefined;
+
+async function startParser(): Promise<Parser> {
+  const { Parser, Language } = loadParser("tree-sitter");
+  await Parser.init();
+  return new Parser().setLanguage(await Language.load(parserFile("tree-sitter-python.wasm")));
+}
+
+const ENCODING = /^(?:[ \t\f]*(?:#.*)?\r?\n)?[ \t\f]*#.*?coding[:=][ \t]*([\w.-]+)/;
+
+export async function parsePython(source: string): Promise<Parsed | SyntaxFault> {
+  // Python also ends a line at a lone carriage return.
+  const code = source.replace(/\r(?!\n)/g, "\n");
+  const encoding = ENCODING.exec(code)?.[1] ?? "utf-8";
+  if (!/^(utf[-_]?8|ascii)$/i.test(encoding))
+    return { at: 0, message: `it declares the encoding ${encoding}, and only UTF-8 is read` };
+  started ??= startParser();
+  const parser = await started;
+  // A tree lives outside the garbage collector's reach, so none is kept.
+  const withTree = <T>(read: (module: Node) => T): T => {
+    const tree = parser.parse(code);
+    try {
+      return read(tree?.rootNode as Node);
+    } finally {
+      tree?.delete();
+    }
+  };
+  return withTree((module) => {
+    if (module.hasError) return { at: firstError(module).startIndex, message: "invalid syntax" };
+    return {
+      definitions: definitionsIn(module, []),
+      flaw: findBadLayout(module),
+      findMentions: (words) => withTree((again) => mentionsIn(again, words)),
+    };
+  });
+}
+
+function firstError(node: Node): Node {
+  const inner = node.children.find((child) => child.hasError);
+  return inner === undefined ? node : firstError(inner);
+}
+
+/** The grammar lets these pass, and Python does not. */
+function findBadLayout(module: Node): SyntaxFault | undefined {
+  for (const block of [module, ...module.descendantsOfType("block")]) {
+    const statements = childrenOf(block);
+    const column = block === module ? 0 : statements[0]?.startPosition.column;
+    if (column === undefined) return { at: block.startIndex, message: "a block is not indented" };
+    const stray = statements.find(
+      ({ startPosition: start }, at) =>
+        start.column !== column && start.row !== statements[at - 1]?.endPosition.row,
+    );
+    if (stray !== undefined) return { at: stray.startIndex, message: "unexpected indentation" };
+  }
+  const cut = findCutStatement(module);
+  return cut && { at: cut.startIndex, message: "the line ends inside a statement" };
+}
+
+function findCutStatement(module: Node): Node | undefined {
+  return module.descendantsOfType("assignment").find((assignment) => {
+    const end = (field(assignment, "right")?.startIndex ?? 0) - assignment.startIndex;
+    return /=[ \t]*(#.*)?\r?\n\s*$/.test(assignment.text.slice(0, Math.max(end, 0)));
+  });
+}
+
+function definitionsIn(block: Node, outer: string[]): Definition[] {
+  return childrenOf(block).flatMap((statement, index) => {
+    const node = field(statement, "definition") ?? statement;
+    const [first] = node.type === "expression_statement" ? childrenOf(node) : [];
+    const [name, body] = [field(node, "name"), field(node, "body")];
+    if (node.type === "class_definition" && name && body) {
+      const keys = [...outer, nameOf(name)];
+      const through = statement.text.slice(0, node.startIndex - statement.startIndex);
+      const own = { keys, at: name.startIndex, value: NOT_A_STRING, through };
+      return [own, ...definitionsIn(body, keys)];
+    }
+    // DSPy takes a signature's instructions from its docstring.
+    if (first?.type === "string" && index === 0) return define([...outer, "__doc__"], first, first);
+    if (first?.type !== "assignment") return [];
+    const [left, right] = [field(first, "left"), field(first, "right")];
+    return left?.type === "identifier" && right
+      ? define([...outer, nameOf(left)], left, right)
+      : [];
+  });
+}
+
+function define(keys: string[], name: Node, value: Node): Definition[] {
+  const through = field(value, "function")?.text;
+  return [
+    { keys, at: name.startIndex, value: readString(value), through },
+    ...membersOf(value).flatMap(([key, member]) => define([...keys, key], member, member)),
+  ];
+}
+
+/** The items of a dictionary or a list, or the arguments of a call. */
+function membersOf(node: Node): [key: string, value: Node][] {
+  const isCollection = ["dictionary", "list", "tuple"].includes(node.type);
+  const items = isCollection ? childrenOf(node) : argumentsOf(node);
+  const spread = items.findIndex(({ type }) => type === "list_splat");
+  return items.map((item, index) => {
+    if (item.type === "dictionary_splat" || (spread !== -1 && index >= spread))
+      return [ANY_KEY, item];
+    const [key, name, value] = ["key", "name", "value"].map((each) => field(item, each));
+    if (item.type === "pair") return [keyOf(key), value ?? item];
+    return item.type === "keyword_argument" && name
+      ? [nameOf(name), value ?? item]
+      : [String(index), item];
+  });
+}
+
+function keyOf(node: Node | undefined): string {
+  if (node?.type === "integer") return node.text;
+  const literal = node && readString(node);
+  return typeof literal === "object" ? literal.text : ANY_KEY;
+}
+
+function mentionsIn(module: Node, words: ReadonlySet<string>): Mention[] {
+  return module
+    .descendantsOfType(["identifier", "wildcard_import"])
+    .filter((word) => words.has(nameOf(word)))
+    .map(mentionOf);
+}
+
+function mentionOf(node: Node): Mention {
+  const parent = node.parent as Node;
+  if (isLink(node)) return mentionOf(parent);
+  const around = ancestorsOf(node);
+  const statement = around.find((each) => /^(block|module)$/.test(`${each.parent?.type}`)) ?? node;
+  const length = (field(statement, "body")?.startIndex ?? Infinity) - statement.startIndex;
+  const found = { keys: keysOf(node), at: node.startIndex, code: statement.text.slice(0, length) };
+  if (!isTarget(node))
+    return { ...found, role: field(parent, "function")?.equals(node) ? "calls" : "reads" };
+  if (node.type !== "identifier" || parent.type === "global_statement")
+    return { ...found, role: "sets" };
+  const scopes = around.filter(
+    (each) => SCOPE.test(each.type) && !field(each, "name")?.equals(node),
+  );
+  if (scopes.some(({ type }) => type !== "class_definition")) return { ...found, role: "shadows" };
+  const classes = scopes.reverse().flatMap((scope) => keysOf(field(scope, "name")));
+  return { ...found, keys: [...classes, ...found.keys], role: "sets" };
+}
+
+const SCOPE = /^(class_definition|function_definition|lambda|for_in_clause)$/;
+
+function ancestorsOf(node: Node | null): Node[] {
+  return node === null ? [] : [node, ...ancestorsOf(node.parent)];
+}
+
+function isLink(node: Node): boolean {
+  const { parent } = node;
+  return (
+    parent?.type === "attribute" ||
+    (parent?.type === "subscript" && field(parent, "value")?.equals(node) === true)
+  );
+}
+
+function keysOf(node: Node | undefined): string[] {
+  if (node?.type === "attribute")
+    return [...keysOf(field(node, "object")), ...keysOf(field(node, "attribute"))];
+  if (node?.type === "subscript")
+    return [...keysOf(field(node, "value")), keyOf(field(node, "subscript"))];
+  return [node && /^(identifier|wildcard_import)$/.test(node.type) ? nameOf(node) : ANY_KEY];
+}
+
+/** What only groups the names that a statement binds. */
+const GROUP =
+  /^(pattern_list|(tuple|list|list_splat|dictionary_splat)_pattern|tuple|list|list_splat|parenthesized_expression|expression_list|dotted_name|type)$/;
+/** What binds each name that it holds. */
+const BINDS =
+  /^(as_pattern_target|(case|splat|keyword)_pattern|(delete|global|import)_statement|(lambda_)?parameters)$/;
+/** What binds the name in one of its fields. */
+const BINDS_FIELD: Record<string, string> = {
+  assignment: "left",
+  augmented_assignment: "left",
+  for_statement: "left",
+  for_in_clause: "left",
+  type_alias_statement: "left",
+  named_expression: "name",
+  function_definition: "name",
+  class_definition: "name",
+  default_parameter: "name",
+  typed_default_parameter: "name",
+  aliased_import: "alias",
+};
+
+function isTarget(node: Node): boolean {
+  const parent = node.parent as Node;
+  if (GROUP.test(parent.type)) return isTarget(parent);
+  if (parent.type === "import_from_statement") return !field(parent, "module_name")?.equals(node);
+  if (parent.type === "typed_parameter") return node.type !== "type";
+  if (parent.type === "as_pattern") return parent.startIndex !== node.startIndex;
+  const bound = BINDS_FIELD[parent.type];
+  // An annotation alone assigns nothing.
+  if (parent.type === "assignment" && field(parent, "right") === undefined) return false;
+  return bound === undefined
+    ? BINDS.test(parent.type)
+    : field(parent, bound)?.equals(node) === true;
+}

@@ -1,0 +1,159 @@
+// What a change does to the strings that targets match inside files.
+import type { GateEvidence } from "../domain/gate.js";
+import type { Harness } from "../domain/harness.js";
+import { partsMatched } from "../domain/part.js";
+import { isRegular, MODES, type Version } from "../platform/git/change.js";
+import type { ObjectStore } from "../platform/git/objects.js";
+import type { Snapshot } from "../platform/git/snapshot.js";
+import { quote, unique } from "../platform/words.js";
+import { folded } from "./agent-files/table.js";
+import { matchedParts } from "./matching.js";
+import { type Override, overridesFromOutside, overridesOf } from "./parts/overrides.js";
+import { describeFault, formatOf, type ParsedFile, parseFile } from "./parts/parse.js";
+import { describeMissing, findPart, isDefined, type Part } from "./parts/part.js";
+import type { PlacedChange } from "./placed.js";
+
+/** Sets `parts`, `broken` and `isOnlyParts` on a file that holds such strings, and adds doubts. */
+export async function splitIntoParts(
+  harness: Harness,
+  change: PlacedChange,
+  objects: ObjectStore,
+): Promise<void> {
+  const { path } = change;
+  const names = unique(harness.targets.flatMap((target) => partsMatched(target, path)));
+  if (names.length === 0) return;
+  const [before, after] = await parseSides(change);
+  const parts: PlacedChange[] = [];
+  for (const name of names) {
+    const [old, now] = [before, after].map((file) => file && findPart(file, name));
+    if (old !== undefined) change.broken ??= findLoss(name, before, after);
+    addDoubts(change, partDoubts(name, before, after));
+    if (now === undefined || now.value.text === old?.value.text) continue;
+    const targets = harness.targets.filter((target) => partsMatched(target, path).includes(name));
+    parts.push({
+      path: `${path}#${name}`,
+      before: old === undefined ? null : versionOf(old, objects),
+      after: versionOf(now, objects),
+      zone: "governed",
+      targets,
+      subjectOf: targets,
+      seen: false,
+    });
+  }
+  change.parts = parts;
+  change.isOnlyParts =
+    change.before?.mode === change.after?.mode &&
+    before !== undefined &&
+    after !== undefined &&
+    restOf(before, names) === restOf(after, names);
+}
+
+function parseSides({ path, before, after }: PlacedChange): Promise<(ParsedFile | undefined)[]> {
+  return Promise.all(
+    [before, after].map((side) => (isRegular(side) ? parseFile(path, side.bytes) : undefined)),
+  );
+}
+
+function versionOf({ value }: Part, objects: ObjectStore): Version {
+  const bytes = Buffer.from(value.text);
+  return { mode: MODES.file, oid: objects.put("blob", bytes), bytes };
+}
+
+function addDoubts(change: PlacedChange, doubts: readonly GateEvidence[]): void {
+  if (doubts.length === 0) return;
+  if (change.zone === "ignored") change.zone = "uncovered";
+  change.doubts = [
+    ...(change.doubts ?? []),
+    ...doubts.map((each) => ({ ...each, path: change.path })),
+  ];
+}
+
+/** Why a string that the base has can no longer be read. */
+function findLoss(name: string, before?: ParsedFile, after?: ParsedFile): string | undefined {
+  const advice = "To move or drop it, first change its target's `match` with `frostgate expand`";
+  if (after === undefined)
+    return `${before?.path} is deleted or is no plain file, and it held ${name}. ${advice}`;
+  const fault = describeFault(after, before);
+  if (fault !== undefined || findPart(after, name) !== undefined) return fault;
+  return isDefined(after, name)
+    ? describeMissing(after, name).slice(0, -1)
+    : `${after.path} has lost ${name}. ${advice}`;
+}
+
+function partDoubts(name: string, before?: ParsedFile, after?: ParsedFile): GateEvidence[] {
+  if (after === undefined) return [];
+  const [old, now] = [before && findPart(before, name), findPart(after, name)];
+  if (now === undefined) {
+    const mayHoldIt = after.fault !== undefined || isDefined(after, name);
+    return old === undefined && mayHoldIt
+      ? [{ text: describeMissing(after, name).slice(0, -1) }]
+      : [];
+  }
+  const earlier = before && old ? overridesOf(before, old) : undefined;
+  const found = overridesOf(after, now);
+  // What the suites ran is then not all that the name holds, however old that other code is.
+  const certain = found.filter(({ isCertain }) => isCertain);
+  if (certain.length > 0)
+    return certain.map(({ line }) => ({ text: `this also sets ${name}`, line, side: "after" }));
+  if (earlier?.some(({ isCertain }) => isCertain))
+    return [{ text: `it no longer has other code that set ${name}` }];
+  return earlier === undefined ? [] : newOverrides(name, earlier, found);
+}
+
+function newOverrides(name: string, before: Override[], after: Override[]): GateEvidence[] {
+  const known = before.map(({ code }) => code);
+  const isNew = ({ code }: Override): boolean => {
+    const at = known.indexOf(code);
+    if (at !== -1) known.splice(at, 1);
+    return at === -1;
+  };
+  const lines = unique(after.filter(isNew).map(({ line }) => line));
+  return lines.map((line) => ({
+    text: `this could change what ${name} holds`,
+    line,
+    side: "after",
+  }));
+}
+
+/** A file without those strings. */
+function restOf(file: ParsedFile, names: readonly string[]): string {
+  const literals = names.flatMap((name) => findPart(file, name)?.value ?? []);
+  return literals
+    .map((literal) => literal.wrapper ?? literal)
+    .sort((a, b) => b.start - a.start)
+    .reduce((rest, { start, end }) => `${rest.slice(0, start)}\0${rest.slice(end)}`, file.source);
+}
+
+/** Another file can set an imported name, or be found in place of the module. */
+export async function holdOutsideOverrides(
+  harness: Harness,
+  candidate: Snapshot,
+  changes: readonly PlacedChange[],
+): Promise<void> {
+  const matched = await Promise.all(harness.targets.map((each) => matchedParts(each, candidate)));
+  for (const { name, file, part } of new Map(
+    matched.flat().map((each) => [each.name, each]),
+  ).values()) {
+    if (part === undefined) continue;
+    const isCode = formatOf(file.path)?.isCode;
+    for (const change of changes) {
+      const { path, before, after } = change;
+      if (path === file.path || after === null) continue;
+      const isStandIn = isCode && moduleOf(path) === moduleOf(file.path);
+      if (isStandIn || [name, file.path].map(folded).includes(folded(path)))
+        addDoubts(change, before ? [] : [{ text: `it could be read in place of ${quote(name)}` }]);
+      if (!isCode || !formatOf(path)?.isCode || !after.bytes.includes(part.keys[0] ?? "")) continue;
+      const [old = [], now = []] = (await parseSides(change)).map(
+        (side) => side && overridesFromOutside(side, part),
+      );
+      addDoubts(change, newOverrides(name, old, now));
+    }
+  }
+}
+
+/** What an import calls a file. */
+function moduleOf(path: string): string {
+  return folded(path)
+    .replace(/(\/__init__)?\.(pyc?|([\w-]+\.)?so)$/, ".py")
+    .replace(/(\/index)?\.([cm]?[jt]s|[jt]sx)$/, ".js");
+}
