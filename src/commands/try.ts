@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import type { Harness, Target } from "../domain/harness.js";
 import { type Loaded, withoutSandbox } from "../domain/loaded.js";
+import { isNamedBy } from "../domain/part.js";
 import type { Results } from "../domain/result.js";
 import { callLimit } from "../domain/settings.js";
 import type { Case, Suite } from "../domain/suite.js";
@@ -18,14 +19,13 @@ import { type Source, valueSource } from "../platform/formats/source.js";
 import { parseSource } from "../platform/formats/yaml.js";
 import { type Repository, withRepository } from "../platform/git/repository.js";
 import { editsOf, type Snapshot } from "../platform/git/snapshot.js";
-import { compileGlobs } from "../platform/globs.js";
 import { LIMITS } from "../platform/limits.js";
 import { quote, someOf, suggest, unique } from "../platform/words.js";
 import { pairCases } from "../policy/improvement.js";
 import { mean, type Outcome, rounded, type Tally, tally } from "../policy/scoring/outcome.js";
 import { scoreSuite } from "../policy/scoring/score.js";
 import { readSubjectText } from "../subjects/content.js";
-import { isFrozenPath } from "../subjects/placed.js";
+import { brokenIn, isFrozenPath } from "../subjects/placed.js";
 import { planEvaluation } from "../subjects/plan.js";
 import type { Side } from "../subjects/side.js";
 import { boundedChanges, readWorktreeChange } from "./evaluate/change.js";
@@ -144,6 +144,8 @@ async function setUp(repository: Repository, options: TryOptions): Promise<Setti
     notify("The change to the harness is left out: the base's harness is the one used.");
   const snapshot = await base.with(editsOf(edits));
   const plan = await planEvaluation(harness, lock ?? "", base, snapshot);
+  const broken = brokenIn(plan.changes);
+  if (broken.length > 0) throw badUsage(`${broken.join(". ")}.`, "Mend it, and try again.");
   const changed = plan.subjects.map(({ subject }) => subject);
   // Scoring the unchanged text in its place would mislead an optimiser for its whole run.
   if (source !== undefined && edits.length > 0 && changed.length === 0)
@@ -211,8 +213,7 @@ function chooseSubjects(
       caseIds(sides).includes(id) && !caseIds(edited).includes(id);
     return edited.length === 0 || cases?.some(isElsewhere) ? sides : edited;
   }
-  const { matches } = compileGlobs([wanted]);
-  const chosen = sides.filter(({ subject }) => matches(subject.name));
+  const chosen = sides.filter(({ subject }) => isNamedBy(wanted, subject.name));
   if (chosen.length > 0) return chosen;
   throw new HarnessError("USAGE", {
     message: `No subject matches ${quote(wanted)}.`,

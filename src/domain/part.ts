@@ -53,3 +53,8 @@ export function matchesName(matcher: Matcher, name: string): boolean {
     ? matcher.globs.matches(name)
     : partsMatched(matcher, path).includes(part);
 }
+
+/** Whether a user means this subject by a name, a file, a folder or a glob. */
+export function isNamedBy(wanted: string, name: string): boolean {
+  return name === wanted || [name, splitName(name).path].some(compileGlobs([wanted]).matches);
+}

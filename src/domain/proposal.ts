@@ -5,7 +5,7 @@ import { asText, withLf } from "../platform/formats/decode.js";
 import { innerPath, label, list, object, remark, text } from "../platform/formats/fields.js";
 import { problemAt, type Source, within } from "../platform/formats/source.js";
 import { parseWith } from "../platform/formats/validate.js";
-import { quote } from "../platform/words.js";
+import { codePoint, quote } from "../platform/words.js";
 
 const auditSchema = object({
   auditor: label,
@@ -105,7 +105,7 @@ function applyEdit(
   const [flat, needle] = [content.replaceAll("\r\n", "\n"), before.replaceAll("\r\n", "\n")];
   const at = flat.indexOf(needle);
   if (at === -1)
-    return `${quote(before)} does not occur in ${path}. Copy it exactly from the base.`;
+    return `${quote(before)} does not occur in ${path}. ${describeNearMiss(flat, needle)}Copy it exactly from the base.`;
   if (needle !== "" && flat.includes(needle, at + 1)) {
     return `${quote(before)} occurs more than once in ${path}. Include more of the text around it.`;
   }
@@ -115,6 +115,31 @@ function applyEdit(
   const [start, end] = [offsetIn(content, at), offsetIn(content, at + needle.length)];
   const mark = bytes.subarray(0, bytes.length - Buffer.byteLength(content));
   return Buffer.from(`${mark}${content.slice(0, start)}${replacement}${content.slice(end)}`);
+}
+
+/** Each stands for the plain character that it looks like. */
+const LOOK_ALIKES: [RegExp, string][] = [
+  [/[\u2018-\u201B\u2032\u02BC\u00B4]/g, "'"],
+  [/[\u201C-\u201F\u2033]/g, '"'],
+  [/[\u2010-\u2015\u2212]/g, "-"],
+  [/[\p{Zs}\t]/gu, " "],
+];
+
+/** Says so if the text is there in other quotes, dashes or spaces, as models and editors put them. */
+function describeNearMiss(content: string, needle: string): string {
+  const plain = (each: string): string =>
+    LOOK_ALIKES.reduce((folded, [alike, as]) => folded.replace(alike, as), each);
+  const start = plain(content).indexOf(plain(needle));
+  if (start !== -1) {
+    const at = needle.split("").findIndex((unit, index) => unit !== content[start + index]);
+    const [found, given] = [content.charAt(start + at), needle.charAt(at)].map(codePoint);
+    return `It differs only in look-alike quotes, dashes or spaces: the file has ${found} where this has ${given}. `;
+  }
+  const squeezed = (each: string): string =>
+    plain(each.normalize("NFKC")).replace(/[\s\p{Cf}]+/gu, "");
+  return squeezed(needle) !== "" && squeezed(content).includes(squeezed(needle))
+    ? "It differs only in spacing, or in invisible or look-alike characters. "
+    : "";
 }
 
 /** Where an offset falls once each CRLF counts as two characters again. */

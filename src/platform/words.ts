@@ -38,6 +38,11 @@ export function quoteApart(one: string, other: string, length: number = 80): [st
   return [excerpt(one), excerpt(other)];
 }
 
+/** Such as U+00A0. */
+export function codePoint(character: string): string {
+  return `U+${character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}`;
+}
+
 /** The first few items, and how many were left off. */
 export function someOf(items: readonly string[], limit: number = 5): string {
   const shown = items.slice(0, limit).join(", ");

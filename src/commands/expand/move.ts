@@ -3,8 +3,8 @@
 import { posix } from "node:path";
 import { type Move, movedPath, rootOf } from "../../domain/expansion.js";
 import { isSkill, zoneOf } from "../../domain/harness.js";
-import { withMoves } from "../../harness/edit.js";
 import { splitName } from "../../domain/part.js";
+import { withMoves } from "../../harness/edit.js";
 import { isRecord } from "../../platform/digest.js";
 import { MODES } from "../../platform/git/change.js";
 import { compileGlobs, foldersAround, isUnder, literal } from "../../platform/globs.js";

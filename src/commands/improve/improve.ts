@@ -1,6 +1,7 @@
 import { idOf } from "../../domain/entry.js";
 import { isTested } from "../../domain/harness.js";
 import type { Loaded } from "../../domain/loaded.js";
+import { isNamedBy } from "../../domain/part.js";
 import { RULES_VERSION } from "../../domain/rules.js";
 import { callLimit, isInstant } from "../../domain/settings.js";
 import { badUsage, HarnessError } from "../../errors.js";
@@ -25,7 +26,6 @@ import { assertAffordable } from "../../measure/budget.js";
 import { sidesIn } from "../../measure/practice.js";
 import { digestOf } from "../../platform/digest.js";
 import { editsOf } from "../../platform/git/snapshot.js";
-import { compileGlobs } from "../../platform/globs.js";
 import { redact } from "../../platform/redact.js";
 import { figure, plural, quote, shorten, someOf, suggest, unique } from "../../platform/words.js";
 import { type Review, standingOf } from "../../policy/reviews/review.js";
@@ -115,9 +115,7 @@ function chooseSides(all: readonly Side[], wanted: string | undefined): Side[] {
     );
   const run = namesOf(tested.filter(({ target }) => !isInstant(target.traits)));
   const chosen = tested.filter(({ subject: { name } }) =>
-    wanted === undefined
-      ? run.length === 0 || run.includes(name)
-      : name === wanted || compileGlobs([wanted]).matches(name),
+    wanted === undefined ? run.length === 0 || run.includes(name) : isNamedBy(wanted, name),
   );
   if (chosen.length > 0) return chosen;
   throw badUsage(

@@ -28,6 +28,7 @@ import { copiedText } from "../../policy/gates/copied.js";
 import { plainSituation } from "../../policy/rules.js";
 import { mean } from "../../policy/scoring/outcome.js";
 import type { Facts, ScoredSituation } from "../../policy/situation.js";
+import { brokenIn, gatedChanges } from "../../subjects/placed.js";
 import { type Plan, planEvaluation } from "../../subjects/plan.js";
 import { boundedChanges } from "../evaluate/change.js";
 import { inspect } from "../evaluate/inspect.js";
@@ -206,6 +207,13 @@ function findFault({ seen, parts }: Run, { plan, version }: Step): Outcome | und
   const earlier = seen.get(version);
   if (earlier !== undefined)
     return { fate: "repeated", detail: earlier ? `in round ${earlier}` : "it is the base's text" };
+  const [broken] = brokenIn(plan.changes);
+  if (broken !== undefined) return { fate: "unusable", detail: broken };
+  const host = plan.changes.find(
+    (change) => change.parts && !change.isOnlyParts && !change.subjectOf?.length,
+  );
+  if (host !== undefined)
+    return { fate: "unusable", detail: `it changes more of ${host.path} than its prompts` };
   const gone = plan.subjects.find(({ candidate, scope }) => candidate === null && !scope);
   if (gone !== undefined) return { fate: "unusable", detail: `${gone.subject} is not text` };
   const targets = plan.subjects.map(({ target }) => target);
@@ -215,9 +223,10 @@ function findFault({ seen, parts }: Run, { plan, version }: Step): Outcome | und
   const practice = targets
     .flatMap(({ traits, suites }) => (isInstant(traits) ? [] : suites))
     .filter(({ holdout }) => !holdout);
-  const [copy] = plan.changes.flatMap(({ path, before, after }) =>
-    copiedText(path, textOf(before) ?? "", textOf(after) ?? "", practice, wordingOf),
-  );
+  const [copy] = gatedChanges(plan.changes).flatMap(({ path, before, after, decoded }) => {
+    const [old, now] = decoded ?? [textOf(before) ?? "", textOf(after) ?? ""];
+    return copiedText(path, old, now, practice, wordingOf);
+  });
   return copy && { fate: "copied", detail: copy.text };
 }
 

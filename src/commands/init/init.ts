@@ -1,5 +1,6 @@
 import { posix, resolve } from "node:path";
 import { inHarness, SETTINGS_FILES } from "../../domain/harness.js";
+import { splitName } from "../../domain/part.js";
 import type { RunnerConfig } from "../../domain/settings.js";
 import { HarnessError } from "../../errors.js";
 import type { ProjectOptions } from "../../measure/options.js";
@@ -17,6 +18,7 @@ import { draftFiles } from "./files.js";
 import { addGithub, type Github, type GithubOptions, planGithub, WORKFLOWS } from "./github.js";
 import { chooseFolder, existingPart, SCHEMAS_FOLDER, type Setup, writeNew } from "./place.js";
 import { type Flaw, startersFor } from "./starter.js";
+import { findStrings } from "./strings.js";
 import { everythingIn, surveyPaths } from "./survey.js";
 
 export interface InitOptions
@@ -107,11 +109,16 @@ async function createHarness(setup: Setup, dir: string, options: InitOptions): P
   // Without a model of its own, the judge is the agent's.
   const judge = model ?? (agent && { ...agent, type: PROVIDERS[agent.type] });
   const approvers = await findApprovers(setup, options);
-  const survey = surveyPaths([...(await snapshot.list()).keys()], options.match ?? []);
+  const asked = options.match ?? [];
+  const inside = asked.filter((pattern) => splitName(pattern).part !== undefined);
+  const whole = asked.filter((pattern) => !inside.includes(pattern));
+  const survey = surveyPaths([...(await snapshot.list()).keys()], whole);
+  const found = await findStrings(snapshot, survey.others, inside, notes);
+  const strings = await startersFor("strings", found, snapshot);
   const skills = await startersFor("skills", survey.skills, snapshot);
   const prompts = await startersFor("prompts", survey.prompts, snapshot);
   const { starters: evals, todo } = evalStarters(setup, survey, runner);
-  const starters = [...skills.starters, ...prompts.starters, ...evals];
+  const starters = [...skills.starters, ...prompts.starters, ...strings.starters, ...evals];
   if (runner && evals.length === 0)
     notes.push(
       `No skill has tests that ${options.agent ?? options.model} can run. Before you freeze, write a suite and add a target for it.`,
@@ -149,14 +156,15 @@ async function createHarness(setup: Setup, dir: string, options: InitOptions): P
   const drafted = await snapshot.withFiles(setup.files);
   const agentFiles = await listAgentFiles((await loadHarness(drafted, dir)).harness, drafted);
   writeNew(repository.root, setup.files);
-  await noteSurprises(setup, [...survey.skills.subjects, ...survey.prompts.subjects], options);
+  const governed = [survey.skills, survey.prompts, found].flatMap(({ subjects }) => subjects);
+  await noteSurprises(setup, unique(governed.map((name) => splitName(name).path)), options);
   return {
     dir,
     created: true,
     targets: starters.map(({ runner: _, suite, ...target }) => ({ ...target, suite: suite.id })),
     agent_files: agentFiles,
     approvers: approvers.map(({ name }) => name),
-    flaws: [...skills.flaws, ...prompts.flaws],
+    flaws: [...skills.flaws, ...prompts.flaws, ...strings.flaws],
     importable: survey.importable.filter(
       (path) => !evals.some(({ suite }) => suite.origin === path),
     ),

@@ -3,6 +3,7 @@
 import { readFileSync } from "node:fs";
 import { type Document, parseDocument, type YAMLMap, type YAMLSeq } from "yaml";
 import type * as z from "zod";
+import { patternFor, splitName } from "../../domain/part.js";
 import { onlyForbids } from "../../domain/scope.js";
 import type { RunnerConfig } from "../../domain/settings.js";
 import { testSchema } from "../../harness/suite-schema.js";
@@ -12,8 +13,8 @@ import { packagePath } from "../../platform/files.js";
 import { asText, withLf } from "../../platform/formats/decode.js";
 import type { Snapshot } from "../../platform/git/snapshot.js";
 import { fileText } from "../../platform/git/workspace.js";
-import { literal } from "../../platform/globs.js";
 import { agentFileKind } from "../../subjects/agent-files/table.js";
+import { readSubjectText } from "../../subjects/content.js";
 import { resourcesOf } from "../../subjects/loads.js";
 import { readThrough } from "../../subjects/paths.js";
 import { pulledIn } from "../../subjects/pulled-in.js";
@@ -49,7 +50,7 @@ const TESTS = ["regression_suite", "tests"];
  * worse. The other files, and all new ones, are held to every test.
  */
 export async function startersFor(
-  name: "skills" | "prompts",
+  name: "skills" | "prompts" | "strings",
   { globs, subjects }: Group,
   snapshot: Snapshot,
 ): Promise<{ starters: Starter[]; flaws: Flaw[] }> {
@@ -67,7 +68,7 @@ export async function startersFor(
   const flaws = found.flat();
   const flawed = subjects.filter((_subject, at) => found[at]?.length);
   const sound = subjects.filter((subject) => !flawed.includes(subject));
-  const exempt = flawed.map(literal);
+  const exempt = flawed.map(patternFor);
   const own = globs.filter((glob) => !exempt.includes(glob));
   const starters: Starter[] = [];
   if (own.some((glob) => !glob.startsWith("!"))) {
@@ -92,6 +93,8 @@ async function findFlaws(
   subject: string,
   snapshot: Snapshot,
 ): Promise<Flaw[]> {
+  if (splitName(subject).part !== undefined)
+    return flawsIn(subject, (await readSubjectText(snapshot, subject)) ?? "", tests);
   const bytes = await readThrough(snapshot, subject);
   if (bytes === undefined) return [];
   const flaws = flawsIn(subject, fileText(bytes), tests);

@@ -1,9 +1,11 @@
 // Finds, by their paths alone, the files that tell an agent what to do.
+
 import { posix } from "node:path";
 import { isSkill } from "../../domain/harness.js";
 import { compileGlobs, folderOf, foldersAround, isUnder, literal } from "../../platform/globs.js";
 import { unique } from "../../platform/words.js";
 import { agentFileKind, FIXTURES_FOLDER, grantsPower } from "../../subjects/agent-files/table.js";
+import { isPromptYaml, isPrompty } from "../../subjects/prompt/prompt-files.js";
 
 export interface Group {
   globs: string[];
@@ -13,6 +15,8 @@ export interface Group {
 export interface Survey {
   skills: Group;
   prompts: Group;
+  /** The files that belong to no skill or prompt. */
+  others: string[];
   /** Files that grant an agent permissions, or that it runs. */
   core: string[];
   /** Where a new file must go to a person, even though no target matches it. */
@@ -46,21 +50,25 @@ export function surveyPaths(all: readonly string[], extra: readonly string[]): S
   ];
   // With nothing to go by, the usual places are governed, for the files that are yet to come.
   const isBare = skills.length === 0 && found.length === 0;
+  const prompts = promptGroup(isBare ? ["prompts/**"] : found, all, skills);
+  const governed = new Set(prompts.subjects);
   return {
     skills: {
       globs: isBare ? ["skills/*/SKILL.md"] : unique(skills.flatMap(skillGlobs)),
       subjects: skills,
     },
-    prompts: promptGroup(isBare ? ["prompts/**"] : found, all, skills),
+    prompts,
+    others: loose.filter((path) => !governed.has(path) && !IMPORTABLE.test(path)),
     core: folders.includes(".claude") ? CORE : [],
     watched: unique(skillFolders.map(skillsHome).map(everythingIn)),
     notLoaded: unique(all.flatMap((path) => fixturesAround(path, skillFolders) ?? [])),
-    importable: paths.filter((path) => IMPORTABLE.test(path)),
+    importable: paths.filter((path) => IMPORTABLE.test(path) || isPromptYaml(path)),
   };
 }
 
 /** A text that an agent loads. The starter's tests say nothing about settings. */
 function isInstructions(path: string): boolean {
+  if (isPrompty(path) || isPromptYaml(path)) return true;
   const kind = agentFileKind(path);
   return (
     kind !== undefined &&

@@ -39,7 +39,7 @@ export interface Untranslated {
 }
 
 export interface Draft {
-  format: "evals.json" | "promptfoo" | "triggers" | "plugin-eval";
+  format: "evals.json" | "promptfoo" | "triggers" | "plugin-eval" | "github-prompt";
   /** What the file calls itself. */
   title?: string | undefined;
   description?: string | undefined;

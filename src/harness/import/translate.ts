@@ -1,14 +1,19 @@
 // Tells the formats apart by what they hold, since their files go by any name.
 
+import { basename } from "node:path";
 import { badInput } from "../../errors.js";
 import { isRecord } from "../../platform/digest.js";
 import { columnName } from "../../platform/formats/csv.js";
+import { decodeFile } from "../../platform/formats/decode.js";
 import { parseRows } from "../../platform/formats/rows.js";
 import { itemsOf, type Source, valueSource, within } from "../../platform/formats/source.js";
 import { parseSource } from "../../platform/formats/yaml.js";
+import { parseTemplate } from "../../subjects/prompt/messages.js";
+import { isPromptYaml } from "../../subjects/prompt/prompt-files.js";
 import { type Draft, Importer } from "./draft.js";
 import { caseLists, isEvalCase, translateEvals } from "./evals-json.js";
 import type { Folder } from "./folder.js";
+import { translateGithubPrompt } from "./github-prompt.js";
 import { CASE_FILE, caseFolders, translatePluginEval } from "./plugin-eval.js";
 import { translatePromptfoo } from "./promptfoo/config.js";
 import { ANY_ROWS, asTests } from "./promptfoo/files.js";
@@ -16,7 +21,7 @@ import { asFields } from "./values.js";
 
 const CONFIG_KEYS = ["prompts", "providers", "defaultTest"];
 const WHAT_IS_READ =
-  "Name a skill's evals.json or trigger set, whose cases each have a `prompt` or `query`, a promptfoo config with `tests`, or the folder that `claude plugin eval` reads.";
+  "Name a skill's evals.json or trigger set, whose cases each have a `prompt` or `query`, a promptfoo config with `tests`, a .prompt.yml with `testData`, or the folder that `claude plugin eval` reads.";
 
 /** `input` names the promptfoo variables that make a case's input. */
 export function translate(
@@ -29,6 +34,12 @@ export function translate(
   if (/\.[cm]?[jt]s$/i.test(file)) throw badInput([{ file, message }]);
   const importer = new Importer(folder);
   if (CASE_FILE.test(file)) return translatePluginEval(["."], importer);
+  if (isPromptYaml(file))
+    return translateGithubPrompt(
+      parseTemplate(file, decodeFile(file, bytes)),
+      importer,
+      folder.read(basename(file))?.path,
+    );
   const isRows = /\.(csv|tsv|jsonl|ndjson)$/i.test(file);
   const source = isRows ? readList(file, bytes, input) : parseSource(file, bytes);
   const top = asFields(source.value);

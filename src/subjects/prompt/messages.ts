@@ -136,7 +136,7 @@ function mapStrings(value: unknown, change: (each: string) => string): unknown {
 }
 
 /** The file is parsed before it is filled, so that no value can add a message. */
-function parseTemplate(path: string, written: string): Source {
+export function parseTemplate(path: string, written: string): Source {
   const source = parseSourceText(path, hideTags(withLf(written)));
   return { ...source, value: mapStrings(source.value, restoreTags) };
 }
