@@ -10,6 +10,10 @@ export function splitName(name: string): { path: string; part?: string | undefin
   return { path, part };
 }
 
+export function isPart(name: string): boolean {
+  return PART.test(name);
+}
+
 /** The entry of `match` for exactly this subject. */
 export function patternFor(name: string): string {
   const { path, part } = splitName(name);

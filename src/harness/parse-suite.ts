@@ -15,7 +15,7 @@ import { READER, type Reader } from "../platform/formats/rows.js";
 import { itemsOf, problemAt, type Source, within } from "../platform/formats/source.js";
 import { forRows, validate } from "../platform/formats/validate.js";
 import { LIMITS } from "../platform/limits.js";
-import { nearest, quote, unique } from "../platform/words.js";
+import { accentNote, nearest, quote, unique } from "../platform/words.js";
 import {
   benchmarkSchema,
   CASE_COLUMNS,
@@ -180,7 +180,8 @@ function caseProblems(written: CaseFields, earlier: Source | undefined): string[
   const { todo, turns, input, scoring } = written;
   const found: string[] = [];
   const place = earlier && `line ${earlier.lineOf([]) ?? "?"} of ${earlier.file}`;
-  if (place) found.push(`has the same id as the one at ${place}. Rename one.`);
+  if (place)
+    found.push(`has the same id as the one at ${place}.${accentNote(written.id)} Rename one.`);
   if (todo !== undefined)
     found.push(`is a draft: ${todo.replace(/\.?$/, ".")} Finish it, then remove \`todo\`.`);
   if (turns !== undefined && input !== undefined)

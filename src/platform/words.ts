@@ -38,6 +38,13 @@ export function quoteApart(one: string, other: string, length: number = 80): [st
   return [excerpt(one), excerpt(other)];
 }
 
+/** For two ids that count as one, though a search for one of them may not find the other. */
+export function accentNote(id: string): string {
+  return id.normalize("NFD") === id && !/\p{M}/u.test(id)
+    ? ""
+    : " A letter with a combining mark counts as the accented letter.";
+}
+
 /** Such as U+00A0. */
 export function codePoint(character: string): string {
   return `U+${character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}`;

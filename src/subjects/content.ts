@@ -1,8 +1,11 @@
 // Reads and writes a subject's text by its name: a whole file, or one string inside a file.
+import type { Harness } from "../domain/harness.js";
 import { splitName } from "../domain/part.js";
 import { HarnessError } from "../errors.js";
 import { looseText } from "../platform/formats/decode.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
+import { suggest, unique } from "../platform/words.js";
+import { subjectsIn } from "./matching.js";
 import { parseFile } from "./parts/parse.js";
 import { findPart, writePart } from "./parts/part.js";
 import { readThrough, resolvePath } from "./paths.js";
@@ -19,6 +22,21 @@ export async function readSubjectText(
   }
   const bytes = await snapshot.read(path);
   return bytes && findPart(await parseFile(path, bytes), part)?.value.text;
+}
+
+/** The string that a proposer names. Only a governed one is looked for, so no holdout is probed. */
+export async function readPart(
+  harness: Harness,
+  snapshot: Snapshot,
+  name: string,
+): Promise<string> {
+  const all = await Promise.all(harness.targets.map((each) => subjectsIn(harness, each, snapshot)));
+  const text = all.flat().includes(name) ? await readSubjectText(snapshot, name) : undefined;
+  if (text !== undefined) return text;
+  throw new HarnessError("BAD_INPUT", {
+    message: `${name} is not a governed string.`,
+    hint: suggest(name, unique(all.flat())),
+  });
 }
 
 /** Sets the text of each named subject. A whole file that does not exist is created. */

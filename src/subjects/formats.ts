@@ -1,6 +1,6 @@
 // Checks that governed files still parse and templates still compile, and decodes them for the gates.
 import type { GateEvidence } from "../domain/gate.js";
-import { splitName } from "../domain/part.js";
+import { isPart } from "../domain/part.js";
 import type { Engine } from "../domain/settings.js";
 import { isRegular, type Version } from "../platform/git/change.js";
 import { textOf } from "../platform/git/diff.js";
@@ -32,7 +32,7 @@ function addDoubt(change: PlacedChange, doubt: GateEvidence): void {
 /** Why a JSON, YAML or TOML file no longer parses. */
 async function readData(change: PlacedChange): Promise<string | undefined> {
   const { path } = change;
-  if (formatOf(path)?.isCode !== false || splitName(path).part !== undefined) return undefined;
+  if (formatOf(path)?.isCode !== false || isPart(path)) return undefined;
   const [before, after] = (await Promise.all(
     [change.before, change.after].map((side) => side && parseData(path, side)),
   )) as [ParsedFile | null, ParsedFile];
@@ -90,7 +90,6 @@ interface Template {
 /** The engine that a text is plainly written for, where its target names none. */
 function engineShown(path: string, text: string): Engine | undefined {
   if (/\.mustache$/i.test(path)) return "mustache";
-  const isPart = splitName(path).part !== undefined;
-  const isJinja = isPart ? /\{%-?\s*end(if|for)\b/.test(text) : /\.(j2|jinja2?)$/i.test(path);
+  const isJinja = isPart(path) ? /\{%-?\s*end(if|for)\b/.test(text) : /\.(j2|jinja2?)$/i.test(path);
   return isJinja ? "jinja" : undefined;
 }

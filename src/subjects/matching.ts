@@ -2,7 +2,7 @@
 
 import { posix } from "node:path";
 import { type Harness, isSkill, SKILL_FILE, type Target } from "../domain/harness.js";
-import { type Matcher, partsMatched, splitName } from "../domain/part.js";
+import { isPart, type Matcher, partsMatched } from "../domain/part.js";
 import { isRegular } from "../platform/git/change.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
 import { foldersAround, isUnder } from "../platform/globs.js";
@@ -63,7 +63,7 @@ export async function subjectsIn(
 ): Promise<string[]> {
   const subjects = unique((await governedFiles(harness, target, snapshot)).values());
   const ends = await Promise.all(subjects.map((subject) => resolvePath(snapshot, subject)));
-  return subjects.filter((name, at) => isRegular(ends[at]?.entry) || splitName(name).part);
+  return subjects.filter((name, at) => isRegular(ends[at]?.entry) || isPart(name));
 }
 
 export interface MatchedPart {

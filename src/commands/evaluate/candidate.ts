@@ -2,6 +2,7 @@
 
 import { extname, resolve } from "node:path";
 import { type Harness, holdoutPaths } from "../../domain/harness.js";
+import { isPart } from "../../domain/part.js";
 import {
   applyProposal,
   type Proposal,
@@ -25,6 +26,7 @@ import { assertWithin, LIMITS } from "../../platform/limits.js";
 import { someOf, unique } from "../../platform/words.js";
 import { type Review, standingOf } from "../../policy/reviews/review.js";
 import type { Audit } from "../../policy/situation.js";
+import { readPart, writeSubjectTexts } from "../../subjects/content.js";
 import { loadsOf, steersAgents } from "../../subjects/loads.js";
 import { isFrozenPath } from "../../subjects/placed.js";
 import { findLanding } from "../project/landing.js";
@@ -190,7 +192,9 @@ async function fromProposal(
   const secret = holdoutPaths(harness).find((path) => paths.includes(path));
   const files = new Map<string, Buffer>();
   for (const path of paths) {
-    const bytes = await base.snapshot.read(path);
+    const bytes = isPart(path)
+      ? Buffer.from(await readPart(harness, base.snapshot, path))
+      : await base.snapshot.read(path);
     if (bytes !== undefined) files.set(path, bytes);
     else if ((await base.snapshot.entry(path)) !== undefined) {
       throw badInput([
@@ -201,11 +205,14 @@ async function fromProposal(
       ]);
     }
   }
+  const edited: [string, Buffer][] =
+    secret === undefined
+      ? [...applyProposal(proposal, files)]
+      : [[secret, Buffer.from(JSON.stringify(proposal.changes))]];
   return {
-    snapshot: await base.snapshot.withFiles(
-      secret === undefined
-        ? applyProposal(proposal, files)
-        : new Map([[secret, Buffer.from(JSON.stringify(proposal.changes))]]),
+    snapshot: await writeSubjectTexts(
+      await base.snapshot.withFiles(new Map(edited.filter(([name]) => !isPart(name)))),
+      edited.flatMap(([name, bytes]) => (isPart(name) ? [[name, String(bytes)] as const] : [])),
     ),
     origin: proposal.source.file,
     id: proposal.id,

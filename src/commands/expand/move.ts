@@ -3,7 +3,7 @@
 import { posix } from "node:path";
 import { type Move, movedPath, rootOf } from "../../domain/expansion.js";
 import { isSkill, zoneOf } from "../../domain/harness.js";
-import { splitName } from "../../domain/part.js";
+import { isPart, splitName } from "../../domain/part.js";
 import { withMoves } from "../../harness/edit.js";
 import { isRecord } from "../../platform/digest.js";
 import { MODES } from "../../platform/git/change.js";
@@ -80,7 +80,7 @@ async function movesFor(draft: Draft, asked: Move): Promise<Move[]> {
       `${asked.from} is part of the skill ${owner}. Move the whole skill, or propose this change with \`frostgate evaluate\`.`,
     );
   const inside = subjects.find(
-    (name) => splitName(name).part && (moved.includes(name) || splitName(name).path === asked.from),
+    (name) => isPart(name) && (moved.includes(name) || splitName(name).path === asked.from),
   );
   if (inside !== undefined)
     throw refuseRequest(

@@ -1,6 +1,6 @@
 import { posix, resolve } from "node:path";
 import { inHarness, SETTINGS_FILES } from "../../domain/harness.js";
-import { splitName } from "../../domain/part.js";
+import { isPart, splitName } from "../../domain/part.js";
 import type { RunnerConfig } from "../../domain/settings.js";
 import { HarnessError } from "../../errors.js";
 import type { ProjectOptions } from "../../measure/options.js";
@@ -110,7 +110,7 @@ async function createHarness(setup: Setup, dir: string, options: InitOptions): P
   const judge = model ?? (agent && { ...agent, type: PROVIDERS[agent.type] });
   const approvers = await findApprovers(setup, options);
   const asked = options.match ?? [];
-  const inside = asked.filter((pattern) => splitName(pattern).part !== undefined);
+  const inside = asked.filter((pattern) => isPart(pattern));
   const whole = asked.filter((pattern) => !inside.includes(pattern));
   const survey = surveyPaths([...(await snapshot.list()).keys()], whole);
   const found = await findStrings(snapshot, survey.others, inside, notes);

@@ -3,7 +3,7 @@
 import { readFileSync } from "node:fs";
 import { type Document, parseDocument, type YAMLMap, type YAMLSeq } from "yaml";
 import type * as z from "zod";
-import { patternFor, splitName } from "../../domain/part.js";
+import { isPart, patternFor } from "../../domain/part.js";
 import { onlyForbids } from "../../domain/scope.js";
 import type { RunnerConfig } from "../../domain/settings.js";
 import { testSchema } from "../../harness/suite-schema.js";
@@ -93,7 +93,7 @@ async function findFlaws(
   subject: string,
   snapshot: Snapshot,
 ): Promise<Flaw[]> {
-  if (splitName(subject).part !== undefined)
+  if (isPart(subject))
     return flawsIn(subject, (await readSubjectText(snapshot, subject)) ?? "", tests);
   const bytes = await readThrough(snapshot, subject);
   if (bytes === undefined) return [];

@@ -5,7 +5,7 @@ import { quote } from "../../platform/words.js";
 import { renderGithub } from "../../subjects/prompt/engines.js";
 import { templateVariables } from "../../subjects/prompt/tags.js";
 import type { Draft, Importer, WrittenCheck } from "./draft.js";
-import { asFields, type Fields, isBlank, leaveOut, textOf } from "./values.js";
+import { asFields, escaped, type Fields, isBlank, leaveOut, textOf } from "./values.js";
 
 const ignore_case = true;
 
@@ -71,8 +71,4 @@ function toCheck({ string, uses }: Fields, row: Fields): WrittenCheck {
     judge: [`The output says the same as this: ${textOf(row.expected)}`],
     differs: "the judge answers yes or no, where GitHub gives a score",
   };
-}
-
-function escaped(text: string): string {
-  return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 }

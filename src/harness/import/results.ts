@@ -9,7 +9,8 @@ import { flag, label, remark, whole } from "../../platform/formats/fields.js";
 import { parseRows } from "../../platform/formats/rows.js";
 import { itemsOf, type Source, within } from "../../platform/formats/source.js";
 import { parseWith } from "../../platform/formats/validate.js";
-import { groupLabels, type LabelRules } from "../../policy/scoring/labels.js";
+import { someOf, unique } from "../../platform/words.js";
+import { groupLabels, LabelError, type LabelRules } from "../../policy/scoring/labels.js";
 import type { Attempted, Outcome } from "../../policy/scoring/outcome.js";
 import { asFields, type Fields } from "./values.js";
 
@@ -32,7 +33,16 @@ export function parseResults(file: string, bytes: Buffer, rules: LabelRules): At
   // Each reader gives undefined for records that its tool did not write.
   const isTools = header === undefined && rows.length > 0;
   const reports = isTools && (readPromptfoo(rows) ?? readGrading(rows) ?? readFrostgate(rows));
-  return reports ? toCases(file, reports, rules) : groupLabels(file, rows, !!header, rules);
+  if (reports) return toCases(file, reports, rules);
+  try {
+    return groupLabels(file, rows, !!header, rules);
+  } catch (error) {
+    const keys = unique(rows.slice(0, 100).flatMap(({ value }) => Object.keys(asFields(value))));
+    const isOurs = ["case", "pass", "passed", "passes"].some((key) => keys.includes(key));
+    if (isOurs || keys.length === 0 || !(error instanceof LabelError)) throw error;
+    const message = `looks like another tool's results, in a format that is not read: it has the keys ${someOf(keys)}. Export JUnit XML, or write one row for each case, {"case": ID, "pass": true}. The results of promptfoo and skill-creator are read as they are.`;
+    throw new LabelError(error.fault, [{ file, message }]);
+  }
 }
 
 /**

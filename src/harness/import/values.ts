@@ -51,7 +51,7 @@ export function lookUp<T>(table: Record<string, T>, key: string): T | undefined 
 
 /** Text as an id that can also name a file. Empty if nothing of it is left. */
 export function slugify(text: string): string {
-  const words = text.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
+  const words = text.toLowerCase().match(/[\p{L}\p{M}\p{N}]+/gu) ?? [];
   return [...words.join("-")].slice(0, 48).join("").replace(/-$/, "");
 }
 

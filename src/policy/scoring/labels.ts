@@ -3,7 +3,7 @@ import { HarnessError, type Problem } from "../../errors.js";
 import { isRecord } from "../../platform/digest.js";
 import { asFlag } from "../../platform/formats/fields.js";
 import { problemAt, type Source } from "../../platform/formats/source.js";
-import { quote } from "../../platform/words.js";
+import { accentNote, quote } from "../../platform/words.js";
 import type { Attempted, Outcome } from "./outcome.js";
 
 /** In the order that they are looked for. */
@@ -75,7 +75,7 @@ export function groupLabels(
     if (group.seen.has(turn) || group.seen.has("all") || (turn === "all" && group.seen.size > 0)) {
       note(
         "duplicate-case-id",
-        `case ${quote(id)} appears twice. ${isGroup ? "Join its attempts in one list." : "Give each row its own `attempt`."}`,
+        `case ${quote(id)} appears twice.${accentNote(id)} ${isGroup ? "Join its attempts in one list." : "Give each row its own `attempt`."}`,
       );
     }
     const written = !isGroup

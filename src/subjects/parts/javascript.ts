@@ -82,6 +82,8 @@ function definitionsIn(node: Node | null | undefined, source: string): Definitio
 
 function define(keys: string[], name: Node, written: Node, source: string): Definition[] {
   const node = unwrapped(written);
+  // `module.exports = { P }` passes a constant on, and defines none.
+  if (node.type === "Identifier" && keys.join() === node.name) return [];
   const through = "callee" in node ? textOf(node.callee, source) : undefined;
   return [
     { keys, at: spanOf(name).start, value: readString(node, source), through },

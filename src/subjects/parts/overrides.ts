@@ -48,7 +48,7 @@ export function overridesOf(file: ParsedFile, part: Part): Override[] {
     return (
       handsOut ||
       chain.some((key) => REFLECTION.includes(key)) ||
-      (isBound && (chain.includes(root) || helpers.some((helper) => chain.includes(helper)))) ||
+      (isBound && (chain.at(-1) === root || helpers.some((helper) => chain.includes(helper)))) ||
       (role === "sets" && chain.length > 1 && chain.at(-1) === keys.at(-1))
     );
   };

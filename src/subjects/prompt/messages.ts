@@ -2,7 +2,7 @@
 
 import * as z from "zod";
 import type { Target } from "../../domain/harness.js";
-import { splitName } from "../../domain/part.js";
+import { isPart } from "../../domain/part.js";
 import type { Engine } from "../../domain/settings.js";
 import type { Case } from "../../domain/suite.js";
 import { describeProblem, HarnessError, type Problem } from "../../errors.js";
@@ -60,7 +60,7 @@ export function readPrompt(path: string, written: string, engine?: Engine): Read
     const problem = { file: path, message: "its front matter is not readable YAML" };
     return { ...prompty, prompt: body ?? written, ...(body === undefined && { problem }) };
   }
-  if (!STRUCTURED_FILE.test(path) || splitName(path).part) return { prompt: written, engine };
+  if (!STRUCTURED_FILE.test(path) || isPart(path)) return { prompt: written, engine };
   const isGithubs = isPromptYaml(path);
   try {
     const source = parseTemplate(path, written);

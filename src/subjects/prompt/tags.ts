@@ -48,8 +48,12 @@ function jinjaVariables(template: string): string[] {
     const isStatement = opening.startsWith("{%");
     const [head = "", ...names] =
       (isStatement && (BINDING.exec(code) ?? /^\s*\w+/.exec(code))) || [];
-    for (const name of wordsIn(code.slice(head.length))) if (!bound.has(name)) used.add(name);
-    for (const name of names.join(" ").match(new RegExp(IDENTIFIER, "gu")) ?? []) bound.add(name);
+    const own: string[] = names.join(" ").match(new RegExp(IDENTIFIER, "gu")) ?? [];
+    // A loop's condition already sees the loop's variable.
+    const isOwn = (name: string): boolean => /^\s*for/.test(head) && own.includes(name);
+    for (const name of wordsIn(code.slice(head.length)))
+      if (!bound.has(name) && !isOwn(name)) used.add(name);
+    for (const name of own) bound.add(name);
     return "";
   });
   return [...used].filter((name) => !KEYWORDS.has(name));
