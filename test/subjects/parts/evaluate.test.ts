@@ -181,7 +181,7 @@ describe("a string inside a file", () => {
       files: { [PYTHON.path]: PYTHON.file(START, PYTHON.other) },
     });
     const propose = editing(learn(...RULES));
-    const { branch } = await improve({ cwd: project.root, rounds: 4, runner, propose });
+    const { branch } = await improve({ cwd: project.dir, rounds: 4, runner, propose });
     expect(project.git("show", `${branch}:${PYTHON.path}`).trim()).toBe(
       PYTHON.file(`${START}${learn(...RULES).join("\n")}\n`, PYTHON.other).trim(),
     );
