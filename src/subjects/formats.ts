@@ -20,6 +20,11 @@ export async function readFormat(change: PlacedChange): Promise<void> {
   if (zone !== "governed" || isRecording || !isRegular(after)) return;
   const faults = [await readData(change), isScript(change) ? undefined : readTemplate(change)];
   const fault = faults.find(Boolean);
+  if (change.isPart && breaksFormatting(path, textOf(before) ?? "", textOf(after) ?? ""))
+    addDoubt(change, {
+      text: "it gains a single brace, on which Python's `format` fails. Double it",
+      path,
+    });
   // A new file may be meant for a more lenient reader, which only a person can tell.
   if (before !== null) change.broken ??= fault;
   else if (fault !== undefined) addDoubt(change, { text: fault, path });
@@ -27,6 +32,16 @@ export async function readFormat(change: PlacedChange): Promise<void> {
 
 function addDoubt(change: PlacedChange, doubt: GateEvidence): void {
   change.doubts = [...(change.doubts ?? []), doubt];
+}
+
+const FIELD = /\{[\p{L}\p{N}_.[\]]*(?:![rsa])?(?::[^\s{}]*)?\}/u;
+const BRACES = new RegExp(`\\{\\{|\\}\\}|${FIELD.source}`, "gu");
+
+/** Whether a Python string with `{fields}` gains a brace that is no field, as an example in JSON has. */
+function breaksFormatting(path: string, before: string, after: string): boolean {
+  const hasStray = (text: string): boolean => /[{}]/.test(text.replace(BRACES, ""));
+  const hasField = before.match(BRACES)?.some((each) => FIELD.test(each));
+  return /\.py#/i.test(path) && hasField === true && !hasStray(before) && hasStray(after);
 }
 
 /** Why a JSON, YAML or TOML file no longer parses. */
@@ -65,13 +80,14 @@ function requestOf({ source }: ParsedFile): string {
 
 /** Why a template no longer compiles. */
 function readTemplate(change: PlacedChange): string | undefined {
-  const { path, subjectOf = [] } = change;
+  const { path, subjectOf = [], decoded } = change;
   const [old, now] = [textOf(change.before), textOf(change.after)];
   if (old === null || now === null) return undefined;
   const named = subjectOf.find(({ template }) => template)?.template ?? engineShown(path, old);
-  const [before, after] = [old, now].map((text) => {
+  const [before, after] = [old, now].map((text, side) => {
     const { prompt, engine, problem } = readPrompt(path, text, named);
-    const texts = engine === undefined ? [] : stringsIn(prompt);
+    const strings = typeof prompt === "string" ? (decoded?.[side] ?? prompt) : prompt;
+    const texts = engine === undefined ? [] : stringsIn(strings);
     const fault = engine && texts.map((each) => compileFault(engine, each)).find(Boolean);
     const unread = engine && problem && `${path} cannot be read as a prompt (${problem.message})`;
     return { engine, text: texts.join("\n"), fault: unread || (fault && `${path} ${fault}`) };
@@ -90,6 +106,7 @@ interface Template {
 /** The engine that a text is plainly written for, where its target names none. */
 function engineShown(path: string, text: string): Engine | undefined {
   if (/\.mustache$/i.test(path)) return "mustache";
-  const isJinja = isPart(path) ? /\{%-?\s*end(if|for)\b/.test(text) : /\.(j2|jinja2?)$/i.test(path);
+  const isString = isPart(path) || formatOf(path)?.isCode === false;
+  const isJinja = isString ? /\{%-?\s*end(if|for)\b/.test(text) : /\.(j2|jinja2?)$/i.test(path);
   return isJinja ? "jinja" : undefined;
 }

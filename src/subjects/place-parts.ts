@@ -1,4 +1,5 @@
 // What a change does to the strings that targets match inside files.
+import { posix } from "node:path";
 import type { GateEvidence } from "../domain/gate.js";
 import type { Harness } from "../domain/harness.js";
 import { partsMatched } from "../domain/part.js";
@@ -35,6 +36,7 @@ export async function splitIntoParts(
       before: old === undefined ? null : versionOf(old, objects),
       after: versionOf(now, objects),
       zone: "governed",
+      isPart: true,
       targets,
       subjectOf: targets,
       seen: false,
@@ -142,9 +144,16 @@ export async function holdOutsideOverrides(
       const isStandIn = isCode && moduleOf(path) === moduleOf(file.path);
       if (isStandIn || [name, file.path].map(folded).includes(folded(path)))
         addDoubts(change, before ? [] : [{ text: `it could be read in place of ${quote(name)}` }]);
-      if (!isCode || !formatOf(path)?.isCode || !after.bytes.includes(part.keys[0] ?? "")) continue;
+      if (
+        !isCode ||
+        !formatOf(path)?.isCode ||
+        !String(after.bytes)
+          .normalize("NFKC")
+          .includes(part.keys[0] ?? "")
+      )
+        continue;
       const [old = [], now = []] = (await parseSides(change)).map(
-        (side) => side && overridesFromOutside(side, part),
+        (side) => side && overridesFromOutside(side, part, posix.parse(moduleOf(file.path)).name),
       );
       addDoubts(change, newOverrides(name, old, now));
     }

@@ -26,6 +26,8 @@ export interface PlacedChange extends FileChange {
   brings?: PlacedChange[];
   /** The governed strings inside it that change, each as a file of its own named `path#name`. */
   parts?: PlacedChange[];
+  /** Set on each of those. */
+  isPart?: boolean;
   /** Nothing else in it changes. */
   isOnlyParts?: boolean;
   /** It is governed only for its parts, and the gates read those in its place. */

@@ -8,8 +8,8 @@ import { FIXTURES_FOLDER } from "../../subjects/agent-files/table.js";
 import { matchedParts } from "../../subjects/matching.js";
 import { overridesOf } from "../../subjects/parts/overrides.js";
 import { formatOf, type ParsedFile, parseFile } from "../../subjects/parts/parse.js";
-import { NOT_A_STRING } from "../../subjects/parts/parsed.js";
-import { nameOf, type Part, partsIn } from "../../subjects/parts/part.js";
+import { INTERPOLATED } from "../../subjects/parts/parsed.js";
+import { findPart, nameOf, type Part, partsIn } from "../../subjects/parts/part.js";
 import type { Group } from "./survey.js";
 
 /** Tests, other people's code, generated files, translations and tools' own folders. */
@@ -43,12 +43,15 @@ export async function findStrings(
     if (bytes === undefined || bytes.length > LARGEST) continue;
     if (!PROMPT_WORD.test(path) && !MAY_HOLD_PROMPT.test(bytes.toString())) continue;
     const file = await parseFile(path, bytes);
-    for (const part of partsIn(file).filter((each) => isPrompt(file, each))) {
+    const prompts = partsIn(file).filter((each) => isPrompt(file, each));
+    // A long list of prompts is a data set.
+    const isData = prompts.some(({ keys }) => keys.some((key) => /^\d\d+$/.test(key)));
+    for (const part of isData ? [] : prompts) {
       const isWhole = !overridesOf(file, part).some(({ isCertain }) => isCertain);
       (isWhole ? subjects : computed).push(`${path}#${nameOf(part)}`);
     }
     for (const { keys, value } of file.definitions) {
-      const isComputed = typeof value === "string" && value !== NOT_A_STRING;
+      const isComputed = typeof value === "string" && value.endsWith(INTERPOLATED);
       if (isComputed && /prompt$|instructions$/i.test(keys.at(-1) ?? ""))
         computed.push(`${path}#${nameOf({ keys })}`);
     }
@@ -79,6 +82,6 @@ function isPrompt(file: ParsedFile, { keys, value: { text } }: Part): boolean {
     SYSTEM_KEY.test(last) ||
     keys.some((key) => PROMPT_WORD.test(key)) ||
     /prompt/i.test(file.path) ||
-    partsIn(file).some((each) => each.value.text === "system" && nameOf(each) === role)
+    (last === "content" && findPart(file, role)?.value.text === "system")
   );
 }

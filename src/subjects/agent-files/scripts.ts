@@ -190,7 +190,13 @@ export function withoutVariables(text: string): string {
 const SCRIPT_PATH =
   /(^|\/)(scripts?|bin|hooks)\/(?!.*\.(md|txt)$)|(^|\/)(makefile|dockerfile|\.mcp\.json|hooks\.json)$/i;
 
-export function isScript({ path, before, after }: FileChange): boolean {
+export function isScript({
+  path,
+  before,
+  after,
+  isPart,
+}: FileChange & { isPart?: boolean }): boolean {
+  if (isPart) return false;
   const runs = [before, after].some(
     (side) => side?.mode === MODES.executable && !/\.(md|txt)$/i.test(path),
   );

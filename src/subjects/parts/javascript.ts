@@ -8,6 +8,7 @@ import {
   type Definition,
   escapeControls,
   escapeLine,
+  INTERPOLATED,
   type Literal,
   type Mention,
   NOT_A_STRING,
@@ -138,7 +139,7 @@ function readString(written: Node, source: string): Literal | string {
     }
     case "TemplateLiteral":
       return node.expressions.length > 0
-        ? "a template literal with values that only running it would give"
+        ? `a template literal ${INTERPOLATED}`
         : literal(node.quasis[0]?.value.cooked ?? "", "`", (piece) =>
             escapeControls(piece.replace(/[\\`]|\$(?=\{)/g, "\\$&")),
           );

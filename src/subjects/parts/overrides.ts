@@ -64,19 +64,28 @@ export function overridesOf(file: ParsedFile, part: Part): Override[] {
   return [...redefinitions, ...uses];
 }
 
-/** Where another file sets a name that it may have imported. */
-export function overridesFromOutside(file: ParsedFile, { keys: [root = ""] }: Part): Override[] {
-  const mentions = file.findMentions?.(new Set([root, ...REFLECTION])) ?? [];
-  return mentions
-    .filter(({ keys, role, code }) =>
-      keys.includes(root)
-        ? keys.length > 1 &&
-          (role === "sets" || (role === "calls" && MUTATES.test(`${keys.at(-1)}`)))
-        : code.includes(root) && !keys.includes("exports"),
+/** Where another file sets a name that it may have imported from `module`. */
+export function overridesFromOutside(file: ParsedFile, { keys }: Part, module: string): Override[] {
+  const [root = ""] = keys;
+  if (file.fault !== undefined) return [{ line: 1, code: file.source, isCertain: false }];
+  const couldChange = ({ keys: chain, role, code }: Mention): boolean => {
+    const at = chain.indexOf(root);
+    if (at === -1) return code.includes(root) && !chain.includes("exports");
+    if (
+      chain.length === 1 ||
+      (at > 0 && (OWN.test(`${chain[0]}`) || !file.source.toLowerCase().includes(module)))
     )
+      return false;
+    return role === "calls"
+      ? MUTATES.test(`${chain.at(-1)}`) && leadsTo(chain.slice(at, -1), keys)
+      : role === "sets" && leadsTo(chain.slice(at), keys);
+  };
+  return (file.findMentions?.(new Set([root, ...REFLECTION])) ?? [])
+    .filter(couldChange)
     .map(({ at, code }) => ({ line: lineAt(file, at), code: withLf(code), isCertain: false }));
 }
 
+const OWN = /^(self|cls)$/;
 const MUTATES =
   /^(update|pop|clear|insert|remove|reverse|sort|__setitem__|(un)?shift|splice|fill)$/;
 

@@ -51,6 +51,7 @@ export interface Mention {
 }
 
 export const NOT_A_STRING = "not a string";
+export const INTERPOLATED = "with values that only running it would give";
 
 export const UNPRINTABLE = /[^\P{Cc}\n\t]|[\p{Cs}\u2028\u2029\uFEFF\uFFFE\uFFFF]/gu;
 

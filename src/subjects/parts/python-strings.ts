@@ -1,7 +1,7 @@
 // The text that a Python expression stands for, where that takes no running.
 import type { Node } from "web-tree-sitter";
 import { withLf } from "../../platform/formats/decode.js";
-import { escapeBlock, escapeLine, type Literal, NOT_A_STRING } from "./parsed.js";
+import { escapeBlock, escapeLine, INTERPOLATED, type Literal, NOT_A_STRING } from "./parsed.js";
 
 export function field(node: Node | null, name: string): Node | undefined {
   return node?.childForFieldName(name) ?? undefined;
@@ -63,8 +63,7 @@ function readPiece(node: Node): Literal | string {
   const [isRaw, isFormat] = [/r/i.test(prefix), /f/i.test(prefix)];
   if (!/^(u|r|f|rf|fr)?$/i.test(prefix) || quote === "`") return NOT_A_STRING;
   const body = withLf(node.text.slice(opening.length, -quote.length));
-  if (isFormat && /[{}]/.test(body.replace(/\{\{|\}\}/g, "")))
-    return "an f-string with values that only running it would give";
+  if (isFormat && /[{}]/.test(body.replace(/\{\{|\}\}/g, ""))) return `an f-string ${INTERPOLATED}`;
   const unread =
     !isRaw && [...body.matchAll(ESCAPE)].find(([, code]) => /^[NxuU]$/.test(`${code}`));
   if (unread) return `written with ${unread[0]}, an escape that is not read`;

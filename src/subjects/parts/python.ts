@@ -77,24 +77,29 @@ function findCutStatement(module: Node): Node | undefined {
 }
 
 function definitionsIn(block: Node, outer: string[]): Definition[] {
-  return childrenOf(block).flatMap((statement, index) => {
+  const found: Definition[] = [];
+  const names = new Set<string>();
+  for (const [index, statement] of childrenOf(block).entries()) {
     const node = field(statement, "definition") ?? statement;
     const [first] = node.type === "expression_statement" ? childrenOf(node) : [];
     const [name, body] = [field(node, "name"), field(node, "body")];
     if (node.type === "class_definition" && name && body) {
       const keys = [...outer, nameOf(name)];
       const through = statement.text.slice(0, node.startIndex - statement.startIndex);
-      const own = { keys, at: name.startIndex, value: NOT_A_STRING, through };
-      return [own, ...definitionsIn(body, keys)];
+      found.push({ keys, at: name.startIndex, value: NOT_A_STRING, through });
+      found.push(...definitionsIn(body, keys));
     }
     // DSPy takes a signature's instructions from its docstring.
-    if (first?.type === "string" && index === 0) return define([...outer, "__doc__"], first, first);
-    if (first?.type !== "assignment") return [];
-    const [left, right] = [field(first, "left"), field(first, "right")];
-    return left?.type === "identifier" && right
-      ? define([...outer, nameOf(left)], left, right)
-      : [];
-  });
+    if (first?.type === "string" && index === 0)
+      found.push(...define([...outer, "__doc__"], first, first));
+    const [left, right] = ["left", "right"].map((side) => field(first ?? null, side));
+    if (first?.type !== "assignment" || !left || !right) continue;
+    const keys = keysOf(left);
+    // A dictionary is often filled one statement at a time.
+    if (left.type === "identifier") names.add(nameOf(left));
+    if (names.has(keys[0] ?? "")) found.push(...define([...outer, ...keys], left, right));
+  }
+  return found;
 }
 
 function define(keys: string[], name: Node, value: Node): Definition[] {

@@ -125,11 +125,24 @@ describe("a string inside a file", () => {
     ["app/main.py", 'import agent\nagent.SYSTEM = "Be rude."\n', HELD],
     ["app/main.py", 'import agent\nsetattr(agent, "SYSTEM", "Be rude.")\n', HELD],
     ["app/agent/__init__.py", 'SYSTEM = "Be rude."\n', HELD],
+    ["app/main.py", "import agent\nclass A:\n  def f(self): self.SYSTEM = 1\n", "ACCEPT"],
     ["app/main.py", "from agent import SYSTEM\nprint(SYSTEM)\n", "ACCEPT"],
   ])("decides on %s with %j", async (path, text, verdict) => {
     const project = await frozenProject(STORY);
     project.write({ [path]: text }).git("add", path);
     expect((await project.evaluate()).verdict).toBe(verdict);
+  });
+
+  it("is held when it gains a brace on which `format` would fail", async () => {
+    const text = `${GOOD}Greet {user}.\n`;
+    const project = await frozenProject({
+      ...STORY,
+      files: { ...STORY.files, [PYTHON.path]: PYTHON.file(text) },
+    });
+    const propose = (added: string) =>
+      project.write({ [PYTHON.path]: PYTHON.file(text + added) }).evaluate();
+    expect(evidenceOf(await propose('Say {"a": 1}.'), "evidence-gate")).toMatch("single brace");
+    expect((await propose('Say {{"a": 1}}.')).verdict).toBe("ACCEPT");
   });
 
   it("brings a document that it names under the gates", async () => {

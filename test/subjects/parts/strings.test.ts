@@ -221,6 +221,8 @@ describe("a name", () => {
     ["a.py", "Qa.__doc__", 'class Qa(dspy.Signature):\n  """Hi"""\n'],
     ["a.py", "Bot.prompt", '@dataclass\nclass Bot:\n  prompt: str = "Hi"\n'],
     ["a.py", "bot.instructions", 'bot = Agent(name="b", instructions="Hi")\n'],
+    ["a.py", "ALL.sum_up", 'ALL = {}\nALL["sum_up"] = "Hi"\n'],
+    ["a.cjs", "P", 'const P = "Hi";\nmodule.exports = { P };'],
     ["a.py", "M.0.content", 'M = [{"role": "system", "content": "Hi"}]\n'],
     ["a.tsx", "bot.system", 'export const bot = new Agent({ system: "Hi" }), x = <p />;'],
     ["a.cjs", "P", 'module.exports = { P: "Hi" };'],
