@@ -58,7 +58,9 @@ export function overridesOf(file: ParsedFile, part: Part): Override[] {
     const { keys: chain, role, at, code } = mention;
     const isSet = role === "sets" && chain[0] === root && leadsTo(chain, keys);
     const isOwn = onPath.some((each) => each.at === at);
-    if (isOwn || !(isSet || (!defined.has(at) && couldChange(mention)))) return [];
+    // Another class may well have a member of the same name.
+    const isAnothers = defined.has(at) && file.source.startsWith(`${chain.at(-1)}`, at);
+    if (isOwn || !(isSet || (!isAnothers && couldChange(mention)))) return [];
     return found(at, code.replace(literal, ""), isSet);
   });
   return [...redefinitions, ...uses];

@@ -27,7 +27,13 @@ const FILES = [
       ...["[(P := a) for a in x]", "type P = x"],
     ],
     could: [
-      ...['globals()["P"] = x', "exec(x)", "from x import *", "setattr(m, n, x)", "m.P = x"],
+      ...[
+        'globals()["P"] = x',
+        "exec(x)",
+        "from x import *",
+        "setattr(m, n, x)",
+        "m = load()\nm.P = x",
+      ],
       ...["vars().update(x)", "sys.modules[__name__] = x", "def f():\n  P = x", "def f(P=x): pass"],
     ],
     none: ["Q = P + x", "def f():\n  return len(P)", "f(P=1)", '__all__ = ["P"]', "# P = x"],
