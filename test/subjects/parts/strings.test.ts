@@ -1,5 +1,5 @@
 // Reading and writing a string inside a file, held against each language's own parser.
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { runInNewContext } from "node:vm";
 import { transformSync } from "esbuild";
 import fc from "fast-check";
@@ -7,6 +7,8 @@ import { describe, expect, it } from "vitest";
 import { parse as parseYaml } from "yaml";
 import { parseFile } from "../../../src/subjects/parts/parse.js";
 import { describeMissing, findPart, writePart } from "../../../src/subjects/parts/part.js";
+
+const HAS_PYTHON = spawnSync("python3", ["-c", "import tomllib"]).status === 0;
 
 const sample = <T>(arbitrary: fc.Arbitrary<T>, numRuns = 150) =>
   fc.sample(arbitrary, { seed: 7, numRuns });
@@ -161,46 +163,49 @@ async function read(path: string, source: string | Buffer, name: string) {
   return findPart(file, name)?.value.text ?? describeMissing(file, name);
 }
 
-describe.each(LANGUAGES)("a string in $path", ({ path, name, around, literal, own }) => {
-  const SAVED = [
-    (text: string) => text,
-    (text: string) => `\uFEFF${text.replaceAll("\n", "\r\n")}`,
-  ] as const;
-  const files = () => {
-    const all = sample(fc.tuple(literal, fc.constantFrom(...SAVED))).map(([written, save]) => ({
-      source: save(around.join(written)),
-      ends: save(around.join("\0")).split("\0"),
-    }));
-    const texts = own(all.map(({ source }) => source));
-    const valid = all.flatMap((file, at) =>
-      typeof texts[at] === "string" ? { ...file, text: texts[at] } : [],
-    );
-    expect(valid.length).toBeGreaterThan(100);
-    return valid;
-  };
+describe.skipIf(!HAS_PYTHON).each(LANGUAGES)(
+  "a string in $path",
+  ({ path, name, around, literal, own }) => {
+    const SAVED = [
+      (text: string) => text,
+      (text: string) => `\uFEFF${text.replaceAll("\n", "\r\n")}`,
+    ] as const;
+    const files = () => {
+      const all = sample(fc.tuple(literal, fc.constantFrom(...SAVED))).map(([written, save]) => ({
+        source: save(around.join(written)),
+        ends: save(around.join("\0")).split("\0"),
+      }));
+      const texts = own(all.map(({ source }) => source));
+      const valid = all.flatMap((file, at) =>
+        typeof texts[at] === "string" ? { ...file, text: texts[at] } : [],
+      );
+      expect(valid.length).toBeGreaterThan(100);
+      return valid;
+    };
 
-  it("reads as the language's own parser reads it", async () => {
-    for (const { source, text } of files())
-      expect(await read(path, source, name), source).toBe(text);
-  });
+    it("reads as the language's own parser reads it", async () => {
+      for (const { source, text } of files())
+        expect(await read(path, source, name), source).toBe(text);
+    });
 
-  it("holds any text that is written to it, and no other byte changes", async () => {
-    const changes = sample(fc.tuple(anyText, fc.nat(), fc.boolean()));
-    const [written, wanted]: [string[], string[]] = [[], []];
-    for (const [at, { source, text, ends }] of files().entries()) {
-      const [added, place, isEdit] = changes[at];
-      const next = isEdit
-        ? [...text].toSpliced(place % (text.length + 1), 1, added).join("")
-        : added;
-      const after = String(await writePart(path, Buffer.from(source), name, next));
-      expect(await read(path, after, name), after).toBe(next);
-      expect([after.slice(0, ends[0].length), after.slice(-ends[1].length)]).toEqual(ends);
-      written.push(after);
-      wanted.push(next);
-    }
-    expect(own(written)).toEqual(wanted);
-  });
-});
+    it("holds any text that is written to it, and no other byte changes", async () => {
+      const changes = sample(fc.tuple(anyText, fc.nat(), fc.boolean()));
+      const [written, wanted]: [string[], string[]] = [[], []];
+      for (const [at, { source, text, ends }] of files().entries()) {
+        const [added, place, isEdit] = changes[at];
+        const next = isEdit
+          ? [...text].toSpliced(place % (text.length + 1), 1, added).join("")
+          : added;
+        const after = String(await writePart(path, Buffer.from(source), name, next));
+        expect(await read(path, after, name), after).toBe(next);
+        expect([after.slice(0, ends[0].length), after.slice(-ends[1].length)]).toEqual(ends);
+        written.push(after);
+        wanted.push(next);
+      }
+      expect(own(written)).toEqual(wanted);
+    });
+  },
+);
 
 describe("writing a string", () => {
   it.each([
