@@ -269,6 +269,14 @@ export class TrialStore implements TrialSource {
     });
   }
 
+  /** Has the run that resumes this one check its baselines again. */
+  noteOutage(): void {
+    for (const { candidate } of this.compared) {
+      const journal = this.parts.archive.journal(candidate.name);
+      if (journal.transcripts().size > 0) journal.note({ outage: true });
+    }
+  }
+
   /** Once there is a verdict. Another evaluation may still be topping up the same baseline. */
   discardJournals(): void {
     const { archive } = this.parts;
@@ -302,10 +310,12 @@ export class TrialStore implements TrialSource {
     return this.compared.flatMap((sides) => {
       const { baseline, candidate } = sides;
       const isOld = baseline.batches.some(({ event }) => event.try !== plan.try);
-      if (!isOld || !isDue.has(candidate))
+      const journal = archive.journal(candidate.name);
+      const isResumed = journal.transcripts().size > 0;
+      // A run that resumes has made its check. But a service may return from an outage changed.
+      if (!isOld || !isDue.has(candidate) || (isResumed && journal.notes().length === 0))
         return mayHoldOutage(sides) ? new BaselineCheck(baseline, candidate, "recovery") : [];
-      const hasTrials =
-        candidate.batches.length + archive.journal(candidate.name).transcripts().size > 0;
+      const hasTrials = isResumed || candidate.batches.length > 0;
       return new BaselineCheck(baseline, candidate, hasTrials ? "proof" : "doubt");
     });
   }

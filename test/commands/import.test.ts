@@ -401,6 +401,7 @@ describe("importing the cases of claude plugin eval", () => {
       'the key "history_file"',
     ]);
     expect((await bind(project, AGENT).json(["validate"])).problems).toMatchObject([
+      { message: expect.stringContaining('"commits" is a draft: it lacks the regex grader') },
       { message: expect.stringContaining('"later" is a draft') },
     ]);
     expect((await imported(plugin, "evals/commit/prompt.md")).tasks).toEqual([tasks[0]]);

@@ -43,6 +43,7 @@ export async function observe(
     asksOpinions ? askOpinions(submission, inspection.gatedDiff) : NO_OPINIONS,
     runTrials(situation, store),
   ]).catch(async (error: unknown) => {
+    if (error instanceof HarnessError && error.code === "RUNNER_FAILED") store.noteOutage();
     await withdraw(submission, begun).catch(() => undefined);
     await shareSpending(submission).catch(() => undefined);
     throw error;
