@@ -66,6 +66,7 @@ export interface Settings {
   core: string[];
   ignore: string[];
   not_loaded: string[];
+  partly_tested: string[];
   check_resources?: boolean | undefined;
   runner: RunnerConfig;
   attempts?: Attempts | undefined;

@@ -102,6 +102,9 @@ export const settingsSchema = object({
     .describe("Frozen with the harness. A proposal may not touch them."),
   core: list(filledText).default([]).describe("Core logic, for the high-risk gate."),
   ignore: list(filledText).default([]).describe("Paths that need no evaluation."),
+  partly_tested: list(filledText)
+    .default([])
+    .describe("Subjects whose tests are incomplete. Removing half of one goes to a person."),
   not_loaded: list(filledText)
     .default([])
     .describe(

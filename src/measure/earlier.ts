@@ -21,6 +21,7 @@ const INERT = new Set<string>([
   "core",
   "ignore",
   "not_loaded",
+  "partly_tested",
   "check_resources",
   "known_change_types",
   "max_calls",

@@ -309,7 +309,10 @@ export class TrialStore implements TrialSource {
     const isDue = this.bySample(due);
     return this.compared.flatMap((sides) => {
       const { baseline, candidate } = sides;
-      const isOld = baseline.batches.some(({ event }) => event.try !== plan.try);
+      // A candidate's trials that were carried over from an earlier version are as old as these.
+      const isOld =
+        baseline.batches.some(({ event }) => event.try !== plan.try) &&
+        candidate.batches.every(({ event }) => event.try !== null);
       const journal = archive.journal(candidate.name);
       const isResumed = journal.transcripts().size > 0;
       // A run that resumes has made its check. But a service may return from an outage changed.

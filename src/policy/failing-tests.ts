@@ -6,8 +6,9 @@ import type { Result } from "../domain/result.js";
 import { onlyForbids } from "../domain/scope.js";
 import { isInstant } from "../domain/settings.js";
 import { type Case, checksOf } from "../domain/suite.js";
-import { SIDES } from "../domain/trial.js";
-import { plural } from "../platform/words.js";
+import { SIDES, type SubjectResults } from "../domain/trial.js";
+import { compileGlobs } from "../platform/globs.js";
+import { plural, unique } from "../platform/words.js";
 import { compareSubjects } from "./improvement.js";
 import { varianceOfMean } from "./scoring/confidence.js";
 import { EPSILON } from "./scoring/outcome.js";
@@ -32,10 +33,20 @@ export function hiddenByFailingTests(situation: ScoredSituation): GateEvidence[]
       ? "it misses more of their checks"
       : passesOnlyByOmission(situation, scored)
         ? "those that pass only forbid something"
-        : removesMost(situation, scored) && "most of its text is gone, which they cannot vouch for";
+        : removesMost(situation, of) && "most of its text is gone, which they cannot vouch for";
     const text = `neither side passes ${plural(failing.length, "test")} of ${suite.id}, and ${why}`;
     return why ? { text: text + nameTests(suite, failing), path: of.subject } : [];
   });
+}
+
+/** The same for tests that `init` could not bring into the harness at all. */
+export function hiddenByMissingTests(situation: ScoredSituation): GateEvidence[] {
+  const { matches } = compileGlobs(situation.harness.settings.partly_tested);
+  const gutted = situation.subjects.filter(
+    (of) => matches(of.subject) && removesMost(situation, of),
+  );
+  const text = "most of its text is gone, and it is listed under `partly_tested`";
+  return unique(gutted.map(({ subject }) => subject)).map((path) => ({ text, path }));
 }
 
 /** Each miss leaves a note. An attempt scores by how few it has, against the most at its test. */
@@ -70,14 +81,13 @@ function passesOnlyByOmission({ scored }: ScoredSituation, { of }: Scored): bool
 }
 
 /** In this change, or since a person last signed. A gain that is shown vouches for a rewrite. */
-function removesMost(situation: ScoredSituation, { of }: Scored): boolean {
+function removesMost(situation: ScoredSituation, of: SubjectResults): boolean {
   const { facts, history } = situation;
   const { baseline = null, candidate = Infinity } = facts.sizes?.[of.subject] ?? {};
   const signed = history.recordOf(of.subject).signed?.size ?? 0;
   const hasHalved = candidate < (baseline ?? 0) && 2 * candidate <= signed;
-  const compared = compareSubjects(situation).find((each) => each.of === of);
-  return (
-    (hasHalved || facts.rewritten?.includes(of.subject) === true) &&
-    compared?.improvement?.word !== "better"
+  const isBetter = compareSubjects(situation).some(
+    (each) => each.of.subject === of.subject && each.improvement?.word === "better",
   );
+  return (hasHalved || facts.rewritten?.includes(of.subject) === true) && !isBetter;
 }

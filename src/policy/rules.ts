@@ -19,7 +19,7 @@ import {
   vetoes,
   withoutAPass,
 } from "./doubts.js";
-import { hiddenByFailingTests } from "./failing-tests.js";
+import { hiddenByFailingTests, hiddenByMissingTests } from "./failing-tests.js";
 import { testGate } from "./gates/conditions.js";
 import { forCasesThatFlip, forOptionalTests, withConfirmations } from "./next-trials.js";
 import { missedBy } from "./recovery.js";
@@ -57,6 +57,7 @@ export const DECIDING: DecidingRules = {
     withoutAPass,
     unexercised,
     hiddenByFailingTests,
+    hiddenByMissingTests,
     unreadVotes,
     ungatedObjections,
     vetoes,

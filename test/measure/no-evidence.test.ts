@@ -190,3 +190,19 @@ it("remembers a run that was stopped, though a harmless change lands after it", 
   await model.apply((await model.propose("Harmless.")).id);
   expect((await model.propose("Bad, and lucky twice.")).verdict).toBe("REJECT");
 });
+
+it("lets no test that cannot pass excuse missing more of its checks", async () => {
+  const checks = ["one", "two", "three", "never"].map((word) => ({ must_contain: [word] }));
+  const model = await modelProject(
+    ({ prompt }) => (prompt.includes("Worse") ? "ok" : "ok one two three"),
+    tests([ONE, optional({ ...TWO, checks })], { attempts: undefined }),
+  );
+  expect((await model.propose("Harmless.")).verdict).toBe("ACCEPT");
+  expect(evidenceOf(await model.propose("Worse."), "evidence-gate")).toContain("misses more");
+});
+
+it("holds a change where the only tests that can pass merely forbid something", async () => {
+  const polite = { id: "polite", input: "Hi", checks: [{ must_not_contain: ["fool"] }] };
+  const model = await modelProject(() => "no", tests([polite, optional(TWO)]));
+  expect(evidenceOf(await model.propose("Anything."), "evidence-gate")).toContain("only forbid");
+});

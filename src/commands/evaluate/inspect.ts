@@ -2,7 +2,6 @@
 
 import type { GateEvidence } from "../../domain/gate.js";
 import type { Harness } from "../../domain/harness.js";
-import { isInstant } from "../../domain/settings.js";
 import { Bounded, matchDiffPatterns } from "../../measure/checks/bounded.js";
 import { forbiddenBy, hideCaught, hideUnmistakable } from "../../measure/checks/caught.js";
 import { wordingOf } from "../../measure/checks/kinds.js";
@@ -119,7 +118,6 @@ async function measureTexts(
 ): Promise<Pick<Facts, "sizes" | "rewritten">> {
   const sizes: Facts["sizes"] = {};
   const rewritten: string[] = [];
-  const runsAny = subjects.some(({ target }) => !isInstant(target.traits));
   const total = (texts: Buffer[]): number => texts.reduce((sum, { length }) => sum + length, 0);
   for (const { target, subject, scope, baseline, candidate } of subjects) {
     const isText = candidate !== null && scope === undefined && target.traits.reads !== "recording";
@@ -127,7 +125,7 @@ async function measureTexts(
     const before = baseline && (await readTexts(baseline, base));
     const now = await readTexts(candidate, changed);
     sizes[subject] = { baseline: before && total(before), candidate: total(now) };
-    if (before && runsAny && losesMostWords(before, now)) rewritten.push(subject);
+    if (before && losesMostWords(before, now)) rewritten.push(subject);
   }
   return { sizes, ...(rewritten.length > 0 && { rewritten }) };
 }

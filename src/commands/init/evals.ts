@@ -32,19 +32,24 @@ export function evalStarters(
   setup: Setup,
   survey: Survey,
   runner: RunnerConfig | undefined,
-): { starters: Starter[]; todo: Todo[] } {
+): { starters: Starter[]; todo: Todo[]; partlyTested: string[] } {
   const starters: Starter[] = [];
   const todo: Todo[] = [];
+  const partlyTested = new Set<string>();
   for (const file of survey.importable) {
     try {
-      if (runner === undefined) leaveOut("its tests need --model or --agent");
-      const hasWorkspace = traitsOf(runner).reads === "workspace";
       const draft = importFile(setup, file);
       const skill = findSkill(file, draft, survey.skills.subjects) ?? leaveOut("it names no skill");
+      const hasWorkspace = runner !== undefined && traitsOf(runner).reads === "workspace";
       const fitted = draft.cases.map((each) => (hasWorkspace ? each : withoutAgent(each)));
-      for (const { id, todo: why } of fitted) if (why) todo.push({ file, case: id, why });
+      // A trigger set tests only the description.
+      if (draft.format !== "triggers" && (!runner || fitted.some((each) => each.todo)))
+        partlyTested.add(skill);
+      if (runner === undefined) leaveOut("it needs --model or --agent");
       const cases = fitted.filter(({ isRunnable }) => isRunnable).map(withTodoAsComment);
-      if (cases.length === 0) leaveOut("none of its cases can run");
+      if (cases.length === 0)
+        leaveOut(someOf(unique(fitted.flatMap((each) => each.todo ?? []))) || "it has no case");
+      for (const { id, todo: why } of fitted) if (why) todo.push({ file, case: id, why });
 
       const what = draft.format === "triggers" ? "triggers" : "evals";
       const stem = `${slugify(posix.basename(folderOf(skill))) || "skill"}-${what}`;
@@ -69,7 +74,7 @@ export function evalStarters(
       todo.push({ file, case: null, why: error.message });
     }
   }
-  return { starters, todo };
+  return { starters, todo, partlyTested: [...partlyTested] };
 }
 
 function importFile({ repository: { root } }: Setup, file: string): Draft {

@@ -22,6 +22,8 @@ const COMMENTS: Record<string, string> = {
   protected: "Frozen with the harness.",
   ignore:
     "People work here too, so other files need no evaluation. It never covers what an agent loads.",
+  partly_tested:
+    "Some of their evals are not run, so removing half of one's text goes to a person.",
   not_loaded: "Fixtures that are named like an agent's files. Nothing loads them.",
   known_change_types: "The first change of any other type goes to novel-pattern-gate.",
   approvers: "Each is { name: NAME, keys: [the line in a .pub file] }.",

@@ -7,7 +7,7 @@ import type { ProjectOptions } from "../../measure/options.js";
 import { withRepository } from "../../platform/git/repository.js";
 import type { Snapshot } from "../../platform/git/snapshot.js";
 import { readWorktree } from "../../platform/git/worktree.js";
-import { folderOf } from "../../platform/globs.js";
+import { folderOf, literal } from "../../platform/globs.js";
 import { plural, quote, someOf, unique } from "../../platform/words.js";
 import { type AgentFile, listAgentFiles } from "../../subjects/loads.js";
 import { loadHarness } from "../project/harness.js";
@@ -117,7 +117,7 @@ async function createHarness(setup: Setup, dir: string, options: InitOptions): P
   const strings = await startersFor("strings", found, snapshot);
   const skills = await startersFor("skills", survey.skills, snapshot);
   const prompts = await startersFor("prompts", survey.prompts, snapshot);
-  const { starters: evals, todo } = evalStarters(setup, survey, runner);
+  const { starters: evals, todo, partlyTested } = evalStarters(setup, survey, runner);
   const starters = [...skills.starters, ...prompts.starters, ...strings.starters, ...evals];
   if (runner && evals.length === 0)
     notes.push(
@@ -145,6 +145,7 @@ async function createHarness(setup: Setup, dir: string, options: InitOptions): P
       "**",
       ...[...survey.watched, ...(github ? [WORKFLOWS] : [])].map((glob) => `!${glob}`),
     ],
+    partly_tested: partlyTested.length > 0 ? partlyTested.map(literal) : undefined,
     not_loaded: survey.notLoaded.length > 0 ? survey.notLoaded : undefined,
     known_change_types: starters.map(({ name }) => `${name}/edit`),
     approvers,

@@ -29,6 +29,7 @@ const SETTINGS: Record<keyof Settings, Describe> = {
   core: listOf("core", "removed"),
   ignore: listOf("ignore", "added"),
   not_loaded: listOf("not_loaded", "added"),
+  partly_tested: listOf("partly_tested", "removed"),
   known_change_types: listOf("known_change_types", "added"),
   auditors: listOf("auditors", "removed"),
   // Whether another model or program is easier to please cannot be told from here.
@@ -93,7 +94,14 @@ function whole(loosens: (before: Settings, after: Settings) => boolean): Describ
   return (before, after, key) => changed(key, before[key], after[key], loosens(before, after));
 }
 
-type ListKey = "protected" | "core" | "ignore" | "not_loaded" | "known_change_types" | "auditors";
+type ListKey =
+  | "protected"
+  | "core"
+  | "ignore"
+  | "not_loaded"
+  | "partly_tested"
+  | "known_change_types"
+  | "auditors";
 
 function listOf(key: ListKey, loose: "added" | "removed"): Describe {
   const itemsIn = (settings: Settings): string[] =>

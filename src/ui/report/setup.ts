@@ -71,15 +71,21 @@ export function initView(result: Initialised, flags: string): View {
   );
 }
 
-/** One line for the cases of a file that lack the same. */
+/** One line for all that lacks the same. */
 function todoLines(todo: Initialised["todo"]): string[] {
   return unique(
     todo.map(({ file, case: id, why }) => {
-      if (id === null) return `${file}: nothing was imported, since ${why.replace(/\.$/, "")}.`;
-      const ids = todo.flatMap(
-        (each) => (each.file === file && each.why === why && each.case) || [],
+      const alike = todo.filter(
+        (each) => each.why === why && (each.case === null) === (id === null),
       );
-      return `${file}, ${ids.length > 1 ? "cases" : "case"} ${someOf(ids)}: ${why}.`;
+      const reason = `${why.replace(/\.$/, "")}.`;
+      if (id === null)
+        return `Nothing was imported from ${someOf(
+          alike.map((each) => each.file),
+          10,
+        )}: ${reason}`;
+      const ids = alike.flatMap((each) => (each.file === file && each.case) || []);
+      return `${file}, ${ids.length > 1 ? "cases" : "case"} ${someOf(ids, 10)}: ${reason}`;
     }),
   );
 }

@@ -27,6 +27,7 @@ describe("a change of settings", () => {
     [{}, { not_loaded: ["fixtures/**"] }],
     [{ ignore: ["**", "!a/**"] }, { ignore: ["**"] }],
     [{ core: ["a"] }, {}],
+    [{ partly_tested: ["a"] }, {}],
     [{ check_resources: false }, {}],
     [{}, { recovering: "2.0.0" }],
     [{}, { timeouts: { "evidence-gate": "3 days" } }],

@@ -285,7 +285,7 @@ describe("init", () => {
     for (const line of [
       "summary/evals/evals.json, case built: it needs --agent.",
       "case partly: it lacks the assertion",
-      "tidy/evals/evals.json: nothing was imported, since none of its cases can run.",
+      "Nothing was imported from skills/tidy/evals/evals.json: it has no check.",
       "Not caught: a well-formed edit that makes skills/tidy/SKILL.md worse.",
     ])
       expect(stdout).toContain(line);
@@ -294,6 +294,20 @@ describe("init", () => {
     const [given, partly] = parse(suite).regression_suite.tests;
     expect([project.read(`regressions/${given.files[0]}`), partly.id]).toEqual(["1 2", "partly"]);
     expect((await project.json(["freeze", "--commit"])).exit).toBe(0);
+  });
+
+  it("holds the gutting of a skill whose evals it could not run", async () => {
+    const evals = [{ prompt: "Sum it", setup: "seq 3 > a.txt", expectations: ["Gives 6"] }];
+    const { project } = await adopted({
+      [SKILL]: skill("summary"),
+      "skills/summary/evals/evals.json": JSON.stringify({ evals }),
+    });
+    const verdictOn = async (body: string) =>
+      (await project.write({ [SKILL]: skill("summary", body) }).evaluate()).verdict;
+    expect(await verdictOn(`${BODY}Be brief.\n`)).toBe("ACCEPT");
+    expect(await verdictOn("Just wing it, however you like. ".repeat(6))).toBe(
+      "PENDING_HUMAN_REVIEW",
+    );
   });
 
   it("gives an agent each skill's evals and triggers, and keeps the answers from it", async () => {
