@@ -62,7 +62,7 @@ export async function draftCases(
     kind === "benchmark"
       ? readRows(draft, newest, written).filter((row) => inUse.has(idOfRow(row)))
       : [];
-  const cases = [...kept, ...rows];
+  const cases = [...kept, ...(kind === "benchmark" ? rows.map(asTask) : rows)];
   const head = nextHead(draft.harness, newest, written, cases);
 
   const problems: Problem[] = [];
@@ -89,6 +89,13 @@ export async function draftCases(
   await bringNamed(draft, file, suite.cases.slice(kept.length), newest.resources);
   for (const { name, suites } of draft.harness.targets)
     if (suites.some((bound) => family.includes(bound))) bindSuite(draft, name, suite);
+}
+
+/** No task must pass by itself, so an optional test can be one. */
+function asTask(row: Source): Source {
+  if (!isRecord(row.value) || row.value.must_pass !== false) return row;
+  const { must_pass: _, ...value } = row.value;
+  return { ...row, value };
 }
 
 function newestVersion(harness: Harness, id: string): Suite {
