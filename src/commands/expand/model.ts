@@ -27,6 +27,11 @@ export function spreadOverModel(draft: Draft, changes: Changes): [string[], unkn
     placesOf(draft, ["judge", "proposer"], "auditors"),
   ];
   const main = findMain(draft, runners, keys.includes("model"));
+  if (main === undefined && keys.includes("model") && !keys.includes("type"))
+    throw refuseRequest(
+      draft,
+      "no runner of this harness has a model. Give a target one with --set 'targets.NAME.runner={type: openai, model: MODEL}'.",
+    );
   if (main === undefined) return all;
 
   const follows = (place: Place, key: string): boolean => {

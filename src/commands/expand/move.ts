@@ -7,8 +7,10 @@ import { isPart, splitName } from "../../domain/part.js";
 import { withMoves } from "../../harness/edit.js";
 import { isRecord } from "../../platform/digest.js";
 import { MODES } from "../../platform/git/change.js";
+import { splitFields, tryGit } from "../../platform/git/git.js";
 import { compileGlobs, foldersAround, isUnder, literal } from "../../platform/globs.js";
 import { quote, someOf, suggest, unique } from "../../platform/words.js";
+import { SCRIPT_EXTENSION } from "../../subjects/agent-files/scripts.js";
 import { loadsOf } from "../../subjects/loads.js";
 import { subjectsIn } from "../../subjects/matching.js";
 import { pulledIn } from "../../subjects/pulled-in.js";
@@ -188,11 +190,11 @@ function patternsFor(lost: readonly string[], { moves, files }: Moving): string[
   );
 }
 
-/** Refuses moves after which a prompt, a skill or a hook would no longer find what it pulls in. */
+/** Refuses moves after which a prompt, a skill or a program would no longer find what it names. */
 export async function assertNothingDangles(draft: Draft): Promise<void> {
   const { harness, base, moves } = draft;
   const moved = await withMoves(base, moves);
-  const broken: string[] = [];
+  const broken = await findInPrograms(draft);
   for (const { path, kind, files } of (await loadsOf(harness, base)).roots.values()) {
     const own = [...files].filter(([file, { isOwn }]) => isOwn && file !== path);
     const resources = own.map(([file]) => movedPath(moves, file));
@@ -208,4 +210,18 @@ export async function assertNothingDangles(draft: Draft): Promise<void> {
     draft,
     `after the move, a reference would lead nowhere: ${someOf(unique(broken))}. Move it with \`git mv\`, correct each reference, and propose all that with \`frostgate evaluate\`.`,
   );
+}
+
+/** Source code that spells out a path which moves. */
+async function findInPrograms({ project, moves }: Draft): Promise<string[]> {
+  const { repository, base } = project;
+  const found: string[] = [];
+  for (const root of unique(moves.map(({ from }) => rootOf(from)))) {
+    // The name must stand alone, or `skills/review` would be found in `skills/review-notes`.
+    const pattern = `(^|[^[:alnum:]_-])${root.replace(/[.*+?^$(){}|[\]\\]/g, "\\$&")}($|[^[:alnum:]_-])`;
+    const { stdout } = await tryGit(repository.root, ["grep", "-lzIE", "-e", pattern, base.commit]);
+    for (const hit of splitFields(stdout.toString()).filter((each) => SCRIPT_EXTENSION.test(each)))
+      found.push(`${root} is named by ${hit.slice(base.commit.length + 1)}`);
+  }
+  return found;
 }

@@ -69,9 +69,10 @@ describe.each(ADOPTERS)("under a harness from %s", (by) => {
       );
     const files = {
       "CLAUDE.md": `${words}\n@prompts/tone.md\nSee prompts/style.md and skills/review/references/policy.md.\n`,
+      "src/load.py": 'open("prompts/loaded.md"), open("old-prompts/alone.md")\n',
       ".claude/rules/outer.md": `${words}\n@../../prompts/inner.md\n`,
       ...Object.fromEntries(
-        ["tone", "style", "inner", "alone"].map((name) => [`prompts/${name}.md`, words]),
+        ["tone", "style", "inner", "loaded", "alone"].map((name) => [`prompts/${name}.md`, words]),
       ),
     };
     project.write(files).commit();
@@ -79,6 +80,7 @@ describe.each(ADOPTERS)("under a harness from %s", (by) => {
     for (const [pair, why] of [
       ["prompts/tone.md=prompts/voice.md", "prompts/tone.md is imported by CLAUDE.md, line 2"],
       ["prompts/style.md=prompts/a/style.md", "prompts/style.md is mentioned by CLAUDE.md, line 3"],
+      ["prompts/loaded.md=prompts/read.md", "prompts/loaded.md is named by src/load.py"],
       ["skills/review=skills/check", "policy.md is mentioned by CLAUDE.md"],
       [
         ".claude/rules/outer.md=.claude/rules/deep/outer.md",

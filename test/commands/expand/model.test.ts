@@ -58,6 +58,11 @@ describe("a change of model", () => {
     expect(await signedChore(project, ["--set", `${key}=new`])).toMatchObject({ exit: 3 });
   });
 
+  it("says how to get a model where there is none", async () => {
+    const { problems } = await signedChore(await frozenProject(), ["--set", "runner.model=new"]);
+    expect(problems[0].message).toContain("targets.NAME.runner=");
+  });
+
   it("shows the scores before and after, also when the old model is gone", async () => {
     const { project, server } = await schoolProject("old", 20, 0.8);
     const ask = (why: string) =>
