@@ -17,8 +17,10 @@ it("a team changes its model, recovers, raises the bar, grows a suite and rolls 
   );
   const project = Sandbox.repository({ [PROMPT]: prompt(0) }).commit();
   const key = ["--key", project.key("owner").file];
-  const run = (...args: string[]) => project.json(args, { built: true, env: { OPENAI_API_KEY: "a-key" } });
-  const chore = (...flags: string[]) => run("expand", ...flags, "-m", "It is needed", "--all", ...key);
+  const run = (...args: string[]) =>
+    project.json(args, { built: true, env: { OPENAI_API_KEY: "a-key" } });
+  const chore = (...flags: string[]) =>
+    run("expand", ...flags, "-m", "It is needed", "--all", ...key);
   const approve = (id: string) => run("approve", id, "-m", "Read it", ...key);
   let branches = 0;
   const propose = (text: string) => {
@@ -31,12 +33,15 @@ it("a team changes its model, recovers, raises the bar, grows a suite and rolls 
     await approve(id);
     expect(await run("apply", id)).toMatchObject({ exit: 0 });
   };
-  const minimum = async () => (await run("validate")).suites.find(({ id }) => id === "quality").minimums.pass_rate;
+  const minimum = async () =>
+    (await run("validate")).suites.find(({ id }) => id === "quality").minimums.pass_rate;
 
   // Adopt.
   await run("init", "--model", "openai:old", "--name", "owner", ...key);
   project
-    .write({ "benchmarks/quality.yaml": benchmark(wantOk(40), { minimum_passing: { pass_rate: 0.7 } }) })
+    .write({
+      "benchmarks/quality.yaml": benchmark(wantOk(40), { minimum_passing: { pass_rate: 0.7 } }),
+    })
     .edit("harness.yaml", (text) =>
       text
         .replace("model: old", `$&, base_url: "${model.url}/v1"`)
@@ -71,7 +76,11 @@ it("a team changes its model, recovers, raises the bar, grows a suite and rolls 
   project.write({ "../session.jsonl": jsonLines(log) });
   const { file } = await run("import", "--session", "../session.jsonl", "--out", "../case.yaml");
   expect(await chore("--add-cases", file, "--suite", "quality")).toMatchObject({ exit: 2 });
-  project.edit(file, (text) => text.replace("checks: []", "checks: [{must_not_contain: [guarantee]}]").replace(/ +todo: .*/, ""));
+  project.edit(file, (text) =>
+    text
+      .replace("checks: []", "checks: [{must_not_contain: [guarantee]}]")
+      .replace(/ +todo: .*/, ""),
+  );
   model.calls.length = 0;
   expect(await chore("--add-cases", file, "--suite", "quality")).toMatchObject({ exit: 0 });
   expect(new Set(model.calls.map(({ user }) => user))).toEqual(new Set(["Refund order c9"]));
