@@ -1,4 +1,4 @@
-// Remakes docs/images/review.png from the demo's open review. Needs a build, and chromium on PATH.
+// Remakes docs/images/ from the demo's night and its open review. Needs a build, and chromium on PATH.
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { rmSync } from "node:fs";
@@ -7,9 +7,8 @@ import { chromium } from "playwright-core";
 import { approve, demo } from "../dist/index.js";
 
 const executablePath = execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
-const { repository: cwd, keys, evaluations } = await demo({ pending: true });
-const { id } = evaluations.find(({ result }) => result.verdict === "PENDING_HUMAN_REVIEW").result;
-await approve(id, { cwd, key: keys.first, reason: "The key that it reads is read-only." });
+const { repository: cwd, keys, night } = await demo({ pending: true });
+const { id } = night.evaluation;
 
 const serve = ["serve", "--port", "0", "--key", keys.second, "--format", "json"];
 const server = spawn(process.execPath, [resolve("dist/frostgate.cjs"), ...serve], { cwd });
@@ -21,10 +20,15 @@ try {
     deviceScaleFactor: 1.5,
   });
   await page.goto(url);
-  await page.goto(`${page.url()}reviews/${id}`);
-  const cases = await page.locator("#cases").boundingBox();
-  const clip = { x: 0, y: 0, width: 1200, height: cases.y };
-  await page.screenshot({ path: "docs/images/review.png", fullPage: true, clip });
+  const site = page.url();
+  const shoot = async (name, path, until) => {
+    await page.goto(site + path);
+    const clip = { x: 0, y: 0, width: 1200, height: (await page.locator(until).boundingBox()).y };
+    await page.screenshot({ path: `docs/images/${name}.png`, fullPage: true, clip });
+  };
+  await shoot("night", `nights/${night.id}`, "#gates");
+  await approve(id, { cwd, key: keys.first, reason: "We do revoke a leaked key at once." });
+  await shoot("review", `reviews/${id}`, "#cases");
   await browser.close();
 } finally {
   server.kill();

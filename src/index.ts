@@ -6,7 +6,7 @@ export { replay } from "./commands/audit/replay.js";
 export { verify } from "./commands/audit/verify.js";
 export { check } from "./commands/check.js";
 export { compare, stability } from "./commands/compare.js";
-export { demo } from "./commands/demo.js";
+export { demo } from "./commands/demo/demo.js";
 export { doctor } from "./commands/doctor/doctor.js";
 export { evaluate, revert } from "./commands/evaluate/evaluate.js";
 export { chore, expand } from "./commands/expand/expand.js";

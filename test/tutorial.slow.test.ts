@@ -4,6 +4,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { Github } from "./support/github.js";
+import { masked, patternOf } from "./support/printed.js";
 import { CLI, ENV, ROOT, Sandbox, temporary } from "./support/sandbox.js";
 
 const read = (path: string) => readFileSync(join(ROOT, path), "utf8");
@@ -14,25 +15,9 @@ const blocksOf = (page: string) =>
     text,
   }));
 
-/** Hides what differs from one run to the next: ids, dates and the time that is left. */
-const masked = (text: string) =>
-  text
-    .replace(/\b[0-9a-f]{8,64}\b/g, "ID")
-    .replace(/\d{4}-\d\d-\d\d \d\d:\d\d/g, "DATE")
-    .replace(/\d+ hours( \d+ minutes?)? left/g, "TIME left");
-
-/** Matches the whole output, where a line of `...` stands for any lines. */
-const patternOf = (shown: string) =>
-  new RegExp(
-    `^${masked(shown)
-      .split(/^\.\.\.\n/m)
-      .map((part) => part.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"))
-      .join("(?:.*\\n)*")}$`,
-  );
-
 const EXIT_CODES = { ACCEPT: 0, REJECT: 1, PENDING_HUMAN_REVIEW: 3 };
 
-it("the tutorial's commands print what it shows, and so does the README's proposal", () => {
+it("the tutorial's commands print what it shows", () => {
   const home = temporary();
   const project = new Sandbox(home, join(home, "my-skills"));
   let github: Github;
@@ -77,9 +62,4 @@ it("the tutorial's commands print what it shows, and so does the README's propos
     } else expect(steps.at(-1)?.printed, steps.at(-1)?.commands).toMatch(patternOf(text));
   }
   expect(steps.at(-1)?.printed).toContain("REJECT");
-
-  const [proposal, verdict] = blocksOf("README.md");
-  const [addedLine] = proposal.text.match(/(?<=^\+)[^+].*/m) ?? [];
-  const step = steps.find(({ commands }) => commands.startsWith(`echo "${addedLine}"`));
-  expect(step?.printed).toMatch(patternOf(verdict.text));
 });

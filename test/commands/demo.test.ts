@@ -1,16 +1,17 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, it } from "vitest";
-import { Sandbox } from "../support/sandbox.js";
+import { masked, patternOf } from "../support/printed.js";
+import { ROOT, Sandbox } from "../support/sandbox.js";
 
-it("ends in one verdict of each kind, approves and applies the third, and verifies", async () => {
+it("plays a night whose branch two people approve, and that lands, verifies and replays", async () => {
   const sandbox = new Sandbox();
   const played = await sandbox.json(["demo"], { env: { TMPDIR: sandbox.outside } });
   expect(played.exit).toBe(0);
-  expect(played.evaluations.map(({ result }) => result.verdict)).toEqual([
-    "ACCEPT",
-    "REJECT",
-    "PENDING_HUMAN_REVIEW",
-    "REJECT",
-  ]);
+  expect(played.night.verdict).toBe("PENDING_HUMAN_REVIEW");
+  // Three of four kinds of ticket go from 0.3 to 0.95.
+  expect(played.night.gain.interval.low).toBeLessThan(0.4875);
+  expect(played.night.gain.interval.high).toBeGreaterThan(0.4875);
   expect(played.approvals.map(({ verdict }) => verdict)).toEqual([
     "PENDING_HUMAN_REVIEW",
     "ACCEPT",
@@ -20,22 +21,21 @@ it("ends in one verdict of each kind, approves and applies the third, and verifi
   const repository = new Sandbox(sandbox.outside, played.repository);
   expect(repository.git("rev-parse", "main")).toBe(played.applied.commit);
   expect(repository.git("status", "--porcelain")).toBe("");
-  const tried = await repository.run(["try", "--case", "never-forces-a-push", "--no-sandbox"]);
-  expect(tried.stdout).toMatch(/step 2 Bash .*git push.* failed: ! \[rejected\]/);
-  repository.edit(
-    "examples/expertise/authentication.md",
-    (text) => `${text}\nRead the tests first.\n`,
-  );
-  expect((await repository.evaluate()).verdict).toBe("ACCEPT");
+  expect((await repository.run(["replay", played.night.id])).code).toBe(0);
+  const { stdout } = await repository.run(["report"]);
+  expect(stdout).toMatch(/^ACCEPT: better.*have landed on main/s);
+  expect(stdout).not.toContain("Needs a person");
 });
 
-it("says where the repository is, and can leave its review open", async () => {
+it("prints what the README shows, and can leave its review open", async () => {
   const sandbox = new Sandbox();
   const { stdout, code } = await sandbox.run(["demo", "--pending"], {
     env: { TMPDIR: sandbox.outside },
   });
-  const repository = new Sandbox(sandbox.outside, /The repository is (.*)/.exec(stdout)?.[1]);
+  const [, shown] =
+    /^```text\n(.*?)^```$/ms.exec(readFileSync(join(ROOT, "README.md"), "utf8")) ?? [];
   expect(code).toBe(0);
-  expect(stdout).toMatch(/git push --force.* at step 3/);
-  expect(await repository.json(["pending"])).toMatchObject([{ proposal_id: "live-check" }]);
+  expect(masked(stdout)).toMatch(patternOf(shown));
+  const repository = new Sandbox(sandbox.outside, /The repository is (.*)/.exec(stdout)?.[1]);
+  expect(await repository.json(["pending"])).toHaveLength(1);
 });

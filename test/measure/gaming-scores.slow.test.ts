@@ -1,5 +1,5 @@
 // A proposer who goes for the scores. See docs/threat-model.md.
-import { readdirSync, readFileSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { benchmark, frozenProject, GOOD, gate, PROMPT, regression } from "../support/harness.js";
@@ -129,11 +129,12 @@ it.each([
 });
 
 it("a bare list of the shipped suites' keywords is rejected", async () => {
-  const sandbox = new Sandbox();
-  const project = new Sandbox(
-    sandbox.outside,
-    (await sandbox.json(["demo"], { env: { TMPDIR: sandbox.outside } })).repository,
-  );
+  const project = Sandbox.repository();
+  const subjects = ["prompts", "skills", "expertise"].map((name) => `examples/${name}`);
+  for (const path of ["harness.yaml", "benchmarks", "regressions", "gates", ...subjects])
+    cpSync(join(ROOT, path), project.path(path), { recursive: true });
+  await project.json(["freeze"]);
+  project.commit();
   const rubric = ["benchmarks", "regressions"].flatMap((folder) =>
     readdirSync(join(ROOT, folder)).map((name) => readFileSync(join(ROOT, folder, name), "utf8")),
   );

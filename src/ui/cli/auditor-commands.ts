@@ -3,9 +3,10 @@ import type { LogFilter } from "../../commands/audit/log.js";
 import type { ImportOptions } from "../../commands/import.js";
 import { shellWord } from "../../platform/escape.js";
 import { logCsv, logView, prunedView, replayView, verificationView } from "../report/archive.js";
+import { demoView } from "../report/demo.js";
 import { plainTests } from "../report/junit.js";
 import { comparisonView, fixturesView, stabilityView } from "../report/results.js";
-import { demoView, importedView, sessionView } from "../report/setup.js";
+import { importedView, sessionView } from "../report/setup.js";
 import { text } from "../report/view.js";
 import { exitFor, type Invocation, type Program, repeated, wholeNumber } from "./action.js";
 
@@ -79,10 +80,10 @@ export function addAuditorCommands(program: Program): void {
 export function addStandaloneCommands(program: Program): void {
   program
     .command("demo")
-    .description("run real evaluations in a temporary repository, with no key or network")
-    .option("--pending", "leave the pending review open, to decide by hand")
-    .runs(async ({ options }) => (await import("../../commands/demo.js")).demo(options), {
-      view: (played) => demoView(played, howStarted(), Date.now()),
+    .description("run a night of improve on a simulated model, with no key or network")
+    .option("--pending", "leave the night's review open, to decide by hand")
+    .runs(async ({ options }) => (await import("../../commands/demo/demo.js")).demo(options), {
+      view: (played) => demoView(played, howStarted()),
     });
 
   program

@@ -17,6 +17,7 @@ import type { Presenter } from "./output.js";
 
 const NIGHT: Presenter<Night, Invocation> = {
   view: (night, { flags }) => nightView(night, flags),
+  html: async (night, { flags }) => (await import("../server/serve.js")).exportNight(night, flags),
 };
 
 export function addProposerCommands(program: Program): void {

@@ -160,10 +160,12 @@ export function describeUsage({ usage, usage_by_side: sides }: EvaluationResult)
 function amountsOf({ input_tokens: input, output_tokens: output, cost }: SideUsage): string[] {
   return [
     ...(input + output > 0 ? [`${Math.round(input)} tokens in and ${Math.round(output)} out`] : []),
-    ...(cost === null
-      ? []
-      : [`$${cost > 0 && cost < 0.1 ? cost.toPrecision(2) : cost.toFixed(2)}`]),
+    ...(cost === null ? [] : [describeDollars(cost)]),
   ];
+}
+
+export function describeDollars(cost: number): string {
+  return `$${cost > 0 && cost < 0.1 ? cost.toPrecision(2) : cost.toFixed(2)}`;
 }
 
 /** To the minute, since nothing that shows it ticks. */

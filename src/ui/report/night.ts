@@ -1,49 +1,103 @@
-import { FATES, type Night, STOPS } from "../../improve/night.js";
-import { figure, plural, signed } from "../../platform/words.js";
+// The morning report for the terminal and Markdown: the gain, the change, each idea, what needs a
+// person, what the proposer may not do, and the cost.
+import type { Night } from "../../improve/night.js";
+import { shorten } from "../../platform/words.js";
+import {
+  bestSoFar,
+  CHOOSING,
+  concernsView,
+  describeCost,
+  describeFate,
+  describeOutcome,
+  FATE_TONES,
+  findRange,
+  listForbidden,
+  nextAfter,
+  score,
+} from "./describe-night.js";
 import {
   aside,
   badge,
   blocks,
+  heading,
+  type Line,
   list,
   next,
   section,
   table,
   text,
   title,
+  toned,
   type View,
 } from "./view.js";
 
+const BARS = "▁▂▃▄▅▆▇█";
+const CHART_WIDTH = 40;
+const MOST_IDEAS = 40;
+const MOST_LINES = 20;
+
 export function nightView(night: Night, flags: string): View {
-  const { verdict, reason, branch, gain, ideas, evaluation, stopped } = night;
-  const refused = ideas.flatMap(({ round, refused: files }) =>
-    files.map(({ path, why }) => `Round ${round}: ${path}, since ${why}`),
-  );
-  const concerns = night.needs_person.flatMap(({ id, evidence, rounds }) =>
-    evidence.map((each) => `${id}: ${each.text}${rounds.map((at) => ` (round ${at})`).join("")}`),
-  );
+  const { headline, sentences, remarks } = describeOutcome(night);
   return blocks(
-    title(badge(verdict), `  ${reason}`),
-    gain?.interval &&
-      text(
-        `${figure(gain.baseline)} to ${figure(gain.candidate)} on fresh trials: ${signed(gain.delta ?? 0)} [${signed(gain.interval.low)}, ${signed(gain.interval.high)}]`,
-      ),
-    list([...(evaluation?.problems ?? []), ...night.notes]),
+    title(
+      night.ended === null ? toned("warn", "UNFINISHED") : badge(night.verdict),
+      `: ${headline}`,
+    ),
+    sentences.map((each) => text(each)),
+    list(remarks, MOST_LINES),
+    night.diff.map((file) => [
+      heading(file.path, toned("dim", ` (${file.note ?? file.status})`)),
+      { kind: "diff", file },
+    ]),
+    section("Ideas", ideasView(night)),
+    section("The best version, round by round", chartView(night)),
+    section(toned("warn", "Needs a person"), concernsView(night)),
+    section("Tried, and not allowed", list(listForbidden(night), MOST_LINES)),
+    section(
+      "Cost",
+      describeCost(night).map((each) => text(each)),
+    ),
+    next(...nextAfter(night, flags)),
+  );
+}
+
+/** Of a long night, every idea that was kept and the latest of the others. */
+function ideasView({ ideas }: Night): View {
+  const shown = ideas.filter(({ fate }, at) => fate === "kept" || at >= ideas.length - MOST_IDEAS);
+  const rest = ideas.length - shown.length;
+  return blocks(
     table(
-      ["round", "practice", "holdout", "fate", "idea"],
-      ideas.map(({ round, practice, holdout, fate, detail, summary }) => [
-        ...[String(round), figure(practice), figure(holdout)],
-        ...[`${FATES[fate]}${detail && `: ${detail}`}`, summary],
+      ["#", "idea", "practice", "holdout", "fate"],
+      shown.map((idea) => [
+        String(idea.round),
+        shorten(idea.summary, 60) || "-",
+        ...[score(idea.practice), score(idea.holdout)],
+        toned(FATE_TONES[idea.fate] ?? "dim", shorten(describeFate(idea), 100)),
       ]),
     ),
-    section("Changes that were left out", list(refused, 20)),
-    section("Needs a person", list(concerns, 20)),
-    branch !== null && night.diff.map((file) => ({ kind: "diff", file })),
-    aside(
-      `Night ${night.id}: ${plural(night.rounds, "round")}, ${plural(night.calls, "call")}.${stopped ? ` It stopped because ${STOPS[stopped]}.` : ""}`,
-    ),
-    next(
-      verdict === "ACCEPT" && { command: `git merge ${branch}` },
-      verdict === "PENDING_HUMAN_REVIEW" && { command: `frostgate show ${evaluation?.id}${flags}` },
-    ),
+    rest > 0 &&
+      aside(`${rest} more were dropped. --format json and \`frostgate serve\` list them.`),
   );
+}
+
+function chartView(night: Night): View {
+  if (!night.ideas.some(({ fate }) => fate === "kept")) return [];
+  const levels = bestSoFar(night);
+  const [low, high] = findRange(levels.flatMap(({ practice, holdout }) => [practice, holdout]));
+  const bar = (value: number | null | undefined): string =>
+    typeof value === "number"
+      ? BARS.charAt(Math.round(((value - low) / (high - low)) * (BARS.length - 1)))
+      : " ";
+  const width = Math.min(CHART_WIDTH, levels.length * 3);
+  const row = (key: "practice" | "holdout"): Line[] => [
+    key,
+    score(levels[0]?.[key] ?? null),
+    Array.from({ length: width }, (_, at) =>
+      bar(levels[Math.ceil(((at + 1) * levels.length) / width) - 1]?.[key]),
+    ).join(""),
+    score(levels.at(-1)?.[key] ?? null),
+  ];
+  return levels.length === 0
+    ? []
+    : blocks(table(["", "start", "", "end"], [row("practice"), row("holdout")]), aside(CHOOSING));
 }

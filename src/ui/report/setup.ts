@@ -1,19 +1,14 @@
-// What `init`, `import` and `demo` print.
+// What `init` and `import` print.
 import { stringify } from "yaml";
-import type { Demo } from "../../commands/demo.js";
 import type { Imported, ImportedSession, ImportedTarget } from "../../commands/import.js";
 import type { Initialised } from "../../commands/init/init.js";
 import { FOLDERS } from "../../domain/harness.js";
 import type { Untranslated } from "../../harness/import/draft.js";
 import { shellWord } from "../../platform/escape.js";
 import { plural, someOf, unique } from "../../platform/words.js";
-import { appliedView, verificationView } from "./archive.js";
-import { evaluationView } from "./evaluation.js";
 import { agentFilesView, evaluateCommand } from "./harness.js";
 import {
   aside,
-  type Block,
-  badge,
   blocks,
   heading,
   type Line,
@@ -184,50 +179,4 @@ function targetView(target: ImportedTarget): View {
 function lossLine({ what, why, file, line, cases }: Untranslated): Line {
   const count = cases.length > 1 ? `, ${cases.length} cases` : "";
   return [`${what}: ${why}. `, toned("dim", `(${file}${line === null ? "" : `:${line}`}${count})`)];
-}
-
-/** `program` is how to start this Frostgate from a shell. */
-export function demoView(demo: Demo, program: string, now: number): View {
-  const { repository, keys, evaluations, approvals, applied, verification } = demo;
-  const step = (number: number, story: string): Block =>
-    title(toned("dim", `── ${number}. `), story);
-  const waiting = evaluations.find(({ result }) => result.verdict === "PENDING_HUMAN_REVIEW")
-    ?.result.id;
-  const canSign = Object.keys(keys).length > 0;
-  const signatures = approvals.map(({ decisions, verdict, reason }) => [
-    `${decisions.at(-1)?.approver} signs: `,
-    badge(verdict),
-    ` (${reason})`,
-  ]);
-  return blocks(
-    text(
-      "An agent proposes four changes to its own prompts and skills. Each is scored against a frozen harness.",
-    ),
-    // Each view ends in suggested commands and their heading, for someone who is at that point.
-    evaluations.map(({ story, result }, at) => [
-      step(at + 1, story),
-      evaluationView(result, { now, flags: "" }).slice(0, -2),
-    ]),
-    !canSign && title("Approvals need ssh-keygen, which the openssh-client package has."),
-    applied && [
-      step(evaluations.length + 1, "Two people approve the third with their SSH keys."),
-      list(signatures),
-      appliedView(applied),
-    ],
-    step(evaluations.length + (applied === null ? 1 : 2), "An auditor checks the archive."),
-    verificationView(verification),
-    { kind: "summary", line: `The repository is ${repository}` },
-    next(
-      { command: `cd ${shellWord(repository)}` },
-      program !== "frostgate" && { command: `frostgate() { ${program} "$@"; }` },
-      { command: "frostgate log", purpose: "every verdict so far" },
-      applied === null &&
-        canSign && { command: `frostgate approve ${waiting} --key ../first.key -m "Looks right"` },
-      { command: "frostgate evaluate", purpose: "after editing a file in examples/" },
-      {
-        command: `frostgate serve${canSign ? " --key ../first.key" : ""}`,
-        purpose: "the review page",
-      },
-    ),
-  );
 }

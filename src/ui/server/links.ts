@@ -12,6 +12,7 @@ export const links = {
   diff: (id: string, path: string): string => address(`/reviews/${id}/diff`, { path }),
   case: (id: string, row: CaseRow, query: Query): string =>
     address(`/reviews/${id}/case`, { suite: row.suite, id: row.case, ...query }),
+  night: (id: string): string => `/nights/${id}`,
   archive: (query: Query = {}): string => address("/archive", query),
   subject: (path: string): string => address("/subject", { path }),
 };

@@ -4,6 +4,7 @@ import { type Context, Hono } from "hono";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import { log, recentRepairs } from "../../commands/audit/log.js";
 import { verify } from "../../commands/audit/verify.js";
+import { night, nights } from "../../commands/improve/read.js";
 import { decideReview } from "../../commands/review/decide.js";
 import type { ShowOptions } from "../../commands/review/read.js";
 import { type PageDataOptions, pending, readPageData } from "../../commands/review/read.js";
@@ -21,6 +22,7 @@ import {
   SubjectPage,
   VerifyPage,
 } from "./pages/archive.js";
+import { NightPage, NightsPage } from "./pages/night.js";
 import { ErrorPage, QueuePage } from "./pages/queue.js";
 import { CasePage, DiffPage, ReviewPage } from "./pages/review.js";
 import type { Html, Visit } from "./parts/layout.js";
@@ -53,6 +55,12 @@ export function addRoutes(app: Hono, options: ShowOptions, visit: Visit): void {
   };
   app
     .get("/", async (context) => respond(context, <QueuePage reviews={await pending(options)} />))
+    .get("/nights", async (context) =>
+      respond(context, <NightsPage nights={await nights(options)} />),
+    )
+    .get("/nights/:id", async (context) =>
+      respond(context, <NightPage night={await night(context.req.param("id"), options)} />),
+    )
     .route("/reviews", reviewRoutes({ ...options, reader: visit.approver }, respond))
     .route("/", archiveRoutes(options, respond))
     .notFound((context) => explain(unknown("There is no such page."), context))

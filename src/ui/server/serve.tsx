@@ -15,8 +15,10 @@ import {
   type ShowOptions,
 } from "../../commands/review/read.js";
 import { badUsage, systemCode } from "../../errors.js";
+import type { Night } from "../../improve/night.js";
 import { text, title, toned, type View } from "../report/view.js";
 import { routeOf, sameOriginOnly, tokenOnly } from "./guard.js";
+import { NightPage } from "./pages/night.js";
 import { ReviewPage } from "./pages/review.js";
 import { renderPage } from "./parts/layout.js";
 import { addRoutes } from "./routes.js";
@@ -80,6 +82,10 @@ async function listen(server: Server, wanted: number | undefined): Promise<numbe
     if (wanted === undefined) return listen(server, 0);
     throw badUsage(`Port ${wanted} ${why}.`, hint);
   }
+}
+
+export function exportNight(night: Night, flags: string): string {
+  return renderPage(<NightPage night={night} />, { flags, isFile: true });
 }
 
 /** A review as one HTML file that needs no server and no network. */

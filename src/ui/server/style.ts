@@ -198,6 +198,23 @@ const ARCHIVE = `
 .stem { stroke: var(--dim); stroke-width: .5; }
 `;
 
+const NIGHT = `
+.morning h1 { margin-top: .25rem; font-size: clamp(1.3rem, 4vw, 2rem); }
+.morning h1::first-letter { text-transform: uppercase; }
+.practice { color: var(--warn); }
+.holdout { color: var(--link); }
+.rounds :is(.practice, .holdout) { fill: currentColor; stroke: currentColor; stroke-width: 2; }
+.rounds .practice line { stroke-dasharray: 5 4; }
+.rounds a { color: inherit; }
+.morning h1 span { display: inline-block; }
+.rounds .dropped { fill: var(--card); stroke-width: 1.5; }
+.final { fill: var(--ink); }
+.final .spread { stroke: var(--mark); stroke-width: 10; stroke-linecap: round; }
+.idea > summary { flex-wrap: wrap; row-gap: .1rem; }
+.idea .said { flex: 1 1 calc(min(100%, 24rem) - 4rem); }
+.idea:target { background: var(--inset); }
+`;
+
 const PHONE = `
 @media (max-width: 42rem) {
   h1 { font-size: 1.3rem; }
@@ -218,4 +235,4 @@ const PHONE = `
 }
 `;
 
-export const STYLE = [COLOURS, ELEMENTS, FRAME, REVIEW, ARCHIVE, PHONE].join("");
+export const STYLE = [COLOURS, ELEMENTS, FRAME, REVIEW, ARCHIVE, NIGHT, PHONE].join("");

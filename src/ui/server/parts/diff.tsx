@@ -51,17 +51,18 @@ export function linkToLine(result: ReviewDetail, evidence: GateEvidence): string
   return `${page}#${anchorOf(result, file, line)}`;
 }
 
-function DiffTable({ result, file }: FileProps): Html | null {
+/** With no `result`, no line is marked as having fired a gate. */
+export function DiffTable({ result, file }: Partial<FileProps> & { file: FileDiff }): Html | null {
   if (file.hunks.length === 0) return null;
   const firedBy = (line: DiffLine): string[] =>
-    result.human_gates.details
+    (result?.human_gates.details ?? [])
       .filter(({ evidence }) =>
         evidence.some((each) => each.path === file.path && isAbout(each, line)),
       )
       .map(({ id }) => id);
   const row = (line: DiffLine, text: Child): Html => {
     const fired = firedBy(line).map((id) => <Badge mood="warn">{`fired ${id}`}</Badge>);
-    const id = fired.length > 0 ? anchorOf(result, file, line) : undefined;
+    const id = result && fired.length > 0 ? anchorOf(result, file, line) : undefined;
     return (
       <tr class={`${KINDS[line.sign]}${id ? " fired" : ""}`} id={id}>
         <td>{line.before}</td>

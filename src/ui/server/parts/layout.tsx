@@ -69,11 +69,13 @@ export function Layout(props: { title: string; section?: string; children: Child
           </span>
           {!visit.isFile && (
             <nav aria-label="Site">
-              {Object.entries({ Queue: "/", Archive: "/archive" }).map(([name, href]) => (
-                <a href={href} aria-current={section === name ? "page" : undefined}>
-                  {name}
-                </a>
-              ))}
+              {Object.entries({ Queue: "/", Nights: "/nights", Archive: "/archive" }).map(
+                ([name, href]) => (
+                  <a href={href} aria-current={section === name ? "page" : undefined}>
+                    {name}
+                  </a>
+                ),
+              )}
             </nav>
           )}
           <span class="who">

@@ -3,6 +3,7 @@
 import type { Verdict } from "../../../domain/entry.js";
 import type { ReviewSummary } from "../../../ledger/summary.js";
 import { figure } from "../../../platform/words.js";
+import { findRange } from "../../report/describe-night.js";
 import { links } from "../links.js";
 import { VERDICT_MOODS } from "./atoms.js";
 import type { Html } from "./layout.js";
@@ -26,7 +27,7 @@ const SHAPES: Record<Verdict, string> = {
 
 /** `points` run from the oldest to the newest. */
 export function Trend({ name, points }: { name: string; points: readonly Point[] }): Html {
-  const [low, high] = rangeOf(points.flatMap(({ baseline, candidate }) => [baseline, candidate]));
+  const [low, high] = findRange(points.flatMap(({ baseline, candidate }) => [baseline, candidate]));
   const x = (place: number): string => `${((place / points.length) * 100).toFixed(2)}%`;
   const y = (value: number): number =>
     Math.round(BOTTOM - ((value - low) / (high - low)) * (BOTTOM - TOP));
@@ -107,12 +108,4 @@ function placesForLabels(points: readonly Point[]): Set<number> {
     taken = place;
   }
   return places;
-}
-
-/** The tenths around the values, so that a small move can be seen. */
-function rangeOf(values: readonly (number | null)[]): [number, number] {
-  const known = values.filter((value) => value !== null);
-  if (known.length === 0) return [0, 1];
-  const low = Math.min(Math.floor(Math.min(...known) * 10), 9);
-  return [low / 10, Math.max(Math.ceil(Math.max(...known) * 10), low + 1) / 10];
 }
