@@ -77,10 +77,14 @@ export function installHooks(options: ProjectOptions = {}): Promise<InstalledHoo
   });
 }
 
-/** A graphical git client has no PATH to speak of, so the hook names this installation first. */
 function ownBlock(): string {
+  return `${BEGIN}\n${callFrostgate("hooks run")} || exit 1\n${END}\n`;
+}
+
+/** A graphical client has no PATH to speak of, so a hook names this installation first. */
+export function callFrostgate(args: string): string {
   const [node, script] = [process.execPath, packagePath("dist", "frostgate.cjs")].map(shellWord);
-  return `${BEGIN}\nif [ -x ${node} ] && [ -f ${script} ]; then ${node} ${script} hooks run; else frostgate hooks run; fi || exit 1\n${END}\n`;
+  return `if [ -x ${node} ] && [ -f ${script} ]; then ${node} ${script} ${args}; else frostgate ${args}; fi`;
 }
 
 /** What the hook does. It looks at what is staged, since that is what will be committed. */

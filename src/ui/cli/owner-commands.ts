@@ -1,10 +1,9 @@
 import { oneLine } from "../../platform/escape.js";
 import { diagnosisView, frozenView, validView } from "../report/harness.js";
-import { commitCheckView } from "../report/results.js";
 import { initView } from "../report/setup.js";
-import { text } from "../report/view.js";
 import { exitFor, type Invocation, type Program, repeated, wholeNumber } from "./action.js";
 import { addExpandCommand } from "./expand-command.js";
+import { addHookCommands } from "./hook-commands.js";
 
 export function addOwnerCommands(program: Program): void {
   program
@@ -79,23 +78,7 @@ export function addOwnerCommands(program: Program): void {
     });
 
   addExpandCommand(program);
-
-  const hooks = program.command("hooks").description("manage the pre-commit hook");
-  hooks
-    .command("install")
-    .description("install the hook, keeping any that is there")
-    .runs(async ({ options }) => (await import("../../commands/hooks.js")).installHooks(options), {
-      view: ({ path, kept_existing }) => [
-        text(`Installed ${path}.`, kept_existing ? " The hook that was there still runs." : ""),
-      ],
-    });
-  hooks
-    .command("run")
-    .description("check what is staged: frozen files, then fixtures")
-    .runs(async ({ options }) => (await import("../../commands/hooks.js")).checkCommit(options), {
-      view: commitCheckView,
-      exit: ({ ok }) => exitFor(ok),
-    });
+  addHookCommands(program);
 }
 
 async function confirm(question: string): Promise<boolean> {
