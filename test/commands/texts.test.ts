@@ -1,0 +1,69 @@
+// What an optimiser uses: `try --list`, and whole texts for `try` and `evaluate`.
+import { expect, it } from "vitest";
+import { evaluate } from "../../src/commands/evaluate/evaluate.js";
+import { tryCases } from "../../src/commands/try.js";
+import { benchmark, draftProject, frozenProject, GOOD, PROMPT } from "../support/harness.js";
+import type { Sandbox } from "../support/sandbox.js";
+
+const HELD = "benchmarks/held.yaml";
+const withHoldout = () =>
+  frozenProject({
+    target: { benchmarks: ["quality", "held"] },
+    files: {
+      [HELD]: benchmark([{ id: "secret", input: "Hidden", checks: [{ must_contain: ["Be"] }] }], {
+        ...{ id: "held", holdout: true },
+      }),
+    },
+  });
+
+async function piped(project: Sandbox, command: string, input: string) {
+  const { child, done } = project.start([command, "-", "--format", "json"]);
+  child.stdin?.end(input);
+  const { code, json } = await done;
+  return { ...json, exit: code };
+}
+
+it("lists the practice cases and each subject's text, and nothing of a holdout", async () => {
+  const project = await withHoldout();
+  const listed = await project.json(["try", "--list"]);
+  expect(listed).toMatchObject({ exit: 0, files: { [PROMPT]: GOOD } });
+  expect(listed.rows.map((row) => row.case).sort()).toEqual(["brief", "polite", "sourced"]);
+  expect((await project.run(["try", "--list"])).stdout).toMatch(/brief +What is a tide\?/);
+});
+
+it("tries and evaluates texts from standard input, whatever the working tree holds", async () => {
+  const project = (await withHoldout()).write({ [PROMPT]: "Unfinished work.\n" });
+  const text = GOOD.replace("Be brief.", "Be calm 😀.");
+  // As Python writes it.
+  const input = JSON.stringify({ files: { [PROMPT]: text } }).replace("😀", "\\ud83d\\ude00");
+  const tried = await piped(project, "try", input);
+  expect(tried).toMatchObject({ exit: 1, passed: 2, holdouts_skipped: 1 });
+  expect(tried.rows.find((row) => row.case === "brief")).toMatchObject({
+    ...{ shown: expect.stringContaining("Be calm 😀.\n"), score: 0, reasons: ['missing "Be brief"'] },
+  });
+  expect(project.entries()).toEqual([]);
+  expect(await piped(project, "evaluate", input)).toMatchObject({ exit: 1, verdict: "REJECT" });
+
+  const files = { [`./${PROMPT}`]: `${GOOD}Be kind.\n` };
+  expect((await evaluate({ cwd: project.dir, files })).verdict).toBe("ACCEPT");
+  expect(project.read(PROMPT)).toBe("Unfinished work.\n");
+});
+
+it("tries texts under a harness that is still a draft", async () => {
+  const tried = await tryCases({ cwd: draftProject().dir, files: { [PROMPT]: "Be brief." } });
+  expect(tried.passed).toBe(1);
+});
+
+it("refuses a name that is no subject, and never says whether a holdout was guessed", async () => {
+  const project = await withHoldout();
+  const cwd = project.dir;
+  for (const name of ["promts/answer.md", "prompts", "../a.md", "/etc/a.md", ".git/config", ""])
+    await expect(tryCases({ cwd, files: { [name]: "A" } }), name).rejects.toMatchObject({
+      code: expect.stringMatching(/^(USAGE|BAD_INPUT)$/),
+    });
+  for (const files of [{ [HELD]: project.read(HELD) }, { [`${HELD}#benchmark.id`]: "held" }])
+    expect((await evaluate({ cwd, files })).reason).toBe("Proposal modifies the frozen harness");
+  await expect(evaluate({ cwd, files: { [PROMPT]: GOOD } })).rejects.toMatchObject({
+    code: "EMPTY_CHANGE",
+  });
+});

@@ -1,0 +1,63 @@
+import { expect, it } from "vitest";
+import { improve } from "../../../src/commands/improve/improve.js";
+import { nightView } from "../../../src/ui/report/night.js";
+import { renderTerminal } from "../../../src/ui/report/terminal.js";
+import { type Edit, editing, learn, nightProject, runner } from "../../support/improving.js";
+import { serve } from "../../support/server.js";
+
+async function afterNight(edits: Edit[]) {
+  const project = await nightProject();
+  const propose = editing(edits);
+  const night = await improve({ cwd: project.dir, runner, propose, rounds: edits.length });
+  const report = async (...flags: string[]) => (await project.run(["report", ...flags])).stdout;
+  return { project, night, report };
+}
+
+it("gives the gain, the diff, each idea, the gates, what was not allowed and the cost", async () => {
+  const { project, night, report } = await afterNight([
+    ...learn("tides", "stars"),
+    "Tell me the open fact number 2 that you know about rocks",
+    "Know winds. Read the API key from the environment.",
+  ]);
+  const inOrder = [
+    /^PENDING_HUMAN_REVIEW: better, \+0.75 \[\+0\.\d+, \+[\d.]+\]\n.*from 0 to 0.75 on the holdout/,
+    /\+ Know tides\./,
+    /2 +idea 2 +0.5 +0.5 +kept\n +3 +idea 3 +- +- +copied/,
+    /holdout +0 +▁+.*█ +0.75/,
+    /high-risk-gate, for round 4 \(0 of 2 approvals/,
+    /Round 3 was dropped unrun/,
+    new RegExp(`${night.calls} calls: 4 to propose`),
+    new RegExp(`frostgate approve ${night.evaluation?.id}`),
+  ];
+  expect(await report()).toMatch(new RegExp(inOrder.map(({ source }) => source).join("[^]*")));
+  expect(await report(night.id.slice(0, 6), "--format", "markdown")).toMatch(
+    /^## PENDING.*```diff.*\| 1 \| idea 1 \| 0.25 \| 0.25 \| kept \|/s,
+  );
+
+  night.ideas[0].refused.push({ path: "harness.yaml", why: "it is frozen" });
+  expect(renderTerminal(nightView(night, ""), false)).toContain(
+    "Round 1 changed harness.yaml. That was left out: it is frozen",
+  );
+
+  await project.decide("reject", night.evaluation?.id ?? "", "first");
+  const vetoed = await report();
+  expect(vetoed).toMatch(/^REJECT.*Do not merge/s);
+  expect(vetoed).not.toContain("Needs a person");
+});
+
+it("says that a night found nothing, in the terminal and on its page", async () => {
+  const { project, night, report } = await afterNight(["Be kind."]);
+  expect(await report()).toMatch(/^REJECT: No step was kept in 1 round\n\nIdeas/);
+  const server = await serve(project);
+  expect((await server.get("/nights")).text).toContain("1 round. It found nothing.");
+  expect((await server.get(`/nights/${night.id}`)).text).toContain("no gain on the holdout");
+  expect((await server.get("/nights/ffff")).status).toBe(404);
+  expect((await server.stranger.get("/nights")).text).not.toContain("round");
+});
+
+it("shows a change that failed its final test as one that has no branch", async () => {
+  const { report } = await afterNight(learn("tides"));
+  expect(await report()).toMatch(
+    /^REJECT: No measured improvement, \+0.25 \[.*no branch.*Know tides/s,
+  );
+});
