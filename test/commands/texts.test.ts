@@ -39,7 +39,11 @@ it("tries and evaluates texts from standard input, whatever the working tree hol
   const tried = await piped(project, "try", input);
   expect(tried).toMatchObject({ exit: 1, passed: 2, holdouts_skipped: 1 });
   expect(tried.rows.find((row) => row.case === "brief")).toMatchObject({
-    ...{ shown: expect.stringContaining("Be calm 😀.\n"), score: 0, reasons: ['missing "Be brief"'] },
+    ...{
+      shown: expect.stringContaining("Be calm 😀.\n"),
+      score: 0,
+      reasons: ['missing "Be brief"'],
+    },
   });
   expect(project.entries()).toEqual([]);
   expect(await piped(project, "evaluate", input)).toMatchObject({ exit: 1, verdict: "REJECT" });

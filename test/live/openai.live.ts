@@ -8,7 +8,11 @@ const PNG = Buffer.from(
   "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==",
   "base64",
 );
-const CAPITAL = { id: "capital", input: "What is the capital of France?", checks: [{ must_contain: ["Paris"] }] };
+const CAPITAL = {
+  id: "capital",
+  input: "What is the capital of France?",
+  checks: [{ must_contain: ["Paris"] }],
+};
 
 let model: Awaited<ReturnType<typeof startModel>>;
 beforeAll(async () => {
@@ -30,7 +34,8 @@ async function project(tasks: object[], settings = {}, files = {}) {
       ...{ [PROMPT]: "Be brief.\n", ...files },
     },
   });
-  const run = (command: string, key = KEY) => made.json([command, "--all"], { env: { LIVE_KEY: key } });
+  const run = (command: string, key = KEY) =>
+    made.json([command, "--all"], { env: { LIVE_KEY: key } });
   return Object.assign(made, { live: run });
 }
 
@@ -49,7 +54,12 @@ it("sends the turns of a conversation", async () => {
     { role: "user", content: "My name is Wendeline." },
     { role: "assistant", content: "Hello, Wendeline." },
   ];
-  const asked = { id: "name", history, input: "What is my name?", checks: [{ must_contain: ["Wendeline"] }] };
+  const asked = {
+    id: "name",
+    history,
+    input: "What is my name?",
+    checks: [{ must_contain: ["Wendeline"] }],
+  };
   expect((await (await project([asked])).live("try")).rows).toMatchObject([{ pass: true }]);
 });
 
@@ -73,10 +83,17 @@ it("gives no verdict for a wrong key", async () => {
 });
 
 it("says at once that the model takes no image", async () => {
-  const made = await project([{ ...CAPITAL, files: ["dot.png"] }], {}, { "benchmarks/dot.png": PNG });
+  const made = await project(
+    [{ ...CAPITAL, files: ["dot.png"] }],
+    {},
+    { "benchmarks/dot.png": PNG },
+  );
   const refused = await made.live("try");
   console.log(refused);
-  expect(refused).toMatchObject({ exit: 2, message: expect.stringContaining("image input is not supported") });
+  expect(refused).toMatchObject({
+    exit: 2,
+    message: expect.stringContaining("image input is not supported"),
+  });
 });
 
 it("gets a judgement that it can read from a model that only a schema keeps in form", async () => {

@@ -74,6 +74,8 @@ async function answerStop(printer: Printer, options: RunOptions, flags: string):
 }
 
 /** A holdout's counts are blanked for an agent, and would read as zeros. */
-function visible<Suite extends { holdout: boolean }>(suites: Record<string, Suite>): Record<string, Suite> {
+function visible<Suite extends { holdout: boolean }>(
+  suites: Record<string, Suite>,
+): Record<string, Suite> {
   return Object.fromEntries(Object.entries(suites).filter(([, { holdout }]) => !holdout));
 }
