@@ -3,11 +3,19 @@
 
 import { isDown, joinResults, type Result, type Results } from "../domain/result.js";
 import { type Case, isMustPass, type Suite } from "../domain/suite.js";
-import { countTrials, firstTrials, missingTrials, type TrialRange } from "../domain/trial.js";
+import {
+  countTrials,
+  firstTrials,
+  missingTrials,
+  type SubjectResults,
+  type TrialRange,
+} from "../domain/trial.js";
 import { shorten } from "../platform/words.js";
-import { type CasePair, pairCases } from "../policy/improvement.js";
+import { isShownBetter } from "../policy/better.js";
+import { type CasePair, compareSubjects, mustImprove, pairCases } from "../policy/improvement.js";
 import { EPSILON, mean } from "../policy/scoring/outcome.js";
 import { subtract } from "../policy/scoring/paired.js";
+import type { ScoredSituation, Situation } from "../policy/situation.js";
 import type { ExtraCalls } from "./extra-calls.js";
 import { assertUp, findDown } from "./outages.js";
 import type { Sample } from "./sample.js";
@@ -15,11 +23,37 @@ import type { Sample } from "./sample.js";
 /** The trials of the first look at a suite. Each later look doubles them. */
 const FEW = 10;
 
-/** A smaller move of a noisy score is put down to chance. */
-const NOTABLE = 0.1;
+/** How closely a check looks, and at which suites. */
+export interface Scrutiny {
+  suites?: readonly Suite[] | undefined;
+  /** A gain of this size is ruled out. A move under two thirds of it is put down to chance. */
+  ruledOut: number;
+  /** The candidate has won, so a new sample is no favour to it, and a doubtful gain is enough. */
+  hasWon?: true;
+}
 
-/** A gain of this size is ruled out, since it would hide a loss of the candidate. */
-const RULED_OUT = 0.15;
+/** A larger gain would hide a loss of the candidate. */
+const USUAL: Scrutiny = { ruledOut: 0.15 };
+
+/** A larger gain would pass for the candidate's own. */
+const UNDER_A_GAIN = 0.1;
+
+/** Most changes that must be better show nothing, so their baseline gets one look before they run. */
+export function scrutinyBefore(situation: Situation, at: number): Scrutiny {
+  return mustImprove(situation, situation.subjects[at] as SubjectResults) ? { ruledOut: 1 } : USUAL;
+}
+
+/** It is checked in full once such a change seems to differ from it. */
+export function scrutinyAfter(situation: ScoredSituation, at: number): Scrutiny | undefined {
+  const of = situation.subjects[at] as SubjectResults;
+  if (!mustImprove(situation, of) || !of.target.varies) return undefined;
+  const compared = compareSubjects(situation).find((each) => each.of === of);
+  if (isShownBetter(situation, of))
+    return { suites: compared?.suites, ruledOut: UNDER_A_GAIN, hasWon: true };
+  return compared?.improvement?.word === "worse"
+    ? { ...USUAL, suites: compared.suites }
+    : undefined;
+}
 
 /** The standard errors by which a move is ruled out, and by which it is shown. */
 const [UNLIKELY, CLEAR] = [1.65, 2.5];
@@ -37,6 +71,7 @@ export class BaselineCheck {
     readonly baseline: Sample,
     readonly candidate: Sample,
     private readonly grounds: Grounds,
+    private readonly scrutiny: Scrutiny = USUAL,
   ) {}
 
   get firstLook(): TrialRange[] {
@@ -47,11 +82,12 @@ export class BaselineCheck {
   async run(extra: ExtraCalls): Promise<string | undefined> {
     const { side, batches, results: stored } = this.baseline;
     const known = new Set(batches.flatMap(({ event }) => event.models ?? []));
-    let open = side.target.suites;
+    let open = this.scrutiny.suites ?? side.target.suites;
     for (let times = 1; open.length > 0; times *= 2) {
       const due = this.look(open, times);
       const comparison = firstTrials(side.target);
-      if (times > 1 && !extra.fits(side, due, comparison, comparison))
+      const isPriced = times === 1 && this.scrutiny.suites === undefined;
+      if (!isPriced && !extra.fits(side, due, comparison, comparison))
         return this.grounds === "doubt" ? "could not be confirmed within `max_calls`" : undefined;
       let other: string | undefined;
       const results = await extra.run(side, due, ({ transcript: { model } }) => {
@@ -106,11 +142,12 @@ export class BaselineCheck {
       return perCase.some((each) => Math.abs(each) > EPSILON) ? "moved" : "same";
     const isLast =
       this.sizeOfLook(pairs, times) >= pairs.flatMap(({ baseline }) => baseline).length;
-    if (Math.abs(delta) < NOTABLE - EPSILON)
-      return isLast || delta + UNLIKELY * noise < RULED_OUT ? "same" : "open";
+    const { ruledOut, hasWon } = this.scrutiny;
+    if (Math.abs(delta) < (2 / 3) * ruledOut - EPSILON)
+      return isLast || delta + UNLIKELY * noise < ruledOut ? "same" : "open";
     if (Math.abs(delta) - 0.5 / (attempts * perCase.length) > CLEAR * noise) return "moved";
     if (!isLast) return "open";
-    return this.grounds === "doubt" ? "moved" : "same";
+    return this.grounds === "doubt" || (hasWon && delta > 0) ? "moved" : "same";
   }
 
   private sizeOfLook(pairs: readonly CasePair[], times: number): number {

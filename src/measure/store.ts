@@ -15,7 +15,7 @@ import type { LedgerState } from "../ledger/state.js";
 import type { Usage } from "../policy/evaluation.js";
 import { anchorKey } from "../policy/retries/record.js";
 import type { Review } from "../policy/reviews/review.js";
-import type { Due } from "../policy/situation.js";
+import type { Due, ScoredSituation, Situation } from "../policy/situation.js";
 import { type Plan, sampleKey } from "../subjects/plan.js";
 import type { Side } from "../subjects/side.js";
 import { loadOutputs, type StoredOutputs } from "./archived-trials.js";
@@ -27,7 +27,7 @@ import type { Progressed, TrialSource } from "./loop.js";
 import type { RunOptions } from "./options.js";
 import { findControls, findDown, nothingAnswers, retryCrashes, shareACrash } from "./outages.js";
 import { type HeldBatch, Sample } from "./sample.js";
-import { BaselineCheck } from "./staleness.js";
+import { BaselineCheck, type Scrutiny, scrutinyAfter, scrutinyBefore } from "./staleness.js";
 import type { Recording, TrialRunner } from "./trial-runner.js";
 
 interface Parts {
@@ -197,10 +197,25 @@ export class TrialStore implements TrialSource {
   }
 
   /** Drops the stored trials of each subject whose baseline no longer behaves as they say. */
-  async dropStale(due: readonly Due[]): Promise<void> {
+  async dropStale(situation: Situation): Promise<void> {
+    const due = situation.rules.nextTrials(situation);
+    await this.dropFailing(this.checks(due, (at) => scrutinyBefore(situation, at)));
+  }
+
+  /** The same once the trials are in, where a baseline has had only one look so far. */
+  async dropMisleading(situation: ScoredSituation): Promise<void> {
+    await this.dropFailing(
+      this.compared.flatMap(({ baseline, candidate, at }) => {
+        const scrutiny = this.isOld(baseline, candidate) && scrutinyAfter(situation, at);
+        return scrutiny ? new BaselineCheck(baseline, candidate, "proof", scrutiny) : [];
+      }),
+    );
+  }
+
+  private async dropFailing(checks: readonly BaselineCheck[]): Promise<void> {
     const { archive } = this.parts;
     await allFinished(
-      this.checks(due).map(async (check) => {
+      checks.map(async (check) => {
         const why = await check.run(this.extra);
         if (why === undefined) return;
         const { baseline, candidate } = check;
@@ -296,30 +311,36 @@ export class TrialStore implements TrialSource {
   }
 
   /** The subjects whose two sides are different content that is really run or judged. */
-  private get compared(): Record<SideName, Sample>[] {
-    return this.sides.flatMap(({ baseline, candidate }) => {
+  private get compared(): (Record<SideName, Sample> & { at: number })[] {
+    return this.sides.flatMap(({ baseline, candidate }, at) => {
       if (!baseline || !candidate || baseline === candidate || baseline.isBorrowed) return [];
       const { traits, varies } = baseline.side.target;
-      return isInstant(traits) && !varies ? [] : { baseline, candidate };
+      return isInstant(traits) && !varies ? [] : { baseline, candidate, at };
     });
   }
 
-  private checks(due: readonly Due[]): BaselineCheck[] {
-    const { archive, plan } = this.parts;
+  /** A candidate's trials that were carried over from an earlier version are as old as the baseline's. */
+  private isOld(baseline: Sample, candidate: Sample): boolean {
+    return (
+      baseline.batches.some(({ event }) => event.try !== this.parts.plan.try) &&
+      candidate.batches.every(({ event }) => event.try !== null)
+    );
+  }
+
+  private checks(due: readonly Due[], scrutinyAt?: (at: number) => Scrutiny): BaselineCheck[] {
+    const { archive } = this.parts;
     const isDue = this.bySample(due);
     return this.compared.flatMap((sides) => {
       const { baseline, candidate } = sides;
-      // A candidate's trials that were carried over from an earlier version are as old as these.
-      const isOld =
-        baseline.batches.some(({ event }) => event.try !== plan.try) &&
-        candidate.batches.every(({ event }) => event.try !== null);
       const journal = archive.journal(candidate.name);
       const isResumed = journal.transcripts().size > 0;
       // A run that resumes has made its check. But a service may return from an outage changed.
+      const isOld = this.isOld(baseline, candidate);
       if (!isOld || !isDue.has(candidate) || (isResumed && journal.notes().length === 0))
         return mayHoldOutage(sides) ? new BaselineCheck(baseline, candidate, "recovery") : [];
       const hasTrials = isResumed || candidate.batches.length > 0;
-      return new BaselineCheck(baseline, candidate, hasTrials ? "proof" : "doubt");
+      const grounds = hasTrials ? "proof" : "doubt";
+      return new BaselineCheck(baseline, candidate, grounds, scrutinyAt?.(sides.at));
     });
   }
 

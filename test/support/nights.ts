@@ -85,6 +85,7 @@ export const better: Rule = async (shape, start, random) => {
       .slice(0, PRACTICE + shape.holdout)
       .map((logit) => () => ({ grades: [{ score: attempt(shape, logit, random) }] }));
   const simulation = new Simulation(harness, { rates: rates(start) }, random);
+  simulation.checksBaseline = true;
   return async (logits) => {
     const { verdict, reason, calls } = await simulation.propose(rates(logits));
     const isApproved = reason === "Requires approval: threshold-gate";

@@ -7,10 +7,18 @@ import { FOLDING, openReview } from "../../src/ledger/fold-review.js";
 import { LedgerState } from "../../src/ledger/state.js";
 import { historyFor } from "../../src/measure/archived-trials.js";
 import { measure } from "../../src/measure/loop.js";
+import {
+  BaselineCheck,
+  type Grounds,
+  type Scrutiny,
+  scrutinyAfter,
+  scrutinyBefore,
+} from "../../src/measure/staleness.js";
 import { decide } from "../../src/policy/decide.js";
 import { presentScores } from "../../src/policy/evaluation.js";
 import { plainSituation } from "../../src/policy/rules.js";
 import { NO_FACTS } from "../../src/policy/situation.js";
+import { withScores } from "../../src/policy/test-status.js";
 import { EVALUATION } from "./memory.js";
 
 const SUBJECT = "prompts/a.md";
@@ -29,6 +37,8 @@ export class Simulation {
   private count = 0;
   private last: Version | null = null;
   now = 0;
+  /** Whether stored baselines are checked for a change of model, which never happens here. */
+  checksBaseline = false;
 
   constructor(
     private readonly harness,
@@ -39,6 +49,8 @@ export class Simulation {
   async propose(rates: Version["rates"]) {
     const sides = { baseline: this.base, candidate: { rates } as Version };
     const [target] = this.harness.targets;
+    const isChecked = this.checksBaseline && this.base?.results !== undefined;
+    this.last = sides.candidate;
     for (const side of Object.values(sides)) {
       if (side === null) continue;
       side.results ??= new Map();
@@ -58,21 +70,25 @@ export class Simulation {
       resultsOf: ([key]) => this.stored.get(key),
     };
     let [calls, paid] = [0, 0];
-    const situation = await measure(
-      { ...plainSituation(this.harness, subjects()), history },
-      {
-        run: async (due) => {
-          for (const { side, ranges } of due) {
-            calls += this.draw(sides[side], ranges);
-            paid += countPaidCalls(this.harness, target, ranges);
-          }
-          return { subjects: subjects(), spent: { calls: paid, cost: 0 } };
-        },
+    const now = () => ({ ...plainSituation(this.harness, subjects()), history });
+    const source = {
+      run: async (due) => {
+        for (const { side, ranges } of due) {
+          calls += this.draw(sides[side], ranges);
+          paid += countPaidCalls(this.harness, target, ranges);
+        }
+        return { subjects: subjects(), spent: { calls: paid, cost: 0 } };
       },
-    );
+    };
+    if (isChecked) calls += await this.checkBaseline("doubt", scrutinyBefore(now(), 0));
+    let situation = await measure(now(), source);
+    const scrutiny = isChecked && scrutinyAfter(withScores(situation), 0);
+    if (scrutiny) {
+      calls += await this.checkBaseline("proof", scrutiny);
+      situation = await measure(now(), source);
+    }
     const ruling = decide(situation);
     this.record(ruling, sides);
-    this.last = sides.candidate;
     if (ruling.verdict === "ACCEPT") this.base = sides.candidate;
     return {
       ...ruling,
@@ -92,7 +108,25 @@ export class Simulation {
     this.base = this.last;
   }
 
+  /** Runs the check of a stored baseline as `evaluate` does, and returns the calls that it took. */
+  private async checkBaseline(grounds: Grounds, scrutiny: Scrutiny) {
+    const { base, harness } = this;
+    let calls = 0;
+    const sample = { side: { target: harness.targets[0] }, batches: [], results: base.results };
+    const reason = await new BaselineCheck(sample, sample, grounds, scrutiny).run({
+      fits: () => true,
+      run: async (_side, ranges) => {
+        const fresh = { rates: base.rates, results: new Map() };
+        calls += this.draw(fresh, ranges);
+        return fresh.results;
+      },
+    });
+    if (reason !== undefined) for (const side of [base, this.last]) side.results = new Map();
+    return calls;
+  }
+
   private draw(version: Version, ranges) {
+    const all = this.harness.targets[0].suites.flatMap(({ cases }) => cases);
     let calls = 0;
     for (const { suite, cases, first, last } of ranges) {
       const one = (rate) =>
@@ -101,9 +135,7 @@ export class Simulation {
           : rate(this.random);
       const drawn = cases.map((testCase) => [
         testCase.id,
-        Array.from({ length: last - first + 1 }, () =>
-          one(version.rates[suite.cases.indexOf(testCase)]),
-        ),
+        Array.from({ length: last - first + 1 }, () => one(version.rates[all.indexOf(testCase)])),
       ]);
       version.results = joinResults(version.results, new Map([[suite.id, new Map(drawn)]]));
       calls += cases.length * (last - first + 1);

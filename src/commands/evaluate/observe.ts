@@ -12,7 +12,9 @@ import { contentOf, type FileChange } from "../../platform/git/change.js";
 import type { FileDiff } from "../../platform/git/diff.js";
 import { knowsSecrets, secretsIn } from "../../platform/redact.js";
 import type { Usage } from "../../policy/evaluation.js";
-import type { Audit, Due, Situation } from "../../policy/situation.js";
+import { mustImprove } from "../../policy/improvement.js";
+import type { Audit, Situation } from "../../policy/situation.js";
+import { withScores } from "../../policy/test-status.js";
 import { storeHarness } from "../project/lookup.js";
 import { openArchive } from "../project/open.js";
 import { askAboutChange, NO_OPINIONS, type Opinions, priceOfOpinions, unjudged } from "./audits.js";
@@ -60,12 +62,14 @@ export async function observe(
 
 async function runTrials(start: Situation, store: TrialStore): Promise<void> {
   await store.regrade();
-  const next = (): Due[] => start.rules.nextTrials({ ...start, ...store.progress });
-  const first = next();
-  const addsCases = store.addsOnlyCases(first);
-  if (addsCases) await store.run(first);
-  await store.dropStale(addsCases ? next() : first);
-  await measure({ ...start, ...store.progress }, store);
+  const now = (): Situation => ({ ...start, ...store.progress });
+  const first = start.rules.nextTrials(now());
+  if (store.addsOnlyCases(first)) await store.run(first);
+  await store.dropStale(now());
+  const measured = await measure(now(), store);
+  if (!measured.subjects.some((each) => mustImprove(measured, each))) return;
+  await store.dropMisleading(withScores(measured));
+  await measure(now(), store);
 }
 
 /**

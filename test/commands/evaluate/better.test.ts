@@ -180,7 +180,7 @@ describe("accept: better", () => {
 });
 
 describe("with a noisy model", () => {
-  it("drops a harmful change after one attempt, and runs no trial twice", async () => {
+  it("drops a harmful change after one attempt, and keeps the baseline's trials", async () => {
     const model = await modelProject(coin, story({ settings: NOISY, target: BETTER, cases: 30 }));
     const results = [await model.propose("rate 0.3")];
     expect(results[0].reason).toBe(NOT_BETTER);
@@ -197,8 +197,13 @@ describe("with a noisy model", () => {
       reason: "Requires approval: threshold-gate",
       improvement_delta: { word: "better" },
     });
-    const trials = model.calls.map(({ prompt, input, attempt }) => [prompt, input, attempt].join());
+    const ofChanges = model.calls.filter(({ prompt }) => prompt.includes("rate"));
+    const trials = ofChanges.map(({ prompt, input, attempt }) => [prompt, input, attempt].join());
     expect(new Set(trials).size).toBe(trials.length);
+    const onBase = model.calls.filter(
+      ({ prompt, attempt }) => !prompt.includes("rate") && attempt === 1,
+    );
+    expect(onBase.length).toBeLessThan(results.length * 60);
     await expectReplays(model, results);
   });
 
@@ -211,6 +216,24 @@ describe("with a noisy model", () => {
       words.push((await model.propose(line)).improvement_delta.word);
     expect(words[0]).not.toBe("better");
     expect(words).toContain("better");
+  });
+
+  it("takes a model that has got better for no gain of the change", async () => {
+    let rate = 0.3;
+    const drifting = ({ prompt, input }) =>
+      input === "test" || chance(prompt, model.calls.length) < (prompt.includes("Bad") ? 0.2 : rate)
+        ? "ok"
+        : "no";
+    const model = await modelProject(
+      drifting,
+      story({ settings: NOISY, target: BETTER, cases: 60 }),
+    );
+    await model.propose("Bad.");
+    rate = 0.7;
+    const result = await model.propose("Idle.");
+    expect(result.reason).toBe(NOT_BETTER);
+    expect(result.notes.join()).toContain("no longer scores as it did");
+    await expectReplays(model, [result]);
   });
 
   it("stays within max_calls, and says that they ran out", async () => {
