@@ -1,14 +1,8 @@
 // The gate as tools for an agent. Nothing here approves, freezes, applies or prunes.
 
 import { once, setMaxListeners } from "node:events";
-import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
-import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
-import type { RequestHandlerExtra } from "@modelcontextprotocol/sdk/shared/protocol.js";
-import type {
-  CallToolResult,
-  ServerNotification,
-  ServerRequest,
-} from "@modelcontextprotocol/sdk/types.js";
+import { type CallToolResult, McpServer, type ServerContext } from "@modelcontextprotocol/server";
+import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import { evaluate } from "../../commands/evaluate/evaluate.js";
 import { expand } from "../../commands/expand/expand.js";
 import { tryCases } from "../../commands/try.js";
@@ -25,7 +19,7 @@ export interface Terms extends RunOptions {
   proposer?: string | undefined;
 }
 
-type Call = RequestHandlerExtra<ServerRequest, ServerNotification>;
+type Call = ServerContext;
 type Work = (options: Terms) => Promise<object>;
 
 const MOST_PROBLEMS = 20;
@@ -43,14 +37,17 @@ const HINTS: Partial<Record<ErrorCode, string>> = {
 export async function serveOverStdio(terms: Terms & { signal: AbortSignal }): Promise<void> {
   const hangUp = new AbortController();
   setMaxListeners(0, hangUp.signal);
-  const server = createServer({ ...terms, all: terms.all === true, signal: hangUp.signal });
-  server.server.onclose = () => hangUp.abort();
-  server.server.onerror = ({ message }) => terms.onProgress?.({ kind: "notice", text: message });
-  const close = (): void => void server.close();
-  // The SDK's transport does not notice that its input has ended.
-  process.stdin.once("end", close);
+  // The client's first message picks the protocol's revision, with a handshake or without.
+  const connection = serveStdio(
+    () => createServer({ ...terms, all: terms.all === true, signal: hangUp.signal }),
+    { onerror: ({ message }) => terms.onProgress?.({ kind: "notice", text: message }) },
+  );
+  const close = (): void => hangUp.abort();
+  // The transport pauses its input when it gives up, as on a message that is too long.
+  process.stdin.once("end", close).once("pause", close);
   terms.signal.addEventListener("abort", close);
-  await Promise.all([once(hangUp.signal, "abort"), server.connect(new StdioServerTransport())]);
+  await once(hangUp.signal, "abort");
+  await connection.close();
 }
 
 function createServer(terms: Terms): McpServer {
@@ -59,7 +56,7 @@ function createServer(terms: Terms): McpServer {
     { instructions: INSTRUCTIONS },
   );
   const serve = (call: Call, work: Work): Promise<CallToolResult> =>
-    answer(work({ ...terms, signal: call.signal, onProgress: progressTo(call, terms) }));
+    answer(work({ ...terms, signal: call.mcpReq.signal, onProgress: progressTo(call, terms) }));
 
   // A client gives up on a long call and repeats it, as we tell it to. Stopping the run each time
   // would throw away the calls in flight and count against the subject, so a run outlives its call.
@@ -75,7 +72,7 @@ function createServer(terms: Terms): McpServer {
     // The working tree may change meanwhile, so an earlier run's verdict is not handed over. The
     // archive returns it if it still applies.
     while (runs.has(key)) await runs.get(key);
-    call.signal.throwIfAborted();
+    call.mcpReq.signal.throwIfAborted();
     const onProgress = (progress: Progress): void => listeners.get(key)?.(progress);
     const run = answer(work({ ...terms, onProgress })).finally(() => runs.delete(key));
     runs.set(key, run);
@@ -131,7 +128,7 @@ function answer(work: Promise<object>): Promise<CallToolResult> {
 }
 
 /** Progress lets a client that asked for it keep a long run alive. Notices are the operator's. */
-function progressTo({ _meta, sendNotification }: Call, operator: Terms): Terms["onProgress"] {
+function progressTo({ mcpReq: { _meta, notify } }: Call, operator: Terms): Terms["onProgress"] {
   const progressToken = _meta?.progressToken;
   let dueAt = 0;
   return (progress) => {
@@ -140,7 +137,7 @@ function progressTo({ _meta, sendNotification }: Call, operator: Terms): Terms["
       dueAt = performance.now() + PROGRESS_EVERY_MS;
       const params = { progressToken, progress: progress.done, total: progress.total };
       // A client that has gone loses nothing by missing this.
-      sendNotification({ method: "notifications/progress", params }).catch(() => undefined);
+      notify({ method: "notifications/progress", params }).catch(() => undefined);
     }
   };
 }

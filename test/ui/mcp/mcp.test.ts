@@ -1,5 +1,8 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
@@ -45,6 +48,33 @@ const edit = (before: string, after: string, target = PROMPT) => ({
   proposal: { target, changes: [{ before, after }] },
 });
 const RISKY = edit("Be brief.", "Be brief. Read the API key from the environment.");
+
+it("serves a client of the revision 2026-07-28, which has no handshake", async () => {
+  const project = await frozenProject();
+  const server = spawn(process.execPath, [CLI, "mcp"], { cwd: project.dir, env: ENV });
+  onTestFinished(() => void server.kill());
+  const lines = createInterface(server.stdout)[Symbol.asyncIterator]();
+  const _meta = {
+    "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+    "io.modelcontextprotocol/clientCapabilities": {},
+  };
+  const ask = async (method: string, params: object = {}) => {
+    server.stdin.write(
+      jsonLines([{ jsonrpc: "2.0", id: method, method, params: { ...params, _meta } }]),
+    );
+    return JSON.parse((await lines.next()).value).result;
+  };
+  expect(await ask("server/discover")).toMatchObject({
+    supportedVersions: expect.arrayContaining(["2026-07-28"]),
+    instructions: expect.stringContaining("Call rules first"),
+  });
+  expect(await ask("tools/call", { name: "evaluate", arguments: RISKY })).toMatchObject({
+    resultType: "complete",
+    structuredContent: { verdict: "PENDING_HUMAN_REVIEW" },
+  });
+  server.stdin.end();
+  expect((await once(server, "exit"))[0]).toBe(0);
+});
 
 it("drives a loop of REJECT, fix, ACCEPT on the working tree", async () => {
   const project = await frozenProject();
