@@ -92,7 +92,7 @@ export class Notifier {
   }
 
   /** The HTTP status, or 0 for no answer. */
-  private async post(url: URL, notification: Notification): Promise<number> {
+  private async post(url: URL, notification: Notification | { text: string }): Promise<number> {
     const { postText } = await import("../../platform/http/post.js");
     const started = performance.now();
     const { status } = await postText({
@@ -104,7 +104,10 @@ export class Notifier {
       signal: this.options.signal,
     });
     if (performance.now() - started > TIMEOUT_MS / 2) pausedUntil = performance.now() + PAUSE_MS;
-    return status;
+    // Google Chat refuses a post that has any field which it does not know.
+    return status === 400 && "id" in notification
+      ? this.post(url, { text: notification.text })
+      : status;
   }
 
   private warn(failure: string): void {

@@ -184,3 +184,10 @@ it("tells of a time-out in place of an opening that never got through", async ()
   await project.run(["pending"], { env, built: true, shift: 25 * HOUR });
   expect(hook.take()).toEqual([`opened ${id}`, `timed_out ${id}`]);
 });
+
+it("posts the text alone to a chat that refuses the other fields", async () => {
+  const [hook, project] = [await webhook(400), await frozenProject(NOTIFY)];
+  const { id } = await evaluate({ cwd: project.write({ [PROMPT]: RISKY }).dir });
+  await pending({ cwd: project.dir });
+  expect(hook.posts.slice(1)).toEqual([{ text: expect.stringContaining(id) }]);
+});
