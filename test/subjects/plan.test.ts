@@ -139,6 +139,8 @@ describe("a file", () => {
     ["docs/x.md", { ".windsurfrules": "Follow docs/x.md" }],
     ["docs/x.md", { "opencode.json": '{"instructions": ["docs/*.md"]}' }],
     ["docs/x.md", { ".gemini/.env": "GEMINI_SYSTEM_MD=docs/x.md" }],
+    ["docs/system", { ".gemini/.env": "A=1\nGEMINI_SYSTEM_MD=./docs/system # Ours\n" }],
+    ["docs/a b.j2", { ".env": 'export GEMINI_SYSTEM_MD="docs/a b.j2"\r\n' }],
     ["docs/x.md", { ".cursor/rules/a.mdc": "@docs/x.md" }],
     ["docs/x.md", { ".gemini/commands/a.toml": 'prompt = "Use @{docs/x.md}"' }],
     ["docs/x.md", { ".github/prompts/a.prompt.md": "[x](../../docs/x.md)" }],
@@ -198,6 +200,7 @@ describe("a file", () => {
     ["t/go.sh", { [SKILL]: "Run `bash t/go.sh` first." }],
     ["lib/x.py", { [SKILL]: "", "skills/a/scripts/go.py": "import lib.x" }],
     ["p/flows/x.js", { "p/.claude-plugin/plugin.json": '{"workflows": "./flows"}' }],
+    ["p/b.js", { "p/.claude-plugin/plugin.json": '{"workflows": ["./a.js", "./b.js"]}' }],
     ["t/run", { [SKILL]: "Status: !`t/run --short`" }],
     ["t/run", { [SKILL]: "---\nhooks:\n  Stop:\n    - command: t/run\n---\n" }],
   ])("is run, and so high-risk: %s by %j", async (path, files) => {

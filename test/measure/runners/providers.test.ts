@@ -1,7 +1,7 @@
 // What real providers and gateways answer, and whose fault each answer is.
 import { describe, expect, it } from "vitest";
-import { completion, failing, message } from "../../support/model-server.js";
-import { ask } from "../../support/runner.js";
+import { chat, completion, failing, message, modelServer } from "../../support/model-server.js";
+import { ask, runnerFor } from "../../support/runner.js";
 
 const soon = (body) => ({ body, headers: { "retry-after-ms": "1" } });
 const choice = (fields) => ({ choices: [fields] });
@@ -20,6 +20,8 @@ it.each([
   ["anthropic", "refused", message("par", "refusal")],
   ["anthropic", "truncated", message("par", "max_tokens")],
   ["anthropic", "truncated", message("par", "model_context_window_exceeded")],
+  ["anthropic", "truncated", message("", "schema_enforcement_failed")],
+  ["anthropic", "truncated", message('{"a":', "schema_enforcement_failed")],
   ["anthropic", "answered", message("Hi", "stop_sequence")],
 ])("%s: the subject is %s in %j", async (type, ending, body) => {
   const { transcript, calls } = await ask(type, [{ body }]);
@@ -155,4 +157,69 @@ it.each([
     undefined,
     undefined,
   ]);
+});
+
+it.each([
+  { code: "cyber_policy", message: "No." },
+  { code: "bio_policy", message: "No." },
+  { code: "misalignment_policy_violation", message: "No." },
+  { message: "Output blocked by content filtering policy" },
+])("takes %j under status 400 for a refusal", async (error) => {
+  expect((await ask("openai", [failing(400, {}, error)])).transcript.ending).toBe("refused");
+});
+
+it("asks again without its own schema when the answer could not be held to it", async () => {
+  const model = await modelServer(({ body }) =>
+    body.output_config ? { body: message("", "schema_enforcement_failed") } : "Yes",
+  );
+  const run = await runnerFor(chat(model, { type: "anthropic" }));
+  expect(await run({ answerSchema: { type: "object" } })).toMatchObject({ text: "Yes" });
+});
+
+it.each([
+  ["openai", "Unsupported value: 'temperature' does not support 0 with this model."],
+  ["anthropic", "`temperature` is deprecated for this model."],
+])("%s: leaves out a temperature that the model takes none of", async (type, said) => {
+  const refusal = failing(400, {}, { message: said });
+  const { transcript, calls, run } = await ask(type, [refusal, "Hi"], { temperature: 0 });
+  await run();
+  expect([transcript.text, ...calls.map(({ body }) => body.temperature)]).toEqual([
+    "Hi",
+    0,
+    undefined,
+    undefined,
+  ]);
+  const tooHigh = failing(400, {}, { message: "temperature: must be at most 1" });
+  expect((await ask(type, [tooHigh, "Hi"], { temperature: 9 })).transcript.code).toBe(
+    "RUNNER_FAILED",
+  );
+});
+
+describe("a server with a context of 2,048 tokens", () => {
+  const words = (count: number) => "one ".repeat(count);
+  /** Like Ollama, it drops whole turns from the start, and then the start of what is left. */
+  async function sendTo(system_fingerprint: string | undefined, given: object) {
+    const model = await modelServer(({ body: { messages } }) => {
+      const size = () => Math.ceil(messages.map(({ content }) => content).join("").length / 4);
+      while (size() > 2048 && messages.length > 2) messages.splice(1, 1);
+      const usage = { prompt_tokens: Math.min(size(), 2048) };
+      return { body: { ...completion("Hi"), usage, system_fingerprint } };
+    });
+    return (await runnerFor(chat(model)))(given);
+  }
+
+  it.each([
+    ["a prompt just over it", "fp_ollama", { text: words(2060) }],
+    ["a history over it", "fp_ollama", { history: [{ role: "user", content: words(2060) }] }],
+    ["a prompt far over it, behind a gateway", undefined, { text: words(4000) }],
+  ])("gives no result for %s", async (_name, fingerprint, given) => {
+    expect(await sendTo(fingerprint, given)).toMatchObject({
+      code: "RUNNER_FAILED",
+      hint: expect.stringContaining("OLLAMA_CONTEXT_LENGTH"),
+    });
+  });
+
+  it("answers a prompt that fits", async () => {
+    expect(await sendTo("fp_ollama", { text: words(2000) })).toMatchObject({ text: "Hi" });
+  });
 });
