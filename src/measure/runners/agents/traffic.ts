@@ -16,6 +16,8 @@ export interface RelayedCall extends ModelCall {
 }
 
 const OUTPUT_KEPT = 2000;
+/** Past this many, a burst could have overrun the queue in which Codex holds its reports. */
+const MOST_CALLS = 2000;
 
 /** How Claude Code and Codex begin the text of a skill that they give to the model. */
 const SKILL_FOLDER = /^Base directory for this skill: (.+)/;
@@ -31,6 +33,7 @@ export class Traffic {
   hasGaps = false;
   private readonly byId = new Map<string, RelayedCall[]>();
   private bytes = 0;
+  private count = 0;
 
   constructor(private readonly passages: readonly string[] = []) {}
 
@@ -63,10 +66,10 @@ export class Traffic {
   }
 
   private keep(call: RelayedCall, size: number): RelayedCall {
-    this.bytes += size + call.id.length + call.tool.length + OUTPUT_KEPT;
-    this.hasGaps ||= this.bytes > LIMITS.outputBytes;
-    if (this.bytes <= LIMITS.outputBytes)
-      this.byId.set(call.id, [...(this.byId.get(call.id) ?? []), call]);
+    this.bytes += size + call.id.length + call.tool.length;
+    const isFull = this.bytes > LIMITS.outputBytes || ++this.count > MOST_CALLS;
+    this.hasGaps ||= isFull;
+    if (!isFull) this.byId.set(call.id, [...(this.byId.get(call.id) ?? []), call]);
     return call;
   }
 
