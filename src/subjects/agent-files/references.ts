@@ -74,7 +74,7 @@ export function referencesIn(
 ): Reference[] {
   if (reading === "data") return [];
   if (reading === "config") return inConfig(text);
-  if (reading === "script") return inScript(text);
+  if (reading === "script") return [...inScript(text), ...systemPrompts(text)];
   if (reading === "recipes") return inRecipes(text, recipes);
   const lineAt = lineFinder(text);
   // Parsing YAML is the slowest step here. A key can be spelled with escapes.
@@ -88,6 +88,15 @@ export function referencesIn(
     ...inlineCommands(text).flatMap(({ command, at }) => inCommand(command, lineAt(at))),
     ...inConfig(JSON.stringify(Object.fromEntries(powers))),
   ];
+}
+
+/** Gemini CLI takes its system prompt from the file that this variable names, whatever that name is. */
+function systemPrompts(text: string): Reference[] {
+  const lineAt = lineFinder(text);
+  const named = { how: "named", reading: "text", isInferred: true } as const;
+  return [...text.matchAll(/GEMINI_SYSTEM_MD *[=:] *(["'`]?)(.{1,999}?)\1 *(?:#|$)/gm)].map(
+    ({ 2: path = "", index }) => ({ ...named, paths: [path], line: lineAt(index) }),
+  );
 }
 
 const SCRIPT_CALL =
