@@ -24,8 +24,8 @@ export interface Installation {
   plugin: Plugin | undefined;
   /** The subject's text, if the agent would never look for it and is given it as instructions. */
   instructions: string;
-  /** If the agent is left to load the subject or not: what a request holds once it has. */
-  passages: string[];
+  /** If the agent is left to load the subject or not: whether a request's text shows that it has. */
+  holdsSubject?: (request: string) => boolean;
 }
 
 const TOOL_FOLDER = /(^|\/)\.(claude|codex)\//;
@@ -39,14 +39,21 @@ export async function planInstallation(
   subject: string,
 ): Promise<Installation> {
   const [skills, plugin] = [await skillsIn(side, subject), await pluginOf(agent, side, subject)];
-  const plan = { agent, subject, side, skills, plugin, instructions: "", passages: [] };
+  const plan = { agent, subject, side, skills, plugin, instructions: "" };
   const inPlugin = posix.relative(`/${plugin?.folder ?? ""}`, `/${subject}`);
   if (skills.some(({ file }) => file === subject) || agent.ownSettings.test(inPlugin)) return plan;
   const text = await side.text(subject);
   if (!plugin && !TOOL_FOLDER.test(subject) && !agent.ownInstructions.test(subject))
     return { ...plan, instructions: text };
   const body = text.replace(/^---\r?\n.*?\n---/s, "");
-  return { ...plan, passages: body.split(NOT_SENT).flatMap((part) => part.trim() || []) };
+  const passages = body.split(NOT_SENT).flatMap((part) => part.trim() || []);
+  // Claude Code lists a command by its first line, whether or not anyone uses it.
+  const listed = `${posix.parse(subject).name}: ${passages[0]?.replace(/^#+ */, "")}`;
+  const holdsSubject = (request: string): boolean => {
+    const rest = request.replaceAll(listed, "");
+    return passages.every((passage) => rest.includes(passage));
+  };
+  return { ...plan, holdsSubject };
 }
 
 /** The nearest plugin around a file, if the file is one of its parts. */

@@ -83,7 +83,7 @@ export function agentRunner(config: AgentConfig, agent: Agent): Runner {
         async work(site) {
           const servers = await installServers(request.servers ?? {}, side, site);
           const stop = (reason: unknown): void => conversation.halt.abort(reason);
-          const relay = new Relay(provider, budget, stop, new Traffic(installation.passages));
+          const relay = new Relay(provider, budget, stop, new Traffic(installation.holdsSubject));
           const last = await converse(conversation, site, relay, servers).finally(() =>
             relay.close(),
           );
@@ -109,7 +109,7 @@ function assertStarted({ servers = {}, case: id }: Request, { log }: LastTurn): 
 
 /** What the relay adds to the CLI's own account. */
 function relayed(
-  { agent, skills, passages }: Installation,
+  { agent, skills }: Installation,
   log: Log,
   { traffic, model }: Relay,
   site: Site,
@@ -122,7 +122,7 @@ function relayed(
     model,
     skills: [...traffic.skills],
     unseen: traffic.hasGaps ? "calls that the relay could not read or keep" : unseen,
-    ...(passages.length > 0 && !traffic.hasPassages && { unread: true }),
+    ...(!traffic.hasSubject && { unread: true }),
   };
 }
 

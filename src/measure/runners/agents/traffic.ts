@@ -27,15 +27,15 @@ const SKILL_BLOCK = /^<skill>\n<name>(.+)<\/name>\n<path>(.+)<\/path>/;
 export class Traffic {
   /** The skills whose text a CLI put into a request. */
   readonly skills = new Set<string>();
-  /** Whether one request held all of `passages`. */
-  hasPassages = false;
+  /** Whether one request held the subject's text. */
+  hasSubject = false;
   /** Whether something could not be read, or there were more calls than can be kept. */
   hasGaps = false;
   private readonly byId = new Map<string, RelayedCall[]>();
   private bytes = 0;
   private count = 0;
 
-  constructor(private readonly passages: readonly string[] = []) {}
+  constructor(private readonly holdsSubject?: (request: string) => boolean) {}
 
   get calls(): RelayedCall[] {
     return [...this.byId.values()].flat();
@@ -48,9 +48,7 @@ export class Traffic {
       if (call !== undefined)
         this.end(call, { output: outputText(part.content), failed: part.is_error === true });
     }
-    if (this.hasPassages || this.passages.length === 0) return;
-    const text = stringsIn(body).join("\n");
-    this.hasPassages = this.passages.every((passage) => text.includes(passage));
+    this.hasSubject ||= this.holdsSubject?.(stringsIn(body).join("\n")) ?? true;
   }
 
   add(calls: readonly RelayedCall[]): void {

@@ -241,7 +241,7 @@ describe.skipIf(!HAS_AGENTS).each(AGENTS)("a skill under %s", (type) => {
       [{ id: "gets", input: "Get.", checks }],
       { sandbox },
     );
-    expect((await tried(project)).transcript.files).toEqual({ "got.txt": checks[0].equals });
+    expect((await tried(project)).transcript.changed).toMatchObject([{ text: checks[0].equals }]);
     expect(others.flatMap(({ visits }) => visits)).toEqual([]);
   });
 
@@ -302,7 +302,7 @@ it.skipIf(!HAS_AGENTS)("holds a change to a command that no test has the agent l
     return propose(project, { [command]: "Ship it slowly.\n" });
   };
   const unused = await verdictWith("Hello");
-  expect([unused.verdict, JSON.stringify(unused.gates)]).toEqual([
+  expect([unused.verdict, JSON.stringify(unused)]).toEqual([
     "PENDING_HUMAN_REVIEW",
     expect.stringContaining("was not exercised"),
   ]);
