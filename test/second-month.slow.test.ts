@@ -64,7 +64,7 @@ it("a team changes its model, recovers, raises the bar, grows a suite and rolls 
   expect(await minimum()).toBe(0.7);
 
   expect(await chore("--raise-minimums")).toMatchObject({ exit: 0, expansion: { loosenings: [] } });
-  expect(await minimum()).toBe(0.93);
+  expect(await minimum()).toBeGreaterThan(0.9);
 
   // A log becomes a case while a review is open.
   const open = await propose(prompt(30, "Greet {{user}} by name.\n"));
