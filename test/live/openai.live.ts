@@ -89,7 +89,7 @@ it("says at once that the model takes no image", async () => {
     { "benchmarks/dot.png": PNG },
   );
   const refused = await made.live("try");
-  console.log(refused);
+  expect(refused.hint).toContain("Check `model`");
   expect(refused).toMatchObject({
     exit: 2,
     message: expect.stringContaining("image input is not supported"),
@@ -100,6 +100,5 @@ it("gets a judgement that it can read from a model that only a schema keeps in f
   const judged = { ...CAPITAL, checks: [{ judge: "The answer names Paris." }] };
   const made = await project([judged], { judge: chat({ max_tokens: 200 }) });
   const tried = await made.live("try");
-  console.log(JSON.stringify(tried));
   expect(tried.rows).toMatchObject([{ pass: expect.any(Boolean) }]);
 });

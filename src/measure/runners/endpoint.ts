@@ -3,7 +3,7 @@
 import * as z from "zod";
 import { HarnessError } from "../../errors.js";
 import { filledText, whole } from "../../platform/formats/fields.js";
-import { type Failure, OTHER_FORMAT, type Post } from "../../platform/http/post.js";
+import { type Failure, isUnsupported, OTHER_FORMAT, type Post } from "../../platform/http/post.js";
 import { addSecrets } from "../../platform/redact.js";
 import { shorten } from "../../platform/words.js";
 import { concurrency, price, variable } from "./runner.js";
@@ -115,6 +115,7 @@ function wayForward(status: number, problem: string, keyVariable: string): strin
     return `Check the key in ${keyVariable} (named by \`api_key_env\`), and ${again}`;
   if (
     status === OTHER_FORMAT ||
+    isUnsupported(status, problem) ||
     (status >= 300 && status < 500 && ![408, 409, 429].includes(status))
   )
     return "Check `model`, `base_url` and the runner's other keys in harness.yaml. Once it is frozen, change them with an amendment.";

@@ -84,7 +84,9 @@ export async function postJson<T>(post: Post, read: Reader<T>): Promise<Posted<T
 
 /** The failure that an API's `error` member describes. */
 export function apiFailure(status: number, error: unknown): Failure {
-  const parts = isRecord(error) ? [error.code ?? error.type, error.message] : [error];
+  const kindOf = ({ code, type }: Record<string, unknown>): unknown =>
+    code === status ? type : (code ?? type);
+  const parts = isRecord(error) ? [kindOf(error), error.message] : [error];
   const said = parts.filter(Boolean).join(": ");
   return { ok: false, status, problem: `answered ${status}: ${said}`, error: said };
 }
@@ -141,10 +143,16 @@ function isSuccess(status: number): boolean {
   return status >= 200 && status < 300;
 }
 
+/** llama.cpp answers 500 to a request that its model can never take, such as one with an image. */
+export function isUnsupported(status: number, text: string): boolean {
+  return status === 500 && /not supported/i.test(text);
+}
+
 function isWorthRetrying({ status, headers, text }: Response, { isError }: Post): boolean {
   if (isSuccess(status) && !isError?.(text)) return false;
   const told = headers["x-should-retry"];
-  if (/insufficient_quota/.test(text) || told === "false") return false;
+  if (/insufficient_quota/.test(text) || isUnsupported(status, text) || told === "false")
+    return false;
   return (
     told === "true" ||
     isSuccess(status) ||

@@ -53,6 +53,14 @@ it.each([
   },
 );
 
+it("does not wait for a model that can never take the request", async () => {
+  const error = { code: 500, type: "server_error", message: "image input is not supported" };
+  const { transcript, calls } = await ask("openai", [failing(500, {}, error)]);
+  expect(calls).toHaveLength(1);
+  expect(transcript.message).toContain("answered 500: server_error: image input");
+  expect(transcript.hint).toContain("Check `model`");
+});
+
 it("a gateway's moderation is a refusal, and a firewall's page or a bad key is not", async () => {
   const flagged = failing(
     403,
