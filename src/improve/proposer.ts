@@ -52,8 +52,8 @@ export function chooseProposer(
     ? { ...(proposer?.type === "command" && proposer), type: "command", command }
     : proposer;
   const others = [proposer ?? [], ...sides.map(({ target }) => target.runner), judge ?? []].flat();
-  const runner: RunnerConfig | undefined =
-    given ?? others.find((each) => !isInstant(traitsOf(each)));
+  const borrowed = others.find((each) => !isInstant(traitsOf(each)));
+  const runner: RunnerConfig | undefined = given ?? (borrowed && withRoomToWrite(borrowed));
   if (runner === undefined)
     throw badUsage(
       "Nobody is named to propose changes, and the harness has no model that could.",
@@ -69,6 +69,11 @@ export function chooseProposer(
     model: isCommand ? others.find(canBeRelayed) : undefined,
     name: words?.map(shellWord).join(" ") ?? [runner.type, runner.model ?? []].flat().join(" "),
   };
+}
+
+/** A limit that suits the subject's answers would cut off every new version of the subject. */
+function withRoomToWrite({ max_tokens: _limit, ...runner }: RunnerConfig): RunnerConfig {
+  return runner;
 }
 
 /** Makes a proposer's one call of a round. */

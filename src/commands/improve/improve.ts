@@ -233,8 +233,9 @@ function findStop(run: Run): Stop | undefined {
   return run.limitPassedBy(run.priceOfRound, run.firstSubject);
 }
 
-function describeRound({ round, fate, practice, summary }: Idea, rounds: number): string {
+function describeRound({ round, fate, detail, practice, summary }: Idea, rounds: number): string {
   const score = practice === null ? "" : ` (practice ${figure(practice)})`;
   const of = rounds < Infinity ? ` of ${rounds}` : "";
-  return `Round ${round}${of}: ${FATES[fate]}${score}${summary && `: ${shorten(summary, 80)}`}`;
+  const said = fate === "crashed" ? detail : summary;
+  return `Round ${round}${of}: ${FATES[fate]}${score}${said && `: ${shorten(said, 80)}`}`;
 }
