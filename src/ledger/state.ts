@@ -132,7 +132,7 @@ export class LedgerState {
   }
 
   /** A row that was written under an earlier lock, in a table that goes by the lock. */
-  getUnder<Table extends "measurements" | "change" | "harness">(
+  getUnder<Table extends "measurements" | "try" | "change" | "harness">(
     lock: string,
     table: Table,
     key: string = "",

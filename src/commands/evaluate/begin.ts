@@ -23,7 +23,7 @@ import { recordLandings } from "../project/landing.js";
 import { assertCurrent, catchUp } from "../project/lineage.js";
 import { resultOf } from "../project/lookup.js";
 import { hasOpinions, judgedGates, priceOfOpinions } from "./audits.js";
-import { findCarried } from "./carry.js";
+import { findCarried, heldEarlier } from "./carry.js";
 import { type Inspection, withAudits } from "./inspect.js";
 import { readSituation, type Submission } from "./submission.js";
 
@@ -74,7 +74,11 @@ export async function begin(
   const known = {
     ...inspection.facts,
     ...opinions,
-    doubts: [...inspection.facts.doubts, ...failedAsAnother(state, submission, transaction.now)],
+    doubts: [
+      ...inspection.facts.doubts,
+      ...failedAsAnother(state, submission, transaction.now),
+      ...heldEarlier(transaction, submission),
+    ],
     expansion: expansion?.id ?? null,
     ...(noSandbox && { no_sandbox: noSandbox }),
   };

@@ -1,12 +1,13 @@
 // What an evaluation takes over from earlier versions of the harness: trials, and an open review.
 
+import { EVIDENCE_GATE, type GateEvidence } from "../../domain/gate.js";
 import type { Loaded } from "../../domain/loaded.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import type { LedgerState } from "../../ledger/state.js";
 import { findEarlierTarget } from "../../measure/earlier.js";
 import { canCarry } from "../../policy/reviews/kept.js";
-import type { Review } from "../../policy/reviews/review.js";
-import { keysOf } from "../../subjects/plan.js";
+import { type Review, standingOf } from "../../policy/reviews/review.js";
+import { keysOf, type Plan } from "../../subjects/plan.js";
 import { catchUp } from "../project/lineage.js";
 import { loadArchived } from "../project/lookup.js";
 import type { Submission } from "./submission.js";
@@ -40,14 +41,26 @@ export function findCarried(
   { project, plan, patch }: Submission,
 ): Review | undefined {
   if (state.reviewBy("change", plan.change) !== undefined) return undefined;
-  const earlier = latestReview(state, (lock) => keysOf(lock, plan).change);
+  const earlier = latestReview(state, plan, "change");
   const later = { patch, harness_version: project.lock.lock.version };
   return canCarry(earlier, later, now) ? earlier : undefined;
 }
 
-function latestReview(state: LedgerState, keyUnder: (lock: string) => string): Review | undefined {
+/** Trials that were held as possibly lucky are no less so under a new version. */
+export function heldEarlier(
+  { state, now }: Transaction,
+  { plan, store }: Submission,
+): GateEvidence[] {
+  const isReused = store.sides.some(({ candidate }) => candidate?.batches[0]?.event.try === null);
+  const earlier = isReused ? latestReview(state, plan, "try") : undefined;
+  if (!earlier?.luck || !earlier.gates.some(({ id }) => id === EVIDENCE_GATE.id)) return [];
+  if (earlier.verdict === "REJECT" || standingOf(earlier, now).verdict === "ACCEPT") return [];
+  return [{ text: `it has the trials of ${earlier.id}, which could have passed by chance` }];
+}
+
+function latestReview(state: LedgerState, plan: Plan, by: "try" | "change"): Review | undefined {
   const [id] = state.earlierLocks.flatMap(
-    (lock) => state.getUnder(lock, "change", keyUnder(lock)) ?? [],
+    (lock) => state.getUnder(lock, by, keysOf(lock, plan)[by]) ?? [],
   );
   return id === undefined ? undefined : state.get("review", id);
 }
