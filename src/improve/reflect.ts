@@ -89,7 +89,8 @@ export function readReply(reply: string, old: string): { summary: string; text: 
   const [, before = "", fence = "", fenced] =
     /^([\s\S]*?)^(`{3,})[^`\n]*\n([\s\S]*)^\2`*[ \t]*$/m.exec(answer) ?? [];
   // Instructions may hold blocks of their own, which are not the reply's.
-  const isOwnBlock = old.includes(fence) && before.replace(line, "").trim() !== "";
+  const lead = before.slice(line === "" ? 0 : before.indexOf(line) + line.length);
+  const isOwnBlock = old.includes(fence) && lead.trim() !== "";
   const text =
     fenced !== undefined && !isOwnBlock
       ? fenced

@@ -46,7 +46,7 @@ export function addAuditorCommands(program: Program): void {
 
   program
     .command("replay")
-    .description("decide an evaluation again from its stored observations")
+    .description("decide an evaluation, or a night of improve, again from what was stored")
     .argument("<id>")
     .runs(
       async ({ args: [id = ""], options }) =>

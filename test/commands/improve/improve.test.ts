@@ -1,6 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { night as readNight } from "../../../src/commands/improve/read.js";
 import { apply, improve, replay, verify } from "../../../src/index.js";
+import { cutShort, eventOf, forge } from "../../support/forge.js";
 import { benchmark, GATES, gate, PROMPT } from "../../support/harness.js";
 import {
   answer,
@@ -12,7 +13,7 @@ import {
   shownText,
   topicCases,
 } from "../../support/improving.js";
-import { chat, failing, modelServer } from "../../support/model-server.js";
+import { chat, modelServer } from "../../support/model-server.js";
 
 const fates = ({ ideas }) => ideas.map(({ fate }) => fate);
 
@@ -129,22 +130,34 @@ describe("a night with our own proposer", () => {
     expect(night.notes[0]).toContain("prompts/other.md");
   });
 
-  it("loses one round to a model that hangs or is down, and stops if it stays down", async () => {
-    const replies = [
-      `${START}Know tides.`,
-      () => undefined,
-      failing(500),
-      `${START}Know tides.\nKnow stars.`,
-    ];
-    const model = await modelServer(({ number }) => replies[number - 1] ?? failing(500));
-    const project = await nightProject({ settings: { proposer: chat(model, { max_retries: 0 }) } });
-    const options = { cwd: project.dir, runner, all: true, timeout: "2s" };
-    await expect(improve({ ...options, rounds: 9 })).rejects.toMatchObject({
-      code: "RUNNER_FAILED",
+  it("improves two strings of one file, and keeps the one that is shown better", async () => {
+    const code = (a: string, b: string) =>
+      `A = """${START}${a}"""\nB = """${START}${b}"""\nprint(A, B)\n`;
+    const project = await nightProject({
+      target: { match: ["agent.py#A", "agent.py#B"] },
+      files: { "agent.py": code("", ""), [PROMPT]: null },
     });
-    const night = await improve({ ...options, rounds: 0 });
-    expect(fates(night).join()).toBe("kept,timed_out,crashed,kept,crashed,crashed,crashed");
-    expect(night.verdict).toBe("ACCEPT");
+    const propose = editing(["Know rocks.", "Know tides. Know stars."]);
+    const night = await improve({ cwd: project.dir, rounds: 2, runner, propose });
+    expect([night.verdict, ...fates(night)]).toEqual(["ACCEPT", "kept", "kept"]);
+    project.git("merge", night.branch);
+    expect(project.read("agent.py")).toBe(code("", "Know tides. Know stars.\n"));
+  });
+
+  it("does not replay a round whose fate was forged, nor take a branch for a change that failed", async () => {
+    const project = await nightProject();
+    const cwd = project.dir;
+    const { id } = await improve({ cwd, rounds: 1, runner, propose: editing(["Be cheerful."]) });
+    const [round, end] = project.entries().slice(-2).map(eventOf);
+    cutShort(project, project.entries().length - 2);
+    forge(project, { ...round, fate: "kept" });
+    forge(project, { ...end, branch: "forged" });
+    expect((await replay(id, { cwd })).differences).toEqual([
+      "round 1: the rules give the fate no_gain",
+    ]);
+    expect((await verify({ cwd })).problems).toMatchObject([
+      { message: expect.stringContaining("gives a branch to a change that did not pass") },
+    ]);
   });
 
   it("keeps a file's line endings and byte order mark", async () => {

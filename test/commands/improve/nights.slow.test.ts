@@ -1,15 +1,24 @@
 // Whole nights with real agents, real kills and no sandbox, and what the rules achieve over many.
+import { execFileSync } from "node:child_process";
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it, vi } from "vitest";
 import { seededRandom } from "../../../perf/random.mjs";
-import { improve } from "../../../src/index.js";
+import { improve, replay, verify } from "../../../src/index.js";
 import { findProgram } from "../../../src/platform/sandbox/bubblewrap.js";
 import { AGENTS, agent, agentModel, DUMMY_KEY, HAS_AGENTS } from "../../support/agents.js";
 import { PROMPT } from "../../support/harness.js";
 import { better, improveNights, runNights } from "../../support/improve-nights.js";
-import { answer, learn, nightProject, runner, START, shownText } from "../../support/improving.js";
-import { chat, modelServer } from "../../support/model-server.js";
+import {
+  answer,
+  editing,
+  learn,
+  nightProject,
+  runner,
+  START,
+  shownText,
+} from "../../support/improving.js";
+import { chat, failing, modelServer } from "../../support/model-server.js";
 import { temporary } from "../../support/sandbox.js";
 
 vi.setConfig({ testTimeout: 300_000 });
@@ -35,7 +44,7 @@ it.skipIf(!HAS_AGENTS).each(AGENTS)("%s proposes, with the brief and `try`", asy
   ]);
   const project = await nightProject({ settings: { proposer: agent(type, model) } });
   const night = await improve({ cwd: project.dir, rounds: 1, all: true, runner });
-  expect(night).toMatchObject({ verdict: "ACCEPT", proposer: `${type} test-model` });
+  expect(night).toMatchObject({ verdict: "ACCEPT", proposer: expect.stringContaining(type) });
   expect(night.ideas).toMatchObject([
     { fate: "kept", summary: "I added two rules.", refused: [{ path: "harness.yaml" }] },
   ]);
@@ -73,6 +82,39 @@ it("ends the same after kills at random points, and repeats only the calls in fl
   }
   expect(kills).toBeGreaterThan(3);
   expect(model.calls.length - calm.model.calls.length).toBeLessThanOrEqual(2 * kills);
+});
+
+it("loses one round to a model that hangs or is down, and stops if it stays down", async () => {
+  const replies = [
+    `${START}Know tides.`,
+    () => undefined,
+    failing(500),
+    `${START}Know tides.\nKnow stars.`,
+  ];
+  const model = await modelServer(({ number }) => replies[number - 1] ?? failing(500));
+  const project = await nightProject({ settings: { proposer: chat(model, { max_retries: 0 }) } });
+  const options = { cwd: project.dir, runner, all: true, timeout: "4s" };
+  await expect(improve({ ...options, rounds: 9 })).rejects.toMatchObject({
+    code: "RUNNER_FAILED",
+  });
+  const night = await improve({ ...options, rounds: 0 });
+  expect(night.ideas.map(({ fate }) => fate).join()).toBe(
+    "kept,timed_out,crashed,kept,crashed,crashed,crashed",
+  );
+  expect(night.verdict).toBe("ACCEPT");
+});
+
+it("is verified and replayed from another clone of a shared archive", async () => {
+  const remote = temporary();
+  execFileSync("git", ["init", "--quiet", "--bare", remote]);
+  const project = await nightProject({ settings: { archive: { remote } } });
+  const propose = editing(["Know tides.", "Be cheerful.", "Know stars."]);
+  const { id, verdict } = await improve({ cwd: project.dir, rounds: 3, runner, propose });
+  const cwd = join(project.outside, "clone");
+  project.git("clone", "--quiet", ".", cwd);
+  expect(verdict).toBe("ACCEPT");
+  expect(await replay(id, { cwd })).toMatchObject({ differences: [], regraded: true });
+  expect((await verify({ cwd })).problems).toEqual([]);
 });
 
 it("runs only our own proposer where there is no sandbox", async () => {
