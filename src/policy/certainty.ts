@@ -2,13 +2,12 @@
 // rule, and gives what it achieves.
 
 import type { Target } from "../domain/harness.js";
-import type { Results } from "../domain/result.js";
-import { PASS_RATE, ratedTests } from "../domain/suite.js";
-import type { SubjectResults } from "../domain/trial.js";
+import { PASS_RATE, ratedTests, type Suite } from "../domain/suite.js";
+import type { SideName, SubjectResults } from "../domain/trial.js";
 import { figure } from "../platform/words.js";
 import { signedResults } from "./decline.js";
 import { allowedMovement, anchorOf, movesOf } from "./gates/conditions/movement.js";
-import { compareSubjects, mustImprove } from "./improvement.js";
+import { compareSubjects, mustImprove, pairCases } from "./improvement.js";
 import { countFailedTries } from "./retries/guard.js";
 import { difference, type Estimate, exactly, zFor } from "./scoring/confidence.js";
 import { atLeast, EPSILON } from "./scoring/outcome.js";
@@ -87,14 +86,25 @@ export const watchedSuites = oncePerScoring(({ scored }): Scored[] =>
     if (suite.kind === "benchmark") return each;
     const optional = { ...suite, cases: ratedTests(suite) };
     if (!of.target.varies || optional.cases.length === 0) return [];
-    const rateIn = (results: Results | null): SuiteScore => {
-      const { cases, metrics } = scoreSuite(optional, results?.get(suite.id));
+    const rateIn = (side: SideName): SuiteScore => {
+      const { cases, metrics } = scoreCounted(of, optional, side);
       return { cases, metrics: new Map([...metrics].filter(([name]) => name === PASS_RATE)) };
     };
-    const baseline = of.baseline && rateIn(of.baseline);
-    return { of, suite: optional, baseline, candidate: rateIn(of.candidate), tests: [] };
+    const baseline = of.baseline && rateIn("baseline");
+    return { of, suite: optional, baseline, candidate: rateIn("candidate"), tests: [] };
   }),
 );
+
+/** A side's score, without the further attempts that single tests were given. */
+function scoreCounted(of: SubjectResults, suite: Suite, side: SideName): SuiteScore {
+  const all = of[side]?.get(suite.id);
+  if (suite.kind === "benchmark") return scoreSuite(suite, all);
+  const counted = pairCases(of, [suite]).map(
+    ({ testCase: { id }, [side]: { length } }) =>
+      [id, all?.get(id)?.slice(0, length) ?? []] as const,
+  );
+  return scoreSuite(suite, new Map(counted));
+}
 
 /** Once a real move is bound to go to a person, its exact size decides nothing. */
 export function decisiveQuestions(situation: ScoredSituation, scored: Scored): OpenQuestion[] {
@@ -185,8 +195,9 @@ function aboutMovement(
     !(["value", "floor"] as const).every((each) => holds(before && estimateOf(before, each), each))
   )
     return [{ ...question, risk: `${lower} on the base` }];
-  const signed = signedResults(situation, of, scored.suite)?.get(scored.suite.id);
-  const first = signed && scoreSuite(scored.suite, signed).metrics.get(name);
+  const signed = signedResults(situation, of, scored.suite);
+  const first =
+    signed && scoreCounted({ ...of, baseline: signed }, scored.suite, "baseline").metrics.get(name);
   // Those trials cannot be added to, so the level does not shrink with failed tries.
   return holds(anchorOf(situation, scored, name), "value") &&
     holds(first && estimateOf(first, "value"), "value", DRIFT_LEVEL)

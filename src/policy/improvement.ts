@@ -9,7 +9,7 @@ import { countRetired, countUnimproved } from "./retries/guard.js";
 import { signFlip } from "./scoring/compare.js";
 import { zFor } from "./scoring/confidence.js";
 import { mean, rounded } from "./scoring/outcome.js";
-import type { Attempts, Pair } from "./scoring/paired.js";
+import { type Attempts, type Pair, toCommonDepth } from "./scoring/paired.js";
 import { outcomeOf } from "./scoring/score.js";
 import { type Improvement, judge, LEVEL, type Terms } from "./scoring/sequential.js";
 import { guardOf, oncePerScoring, type ScoredSituation, type Situation } from "./situation.js";
@@ -104,15 +104,19 @@ export function pairCases(
   suites: readonly Suite[],
   metric?: string,
 ): CasePair[] {
-  return suites.flatMap((suite) =>
-    suite.cases.flatMap((testCase) => {
+  return suites.flatMap((suite) => {
+    const pairs = suite.cases.flatMap((testCase) => {
       const score = scorer(target, suite, testCase, metric);
       if (score === undefined) return [];
       const scores = (side: Results | null): Attempts =>
         side?.get(suite.id)?.get(testCase.id)?.map(score) ?? [];
       return { suite, testCase, baseline: scores(baseline), candidate: scores(candidate) };
-    }),
-  );
+    });
+    if (suite.kind === "benchmark") return pairs;
+    // An optional test that fails is run again by itself.
+    const optional = toCommonDepth(pairs.filter(({ testCase }) => !testCase.mustPass)).values();
+    return pairs.map((pair) => (pair.testCase.mustPass ? pair : (optional.next().value ?? pair)));
+  });
 }
 
 /** Undefined if the case does not declare the metric. One unknown criterion makes a score unknown. */

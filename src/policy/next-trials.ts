@@ -17,7 +17,7 @@ import { CONFIRMING_ATTEMPTS, confirmationsFor, countRetired } from "./retries/g
 import { zFor } from "./scoring/confidence.js";
 import { settledCases } from "./scoring/paired.js";
 import { type Scored, scoredFor, statusOfAll } from "./scoring/score.js";
-import { deepest } from "./scoring/sequential.js";
+import { deepest, nextLook } from "./scoring/sequential.js";
 import {
   type Due,
   guardOf,
@@ -95,9 +95,12 @@ export function forOpenMetrics(
       .openQuestions(situation, scored)
       .some(({ about }) => side === "candidate" || about === "move");
   const open = scoredFor(rules.watched(situation), subject).filter(isOpen);
-  const cases = new Set(open.flatMap(({ suite }) => suite.cases));
-  return (suite, testCase) =>
-    cases.has(testCase) ? raised(subject, "candidate", suite, testCase) : 0;
+  const counted = new Map(
+    open.flatMap(({ suite, candidate }) =>
+      suite.cases.map((testCase, at) => [testCase, candidate.cases[at]?.attempts.length ?? 0]),
+    ),
+  );
+  return (_suite, testCase) => nextLook(counted.get(testCase) ?? 0, subject.target.maxAttempts);
 }
 
 /** The same, but a settled case gets only half the attempts for as long as the others can have more. */
@@ -145,7 +148,7 @@ export function forOptionalTests(
  */
 function raised(subject: SubjectResults, leader: SideName, suite: Suite, { id }: Case): number {
   const attempts = subject[leader]?.get(suite.id)?.get(id)?.length ?? 0;
-  return Math.min(subject.target.maxAttempts, Math.ceil(attempts * 1.5));
+  return nextLook(attempts, subject.target.maxAttempts);
 }
 
 export function isAffordable(situation: Situation, due: readonly Due[]): boolean {

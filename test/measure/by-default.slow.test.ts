@@ -63,6 +63,16 @@ describe.each(ADOPTERS)("under the harness of %s", (by) => {
     },
   );
 
+  it("running the failed tests again does not flatter the pass rate", async () => {
+    const harness = await harnessFor(await adoptedProject(by, true), "winds-evals");
+    const [random, rates] = [seededRandom(22), Array(10).fill(0.7)];
+    const better = await percentOf(RUNS / 2, async () => {
+      const { improvement_delta } = await new Simulation(harness, { rates }, random).propose(rates);
+      return improvement_delta.word === "better";
+    });
+    expect(better).toBeLessThanOrEqual(5);
+  });
+
   it("a skill does not rot under edits that each cost a little", async () => {
     const random = seededRandom(22);
     const rateOf = (text: string) => 0.97 * SMALL_LOSS ** (text.split("Sloppy").length - 1);

@@ -112,6 +112,25 @@ export function settledCases(all: readonly Pair[]): boolean[] {
   return (once + 1) / (2 * depth * pairs.length) <= HIDDEN ? steady : steady.fill(false);
 }
 
+/**
+ * Cuts each side to the attempts that it has at every case that is not settled. Where only the cases
+ * that failed are run again, those that began well would keep their luck, and the mean would be too high.
+ */
+export function toCommonDepth<T extends Pair>(pairs: readonly T[]): T[] {
+  const settled = settledCases(pairs);
+  const [before, now] = (["baseline", "candidate"] as const).map((side) =>
+    pairs.reduce(
+      (least, pair, at) => (settled[at] ? least : Math.min(least, pair[side].length || least)),
+      Infinity,
+    ),
+  );
+  return pairs.map((pair) => ({
+    ...pair,
+    baseline: pair.baseline.slice(0, before),
+    candidate: pair.candidate.slice(0, now),
+  }));
+}
+
 /** How many of the first attempts of both sides differ from the commonest score. Exact up to 1. */
 function countFlips({ baseline, candidate }: Pair, depth: number): number {
   const scores = [...baseline.slice(0, depth), ...candidate.slice(0, depth)];
