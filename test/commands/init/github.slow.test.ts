@@ -281,7 +281,7 @@ describe("init --github", () => {
     expect(gate.on).toHaveProperty("workflow_dispatch");
     expect(Object.keys(hourly.on)).toEqual(["schedule"]);
     expect(hourly.jobs.start.steps[0].run).toContain("gh workflow run frostgate.yml");
-    expect(parse(project.read("harness.yaml")).protected).toContain(HOURLY);
+    expect(parse(project.read("harness.yaml")).harness.protected).toContain(HOURLY);
   });
 
   it.skipIf(!HAS_JQ)(

@@ -9,6 +9,7 @@ import { type Post, postText } from "../../../platform/http/post.js";
 import { LIMITS, mebibytes } from "../../../platform/limits.js";
 import { REDACTED } from "../../../platform/redact.js";
 import { describeDuration } from "../../../platform/words.js";
+import { assertNotCut } from "../chat/context.js";
 import type { Endpoint } from "../endpoint.js";
 import type { Spending } from "../runner.js";
 import type { AgentConfig } from "./agent.js";
@@ -193,6 +194,9 @@ export class Relay {
     if (exchange.usage !== undefined) await this.charge(exchange.usage);
     else if (exchange.failure === undefined)
       await this.charge({ ...sent, output: Math.ceil(answer.text.length / BYTES_PER_TOKEN) });
+    // Only the first request is the CLI's for sure. A tool could pad a later one to stop the run.
+    if (this.calls === 1)
+      assertNotCut(this.provider.config.model, exchange.usage?.input ?? 0, body.length);
     return answer.status > 0 ? answer : refusal(502, `the provider ${answer.text}`);
   }
 

@@ -37,7 +37,18 @@ export async function assertReadWhole(
       ? FILLER + first.content
       : [{ type: "text", text: FILLER }, ...contentParts(first)];
   if (((await count(messages.with(at, { ...first, content }))) ?? Infinity) > tokens) return;
-  throw new HarnessError("RUNNER_FAILED", {
+  throw wasCut(model, tokens, bytes);
+}
+
+/** For a request that is too dear to repeat: it has far too few tokens, and just a context's worth. */
+export function assertNotCut(model: string, tokens: number, bytes: number): void {
+  const context = 2 ** Math.round(Math.log2(tokens));
+  const isFull = context >= SMALLEST_CONTEXT && Math.abs(tokens - context) <= 4;
+  if (isFull && bytes > tokens * MANY_BYTES_A_TOKEN) throw wasCut(model, tokens, bytes);
+}
+
+function wasCut(model: string, tokens: number, bytes: number): HarnessError {
+  return new HarnessError("RUNNER_FAILED", {
     message: `The server of ${model} read only ${tokens} tokens of a prompt of ${bytes} bytes, and dropped the rest.`,
     hint: "Shorten the prompt, or give the model a longer context (OLLAMA_CONTEXT_LENGTH for Ollama), and run the command again.",
   });

@@ -92,3 +92,13 @@ it("takes an error that a request can provoke for an outage only if its own requ
   model.script = () => [billing];
   expect(await relay.outage(true, undefined)).toMatchObject({ status: 400 });
 });
+
+it("stops the run when the server has read only a context's worth of the first request", async () => {
+  const usage = { input_tokens: 4096, output_tokens: 1 };
+  const script = () => [{ status: 200, body: { type: "message", content: [], usage } }];
+  const [whole, cut] = [await relayTo(script), await relayTo(script)];
+  expect((await whole.call({ system: "one ".repeat(4090) })).status).toBe(200);
+  cut.call({ system: "one ".repeat(20_000) }).catch(() => undefined);
+  await until(() => cut.stops.length > 0);
+  expect(cut.stops[0].hint).toContain("OLLAMA_CONTEXT_LENGTH");
+});
