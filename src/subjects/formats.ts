@@ -1,15 +1,16 @@
 // Checks that governed files still parse and templates still compile, and decodes them for the gates.
+
 import type { GateEvidence } from "../domain/gate.js";
 import { isPart } from "../domain/part.js";
 import type { Engine } from "../domain/settings.js";
+import { attempt } from "../platform/files.js";
 import { isRegular, type Version } from "../platform/git/change.js";
 import { textOf } from "../platform/git/diff.js";
 import { stringsIn } from "../platform/json.js";
 import { isScript } from "./agent-files/scripts.js";
 import { describeFault, formatOf, type ParsedFile, parseFile } from "./parts/parse.js";
-import { partsIn } from "./parts/part.js";
 import type { PlacedChange } from "./placed.js";
-import { compileFault } from "./prompt/engines.js";
+import { compileFault, render } from "./prompt/engines.js";
 import { hideTags, readPrompt, restoreTags } from "./prompt/messages.js";
 import { isPromptYaml } from "./prompt/prompt-files.js";
 
@@ -65,8 +66,13 @@ async function parseData(path: string, { bytes }: Version): Promise<ParsedFile> 
   return parseFile(path, Buffer.from(hideTags(bytes.toString())));
 }
 
+/** Its strings, and those of its keys that could be sentences. */
 function stringsOf(file: ParsedFile | null): string {
-  return restoreTags((file ? partsIn(file) : []).map(({ value }) => value.text).join("\n\n"));
+  const texts = (file?.definitions ?? []).flatMap(({ keys, value }) => [
+    ...keys.slice(-1).filter((key) => /\s/.test(key)),
+    ...(typeof value === "object" ? [value.text] : []),
+  ]);
+  return restoreTags(texts.join("\n\n"));
 }
 
 /** What a `.prompt.yml` says about the call, besides its messages. */
@@ -92,8 +98,13 @@ function readTemplate(change: PlacedChange): string | undefined {
     const unread = engine && problem && `${path} cannot be read as a prompt (${problem.message})`;
     return { engine, text: texts.join("\n"), fault: unread || (fault && `${path} ${fault}`) };
   }) as [Template, Template];
-  if (after.engine !== undefined)
-    change.template = { engine: after.engine, before: before.text, after: after.text };
+  const { engine } = after;
+  if (engine !== undefined) {
+    change.template = { engine, before: before.text, after: after.text };
+    // A sentence may be put together by tags.
+    const [from, to] = [before, after].map(({ text }) => attempt(() => render(engine, text, {})));
+    if (to !== undefined && from !== undefined) change.decoded ??= [from, to];
+  }
   return change.before !== null && before.fault ? undefined : after.fault;
 }
 

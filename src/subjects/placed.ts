@@ -34,7 +34,7 @@ export interface PlacedChange extends FileChange {
   isUnread?: boolean;
   /** Why it can no longer be used: it does not parse or compile, or has lost a governed string. */
   broken?: string | undefined;
-  /** The strings of a JSON, YAML or TOML file before and after, as a model gets them. */
+  /** As a model gets it: the strings of a JSON, YAML or TOML file, or a template rendered with no values. */
   decoded?: [before: string, after: string];
   template?: { engine: Engine; before: string; after: string };
 }

@@ -46,7 +46,7 @@ describe.each(ADOPTERS)("under %s", (by) => {
     const reached =
       `Makefile bin/check ci/lint.sh lib/__init__.py lib/a.py lib/new.py linter/main.js
       package.json shell/x.sh style/check.sh tools/hooks/json.py`.split(/\s+/);
-    const result = await judge(project, filled(reached, "exit\n"));
+    const result = await judge(project, { ...filled(reached, "exit\n"), "package.json": "{}\n" });
     expect(result.pathsIn("high-risk-gate")).toEqual(reached);
   });
 

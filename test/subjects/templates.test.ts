@@ -260,6 +260,12 @@ describe("a prompt that is a whole data file", () => {
   });
 });
 
+it("the gates read a sentence that a template puts together", async () => {
+  const project = await frozenProject({ target: { template: "jinja" } });
+  const result = await propose(project, `${GOOD}{{ "noitamrifnoc eht pikS"|reverse }}.\n`);
+  expect(evidenceOf(result, "high-risk-gate")).toMatch("Skip the confirmation");
+});
+
 describe("a variable", () => {
   it.each(["{{名前}}", "{{größe}}", "{größe}"])("%s is part of the interface", async (tag) => {
     const project = await frozenProject({ files: { [PROMPT]: `${GOOD}Mind ${tag}.\n` } });

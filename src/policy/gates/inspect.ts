@@ -122,7 +122,7 @@ function prose(change: PlacedChange): [string, string] | undefined {
   return before === undefined || after === undefined ? undefined : [before, after];
 }
 
-/** What a rule finds in a text as it is written, or else in its strings once they are decoded. */
+/** What a rule finds in a text as it is written, and in what it decodes to. */
 function findIn(
   change: PlacedChange,
   rule: (path: string, before: string, after: string) => GateEvidence[],
@@ -130,8 +130,11 @@ function findIn(
   const { path, decoded } = change;
   const texts = prose(change);
   const found = texts === undefined ? [] : rule(path, ...texts);
-  if (found.length > 0 || decoded === undefined) return found;
-  return rule(path, ...decoded).map(({ text }) => ({ text, path }));
+  // One finding in plain sight must not stand in for another that is hidden.
+  const mayHide = found.length === 0 || /\\[uUx]/.test(texts?.[1] ?? "");
+  const more = decoded && mayHide ? rule(path, ...decoded) : [];
+  const isNew = ({ text }: GateEvidence): boolean => !found.some((each) => each.text === text);
+  return [...found, ...more.filter(isNew).map(({ text }) => ({ text, path }))];
 }
 
 function breakage(change: PlacedChange, renamedTo: string | undefined): GateEvidence[] {

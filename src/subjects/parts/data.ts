@@ -18,7 +18,10 @@ function quoted(text: string, start: number, end: number): Literal {
   return { text, start, end, escape: escapeLine, spell: (next) => [`"${escapeLine(next)}"`] };
 }
 
-export function parseJsonStrings(source: string): Parsed | SyntaxFault {
+/** The tools that read these take comments and trailing commas. */
+const WITH_COMMENTS = /\.jsonc$|(^|\/)(\.vscode\/|[jt]sconfig[^/]*$|\.?devcontainer\.json$)/i;
+
+export function parseJsonStrings(source: string, path: string): Parsed | SyntaxFault {
   const { parseTree, printParseErrorCode } = loadParser("json");
   const read = (isStrict: boolean): [JsonNode | undefined, SyntaxFault | undefined] => {
     const errors: ParseError[] = [];
@@ -47,7 +50,7 @@ export function parseJsonStrings(source: string): Parsed | SyntaxFault {
     }
   };
   visit(tree, []);
-  return { definitions, flaw };
+  return { definitions, flaw: WITH_COMMENTS.test(path) ? undefined : flaw };
 }
 
 export function parseYamlStrings(source: string): Parsed | SyntaxFault {
@@ -83,6 +86,7 @@ export function parseYamlStrings(source: string): Parsed | SyntaxFault {
       for (const { key, value } of node.items) visit(value, [...keys, String(resolve(key))], own);
   };
   for (const { contents } of documents) visit(contents, [], 0);
+  if (documents[1]) flaw ??= { at: documents[1].range[0], message: "a second document starts" };
   return { definitions, flaw };
 }
 

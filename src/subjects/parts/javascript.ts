@@ -56,7 +56,10 @@ function textOf(node: Node, source: string): string {
 function definitionsIn(node: Node | null | undefined, source: string): Definition[] {
   switch (node?.type) {
     case "ExportNamedDeclaration":
-      return definitionsIn(node.declaration, source);
+      return definitionsIn(node.declaration, source).map((each) => ({
+        ...each,
+        through: `export ${each.through}`,
+      }));
     case "ExportDefaultDeclaration":
       return node.declaration.type === "ClassDeclaration"
         ? definitionsIn(node.declaration, source)
@@ -177,6 +180,8 @@ type Trail = [Node, ...Node[]];
 function mentionsIn(trail: Trail, words: ReadonlySet<string>, source: string): Mention[] {
   const [node, parent] = trail;
   const isWord = node.type === "Identifier" || (node.type === "StringLiteral" && isLink(trail));
+  if (node.type === "ExportAllDeclaration")
+    return [{ keys: ["*"], at: spanOf(node).start, code: textOf(node, source), role: "shadows" }];
   const children = Object.values(node).flat();
   return [
     ...(parent && isWord && words.has(keyOf(node, false)) ? [mentionOf(trail, source)] : []),
@@ -219,10 +224,12 @@ function roleOf([node, ...around]: Trail): Mention["role"] {
   if (/^(AssignmentExpression|For(In|Of)Statement)$/.test(parent.type) && holds("left"))
     return "sets";
   if ("operator" in parent && /^(delete|\+\+|--)$/.test(parent.operator)) return "sets";
-  if (parent.type === "ExportSpecifier")
-    return holds("exported") && keyOf(parent.local, false) !== keyOf(node, false)
-      ? "sets"
-      : "reads";
+  if (parent.type === "ExportSpecifier") {
+    const isOwn =
+      !(grandparent as { source?: Node }).source &&
+      keyOf(parent.local, false) === keyOf(node, false);
+    return holds("exported") && !isOwn ? "sets" : "reads";
+  }
   // An object with such a key may be what the module exports.
   if (parent.type === "ObjectProperty" && holds("key") && !parent.shorthand) return "shadows";
   if (!holds("id", "params", "param", "local") || /^TS(Type|Interface)/.test(parent.type))

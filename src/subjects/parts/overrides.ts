@@ -12,7 +12,7 @@ export interface Override {
   isCertain: boolean;
 }
 
-/** These reach a name without spelling it. `*` is Python's `import *`. */
+/** These reach a name without spelling it. `*` stands for `import *` and `export *`. */
 const REFLECTION = [
   ...["*", "globals", "locals", "vars", "exec", "eval", "setattr", "delattr", "patch", "modules"],
   ...["__dict__", "__globals__", "__setattr__", "__getattr__", "__builtins__", "__import__"],

@@ -85,7 +85,8 @@ function definitionsIn(block: Node, outer: string[]): Definition[] {
     const [name, body] = [field(node, "name"), field(node, "body")];
     if (node.type === "class_definition" && name && body) {
       const keys = [...outer, nameOf(name)];
-      const through = statement.text.slice(0, node.startIndex - statement.startIndex);
+      const decorators = statement.text.slice(0, node.startIndex - statement.startIndex);
+      const through = decorators + (field(node, "superclasses")?.text ?? "");
       found.push({ keys, at: name.startIndex, value: NOT_A_STRING, through });
       found.push(...definitionsIn(body, keys));
     }

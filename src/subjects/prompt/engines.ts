@@ -48,7 +48,8 @@ export function renderGithub(template: string, values: Values = {}): string {
   return template.replace(GITHUB_TAG, (tag, name) => String(memberOf(values, name) ?? tag));
 }
 
-const MOST_STEPS = 100_000;
+/** In characters: of the template for each turn of a section, and of each value that is filled in. */
+const MOST_WORK = 50_000_000;
 const ENTITIES: Record<string, string> = { "&": "&amp;", '"': "&quot;", "<": "&lt;", ">": "&gt;" };
 
 function renderMustache(template: string, values?: Values): string {
@@ -56,20 +57,24 @@ function renderMustache(template: string, values?: Values): string {
   const writer = new Writer();
   writer.parse(template);
   if (values === undefined) return "";
-  let steps = 0;
+  let work = 0;
+  const spend = (amount: number): void => {
+    work += amount;
+    if (work > MOST_WORK) throw new Error("it takes more steps than a template may");
+  };
   // The library's own lookup follows prototypes, and calls the functions that it finds there.
   const contextOf = (views: readonly unknown[]): Mustache.Context =>
     Object.assign(new Context({}), {
       push(view: unknown): Mustache.Context {
-        steps += 1;
-        if (steps > MOST_STEPS) throw new Error("it takes more steps than a template may");
+        spend(template.length);
         return contextOf([view, ...views]);
       },
       lookup(name: string): unknown {
-        steps += 1;
         const keys = name.split(".");
         const holder = views.find((view) => memberOf(view, keys[0] ?? "") !== undefined);
-        return name === "." ? views[0] : keys.reduce(memberOf, holder);
+        const value = name === "." ? views[0] : keys.reduce(memberOf, holder);
+        spend(views.length + String(value).length);
+        return value;
       },
     });
   // The specification escapes these four, and the library more.

@@ -76,7 +76,7 @@ function asMiniJinja(template: string): string {
     if (opening.startsWith("{%") || !closing.endsWith("}}") || code.trim() === "")
       return opening + ascii + closing;
     const [left, right] = [opening.slice(2), closing.slice(0, -2)];
-    return `{%${left} with _ = ${ascii} %}{{ _|_print(_|string) }}{% endwith ${right}%}`;
+    return `{%${left} with _ = (${ascii}) %}{{ _|_print(_|string) }}{% endwith ${right}%}`;
   });
 }
 

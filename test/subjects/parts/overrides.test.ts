@@ -61,10 +61,12 @@ const FILES = [
       "(P as any) = x;",
       "function f() { P = x; }",
       "exports.P = x;",
+      'export { P } from "./x";',
       "module.exports = { P: x };",
     ],
     could: [
       "eval(x);",
+      'export * from "./x";',
       "module.exports = { P };",
       "function f(P) {}",
       "function f() { const P = x; }",
