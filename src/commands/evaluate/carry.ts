@@ -41,7 +41,7 @@ export function findCarried(
   { project, plan, patch }: Submission,
 ): Review | undefined {
   if (state.reviewBy("change", plan.change) !== undefined) return undefined;
-  const earlier = latestReview(state, plan, "change");
+  const [earlier] = earlierReviews(state, plan, "change");
   const later = { patch, harness_version: project.lock.lock.version };
   return canCarry(earlier, later, now) ? earlier : undefined;
 }
@@ -52,15 +52,20 @@ export function heldEarlier(
   { plan, store }: Submission,
 ): GateEvidence[] {
   const isReused = store.sides.some(({ candidate }) => candidate?.batches[0]?.event.try === null);
-  const earlier = isReused ? latestReview(state, plan, "try") : undefined;
-  if (!earlier?.luck || !earlier.gates.some(({ id }) => id === EVIDENCE_GATE.id)) return [];
-  if (earlier.verdict === "REJECT" || standingOf(earlier, now).verdict === "ACCEPT") return [];
-  return [{ text: `it has the trials of ${earlier.id}, which could have passed by chance` }];
+  const earlier = isReused ? earlierReviews(state, plan, "try") : [];
+  if (earlier.some((review) => standingOf(review, now).verdict === "ACCEPT")) return [];
+  const held = earlier.findLast(
+    ({ luck, verdict, gates }) =>
+      luck && verdict !== "REJECT" && gates.some(({ id }) => id === EVIDENCE_GATE.id),
+  );
+  return held
+    ? [{ text: `it has the trials of ${held.id}, which could have passed by chance` }]
+    : [];
 }
 
-function latestReview(state: LedgerState, plan: Plan, by: "try" | "change"): Review | undefined {
-  const [id] = state.earlierLocks.flatMap(
-    (lock) => state.getUnder(lock, by, keysOf(lock, plan)[by]) ?? [],
+/** The reviews of the same try or change under earlier versions, newest first. */
+function earlierReviews(state: LedgerState, plan: Plan, by: "try" | "change"): Review[] {
+  return state.earlierLocks.flatMap(
+    (lock) => state.get("review", state.getUnder(lock, by, keysOf(lock, plan)[by])) ?? [],
   );
-  return id === undefined ? undefined : state.get("review", id);
 }

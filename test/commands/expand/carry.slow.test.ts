@@ -3,7 +3,13 @@ import { expectAudited, schoolProject, signedChore, teaching } from "../../suppo
 import { gate, PROMPT } from "../../support/harness.js";
 import { chat } from "../../support/model-server.js";
 import { HOUR, type Sandbox } from "../../support/sandbox.js";
-import { evidenceOf, expandFully, proposeBranch, scripted } from "../../support/stories.js";
+import {
+  evidenceOf,
+  expandFully,
+  newRegression,
+  proposeBranch,
+  scripted,
+} from "../../support/stories.js";
 
 const RISKY = `${teaching(0)}Something risky.\n`;
 
@@ -90,14 +96,15 @@ describe("adding a case", () => {
   });
 });
 
-it("a retry that was held as possibly lucky stays held when a case is added", async () => {
+it("a retry that was held as possibly lucky stays held however many cases are added", async () => {
   const { project, server } = await schoolProject("old", 12, 0.9);
   server.answer = ({ body }) => (JSON.stringify(body).includes("Be kind") ? "no" : "ok");
   await proposeBranch(project, "first-try", `${teaching(0)}Be kind.\n`, "--all");
   const held = await proposeBranch(project, "retry", `${teaching(0)}Be  kind.\n`, "--all");
   expect(evidenceOf(held, "evidence-gate")).toMatch(/^it differs only in whitespace[^\n]*$/);
   await addCase(project, "ok", "--all");
-  const carried = await project.json(["status", held.id]);
+  await expandFully(project, newRegression("more", "ok"));
+  const carried = await project.evaluate("--again", held.id, "--all");
   expect(evidenceOf(carried, "evidence-gate")).toContain(`the trials of ${held.id}`);
   await expectAudited(project);
 });
