@@ -17,7 +17,7 @@ export function addHookCommands(program: Program): void {
     .command("install")
     .description("install the pre-commit hook, keeping any that is there")
     .option("--claude-code", "install Claude Code's Stop hook instead")
-    .option("--all", "let the Stop hook make paid calls")
+    .option("--all", "with --claude-code, let the hook make paid calls")
     .runs(
       async ({ options, flags }: Invocation<{ claudeCode?: boolean; all?: boolean }>) => {
         if (!options.claudeCode)

@@ -30,6 +30,7 @@ export function demoView(demo: Demo, program: string): View {
     step("An auditor checks the archive."),
     verificationView(verification),
     { kind: "summary", line: `The repository is ${repository}` },
+    text("Its model ran only in the demo. `frostgate init` sets up a repository of your own."),
     next(
       { command: `cd ${shellWord(repository)}` },
       program !== "frostgate" && { command: `frostgate() { ${program} "$@"; }` },
