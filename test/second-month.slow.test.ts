@@ -85,6 +85,7 @@ it("a team changes its model, recovers, raises the bar, grows a suite and rolls 
   expect(await chore("--add-cases", file, "--suite", "quality")).toMatchObject({ exit: 0 });
   expect(new Set(model.calls.map(({ user }) => user))).toEqual(new Set(["Refund order c9"]));
 
+  // Approve the review that was carried over.
   expect(await approve(open.id)).toMatchObject({ verdict: "ACCEPT" });
   await run("apply", open.id);
   expect(project.read(PROMPT)).toContain("Greet");
