@@ -9,7 +9,7 @@ import { dueFor } from "../policy/next-trials.js";
 import { mean, rounded } from "../policy/scoring/outcome.js";
 import { type Pair, subtract } from "../policy/scoring/paired.js";
 import { outcomeOf } from "../policy/scoring/score.js";
-import { fewestCases, nextLook } from "../policy/scoring/sequential.js";
+import { deepest, fewestCases, nextLook } from "../policy/scoring/sequential.js";
 import type { Due } from "../policy/situation.js";
 import type { Fate, Levels } from "./night.js";
 
@@ -50,7 +50,8 @@ export function judgeStep(subjects: readonly SubjectResults[], mustEnd: boolean)
   }
   const pairs = holdoutPairs(subjects);
   const most = Math.min(...measured(subjects).map(({ target }) => target.maxAttempts));
-  const answer = lookAtHoldout(pairs, mustEnd ? 1 : most);
+  const isUneven = pairs.some(({ baseline, candidate }) => baseline.length < candidate.length);
+  const answer = isUneven && !mustEnd ? deepest(pairs) : lookAtHoldout(pairs, mustEnd ? 1 : most);
   if (typeof answer === "number") {
     const open = new Set(pairs.map(({ testCase }) => testCase));
     return dueFor(subjects, (of) => (_suite, testCase) => {

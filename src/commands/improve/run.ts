@@ -136,7 +136,12 @@ export class Run {
       changed.map(({ subject }) => subject),
     );
     if (limit !== undefined) return limit;
-    const { spent } = await store.run(due);
+    // The candidate goes first, so that a kill between the sides shows as a baseline that is behind.
+    for (const side of ["candidate", "baseline"]) {
+      const some = due.filter((each) => each.side === side);
+      if (some.length > 0) await store.run(some);
+    }
+    const { spent } = store.progress;
     store.discardJournals();
     const total = (key: keyof Spent): number =>
       this.record.choosing[key] + spent[key] - before[key];

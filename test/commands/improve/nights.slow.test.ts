@@ -63,7 +63,9 @@ it("ends the same after kills at random points, and repeats only the calls in fl
   let kills = 0;
   for (; ; kills += 1) {
     const { child, done } = project.start(args);
-    const at = model.calls.length + 1 + Math.floor(100 * random());
+    // An evaluation that is cut off more than three times is measured further, on purpose.
+    const mayKill = project.entries().filter(({ kind }) => kind === "run").length < 3;
+    const at = mayKill && model.calls.length + 1 + Math.floor(60 * random());
     // Some kills come with a call in flight, and some while results are being recorded.
     const delay = kills % 2 === 0 ? 0 : 150 * random();
     model.answer = (call) => {
@@ -82,6 +84,31 @@ it("ends the same after kills at random points, and repeats only the calls in fl
   }
   expect(kills).toBeGreaterThan(3);
   expect(model.calls.length - calm.model.calls.length).toBeLessThanOrEqual(2 * kills);
+});
+
+it("chooses the same steps among noisy ones, wherever it is interrupted", async () => {
+  const play = async (every: number) => {
+    const settings = { runner: { type: "function" }, attempts: undefined };
+    const project = await nightProject({ settings });
+    const propose = editing(["Be cheerful.", "Know tides.", "Be calm.", "Be brief."]);
+    for (let calls = 0; ; ) {
+      const stopping = new AbortController();
+      const isChoosing = () => !project.entries().some(({ kind }) => kind === "run");
+      const noisy = ({ prompt, input, attempt }) => {
+        if (++calls % every === 0 && isChoosing()) stopping.abort();
+        const isLucky = seededRandom(`${prompt} ${input} ${attempt}`)() < 0.4;
+        return isLucky ? "right sourced" : answer(prompt, input);
+      };
+      const options = { cwd: project.dir, rounds: 4, signal: stopping.signal, propose };
+      const night = await improve({ ...options, runner: noisy }).catch((error) => {
+        if (!stopping.signal.aborted) throw error;
+      });
+      if (night) return night;
+    }
+  };
+  const [calm, broken] = [await play(Infinity), await play(43)];
+  expect(calm.calls_by_use.choosing).toBeGreaterThan(400);
+  expect(broken).toMatchObject({ ideas: calm.ideas, gain: calm.gain, calls: calm.calls });
 });
 
 it("loses one round to a model that hangs or is down, and stops if it stays down", async () => {
