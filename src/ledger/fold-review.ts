@@ -88,6 +88,7 @@ export function openReview(
   state.set("proposal", event.proposal_id, id);
   state.set("try", event.try, id);
   state.set("change", event.change, id);
+  if (event.patch !== undefined) state.set("patch", event.patch, id);
   if (event.gist !== null) state.set("gist", event.gist, id);
   for (const { subject, text, from, failed, missed } of event.subjects) {
     if (text !== undefined && failed.length + missed.length > 0) state.set("text", text, id);

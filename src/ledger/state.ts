@@ -64,6 +64,7 @@ interface Tables {
   review: Review;
   /** These lead to a review's id. `approved` goes by its patch. */
   approved: string;
+  patch: string;
   proposal: string;
   try: string;
   change: string;
@@ -177,9 +178,9 @@ export class LedgerState {
     return from.map((other) => this.record(other)).reduce(inherit, own);
   }
 
-  /** The latest review with this proposal id, try, change, gist, text or approved patch. */
+  /** The latest review with this proposal id, try, change, gist, text, patch or approved patch. */
   reviewBy(
-    table: "proposal" | "try" | "change" | "gist" | "text" | "approved",
+    table: "proposal" | "try" | "change" | "gist" | "text" | "patch" | "approved",
     key: string,
   ): Review | undefined {
     const id = this.get(table, key);

@@ -54,6 +54,8 @@ export class TrialStore implements TrialSource {
   private readonly extra: ExtraCalls;
   private used: Usage = NO_USAGE;
   private round = 0;
+  /** No verdict stands for this change, though both of its sides may have been run before. */
+  private isNewChange = false;
 
   private constructor(private readonly parts: Parts) {
     this.extra = new ExtraCalls(parts.loaded.harness, parts.runner, parts.options.all);
@@ -111,7 +113,8 @@ export class TrialStore implements TrialSource {
   }
 
   /** Reads what the archive holds already. */
-  open(state: LedgerState): void {
+  open(state: LedgerState, isNewChange: boolean = false): void {
+    this.isNewChange = isNewChange;
     for (const sample of this.all) sample.open(state);
     const { archive, plan, runner } = this.parts;
     const stored = this.progress.spent;
@@ -335,8 +338,13 @@ export class TrialStore implements TrialSource {
       const journal = archive.journal(candidate.name);
       const isResumed = journal.transcripts().size > 0;
       // A run that resumes has made its check. But a service may return from an outage changed.
-      const isOld = this.isOld(baseline, candidate);
-      if (!isOld || !isDue.has(candidate) || (isResumed && journal.notes().length === 0))
+      const isOld = this.isOld(baseline, candidate) && isDue.has(candidate);
+      const isOldText =
+        this.isNewChange &&
+        candidate.batches.length > 0 &&
+        candidate.batches.every(({ event }) => event.try !== this.parts.plan.try) &&
+        baseline.batches.length > 0;
+      if (!(isOld || isOldText) || (isResumed && journal.notes().length === 0))
         return mayHoldOutage(sides) ? new BaselineCheck(baseline, candidate, "recovery") : [];
       const hasTrials = isResumed || candidate.batches.length > 0;
       const grounds = hasTrials ? "proof" : "doubt";

@@ -1,6 +1,6 @@
 // A crash is a result only once it is known not to be an outage, and faking one buys nothing.
 import { describe, expect, it } from "vitest";
-import { replay, verify } from "../../src/index.js";
+import { evaluate, replay, verify } from "../../src/index.js";
 import { GOOD, PROMPT, regression } from "../support/harness.js";
 import { modelProject } from "../support/in-process.js";
 import { chat, completion, modelServer } from "../support/model-server.js";
@@ -133,6 +133,23 @@ describe("stored trials", () => {
     model.answer = ({ prompt, input }) =>
       input === "c33" && prompt.includes("Worse") ? "no" : "ok";
     expect((await model.propose("Worse.")).verdict).toBe("REJECT");
+  });
+
+  it("are checked before a text that an earlier model ran comes back", async () => {
+    let isStrong = false;
+    const optional = { id: "clear", must_pass: false, checks: [{ must_contain: "Clearly" }] };
+    const model = await modelProject(
+      ({ prompt }) => (isStrong && !prompt.includes("Mumble") ? `Clearly: ${prompt}` : prompt),
+      {
+        settings: { runner: { type: "function", deterministic: true } },
+        files: { [PROMPT]: `${GOOD}Mumble.\n`, "regressions/safety.yaml": regression([optional]) },
+      },
+    );
+    const propose = (text: string) =>
+      evaluate({ ...model.options, cwd: model.project.write({ [PROMPT]: text }).dir });
+    await model.apply((await propose(GOOD)).id);
+    isStrong = true;
+    expect((await propose(`${GOOD}Mumble.\n`)).verdict).toBe("REJECT");
   });
 
   it("leave nobody stuck whose base has stopped working", async () => {

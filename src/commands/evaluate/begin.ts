@@ -52,6 +52,7 @@ export async function begin(
     ...[
       state.get("change", plan.change) ?? [],
       state.get("approved", submission.patch) ?? [],
+      state.get("patch", submission.patch) ?? [],
     ].flat(),
     ...awaitingLanding(state, submission),
   ]);
@@ -67,7 +68,10 @@ export async function begin(
     !namesProposer(submission, same, transaction.now) &&
     !bringsGate(harness, same, opinions.audits, transaction.now) &&
     (expansion === undefined || same.verdict === "ACCEPT");
-  if (!stands || same.verdict === "REJECT") store.open(state);
+  const isNew = [sameTry, state.reviewBy("patch", submission.patch)].every(
+    (review) => review?.landed !== null,
+  );
+  if (!stands || same.verdict === "REJECT") store.open(state, isNew);
   // A rejection that an outage may have caused stands only while the base still crashes too.
   if (stands && !store.mayHoldOutage) return { result: resubmit(transaction, submission, same) };
 
