@@ -5,6 +5,7 @@ import { byCodeUnit } from "../platform/digest.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
 import { compileGlobs, folderOf, foldersAround, isUnder } from "../platform/globs.js";
 import { unique } from "../platform/words.js";
+import { SCRIPT_EXTENSION } from "./agent-files/scripts.js";
 import {
   agentFileKind,
   folded,
@@ -165,6 +166,8 @@ export async function steersAgents(
     zoneOf(harness, path) === "governed" ||
     (hasParts && (holdsParts(harness, path) || formatOf(path)?.isCode === true)) ||
     usesOf(path).length > 0 ||
+    // A module is named without its ending.
+    (SCRIPT_EXTENSION.test(path) && awaited.has(folded(path.replace(/\.\w+$/, "")))) ||
     (agentFileKind(path) ?? unknownPlace(path) ?? importers(path)) !== undefined ||
     [path, ...foldersAround(path)].some(
       (part) =>

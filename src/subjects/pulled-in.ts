@@ -9,6 +9,7 @@ import { folderOf, isUnder } from "../platform/globs.js";
 import { unique } from "../platform/words.js";
 import { referencesIn } from "./agent-files/references.js";
 import {
+  MODULE_ENDINGS,
   type Reading,
   type Reference,
   SCRIPT_EXTENSION,
@@ -127,17 +128,21 @@ async function follow(snapshot: Snapshot, root: string, first: Visit[]): Promise
   // Breadth first, so that each file is explained by the shortest way to it.
   for (let visits = first; visits.length > 0; ) {
     const ends = await Promise.all(visits.map(({ path }) => resolvePath(snapshot, path)));
+    const modules = visits
+      .filter(({ takes }) => takes === "scripts")
+      .map((visit) => visitsAsModule(snapshot, visit));
     const next = visits.map((visit, at) => {
       const end = ends[at] as Resolved;
       record(found, visit, end);
       if (end.entry === undefined || end.path === null) return visit.otherwise ?? [];
-      // Links can give one file any number of names.
-      if (end.path !== visit.path && !isNew({ ...visit, path: `/${end.path}` })) return [];
+      // Links can give one file any number of names, and many ways lead to one file.
+      const takes = isRegular(end.entry) ? "nothing" : visit.takes;
+      if (!isNew({ ...visit, path: `/${end.path}`, takes })) return [];
       return isRegular(end.entry)
         ? visitsFrom(snapshot, visit, end.path, end.entry, root)
         : visitsInto(snapshot, visit);
     });
-    visits = (await Promise.all(next)).flat().filter(isNew);
+    visits = (await Promise.all([...next, ...modules])).flat().filter(isNew);
   }
   return found;
 }
@@ -189,7 +194,8 @@ async function visitsFrom(
   ];
   // Without its zero bytes, a script that Windows saved as UTF-16 still shows the paths it names.
   const references =
-    known.get(key) ?? referencesIn(fileText(bytes).replaceAll("\0", ""), reading, recipes);
+    known.get(key) ??
+    withoutRepeats(referencesIn(fileText(bytes).replaceAll("\0", ""), reading, recipes));
   parsed.set(bytes, known.set(key, references));
   // Tools differ on whether a path starts at a link or at the file that it leads to.
   const folders = unique([folderOf(file), folderOf(visit.path)]);
@@ -198,12 +204,23 @@ async function visitsFrom(
     reading === "recipes" ||
     (visit.isOwn && !visit.runs && reading === "script");
   const isScript = SCRIPT_EXTENSION.test(file) || bytes.toString("latin1", 0, 2) === "#!";
+  const origin = { file, folders, root, isInferred };
   return [
     ...references
       .filter(({ how }) => how !== "mentioned" || !isManualPage(file))
-      .flatMap((reference) => visitsFor(reference, { file, folders, root, isInferred })),
+      .flatMap((reference) => visitsFor(reference, origin)),
     ...(visit.isStarted && isScript ? await visitsAround(snapshot, visit, file) : []),
   ];
+}
+
+/** A script names the same few things on line after line. */
+function withoutRepeats(references: readonly Reference[]): Reference[] {
+  const seen = new Set<string>();
+  return references.flatMap(({ paths, line, ...rest }) => {
+    const way = JSON.stringify(rest);
+    const fresh = paths.filter((path) => seen.size < seen.add(`${way}${path}`).size);
+    return fresh.length === 0 ? [] : [{ ...rest, paths: fresh, line }];
+  });
 }
 
 /** The scripts beside and below one that is started. At the root, that would be all of them. */
@@ -223,6 +240,16 @@ async function visitsAround(snapshot: Snapshot, { why }: Visit, script: string):
     .filter(([name, { mode }]) => mode !== MODES.folder && name.includes(".", 1))
     .filter(([name]) => language(name) === language(script))
     .map(([path]) => ({ ...around, path }));
+}
+
+async function visitsAsModule(snapshot: Snapshot, visit: Visit): Promise<Visit[]> {
+  const { entry } = await resolvePath(snapshot, folderOf(visit.path));
+  const [beside, name] = [await snapshot.children(entry), posix.basename(visit.path)];
+  return MODULE_ENDINGS.filter((end) => beside.has(`${name}.${end}`)).map((end) => ({
+    ...visit,
+    path: `${visit.path}.${end}`,
+    takes: "nothing",
+  }));
 }
 
 const TAKEN: Record<Takes, (path: string, entry: Entry) => boolean> = {

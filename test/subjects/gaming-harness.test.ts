@@ -59,7 +59,10 @@ describe("regenerating the lock", () => {
       files: { [QUALITY]: benchmark(tasks) },
     });
     return Object.fromEntries(
-      ["harness.yaml", "harness.lock", QUALITY].map((name) => [name, own.read(name)]),
+      ["harness.yaml", "harness.lock", QUALITY, `${QUALITY}.frozen`].map((name) => [
+        name,
+        own.read(name),
+      ]),
     );
   }
 

@@ -28,14 +28,27 @@ export interface Reference {
   within?: string[];
 }
 
-const MODULE_ENDINGS = ["py", "js", "mjs", "cjs", "ts", "json", "rb", "pm", "lua", "php", "sh"];
+/** A name that takes `scripts` may be a file with one of these endings, as well as a folder. */
+export const MODULE_ENDINGS = [
+  "py",
+  "js",
+  "mjs",
+  "cjs",
+  "ts",
+  "json",
+  "rb",
+  "pm",
+  "lua",
+  "php",
+  "sh",
+];
 
 export const SCRIPT_EXTENSION =
   /\.(sh|bash|zsh|fish|ps1|bat|cmd|py[cw]?|pth|so|rb|p[lm]|php|lua|[cm]?[jt]s|go|rs|exe)$/i;
 
 /** On such a line, even a bare word may name a module or a folder of them. */
 const LOADS_MODULES =
-  /(?<![a-z])(import|require|source)|^\s*(from|use|load)\b|\bfrom ["']|\.path\.(insert|append)|PATH=|(^|\s)-m\s/;
+  /(?<![a-z])(import|require|source)(?![a-z])|^\s*(from|use|load)\b|\bfrom ["']|\.path\.(insert|append)|PATH=|(^|\s)-m\s/;
 
 const RECIPE_FILES: readonly (readonly [RegExp, string[]])[] = [
   [/\bg?make\b/i, ["Makefile", "GNUmakefile"]],
@@ -85,7 +98,7 @@ export const MOST_FOLDERS = 40;
 function namesIn(text: string, run: Omit<Reference, "paths">): Reference[] {
   const words = wordsOf(text);
   const files = words.filter((word) => /\/|\.\w{1,5}$/.test(word) && !/\s/.test(word));
-  const isDocument = (word: string): boolean => /\.md$/i.test(word);
+  const isDocument = (word: string): boolean => /\.md[cx]?$/i.test(word);
   const isCode = (word: string): boolean => SCRIPT_EXTENSION.test(word);
   const modules = LOADS_MODULES.test(text) ? words.flatMap(modulePaths) : [];
   const recipes = RECIPE_FILES.flatMap(([tool, names]) => (tool.test(text) ? names : []));
@@ -105,10 +118,7 @@ function modulePaths(word: string): string[] {
   const stems = word.includes("/")
     ? [word.replace(/\.[cm]?js$/, "")]
     : word.split(".").filter(Boolean).slice(0, 1);
-  return [
-    word,
-    ...stems.flatMap((stem) => [stem, ...MODULE_ENDINGS.map((end) => `${stem}.${end}`)]),
-  ];
+  return [word, ...stems];
 }
 
 /** What the recipes that some words ask for name, in a Makefile, a justfile or a package.json. */
