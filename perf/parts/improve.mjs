@@ -47,7 +47,7 @@ export async function rounds() {
     settings: { runner: { type: "function" } },
   });
   const library = await import(new URL("index.js", pathToFileURL(build.cli)));
-  const times = [];
+  const [times, before] = [[], process.cpuUsage()];
   await library.improve({
     ...{ cwd, rounds: ROUNDS },
     runner: () => (Math.random() < 0.5 ? "yes" : "no"),
@@ -58,8 +58,12 @@ export async function rounds() {
   });
   const seconds = (from, to) => (times[to] - times[from]) / (to - from) / 1000;
   const [early, late] = [seconds(5, 35), seconds(ROUNDS - 31, ROUNDS - 1)];
-  const beside = [`${early.toFixed(3)} s in the first 35`];
-  const isMet = late < 0.5 && late < 1.5 * early;
+  const { user, system } = process.cpuUsage(before);
+  const beside = [
+    `${early.toFixed(3)} s in the first 35`,
+    `${((user + system) / 1e6 / ROUNDS).toFixed(3)} s of CPU`,
+  ];
+  const isMet = Math.max(early, late) < 0.5 && late < 1.5 * early;
   row(
     "a round of `improve`, 140 cases, the last 30 of 100",
     { seconds: late },
