@@ -65,6 +65,10 @@ export function decide(unscored: Situation): Ruling {
     problems: problems.flat(),
     notes: [
       ...notesOn(facts),
+      ...(facts.new_secrets ?? []).map(
+        (each) =>
+          `${each.subject} gains a credential that ${each.case} forbids. Only those that it had are tolerated.`,
+      ),
       ...scored.flatMap(mustPassNotes),
       ...otherMerits(situation),
       ...recoveryNotes(situation),

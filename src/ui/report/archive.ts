@@ -148,7 +148,7 @@ export function verificationView(verification: Verification): View {
         `${plural(pruned.length, "evidence file was", "evidence files were")} pruned, on the record.`,
       ),
     notes.map((note) => text(note)),
-    unaccepted?.length === 0 && text("Every governed change on the base branch matches an ACCEPT."),
+    unaccepted?.length === 0 && text("Every governed change that was checked matches an ACCEPT."),
     section("Commits that did not pass the gate", list(commits)),
   );
 }
