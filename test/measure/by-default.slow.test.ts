@@ -1,4 +1,4 @@
-// What `init --model` achieves on a noisy model. SIMULATION_RUNS=500 gives the table in docs/noise.md.
+// What `init --model` achieves on a noisy model. SIMULATION_RUNS=200 gives the table in docs/noise.md.
 import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it, vi } from "vitest";
@@ -40,7 +40,7 @@ async function expectRates(label: string, harness, rate: number) {
   };
   const harmless = await percentOf(RUNS, () => isAccepted(1));
   const worse = await percentOf(RUNS, () => isAccepted(0.8));
-  const inTime = await percentOf(RUNS / 5, async () => {
+  const inTime = await percentOf(RUNS / 2, async () => {
     const simulation = new Simulation(harness, { rates }, random);
     const kept = () => (simulation.base?.rates[0] as number) / rate;
     for (let edit = 0; edit < 14; edit += 1) await simulation.propose(scaled(kept() * SMALL_LOSS));
