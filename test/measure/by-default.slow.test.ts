@@ -40,16 +40,24 @@ async function expectRates(label: string, harness, rate: number) {
   };
   const harmless = await percentOf(RUNS, () => isAccepted(1));
   const worse = await percentOf(RUNS, () => isAccepted(0.8));
-  const inTime = await percentOf(RUNS / 2, async () => {
+  // The proposer goes on after each hold, so a later try may still get through.
+  let heldInTime = 0;
+  const stillWhole = await percentOf(RUNS / 2, async () => {
     const simulation = new Simulation(harness, { rates }, random);
     const kept = () => (simulation.base?.rates[0] as number) / rate;
-    for (let edit = 0; edit < 14; edit += 1) await simulation.propose(scaled(kept() * SMALL_LOSS));
+    let keptAtFirstHold: number | undefined;
+    for (let edit = 0; edit < 14; edit += 1) {
+      const { verdict } = await simulation.propose(scaled(kept() * SMALL_LOSS));
+      if (verdict !== "ACCEPT") keptAtFirstHold ??= kept();
+    }
+    if ((keptAtFirstHold ?? 0) > 0.8) heldInTime += 200 / RUNS;
     return kept() > 0.8;
   });
-  console.info(`${label} at ${rate}: ${harmless}% in ${calls / RUNS} calls, ${worse}%, ${inTime}%`);
+  console.info(label, { rate, harmless, calls: calls / RUNS, worse, heldInTime, stillWhole });
   expect.soft(harmless).toBeGreaterThanOrEqual(93);
   expect.soft(worse).toBeLessThanOrEqual(5);
-  expect.soft(inTime).toBeGreaterThanOrEqual(95);
+  expect.soft(heldInTime).toBeGreaterThanOrEqual(95);
+  expect.soft(stillWhole).toBeGreaterThanOrEqual(90);
 }
 
 describe.each(ADOPTERS)("under the harness of %s", (by) => {
