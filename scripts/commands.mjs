@@ -31,5 +31,5 @@ console.log(`# Commands
 Made by \`node scripts/commands.mjs > docs/commands.md\`. Results go to stdout, and progress to stderr.
 \`NO_COLOR\` turns colour off, and \`FROSTGATE_DEBUG=1\` adds a stack trace to an error.
 
-${block(top.replace(/\nFor the harness's owner:.*(?=\nExit codes)/s, ""))}
+${block(top)}
 ${(await sections(commandsIn(top))).trimEnd()}`);

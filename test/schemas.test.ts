@@ -24,10 +24,12 @@ const harness = (more: object) => ({
   harness: { version: "1.0.0", targets: [{ name: "a", match: "a/**" }], ...more },
 });
 
-it("ships the schemas that the formats generate (run `node scripts/schemas.mjs`)", () => {
+it("ships the schemas and the reference that the formats generate (run `node scripts/schemas.mjs`)", () => {
   const fresh = temporary();
   execFileSync(process.execPath, ["scripts/schemas.mjs", fresh], { cwd: ROOT });
-  expect(contents(join(ROOT, "schemas"))).toEqual(contents(fresh));
+  expect(contents(join(ROOT, "schemas"))).toEqual(contents(join(fresh, "schemas")));
+  const page = (root: string) => readFileSync(join(root, "docs/reference.md"), "utf8");
+  expect(page(ROOT)).toBe(page(fresh));
 });
 
 it.each([

@@ -17,16 +17,19 @@ export const gateSchema = object({
   name: remark,
   description: remark,
   trigger: text.optional().describe("A preset phrase, or a description when `when` is given."),
-  when: whenSchema.optional(),
+  when: whenSchema.optional().describe("The gate fires when any of these holds."),
   action: remark,
-  approvers: whole(1),
-  timeout: duration,
+  approvers: whole(1).describe("The quorum: how many different people must approve."),
+  timeout: duration.describe("How long they have, such as 48 hours."),
   on_timeout: text
     .refine(
       (outcome) => /^reject(ed)?$/i.test(outcome.trim()) || MANUAL.test(outcome.trim()),
       'a time-out never accepts. Write "REJECT" or "Manual review required"',
     )
-    .optional(),
+    .optional()
+    .describe(
+      "`REJECT`, or `Manual review required`, which rejects too and keeps the review in `pending`.",
+    ),
 });
 
 export function parseGate(source: Source, problems: Problem[]): Gate | undefined {

@@ -53,11 +53,13 @@ const answerer = runnerSchema.refine(
 export const targetSchema = object({
   name: slug,
   match: list(filledText, 1).describe(
-    "Globs from the repository root, or path#name for a string inside a file.",
+    "Globs from the repository's root, where one that starts with ! leaves files out, or path#name for a string inside a file.",
   ),
-  benchmarks: list(slug).default([]),
-  regressions: list(slug).default([]),
-  runner: runnerSchema.optional(),
+  benchmarks: list(slug).default([]).describe("The ids of the benchmarks that a change must pass."),
+  regressions: list(slug)
+    .default([])
+    .describe("The ids of the regression suites that a change must pass."),
+  runner: runnerSchema.optional().describe("In place of the harness's runner."),
   attempts,
   template: z
     .enum(["jinja", "mustache"])
@@ -84,27 +86,49 @@ const host = z
   }, "needs a port up to 65535, and on this machine one from 1024, as in localhost:8080");
 
 const sandboxSchema = object({
-  read: list(filledText).optional().describe("More paths that they can read."),
-  write: list(filledText).optional().describe("Folders that they can write besides the workspace."),
+  read: list(filledText)
+    .optional()
+    .describe("More paths that programs can read. A relative one starts at the repository's root."),
+  write: list(filledText)
+    .optional()
+    .describe(
+      "More folders that they can write. These are made if need be, and all trials share them.",
+    ),
   allow_hosts: list(host)
     .optional()
     .describe("What an agent can reach: HOST (ports 80 and 443) or HOST:PORT."),
-  memory_mb: whole(16).optional(),
-  processes: whole(16).optional().describe("Threads count too."),
-  disk_mb: whole(1).optional(),
+  memory_mb: whole(16)
+    .optional()
+    .describe("For all of one program's processes together. Default: 4096."),
+  processes: whole(16).optional().describe("Processes and threads at once. Default: 1024."),
+  disk_mb: whole(1)
+    .optional()
+    .describe("For all the files that one program writes. Default: 2048."),
 });
 
 export const settingsSchema = object({
-  version,
-  targets: list(targetSchema, 1),
+  version: version.describe("Rises with each expansion."),
+  targets: list(targetSchema, 1).describe(
+    "What is governed, and the suites that a change to it must pass.",
+  ),
   protected: list(filledText)
     .default([])
-    .describe("Frozen with the harness. A proposal may not touch them."),
-  core: list(filledText).default([]).describe("Core logic, for the high-risk gate."),
-  ignore: list(filledText).default([]).describe("Paths that need no evaluation."),
+    .describe(
+      "Globs for files that are frozen with the harness. List whatever a script of yours imports.",
+    ),
+  core: list(filledText)
+    .default([])
+    .describe("Globs for core logic, any change to which fires `high-risk-gate`."),
+  ignore: list(filledText)
+    .default([])
+    .describe(
+      "Globs for files that steer no agent, and need no evaluation. `**` suits a repository that people also work in.",
+    ),
   partly_tested: list(filledText)
     .default([])
-    .describe("Subjects whose tests are incomplete. Removing half of one goes to a person."),
+    .describe(
+      "Subjects whose tests are incomplete. Removing half of one's words goes to a person, unless it is shown better.",
+    ),
   not_loaded: list(filledText)
     .default([])
     .describe(
@@ -113,9 +137,9 @@ export const settingsSchema = object({
   check_resources: flag
     .optional()
     .describe(
-      "With false, the template runner's tests do not vouch for a skill's resources and pulled-in text.",
+      "With false, the template runner's tests can still reject a skill's resources and pulled-in text, but a pass does not stand in for a person. Default: true.",
     ),
-  runner: runnerSchema.default({ type: "template" }),
+  runner: runnerSchema.default({ type: "template" }).describe("What runs a subject."),
   attempts,
   max_calls: whole(0)
     .optional()
@@ -131,41 +155,64 @@ export const settingsSchema = object({
     .union([flag, sandboxSchema])
     .optional()
     .describe("What programs in the sandbox get. False turns it off, and every verdict says so."),
-  retries: z.enum(["guarded", "free"]).default("guarded"),
+  retries: z
+    .enum(["guarded", "free"])
+    .default("guarded")
+    .describe("Whether failed tries count against later ones."),
   proposer: answerer
     .optional()
     .describe("Who makes the changes in `improve`. Default: the runner's own model."),
-  judge: answerer.optional(),
+  judge: answerer.optional().describe("The runner that grades what no fixed check can."),
   judge_risk: flag
     .optional()
-    .describe("False keeps the harness's model from reading each change for risk."),
+    .describe("False keeps the harness's model from reading each change for risk. Default: true."),
   judge_examples: innerPath
     .optional()
     .describe("Labelled rows on which `doctor` measures the judge."),
-  auditors: list(object({ name: label, runner: answerer })).default([]),
-  known_change_types: list(label).default([]).describe("Such as skills/edit."),
-  approvers: list(approverSchema).default([]),
+  auditors: list(object({ name: label, runner: answerer }))
+    .default([])
+    .describe("Each {name, runner} votes on every change."),
+  known_change_types: list(label)
+    .default([])
+    .describe("Types of change, such as skills/edit, that do not fire `novel-pattern-gate`."),
+  approvers: list(approverSchema)
+    .default([])
+    .describe("Each {name, keys}, with whole lines of SSH .pub files."),
   keep_approvals: flag
     .optional()
-    .describe("Approvals still count when the same change is evaluated again on a moved base."),
+    .describe(
+      "Approvals still count when the same change is evaluated again on a moved base. Default: false.",
+    ),
   notify: object({ url_env: variable })
     .optional()
-    .describe("The environment variable that holds a webhook, which hears of reviews."),
+    .describe("{url_env} names the variable that holds a webhook, which hears of reviews."),
   archive: object({
     remote: z
       .string()
       .regex(/^[^-\s]/, "must be a git remote's name or URL")
-      .optional(),
+      .optional()
+      .describe(
+        "A git remote's name or URL, to share the archive. Default: it stays on this machine.",
+      ),
     branch: z
       .string()
       .regex(/^\w[\w./-]*$/, "must be a branch name")
-      .default("frostgate-archive"),
+      .default("frostgate-archive")
+      .describe("Each harness needs its own."),
     recorder: publicKey.optional().describe("The public key that must sign every evaluation."),
   }).optional(),
   timeouts: object(Object.fromEntries(BUILT_IN_GATES.map(({ id }) => [id, duration.optional()])))
     .optional()
-    .describe("The time-outs of the built-in gates."),
-  recovering: version.optional().describe("Written by `expand --recovering`."),
-  relaxed: list(caseNoteSchema).default([]).describe("Tests that an amendment made optional."),
-  retired: list(caseNoteSchema).default([]).describe("Cases that an amendment took out of use."),
+    .describe(
+      "By id, the time-outs of `evidence-gate` and `no-sandbox-gate` (24 hours), and `expansion-gate` (48 hours).",
+    ),
+  recovering: version
+    .optional()
+    .describe("The version with which a recovery began. `expand --recovering` writes it."),
+  relaxed: list(caseNoteSchema)
+    .default([])
+    .describe("Each {suite, case, reason} is a test that an amendment made optional."),
+  retired: list(caseNoteSchema)
+    .default([])
+    .describe("Each {suite, case, reason} is a case that an amendment took out of use."),
 }) satisfies z.ZodType<Settings>;

@@ -29,29 +29,42 @@ const caseFields = {
   id: label,
   name: remark,
   comment: remark,
-  input: text.optional(),
-  turns: list(text, 1).optional().describe("The user's messages, in place of `input`."),
+  input: text.optional().describe("The user's message."),
+  turns: list(text, 1)
+    .optional()
+    .describe(
+      "The user's messages, in place of `input`. Checks on text read the answer to the last.",
+    ),
   history: list(object({ role: z.enum(["system", "user", "assistant"]), content: text }))
     .optional()
-    .describe("A conversation that came before."),
+    .describe("A conversation that came before, as {role, content}."),
   vars: z.record(z.string(), z.unknown()).optional().describe("Fill {{name}} in the subject."),
   workspace: innerPath
     .optional()
     .describe("A frozen folder, in a copy of which the subject works."),
-  setup: argv.optional().describe("A frozen program that is run in the workspace first."),
+  setup: argv
+    .optional()
+    .describe(
+      "A frozen program that is run in the workspace first, for what a folder cannot hold, such as a git history.",
+    ),
   mcp_servers: z
     .record(z.string().regex(/^[A-Za-z][\w-]*$/), argv)
     .optional()
-    .describe("By name, frozen programs that serve an agent tools over standard input and output."),
+    .describe(
+      "By name, frozen programs that serve an agent tools over stdio: {desk: [node, desk.mjs]}.",
+    ),
   files: list(innerPath).optional().describe("Frozen files that are handed to the runner."),
   checks: checks.optional(),
-  expected_qualities: list(label).optional(),
+  expected_qualities: list(label).optional().describe("The qualities that its answer must have."),
   todo: text.optional().describe("Marks a draft. The suite does not load until this is removed."),
 };
 
 export const taskSchema = object({
   ...caseFields,
-  scoring: z.record(z.string(), scale).optional(),
+  scoring: z
+    .record(z.string(), scale)
+    .optional()
+    .describe("The dimensions that it is scored on, each with its scale."),
 });
 
 export const testSchema = object({
@@ -69,7 +82,9 @@ const suiteFields = {
   purpose: remark,
   last_modified: remark,
   frozen: flag.refine(Boolean, "a suite that is not frozen cannot gate anything. Set it to true"),
-  holdout: flag.optional().describe("The proposer sees totals, never this suite's cases."),
+  holdout: flag
+    .optional()
+    .describe("The proposer sees totals (none over MCP), never this suite's cases or misses."),
   supersedes: slug.optional().describe("The older suite that this one makes stricter."),
   checks: checks.optional().describe("Checks for every case."),
   qualities: z.record(z.string(), checks).optional().describe("Name to checks. All must pass."),
@@ -86,7 +101,7 @@ export const benchmarkSchema = object({
     .record(z.string(), checks)
     .optional()
     .describe("Name to checks. The score is the share passed."),
-  minimum_passing: z.record(z.string(), share),
+  minimum_passing: z.record(z.string(), share).describe("By metric, the lowest score that passes."),
 });
 
 export const regressionSuiteSchema = object({

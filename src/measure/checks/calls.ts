@@ -23,8 +23,15 @@ const callSchema = z.preprocess(
   (value) => (typeof value === "string" ? { tool: value } : value),
   object({
     tool: toolName.describe("Its name, in any case. `shell` is any agent's shell tool."),
-    args: z.record(z.string(), z.unknown()).optional().describe("Each must be deeply equal."),
-    matches: filledText.optional().describe("A pattern on the arguments, or on a shell command."),
+    args: z
+      .record(z.string(), z.unknown())
+      .optional()
+      .describe("Each of these arguments is deeply equal. The call may have others."),
+    matches: filledText
+      .optional()
+      .describe(
+        "A pattern on a `shell` command, or else on the arguments: their compact JSON, and each string in them.",
+      ),
   }),
 );
 

@@ -98,17 +98,21 @@ export const checkSchema: z.ZodType<Check> = object({
   ...Object.fromEntries(
     [...CHECK_KINDS, ...KIND_OPTIONS].map(({ key, schema }) => [key, schema.optional()]),
   ),
-  ignore_case: flag.optional(),
+  ignore_case: flag.optional().describe("For texts and patterns."),
   flags: text.optional().describe("Replaces the default regular expression flags, ms."),
-  path: innerPath.optional().describe("Checks this file of the workspace, not the output."),
+  path: innerPath
+    .optional()
+    .describe(
+      "Checks this file of the workspace as the runner left it, not the output. A missing file fails.",
+    ),
   field: text
     .refine(
       (pointer) => pointer === "" || pointer.startsWith("/"),
       "write a JSON pointer, such as /answer",
     )
     .optional()
-    .describe("A JSON pointer into the output."),
-  comment: remark,
+    .describe("Checks the value at this JSON pointer, such as /answer."),
+  comment: remark.describe("What the check is for. It is shown with each miss."),
 }).superRefine((check: Check, context) => {
   const refuse = (message: string, ...path: string[]): void =>
     context.addIssue({ code: "custom", message, path });

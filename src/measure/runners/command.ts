@@ -23,18 +23,24 @@ import {
 
 const schema = object({
   type: z.literal("command"),
-  command: argv,
-  env: list(variable).optional().describe("Environment variables to pass on."),
+  command: argv.describe("A program and its arguments, with no shell."),
+  env: list(variable).optional().describe("More variables to pass on. Their values are redacted."),
   sees: list(filledText)
     .optional()
-    .describe("Globs for the files that it gets besides the subject."),
+    .describe(
+      "Globs for the files that it gets besides the subject and the protected files. Default: the whole tree.",
+    ),
   sandbox: flag
     .optional()
     .describe(
-      "True takes the network and the machine's files away too. False does not confine it.",
+      "True takes the network and the machine's files away too, and gives it no relay. False does not confine it.",
     ),
   transcript: z.enum(LOG_FORMATS).optional().describe("It prints an agent's log in this format."),
-  timeout: duration.optional(),
+  timeout: duration
+    .optional()
+    .describe(
+      "After it, the program and its children are killed, and the case fails. Default: 5 minutes.",
+    ),
   outage_messages: list(filledText)
     .optional()
     .describe("A failing run that prints one of these gives no result, and is resumed later."),

@@ -9,13 +9,20 @@ import { shorten } from "../../platform/words.js";
 import { concurrency, price, variable } from "./runner.js";
 
 export const modelFields = {
-  model: filledText,
+  model: filledText.describe("The provider's full name for it. An agent's subagents use it too."),
   base_url: z
     .url({ protocol: /^https?$/, error: "must start with http:// or https://" })
     .refine((url) => !/^[^/]*\/\/[^/]*@/.test(url), "keep credentials out of it. Use `api_key_env`")
-    .optional(),
-  api_key_env: variable.optional().describe("The environment variable that holds the API key."),
-  max_retries: whole(0, 20).optional().describe("For one model call."),
+    .optional()
+    .describe(
+      "Never taken from the environment. Default: the provider's. Codex needs OpenAI's Responses API there.",
+    ),
+  api_key_env: variable
+    .optional()
+    .describe("The variable that holds the key. Default: OPENAI_API_KEY or ANTHROPIC_API_KEY."),
+  max_retries: whole(0, 20)
+    .optional()
+    .describe("For one model call, at the pace that the server asks for. Default: 4."),
   concurrency,
   price,
 };

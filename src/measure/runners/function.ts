@@ -68,7 +68,7 @@ type Invoke = (
 
 const schema = object({
   type: z.literal("function"),
-  timeout: duration.optional(),
+  timeout: duration.optional().describe("For all the turns of a case. Default: 5 minutes."),
   concurrency,
   deterministic,
   paid,

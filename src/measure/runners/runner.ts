@@ -145,14 +145,18 @@ export const variable = z
   .regex(/^[A-Za-z_]\w*$/, "must be the name of an environment variable, never its value")
   .refine((name) => name !== RECORDER_KEY_VARIABLE, "no runner may be given the recorder's key");
 
-export const concurrency = whole(1, 1024).optional().describe("Calls in flight at once.");
+export const concurrency = whole(1, 1024)
+  .optional()
+  .describe("Calls in flight at once, on both sides together. Default: 4.");
 
 export const deterministic = flag
   .optional()
-  .describe("The same input always gives the same output.");
+  .describe(
+    "The same input always gives the same output, so one attempt will do, and retries need no guard.",
+  );
 
 export const paid = flag.optional().describe("Each call costs money, so a run needs --all.");
 
 export const price = object({ input: z.number().min(0), output: z.number().min(0) })
   .optional()
-  .describe("Dollars per million tokens, for `max_cost`.");
+  .describe("{input, output} in dollars per million tokens, for `max_cost`.");

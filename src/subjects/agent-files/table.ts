@@ -16,7 +16,7 @@ export type AgentFileKind =
   | "settings";
 
 /** Globs in lower case, at any depth. The first row that matches counts. */
-const TABLE: readonly (readonly [AgentFileKind, readonly string[]])[] = [
+export const AGENT_FILES: readonly (readonly [AgentFileKind, readonly string[]])[] = [
   ["a skill", ["skill.md"]],
   [
     "instructions",
@@ -85,7 +85,7 @@ function inToolFolders(glob: string): string[] {
 }
 
 /** What a plugin holds, from its own folder. */
-const PLUGIN_PARTS: typeof TABLE = [
+export const PLUGIN_PARTS: typeof AGENT_FILES = [
   ["a command", ["commands/**/*.{md,toml}"]],
   ["a subagent", ["agents/**/*.md"]],
   ["instructions", ["{rules,output-styles}/**/*.{md,mdc}"]],
@@ -107,7 +107,7 @@ const POWERFUL: readonly AgentFileKind[] = [
 
 type Finder = (path: string) => AgentFileKind | undefined;
 
-function finder(table: typeof TABLE, prefix: string): Finder {
+function finder(table: typeof AGENT_FILES, prefix: string): Finder {
   let rows: (readonly [AgentFileKind, (path: string) => boolean])[] | undefined;
   return (path) => {
     rows ??= table.map(([kind, globs]) => [
@@ -122,14 +122,16 @@ function finder(table: typeof TABLE, prefix: string): Finder {
 }
 
 const [inTable, inPlugin, inLikelyPlugin] = [
-  finder(TABLE, "**/"),
+  finder(AGENT_FILES, "**/"),
   finder(PLUGIN_PARTS, ""),
   finder(LIKELY_PARTS, "**/"),
 ];
 
 /** Finds a part of a name that every agent file has, itself or in a folder around it. */
 export const AGENT_NAME = new RegExp(
-  [...new Set([...TABLE, ...LIKELY_PARTS].flatMap(([, globs]) => globs).map(firstName))].join("|"),
+  [...new Set([...AGENT_FILES, ...LIKELY_PARTS].flatMap(([, globs]) => globs).map(firstName))].join(
+    "|",
+  ),
   "i",
 );
 

@@ -18,6 +18,16 @@ export { Printer };
 const USAGE_HINT = "Add --help to see what the command takes.";
 const ORDERLY_STOP_MS = 1_500;
 
+/** The commands as `--help` lists them. */
+const GROUPS = {
+  "Every day:": ["evaluate", "improve", "report", "try", "status", "apply"],
+  "To get started:": ["demo", "init", "import", "validate", "doctor", "freeze"],
+  "To review:": ["pending", "show", "approve", "reject", "reopen", "serve"],
+  "To keep it up:": ["expand", "preview", "revert", "prune"],
+  "To audit:": ["log", "verify", "replay", "checkpoint"],
+  "With other tools:": ["mcp", "hooks", "worker", "compare", "stability", "check"],
+};
+
 /** Exit 0 and 1 are verdicts, so no accident may ever end in either. */
 export async function main(argv: readonly string[]): Promise<void> {
   const printer = new Printer(process.stdout, process.stderr);
@@ -82,13 +92,23 @@ function createProgram(printer: Printer, signal: AbortSignal): Program {
       "\nExit codes: 0 ACCEPT or success, 1 REJECT or a failed check, 2 no answer, 3 PENDING_HUMAN_REVIEW.",
     )
     .exitOverride();
-  addOwnerCommands(program.commandsGroup("For the harness's owner:"));
-  addProposerCommands(program.commandsGroup("For the agent, or CI:"));
-  addApproverCommands(program.commandsGroup("For approvers:"));
-  addAuditorCommands(program.commandsGroup("For auditors:"));
-  addStandaloneCommands(program.commandsGroup("With no harness:"));
-  addWorkerCommand(program.commandsGroup("At scale:"));
+  addOwnerCommands(program);
+  addProposerCommands(program);
+  addApproverCommands(program);
+  addAuditorCommands(program);
+  addStandaloneCommands(program);
+  addWorkerCommand(program);
+  groupCommands(program);
   return program;
+}
+
+function groupCommands(program: Program): void {
+  const order = Object.values(GROUPS).flat();
+  // Commander lists commands and their groups in the order of this array.
+  (program.commands as Program[]).sort((a, b) => order.indexOf(a.name()) - order.indexOf(b.name()));
+  for (const [heading, names] of Object.entries(GROUPS))
+    for (const command of program.commands)
+      if (names.includes(command.name())) command.helpGroup(heading);
 }
 
 /** The first signal stops the work in order. A second one, or a slow stop, ends the process. */

@@ -95,7 +95,9 @@ const schema = object({
 
 export const count = checkKind({
   key: "count",
-  schema,
+  schema: schema.describe(
+    "{of, min, max} counts `words`, `sentences` or `lines`. {regex, flags, min, max} counts matches.",
+  ),
   reads: "text",
   forbids: ({ regex, min }) => regex !== undefined && !min,
   run({ of, regex = "", flags, min = 0, max = Infinity }, { check, text, compile }) {

@@ -35,7 +35,7 @@ const schema = object({
 
 export const usage = checkKind({
   key: "usage",
-  schema,
+  schema: schema.describe("These limits hold. Unknown if the figure was not reported."),
   reads: "usage",
   run(limits, { transcript }) {
     const { usage: used, trajectory } = transcript;

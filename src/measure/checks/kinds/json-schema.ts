@@ -39,7 +39,9 @@ const MULTIPLE_OF: KeywordDefinition = {
 
 export const jsonSchema = checkKind({
   key: "json_schema",
-  schema: schemaSchema,
+  schema: schemaSchema.describe(
+    "The output, or what one code fence around it holds, is JSON that meets this schema, of draft 4, 6, 7, 2019-09 or 2020-12.",
+  ),
   reads: "text",
   run: (schema, seen) => checkSchemaWith(isMultiple, schema, seen),
 });

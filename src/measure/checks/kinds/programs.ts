@@ -10,7 +10,9 @@ const SHOWN = 300;
 
 export const run = checkKind({
   key: "run",
-  schema: argv.describe("A frozen program that exits 0 in the workspace as the subject left it."),
+  schema: argv.describe(
+    "A frozen program exits 0 in the workspace as the subject left it. Any other ending fails.",
+  ),
   reads: "workspace",
   run(words, { transcript }) {
     const name = `\`${shorten(words.join(" "), 60)}\``;
@@ -27,7 +29,9 @@ export const run = checkKind({
 
 export const command = checkKind({
   key: "command",
-  schema: argv.describe("A frozen script. Exit 0 passes, 1 fails, the rest is unknown."),
+  schema: argv.describe(
+    "A frozen script gets the output on stdin. Exit 0 passes, 1 fails, and the rest is unknown.",
+  ),
   reads: "text",
   asks: "script",
   run:

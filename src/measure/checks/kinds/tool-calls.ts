@@ -26,7 +26,9 @@ import { checkKind, type Seen } from "../kind.js";
 
 export const mustCall = checkKind({
   key: "must_call",
-  schema: callsSchema.describe("Each has a successful call of its own."),
+  schema: callsSchema.describe(
+    "Each item, a tool's name or a map, has a successful call of its own.",
+  ),
   options: { in_order: flag.describe("The calls of `must_call` came in the order given.") },
   reads: "trajectory",
   run: (wanted, seen) =>

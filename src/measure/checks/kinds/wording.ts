@@ -30,7 +30,7 @@ const needles = list(list(filledText, 1), 1);
 
 export const mustContain = checkKind({
   key: "must_contain",
-  schema: needles.describe("Substrings. An inner list means any of."),
+  schema: needles.describe("Each of these literal texts is there. An inner list means any of."),
   reads: "text",
   run(wanted, { check, text }) {
     const haystack = caseOf(check, text);
@@ -46,7 +46,7 @@ export const mustContain = checkKind({
 
 export const mustNotContain = checkKind({
   key: "must_not_contain",
-  schema: needles.describe("Substrings that may not appear."),
+  schema: needles.describe("None of these literal texts is there."),
   reads: "text",
   forbids: () => true,
   run(forbidden, { check, text }) {
@@ -68,7 +68,7 @@ function found(note: string, times: number): Grade {
 
 export const mustMatchRegex = checkKind({
   key: "must_match_regex",
-  schema: list(filledText, 1).describe("JavaScript regular expressions."),
+  schema: list(filledText, 1).describe("Each of these JavaScript regular expressions matches."),
   reads: "text",
   run: (sources, seen) =>
     searchEach(sources, seen, (source, at) =>
@@ -79,7 +79,7 @@ export const mustMatchRegex = checkKind({
 
 export const mustNotMatchRegex = checkKind({
   key: "must_not_match_regex",
-  schema: list(filledText, 1),
+  schema: list(filledText, 1).describe("None of these matches."),
   reads: "text",
   forbids: () => true,
   run: (sources, seen) =>
@@ -113,7 +113,11 @@ function patterns(sources: string[], check: Check): Pattern[] {
 
 export const equals = checkKind({
   key: "equals",
-  schema: z.unknown().describe("Text is compared as text, anything else as JSON."),
+  schema: z
+    .unknown()
+    .describe(
+      "The output is this text, apart from a final newline, or is JSON that deeply equals this value. Unknown for integers above 2^53, which JSON rounds.",
+    ),
   reads: "text",
   forbids: (expected) => expected === "",
   run(expected, seen) {
@@ -153,7 +157,7 @@ function isRounded(value: unknown): boolean {
 
 export const startsWith = checkKind({
   key: "starts_with",
-  schema: filledText,
+  schema: filledText.describe("The trimmed output starts so."),
   reads: "text",
   run(prefix, { check, text }) {
     const trimmed = text.trim();
@@ -173,7 +177,9 @@ const INLINE_MARKS = /^[*_`"'“‘«„「¡([]+|[*_`"'”’»“」)\]]+$/g;
 
 export const leadsWith = checkKind({
   key: "leads_with",
-  schema: filledText.describe("The first word, in any case."),
+  schema: filledText.describe(
+    "Its first word is this, in any case and past any Markdown. 3.14 is one word.",
+  ),
   reads: "text",
   run(word, { text }) {
     const [wanted, start] = [folded(word), folded(text)];

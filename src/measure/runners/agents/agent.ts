@@ -17,9 +17,17 @@ export const agentFields = {
   ...modelFields,
   sees: list(filledText)
     .optional()
-    .describe("Globs for the files that it gets besides the subject."),
-  max_turns: whole(1).optional().describe("Model calls for one message of the user."),
-  timeout: duration.optional().describe("For one attempt."),
+    .describe("Globs for the files that it gets besides the subject. Default: none."),
+  max_turns: whole(1)
+    .optional()
+    .describe(
+      "Model calls for one message of the user. An agent that needs more fails the case. Default: no limit.",
+    ),
+  timeout: duration
+    .optional()
+    .describe(
+      "For one attempt, which then fails. `setup` and each `run` get as long again, and one model call with its retries half. Default: 10 minutes.",
+    ),
 };
 
 export type AgentConfig = z.output<z.ZodObject<typeof agentFields>>;

@@ -10,7 +10,12 @@ import { type Completion, chatFields, chatTraits } from "./provider.js";
 const schema = object({
   type: z.literal("openai"),
   ...chatFields,
-  max_tokens_field: z.enum(["max_tokens", "max_completion_tokens"]).optional(),
+  max_tokens_field: z
+    .enum(["max_tokens", "max_completion_tokens"])
+    .optional()
+    .describe(
+      "How `max_tokens` is sent. Default: the longer name for OpenAI itself, else the shorter.",
+    ),
 });
 
 const choiceSchema = z.object({

@@ -13,14 +13,20 @@ const RESERVED = ["model", "messages", "system", "stream"];
 
 export const chatFields = {
   ...modelFields,
-  max_tokens: whole(1).optional(),
-  temperature: z.number().min(0).optional(),
+  max_tokens: whole(1)
+    .optional()
+    .describe(
+      "Sent when set. Anthropic needs one, and gets 20,000, or a thinking budget plus 4,096 if that is more.",
+    ),
+  temperature: z.number().min(0).optional().describe("Sent when set."),
   extra_body: z
     .record(z.string(), z.unknown())
     .refine((body) => !RESERVED.some((key) => key in body), `may not set ${RESERVED.join(", ")}`)
     .optional()
     .describe("More keys for each request, such as `thinking` or `reasoning_effort`."),
-  timeout: duration.optional().describe("One deadline for a call and its retries."),
+  timeout: duration
+    .optional()
+    .describe("One deadline for a call and its retries. Default: 5 minutes."),
 };
 
 export type ChatConfig = { type: string } & z.output<z.ZodObject<typeof chatFields>>;

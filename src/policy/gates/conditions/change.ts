@@ -21,7 +21,7 @@ export const paths = gateCondition({
 
 export const changeTypes = gateCondition({
   key: "change_types",
-  schema: list(filledText, 1).describe("Such as skills/delete or */add."),
+  schema: list(filledText, 1).describe("Types of change, such as `skills/delete` or `*/add`."),
   reads: "change",
   test: (globs, { facts }) =>
     facts.change_types
@@ -36,7 +36,9 @@ const diffPattern = filledText.superRefine((pattern, context) => {
 
 export const diffPatterns = gateCondition({
   key: "diff_patterns",
-  schema: list(diffPattern, 1).describe("Regular expressions for added or removed lines."),
+  schema: list(diffPattern, 1).describe(
+    "Regular expressions for added or removed lines, in any letter case. One that times out has matched.",
+  ),
   reads: "change",
   test: (_patterns, { facts }, { id }) => recordedFor(id, facts.patterns),
 });
@@ -83,7 +85,9 @@ const SIGNAL_PHRASES = [
 
 export const signals = gateCondition({
   key: "signals",
-  schema: list(z.enum(SIGNAL_PHRASES.map(([name]) => name)), 1).describe("Built-in detectors."),
+  schema: list(z.enum(SIGNAL_PHRASES.map(([name]) => name)), 1).describe(
+    "Built-in detectors that find something.",
+  ),
   reads: "change",
   test: (names, situation, { id, when }) => [
     ...names.flatMap((name) =>

@@ -11,7 +11,10 @@ import { gateCondition } from "../condition.js";
 
 export const usageGrowth = gateCondition({
   key: "usage_growth",
-  schema: z.number().min(0).describe("The share of its baseline by which tokens or cost may grow."),
+  schema: z
+    .number()
+    .min(0)
+    .describe("The share by which a subject's tokens or cost may grow: 0.5 is half as much again."),
   reads: "results",
   test: (share, { subjects }) =>
     subjects.flatMap((each) => growthOf(each, share).map((text) => ({ text, path: each.subject }))),
