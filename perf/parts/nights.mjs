@@ -6,8 +6,6 @@ import { build } from "esbuild";
 import { ROOT } from "../builds.mjs";
 import { row } from "../table.mjs";
 
-const NIGHTS = 100;
-
 /** Each with the least share of the gain to keep, and the most that may land without helping. */
 const SHAPES = [
   ["100 holdout cases", { holdout: 100 }, { kept: 0.9, unhelpful: 0.1, calls: 18_000 }],
@@ -20,10 +18,11 @@ const SHAPES = [
 export async function nights() {
   const { better, runNights, scoreRose } = await loadSimulation("nights");
   for (const [name, shape, target] of SHAPES) {
-    const ours = await runNights(better, shape, NIGHTS);
+    const count = target ? 100 : 40;
+    const ours = await runNights(better, shape, count);
     const beside = [];
     for (const attempts of [1, 4]) {
-      const theirs = await runNights(scoreRose(attempts), shape, NIGHTS);
+      const theirs = await runNights(scoreRose(attempts), shape, count);
       beside.push(`the score rose, at ${attempts}: ${describe(theirs)}`);
     }
     const isMet =
@@ -33,7 +32,7 @@ export async function nights() {
       ours.calls <= (target.calls ?? Infinity) &&
       ours.worst >= -0.02;
     const figure = `${describe(ours)}; worst night ${ours.worst.toFixed(3)}`;
-    row(`${NIGHTS} nights, ${name}`, figure, beside, target ? describe(target) : "", isMet);
+    row(`${count} nights, ${name}`, figure, beside, target ? describe(target) : "", isMet);
   }
   const { landed } = await runNights(better, { holdout: 100, edits: 200, idle: true }, 20);
   row("200 proposals that change nothing, 20 times", `${landed} accepted`, [], "2", landed <= 2);
