@@ -67,6 +67,24 @@ describe.skipIf(!HAS_REDIS)("workers on Redis", () => {
     expect([(await workers[1].done).code, readdirSync(workers[1].home.dir)]).toEqual([0, []]);
   });
 
+  it("run the rounds of a change that must be better", async () => {
+    const { url } = await redisServer();
+    const model = await modelServer(({ system, user }) =>
+      system === GOOD && Number(user.slice(1)) <= 8 ? "no" : "ok",
+    );
+    const project = await frozenProject({
+      ...only(wantOk(12), { minimum_passing: { pass_rate: 0.2 } }),
+      settings: { runner: chat(model, { api_key_env: "MODEL_KEY" }), attempts: "auto" },
+    });
+    await startWorker(url, "a");
+    const result = await project
+      .write({ [PROMPT]: BETTER })
+      .evaluate("--better", "--all", "--queue", url);
+    expect(result.improvement_delta.word).toBe("better");
+    expect(result.benchmarks.quality.metrics[0].attempts.candidate).toBeGreaterThan(1);
+    expect((await project.json(["replay", result.id])).differences).toEqual([]);
+  });
+
   it("run a command, a check script and a judge on content that they get by digest", async () => {
     const { url } = await redisServer();
     const story = only([
