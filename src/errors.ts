@@ -5,6 +5,7 @@ export type ErrorCode =
   | "CANNOT_APPLY"
   | "CONFLICT"
   | "EMPTY_CHANGE"
+  | "GITHUB_FAILED"
   | "GIT_FAILED"
   | "HARNESS_CHANGED"
   | "HARNESS_INVALID"

@@ -11,7 +11,7 @@ on:
   push:
     branches: [main]
   # An approval or a time-out makes no event, so these pick them up: frostgate-hourly.yml, a run by
-  # hand, or the comment /frostgate.
+  # hand, or a comment that starts with /frostgate, as an approver's answer does.
   workflow_dispatch:
   issue_comment:
     types: [created]
@@ -138,21 +138,31 @@ jobs:
           gate() {
             local number=$1 head=$2 code=0 state summary posted comment
             evaluate "$@" > "$work/result.json" || code=$?
+            : > "$work/answers.md"
+            if ((code == 3)) && jq -e '.logins != []' <<< "$harness" > /dev/null; then
+              frostgate comments "$(jq -r .id "$work/result.json")" --pull "$number" "${flags[@]}" --format markdown > "$work/answers.md" ||
+                echo "The comments could not be read. See the log of this run, and comment /frostgate to try again." >> "$work/answers.md"
+              code=0
+              evaluate "$@" > "$work/result.json" || code=$?
+            fi
             case "$code $(jq -r 'select(.stale | not) | .verdict' "$work/result.json")" in
               "0 ACCEPT") state=success ;;
               "1 REJECT") state=failure ;;
               "3 PENDING_HUMAN_REVIEW") state=pending ;;
               *) state=error ;;
             esac
-            summary=$(jq -rs '.[0] | if .verdict then "\(.id), \(.decisions | length) signed: \(.reason)"
+            summary=$(jq -rs '.[0] | if .verdict then "\(.id), \(.decisions | length) decided: \(.reason)"
               else .message // "There was no answer." end | gsub("[^ -~]"; "?") | .[:140] | sub(" +$"; "")' "$work/result.json")
             echo "#$number: $state: $summary"
 
             posted=$(gh api "repos/$GH_REPO/commits/$head/status?per_page=100" |
               jq -r '.statuses[] | select(.context == "frostgate") | "\(.state) \(.description)"')
-            [[ $posted != "$state $summary" ]] || return 0
-            gh api --silent "repos/$GH_REPO/statuses/$head" \
-              -f context=frostgate -f state="$state" -f description="$summary" -f target_url="$RUN_URL"
+            if [[ $posted != "$state $summary" ]]; then
+              gh api --silent "repos/$GH_REPO/statuses/$head" \
+                -f context=frostgate -f state="$state" -f description="$summary" -f target_url="$RUN_URL"
+            elif [[ ! -s $work/answers.md ]]; then
+              return 0
+            fi
 
             if [[ $state == error ]]; then
               jq -rs '.[0] | "Frostgate gave no verdict.\n", (.message // "See the log of its run.", .hint // empty | "    " + gsub("\\s"; " "))' "$work/result.json"
@@ -160,7 +170,7 @@ jobs:
               frostgate status "$(jq -r .id "$work/result.json")" "${flags[@]}" --format markdown || (($? == code))
             fi > "$work/report.md"
             # A comment holds 65,536 characters.
-            jq -Rs '{body: ("<!-- frostgate -->\n" + .[:30000] + if length > 30000 then "\n\n(Cut short. `frostgate show` has the rest.)" else "" end)}' \
+            jq -Rs --rawfile answers "$work/answers.md" '{body: ("<!-- frostgate -->\n" + .[:30000] + if length > 30000 then "\n\n(Cut short. `frostgate show` has the rest.)" else "" end + "\n" + $answers)}' \
               "$work/report.md" > "$work/comment.json"
             comment=$(gh api --paginate "repos/$GH_REPO/issues/$number/comments" |
               jq -rs 'first(.[][] | select(.user.login == "github-actions[bot]" and (.body | startswith("<!-- frostgate -->"))) | .id)')

@@ -1,6 +1,7 @@
 // What a team does after adopting Frostgate, through the built command: one command for each step.
 import { expect, it } from "vitest";
 import { pupil } from "./support/chores.js";
+import { githubApi } from "./support/github-api.js";
 import { benchmark } from "./support/harness.js";
 import { modelServer } from "./support/model-server.js";
 import { jsonLines, Sandbox } from "./support/sandbox.js";
@@ -17,8 +18,10 @@ it("a team changes its model, recovers, raises the bar, grows a suite and rolls 
   );
   const project = Sandbox.repository({ [PROMPT]: prompt(0) }).commit();
   const key = ["--key", project.key("owner").file];
-  const run = (...args: string[]) =>
-    project.json(args, { built: true, env: { OPENAI_API_KEY: "a-key" } });
+  const recorder = project.key("recorder");
+  const github = await githubApi();
+  const env = { OPENAI_API_KEY: "a-key", FROSTGATE_RECORDER_KEY: recorder.file, ...github.env };
+  const run = (...args: string[]) => project.json(args, { built: true, env });
   const chore = (...flags: string[]) =>
     run("expand", ...flags, "-m", "It is needed", "--all", ...key);
   const approve = (id: string) => run("approve", id, "-m", "Read it", ...key);
@@ -45,7 +48,7 @@ it("a team changes its model, recovers, raises the bar, grows a suite and rolls 
     .edit("harness.yaml", (text) =>
       text
         .replace("model: old", `$&, base_url: "${model.url}/v1"`)
-        .replace("  targets:\n", `$&${TARGET}`)
+        .replace("  targets:\n", `  archive: {recorder: "${recorder.public}"}\n$&${TARGET}`)
         .replace("known_change_types:\n", "$&    - answers/edit\n"),
     );
   expect(await run("freeze", "--commit")).toMatchObject({ exit: 0 });
@@ -66,6 +69,9 @@ it("a team changes its model, recovers, raises the bar, grows a suite and rolls 
   expect(await chore("--raise-minimums")).toMatchObject({ exit: 0, expansion: { loosenings: [] } });
   expect(await minimum()).toBeGreaterThan(0.9);
 
+  const phone = await chore("--set", "approvers.owner.github=owner-on-github");
+  expect(phone).toMatchObject({ exit: 0, expansion: { loosenings: [expect.any(String)] } });
+
   // A log becomes a case while a review is open.
   const open = await propose(prompt(30, "Greet {{user}} by name.\n"));
   expect(open.human_gates.pending).toEqual(["breaking-change-gate"]);
@@ -85,8 +91,14 @@ it("a team changes its model, recovers, raises the bar, grows a suite and rolls 
   expect(await chore("--add-cases", file, "--suite", "quality")).toMatchObject({ exit: 0 });
   expect(new Set(model.calls.map(({ user }) => user))).toEqual(new Set(["Refund order c9"]));
 
-  // Approve the review that was carried over.
-  expect(await approve(open.id)).toMatchObject({ verdict: "ACCEPT" });
+  // Approve the review that was carried over, by comment.
+  const carried = await run("status", open.id);
+  github.comment("owner-on-github", `/frostgate approve ${carried.id}`);
+  await run("comments", carried.id, "--pull", "1");
+  expect(await run("status", open.id)).toMatchObject({
+    verdict: "ACCEPT",
+    reason: "Approved by owner (vouched for by CI)",
+  });
   await run("apply", open.id);
   expect(project.read(PROMPT)).toContain("Greet");
 

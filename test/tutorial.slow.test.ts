@@ -17,7 +17,7 @@ const blocksOf = (page: string) =>
 
 const EXIT_CODES = { ACCEPT: 0, REJECT: 1, PENDING_HUMAN_REVIEW: 3 };
 
-it("the tutorial's commands print what it shows", () => {
+it("the tutorial's commands print what it shows", async () => {
   const home = temporary();
   const project = new Sandbox(home, join(home, "my-skills"));
   let github: Github;
@@ -46,9 +46,9 @@ it("the tutorial's commands print what it shows", () => {
       const [, name, file] = commands.match(/gh secret set (\w+) .*< (\S+)/) ?? [];
       github.context[`secrets.${name}`] = project.read(file);
     },
-    "gh pr create": () => {
+    "gh pr create": async () => {
       const pull = github.open(project.git("branch", "--show-current"));
-      const { code, log } = github.run();
+      const { code, log } = await github.run();
       expect([code, github.statusOf(pull)?.state], log).toEqual([0, "failure"]);
       return `${github.commentsOn(pull)[0]}\n`;
     },
@@ -58,7 +58,7 @@ it("the tutorial's commands print what it shows", () => {
   for (const { language, text } of blocksOf("docs/tutorial.md")) {
     if (language === "sh") {
       const standIn = Object.entries(standIns).find(([start]) => text.startsWith(start))?.[1];
-      steps.push({ commands: text, printed: masked((standIn ?? inShell)(text) ?? "") });
+      steps.push({ commands: text, printed: masked((await (standIn ?? inShell)(text)) ?? "") });
     } else expect(steps.at(-1)?.printed, steps.at(-1)?.commands).toMatch(patternOf(text));
   }
   expect(steps.at(-1)?.printed).toContain("REJECT");

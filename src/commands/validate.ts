@@ -55,6 +55,8 @@ export interface HarnessSummary {
   }[];
   gates: { id: string; trigger: string; approvers: number; timeout_ms: number }[];
   approvers: string[];
+  /** The GitHub logins whose comments count as approvers' decisions. */
+  logins: string[];
   warnings: string[];
 }
 
@@ -150,6 +152,7 @@ export async function summariseHarness(
       timeout_ms,
     })),
     approvers: settings.approvers.map(({ name }) => name),
+    logins: settings.approvers.flatMap(({ github }) => github ?? []),
     warnings,
   };
 }

@@ -148,6 +148,17 @@ const nightSchemas = [
   }),
 ] as const;
 
+/** A comment on a pull request, as GitHub showed it to the recorder. */
+const commentSchema = z.strictObject({
+  login: z.string(),
+  url: z.string(),
+  time: z.iso.datetime(),
+  pull_author: z.string(),
+  /** The pull request's last commit, and when it was pushed. */
+  head: z.string(),
+  pushed: z.iso.datetime(),
+});
+
 export const eventSchema = z.discriminatedUnion("kind", [
   z.strictObject({ kind: z.literal("created"), archive: z.string() }),
   z.strictObject({ kind: z.literal("lock"), text: z.string() }),
@@ -214,6 +225,13 @@ export const eventSchema = z.discriminatedUnion("kind", [
     statement: z.string(),
     signature: z.string(),
   }),
+  z.strictObject({
+    /** A decision by comment. The approver signed nothing, so only its seal makes it count. */
+    kind: z.literal("vouched"),
+    approver: z.string(),
+    statement: z.string(),
+    comment: commentSchema,
+  }),
   z.strictObject({ kind: z.literal("witness") }),
   z.strictObject({ kind: z.literal("timeout"), evaluation: z.string() }),
   z.strictObject({
@@ -247,6 +265,7 @@ export const envelopeSchema = z.strictObject({
 export type LedgerEvent = z.output<typeof eventSchema>;
 export type EventOf<Kind extends LedgerEvent["kind"]> = Extract<LedgerEvent, { kind: Kind }>;
 type Envelope = z.output<typeof envelopeSchema>;
+export type Comment = z.output<typeof commentSchema>;
 export type Batch = z.output<typeof batchSchema>;
 export type StoredSide = z.output<typeof sideSchema>;
 export type StoredSides = z.output<typeof sidesSchema>;

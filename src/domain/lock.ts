@@ -26,7 +26,9 @@ export const lockSchema = z.strictObject({
   settings_file: z.string(),
   files: z.record(z.string(), digestSchema),
   // The next four repeat the harness, so that locks alone can prove a lineage.
-  approvers: z.array(z.strictObject({ name: z.string(), keys: z.array(z.string()) })),
+  approvers: z.array(
+    z.strictObject({ name: z.string(), keys: z.array(z.string()), github: z.string().optional() }),
+  ),
   recorder: z.string().nullable(),
   amendment_quorum: z.int().min(1),
   /** Covers the settings that only an amendment may change. */

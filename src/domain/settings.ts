@@ -25,6 +25,8 @@ export function rangeOf(attempts: Attempts = "auto"): AttemptRange {
 export interface Approver {
   name: string;
   keys: string[];
+  /** The login whose comments on a pull request count as this person's decisions. */
+  github?: string | undefined;
 }
 
 /** A case that an amendment retired or relaxed, and why. */

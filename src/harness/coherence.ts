@@ -76,7 +76,24 @@ function nameProblems({ settings, source }: Declared): Problem[] {
     const message = `${quote(name)} has the same key as ${quote(other?.name ?? "")}. Give each person their own.`;
     return other ? [problemAt(source, ["approvers", at, "keys"], message)] : [];
   });
-  return [...twice, ...shared];
+  return [...twice, ...shared, ...loginProblems({ settings, source })];
+}
+
+function loginProblems({ settings, source }: Pick<Declared, "settings" | "source">): Problem[] {
+  return settings.approvers.flatMap(({ name, github }, at) => {
+    if (github === undefined) return [];
+    const other = settings.approvers.find(
+      (each) =>
+        each.name !== name &&
+        [each.name, each.github ?? ""].some((known) => nameKey(known) === nameKey(github)),
+    );
+    const message = other
+      ? `${quote(github)} also stands for ${quote(other.name)}. Give each person their own login.`
+      : settings.archive?.recorder
+        ? undefined
+        : "a comment counts only under a recorder's seal, and there is no `archive.recorder`. `frostgate init --github` sets one up.";
+    return message === undefined ? [] : [problemAt(source, ["approvers", at, "github"], message)];
+  });
 }
 
 function changeTypeProblems({ settings, source }: Declared): Problem[] {

@@ -69,7 +69,17 @@ export const targetSchema = object({
   improve: label.optional().describe("The metric that says whether a change is better."),
 });
 
-export const approverSchema = object({ name: label, keys: list(publicKey, 1) });
+export const approverSchema = object({
+  name: label,
+  keys: list(publicKey, 1),
+  github: z
+    .string()
+    .regex(/^[A-Za-z\d][\w-]{0,38}$/, "must be a person's GitHub login, with no @")
+    .optional()
+    .describe(
+      "The GitHub login whose comments on a pull request count as this person's decisions.",
+    ),
+});
 
 const caseNoteSchema = object({ suite: slug, case: label, reason: filledText });
 

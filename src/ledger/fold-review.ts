@@ -28,6 +28,7 @@ import {
   type Review,
   standingOf,
 } from "../policy/reviews/review.js";
+import { commentObjection, ownerOfLogin } from "../policy/reviews/vouched.js";
 import type { FoldRules } from "./state.js";
 import { invalid, type LedgerState, type Refusal } from "./state.js";
 
@@ -113,19 +114,32 @@ function replace(state: LedgerState, earlier: Review | undefined, { id, time }: 
   state.set("queue", "", queue);
 }
 
+interface Checked {
+  review: Review;
+  statement: Statement;
+  approver: string;
+}
+
+function readStatement(state: LedgerState, text: string): Omit<Checked, "approver"> | Refusal {
+  const statement = parseStatement(text);
+  if (statement === null) return invalid("it is not a decision statement");
+  const review = state.get("review", idOf(statement.evaluation));
+  if (statement.archive !== state.get("archive") || review?.digest !== statement.evaluation) {
+    return invalid("it was signed for an evaluation that is not in this archive");
+  }
+  return { review, statement };
+}
+
 /** Checks a signed statement against the archive. Returns what it decides, or why it cannot. */
 export function checkDecision(
   state: LedgerState,
   signed: { statement: string; signature: string },
   now: number,
   verify: Verifier,
-): { review: Review; statement: Statement; approver: string } | Refusal {
-  const statement = parseStatement(signed.statement);
-  if (statement === null) return invalid("it is not a decision statement");
-  const review = state.get("review", idOf(statement.evaluation));
-  if (statement.archive !== state.get("archive") || review?.digest !== statement.evaluation) {
-    return invalid("it was signed for an evaluation that is not in this archive");
-  }
+): Checked | Refusal {
+  const read = readStatement(state, signed.statement);
+  if ("code" in read) return read;
+  const { review, statement } = read;
   const key = verify(signed.statement, signed.signature);
   if (key === null) return invalid("its signature does not verify");
   const approver = ownerOf(key, state.lock?.lock.approvers ?? []);
@@ -163,6 +177,40 @@ export function foldDecision(
     state.set("review", review.id, { ...review, unwitnessed: [...review.unwitnessed, decision] });
     state.set("unwitnessed", "", [...new Set([...(state.get("unwitnessed") ?? []), review.id])]);
   }
+  return null;
+}
+
+/** The same for a comment. Its seal is checked where every entry's is. */
+export function checkVouched(
+  state: LedgerState,
+  { statement: text, comment, approver }: EventOf<"vouched">,
+  now: number,
+): Checked | Refusal {
+  const read = readStatement(state, text);
+  if ("code" in read) return read;
+  const { review, statement } = read;
+  if (!state.lock?.lock.recorder) return invalid("the harness has no recorder to vouch for it");
+  if (ownerOfLogin(comment.login, state.lock.lock.approvers) !== approver)
+    return invalid(`the harness does not name ${comment.login} as the login of ${approver}`);
+  if (statement.decision === "reopen") return invalid("reopening takes a signature");
+  const message = commentObjection(review, comment, approver);
+  if (message !== null) return invalid(message);
+  return refusal(state, review, statement, approver, now) ?? { review, statement, approver };
+}
+
+export function foldVouched(
+  state: LedgerState,
+  { time, seal = "" }: LedgerEntry,
+  event: EventOf<"vouched">,
+): string | null {
+  const checked = checkVouched(state, event, Date.parse(time));
+  if ("code" in checked) return `holds a comment that cannot count: ${checked.message}`;
+  const { review, approver } = checked;
+  const { decision, gates, reason, round } = checked.statement;
+  const { login, url } = event.comment;
+  const proof = { statement: event.statement, signature: seal, vouched: { login, url } };
+  const made: Decision = { decision, approver, gates, reason, round, time, ...proof };
+  storeReview(state, { ...review, decisions: [...review.decisions, made] }, time);
   return null;
 }
 

@@ -20,6 +20,7 @@ import {
   foldLanding,
   foldResubmission,
   foldTimeout,
+  foldVouched,
   witnessDecisions,
 } from "./fold-review.js";
 import { descentProblem } from "./lineage.js";
@@ -111,6 +112,8 @@ function foldEvent(
       return foldResubmission(state, event, time);
     case "decision":
       return foldDecision(state, event, time, witnessed, verify);
+    case "vouched":
+      return foldVouched(state, entry, event);
     case "witness":
       return null;
     case "timeout":

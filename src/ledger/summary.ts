@@ -24,7 +24,9 @@ export interface ReviewSummary
   /** Everyone whose decision counted. */
   approvers: string[];
   /** One that the recorder has not yet seen is not `counted`. */
-  decisions: (Pick<Decision, "decision" | "approver" | "reason" | "time"> & { counted: boolean })[];
+  decisions: (Pick<Decision, "decision" | "approver" | "reason" | "time" | "vouched"> & {
+    counted: boolean;
+  })[];
   deadline: string | null;
   manual_review_required: boolean;
   stale: boolean;
@@ -56,11 +58,12 @@ export function summariseReview(
     gates,
     approvers: unique(review.decisions.map(({ approver }) => approver)),
     decisions: [review.decisions, review.unwitnessed].flatMap((list) =>
-      list.map(({ decision, approver, reason, time }) => ({
+      list.map(({ decision, approver, reason, time, vouched }) => ({
         decision,
         approver,
         reason,
         time,
+        ...(vouched && { vouched }),
         counted: list === review.decisions,
       })),
     ),

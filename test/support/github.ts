@@ -1,7 +1,8 @@
 // Runs a workflow's own steps against a bare repository, as a runner would: in a fresh clone.
-import { spawnSync } from "node:child_process";
+import { execFile } from "node:child_process";
 import { mkdirSync, mkdtempSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { promisify } from "node:util";
 import { parse } from "yaml";
 import { publish } from "./remote.js";
 import { ENV, type Files, ROOT, type Sandbox } from "./sandbox.js";
@@ -24,6 +25,8 @@ export class Github {
     "github.token": "a-token",
     "github.repository": "owner/skills",
   };
+  /** More of the variables that GitHub gives every job. */
+  variables: Record<string, string> = {};
   private readonly bin: string;
   /** What the first run installed and put on PATH. Later runs reuse it, to save time. */
   private installed: string | undefined;
@@ -71,7 +74,7 @@ export class Github {
   }
 
   /** `shift` moves the runner's clock, in milliseconds. */
-  run(shift = 0, event = "pull_request_target") {
+  async run(shift = 0, event = "pull_request_target") {
     const checkout = this.shared.clone();
     const temp = mkdtempSync(join(this.project.outside, "runner-"));
     const [state, paths, clock] = ["server.json", "path", "clock.cjs"].map((name) =>
@@ -88,7 +91,8 @@ export class Github {
         name,
         String(value).replace(/\$\{\{ (\S+) \}\}/g, (_all, key) => this.context[key] ?? ""),
       ]);
-      const ran = spawnSync("bash", ["--noprofile", "--norc", "-eo", "pipefail", "-c", step.run], {
+      const bash = ["--noprofile", "--norc", "-eo", "pipefail", "-c", step.run];
+      const ran = await promisify(execFile)("bash", bash, {
         cwd: checkout.dir,
         encoding: "utf8",
         env: {
@@ -104,10 +108,14 @@ export class Github {
             NODE_OPTIONS: `--require ${clock}`,
             npm_config_offline: "true",
           },
+          ...this.variables,
           ...Object.fromEntries(declared),
         },
-      });
-      [code, log] = [ran.status, `${log}${ran.stdout}${ran.stderr}`];
+      }).catch((failed) => failed);
+      [code, log] = [
+        ran instanceof Error ? Number(Object(ran).code) : 0,
+        `${log}${ran.stdout}${ran.stderr}`,
+      ];
       if (code !== 0) break;
     }
     this.installed = readFileSync(paths, "utf8");

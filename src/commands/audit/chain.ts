@@ -46,6 +46,8 @@ export class ChainAudit {
   readonly restarts: (ArchiveProblem & { time: string })[] = [];
   readonly pruned: string[] = [];
   readonly notes: string[] = [];
+  /** How many decisions were made by comment. */
+  vouched = 0;
   readonly digests = new Set<string>();
   /**
    * The first line where the chain breaks. Later entries may rest on what is lost there, so they
@@ -125,6 +127,7 @@ export class ChainAudit {
       if (review !== null || !this.mentions.has(named))
         this.mentions.set(named, { line, label, review });
     this.isSinceFormat3 ||= format >= 3;
+    if (event.kind === "vouched") this.vouched += 1;
     if (event.kind !== "restart") return;
     const message = `${label} restarts the harness as ${event.version} without approvals: ${event.reason}`;
     // What earlier releases wrote verifies as it did for them.

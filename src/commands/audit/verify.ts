@@ -14,6 +14,7 @@ import {
   isHistoryCut,
   readHistory,
 } from "../../platform/git/history.js";
+import { plural } from "../../platform/words.js";
 import { loadFrozen } from "../project/harness.js";
 import { assertCurrent, checkPin, locksToAdopt } from "../project/lineage.js";
 import { withUncheckedProject } from "../project/open.js";
@@ -108,6 +109,8 @@ export function verify(options: VerifyOptions = {}): Promise<Verification> {
       history && isWhole && !isCut ? await findUnaccepted(project, state, since?.hash) : null;
     const notes = [
       ...chain.notes,
+      chain.vouched > 0 &&
+        `Made by comment, and vouched for by CI, not signed by the approver: ${plural(chain.vouched, "decision")}.`,
       ...archive.repairs.map(({ time, message }) => `Repaired at ${time}: ${message}`),
       !isWhole &&
         `The chain breaks at line ${brokenAt}, so later entries were checked only for damage${history ? ", and the history was not checked" : ""}. Restore the log from a backup or another clone, and verify again.`,

@@ -44,6 +44,7 @@ export function approversAmong(
   });
   const proposers = people.filter((goesBy) => proposer === undefined || goesBy(proposer));
   return settings.approvers
-    .map(({ name }) => name)
-    .filter((name) => !sameName(name, proposer ?? "") && proposers.some((goesBy) => goesBy(name)));
+    .filter(({ name }) => !sameName(name, proposer ?? ""))
+    .filter(({ name, github = name }) => proposers.some((goesBy) => goesBy(name) || goesBy(github)))
+    .map(({ name }) => name);
 }

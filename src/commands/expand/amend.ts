@@ -68,14 +68,15 @@ export async function draftFiles(draft: Draft, files: ExpansionRequest["files"])
 }
 
 /** Adds a person, or more keys of one who is listed. */
-export function addApprover({ settings }: Draft, { name, keys }: Approver): void {
+export function addApprover({ settings }: Draft, { name, keys, github }: Approver): void {
   const listed = listIn<Record<string, unknown>>(settings, "approvers").find((person) =>
     sameName(String(person.name), name),
   );
   const known = listIn<string>(listed ?? {}, "keys").map(parsePublicKey);
   const added = keys.filter((key) => !known.includes(parsePublicKey(key)));
-  if (listed === undefined) addTo(settings, "approvers", { name, keys });
-  else addTo(listed, "keys", ...added);
+  const login = github === undefined ? {} : { github };
+  if (listed === undefined) addTo(settings, "approvers", { name, keys, ...login });
+  else addTo(Object.assign(listed, login), "keys", ...added);
 }
 
 const SETTABLE = [...Object.keys(amendable), "gates"];

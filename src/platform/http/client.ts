@@ -7,7 +7,8 @@ import { HarnessError } from "../../errors.js";
 interface HttpRequest {
   url: URL;
   headers: Record<string, string>;
-  body: string | Buffer;
+  /** Without one, the request is a GET. */
+  body: string | Buffer | undefined;
   /** The only deadline. It also ends a response that is still being read. */
   signal: AbortSignal;
 }
@@ -23,7 +24,7 @@ type Connecting = ClientRequestArgs & { deadline?: AbortSignal };
 
 const agents = new Map<string, Agent>();
 
-/** One POST. Redirects are not followed: they would carry the key to a host that nobody approved. */
+/** One request. Redirects are not followed: they would carry the key to a host that nobody approved. */
 export async function send({ url, headers, body, signal }: HttpRequest): Promise<HttpResponse> {
   const proxy = proxyFor(url);
   const { Agent, request } = await clientFor(url);
@@ -34,7 +35,8 @@ export async function send({ url, headers, body, signal }: HttpRequest): Promise
     agent.createConnection = (options, done) =>
       void tunnel(proxy, options).then((socket) => done?.(null, socket), done as () => void);
   }
-  const options: Connecting = { method: "POST", headers, agent, signal, deadline: signal };
+  const method = body === undefined ? "GET" : "POST";
+  const options: Connecting = { method, headers, agent, signal, deadline: signal };
   const response = await new Promise<IncomingMessage>((resolve, reject) => {
     request(url, options, resolve).on("error", reject).end(body);
   });

@@ -12,7 +12,8 @@ type Headers = HttpResponse["headers"];
 export interface Post {
   url: URL;
   headers: Record<string, string>;
-  body: string | Buffer;
+  /** Without one, the request is a GET. */
+  body: string | Buffer | undefined;
   timeoutMs: number;
   maxRetries: number;
   maxBytes?: number | undefined;

@@ -141,7 +141,13 @@ function approverDifferences(before: Settings, after: Settings): Difference[] {
     return loosens || keys.length < old.length ? { text, loosens } : [];
   });
   const gone = missingFrom(after.approvers, before.approvers);
-  return [...present, ...gone.map((name) => neutral(`removes the approver ${name}`))];
+  const logins = after.approvers.flatMap(({ name, github }) => {
+    if (github === before.approvers.find((other) => other.name === name)?.github) return [];
+    return github === undefined
+      ? neutral(`stops counting the comments of the approver ${name}`)
+      : loosening(`lets whoever can comment as ${github} on GitHub decide as ${name}, with no key`);
+  });
+  return [...present, ...logins, ...gone.map((name) => neutral(`removes the approver ${name}`))];
 }
 
 /**

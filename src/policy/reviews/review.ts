@@ -7,6 +7,8 @@ import { sameName, unique } from "../../platform/words.js";
 
 export const NAME_THE_PROPOSER = "If an agent wrote it, evaluate it again with `--proposer agent`";
 
+export const VOUCHED = "vouched for by CI";
+
 export interface Decision {
   decision: DecisionKind;
   approver: string;
@@ -17,6 +19,8 @@ export interface Decision {
   time: string;
   statement: string;
   signature: string;
+  /** The comment that CI vouches for. Then `signature` is the recorder's seal, not the approver's. */
+  vouched?: { login: string; url: string };
   /** The earlier review of the same bytes for which it was signed. */
   kept_from?: string;
 }
@@ -44,7 +48,9 @@ export interface Review extends Omit<EventOf<"evaluation">, "kind"> {
 
 export interface GateStanding extends GateTerms {
   deadline: string;
+  /** Everyone whose approval counts. Those in `vouched` gave it by comment. */
   signed: string[];
+  vouched?: string[];
   state: "open" | "approved" | "timed-out" | "closed";
 }
 
@@ -68,6 +74,7 @@ export function standingOf(review: Review, now: number): Standing {
       ({ decision, gates }) => decision === "approve" && gates.includes(terms.id),
     );
     const signed = unique(approvals.map(({ approver }) => approver));
+    const vouched = approvals.filter((each) => each.vouched).map(({ approver }) => approver);
     const carried = Object.entries(reopened ? {} : (review.deadlines ?? {}));
     const deadline =
       carried.find(([id]) => id === terms.id)?.[1] ??
@@ -76,6 +83,7 @@ export function standingOf(review: Review, now: number): Standing {
       ...terms,
       deadline,
       signed,
+      ...(vouched.length > 0 && { vouched }),
       state: signed.length >= terms.approvers ? "approved" : "closed",
     };
   });
@@ -92,14 +100,14 @@ export function standingOf(review: Review, now: number): Standing {
     return {
       ...closed,
       verdict: "REJECT",
-      reason: `Rejected by ${rejection.approver}`,
+      reason: `Rejected by ${credit(rejection)}`,
       cause: "rejected",
     };
   }
   const waiting = gates.filter(({ state }) => state !== "approved");
   const deadline = waiting.map((gate) => gate.deadline).sort()[0];
   if (deadline === undefined) {
-    const people = unique(decisions.map(({ approver }) => approver)).join(", ");
+    const people = unique(decisions.map(credit)).join(", ");
     if (gates.some(({ id }) => id === NO_SANDBOX_GATE.id)) {
       const reason = `Allowed by ${people} to run without a sandbox, and not scored here`;
       return { ...closed, verdict: "PENDING_HUMAN_REVIEW", reason, cause: "may-run" };
@@ -123,6 +131,11 @@ export function standingOf(review: Review, now: number): Standing {
     deadline,
     manualReviewRequired,
   };
+}
+
+/** Who decided, in words that never let a comment pass for a signature. */
+export function credit({ approver, vouched }: { approver: string; vouched?: unknown }): string {
+  return vouched ? `${approver} (${VOUCHED})` : approver;
 }
 
 /** Why the review takes no decision of this kind from anyone, or null if it does. */

@@ -1,4 +1,5 @@
 import { pendingView } from "../report/archive.js";
+import { commentsView } from "../report/comments.js";
 import { type Invocation, type Program, repeated, VERDICT, wholeNumber } from "./action.js";
 
 const DECISIONS = {
@@ -62,6 +63,17 @@ export function addApproverCommands(program: Program): void {
         return decideReview(decision, id, { ...options, gates: options.gate });
       }, VERDICT);
   }
+
+  program
+    .command("comments")
+    .description("in CI, record the decisions that approvers made by comment on a pull request")
+    .argument("<id>")
+    .requiredOption("--pull <number>", "the pull request that holds this change", wholeNumber(1))
+    .runs(
+      async ({ args: [id = ""], options }: Invocation<{ pull: number }>) =>
+        (await import("../../commands/review/comments.js")).comments(id, options),
+      { view: commentsView },
+    );
 
   program
     .command("serve")

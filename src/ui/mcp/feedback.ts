@@ -73,6 +73,7 @@ export async function readFeedback(
       state: gate.state,
       approvers: gate.approvers,
       signed: gate.signed,
+      ...(gate.vouched && { vouched: gate.vouched }),
       deadline: gate.deadline,
       evidence: gate.evidence.slice(0, MOST_LINES).map(describeEvidence),
     })),

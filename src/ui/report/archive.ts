@@ -1,4 +1,5 @@
 // What `pending`, `log`, `apply`, `verify`, `replay` and `prune` print.
+
 import { approvalsIn, type LogFilter } from "../../commands/audit/log.js";
 import type { Pruned } from "../../commands/audit/prune.js";
 import type { Replay } from "../../commands/audit/replay.js";
@@ -8,6 +9,7 @@ import type { PendingReview } from "../../commands/review/read.js";
 import type { ReviewSummary } from "../../ledger/summary.js";
 import { csvCell } from "../../platform/escape.js";
 import { plural, shorten, someOf } from "../../platform/words.js";
+import { credit } from "../../policy/reviews/review.js";
 import { DONE, describeGate, describeWaiting, describeWhyFired } from "./describe-review.js";
 import {
   aside,
@@ -96,7 +98,7 @@ export function logCsv(reviews: readonly ReviewSummary[]): string {
     );
     const decisions = review.decisions
       .filter(({ counted }) => counted)
-      .map(({ time, approver, decision }) => `${time} ${approver} ${DONE[decision]}`);
+      .map((each) => `${each.time} ${credit(each)} ${DONE[each.decision]}`);
     return [...cells, decisions].map((cell) => [cell].flat().join(" | "));
   });
   return [[...columns, "decisions"], ...rows]

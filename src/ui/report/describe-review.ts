@@ -6,7 +6,7 @@ import type { GateEvidence } from "../../domain/gate.js";
 import { describeDuration, plural, someOf, unique } from "../../platform/words.js";
 import type { SideUsage } from "../../policy/assessment.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
-import type { GateStanding } from "../../policy/reviews/review.js";
+import { credit, type GateStanding } from "../../policy/reviews/review.js";
 import type { Audit } from "../../policy/situation.js";
 import { type Line, toned } from "./view.js";
 
@@ -78,7 +78,10 @@ export function listGates({ human_gates, stale, expansion }: EvaluationResult): 
 /** Its approvals so far, and its deadline. */
 export function describeGate(gate: GateStanding, now: number): string {
   const { state, signed, approvers, deadline } = gate;
-  const names = signed.length === 0 ? "" : `: ${signed.join(", ")}`;
+  const people = signed.map((approver) =>
+    credit({ approver, vouched: gate.vouched?.includes(approver) }),
+  );
+  const names = signed.length === 0 ? "" : `: ${people.join(", ")}`;
   const count = `${signed.length} of ${plural(approvers, "approval")}${names}`;
   if (state === "open") return `${count}; ${timeLeft(Date.parse(deadline) - now)}`;
   if (state === "timed-out") return `${count}; timed out at ${describeTime(deadline)}`;
@@ -118,9 +121,10 @@ export function listHistory(result: EvaluationResult): HistoryEvent[] {
     })),
     ...timeouts.map((time) => ({ time, what: "It timed out" })),
     ...decisions.map((each) => {
-      const { time, approver, decision, gates, reason } = each;
-      const what = `${approver} ${DONE[decision]} ${decision === "approve" ? gates.join(", ") : "it"}`;
-      return { time, what: what + remarkOn(each, decisions), quoted: reason };
+      const { time, decision, gates, reason, vouched } = each;
+      const how = vouched ? `, in a comment as ${vouched.login}` : "";
+      const what = `${credit(each)} ${DONE[decision]} ${decision === "approve" ? gates.join(", ") : "it"}`;
+      return { time, what: what + how + remarkOn(each, decisions), quoted: reason };
     }),
   ];
   if (applied !== null) {

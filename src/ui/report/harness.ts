@@ -57,6 +57,7 @@ export function validView(summary: HarnessSummary, flags: string): View {
       ]),
     ),
     text(`Approvers: ${approvers.join(", ") || "none"}`),
+    summary.logins.length > 0 && text(`Comments count from: ${summary.logins.join(", ")}`),
     section(toned("warn", "Warnings"), list(summary.warnings)),
     lock === null &&
       next(

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { parse } from "yaml";
 import { Github, WORKFLOW } from "../../support/github.js";
+import { githubApi } from "../../support/github-api.js";
 import {
   draftProject,
   frozenProject,
@@ -64,7 +65,7 @@ describe.skipIf(!HAS_JQ)("the GitHub workflow", () => {
       { ".github/workflows/other.yml": "on: push\n" },
       { "README.md": "Hello.\n" },
     ].map((files) => github.open(files));
-    const { code, log } = github.run();
+    const { code, log } = await github.run();
     expect(code, log).toBe(0);
     expect(pulls.map((pull) => github.statusOf(pull)?.state)).toEqual([
       "success",
@@ -84,10 +85,42 @@ describe.skipIf(!HAS_JQ)("the GitHub workflow", () => {
       structuredClone(github.server),
       github.shared.origin.git("rev-parse", "frostgate-archive"),
     ];
-    expect(github.run()).toEqual(DONE);
+    expect(await github.run()).toEqual(DONE);
     expect(github.server).toEqual(before);
     expect(github.shared.origin.git("rev-parse", "frostgate-archive")).toBe(tip);
     expect(await project.json(["verify"])).toMatchObject({ ok: true, evaluations: 6 });
+  });
+
+  it("tells an approver the line to type, and counts their comment", async () => {
+    const { project, github, key } = await gated();
+    const login = ["--set", "approvers.owner.github=octo", "-m", "For the phone"];
+    const env = { FROSTGATE_RECORDER_KEY: key };
+    await project.json(["expand", ...login, "--key", project.key("owner").file], { env });
+    project.git("push", "--quiet", "origin", "main");
+    const api = await githubApi();
+    github.variables = api.env;
+    const pull = github.open(NEW_PROMPT);
+
+    api.failure = 403;
+    await github.run();
+    expect(github.statusOf(pull)?.state).toBe("pending");
+    expect(github.commentsOn(pull)).toEqual([expect.stringContaining("could not be read")]);
+
+    api.failure = undefined;
+    api.comment("octo", `/frostgate approve pr-${pull}`);
+    expect(await github.run(0, "issue_comment")).toEqual(DONE);
+    const [report = ""] = github.commentsOn(pull);
+    expect(github.statusOf(pull)?.state).toBe("pending");
+    expect(report).toContain("counts for nothing: it does not name");
+
+    api.comment("octo", /```sh\n(\/frostgate approve \w+)\n```/.exec(report)?.[1] ?? "");
+    expect(await github.run(0, "issue_comment")).toEqual(DONE);
+    expect(github.statusOf(pull)).toMatchObject({
+      state: "success",
+      description: expect.stringContaining("Approved by owner (vouched for by CI)"),
+    });
+    expect(github.commentsOn(pull)).toEqual([expect.not.stringContaining("/frostgate approve")]);
+    expect(await project.json(["verify"])).toMatchObject({ ok: true });
   });
 
   it("holds the status until a review is approved or has timed out", async () => {
@@ -101,21 +134,21 @@ describe.skipIf(!HAS_JQ)("the GitHub workflow", () => {
       user: { login: "agent" },
       body: "<!-- frostgate -->\nACCEPT",
     });
-    github.run();
+    await github.run();
     expect(github.statusOf(approved)?.state).toBe("pending");
 
     await project.decide("approve", `pr-${approved}`, "owner");
     expect(await project.decide("approve", `pr-${own}`, "owner")).toMatchObject({
       error: "SIGNATURE_REFUSED",
     });
-    expect(github.run(HOUR)).toEqual(DONE);
+    expect(await github.run(HOUR)).toEqual(DONE);
     expect(github.statusOf(approved)?.state).toBe("success");
     expect(github.commentsOn(approved)).toEqual([
       "<!-- frostgate -->\nACCEPT",
       expect.stringContaining("Approved by owner"),
     ]);
 
-    github.run(13 * HOUR);
+    await github.run(13 * HOUR);
     expect(github.statusOf(forgotten)).toMatchObject({
       state: "failure",
       description: expect.stringContaining("timed out"),
@@ -129,7 +162,7 @@ describe.skipIf(!HAS_JQ)("the GitHub workflow", () => {
     const secret = github.context["secrets.FROSTGATE_RECORDER_KEY"] as string;
     github.context["secrets.FROSTGATE_RECORDER_KEY"] = "";
     github.server.down = [`issues/${first}/`];
-    expect(github.run().code).toBe(1);
+    expect((await github.run()).code).toBe(1);
     expect(github.statusOf(first)?.state).toBe("error");
     expect(github.commentsOn(second)).toEqual([expect.stringContaining("FROSTGATE_RECORDER_KEY")]);
 
@@ -137,7 +170,7 @@ describe.skipIf(!HAS_JQ)("the GitHub workflow", () => {
       "secrets.FROSTGATE_RECORDER_KEY": secret,
       "vars.FROSTGATE_PIN": "0".repeat(64),
     });
-    github.run();
+    await github.run();
     expect(github.statusOf(second)).toMatchObject({
       state: "error",
       description: expect.stringContaining("pinned lock"),
@@ -154,11 +187,11 @@ describe.skipIf(!HAS_JQ)("the GitHub workflow", () => {
     };
     const github = await gatedStory({ settings: { runner } });
     const pull = github.open(HARMLESS);
-    github.run();
+    await github.run();
     expect([github.statusOf(pull)?.state, outside.exists("ran")]).toEqual(["error", false]);
 
     github.context["vars.FROSTGATE_COMMAND_IS_SANDBOXED"] = "true";
-    github.run();
+    await github.run();
     expect(github.statusOf(pull)?.state).toBe("success");
     expect(outside.read("ran")).not.toContain("a-token");
   });
@@ -168,7 +201,7 @@ describe.skipIf(!HAS_JQ)("the GitHub workflow", () => {
     const runner = { type: "command", command, deterministic: true };
     const github = await gatedStory({ settings: { runner } });
     const pull = github.open(HARMLESS);
-    expect(github.run().log).not.toContain("ran sudo");
+    expect((await github.run()).log).not.toContain("ran sudo");
     expect(github.statusOf(pull)?.state).toBe("success");
   });
 
@@ -192,12 +225,12 @@ ${shown}
 END
 chmod +x node_modules/.bin/frostgate`,
     );
-    const { code, log } = github.run(0, "workflow_dispatch");
+    const { code, log } = await github.run(0, "workflow_dispatch");
     expect(code, log).toBe(0);
     expect(log).toMatch(
       /ran sudo apt-get install --yes bubblewrap.*ran sudo sysctl .*userns=0.*ran npm install .* @openai\/codex@[\d.]+\n.*frostgate pending --notify with a-key a-hook/s,
     );
-    expect(github.run().log).not.toContain("--notify");
+    expect((await github.run()).log).not.toContain("--notify");
   });
 
   it("spends money on a fork only once it has the label, and checks JSON Schemas with what it installed", async () => {
@@ -223,7 +256,7 @@ chmod +x node_modules/.bin/frostgate`,
       { [PROMPT]: `${GOOD}Smile.\n` },
       { isCrossRepository: true, labels: [{ name: "frostgate-paid" }] },
     );
-    github.run();
+    await github.run();
     expect(github.statusOf(stranger)).toMatchObject({
       state: "error",
       description: expect.stringContaining("paid"),
@@ -239,7 +272,7 @@ chmod +x node_modules/.bin/frostgate`,
     await project.decide("approve", id, "owner", recorder);
     await project.json(["apply", id, "--branch", "more"]);
     const pull = github.open("more");
-    github.run();
+    await github.run();
     expect(github.statusOf(pull)?.state).toBe("success");
   });
 
@@ -299,7 +332,7 @@ describe("init --github", () => {
 
       github.context["secrets.FROSTGATE_RECORDER_KEY"] = project.read(setup.recorder_key);
       const pull = github.open(HARMLESS);
-      github.run();
+      await github.run();
       expect(github.statusOf(pull)?.state).toBe("success");
       expect(await github.shared.clone().json(["verify"])).toMatchObject({
         ok: true,
