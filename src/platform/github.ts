@@ -44,6 +44,10 @@ const pageSchema = z.object({
   data: z.object({ repository: z.object({ pullRequest: pullSchema }) }),
 });
 const activitySchema = z.array(z.object({ after: z.string(), timestamp: z.iso.datetime() }));
+const errorSchema = z.object({
+  message: z.string().optional(),
+  errors: z.array(z.object({ message: z.string() })).optional(),
+});
 
 export type PullComment = z.output<typeof commentSchema>;
 export type Pull = Omit<z.output<typeof pullSchema>, "comments"> & { comments: PullComment[] };
@@ -96,10 +100,13 @@ function ask(
 }
 
 function parse<T>(schema: z.ZodType<T>, { status, text }: { status: number; text: string }): T {
-  const { data } = schema.safeParse(parseJson(text));
+  const body = parseJson(text);
+  const { data } = schema.safeParse(body);
   if (status === 200 && data !== undefined) return data;
+  const error = errorSchema.safeParse(body).data;
+  const said = quote(error?.errors?.[0]?.message ?? error?.message ?? text, 300);
   throw new HarnessError("GITHUB_FAILED", {
-    message: `GitHub ${status > 0 ? `answered ${status}: ${quote(text, 300)}` : text}.`,
+    message: `GitHub ${status > 0 ? `answered ${status}: ${said}` : text}.`,
     hint: "Nothing was recorded. Check the pull request's number, and that GH_TOKEN may read pull requests and contents.",
   });
 }
