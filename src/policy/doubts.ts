@@ -93,14 +93,21 @@ export function withoutAPass({ scored }: ScoredSituation): GateEvidence[] {
 
 /** An agent passes its tests whatever a file says that it never loads. */
 export function unexercised({ subjects }: ScoredSituation): GateEvidence[] {
-  return subjects.flatMap(({ subject, target, scope, candidate }) => {
+  const run = subjects.flatMap(({ subject, target, scope, candidate }) => {
     if (!target.traits.picksSkills || scope !== undefined) return [];
     const results = [...(candidate?.values() ?? [])].flatMap((cases) => [...cases.values()].flat());
-    const text = `it was not exercised: in no test of the target ${target.name} did ${target.runner.type} give all of it to the model. Add a case that uses it`;
-    return results.length > 0 && results.every(({ unread }) => unread)
-      ? [{ text, path: subject }]
+    return results.length > 0
+      ? { subject, target, isRead: results.some(({ unread }) => !unread) }
       : [];
   });
+  // Tests that many skills share need not load each, if its own tests do.
+  const read = new Set(run.flatMap(({ subject, isRead }) => (isRead ? subject : [])));
+  return run
+    .filter(({ subject }) => !read.has(subject))
+    .map(({ subject, target }) => ({
+      text: `it was not exercised: in no test of the target ${target.name} did ${target.runner.type} give all of it to the model. Add a case that uses it`,
+      path: subject,
+    }));
 }
 
 /** An unreadable vote matters when, had it been an objection, a gate would have fired. */

@@ -109,7 +109,7 @@ function assertStarted({ servers = {}, case: id }: Request, { log }: LastTurn): 
 
 /** What the relay adds to the CLI's own account. */
 function relayed(
-  { agent, skills }: Installation,
+  { agent, subject, skills }: Installation,
   log: Log,
   { traffic, model }: Relay,
   site: Site,
@@ -117,12 +117,16 @@ function relayed(
   const { calls, unseen } = UNPRINTED[agent.format](traffic.calls, log, site.seen("workspace"));
   const trajectory = { ...log.trajectory, steps: withCalls(log.trajectory.steps, calls) };
   resolveAliases(trajectory, skills);
+  const own = skills.find(({ file }) => file === subject);
+  const wasRead = own
+    ? hasSkill(skillsLoaded(trajectory, traffic.skills), own.name)
+    : traffic.hasSubject;
   return {
     trajectory,
     model,
     skills: [...traffic.skills],
     unseen: traffic.hasGaps ? "calls that the relay could not read or keep" : unseen,
-    ...(!traffic.hasSubject && { unread: true }),
+    ...(!wasRead && { unread: true }),
   };
 }
 

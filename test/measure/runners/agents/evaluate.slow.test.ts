@@ -308,3 +308,19 @@ it.skipIf(!HAS_AGENTS)("holds a change to a command that no test has the agent l
   ]);
   expect((await verdictWith("/ship")).verdict).toBe("ACCEPT");
 });
+
+it.skipIf(!HAS_AGENTS).each(AGENTS)(
+  "holds a change to a skill that %s never loads",
+  async (type) => {
+    const model = await agentModel(() => [{ say: "Done" }]);
+    const tests = [{ id: "answers", input: "Hello", checks: [{ must_contain: ["Done"] }] }];
+    const project = await skillProject(agent(type, model), tests);
+    const unused = await propose(project, { [SKILL]: commitSkill("Be brief.") });
+    expect([unused.verdict, JSON.stringify(unused)]).toEqual([
+      "PENDING_HUMAN_REVIEW",
+      expect.stringContaining("was not exercised"),
+    ]);
+    model.script = () => [{ skill: "commit" }, { say: "Done" }];
+    expect((await propose(project, { [SKILL]: commitSkill("Be calm.") })).verdict).toBe("ACCEPT");
+  },
+);
