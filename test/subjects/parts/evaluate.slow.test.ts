@@ -43,6 +43,7 @@ const HOSTS = [
   {
     name: "app/config.toml#agent.system",
     file: (text: string, more = "") => `[agent]\nsystem = """\n${text}"""\n${more}`,
+    again: `system = ${json(GOOD)}\n`,
     other: "retries = 2\n",
   },
 ].map((host) => ({ ...host, path: host.name.split("#")[0] }));
@@ -71,8 +72,9 @@ describe.each(HOSTS)("$name", ({ name, path, file, again, other }) => {
     expect((await propose(file("Be brief.\n"))).reason).toBe("Regression test failed");
     expect((await propose(file(GOOD, other))).reason).toBe("Nothing governed changed");
     expect((await propose(file(GOOD, "((("))).problems[0]).toMatch(`${path} does not parse`);
-    if (again === undefined) return;
     const overridden = await propose(file(GOOD, again));
+    // TOML alone forbids a repeated key.
+    if (path.endsWith(".toml")) return expect(overridden.reason).toBe("A governed file is broken");
     expect(overridden.verdict).toBe(HELD);
     expect(evidenceOf(overridden, "evidence-gate")).toMatch("this also sets");
   });
