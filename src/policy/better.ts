@@ -9,6 +9,7 @@ import { isFrozen } from "../subjects/placed.js";
 import { MARGIN } from "./certainty.js";
 import { type Compared, compareSubjects, mustImprove } from "./improvement.js";
 import { dueFor, isAffordable, nextTrials, rejects } from "./next-trials.js";
+import { isRecovering } from "./recovery.js";
 import { CONFIRMING_ATTEMPTS, countRetired } from "./retries/guard.js";
 import { type Count, chanceOfSoFew, countPasses, zFor } from "./scoring/confidence.js";
 import { atLeast } from "./scoring/outcome.js";
@@ -82,6 +83,8 @@ function passesOf(of: SubjectResults, side: SideName, suite: Suite, test: Case):
 
 function savesWithoutLoss(compared: Compared, situation: Situation): Answer {
   const { of, pairs, improvement, terms } = compared;
+  // A minimum is excused for the way back up. Else a prompt that fails could be cut to nothing.
+  if (isRecovering(situation, of)) return {};
   const saving = findSaving(compared, situation);
   if (saving === undefined || improvement === null || improvement.word === "worse") return {};
   const { delta, noise, attempts, perCase } = improvement;

@@ -41,6 +41,15 @@ describe("a recovery", () => {
     expect(project.read("benchmarks/quality.yaml")).toBe(frozen);
   });
 
+  it("does not take a smaller prompt that fails as much for a way back", async () => {
+    const { project, server } = await schoolProject("new", 40, 0.9, {
+      settings: { attempts: undefined },
+    });
+    server.answer = () => "no";
+    await signedChore(project, ["--recovering"]);
+    expect(await reasonFor(project, { [PROMPT]: "{{input}}\n" })).toBe(NO_BETTER);
+  });
+
   it("excuses no minimum that the base meets", async () => {
     const other = benchmark(wantOk(2), { id: "other", minimum_passing: { pass_rate: 1 } });
     const { project, server } = await schoolProject("new", 40, 0.9, {
