@@ -79,10 +79,23 @@ export interface PracticeList {
 /** Practice on the working tree. It is never evidence, and writes nothing. */
 export function tryCases(options: TryOptions = {}): Promise<Practice> {
   return withRepository(cwdOf(options), async (repository) => {
-    const { loaded: declared, snapshot, changed, bringsCode } = await setUp(repository, options);
+    const setting = await setUp(repository, options);
+    const { loaded: declared, snapshot, changed, bringsCode, broken } = setting;
     const loaded = options.sandbox === false ? withoutSandbox(declared) : declared;
     const { harness } = loaded;
     const sides = await chooseSides(harness, snapshot, changed, options);
+    const holdouts = unique(
+      harness.targets
+        .filter(({ name }) => sides.some(({ target }) => target.name === name))
+        .flatMap(({ suites }) => suites.filter(({ holdout }) => holdout)),
+    );
+    const summed = (rows: TryRow[]): Practice => {
+      return { ...tally(rows.map(({ pass }) => pass)), rows, holdouts_skipped: holdouts.length };
+    };
+    if (broken !== undefined) {
+      const failed = { shown: "", pass: false, score: 0, reasons: broken };
+      return summed(nameRows(sides).map((row) => ({ ...row, ...failed })));
+    }
     const transcripts = new Map(sides.map((side) => [side, new Map<string, Transcript>()]));
     const onOutput = (side: Side, output: Output): void => {
       const { suite, case: id, attempt, question, transcript } = output;
@@ -95,12 +108,7 @@ export function tryCases(options: TryOptions = {}): Promise<Practice> {
       { ...options, needsSandbox: bringsCode, all: options.all ?? Boolean(options.cases?.length) },
     );
     const rows = [...transcripts].flatMap(([side, seen]) => tableRows(side, runs(side)[0], seen));
-    const holdouts = unique(
-      harness.targets
-        .filter(({ name }) => sides.some(({ target }) => target.name === name))
-        .flatMap(({ suites }) => suites.filter(({ holdout }) => holdout)),
-    );
-    return { ...tally(rows.map(({ pass }) => pass)), rows, holdouts_skipped: holdouts.length };
+    return summed(rows);
   });
 }
 
@@ -112,10 +120,7 @@ export function listCases(options: TryOptions = {}): Promise<PracticeList> {
     const files: PracticeList["files"] = {};
     for (const { subject } of sides)
       files[subject.name] = (await readSubjectText(snapshot, subject.name)) ?? "";
-    const rows = sides.flatMap((side) =>
-      side.target.suites.flatMap((suite) => suite.cases.map((each) => nameRow(side, suite, each))),
-    );
-    return { rows, files };
+    return { rows: nameRows(sides), files };
   });
 }
 
@@ -124,6 +129,8 @@ interface Setting {
   snapshot: Snapshot;
   changed: string[];
   bringsCode: boolean;
+  /** Why the given texts cannot be run. `snapshot` is then the base. */
+  broken?: string[];
 }
 
 /** The base's harness where there is one, so that editing a suite cannot uncover a holdout. */
@@ -145,8 +152,13 @@ async function setUp(repository: Repository, options: TryOptions): Promise<Setti
   const snapshot = await base.with(editsOf(edits));
   const plan = await planEvaluation(harness, lock ?? "", base, snapshot);
   const broken = brokenIn(plan.changes);
-  if (broken.length > 0) throw badUsage(`${broken.join(". ")}.`, "Mend it, and try again.");
   const changed = plan.subjects.map(({ subject }) => subject);
+  if (broken.length > 0) {
+    if (source === undefined) throw badUsage(`${broken.join(". ")}.`, "Mend it, and try again.");
+    // To an optimiser this is one more bad idea, and an error would end its run.
+    const named = [...changed, ...edits.map(({ path }) => path)];
+    return { loaded, snapshot: base, changed: named, bringsCode: false, broken };
+  }
   // Scoring the unchanged text in its place would mislead an optimiser for its whole run.
   if (source !== undefined && edits.length > 0 && changed.length === 0)
     throw badUsage(
@@ -278,6 +290,12 @@ export function tableRows(
         ...((trajectory || changed) && { transcript: { trajectory, changed } }),
       };
     }),
+  );
+}
+
+function nameRows(sides: readonly Side[]): PracticeList["rows"] {
+  return sides.flatMap((side) =>
+    side.target.suites.flatMap((suite) => suite.cases.map((each) => nameRow(side, suite, each))),
   );
 }
 

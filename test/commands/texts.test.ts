@@ -71,3 +71,12 @@ it("refuses a name that is no subject, and never says whether a holdout was gues
     code: "EMPTY_CHANGE",
   });
 });
+
+it("fails every case of a text that no longer parses, and says why", async () => {
+  const { dir: cwd } = await frozenProject({ target: { template: "jinja" } });
+  const tried = await tryCases({ cwd, files: { [PROMPT]: `${GOOD}{% if a %}` }, cases: ["brief"] });
+  expect(tried).toMatchObject({
+    ...{ passed: 0, failed: 1 },
+    rows: [{ case: "brief", pass: false, score: 0, reasons: [expect.stringContaining(PROMPT)] }],
+  });
+});
