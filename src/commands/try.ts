@@ -20,6 +20,7 @@ import { parseSource } from "../platform/formats/yaml.js";
 import { type Repository, withRepository } from "../platform/git/repository.js";
 import { editsOf, type Snapshot } from "../platform/git/snapshot.js";
 import { LIMITS } from "../platform/limits.js";
+import { addVariables } from "../platform/redact.js";
 import { quote, someOf, suggest, unique } from "../platform/words.js";
 import { pairCases } from "../policy/improvement.js";
 import { mean, type Outcome, rounded, type Tally, tally } from "../policy/scoring/outcome.js";
@@ -138,6 +139,7 @@ async function setUp(repository: Repository, options: TryOptions): Promise<Setti
   const notify = (text: string): void => options.onProgress?.({ kind: "notice", text });
   const { loaded, base, lock } = await findHarness(repository, options);
   const { harness } = loaded;
+  addVariables(harness.settings);
   const source = readSource(options);
   if (source === undefined && lock === undefined)
     return { loaded, snapshot: base, changed: [], bringsCode: false };

@@ -115,6 +115,14 @@ export function secretsIn(value: unknown): string[] {
   return [...found];
 }
 
+/** Puts the secret of `original` back into an edit of its redacted text. Undefined if it had several. */
+export function unredact(edited: string, original: string): string | undefined {
+  const shown = redactText(original);
+  if (shown === original || !edited.includes(REDACTED)) return edited;
+  const secret = secretsIn(original).find((each) => shown.split(REDACTED).join(each) === original);
+  return secret && edited.split(REDACTED).join(secret);
+}
+
 /** For tests, where one process stands in for many and must not know more than each would. */
 export function forgetSecrets(): void {
   for (const each of [known, byEnding, runs]) each.clear();

@@ -1,5 +1,5 @@
 // What an optimiser uses: `try --list`, and whole texts for `try` and `evaluate`.
-import { expect, it } from "vitest";
+import { expect, it, vi } from "vitest";
 import { evaluate } from "../../src/commands/evaluate/evaluate.js";
 import { tryCases } from "../../src/commands/try.js";
 import { benchmark, draftProject, frozenProject, GOOD, PROMPT } from "../support/harness.js";
@@ -78,5 +78,28 @@ it("fails every case of a text that no longer parses, and says why", async () =>
   expect(tried).toMatchObject({
     ...{ passed: 0, failed: 1 },
     rows: [{ case: "brief", pass: false, score: 0, reasons: [expect.stringContaining(PROMPT)] }],
+  });
+});
+
+it("hides a secret in a listed text, and puts it back when that text returns", async () => {
+  const [name, other] = ["Northwind Traders Ltd", "Contoso Shipping Ltd"];
+  vi.stubEnv("SHOP", name);
+  vi.stubEnv("CARRIER", other);
+  const listedBy = async (text: string) => {
+    const project = await frozenProject({
+      settings: { runner: { type: "command", command: ["cat", PROMPT], env: ["SHOP", "CARRIER"] } },
+      files: { [PROMPT]: `${GOOD}${text}` },
+    });
+    const { files } = await project.json(["try", "--list"], { built: true });
+    expect(files[PROMPT]).toContain("You work for [redacted].");
+    return { project, cwd: project.dir, files: { [PROMPT]: `${files[PROMPT]}Be kind.\n` } };
+  };
+  const { project, cwd, files } = await listedBy(`You work for ${name}.\n`);
+  await project.json(["apply", (await evaluate({ cwd, files, all: true })).id]);
+  expect(project.read(PROMPT)).toBe(`${GOOD}You work for ${name}.\nBe kind.\n`);
+
+  const two = await listedBy(`You work for ${name}. Send with ${other}.\n`);
+  await expect(evaluate({ cwd: two.cwd, files: two.files })).rejects.toMatchObject({
+    code: "BAD_INPUT",
   });
 });

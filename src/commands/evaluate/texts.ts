@@ -10,6 +10,7 @@ import { parseWith } from "../../platform/formats/validate.js";
 import { MODES } from "../../platform/git/change.js";
 import type { Snapshot } from "../../platform/git/snapshot.js";
 import { assertWithin } from "../../platform/limits.js";
+import { REDACTED, unredact } from "../../platform/redact.js";
 import { readSubjectText, writeSubjectTexts } from "../../subjects/content.js";
 
 const schema = object({ files: z.record(z.string(), z.string()), rationale: remark });
@@ -35,8 +36,16 @@ export async function applyTexts(
     if (holdoutPaths(harness).includes(path)) texts.push([path, JSON.stringify(given)]);
     else if ((await base.entry(path.replace(/\/$/, "")))?.mode === MODES.folder)
       throw refuse("is a folder. Name a file, such as a skill's SKILL.md.");
-    // A text that comes back as it was leaves its file as it is, byte order mark and all.
-    else if ((await readSubjectText(base, name)) !== text) texts.push([name, text]);
+    else {
+      const old = await readSubjectText(base, name);
+      const whole = unredact(text, old ?? "");
+      if (whole === undefined)
+        throw refuse(
+          `holds ${REDACTED}, and there is no telling for which secret. Start from the text in ${path}.`,
+        );
+      // A text that comes back as it was leaves its file as it is, byte order mark and all.
+      if (whole !== old) texts.push([name, whole]);
+    }
   }
   return {
     snapshot: await writeSubjectTexts(base, texts),
