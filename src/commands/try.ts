@@ -11,7 +11,7 @@ import { lockIn } from "../harness/frozen.js";
 import { locateHarness, readDraft } from "../harness/locate.js";
 import type { Output } from "../ledger/archive/records.js";
 import { codeIn } from "../measure/confinement.js";
-import type { RunOptions } from "../measure/options.js";
+import { type RunOptions, sendNotice } from "../measure/options.js";
 import { practise, sidesIn, withSuites } from "../measure/practice.js";
 import { answerOf } from "../measure/runners/reasoning.js";
 import { readInput } from "../platform/files.js";
@@ -136,7 +136,7 @@ interface Setting {
 
 /** The base's harness where there is one, so that editing a suite cannot uncover a holdout. */
 async function setUp(repository: Repository, options: TryOptions): Promise<Setting> {
-  const notify = (text: string): void => options.onProgress?.({ kind: "notice", text });
+  const notify = (text: string): void => sendNotice(options, text);
   const { loaded, base, lock } = await findHarness(repository, options);
   const { harness } = loaded;
   addVariables(harness.settings);

@@ -3,6 +3,7 @@ import type { Case } from "../domain/suite.js";
 import type { Transcript } from "../domain/transcript.js";
 import { diffText } from "../measure/checks/auditor.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
+import { redact } from "../platform/redact.js";
 import { cutAt, shorten } from "../platform/words.js";
 import type { Outcome } from "../policy/scoring/outcome.js";
 import { FATES, type Idea } from "./night.js";
@@ -63,7 +64,7 @@ export function makeBrief(subjects: string[], cases: PracticeRow[], ideas: reado
       diff: diffText(diff),
     }),
   );
-  return { round: ideas.length + 1, subjects, cases, tried };
+  return redact({ round: ideas.length + 1, subjects, cases, tried });
 }
 
 /** A case for a model to read. Each of its texts is cut to `room` characters. */

@@ -10,7 +10,6 @@ import { type Confinement, plainRequest, type RunContext } from "../measure/runn
 import { attempt } from "../platform/files.js";
 import { type Entry, MODES } from "../platform/git/change.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
-import { redact } from "../platform/redact.js";
 import { sandboxFailure } from "../platform/sandbox/bubblewrap.js";
 import { clearPath, watchChanges } from "../platform/sandbox/changes.js";
 import type { Site } from "../platform/sandbox/site.js";
@@ -59,10 +58,7 @@ export async function confinedProposer(setting: Setting, base: Snapshot): Promis
     let left: Pick<Proposal, "files" | "refused"> = { files: {}, refused: [] };
     const around: RunContext["around"] = async (site, work) => {
       linkDependencies(site, usual);
-      site.env.FROSTGATE_BRIEF = site.writeHome(
-        "brief.json",
-        JSON.stringify(redact(brief), null, 1),
-      );
+      site.env.FROSTGATE_BRIEF = site.writeHome("brief.json", JSON.stringify(brief, null, 1));
       const changes = watchChanges(site.workspace);
       const take = (): { edits: Map<string, Buffer | null>; refused: Proposal["refused"] } =>
         takeEdits(setting, site, changes(), mayChange);

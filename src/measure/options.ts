@@ -1,3 +1,4 @@
+import { redact } from "../platform/redact.js";
 import type { Functions } from "./runners/function.js";
 
 export type Progress =
@@ -24,6 +25,11 @@ export interface ProjectOptions {
 export interface RunOptions extends ProjectOptions, Functions {
   /** Agrees to paid calls. */
   all?: boolean | undefined;
+}
+
+/** A notice leaves before the command's result is redacted, so it is redacted here. */
+export function sendNotice({ onProgress }: Pick<ProjectOptions, "onProgress">, text: string): void {
+  onProgress?.({ kind: "notice", text: redact(text) });
 }
 
 export function proposerOf({ proposer }: { proposer?: string | undefined }): string {

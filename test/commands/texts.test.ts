@@ -103,3 +103,10 @@ it("hides a secret in a listed text, and puts it back when that text returns", a
     code: "BAD_INPUT",
   });
 });
+
+it("hides a secret in a notice", async () => {
+  const secret = "ghp_R7dk2Lq9ZxW4mB8nT1vC6yH3sJ5fA0uE2gKp";
+  vi.stubEnv("DESK_TOKEN", secret);
+  const project = (await frozenProject()).write({ [`${secret}.log`]: "A download.\n" });
+  expect((await project.run(["try"])).stderr).toContain("[redacted].log");
+});

@@ -8,6 +8,7 @@ import type { Case } from "../../domain/suite.js";
 import { checksOf } from "../../domain/suite.js";
 import { placesFor } from "../../harness/resources.js";
 import { commandWordsOf } from "../../measure/checks/kinds.js";
+import { sendNotice } from "../../measure/options.js";
 import { programsOf, scriptOf } from "../../measure/programs.js";
 import { isCredentialsFile } from "../../platform/credentials.js";
 import { attempt, filesUnder, readInput } from "../../platform/files.js";
@@ -95,7 +96,7 @@ async function readableFiles(draft: Draft, name: string): Promise<Map<string, st
         !holdouts.includes(path),
     );
     if (readable.length > 0) return new Map(readable.map((path) => [relative(real, path), path]));
-    options.onProgress?.({ kind: "notice", text: `${name} was not read from disk. ${RULE}` });
+    sendNotice(options, `${name} was not read from disk. ${RULE}`);
   }
   return new Map();
 }

@@ -9,6 +9,7 @@ import type { Stop } from "../../improve/night.js";
 import { finalLevel } from "../../improve/steps.js";
 import { belongsTo } from "../../improve/workspace.js";
 import { roundsOf } from "../../ledger/fold-night.js";
+import { sendNotice } from "../../measure/options.js";
 import { oneLine } from "../../platform/escape.js";
 import { updateRef } from "../../platform/git/git.js";
 import type { Snapshot } from "../../platform/git/snapshot.js";
@@ -109,7 +110,7 @@ async function testChange(
 ): Promise<Tested> {
   const { project, options, allowance } = run.parts;
   const { id } = run.record;
-  options.onProgress?.({ kind: "notice", text: "Testing all that was kept, on fresh trials." });
+  sendNotice(options, "Testing all that was kept, on fresh trials.");
   const rounds = await project.archive.write(({ state }) => roundsOf(state, id));
   const left = run.left();
   const most = allowance.isPaid ? callLimit(settings) : Infinity;

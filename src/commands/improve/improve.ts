@@ -23,6 +23,7 @@ import { readFiles } from "../../ledger/archive/records.js";
 import { roundsOf } from "../../ledger/fold-night.js";
 import type { NightRecord } from "../../ledger/state.js";
 import { assertAffordable } from "../../measure/budget.js";
+import { sendNotice } from "../../measure/options.js";
 import { sidesIn } from "../../measure/practice.js";
 import { digestOf } from "../../platform/digest.js";
 import { editsOf } from "../../platform/git/snapshot.js";
@@ -180,7 +181,7 @@ async function restore(run: Run): Promise<void> {
       noteStep(run, idea, round.version, await run.best.with(editsOf(changes)), subjects);
     run.ideas.push(idea);
   }
-  for (const text of describeStart(run.record)) options.onProgress?.({ kind: "notice", text });
+  for (const text of describeStart(run.record)) sendNotice(options, text);
 }
 
 function describeStart({ id, rounds, start }: NightRecord): string[] {
@@ -205,7 +206,7 @@ async function playRounds(run: Run): Promise<Stop> {
       if (practice?.tree !== run.best.tree)
         practice = { tree: run.best.tree, cases: await practise(run, run.best) };
       const text = describeRound(await playRound(run, practice.cases), allowance.rounds);
-      options.onProgress?.({ kind: "notice", text });
+      sendNotice(options, text);
     }
   } catch (error) {
     // What calls cost is not known until some have been made.

@@ -6,7 +6,7 @@ import type { Settings } from "../../domain/settings.js";
 import { asHarnessError } from "../../errors.js";
 import type { Archive, Transaction } from "../../ledger/archive/archive.js";
 import type { LedgerState } from "../../ledger/state.js";
-import type { ProjectOptions } from "../../measure/options.js";
+import { type ProjectOptions, sendNotice } from "../../measure/options.js";
 import { oneLine } from "../../platform/escape.js";
 import { redact } from "../../platform/redact.js";
 import { describeDuration, shorten, someOf } from "../../platform/words.js";
@@ -112,7 +112,7 @@ export class Notifier {
 
   private warn(failure: string): void {
     const text = `Warning: the webhook in ${this.notify?.url_env} ${failure}. The next command will post again.`;
-    this.options.onProgress?.({ kind: "notice", text });
+    sendNotice(this.options, text);
   }
 }
 

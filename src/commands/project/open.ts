@@ -6,7 +6,7 @@ import { HarnessError } from "../../errors.js";
 import { lockIn, refuse } from "../../harness/frozen.js";
 import { locateHarness, noHarness } from "../../harness/locate.js";
 import { Archive, type ArchiveOptions } from "../../ledger/archive/archive.js";
-import type { ProjectOptions } from "../../measure/options.js";
+import { type ProjectOptions, sendNotice } from "../../measure/options.js";
 import { MODES } from "../../platform/git/change.js";
 import { type Repository, type Revision, withRepository } from "../../platform/git/repository.js";
 import { readWorktree } from "../../platform/git/worktree.js";
@@ -83,7 +83,7 @@ export async function openArchive(
           settings.branch,
           options.signal,
         );
-  const onNotice = (text: string): void => options.onProgress?.({ kind: "notice", text });
+  const onNotice = (text: string): void => sendNotice(options, text);
   return new Archive({
     ledger: join(home, dir, "archive", "ledger"),
     outer: { home, commonDir },

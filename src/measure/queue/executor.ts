@@ -7,7 +7,7 @@ import { sha256 } from "../../platform/digest.js";
 import { addSecrets } from "../../platform/redact.js";
 import { Budget } from "../budget.js";
 import { type Call, type Executor, inProcessExecutor } from "../executor.js";
-import type { RunOptions } from "../options.js";
+import { type RunOptions, sendNotice } from "../options.js";
 import { traitsOf } from "../runners/kinds.js";
 import type { RunContext } from "../runners/runner.js";
 import { type Connection, connect, inTime, KEY_VARIABLE, unreachable } from "./connection.js";
@@ -190,10 +190,10 @@ class QueueExecutor implements Executor {
     // Some hosted servers do not list their clients.
     if (this.hasWarned || (await this.queue.getWorkersCount().catch(() => 1)) > 0) return;
     this.hasWarned = true;
-    this.options.onProgress?.({
-      kind: "notice",
-      text: `No worker is connected. Start one with \`frostgate worker --queue ${this.connection.address}\`.`,
-    });
+    sendNotice(
+      this.options,
+      `No worker is connected. Start one with \`frostgate worker --queue ${this.connection.address}\`.`,
+    );
   }
 
   private guard(work: Promise<void>): void {

@@ -7,7 +7,7 @@ import { redact, secretsIn } from "../../platform/redact.js";
 import { parseDuration, plural, quote } from "../../platform/words.js";
 import { assertCostLeft } from "../budget.js";
 import { concurrencyOf, makeCall, runnerPools } from "../executor.js";
-import type { Progress } from "../options.js";
+import { type Progress, sendNotice } from "../options.js";
 import type { Spending } from "../runners/runner.js";
 import { type Connection, connect, KEY_VARIABLE } from "./connection.js";
 import { downloads } from "./content.js";
@@ -40,7 +40,7 @@ const RUNS_CACHED = 4;
 
 export async function runWorker(options: WorkerOptions): Promise<void> {
   const { signal, concurrency: most = Infinity } = options;
-  const say = (text: string): void => options.onProgress?.({ kind: "notice", text });
+  const say = (text: string): void => sendNotice(options, text);
   const rate = options.rateLimit === undefined ? undefined : parseRate(options.rateLimit);
   const connection = await connect(options.queue, {
     retryStrategy: () => 500,

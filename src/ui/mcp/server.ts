@@ -8,7 +8,7 @@ import { expand } from "../../commands/expand/expand.js";
 import { tryCases } from "../../commands/try.js";
 import { rules } from "../../commands/validate.js";
 import { asHarnessError, describeProblem, type ErrorCode, HarnessError } from "../../errors.js";
-import { type Progress, proposerOf, type RunOptions } from "../../measure/options.js";
+import { type Progress, proposerOf, type RunOptions, sendNotice } from "../../measure/options.js";
 import { safeJson } from "../../platform/escape.js";
 import { VERSION } from "../../version.js";
 import { practiceFeedback, readFeedback } from "./feedback.js";
@@ -40,7 +40,7 @@ export async function serveOverStdio(terms: Terms & { signal: AbortSignal }): Pr
   // The client's first message picks the protocol's revision, with a handshake or without.
   const connection = serveStdio(
     () => createServer({ ...terms, all: terms.all === true, signal: hangUp.signal }),
-    { onerror: ({ message }) => terms.onProgress?.({ kind: "notice", text: message }) },
+    { onerror: ({ message }) => sendNotice(terms, message) },
   );
   const close = (): void => hangUp.abort();
   // The transport pauses its input when it gives up, as on a message that is too long.
@@ -165,7 +165,7 @@ function withhold(tool: keyof typeof WITHHELD, options: Terms): (error: unknown)
       tool === "evaluate" ? error.code === "RUNNER_FAILED" : own.length < error.problems.length;
     if (!mayQuote || !(await rules(options)).suites.some(({ holdout }) => holdout)) throw error;
     for (const text of [error.message, ...error.problems.map(describeProblem)])
-      options.onProgress?.({ kind: "notice", text });
+      sendNotice(options, text);
     const { message, advice } = WITHHELD[tool];
     const hint = `The reason could quote a holdout, so it is only in the server's log. ${advice}`;
     throw new HarnessError(error.code, { message, problems: own, hint });

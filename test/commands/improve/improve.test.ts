@@ -1,4 +1,4 @@
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, vi } from "vitest";
 import { night as readNight } from "../../../src/commands/improve/read.js";
 import { apply, improve, replay, verify } from "../../../src/index.js";
 import { cutShort, eventOf, forge } from "../../support/forge.js";
@@ -158,6 +158,23 @@ describe("a night with our own proposer", () => {
     expect((await verify({ cwd })).problems).toMatchObject([
       { message: expect.stringContaining("gives a branch to a change that did not pass") },
     ]);
+  });
+
+  it("shows no secret to its model, nor in its progress", async () => {
+    const secret = "ghp_R7dk2Lq9ZxW4mB8nT1vC6yH3sJ5fA0uE2gKp";
+    vi.stubEnv("DESK_TOKEN", secret);
+    const cases = topicCases("open", 4).map((each) => ({
+      ...each,
+      input: `${secret} ${each.input}`,
+    }));
+    const { dir: cwd } = await nightProject({
+      files: { "benchmarks/quality.yaml": benchmark(cases, { minimum_passing: { pass_rate: 0 } }) },
+    });
+    const seen: string[] = [];
+    const onProgress = (progress) => seen.push(JSON.stringify(progress));
+    await improve({ cwd, rounds: 1, runner, propose: editing(["Know tides."], seen), onProgress });
+    expect(seen.join()).toContain("[redacted] Tell me");
+    expect(seen.join()).not.toContain(secret);
   });
 
   it("keeps a file's line endings and byte order mark", async () => {
