@@ -132,7 +132,7 @@ describe("init", () => {
     expect(flaws).toEqual([]);
     const diagnosis = await project.json(["doctor"]);
     expect(diagnosis.ok).toBe(true);
-    expect(diagnosis.subjects).toHaveLength(6);
+    expect(diagnosis.subjects).toHaveLength(7);
   });
 
   it("lets other work through, but no new instructions", async () => {
@@ -202,7 +202,7 @@ describe("init", () => {
   it("points each file at a schema that it meets", async () => {
     const { project, result } = await adopted(undefined, "gate");
     const files = result.written.filter((path: string) => path.endsWith(".yaml"));
-    expect(files).toHaveLength(7);
+    expect(files).toHaveLength(6);
     for (const path of files) {
       const reference =
         /^# yaml-language-server: \$schema=(.+)/.exec(project.read(path))?.[1] ?? "";
