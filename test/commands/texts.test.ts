@@ -83,14 +83,14 @@ it("fails every case of a text that no longer parses, and says why", async () =>
 
 it("hides a secret in a listed text, and puts it back when that text returns", async () => {
   const [name, other] = ["Northwind Traders Ltd", "Contoso Shipping Ltd"];
-  vi.stubEnv("SHOP", name);
-  vi.stubEnv("CARRIER", other);
+  const env = { SHOP: name, CARRIER: other };
+  for (const [key, value] of Object.entries(env)) vi.stubEnv(key, value);
   const listedBy = async (text: string) => {
     const project = await frozenProject({
       settings: { runner: { type: "command", command: ["cat", PROMPT], env: ["SHOP", "CARRIER"] } },
       files: { [PROMPT]: `${GOOD}${text}` },
     });
-    const { files } = await project.json(["try", "--list"], { built: true });
+    const { files } = await project.json(["try", "--list"], { built: true, env });
     expect(files[PROMPT]).toContain("You work for [redacted].");
     return { project, cwd: project.dir, files: { [PROMPT]: `${files[PROMPT]}Be kind.\n` } };
   };
@@ -106,7 +106,7 @@ it("hides a secret in a listed text, and puts it back when that text returns", a
 
 it("hides a secret in a notice", async () => {
   const secret = "ghp_R7dk2Lq9ZxW4mB8nT1vC6yH3sJ5fA0uE2gKp";
-  vi.stubEnv("DESK_TOKEN", secret);
   const project = (await frozenProject()).write({ [`${secret}.log`]: "A download.\n" });
-  expect((await project.run(["try"])).stderr).toContain("[redacted].log");
+  const { stderr } = await project.run(["try"], { env: { DESK_TOKEN: secret } });
+  expect(stderr).toContain("[redacted].log");
 });
