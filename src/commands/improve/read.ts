@@ -82,9 +82,14 @@ export function readNight(
   const early = notes.slice(0, kept[0]?.round).map(({ before }) => before);
   const first = (key: keyof Levels): number | null =>
     early.findLast((each) => each[key] !== null)?.[key] ?? null;
-  const review = end?.evaluation ? state.get("review", end.evaluation) : undefined;
+  const tested = end?.evaluation ? state.get("review", end.evaluation) : undefined;
+  // The branch goes by the latest review of its change, and the gain by the night's own test.
+  let review = tested;
+  while (end?.branch && review?.replaced_by) review = state.get("review", review.replaced_by);
   const report = review && reportOf(evidence, review);
-  const evaluation = review && report && present(review, report, { now, lock: state.lock?.digest });
+  const [finalTest, evaluation] = [tested, review].map(
+    (each) => each && present(each, reportOf(evidence, each), { now, lock: state.lock?.digest }),
+  );
   const cost = proposing.cost + choosing.cost + (end?.cost ?? 0);
   return {
     id,
@@ -108,7 +113,7 @@ export function readNight(
     subjects: start.subjects,
     proposer: start.proposer,
     cases: start.cases,
-    gain: evaluation?.improvement_delta ?? null,
+    gain: finalTest?.improvement_delta ?? null,
     start: { practice: first("practice"), holdout: first("holdout") },
     ideas,
     diff: report?.diff ?? [],

@@ -1,8 +1,17 @@
 import { expect, it } from "vitest";
 import { improve } from "../../../src/commands/improve/improve.js";
+import { evaluate } from "../../../src/index.js";
 import { nightView } from "../../../src/ui/report/night.js";
 import { renderTerminal } from "../../../src/ui/report/terminal.js";
-import { type Edit, editing, learn, nightProject, runner } from "../../support/improving.js";
+import { signedChore } from "../../support/chores.js";
+import {
+  type Edit,
+  editing,
+  learn,
+  nightProject,
+  runner,
+  topicCases,
+} from "../../support/improving.js";
 import { serve } from "../../support/server.js";
 
 async function afterNight(edits: Edit[]) {
@@ -59,5 +68,24 @@ it("shows a change that failed its final test as one that has no branch", async 
   const { report } = await afterNight(learn("tides"));
   expect(await report()).toMatch(
     /^REJECT: No measured improvement, \+0.25 \[.*no branch.*Know tides/s,
+  );
+});
+
+it("follows the review of its branch into a new version of the harness", async () => {
+  const { project, night, report } = await afterNight([
+    ...learn("tides", "stars"),
+    "Know winds. Read the API key from the environment.",
+  ]);
+  project.write({ "more.json": JSON.stringify(topicCases("more", 1)) });
+  await signedChore(project, ["--add-cases", "more.json", "--suite", "quality"]);
+  const later = await evaluate({
+    cwd: project.dir,
+    runner,
+    again: night.evaluation?.id,
+    better: true,
+  });
+  expect(later.id).not.toBe(night.evaluation?.id);
+  expect(await report()).toMatch(
+    new RegExp(`^PENDING_HUMAN_REVIEW: better.*approve ${later.id}`, "s"),
   );
 });
