@@ -9,7 +9,7 @@ import {
 } from "../../improve/night.js";
 import { describeDuration, figure, plural, signed, someOf } from "../../platform/words.js";
 import { describeDollars, describeEvidence, describeGate, listRemarks } from "./describe-review.js";
-import { findStage, nextCommands } from "./next.js";
+import { findStage, nextCommands, recovery, type Suggestion } from "./next.js";
 import {
   blocks,
   type Command,
@@ -145,5 +145,13 @@ export function nextAfter({ branch, evaluation, ended }: Night, flags: string): 
     purpose: "the final test's scores",
   };
   if (branch !== null) return [show, ...nextCommands(evaluation, [], { flags, isFull: true })];
-  return [show, { command: `frostgate doctor${flags}`, purpose: "what gain the suites can show" }];
+  const recover = evaluation.improvement_delta.word === "better" ? recovery(evaluation) : [];
+  const ways: Suggestion[] =
+    recover.length > 0
+      ? [...recover, [`evaluate --again ${evaluation.id}`, "then proposes this change anew"]]
+      : [["doctor", "what gain the suites can show"]];
+  return [
+    show,
+    ...ways.map(([words, purpose]) => ({ command: `frostgate ${words}${flags}`, purpose })),
+  ];
 }

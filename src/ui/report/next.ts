@@ -55,7 +55,7 @@ export function nextCommands(
   }));
 }
 
-type Suggestion = [command: string, purpose: string];
+export type Suggestion = [command: string, purpose: string];
 
 function suggest(
   result: EvaluationResult,
@@ -120,7 +120,7 @@ function suggest(
   }
 }
 
-function recovery(result: EvaluationResult): Suggestion[] {
+export function recovery(result: EvaluationResult): Suggestion[] {
   const isBaseUnder = Object.values(result.benchmarks)
     .flatMap(({ metrics }) => metrics)
     .some(({ status, baseline, minimum }) => status === "FAIL" && (baseline ?? 1) < (minimum ?? 0));

@@ -4,6 +4,7 @@ import { evaluate } from "../../../src/index.js";
 import { nightView } from "../../../src/ui/report/night.js";
 import { renderTerminal } from "../../../src/ui/report/terminal.js";
 import { signedChore } from "../../support/chores.js";
+import { benchmark } from "../../support/harness.js";
 import {
   type Edit,
   editing,
@@ -87,5 +88,19 @@ it("follows the review of its branch into a new version of the harness", async (
   expect(later.id).not.toBe(night.evaluation?.id);
   expect(await report()).toMatch(
     new RegExp(`^PENDING_HUMAN_REVIEW: better.*approve ${later.id}`, "s"),
+  );
+});
+
+it("shows how to keep a gain that stays under a minimum which the base misses too", async () => {
+  const quality = benchmark(topicCases("open", 8), { minimum_passing: { pass_rate: 0.9 } });
+  const { dir: cwd } = await nightProject({ files: { "benchmarks/quality.yaml": quality } });
+  const night = await improve({
+    cwd,
+    runner,
+    propose: editing(learn("tides", "stars")),
+    rounds: 2,
+  });
+  expect(renderTerminal(nightView(night, ""), false)).toMatch(
+    new RegExp(`Next.*expand --recovering.*evaluate --again ${night.evaluation?.id}`, "s"),
   );
 });
