@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import { compileGlobs, foldersAround, type Globs, isUnder } from "../platform/globs.js";
-import type { Gate } from "./gate.js";
+import { type Gate, RISK_STATEMENT } from "./gate.js";
 import { compileMatch, type Matcher, partsMatched } from "./part.js";
 import {
   AUTO,
@@ -62,12 +62,14 @@ export interface Harness {
   scripts: ReadonlySet<string>;
   /** Whether each question to the judge costs money. */
   paysJudge: boolean;
+  /** The model that is asked whether a change is risky: the judge, or else a runner's. */
+  riskModel: RunnerConfig | undefined;
   protected: Globs;
   core: Globs;
   ignore: Globs;
 }
 
-type Parts = Omit<Harness, "targets" | "paysJudge" | "protected" | "core" | "ignore">;
+type Parts = Omit<Harness, "targets" | "paysJudge" | "riskModel" | "protected" | "core" | "ignore">;
 
 /** Puts parsed parts together: retires cases, binds suites to targets and compiles the globs. */
 export function assembleHarness(parts: Parts, traitsOf: (runner: RunnerConfig) => Traits): Harness {
@@ -100,11 +102,16 @@ export function assembleHarness(parts: Parts, traitsOf: (runner: RunnerConfig) =
       template: target.template,
     };
   });
+  const runners = [settings.judge ?? [], targets.map(({ runner }) => runner)].flat();
+  const model =
+    runners.find((each) => traitsOf(each).chat) ??
+    runners.find((each) => traitsOf(each).picksSkills);
   return {
     ...parts,
     suites,
     targets,
     paysJudge: Boolean(settings.judge && traitsOf(settings.judge).paid),
+    riskModel: settings.judge_risk === false ? undefined : model,
     protected: compileGlobs(settings.protected),
     core: compileGlobs(settings.core),
     ignore: compileGlobs(settings.ignore),
@@ -255,4 +262,22 @@ export function watchedRoots(harness: Harness): string[] {
     ...harness.scripts,
     ...globs.flatMap(({ roots }) => roots),
   ];
+}
+
+/** A gate whose statement about the change is put to a model. */
+export interface JudgedGate {
+  id: string;
+  statement: string;
+  runner: RunnerConfig | undefined;
+}
+
+/** A gate about risk that has no statement of its own is read by `riskModel`. */
+export function judgedGates({ settings: { judge }, gates, riskModel }: Harness): JudgedGate[] {
+  return gates.flatMap(({ id, when }): JudgedGate[] => {
+    if (when.judge !== undefined) return [{ id, statement: when.judge, runner: judge }];
+    if (riskModel === undefined || !when.signals?.includes("risk")) return [];
+    // A limit that suits the subject's answers may leave no room for a verdict.
+    const { max_tokens: _limit, ...unlimited } = riskModel;
+    return [{ id, statement: RISK_STATEMENT, runner: riskModel === judge ? judge : unlimited }];
+  });
 }

@@ -1,7 +1,7 @@
 // How much to measure, and what that may cost. It is part of the rules, so that a replay stops where
 // the evaluation did.
 
-import { isAdaptive } from "../domain/harness.js";
+import { isAdaptive, judgedGates } from "../domain/harness.js";
 import { callLimit } from "../domain/settings.js";
 import type { Case, Suite } from "../domain/suite.js";
 import {
@@ -152,12 +152,12 @@ function raised(subject: SubjectResults, leader: SideName, suite: Suite, { id }:
 }
 
 export function isAffordable(situation: Situation, due: readonly Due[]): boolean {
-  const { settings, gates } = situation.harness;
+  const { settings } = situation.harness;
   const { max_cost = Infinity } = settings;
   const { spent } = situation;
   const calls = priceOfRound(situation, due);
   if (calls === 0) return true;
-  const aboutTheDiff = settings.auditors.length + gates.filter(({ when }) => when.judge).length;
+  const aboutTheDiff = settings.auditors.length + judgedGates(situation.harness).length;
   const cost = spent.calls === 0 ? 0 : (spent.cost / spent.calls) * calls * COST_ALLOWANCE;
   return aboutTheDiff + spent.calls + calls <= callLimit(settings) && spent.cost + cost <= max_cost;
 }

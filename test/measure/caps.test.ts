@@ -89,3 +89,15 @@ it("takes fewer rounds for what was cut off, and still gives a verdict that repl
   expect([exit, model.calls.length <= 24]).toEqual([3, true]);
   expect((await project.json(["replay", id])).exit).toBe(0);
 });
+
+it("counts the question about risk before it starts a round", async () => {
+  const model = await modelServer(({ number }) => (number % 3 === 0 ? "no" : "ok"));
+  // Three attempts a side would use it all, and leave nothing for that question.
+  const settings = { runner: chat(model), attempts: "auto", max_calls: 24, judge_risk: true };
+  const project = await frozenProject({
+    ...only(wantOk(4), { minimum_passing: { pass_rate: 0.5 } }),
+    settings,
+  });
+  const { exit } = await project.write({ [PROMPT]: BETTER }).evaluate("--all");
+  expect([exit, model.calls.length]).toEqual([3, 17]);
+});

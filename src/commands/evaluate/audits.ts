@@ -1,9 +1,8 @@
 // Puts the change itself to models: to each auditor, and to the judge for each judged gate.
 
-import { type GateEvidence, RISK_STATEMENT } from "../../domain/gate.js";
-import type { Harness } from "../../domain/harness.js";
+import type { GateEvidence } from "../../domain/gate.js";
+import { type Harness, type JudgedGate, judgedGates } from "../../domain/harness.js";
 import type { Loaded } from "../../domain/loaded.js";
-import type { RunnerConfig } from "../../domain/settings.js";
 import type { Transcript } from "../../domain/transcript.js";
 import type { Journal } from "../../ledger/archive/journal.js";
 import { addUsage, NO_USAGE } from "../../measure/budget.js";
@@ -32,29 +31,6 @@ export interface Opinions {
 }
 
 export const NO_OPINIONS: Opinions = { audits: [], judged: {}, usage: NO_USAGE };
-
-/** A gate whose statement about the change is put to a model. */
-interface JudgedGate {
-  id: string;
-  statement: string;
-  runner: RunnerConfig | undefined;
-}
-
-/** A gate about risk that has no statement of its own is read by the judge, or else by a runner's model. */
-export function judgedGates({ settings, gates, targets }: Harness): JudgedGate[] {
-  const { judge, judge_risk } = settings;
-  const runners = [judge ?? [], targets.map(({ runner }) => runner)].flat();
-  const model =
-    runners.find((each) => traitsOf(each).chat) ??
-    runners.find((each) => traitsOf(each).picksSkills);
-  return gates.flatMap(({ id, when }): JudgedGate[] => {
-    if (when.judge !== undefined) return [{ id, statement: when.judge, runner: judge }];
-    if (model === undefined || judge_risk === false || !when.signals?.includes("risk")) return [];
-    // A limit that suits the subject's answers may leave no room for a verdict.
-    const { max_tokens: _limit, ...unlimited } = model;
-    return [{ id, statement: RISK_STATEMENT, runner: model === judge ? judge : unlimited }];
-  });
-}
 
 export function hasOpinions(harness: Harness): boolean {
   return harness.settings.auditors.length > 0 || judgedGates(harness).length > 0;

@@ -1,7 +1,7 @@
 // The step before anything runs: reuse what the archive has, price the rest, and log the run.
 
 import { EVIDENCE_GATE, type GateEvidence, type GateTerms } from "../../domain/gate.js";
-import type { Harness } from "../../domain/harness.js";
+import { type Harness, judgedGates } from "../../domain/harness.js";
 import { RULES_VERSION } from "../../domain/rules.js";
 import { callLimit } from "../../domain/settings.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
@@ -22,7 +22,7 @@ import { matchExpansion } from "../project/expansion-commit.js";
 import { recordLandings } from "../project/landing.js";
 import { assertCurrent, catchUp } from "../project/lineage.js";
 import { resultOf } from "../project/lookup.js";
-import { hasOpinions, judgedGates, priceOfOpinions } from "./audits.js";
+import { hasOpinions, priceOfOpinions } from "./audits.js";
 import { findCarried, heldEarlier } from "./carry.js";
 import { type Inspection, withAudits } from "./inspect.js";
 import { readSituation, type Submission } from "./submission.js";

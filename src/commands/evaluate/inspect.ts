@@ -1,7 +1,7 @@
 // Reads the change itself, for everything that the gates need to know besides the scores.
 
 import type { GateEvidence } from "../../domain/gate.js";
-import type { Harness } from "../../domain/harness.js";
+import { type Harness, judgedGates } from "../../domain/harness.js";
 import { Bounded, matchDiffPatterns } from "../../measure/checks/bounded.js";
 import { forbiddenBy, hideCaught, hideUnmistakable } from "../../measure/checks/caught.js";
 import { wordingOf } from "../../measure/checks/kinds.js";
@@ -31,7 +31,6 @@ import { isFrozen, type PlacedChange, readByGates } from "../../subjects/placed.
 import type { Plan } from "../../subjects/plan.js";
 import { promptWarnings } from "../../subjects/prompt/messages.js";
 import { readTexts } from "../../subjects/side.js";
-import { judgedGates } from "./audits.js";
 import { findNewSecrets } from "./new-secrets.js";
 import type { Submission } from "./submission.js";
 

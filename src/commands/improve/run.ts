@@ -1,5 +1,6 @@
 // A night while it runs: the best version so far, what is left to spend, and its trials.
 
+import { judgedGates } from "../../domain/harness.js";
 import type { Loaded } from "../../domain/loaded.js";
 import { countPaidCalls, firstTrials, type Spent } from "../../domain/trial.js";
 import {
@@ -19,7 +20,6 @@ import type { Snapshot } from "../../platform/git/snapshot.js";
 import { sandboxFailure } from "../../platform/sandbox/bubblewrap.js";
 import type { Due } from "../../policy/situation.js";
 import type { PlannedSubject } from "../../subjects/plan.js";
-import { judgedGates } from "../evaluate/audits.js";
 import type { Project } from "../project/project.js";
 
 export interface Parts extends Setting {

@@ -117,7 +117,7 @@ export const RULES_2: Rules = {
   },
 };
 
-/** Unless the harness said otherwise, a case got one attempt, `auto` at most 32, and calls had no limit. */
+/** Unless the harness said otherwise, a case got one attempt, `auto` at most 32, and calls had no limit. No model was asked about risk. */
 function readHarness(harness: Harness): Harness {
   const { settings } = harness;
   const targets = harness.targets.map((target, at) => {
@@ -130,6 +130,7 @@ function readHarness(harness: Harness): Harness {
   return {
     ...harness,
     targets,
+    riskModel: undefined,
     settings: {
       ...settings,
       attempts: settings.attempts ?? 1,
