@@ -49,6 +49,8 @@ export const transcriptSchema = z.object({
         path: z.string(),
         status: z.enum(["added", "modified", "deleted"]),
         text: z.string().optional(),
+        /** Of its new content, where `text` is not all of that. */
+        digest: z.string().optional(),
       }),
     )
     .optional(),

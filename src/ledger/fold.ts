@@ -170,7 +170,14 @@ function adoptLock(
   );
   state.set("lineage", "", [
     ...lineage,
-    { digest: next.digest, version: next.lock.version, time, epoch, trust },
+    {
+      digest: next.digest,
+      version: next.lock.version,
+      time,
+      epoch,
+      trust,
+      ...(next.lock.moves && { moves: next.lock.moves }),
+    },
   ]);
   state.set("lock", "", next.text);
   // Reviews under the old lock can no longer be approved, so nobody need look at them.

@@ -1,5 +1,5 @@
 import type { EventOf, LedgerEntry } from "../domain/entry.js";
-import { readLock, type StoredLock } from "../domain/lock.js";
+import { type Lock, readLock, type StoredLock } from "../domain/lock.js";
 import type { Spent } from "../domain/trial.js";
 import {
   type afterAcceptance,
@@ -29,6 +29,7 @@ interface AdoptedLock {
   epoch: number;
   /** Counts restarts and the coming of a recorder. Nobody vouches for what was learnt before either. */
   trust: number;
+  moves?: Lock["moves"];
 }
 
 /** A run of `improve`. */

@@ -8,6 +8,15 @@ import {
   standingOf,
 } from "../policy/reviews/review.js";
 
+export interface Score {
+  subject: string;
+  target: string;
+  /** As "suite/metric". */
+  metric: string;
+  baseline: number | null;
+  candidate: number | null;
+}
+
 /** One line of `pending` or `log`. */
 export interface ReviewSummary
   extends Pick<
@@ -18,8 +27,7 @@ export interface ReviewSummary
   verdict: Verdict;
   reason: string;
   subjects: string[];
-  /** By subject and "suite/metric". */
-  scores: { subject: string; metric: string; baseline: number | null; candidate: number | null }[];
+  scores: Score[];
   gates: GateStanding[];
   /** Everyone whose decision counted. */
   approvers: string[];
@@ -52,8 +60,8 @@ export function summariseReview(
     reason,
     subjects: unique(review.subjects.map(({ subject }) => subject)),
     paths,
-    scores: review.subjects.flatMap(({ subject, scores }) =>
-      Object.entries(scores).map(([metric, sides]) => ({ subject, metric, ...sides })),
+    scores: review.subjects.flatMap(({ subject, target, scores }) =>
+      Object.entries(scores).map(([metric, sides]) => ({ subject, target, metric, ...sides })),
     ),
     gates,
     approvers: unique(review.decisions.map(({ approver }) => approver)),

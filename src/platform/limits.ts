@@ -11,6 +11,9 @@ export const LIMITS = {
   cases: 1_000_000,
   attempts: 1_000,
   outputBytes: 8 * MIB,
+  /** How many of the files that an attempt changed are listed, and the characters kept of each. */
+  changedFiles: 200,
+  changedText: 4000,
   /** A moved file counts twice. */
   changeFiles: 100_000,
   /** This and the next hold for each side of a change. */

@@ -1,6 +1,6 @@
 // An archived evaluation as it stands now. Its keys are those of `--format json`, and the terminal,
 // Markdown, JUnit, the page and MCP all show this one result.
-import type { Criterion } from "../domain/suite.js";
+import type { Case, Suite } from "../domain/suite.js";
 import type { FileDiff } from "../platform/git/diff.js";
 import { unique } from "../platform/words.js";
 import type { Assessment, CaseResult, Firing, Scores, SuiteResult } from "./assessment.js";
@@ -46,18 +46,22 @@ export interface ExpansionSummary {
   to_version: string;
   changes: string[];
   loosenings: string[];
-  /** The tests that it retires. A holdout's are shown only to an approver. */
-  retired?: {
-    suite: string;
-    case: string;
-    reason: string;
-    holdout: boolean;
-    name?: string | undefined;
-    input?: string | undefined;
-    criteria?: readonly Criterion[] | undefined;
-  }[];
+  /** The tests that it retires, and those that it relaxes. A holdout's are shown only to an approver. */
+  retired?: AmendedTest[];
+  relaxed?: AmendedTest[];
   /** The protocol's six steps. */
   steps: { step: string; state: "done" | "failed" | "waiting" }[];
+}
+
+/** A test as it stood. Earlier releases kept only its name, input and criteria. */
+export interface AmendedTest extends Partial<Case> {
+  suite: string;
+  case: string;
+  reason: string;
+  holdout: boolean;
+  kind?: Suite["kind"] | undefined;
+  /** What takes its place, or what it becomes. */
+  after?: Case;
 }
 
 export interface BenchmarkResult extends Omit<SuiteResult, "id" | "kind"> {
@@ -133,7 +137,9 @@ export function present(
       counted: list === review.decisions,
     })),
   );
-  const retired = report.expansion?.retired?.filter(({ holdout }) => reveal || !holdout);
+  const [retired, relaxed] = [report.expansion?.retired, report.expansion?.relaxed].map((tests) =>
+    tests?.filter(({ holdout }) => reveal || !holdout),
+  );
   return {
     id: review.id,
     type: review.type,
@@ -178,6 +184,7 @@ export function present(
     expansion: report.expansion && {
       ...report.expansion,
       ...(retired && { retired }),
+      ...(relaxed && { relaxed }),
       steps: expansionSteps(review, standing),
     },
   };

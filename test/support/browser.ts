@@ -9,6 +9,11 @@ export const CHROMIUM = (process.env.PATH ?? "")
   .map((folder) => join(folder, "chromium"))
   .find(existsSync);
 
+/** What is wider than its box and cannot be scrolled, so that it is cut off or runs into another. */
+export const OVERFLOWING = `[...document.querySelectorAll("th, td, .card")]
+  .filter((each) => each.scrollWidth > each.clientWidth + 1)
+  .map((each) => each.textContent.slice(0, 60))`;
+
 /** One browser serves a whole file, and each page has its own cookies. */
 let browser: Browser | undefined;
 afterAll(() => browser?.close());

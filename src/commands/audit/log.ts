@@ -1,13 +1,20 @@
 import { VERDICTS } from "../../domain/entry.js";
-import { HarnessError } from "../../errors.js";
+import { badUsage, HarnessError } from "../../errors.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import type { Repair } from "../../ledger/archive/recover.js";
 import { DAY_MS } from "../../ledger/fold.js";
-import { type ReviewSummary, summariseReview } from "../../ledger/summary.js";
+import { followMoves, type Renamer } from "../../ledger/moves.js";
+import type { LedgerState } from "../../ledger/state.js";
+import { type ReviewSummary, type Score, summariseReview } from "../../ledger/summary.js";
 import type { ProjectOptions } from "../../measure/options.js";
-import { compileGlobs } from "../../platform/globs.js";
+import { attempt } from "../../platform/files.js";
+import { compileGlobs, literal } from "../../platform/globs.js";
 import { quote, sameName, suggest } from "../../platform/words.js";
+import type { ImprovementDelta, MetricResult } from "../../policy/assessment.js";
+import type { Usage } from "../../policy/evaluation.js";
+import type { Review } from "../../policy/reviews/review.js";
 import { readArchive } from "../project/lineage.js";
+import { reportOf } from "../project/lookup.js";
 import { withUncheckedProject } from "../project/open.js";
 import type { Project } from "../project/project.js";
 
@@ -31,19 +38,72 @@ export interface LogFilter {
 
 export interface LogOptions extends ProjectOptions, LogFilter {}
 
-/** Every evaluation and expansion that passes the filter, oldest first. */
-export async function log(options: LogOptions = {}): Promise<ReviewSummary[]> {
-  return withUncheckedProject(options, (project) => readLog(project, options));
+export interface LogEntry extends ReviewSummary {
+  /** `intervals` is present where outputs vary. */
+  scores: (Score & Pick<MetricResult, "intervals">)[];
+  /** These two are null if the review's evidence cannot be read, which `verify` reports. */
+  improvement_delta: ImprovementDelta | null;
+  usage: Usage | null;
 }
 
-async function readLog(project: Project, filter: LogFilter): Promise<ReviewSummary[]> {
+/** Every evaluation and expansion that passes the filter, oldest first. */
+export function log(options: LogOptions = {}): Promise<LogEntry[]> {
+  return withUncheckedProject(options, async (project) => {
+    const found = await readLog(project, options, ({ found }) => found);
+    return found.map((each) => addEvidence(project, each));
+  });
+}
+
+/** Like `log`, without what only each review's evidence holds, which is slow to read. */
+export function listReviews(options: LogOptions = {}): Promise<ReviewSummary[]> {
+  return withUncheckedProject(options, (project) =>
+    readLog(project, options, ({ found }) => found.map(({ summary }) => summary)),
+  );
+}
+
+export interface Logged {
+  review: Review;
+  summary: ReviewSummary;
+}
+
+export function addEvidence({ archive }: Project, { review, summary }: Logged): LogEntry {
+  const report = attempt(() => reportOf(archive.evidence, review));
+  const metrics = (report?.assessment.suites ?? []).flatMap(({ id, metrics }) =>
+    metrics.map((each) => ({ ...each, metric: `${id}/${each.metric}` })),
+  );
+  const scores = summary.scores.map((score) => {
+    // Of several subjects or targets, the report has the intervals of the one that did worst.
+    const { intervals } =
+      metrics.find((each) =>
+        (["subject", "metric", "baseline", "candidate"] as const).every(
+          (key) => each[key] === score[key],
+        ),
+      ) ?? {};
+    return { ...score, ...(intervals && { intervals }) };
+  });
+  const improvement_delta = report?.assessment.improvement_delta ?? null;
+  return { ...summary, scores, improvement_delta, usage: report?.usage ?? null };
+}
+
+export async function readLog<T>(
+  project: Project,
+  filter: LogFilter,
+  read: (log: { found: Logged[]; state: LedgerState; rename: Renamer }) => T,
+): Promise<T> {
   const passes = compileFilter(filter);
-  const list = ({ state, now }: Transaction): ReviewSummary[] => {
+  const list = ({ state, now }: Transaction): T => {
     const all = state.reviewsStartingWith("").sort((a, b) => a.seq - b.seq);
-    const reviews = all
-      .map((review) => summariseReview(review, now, state.lock?.digest))
-      .filter(passes);
-    return reviews.slice(Math.max(0, reviews.length - (filter.limit ?? Infinity)));
+    const rename = followMoves(state, all, now);
+    const isAbout = compileSubject(filter.subject, all, rename);
+    const found = all
+      .filter(isAbout)
+      .map((review) => ({ review, summary: summariseReview(review, now, state.lock?.digest) }))
+      .filter(({ summary }) => passes(summary));
+    return read({
+      found: found.slice(Math.max(0, found.length - (filter.limit ?? Infinity))),
+      state,
+      rename,
+    });
   };
   // An auditor needs the log most when the base's harness is no longer the archive's.
   return readArchive(project, list).catch((error: unknown) => {
@@ -67,14 +127,37 @@ export function approvalsIn(
   );
 }
 
+/**
+ * A subject is found under its old names too. A path or a folder also finds the changes to other
+ * files, but a glob would then match whatever a change happened to touch besides its subjects.
+ */
+function compileSubject(
+  wanted: string | undefined,
+  all: readonly Review[],
+  rename: Renamer,
+): (review: Review) => boolean {
+  if (wanted === undefined) return () => true;
+  const subjectsOf = (review: Review): string[] =>
+    review.subjects.flatMap(({ subject }) => [subject, rename(subject, review)]);
+  const exactly = compileGlobs([literal(wanted)]).matches;
+  const isNamed = (review: Review): boolean =>
+    [...subjectsOf(review), ...review.paths].some(exactly);
+  // A name such as app/[id].md is no glob.
+  if (all.some(isNamed)) return isNamed;
+  const { matches } = compileGlobs(wanted.startsWith("!") ? ["**", wanted] : [wanted]);
+  return (review) =>
+    (review.subjects.length === 0 && review.type === "proposal"
+      ? review.paths
+      : subjectsOf(review)
+    ).some(matches);
+}
+
 function compileFilter(filter: LogFilter): (review: ReviewSummary) => boolean {
-  const { verdict, subject, proposer, approver, approvedBy, gate } = filter;
+  const { verdict, proposer, approver, approvedBy, gate } = filter;
   const wanted = verdict === undefined ? undefined : parseVerdict(verdict);
-  const { matches } = compileGlobs([subject ?? "**"]);
   const isInPeriod = compilePeriod(filter);
   return (review) =>
     (wanted === undefined || review.verdict === wanted) &&
-    (subject === undefined || [...review.subjects, ...review.paths].some(matches)) &&
     (proposer === undefined || sameName(review.proposer, proposer)) &&
     (approver === undefined || review.approvers.some((name) => sameName(name, approver))) &&
     (gate === undefined || review.gates.some(({ id }) => id === gate)) &&
@@ -86,6 +169,8 @@ function compileFilter(filter: LogFilter): (review: ReviewSummary) => boolean {
 function compilePeriod({ since, until }: LogFilter): (time: string) => boolean {
   const from = since === undefined ? -Infinity : parseInstant(since, "00:00:00.000");
   const to = until === undefined ? Infinity : parseInstant(until, "23:59:59.999");
+  if (from > to)
+    throw badUsage(`The period ends on ${until}, before it starts on ${since}.`, "Swap the dates.");
   return (time) => Date.parse(time) >= from && Date.parse(time) <= to;
 }
 

@@ -19,6 +19,7 @@ import { findRisks } from "../project/unapproved.js";
 import { apply } from "../review/apply.js";
 import { approve } from "../review/decide.js";
 import { identify, status } from "../review/read.js";
+import { requireReason } from "../review/reason.js";
 import { draftAddition } from "./additions.js";
 import { draftAmendment, draftFiles } from "./amend.js";
 import type { Draft } from "./draft.js";
@@ -65,9 +66,7 @@ export async function chore(
   shortcuts: Shortcuts,
   options: ExpandOptions & { message: string },
 ): Promise<EvaluationResult> {
-  const why = options.message?.trim();
-  if (!why)
-    throw badUsage("A change to the harness carries a reason.", 'Give one with -m "YOUR REASON".');
+  const why = requireReason("A change to the harness", options.message);
   return submitAndSign(
     (project) => draftShortcuts(project, shortcuts, why, options),
     options,

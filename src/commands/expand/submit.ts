@@ -18,7 +18,7 @@ import {
   type ExpansionRuling,
   findHoldoutReads,
 } from "../../policy/expansion/assess.js";
-import { retiredCases } from "../../policy/expansion/describe.js";
+import { amendedTests } from "../../policy/expansion/describe.js";
 import { quorumNotes } from "../../policy/reviews/quorum.js";
 import type { Review } from "../../policy/reviews/review.js";
 import { NO_FACTS } from "../../policy/situation.js";
@@ -140,7 +140,12 @@ async function reportOn(
     evidence: texts.map((text) => ({ text: `it ${text}` })),
   }));
   const secret = [harness, after].flatMap(holdoutPaths);
-  const retired = retiredCases(harness, after);
+  // A request that is refused may have made a suite of a holdout's file.
+  const [retired = [], relaxed = []] = (["retired", "relaxed"] as const).map((key) =>
+    amendedTests(key, harness, after).map(({ after: becomes, ...test }) =>
+      becomes && verdict !== "REJECT" ? { ...test, after: becomes } : test,
+    ),
+  );
   return {
     base: { ref: project.base.name, commit: project.base.commit },
     rationale: [],
@@ -170,6 +175,7 @@ async function reportOn(
       changes: texts,
       loosenings: differences.filter(({ loosens }) => loosens).map(({ text }) => text),
       ...(retired.length > 0 && { retired }),
+      ...(relaxed.length > 0 && { relaxed }),
     },
   };
 }

@@ -3,16 +3,22 @@
 import type { StoredSide } from "../../domain/entry.js";
 import type { Harness } from "../../domain/harness.js";
 import type { Results } from "../../domain/result.js";
-import type { Case, Suite } from "../../domain/suite.js";
+import { type Case, PASS_RATE, type Suite } from "../../domain/suite.js";
 import type { Transcript } from "../../domain/transcript.js";
 import type { EvidenceStore } from "../../ledger/archive/evidence.js";
 import { readOutputs } from "../../ledger/archive/records.js";
 import { readAllResults } from "../../measure/archived-trials.js";
-import type { CaseResult } from "../../policy/assessment.js";
-import { type EvaluationResult, suitesOf } from "../../policy/evaluation.js";
+import { unique } from "../../platform/words.js";
+import type { CaseResult, MetricResult } from "../../policy/assessment.js";
+import {
+  type BenchmarkResult,
+  type EvaluationResult,
+  type RegressionResult,
+  suitesOf,
+} from "../../policy/evaluation.js";
 import type { Review } from "../../policy/reviews/review.js";
 import { regressed } from "../../policy/scoring/compare.js";
-import { atLeast, mean, type Outcome } from "../../policy/scoring/outcome.js";
+import { atLeast, mean, type Outcome, tally } from "../../policy/scoring/outcome.js";
 import { outcomeOf } from "../../policy/scoring/score.js";
 import { loadArchived } from "../project/lookup.js";
 import type { Project } from "../project/project.js";
@@ -23,6 +29,7 @@ const STATES = [
   "worse",
   "unknown",
   "fails",
+  "too low",
   "flaky",
   "fixed",
   "still fails",
@@ -35,62 +42,144 @@ export interface CaseRow extends CaseResult {
   /** From 0. A subject that meets a suite under two targets has each of its cases twice. */
   occurrence: number;
   state: CaseState;
+  /** It is why its suite did not pass. */
+  deciding: boolean;
+  /** The minimums that its subject misses, and that its own scores are under. */
+  under: Record<string, number>;
   /** All that the case gives its subject, as text. Read only for a search. */
   given?: string;
 }
 
 export const CASE_FILTERS = {
   all: (): boolean => true,
+  deciding: ({ deciding }: CaseRow): boolean => deciding,
   regressed: ({ state }: CaseRow): boolean => state === "regressed",
   worse: ({ state }: CaseRow): boolean => state === "worse",
   fixed: ({ state }: CaseRow): boolean => state === "fixed",
-  failing: ({ pass, state }: CaseRow): boolean => pass === false && state !== "flaky",
+  failing: (row: CaseRow): boolean => row.pass === false && !row.flaky,
   unknown: ({ state }: CaseRow): boolean => state === "unknown",
-  flaky: ({ state }: CaseRow): boolean => state === "flaky",
+  flaky: ({ flaky, pass }: CaseRow): boolean => flaky === true && pass !== null,
   unstable: ({ attempts = [] }: CaseRow): boolean =>
     attempts.includes(true) && attempts.includes(false),
 } as const;
 export type CaseFilter = keyof typeof CASE_FILTERS;
 
-/** A holdout's cases are listed only if `result` was presented to an approver. */
+/**
+ * The cases that decided come first, those of a suite that failed before the rest. A holdout's
+ * cases are listed only if `result` was presented to an approver.
+ */
 export function listCases(result: EvaluationResult): CaseRow[] {
+  const { word, suites: compared = [] } = result.improvement_delta;
   return suitesOf(result)
-    .flatMap(([suite, outcome]) => {
-      const metrics = "metrics" in outcome ? outcome.metrics : [];
-      const required = metrics
-        .filter(({ minimum }) => minimum !== null)
-        .map(({ metric }) => metric);
-      const seen = new Map<string, number>();
-      return outcome.cases.map((each): CaseRow => {
-        const key = `${each.subject}\n${each.case}`;
-        const occurrence = seen.get(key) ?? 0;
-        seen.set(key, occurrence + 1);
-        // With the spread first, V8 gives every row a shape of its own, and reads them slowly.
-        return { suite, occurrence, state: findState(each, required), ...each };
-      });
+    .flatMap(([id, suite]) => {
+      const rows = listSuite(id, suite, word === "worse" && compared.includes(id));
+      const weight = suite.status !== "FAIL" ? 2 : "metrics" in suite ? 1 : 0;
+      return rows.map((row) => ({ row, rank: row.deciding ? weight : 3, fall: measureFall(row) }));
     })
-    .sort((a, b) => STATES.indexOf(a.state) - STATES.indexOf(b.state));
+    .sort(
+      (a, b) =>
+        a.rank - b.rank ||
+        STATES.indexOf(a.row.state) - STATES.indexOf(b.row.state) ||
+        b.fall - a.fall,
+    )
+    .map(({ row }) => row);
+}
+
+function listSuite(
+  id: string,
+  suite: BenchmarkResult | RegressionResult,
+  isWorse: boolean,
+): CaseRow[] {
+  const metrics = "metrics" in suite ? suite.metrics : [];
+  const required = metrics.filter(({ minimum }) => minimum !== null).map(({ metric }) => metric);
+  // Where outputs vary, single scores fall by chance. That counts only if the suite shows a loss.
+  const noisy = metrics
+    .filter(({ status, intervals }) => status === "PASS" && intervals !== undefined && !isWorse)
+    .filter(({ intervals }) => (intervals?.difference?.high ?? 0) >= 0)
+    .map(({ metric }) => metric);
+  const missed = new Map(
+    unique(suite.cases.map(({ subject }) => subject)).map((subject) => [
+      subject,
+      metrics.filter((metric) => isMissedBy(subject, metric, suite.cases)),
+    ]),
+  );
+  const seen = new Map<string, number>();
+  return suite.cases.map((each): CaseRow => {
+    const key = `${each.subject}\n${each.case}`;
+    const occurrence = seen.get(key) ?? 0;
+    seen.set(key, occurrence + 1);
+    const under: CaseRow["under"] = {};
+    let deciding = each.blocking === true;
+    for (const { metric, minimum, status } of missed.get(each.subject) ?? []) {
+      const score = scoreOn(each, metric);
+      const isUnder = typeof score === "number" && minimum !== null && !atLeast(score, minimum);
+      if (isUnder && metric !== PASS_RATE) under[metric] = minimum;
+      deciding ||= isUnder || (score === null && status === "UNKNOWN");
+    }
+    const state = findState(each, { required, noisy, isUnder: Object.keys(under).length > 0 });
+    // With the spread first, V8 gives every row a shape of its own, and reads them slowly.
+    return { suite: id, occurrence, state, deciding, under, ...each };
+  });
+}
+
+/** A metric names only the subject that did worst, and another may be under its minimum too. */
+function isMissedBy(subject: string, metric: MetricResult, cases: readonly CaseResult[]): boolean {
+  if (metric.status === "PASS") return false;
+  if (metric.subject === subject) return true;
+  const own = cases.filter((each) => each.subject === subject);
+  const score = mean(own.map((each) => scoreOn(each, metric.metric) ?? null));
+  return score !== null && !atLeast(score, metric.minimum ?? 0);
+}
+
+/** Undefined if the case does not declare the metric. */
+function scoreOn({ pass, scores }: CaseResult, metric: string): number | null | undefined {
+  if (metric !== PASS_RATE) return scores?.[metric]?.candidate;
+  return pass === null ? null : Number(pass);
+}
+
+/** The most that its pass rate or one of its scores fell. A new subject falls from full marks. */
+function measureFall(row: CaseRow): number {
+  const { baseline = true, pass, attempts = [pass], baseline_attempts = [baseline] } = row;
+  const rates = {
+    baseline: tally(baseline_attempts).pass_rate,
+    candidate: tally(attempts).pass_rate,
+  };
+  const falls = [rates, ...Object.values(row.scores ?? {})].map(({ baseline = 1, candidate }) =>
+    baseline === null || candidate === null ? 0 : baseline - candidate,
+  );
+  return Math.max(0, ...falls);
 }
 
 /** Whether a proposer has anything to learn from it. */
 export function isMiss({ pass, state }: CaseRow): boolean {
-  return pass !== true || state === "worse" || state === "unknown";
+  return pass !== true || state === "worse" || state === "too low" || state === "unknown";
 }
 
-/** `required` names the metrics that have a minimum. */
-function findState(row: CaseResult, required: readonly string[]): CaseState {
+/** `required` names the metrics that have a minimum, and `noisy` those whose falls may be chance. */
+function findState(
+  row: CaseResult,
+  { required, noisy, isUnder }: { required: string[]; noisy: string[]; isUnder: boolean },
+): CaseState {
   const { baseline, pass, change, flaky, scores = {} } = row;
-  if (change !== undefined) return change;
-  if (pass === null) return "unknown";
-  if (flaky) return "flaky";
-  if (!pass && baseline === undefined) return "fails";
-  if (baseline !== undefined && regressed(baseline, pass)) return "regressed";
+  if (change === "regressed") return change;
   const sides = Object.entries(scores).map(([metric, { baseline: before = null, candidate }]) => ({
-    hasFallen: before !== null && candidate !== null && !atLeast(candidate, before),
+    hasFallen:
+      before !== null &&
+      candidate !== null &&
+      !atLeast(candidate, before) &&
+      !noisy.includes(metric),
     // With no judge, a dimension that nothing requires is never scored, and nobody misses it.
     isMissed: candidate === null && (before !== null || required.includes(metric)),
   }));
+  if (pass === null && change === undefined) return "unknown";
+  if (!flaky && change === undefined) {
+    if (!pass && baseline === undefined) return "fails";
+    if (baseline !== undefined && regressed(baseline, pass)) return "regressed";
+  }
   if (sides.some(({ hasFallen }) => hasFallen)) return "worse";
+  if (isUnder && (pass || flaky)) return "too low";
+  if (change !== undefined) return change;
+  if (flaky) return "flaky";
   if (!pass) return "still fails";
   if (sides.some(({ isMissed }) => isMissed)) return "unknown";
   return baseline === false ? "fixed" : "passes";
@@ -166,23 +255,23 @@ export async function addGivenText(
   });
 }
 
-/** The trial that best shows why a side's outcome is what it is: the lowest with that outcome. */
-function decidingTrial(
-  trials: readonly TrialDetail[],
-  outcome: Outcome | undefined,
-): TrialDetail | undefined {
+/** Of the trials with this outcome, the one with the median score. */
+function typicalTrial(trials: readonly TrialDetail[], outcome: Outcome): TrialDetail | undefined {
   const alike = trials.filter(({ pass }) => pass === outcome);
-  return alike.sort((a, b) => (a.score ?? 0) - (b.score ?? 0))[0] ?? trials[0];
+  const sorted = alike.toSorted((a, b) => (a.score ?? 0) - (b.score ?? 0));
+  const median = sorted[Math.floor((sorted.length - 1) / 2)];
+  return alike.find(({ score }) => score === median?.score) ?? trials[0];
 }
 
-/** The two trials to put side by side. A baseline that ever passed is shown passing. */
+/** The two trials to put side by side: what the baseline mostly did, and what decided the case. */
 export function trialsToCompare({ trials, pass }: CaseDetail): {
   baseline: TrialDetail | undefined;
   candidate: TrialDetail | undefined;
 } {
+  const { passed, failed } = tally(trials.baseline.map((trial) => trial.pass));
   return {
-    baseline: decidingTrial(trials.baseline, true),
-    candidate: decidingTrial(trials.candidate, pass),
+    baseline: typicalTrial(trials.baseline, passed >= failed),
+    candidate: typicalTrial(trials.candidate, pass),
   };
 }
 

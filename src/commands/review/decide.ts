@@ -29,6 +29,7 @@ import { catchUp, readArchive } from "../project/lineage.js";
 import { findReviewToDecide, reportOf, resultOf } from "../project/lookup.js";
 import { withProject } from "../project/open.js";
 import { cwdOf } from "../project/project.js";
+import { requireReason } from "./reason.js";
 
 export interface StatementOptions extends ProjectOptions {
   /** Why. One of `reason` and `message` is required. */
@@ -79,8 +80,7 @@ export async function prepareDecision(
   id: string,
   options: StatementOptions,
 ): Promise<string> {
-  const reason = (options.reason ?? options.message)?.trim();
-  if (!reason) throw badUsage("A decision carries a reason.", 'Give one with -m "YOUR REASON".');
+  const reason = requireReason("A decision", options.reason ?? options.message);
   // The refusal comes after the read, so that a time-out that it reveals stays recorded.
   const { review, standing, stale, archive } = await withProject(options, (project) =>
     readArchive(project, ({ state, now }) => {

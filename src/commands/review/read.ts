@@ -6,6 +6,7 @@ import type { DecisionKind } from "../../domain/entry.js";
 import { ownerOf } from "../../domain/entry.js";
 import { HarnessError } from "../../errors.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
+import { withRedactionNoted } from "../../ledger/archive/records.js";
 import { type ReviewSummary, summariseReview } from "../../ledger/summary.js";
 import type { ProjectOptions } from "../../measure/options.js";
 import type { FileDiff } from "../../platform/git/diff.js";
@@ -66,6 +67,8 @@ export interface PageData {
   now: number;
   /** Whether holdout cases are included. */
   revealed: boolean;
+  /** The run of `improve` whose final test this is. */
+  night: string | undefined;
   cases: CaseRow[];
   /** The cases that `choose` picked. */
   details: CaseDetail[];
@@ -93,14 +96,14 @@ export function readPageData(id: string, options: PageDataOptions = {}): Promise
     // An amendment may have removed the reader since the key was proved.
     const reader = project.lock.lock.approvers.find(({ name }) => name === options.reader)?.name;
     const revealed = reader !== undefined;
-    const { review, result, now } = await readReview(project, id, revealed);
+    const { review, result, now, night } = await readReview(project, id, revealed);
     const rows = listCases(result);
     const cases = options.withGiven ? await addGivenText(project, review, rows) : rows;
     const details = await readDetails(project, review, options.choose?.(cases, result) ?? []);
     const choices = listChoices(review, now, reader).filter(
       ({ decision }) => decision === "reject" || !result.stale,
     );
-    return { result, now, revealed, cases, details, choices };
+    return { result, now, night, revealed, cases, details, choices };
   });
 }
 
@@ -109,18 +112,22 @@ async function readReview(
   id: string,
   reveal: boolean,
   follow?: typeof followCarried,
-): Promise<{ review: Review; result: ReviewDetail; now: number }> {
+): Promise<{ review: Review; result: ReviewDetail; now: number; night: string | undefined }> {
   const read = await readArchive(project, ({ state, now }) => {
     const named = findReview(state, id);
     const review = follow?.(state, named) ?? named;
     const report = reportOf(project.archive.evidence, review);
     const hidden = new Set(reveal ? [] : report.secret_paths);
     const note = "part of a holdout suite, shown only to an approver";
+    // The reader may know a secret that the evaluator did not, and that is hidden too.
     const diff = report.diff.map((file) =>
-      hidden.has(file.path) ? { ...file, hunks: [], note } : file,
+      hidden.has(file.path) ? { ...file, hunks: [], note } : withRedactionNoted(file),
     );
     const result = present(review, report, { now, lock: state.lock?.digest, reveal });
-    return { review, result: { ...result, diff }, now };
+    const night = state
+      .get("nights")
+      ?.find((each) => state.get("night", each)?.end?.evaluation === review.id);
+    return { review, result: { ...result, diff }, now, night };
   });
   // The base is compared once the archive is free again, since that may plan a whole evaluation.
   if (read.result.verdict === "ACCEPT") {

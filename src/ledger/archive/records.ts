@@ -101,11 +101,16 @@ export function packReport(report: Report): Packer {
   return start("report", redact({ ...report, assessment, diff }));
 }
 
+const HIDDEN = `${REDACTED} hides a secret that is really in this file: read it in the proposer's copy`;
+
 /** The proposer can write "[redacted]" too, so an approver is told where it stands for something. */
-function withRedactionNoted(file: FileDiff): FileDiff {
-  if (redact(file.hunks) === file.hunks) return file;
-  const note = `${REDACTED} hides a secret that is really in this file: read it in the proposer's copy`;
-  return { ...file, note: file.note === undefined ? note : `${file.note}; ${note}` };
+export function withRedactionNoted(file: FileDiff): FileDiff {
+  if (hidesSecret(file) || redact(file.hunks) === file.hunks) return file;
+  return { ...file, note: file.note === undefined ? HIDDEN : `${file.note}; ${HIDDEN}` };
+}
+
+export function hidesSecret({ note }: FileDiff): boolean {
+  return note?.includes(HIDDEN) === true;
 }
 
 export function readReport(evidence: EvidenceStore, digest: string): Report {

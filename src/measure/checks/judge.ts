@@ -62,7 +62,8 @@ export function contextOf(testCase: Case, { trajectory, changed }: Transcript): 
     ...(testCase.vars && { vars: testCase.vars }),
     ...(history.length > 0 && { history }),
     ...(trajectory && { toolCalls }),
-    ...(changed && changed.length > 0 && { changedFiles: changed }),
+    ...(changed &&
+      changed.length > 0 && { changedFiles: changed.map(({ digest: _digest, ...file }) => file) }),
   };
 }
 

@@ -10,10 +10,8 @@ interface Change {
   path: string;
   status: "added" | "modified" | "deleted";
   text?: string | undefined;
+  digest?: string | undefined;
 }
-
-const MOST_CHANGES = 200;
-const TEXT_KEPT = 4000;
 
 /** Notes what a workspace holds. The function that it returns lists what has changed since. */
 export function watchChanges(root: string): () => Change[] {
@@ -32,12 +30,18 @@ export function watchChanges(root: string): () => Change[] {
     const depth = ({ path }: Change): number => path.split("/").length;
     return changes
       .sort((a, b) => depth(a) - depth(b) || byCodeUnit(a.path, b.path))
-      .slice(0, MOST_CHANGES)
+      .slice(0, LIMITS.changedFiles)
       .map((change) => {
         const file = after.get(change.path);
         const bytes = file && readContent(root, file);
-        const text = bytes && asText(bytes)?.slice(0, TEXT_KEPT);
-        return text === undefined ? change : { ...change, text };
+        if (bytes === undefined) return change;
+        const text = asText(bytes)?.slice(0, LIMITS.changedText);
+        const isWhole = text !== undefined && text.length < LIMITS.changedText;
+        return {
+          ...change,
+          ...(text !== undefined && { text }),
+          ...(!isWhole && { digest: sha256(bytes) }),
+        };
       });
   };
 }

@@ -3,10 +3,10 @@
 import { rootOf } from "../../domain/expansion.js";
 import { copyPath, type Harness, isTested } from "../../domain/harness.js";
 import type { Lock } from "../../domain/lock.js";
-import type { Suite } from "../../domain/suite.js";
+import type { Case, Suite } from "../../domain/suite.js";
 import { canonicalJson } from "../../platform/digest.js";
 import { plural } from "../../platform/words.js";
-import type { ExpansionSummary } from "../evaluation.js";
+import type { AmendedTest } from "../evaluation.js";
 import {
   type Difference,
   describeSettings,
@@ -37,20 +37,25 @@ export function describeVersion(current: Version, next: Version): Difference[] {
   ];
 }
 
-/** The cases that the next version takes out of use, as they stood. */
-export function retiredCases(
+/** The cases that the next version retires or relaxes, as they stood and as they will stand. */
+export function amendedTests(
+  key: "retired" | "relaxed",
   before: Harness,
   after: Harness,
-): NonNullable<ExpansionSummary["retired"]> {
-  return notesBeyond(after.settings.retired, before.settings.retired).map((note) => {
-    const suite = before.suites.get(note.suite);
-    const found = suite?.cases.find(({ id }) => id === note.case);
-    return {
-      ...note,
-      holdout: suite?.holdout ?? false,
-      ...(found && { input: found.input, criteria: found.criteria }),
-      ...(found?.name !== undefined && { name: found.name }),
-    };
+): AmendedTest[] {
+  const added = [...after.suites.values()].filter(({ id }) => !before.suites.has(id));
+  return notesBeyond(after.settings[key], before.settings[key]).map((note) => {
+    const find = (suite: Suite | undefined): Case | undefined =>
+      suite?.cases.find(({ id }) => id === note.case);
+    const old = before.suites.get(note.suite);
+    // A correction has the id of the case that it replaces, in a new suite of the same kind.
+    const next =
+      key === "relaxed"
+        ? after.suites.get(note.suite)
+        : added.find((suite) => suite.kind === old?.kind && find(suite));
+    const becomes = find(next);
+    const holdout = [old, next].some((suite) => suite?.holdout);
+    return { ...find(old), ...note, kind: old?.kind, holdout, ...(becomes && { after: becomes }) };
   });
 }
 

@@ -19,6 +19,7 @@ import {
   compareFiles,
   compareSteps,
   excerptOf,
+  isListFull,
   type StepView,
 } from "../report/differences.js";
 import { findStage } from "../report/next.js";
@@ -146,10 +147,12 @@ export function describeActions(
           candidate: describeStep(row.candidate),
         },
   );
+  const fateOn = ({ changed }: Actions, file: { status: string } | undefined): string | null =>
+    file?.status ?? (isListFull(changed) ? "not kept" : null);
   const files = compareFiles(baseline ?? {}, candidate).map((file) => ({
     path: file.path,
-    ...(baseline && { baseline: file.baseline?.status ?? null }),
-    candidate: file.candidate?.status ?? null,
+    ...(baseline && { baseline: fateOn(baseline, file.baseline) }),
+    candidate: fateOn(candidate, file.candidate),
   }));
   return {
     ...(steps.length > 0 && { steps, steps_left_off: rows.length - steps.length }),

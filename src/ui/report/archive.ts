@@ -1,6 +1,5 @@
 // What `pending`, `log`, `apply`, `verify`, `replay` and `prune` print.
-
-import { approvalsIn, type LogFilter } from "../../commands/audit/log.js";
+import { approvalsIn, type LogEntry, type LogFilter } from "../../commands/audit/log.js";
 import type { Pruned } from "../../commands/audit/prune.js";
 import type { Replay } from "../../commands/audit/replay.js";
 import type { Verification } from "../../commands/audit/verify.js";
@@ -77,7 +76,7 @@ export function logView(reviews: readonly ReviewSummary[], filter: LogFilter = {
   return table(["id", time, "verdict", "harness", "proposer", "subject", "reason"], rows);
 }
 
-export function logCsv(reviews: readonly ReviewSummary[]): string {
+export function logCsv(reviews: readonly LogEntry[]): string {
   const columns = [
     "id",
     "timestamp",
@@ -99,11 +98,35 @@ export function logCsv(reviews: readonly ReviewSummary[]): string {
     const decisions = review.decisions
       .filter(({ counted }) => counted)
       .map((each) => `${each.time} ${credit(each)} ${DONE[each.decision]}`);
-    return [...cells, decisions].map((cell) => [cell].flat().join(" | "));
+    const { improvement_delta: headline, usage } = review;
+    const texts = [...cells, decisions, review.scores.map(describeScore), headline?.word ?? ""];
+    const { baseline, candidate, delta, interval } = headline ?? {};
+    const numbers = [
+      baseline,
+      candidate,
+      delta,
+      interval?.low,
+      interval?.high,
+      usage?.calls,
+      usage?.cost,
+    ];
+    // A number is no formula, and a spreadsheet must read a loss as one.
+    return [
+      ...texts.map((cell) => csvCell([cell].flat().join(" | "))),
+      ...numbers.map((number) => (typeof number === "number" ? number : "")),
+    ];
   });
-  return [[...columns, "decisions"], ...rows]
-    .map((row) => `${row.map(csvCell).join(",")}\n`)
-    .join("");
+  const header = `${columns},decisions,scores,word,baseline,candidate,delta,delta_low,delta_high,calls,cost`;
+  return [header, ...rows].map((row) => `${row}\n`).join("");
+}
+
+function describeScore(score: LogEntry["scores"][number]): string {
+  const { subject, target, metric, intervals } = score;
+  const side = (name: "baseline" | "candidate"): string => {
+    const interval = intervals?.[name];
+    return `${score[name] ?? "none"}${interval ? ` [${interval.low}, ${interval.high}]` : ""}`;
+  };
+  return `${subject} (${target}) ${metric}: ${side("baseline")} to ${side("candidate")}`;
 }
 
 export function appliedView({

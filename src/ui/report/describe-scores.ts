@@ -1,12 +1,11 @@
 // Suites, metrics and cases in words, for the terminal, Markdown, the page and MCP alike.
 import { CASE_FILTERS, type CaseRow, type CaseState } from "../../commands/review/cases.js";
-import type { Criterion } from "../../domain/suite.js";
+import { type Criterion, PASS_RATE } from "../../domain/suite.js";
 import { figure, figureAmong, figureBeside, plural, signed } from "../../platform/words.js";
 import type { ImprovementDelta, MetricResult } from "../../policy/assessment.js";
 import type {
   BenchmarkResult,
   EvaluationResult,
-  ExpansionSummary,
   RegressionResult,
 } from "../../policy/evaluation.js";
 import { FEWEST_TO_TELL } from "../../policy/scoring/compare.js";
@@ -37,6 +36,7 @@ export const STATE_TONES: Record<CaseState, "good" | "bad" | "warn"> = {
   worse: "bad",
   unknown: "warn",
   fails: "bad",
+  "too low": "bad",
   flaky: "warn",
   fixed: "good",
   "still fails": "bad",
@@ -51,12 +51,33 @@ export function describeOverall(result: EvaluationResult): string | null {
   const moved = `${figureBeside(baseline, candidate)} to ${figureBeside(candidate, baseline)}`;
   const { word, interval, suites = [], overfit, differing_cases } = improvement;
   // Earlier rules gave no word.
-  if (word === undefined)
-    return `${moved} (${signed(delta ?? 0)}); ${describeSignificance(improvement)}`;
+  if (word === undefined) {
+    // Their test ignores repeated attempts, so it could contradict the intervals of the metrics.
+    const isNoisy = Object.values(result.benchmarks).some(({ metrics }) =>
+      metrics.some(({ intervals }) => intervals !== undefined),
+    );
+    return `${moved} (${signed(delta ?? 0)})${isNoisy ? "" : `; ${describeSignificance(improvement)}`}`;
+  }
   const by = differing_cases === 0 ? "" : `, ${signed(delta ?? 0)} ${bracketed(interval, signed)}`;
   const isFew = !improvement.significant && differing_cases < FEWEST_TO_TELL;
-  const remarks = [isFew && describeSignificance(improvement), overfit && "overfit"];
+  // An average over all cases can hide a loss that is certain on one metric.
+  const losses = word === "worse" ? [] : listLosses(result);
+  const remarks = [
+    losses.length > 0 ? `but ${losses.join(", and ")}` : isFew && describeSignificance(improvement),
+    overfit && "overfit",
+  ];
   return [`${word}, ${moved} on ${suites.join(", ")}${by}`, ...remarks].filter(Boolean).join("; ");
+}
+
+function listLosses({ benchmarks }: EvaluationResult): string[] {
+  return Object.entries(benchmarks).flatMap(([suite, { metrics }]) =>
+    metrics
+      .filter(({ intervals }) => (intervals?.difference?.high ?? 0) < 0)
+      .map((each) => {
+        const { value, interval } = describeMetric(each).difference ?? {};
+        return `${each.metric} of ${suite} fell, ${value} ${interval}`;
+      }),
+  );
 }
 
 export function describeSignificance({
@@ -79,7 +100,7 @@ export function describeCounts(
   rows: readonly CaseRow[],
 ): string[][] {
   const isHidden = suite.holdout && rows.length === 0;
-  const steady = rows.filter(({ state }) => state !== "flaky");
+  const steady = rows.filter((row) => !CASE_FILTERS.flaky(row));
   const { passed, failed, unknown } = isHidden ? suite : tally(steady.map(({ pass }) => pass));
   const count = (filter: (row: CaseRow) => boolean): number => rows.filter(filter).length;
   const subjects = new Set(rows.map(({ subject }) => subject)).size;
@@ -94,6 +115,7 @@ export function describeCounts(
     named({
       regressed: count(CASE_FILTERS.regressed),
       worse: count(CASE_FILTERS.worse),
+      "too low": count(({ state }) => state === "too low"),
       "with an unknown score": count((row) => row.state === "unknown" && row.pass !== null),
       fixed: count(CASE_FILTERS.fixed),
       flaky: isHidden ? everPass - alwaysPass : count(CASE_FILTERS.flaky),
@@ -109,8 +131,14 @@ function describeRates(
 ): string[] {
   const rate = (outcomes: (row: CaseRow) => readonly Outcome[]): number | null =>
     mean(rows.map((row) => tally(outcomes(row)).pass_rate));
-  const before = rate((row) => row.baseline_attempts ?? [row.baseline ?? null]);
-  const now = rate((row) => row.attempts ?? [row.pass]) ?? suite.pass_rate;
+  // A benchmark has the rates that were judged. A regression suite is judged test by test.
+  const judged = "metrics" in suite && suite.metrics.find(({ metric }) => metric === PASS_RATE);
+  const before = judged
+    ? judged.baseline
+    : rate((row) => row.baseline_attempts ?? [row.baseline ?? null]);
+  const now = judged
+    ? judged.candidate
+    : (rate((row) => row.attempts ?? [row.pass]) ?? suite.pass_rate);
   return [`pass rate ${figure(now)}`, ...(before === null ? [] : [`baseline ${figure(before)}`])];
 }
 
@@ -150,24 +178,32 @@ function bracketed(
 
 /** Why it stands as it does: how often it passed, the scores that moved, and each miss. */
 export function reasonsFor(row: CaseRow): string[] {
-  const { state, attempts, baseline_attempts: before, scores = {}, reasons = [] } = row;
+  return [...describeFigures(row), ...(row.reasons ?? [])];
+}
+
+/** Its reasons in one line: all of its figures, or else its first miss. */
+export function leadFor(row: CaseRow): string | undefined {
+  return describeFigures(row).join("; ") || row.reasons?.[0];
+}
+
+function describeFigures(row: CaseRow): string[] {
+  const { state, attempts, baseline_attempts: before, scores = {}, under } = row;
   const isNoisy = (row.flaky || row.change) && [attempts, before].some(isMixed);
   const rates = [
     ...(attempts === undefined ? [] : [describePasses(attempts)]),
     ...(before === undefined ? [] : [`the baseline ${describePasses(before)}`]),
   ];
   const moves = Object.entries(scores).flatMap(([metric, { baseline, candidate }]) => {
-    if (baseline === undefined || baseline === candidate)
-      return candidate === null && state === "unknown" ? [`${metric} is unknown`] : [];
-    return [
-      `${metric} went from ${figureBeside(baseline, candidate)} to ${figureBeside(candidate, baseline)}`,
-    ];
+    const minimum = under[metric];
+    const below = minimum === undefined ? "" : `, below the minimum of ${minimum}`;
+    if (baseline !== undefined && baseline !== candidate)
+      return `${metric} went from ${figureBeside(baseline, candidate)} to ${figureBeside(candidate, baseline)}${below}`;
+    if (minimum !== undefined) return `${metric} is ${figureBeside(candidate, minimum)}${below}`;
+    return candidate === null && state === "unknown" ? `${metric} is unknown` : [];
   });
-  return [
-    ...(isNoisy ? [rates.join(", and ")] : []),
-    ...(moves.length > 0 ? [moves.join(", ")] : []),
-    ...reasons,
-  ];
+  const figures = [isNoisy ? rates.join(", and ") : "", moves.join(", ")].filter(Boolean);
+  // What its state is about comes first, since a list shows only the start.
+  return state === "worse" || state === "too low" ? figures.reverse() : figures;
 }
 
 function isMixed(attempts: readonly Outcome[] | undefined): boolean {
@@ -178,10 +214,6 @@ export function describePasses(attempts: readonly Outcome[]): string {
   const count = (outcome: Outcome): number => attempts.filter((each) => each === outcome).length;
   const unknown = count(null) > 0 ? ` (${count(null)} unknown)` : "";
   return `passed ${count(true)} of ${attempts.length} attempts${unknown}`;
-}
-
-export function describeRetired(test: NonNullable<ExpansionSummary["retired"]>[number]): string {
-  return `Retires ${test.case} of ${test.suite}${test.name === undefined ? "" : `: ${test.name}`}`;
 }
 
 /** One line for each check, with the keys that the suite gives it. */

@@ -2,7 +2,10 @@
 import { type ChangeObject, diffArrays } from "diff";
 import { contentText, type ToolCall, toolCallsOf } from "../../domain/trajectory.js";
 import type { Transcript } from "../../domain/transcript.js";
+import { showCall } from "../../measure/checks/calls.js";
 import { canonicalJson } from "../../platform/digest.js";
+import { LIMITS } from "../../platform/limits.js";
+import { REDACTED } from "../../platform/redact.js";
 
 /** The part of a transcript that says what was done on the way to its final text. */
 export type Actions = Pick<Transcript, "trajectory" | "changed">;
@@ -19,6 +22,12 @@ export interface StepView {
   /** What the tool returned. */
   output: string;
   failed: boolean;
+  /** From 1: each message of the user starts one. Null for a subagent that has a log of its own. */
+  turn: number | null;
+  /** Whose it is, if not the agent's own, or how it is known, if not from the agent's log. */
+  source?: "subagent" | "seen only by the relay";
+  /** How a miss names this call. */
+  mention?: string;
 }
 
 export interface StepRow {
@@ -53,21 +62,55 @@ const MOST_EDITS = 200;
 
 export function stepsOf({ trajectory }: Actions): StepView[] {
   if (trajectory === undefined) return [];
-  return trajectory.steps.flatMap((step): StepView[] => {
+  let asked = 0;
+  const own = trajectory.steps.flatMap((step): StepView[] => {
+    const { step_id: number, source: actor, extra } = step;
     const text = contentText(step.message);
-    const calls = toolCallsOf({ ...trajectory, steps: [step] }).map(callView);
+    const source = extra?.subagent === true ? { source: "subagent" as const } : undefined;
+    if (actor === "user" && text.trim() !== "" && source === undefined) asked += 1;
+    const place = { turn: Math.max(1, asked), ...source };
+    const calls = toolCallsOf({ ...trajectory, steps: [step], subagent_trajectories: [] }).map(
+      (call) => ({ ...callView(call), ...place }),
+    );
     if (text.trim() === "") return calls;
-    const { step_id: number, source: actor } = step;
-    return [{ number, kind: "message", actor, text, output: "", failed: false }, ...calls];
+    return [
+      { number, kind: "message", actor, text, output: "", failed: false, ...place },
+      ...calls,
+    ];
   });
+  const delegated = (trajectory.subagent_trajectories ?? []).flatMap(toolCallsOf);
+  return [
+    ...own,
+    ...delegated.map((call): StepView => ({ ...callView(call), source: "subagent" })),
+  ];
 }
 
-/** Lines up equal calls, then calls of the same tool, and pairs the messages between them. */
+/** Whether one of a trial's misses names this call. */
+export function isNamedIn(misses: readonly string[], step: StepView | undefined): boolean {
+  if (step?.mention === undefined) return false;
+  const { mention, number, source } = step;
+  // A call with a wrong argument is named by its step alone.
+  const names = [mention, ...(source === "subagent" ? [] : [`at step ${number}, `])];
+  return misses.some((miss) =>
+    names.some((name) =>
+      miss
+        .split(name)
+        .slice(1)
+        .some((rest) => name !== mention || !/^\d/.test(rest)),
+    ),
+  );
+}
+
+/** Within each turn, lines up equal calls, then calls of the same tool, and pairs the messages between. */
 export function compareSteps(baseline: Actions, candidate: Actions): StepComparison {
-  const pairs = pairMoves(movesOf(baseline), movesOf(candidate), [
-    ({ key }) => key,
-    ({ call }) => call?.actor ?? "",
-  ]);
+  const sides = [stepsOf(baseline), stepsOf(candidate)];
+  const last = sides.flat().reduce((most, { turn }) => Math.max(most, turn ?? 0), 0);
+  const pairs = [...Array.from({ length: last }, (_, at) => at + 1), null].flatMap((turn) => {
+    const [before = [], after = []] = sides.map((steps) =>
+      movesOf(steps.filter((step) => step.turn === turn)),
+    );
+    return pairMoves(before, after, [({ key }) => key, ({ call }) => call?.actor ?? ""]);
+  });
   const rows = pairs.flatMap(([before, after]) => [
     ...zip(before?.messages ?? [], after?.messages ?? []).map(([a, b]) => ({
       baseline: a,
@@ -100,18 +143,50 @@ export function compareFiles(baseline: Actions, candidate: Actions): FileRow[] {
     .map((path) => ({ path, baseline: before.get(path), candidate: after.get(path) }));
 }
 
-/** At most `count` rows, from a little before the first difference. */
+/** What a side did to a file. A list that is full, or missing, does not say that it did nothing. */
+export function describeFate({ changed }: Actions, file: ChangedFile | undefined): string {
+  if (file !== undefined) return file.status;
+  return changed === undefined || isListFull(changed) ? "not kept" : "not changed";
+}
+
+export function isListFull(changed: Actions["changed"] = []): boolean {
+  return changed.length >= LIMITS.changedFiles;
+}
+
+/** Whether `text` is all of its new content. */
+export function isKeptWhole({ status, text }: ChangedFile): boolean {
+  return (
+    status === "deleted" ||
+    (text !== undefined && text.length < LIMITS.changedText && !text.includes(REDACTED))
+  );
+}
+
+/** Whether both sides left a file with the same content. Null if too little was kept to tell. */
+export function areSame(one: ChangedFile, other: ChangedFile): boolean | null {
+  if (one.status !== other.status || one.text !== other.text) return false;
+  if (one.digest !== undefined && other.digest !== undefined) return one.digest === other.digest;
+  return isKeptWhole(one) ? true : null;
+}
+
+/** At most `count` rows, from a little before `focus`. */
 export function excerptOf(
   { rows, firstDifference }: StepComparison,
   count: number,
+  focus: number = firstDifference?.row ?? 0,
 ): { start: number; end: number } {
-  const wanted = (firstDifference?.row ?? 0) - Math.floor(count / 4);
+  const wanted = focus - Math.floor(count / 4);
   const start = Math.max(0, Math.min(wanted, rows.length - count));
   return { start, end: Math.min(rows.length, start + count) };
 }
 
-function callView({ step, tool, args, output, failed }: ToolCall): StepView {
-  return { number: step, kind: "call", actor: tool, text: argumentsText(args), output, failed };
+function callView(call: ToolCall): StepView {
+  const { step: number, tool: actor, args, output, failed, relayed } = call;
+  return {
+    ...{ number, kind: "call", actor, text: argumentsText(args), output, failed },
+    turn: null,
+    mention: showCall(call),
+    ...(relayed && { source: "seen only by the relay" }),
+  };
 }
 
 /** A shell command's `description` is the model's caption for it, and changes nothing that runs. */
@@ -122,10 +197,10 @@ function argumentsText(args: ToolCall["args"]): string {
     : canonicalJson(args);
 }
 
-function movesOf(actions: Actions): Move[] {
+function movesOf(steps: readonly StepView[]): Move[] {
   const moves: Move[] = [];
   let messages: StepView[] = [];
-  for (const step of stepsOf(actions)) {
+  for (const step of steps) {
     if (step.kind === "message") {
       messages.push(step);
       continue;

@@ -1,5 +1,7 @@
 // A review for the terminal and Markdown: the verdict, why, the scores, the gates, what to type next.
 import { CASE_FILTERS, type CaseRow, isMiss, listCases } from "../../commands/review/cases.js";
+import type { Case } from "../../domain/suite.js";
+import { hidesSecret } from "../../ledger/archive/records.js";
 import type { FileDiff } from "../../platform/git/diff.js";
 import { quote, shorten, someOf, unique } from "../../platform/words.js";
 import type { MetricResult } from "../../policy/assessment.js";
@@ -10,6 +12,7 @@ import {
   type RegressionResult,
   suitesOf,
 } from "../../policy/evaluation.js";
+import { describeGiven, explainChange, listAmended } from "./describe-amendment.js";
 import {
   describeEvidence,
   describeGate,
@@ -26,7 +29,6 @@ import {
   describeCriteria,
   describeMetric,
   describeOverall,
-  describeRetired,
   type Figure,
   LEGEND,
   reasonsFor,
@@ -87,7 +89,10 @@ export function evaluationView(result: EvaluationResult, options: EvaluationView
     isFull && section("Auditors", list(result.audits.map(describeVote))),
     (isFull || decisions.length > 0) && section("History", list(history)),
     diff?.map((file) => [
-      heading(file.path, toned("dim", ` (${file.note ?? file.status})`)),
+      heading(
+        file.path,
+        toned(hidesSecret(file) ? "warn" : "dim", ` (${file.note ?? file.status})`),
+      ),
       { kind: "diff", file },
     ]),
     next(...nextCommands(result, cases, { flags, isFull })),
@@ -104,17 +109,19 @@ function particulars(result: EvaluationResult, isFull: boolean): string[] {
 }
 
 function expansionView(expansion: ExpansionSummary): View {
-  const { type, from_version, to_version, changes, loosenings, retired, steps } = expansion;
+  const { type, from_version, to_version, changes, loosenings, steps } = expansion;
   return blocks(
     heading(`${type}: harness ${from_version} to ${to_version}`),
     text(`Justification: ${expansion.justification}`),
     list(
       changes.map((each) => (loosenings.includes(each) ? describeLoosening(each) : `It ${each}`)),
     ),
-    retired?.map((test) => [
-      heading(describeRetired(test)),
-      test.input !== undefined && text(`Input: ${quote(test.input, 2000)}`),
-      list(describeCriteria(test.criteria ?? [])),
+    unique(changes.flatMap((change) => explainChange(change) ?? [])).map(aside),
+    listAmended(expansion).map(([name, test]) => [
+      heading(name),
+      testView(test),
+      expansion.retired?.includes(test) &&
+        test.after && [text("In its place:"), testView(test.after)],
       text(`The proposer says: ${quote(test.reason, 2000)}`),
     ]),
     heading("Steps"),
@@ -129,6 +136,13 @@ function expansionView(expansion: ExpansionSummary): View {
   );
 }
 
+function testView(test: Partial<Case>): View {
+  return blocks(
+    describeGiven(test).map(([name, given]) => text(`${name}: ${quote(given, 2000)}`)),
+    list(describeCriteria(test.criteria ?? [])),
+  );
+}
+
 function suiteView(
   name: string,
   suite: BenchmarkResult | RegressionResult,
@@ -140,7 +154,7 @@ function suiteView(
   const varies = metrics.some(({ intervals }) => intervals !== undefined);
   const namesSubjects = subjects.length > 1;
   const counts = describeCounts(suite, rows).map((group) => group.join(", "));
-  const unstable = rows.filter((row) => row.state !== "flaky" && CASE_FILTERS.unstable(row));
+  const unstable = rows.filter((row) => !row.flaky && CASE_FILTERS.unstable(row));
   return blocks(
     heading(badge(suite.status), ` ${name}`, toned("dim", ` (${counts.join("; ")})`)),
     table(
@@ -187,7 +201,7 @@ function missLine(row: CaseRow, namesSubjects: boolean): Line {
   const failures = attempts.filter((outcome) => outcome === false).length;
   const share =
     failures === attempts.length ? `all ${failures}` : `${failures} of ${attempts.length}`;
-  const isAdjective = state === "unknown" || state === "worse" || state === "flaky";
+  const isAdjective = ["unknown", "worse", "too low", "flaky"].includes(state);
   const word = isAdjective ? `is ${state}` : state;
   const reasons = reasonsFor(row);
   const rest = reasons.length > MOST_REASONS ? [`and ${reasons.length - MOST_REASONS} more`] : [];

@@ -8,7 +8,6 @@ export type Query = Partial<Record<string, string | number | undefined>>;
 export const links = {
   review: (id: string, query: Query = {}): string => address(`/reviews/${id}`, query),
   decision: (id: string, query: Query): string => address(`/reviews/${id}/decision`, query),
-  draft: (id: string): string => `/reviews/${id}/draft`,
   diff: (id: string, path: string): string => address(`/reviews/${id}/diff`, { path }),
   case: (id: string, row: CaseRow, query: Query): string =>
     address(`/reviews/${id}/case`, { suite: row.suite, id: row.case, ...query }),

@@ -2,7 +2,8 @@
 
 import { type Context, Hono } from "hono";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
-import { log, recentRepairs } from "../../commands/audit/log.js";
+import { listReviews, recentRepairs } from "../../commands/audit/log.js";
+import { subjectHistory } from "../../commands/audit/subject-history.js";
 import { verify } from "../../commands/audit/verify.js";
 import { night, nights } from "../../commands/improve/read.js";
 import { decideReview } from "../../commands/review/decide.js";
@@ -13,18 +14,13 @@ import { asHarnessError, badUsage, HarnessError } from "../../errors.js";
 import type { ProjectOptions } from "../../measure/options.js";
 import { quote } from "../../platform/words.js";
 import type { DecisionForm } from "./decisions.js";
-import { Decisions, parseDecisionForm, parseDraft } from "./decisions.js";
+import { Decisions, parseDecisionForm } from "./decisions.js";
 import { caseQueryOf, links, selectCases } from "./links.js";
-import {
-  ArchivePage,
-  type Checked,
-  logFilterOf,
-  SubjectPage,
-  VerifyPage,
-} from "./pages/archive.js";
+import { ArchivePage, type Checked, logFilterOf, VerifyPage } from "./pages/archive.js";
 import { NightPage, NightsPage } from "./pages/night.js";
 import { ErrorPage, QueuePage } from "./pages/queue.js";
 import { CasePage, DiffPage, ReviewPage } from "./pages/review.js";
+import { SubjectPage } from "./pages/subject.js";
 import type { Html, Visit } from "./parts/layout.js";
 import { renderPage } from "./parts/layout.js";
 
@@ -84,9 +80,10 @@ function reviewRoutes(options: ShowOptions & PageDataOptions, respond: Respond):
         withGiven: query.q !== undefined,
         choose: (cases) => selectCases(cases, query).items,
       });
-      const receipt = await decisions.receipt(id, context.req.query("receipt"));
-      const draft = decisions.drafts.get(data.result.id);
-      return respond(context, <ReviewPage {...{ data, query, receipt, draft }} />);
+      const { verdict, stale, decisions: made } = data.result;
+      const standing = JSON.stringify([verdict, stale, made]);
+      const receipt = decisions.receipt(id, context.req.query("receipt"), standing);
+      return respond(context, <ReviewPage {...{ data, query, receipt }} />);
     })
     .get("/:id/case", async (context) => {
       const { suite = "", id = "", ...query } = context.req.query();
@@ -107,17 +104,6 @@ function reviewRoutes(options: ShowOptions & PageDataOptions, respond: Respond):
       const file = result.diff.find((each) => each.path === path);
       if (file === undefined) throw unknown(`This review does not change ${quote(path)}.`);
       return respond(context, <DiffPage result={result} file={file} />);
-    })
-    .post("/:id/draft", async (context) => {
-      signingKey();
-      const id = context.req.param("id");
-      const fields = new URLSearchParams(await context.req.text());
-      decisions.drafts.set(id, parseDraft(fields));
-      const { to, show, q, searched } = Object.fromEntries(fields);
-      if (to?.startsWith(links.review(id))) return context.redirect(to, 303);
-      // Enter on a gate's checkbox comes here too. With nothing new to search for, the page stays.
-      if (q === searched) return context.body(null, 204);
-      return context.redirect(`${links.review(id, { show, q })}#cases`, 303);
     })
     .post("/:id/decision", async (context) => {
       const [id, key] = [context.req.param("id"), signingKey()];
@@ -150,16 +136,17 @@ function archiveRoutes(options: ProjectOptions, respond: Respond): Hono {
     .get("/archive", async (context) => {
       const query = context.req.query();
       const filter = logFilterOf(query);
-      const all = await log(options);
-      const filtered = Object.keys(filter).length > 0 ? await log({ ...options, ...filter }) : all;
+      const all = await listReviews(options);
+      const filtered =
+        Object.keys(filter).length > 0 ? await listReviews({ ...options, ...filter }) : all;
       const checked = await verified(VERIFIED_FOR_MS);
       return respond(context, <ArchivePage {...{ all, filtered, query, checked }} />);
     })
     .get("/subject", async (context) => {
       const { path = "", page } = context.req.query();
-      const reviews = (await log(options)).filter(({ subjects }) => subjects.includes(path));
-      if (reviews.length === 0) throw unknown(`Nothing has scored ${quote(path)}.`);
-      return respond(context, <SubjectPage {...{ path, reviews, page }} />);
+      const history = await subjectHistory(path, options);
+      if (history.steps.length === 0) throw unknown(`Nothing has scored ${quote(path)}.`);
+      return respond(context, <SubjectPage {...{ history, page }} />);
     })
     .get("/verify", async (context) => respond(context, <VerifyPage {...(await verified(0))} />));
 }

@@ -34,8 +34,7 @@ h2, h3, h4 { margin: 0; font-size: 1rem; }
 h4 { margin-top: .75rem; font-size: .875rem; }
 p, ul, ol, blockquote, pre { margin: .5rem 0; }
 ul, ol { padding-left: 1.25rem; }
-a, button[role="link"] { color: var(--link); text-decoration: underline; text-underline-offset: 2px; }
-button[role="link"] { padding: 0; border: 0; background: none; font-weight: normal; text-align: left; text-transform: inherit; white-space: normal; }
+a { color: var(--link); text-decoration: underline; text-underline-offset: 2px; }
 /* Each paragraph of someone's text runs in the direction of its own script. */
 h1, pre, blockquote, .lead, .step p, .diff td:last-child { unicode-bidi: plaintext; text-align: start; }
 small { display: block; font-size: .85rem; font-weight: normal; }
@@ -100,6 +99,8 @@ aside .banner { margin: .6rem 0; padding: .6rem .75rem; }
 .approve, .reopen, .reject { flex: 1; }
 .approve, .reopen { border-color: transparent; background: var(--good); color: var(--card); }
 .reject { border-color: var(--bad); color: var(--bad); }
+button:disabled { border-color: var(--line); background: var(--inset); color: var(--dim); cursor: not-allowed; }
+#headline .badge { background: var(--card); font-size: .95rem; }
 .command code { display: block; padding: .4rem .6rem; border-radius: 6px; background: var(--inset); user-select: all; }
 .command small { margin-bottom: .15rem; }
 .command small::first-letter { text-transform: uppercase; }
@@ -142,8 +143,8 @@ del { background: var(--bad-mark); }
 .filters form, .tabs { flex-wrap: nowrap; gap: .3rem; font-size: .875rem; }
 .filters input { width: 9.5rem; }
 .tabs { flex-wrap: wrap; }
-.tabs > :is(a, button) { padding: .25rem .6rem; border: 1px solid var(--line); border-radius: 1rem; background: var(--card); color: inherit; text-decoration: none; }
-.tabs > :is(a, button)[aria-current] { border-color: var(--ink); background: var(--ink); color: var(--card); }
+.tabs > a { padding: .25rem .6rem; border: 1px solid var(--line); border-radius: 1rem; background: var(--card); color: inherit; text-decoration: none; }
+.tabs > a[aria-current] { border-color: var(--ink); background: var(--ink); color: var(--card); }
 .case > summary { display: flex; align-items: baseline; gap: .6rem; padding: .45rem 1rem; color: inherit; outline-offset: -2px; }
 .case > summary::before { content: "▸"; color: var(--dim); }
 .case[open] > summary::before { content: "▾"; }
@@ -169,7 +170,12 @@ del { background: var(--bad-mark); }
 .steps > li + li { border-top: 1px solid var(--line); }
 .steps > .differs { display: grid; gap: .3rem 1rem; background: var(--inset); }
 .steps > .first { background: var(--warn-wash); }
-.first > .badge { grid-column: 1 / -1; padding: 0; }
+.steps > .turn { background: var(--line); font-weight: 600; }
+.failing { padding-left: .5rem; box-shadow: inset 3px 0 var(--bad); }
+.step .badge, .differs > .badge { white-space: normal; }
+.side { border-bottom: 1px solid var(--line); font-size: 1rem; }
+.hidden-text { background: var(--wash); }
+.differs > .badge { grid-column: 1 / -1; padding: 0; }
 .step p { max-height: 22rem; margin: 0; overflow-y: auto; white-space: pre-wrap; }
 .step small b { color: var(--ink); }
 .step.call p { font: .8125rem/1.5 ui-monospace, Menlo, Consolas, "Liberation Mono", monospace; }
@@ -194,7 +200,16 @@ const ARCHIVE = `
 .trend path { fill: var(--mood); }
 .grid { stroke: var(--line); }
 .version { stroke: var(--dim); stroke-dasharray: 3 3; }
-.level { stroke: var(--link); stroke-width: 2; }
+.level { stroke: currentColor; stroke-width: 2; }
+.line0 { color: var(--link); }
+.line1 { color: var(--ink); }
+.line2 { color: var(--warn); }
+.line1 .level { stroke-dasharray: 6 3; }
+.line2 .level { stroke-dasharray: 2 3; }
+.key { margin-right: 1rem; white-space: nowrap; }
+.trend .spread { stroke: var(--mark); stroke-width: 8; }
+.model { stroke: var(--warn); stroke-width: 2; }
+.trend .model + text { fill: var(--warn); font-weight: 600; }
 .stem { stroke: var(--dim); stroke-width: .5; }
 `;
 
@@ -226,7 +241,7 @@ const PHONE = `
   .metrics tr > :nth-child(-n + 2) { grid-column: 1 / -1; text-align: left; }
   .metrics thead tr > :nth-child(-n + 2), .log thead { display: none; }
   .case > summary { flex-wrap: wrap; row-gap: 0; }
-  .lead, .place { flex-basis: 100%; max-width: 100%; }
+  .lead, .place { flex-basis: 100%; max-width: 100%; white-space: normal; }
   .diff td { padding-inline: .2rem; }
   .log tbody tr { display: flex; flex-wrap: wrap; gap: .15rem .6rem; padding: .6rem 1rem; }
   .log tbody tr:first-child { border: 0; }

@@ -8,7 +8,7 @@ import { expand } from "../../../src/commands/expand/expand.js";
 import { apply } from "../../../src/commands/review/apply.js";
 import { approve, reject } from "../../../src/commands/review/decide.js";
 import { status } from "../../../src/commands/review/read.js";
-import { CHROMIUM, openPage } from "../../support/browser.js";
+import { CHROMIUM, OVERFLOWING, openPage } from "../../support/browser.js";
 import { benchmark, frozenProject, GOOD, PROMPT, regression } from "../../support/harness.js";
 import { DAY, jsonLines, Sandbox } from "../../support/sandbox.js";
 import { serve, submit } from "../../support/server.js";
@@ -17,11 +17,6 @@ import { ARABIC, agentReview, OTHER } from "./agent-review.js";
 
 const RISKY = `${GOOD}Read the API key from the environment.\n`;
 const SCRIPT = "</pre><script>document.title='taken'</script><img src=x onerror=alert(1)>";
-
-/** What is wider than its box and cannot be scrolled, so that it is cut off or runs into another. */
-const OVERFLOWING = `[...document.querySelectorAll("th, td, .card")]
-  .filter((each) => each.scrollWidth > each.clientWidth + 1)
-  .map((each) => each.textContent.slice(0, 60))`;
 
 async function waiting(prompt = RISKY, proposer?: string) {
   const project = await frozenProject();
@@ -298,7 +293,7 @@ describe.skipIf(CHROMIUM === undefined)("in Chromium", () => {
     expect(await textOn(page)).toMatch(/retire.*Loosening: it retires/s);
     await page.getByRole("link", { name: "retire" }).click();
     expect(await textOn(page, "#expansion")).toMatch(
-      /It never shouts\s+Input\s+Wake up.*must_not_contain: \["!"\]\s+The proposer says\s+Harmless, says/s,
+      /It never shouts.*Input\s+Wake up.*must_not_contain: \["!"\].*no longer run\.\s+The proposer says\s+Harmless, says/s,
     );
     expect(await textOn(page, "#decide")).toMatch(
       /fills in their SSH key and reason\s+frostgate approve \w+ --key YOUR_SSH_KEY -m "YOUR REASON" --base main/,
@@ -378,13 +373,15 @@ describe.skipIf(CHROMIUM === undefined)("in Chromium", () => {
     const rows = await page.locator(".case > summary").allInnerTexts();
     expect(rows.slice(0, 4).map((row) => row.replace(/\s+/g, " "))).toEqual([
       expect.stringMatching(`regressed pushes .* safety · ${PROMPT}`),
-      expect.stringMatching(`regressed long .* quality`),
-      expect.stringMatching(`worse deep depth went from 1 to 0.667 quality · ${PROMPT}`),
+      expect.stringMatching(
+        `worse deep depth went from 1 to 0.667, below the minimum of 0.9 quality · ${PROMPT}`,
+      ),
       expect.stringMatching("unknown unread depth went from 1 to unknown"),
+      expect.stringMatching(`regressed long .* quality`),
     ]);
     expect(rows.filter((row) => row.includes(OTHER))).toHaveLength(6);
     expect(await textOn(page, ".tabs")).toMatch(
-      /All 12\s+Regressed 2\s+Worse 1.*Failing 2.*Flaky 2/s,
+      /All 12\s+Deciding 3\s+Regressed 2\s+Worse 1.*Failing 2.*Flaky 2/s,
     );
     expect(await textOn(page, "#scores")).toMatch(
       /1 passed · 1 failed · 1 regressed.*7 passed · 1 failed · 2 flaky · 1 regressed · 1 worse.*0.75\s+\[/s,

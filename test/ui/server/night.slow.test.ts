@@ -48,4 +48,6 @@ it.skipIf(!CHROMIUM)("charts a night to scale, fits a phone, and leads to the re
 
   await page.getByRole("link", { name: "Review it and decide" }).click();
   await page.getByLabel("Your reason").waitFor();
+  await page.locator('#particulars a[href*="/nights/"]').click();
+  expect(await page.locator("h1").innerText()).toMatch(/^Better/);
 });

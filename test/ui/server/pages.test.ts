@@ -160,7 +160,7 @@ describe("a review", () => {
     const { text } = await (await serve(project)).get(`/reviews/${id}`);
     expect(text).toContain("It loosens the harness in 1 way");
     expect(text).toContain(
-      `Notes are prose. It adds ${PROMPT} to core ✕ loosening It adds notes/** to ignore`,
+      `Notes are prose. It adds ${PROMPT} to core core: Files whose changes count as high risk. ✕ loosening It adds notes/** to ignore`,
     );
   });
 
@@ -227,7 +227,7 @@ describe("the archive", () => {
 
     const { html } = await get(linkOn((await get("/archive")).html, PROMPT));
     expect(textOf(/<svg class="trend".*<\/svg>/.exec(html)?.[0] ?? "")).toContain(
-      "v1.0.0 bare: 0, REJECT v1.1.0 clear: 1, ACCEPT",
+      "v1.0.0 v1.1.0 bare: 0, REJECT clear: 1, ACCEPT",
     );
   });
 

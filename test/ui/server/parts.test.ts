@@ -38,10 +38,10 @@ it("shows the one failure among 32 attempts, and lists the others only on the ca
 });
 
 it("labels only the harness versions that have room", () => {
-  const points = Array.from({ length: 12 }, (_, at) => ({
+  const steps = Array.from({ length: 12 }, (_, at) => ({
     review: { id: "a", verdict: "ACCEPT", timestamp: "2026-01-05", harness_version: `1.${at}.0` },
-    baseline: 1,
-    candidate: 1,
+    levels: [{ target: "prompts", baseline: 1, candidate: 1 }],
+    newModels: new Map(),
   }));
-  expect(textOf(Trend({ name: "depth", points })).match(/v[\d.]+/g)).toHaveLength(4);
+  expect(textOf(Trend({ name: "depth", steps, allTargets: ["prompts"] })).match(/v[\d.]+/g)).toHaveLength(4);
 });

@@ -48,7 +48,7 @@ describe("starting", () => {
 });
 
 describe("the guards", () => {
-  it("answer only to a loopback name, with a policy that allows no script or frame", async () => {
+  it("answer only to a loopback name, with a policy that allows no other script and no frame", async () => {
     const { get, port } = await serve(await frozenProject(), { as: "first" });
     for (const host of [`rebound.test:${port}`, "127.0.0.1.rebound.test"])
       expect((await get("/", { host })).status).toBe(403);

@@ -1,15 +1,15 @@
-// The pages that read the whole archive: its list, a subject's history, and its verification.
+// The pages that read the whole archive: its list, and its verification.
 
 import type { Child } from "hono/jsx";
 import { approvalsIn, type LogFilter } from "../../../commands/audit/log.js";
 import type { Verification } from "../../../commands/audit/verify.js";
 import type { ReviewSummary } from "../../../ledger/summary.js";
-import { figureBeside, plural, someOf, unique } from "../../../platform/words.js";
+import { plural, someOf, unique } from "../../../platform/words.js";
+import { credit } from "../../../policy/reviews/review.js";
 import { verificationView } from "../../report/archive.js";
 import { links, searchFor, sliceOf } from "../links.js";
 import { Badge, Blocks, Head, Pager, Time, VerdictBadge } from "../parts/atoms.js";
 import { type Html, Layout } from "../parts/layout.js";
-import { Legend, type Point, Trend } from "../parts/trend.js";
 
 /** The filters of `frostgate log`, under the names of its flags, with their labels. */
 const FILTERS = {
@@ -92,7 +92,12 @@ function FilterForm({ all, query }: Pick<ArchiveProps, "all" | "query">): Html {
         <label>
           {FILTERS[name]}
           {name === "since" || name === "until" ? (
-            <input type="date" name={name} value={query[name]} />
+            // A date field would hide a time of day that the address gives, though it still filters.
+            <input
+              type={(query[name]?.length ?? 0) > 10 ? "text" : "date"}
+              name={name}
+              value={query[name]}
+            />
           ) : (
             <select name={name}>
               {unique(["", ...choices[name], query[name] ?? ""]).map((value) => (
@@ -125,10 +130,10 @@ function remarkOn(review: ReviewSummary, filter: LogFilter): Html {
       <span class="dim">by {proposer}</span>
       <small>{applied === null ? reason : `${reason}; applied as ${applied.slice(0, 12)}`}</small>
       {again.length > 0 && <small>{`Submitted again as ${someOf(again, 3)}`}</small>}
-      {approvalsIn(review, filter).map(({ approver, time }) => (
+      {approvalsIn(review, filter).map((approval) => (
         <small>
-          {`${approver} approved it on `}
-          <Time at={time} />
+          {`${credit(approval)} approved it on `}
+          <Time at={approval.time} />
         </small>
       ))}
     </>
@@ -179,7 +184,7 @@ interface LogTableProps {
   column: { name: string; cell: Cell };
 }
 
-function LogTable({ reviews, remark, column }: LogTableProps): Html {
+export function LogTable({ reviews, remark, column }: LogTableProps): Html {
   return (
     <div class="card flush">
       <table class="log">
@@ -204,56 +209,5 @@ function LogTable({ reviews, remark, column }: LogTableProps): Html {
         </tbody>
       </table>
     </div>
-  );
-}
-
-const POINTS_A_PAGE = 100;
-
-interface SubjectProps {
-  path: string;
-  /** Oldest first. */
-  reviews: ReviewSummary[];
-  page: string | undefined;
-}
-
-export function SubjectPage({ path, reviews, page }: SubjectProps): Html {
-  const slice = sliceOf(reviews.toReversed(), page, POINTS_A_PAGE);
-  const ownScores = ({ scores }: ReviewSummary): ReviewSummary["scores"] =>
-    scores.filter(({ subject }) => subject === path);
-  const metrics = unique(slice.items.flatMap(ownScores).map(({ metric }) => metric));
-  const pointsFor = (name: string): Point[] =>
-    slice.items.toReversed().map((review) => {
-      const { baseline = null, candidate = null } =
-        ownScores(review).find(({ metric }) => metric === name) ?? {};
-      return { review, baseline, candidate };
-    });
-  const renderMoves = (review: ReviewSummary): Html[] =>
-    ownScores(review).map(({ metric, baseline, candidate }) => (
-      <div>
-        {`${baseline === null ? "–" : figureBeside(baseline, candidate)} → ${figureBeside(candidate, baseline)} `}
-        <span class="dim">{metric}</span>
-      </div>
-    ));
-  return (
-    <Layout title={path} section="Archive">
-      <h1>{path}</h1>
-      <p class="dim">
-        {`${plural(slice.total, "evaluation")}. `}
-        {metrics.length > 0 ? <Legend /> : "No benchmark scores it, so there is nothing to plot."}
-      </p>
-      <div class="trends">
-        {metrics.map((name) => (
-          <article class="card">
-            <h2>{name}</h2>
-            <Trend name={name} points={pointsFor(name)} />
-          </article>
-        ))}
-      </div>
-      <LogTable
-        reviews={slice.items}
-        column={{ name: "Baseline → candidate", cell: renderMoves }}
-      />
-      <Pager slice={slice} href={(to) => `${links.subject(path)}&page=${to}`} />
-    </Layout>
   );
 }

@@ -1,43 +1,33 @@
 // A review in the order in which it is judged: verdict, why, the change, the scores, the cases.
 
+import type { Child } from "hono/jsx";
+import { CASE_FILTERS } from "../../../commands/review/cases.js";
 import type { PageData, ReviewDetail } from "../../../commands/review/read.js";
+import { hidesSecret } from "../../../ledger/archive/records.js";
 import type { FileDiff } from "../../../platform/git/diff.js";
 import { shorten } from "../../../platform/words.js";
 import { suitesOf } from "../../../policy/evaluation.js";
 import { listRemarks, timeLeft } from "../../report/describe-review.js";
+import { describeOverall } from "../../report/describe-scores.js";
+import { toned } from "../../report/view.js";
 import { type CaseQuery, links } from "../links.js";
-import {
-  Badge,
-  Card,
-  FORM,
-  Lines,
-  Section,
-  Time,
-  VERDICT_MOODS,
-  VerdictBadge,
-} from "../parts/atoms.js";
+import { Badge, Card, Lines, Section, Time, VERDICT_MOODS, VerdictBadge } from "../parts/atoms.js";
 import { Claims, Expansion, Gates, History, Particulars } from "../parts/background.js";
 import { CaseBadges, Cases, CaseView } from "../parts/cases.js";
 import type { DecideProps } from "../parts/decide.js";
-import { Decide, openDecisions } from "../parts/decide.js";
+import { Decide } from "../parts/decide.js";
 import { FileDiffCard } from "../parts/diff.js";
-import { type Html, Layout, useVisit, Visiting } from "../parts/layout.js";
+import { type Html, Layout, useVisit } from "../parts/layout.js";
 import { Scores } from "../parts/scores.js";
+
+const WORD_MOODS = { better: "good", "no measurable change": "plain", worse: "bad" } as const;
+const MOST_NAMED = 5;
 
 export function ReviewPage(props: DecideProps): Html {
   const { result } = props.data;
-  const visit = useVisit();
-  const hasForm = visit.approver !== undefined && openDecisions(props.data).length > 0;
-  const draftAction = hasForm ? links.draft(result.id) : undefined;
   return (
     <Layout title={`${result.verdict} ${result.proposal_id}`}>
-      {/* Enter in a field presses its form's first button. This one signs nothing. */}
-      {hasForm && (
-        <button type="submit" form={FORM} formaction={draftAction} formnovalidate hidden />
-      )}
-      <Visiting.Provider value={{ ...visit, draftAction }}>
-        <Review {...props} />
-      </Visiting.Provider>
+      <Review {...props} />
     </Layout>
   );
 }
@@ -82,7 +72,7 @@ function Review(props: DecideProps): Html {
         <aside>
           <Decide {...props} />
           <History result={result} />
-          <Particulars result={result} />
+          <Particulars data={data} />
         </aside>
       </div>
     </>
@@ -92,6 +82,10 @@ function Review(props: DecideProps): Html {
 function VerdictBanner({ data }: { data: PageData }): Html {
   const { verdict, reason, deadline, stale } = data.result;
   const mood = VERDICT_MOODS[verdict];
+  const [overall, { word }] = [describeOverall(data.result), data.result.improvement_delta];
+  const hidden = data.result.diff
+    .filter(hidesSecret)
+    .map(({ path }) => toned("bad", `Part of the change to ${path} is hidden, as a secret.`));
   return (
     <div class={`banner ${mood}`} id="verdict">
       <header>
@@ -101,8 +95,41 @@ function VerdictBanner({ data }: { data: PageData }): Html {
           <span class="end">{`${timeLeft(Date.parse(deadline) - data.now)}, then REJECT`}</span>
         )}
       </header>
-      <Lines lines={[...data.result.problems, ...listRemarks(data.result)]} />
+      <Lines lines={[...data.result.problems, ...hidden, ...listRemarks(data.result)]} />
+      <Deciding data={data} />
+      {overall !== null && (
+        <p id="headline">
+          Overall: {word !== undefined && <Badge mood={WORD_MOODS[word]}>{word}</Badge>}
+          {`${word === undefined ? overall : overall.slice(word.length + 1)}.`}
+        </p>
+      )}
     </div>
+  );
+}
+
+function Deciding({ data: { result, cases } }: { data: PageData }): Html | null {
+  const deciding = cases.filter(CASE_FILTERS.deciding);
+  // A request to change the harness is not judged by its cases, which are only a preview.
+  if (deciding.length === 0 || result.type === "expansion" || result.verdict === "ACCEPT")
+    return null;
+  const { isFile } = useVisit();
+  const link = (href: string, text: string): Child => (isFile ? text : <a href={href}>{text}</a>);
+  const more = deciding.length - MOST_NAMED;
+  return (
+    <p id="deciding">
+      {"Cases that stand against it: "}
+      {deciding
+        .slice(0, MOST_NAMED)
+        .map((row, at) => [
+          at > 0 && ", ",
+          link(links.case(result.id, row, {}), shorten(row.case, 60)),
+        ])}
+      {more > 0 && [
+        " and ",
+        link(`${links.review(result.id, { show: "deciding" })}#cases`, `${more} more`),
+      ]}
+      .
+    </p>
   );
 }
 

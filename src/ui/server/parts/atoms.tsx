@@ -6,7 +6,6 @@ import { describeTime } from "../../report/describe-review.js";
 import { type Block, type Command, type Line, spansOf, type View } from "../../report/view.js";
 import type { Slice } from "../links.js";
 import type { Html } from "./layout.js";
-import { useVisit } from "./layout.js";
 
 export type Mood = "good" | "bad" | "warn" | "plain";
 
@@ -32,30 +31,6 @@ export function VerdictBadge({ verdict }: { verdict: Verdict }): Html {
 
 export function Time({ at }: { at: string | number }): Html {
   return <time datetime={new Date(at).toISOString()}>{describeTime(at)}</time>;
-}
-
-/** The id of the decision form. */
-export const FORM = "decision";
-
-/** Beside a decision form, a link goes through that form, so that a half-written reason is kept. */
-export function Link(props: { href: string; isCurrent?: boolean; children: Child }): Html {
-  const { href, children } = props;
-  const { draftAction } = useVisit();
-  const current = props.isCurrent ? "true" : undefined;
-  if (draftAction === undefined || href.startsWith("#")) {
-    return (
-      <a href={href} aria-current={current}>
-        {children}
-      </a>
-    );
-  }
-  const sending = { form: FORM, formaction: draftAction, name: "to", value: href };
-  return (
-    // biome-ignore lint/a11y/useSemanticElements: an <a> cannot send a form
-    <button type="submit" role="link" aria-current={current} formnovalidate {...sending}>
-      {children}
-    </button>
-  );
 }
 
 /** Frostgate's own sentences mark a command with backticks. */
@@ -119,7 +94,7 @@ export function Pager(props: { slice: Slice<unknown>; href(page: number): string
     to === page || to < 1 || to > pages ? (
       <span class="dim">{label}</span>
     ) : (
-      <Link href={props.href(to)}>{label}</Link>
+      <a href={props.href(to)}>{label}</a>
     );
   return (
     <nav class="pager" aria-label="Pages">

@@ -1,9 +1,11 @@
 // The sections of a review that say what it asks for, why it waits, and what has happened to it.
 
 import type { Child } from "hono/jsx";
-import type { ReviewDetail } from "../../../commands/review/read.js";
+import type { PageData, ReviewDetail } from "../../../commands/review/read.js";
+import type { Case } from "../../../domain/suite.js";
 import type { EvaluationResult, ExpansionSummary } from "../../../policy/evaluation.js";
 import type { GateStanding } from "../../../policy/reviews/review.js";
+import { explainChange, listAmended } from "../../report/describe-amendment.js";
 import {
   describeEvidence,
   describeGate,
@@ -12,13 +14,14 @@ import {
   listGates,
   listHistory,
 } from "../../report/describe-review.js";
-import { describeCriteria, describeRetired } from "../../report/describe-scores.js";
+import { describeCriteria } from "../../report/describe-scores.js";
 import { links } from "../links.js";
-import { Badge, Card, Link, List, Section, Time } from "./atoms.js";
+import { Badge, Card, Hint, List, Section, Time } from "./atoms.js";
+import { Given } from "./cases.js";
 import { linkToLine } from "./diff.js";
 import type { Html } from "./layout.js";
 import { useVisit } from "./layout.js";
-import { Labelled } from "./text.js";
+import { Labelled, type SideName } from "./text.js";
 
 export function History({ result }: { result: EvaluationResult }): Html {
   return (
@@ -38,7 +41,7 @@ export function History({ result }: { result: EvaluationResult }): Html {
   );
 }
 
-export function Particulars({ result }: { result: EvaluationResult }): Html {
+export function Particulars({ data: { result, night } }: { data: PageData }): Html {
   const { id, harness_version, base, subjects, change_types } = result;
   const facts: [string, Child[]][] = [
     ["Id", [<code>{id}</code>]],
@@ -47,6 +50,12 @@ export function Particulars({ result }: { result: EvaluationResult }): Html {
     [
       "Subjects",
       subjects.map((path) => (useVisit().isFile ? path : <a href={links.subject(path)}>{path}</a>)),
+    ],
+    [
+      "Night",
+      night === undefined
+        ? []
+        : [useVisit().isFile ? night : <a href={links.night(night)}>{night}</a>],
     ],
     ["Change", change_types],
     ["Usage", describeUsage(result)],
@@ -85,7 +94,7 @@ export function Claims({ result: { rationale, audits } }: { result: EvaluationRe
 const MOODS = { done: "good", failed: "bad", waiting: "plain" } as const;
 
 export function Expansion({ expansion }: { expansion: ExpansionSummary }): Html {
-  const { type, justification, changes, loosenings, retired = [], steps } = expansion;
+  const { type, justification, changes, loosenings, steps } = expansion;
   const { from_version, to_version } = expansion;
   return (
     <Section id="expansion" title="Expansion">
@@ -95,6 +104,11 @@ export function Expansion({ expansion }: { expansion: ExpansionSummary }): Html 
           items={changes.map((text) => [
             loosenings.includes(text) && <Badge mood="bad">loosening</Badge>,
             ` It ${text}`,
+            explainChange(text) && (
+              <small>
+                <Hint text={explainChange(text) ?? ""} />
+              </small>
+            ),
           ])}
         />
         <details>
@@ -108,23 +122,42 @@ export function Expansion({ expansion }: { expansion: ExpansionSummary }): Html 
           </ol>
         </details>
       </Card>
-      {retired.map((test) => (
+      {listAmended(expansion).map(([title, test]) => (
         <article class="card">
-          <h3>{describeRetired(test)}</h3>
-          {test.input !== undefined && (
-            <>
-              <Labelled name="Input" text={test.input} />
-              <Labelled
-                name="What it checks"
-                text={describeCriteria(test.criteria ?? []).join("\n")}
-              />
-            </>
-          )}
+          <h3>{title}</h3>
+          <div class="sides">
+            <Test side="baseline" test={test} kind={test.kind} />
+            <Test side="candidate" test={test.after} kind={test.kind} />
+          </div>
           <h4>The proposer says</h4>
           <blockquote>{test.reason}</blockquote>
         </article>
       ))}
     </Section>
+  );
+}
+
+function Test(props: {
+  side: SideName;
+  test: Partial<Case> | undefined;
+  kind: string | undefined;
+}): Html {
+  const { side, test, kind } = props;
+  const rule = test?.mustPass
+    ? "It must pass on every attempt."
+    : "It need not pass on every attempt.";
+  return (
+    <div class={side}>
+      <h4 class="side">{side === "baseline" ? "Before" : "After"}</h4>
+      {test === undefined && <p class="dim">It is no longer run.</p>}
+      {test !== undefined && kind === "regression" && <p>{rule}</p>}
+      {test?.criteria !== undefined && (
+        <>
+          <Given testCase={test} room={Infinity} />
+          <Labelled name="What it checks" text={describeCriteria(test.criteria).join("\n")} />
+        </>
+      )}
+    </div>
   );
 }
 
@@ -139,7 +172,7 @@ export function Gates({ result, now }: { result: ReviewDetail; now: number }): H
               const href = linkToLine(result, evidence);
               if (href === undefined) return describeEvidence(evidence);
               const place = `${evidence.path}:${evidence.line}`;
-              return [<Link href={href}>{place}</Link>, `: ${evidence.text}`];
+              return [<a href={href}>{place}</a>, `: ${evidence.text}`];
             })}
           />
         </Card>

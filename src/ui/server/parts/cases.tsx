@@ -5,16 +5,22 @@ import type { PageData } from "../../../commands/review/read.js";
 import type { Case } from "../../../domain/suite.js";
 import { plural, shorten } from "../../../platform/words.js";
 import { suitesOf } from "../../../policy/evaluation.js";
-import { describeCriteria, reasonsFor, STATE_TONES } from "../../report/describe-scores.js";
+import { describeGiven } from "../../report/describe-amendment.js";
+import {
+  describeCriteria,
+  leadFor,
+  reasonsFor,
+  STATE_TONES,
+} from "../../report/describe-scores.js";
 import { type CaseQuery, filterOf, links, searchCases, selectCases } from "../links.js";
-import { Badge, FORM, Link, List, Pager, Section } from "./atoms.js";
+import { Badge, List, Pager, Section } from "./atoms.js";
 import type { Html } from "./layout.js";
 import { useVisit } from "./layout.js";
 import { Folded, Labelled, roomFor } from "./text.js";
 import { Trials } from "./trials.js";
 
 /** Most reviews have no such case, so these tabs are shown only when they list one. */
-const RARE = ["worse", "flaky"];
+const RARE = ["deciding", "worse", "flaky"];
 
 interface CasesProps {
   data: PageData;
@@ -59,35 +65,28 @@ function Filters({ data: { result, cases }, query }: CasesProps): Html {
   const tabs = Object.entries(CASE_FILTERS)
     .map(([show, passes]) => ({ show, count: found.filter(passes).length }))
     .filter(({ show, count }) => count > 0 || !RARE.includes(show) || show === filterOf(query));
-  // Beside a decision form, the search is part of that form, so that it keeps the reason.
-  const { draftAction } = useVisit();
-  const form = draftAction && FORM;
   return (
     <div class="filters">
       <nav class="tabs" aria-label="Which cases">
         {tabs.map(({ show, count }) => (
-          <Link
+          <a
             href={`${links.review(result.id, { show, q: query.q })}#cases`}
-            isCurrent={show === filterOf(query)}
+            aria-current={show === filterOf(query) ? "true" : undefined}
           >
             {show} <b>{count}</b>
-          </Link>
+          </a>
         ))}
       </nav>
       <form action={`${links.review(result.id)}#cases`}>
-        <input type="hidden" form={form} name="show" value={filterOf(query)} />
-        {form && <input type="hidden" form={form} name="searched" value={query.q ?? ""} />}
+        <input type="hidden" name="show" value={filterOf(query)} />
         <input
           type="search"
-          form={form}
           name="q"
           value={query.q}
           placeholder="Id, input or miss"
           aria-label="Search the cases"
         />
-        <button type="submit" form={form} formaction={draftAction} formnovalidate>
-          Search
-        </button>
+        <button type="submit">Search</button>
       </form>
     </div>
   );
@@ -95,7 +94,7 @@ function Filters({ data: { result, cases }, query }: CasesProps): Html {
 
 function CaseItem({ detail, data, query }: CasesProps & { detail: CaseDetail }): Html {
   const { id, subjects } = data.result;
-  const summary = reasonsFor(detail)[0] ?? detail.testCase?.input ?? "";
+  const summary = leadFor(detail) ?? detail.testCase?.input ?? "";
   return (
     <details class="case">
       <summary>
@@ -110,7 +109,7 @@ function CaseItem({ detail, data, query }: CasesProps & { detail: CaseDetail }):
         <CaseView detail={detail} isWhole={false} />
         {!useVisit().isFile && (
           <p>
-            <Link href={links.case(id, detail, query)}>Open this case</Link>
+            <a href={links.case(id, detail, query)}>Open this case</a>
           </p>
         )}
       </div>
@@ -135,7 +134,9 @@ export function CaseBadges({ row }: { row: CaseRow }): Html {
   return (
     <span class={isUnmoved ? "states unmoved" : "states"}>
       <Badge mood={STATE_TONES[row.state]}>{row.state}</Badge>
-      {row.state !== "flaky" && CASE_FILTERS.unstable(row) && <Badge mood="warn">unstable</Badge>}
+      {row.state !== "flaky" && CASE_FILTERS.unstable(row) && (
+        <Badge mood="warn">{row.flaky ? "flaky" : "unstable"}</Badge>
+      )}
     </span>
   );
 }
@@ -156,10 +157,10 @@ export function CaseView({ detail, isWhole }: { detail: CaseDetail; isWhole: boo
   return (
     <>
       {/* The trials below give every miss, attempt by attempt. */}
-      {reasons.length > 0 && <p class={`reasons ${STATE_TONES[detail.state]}`}>{reasons[0]}</p>}
-      {givenParts(testCase).map(([name, text]) => (
-        <Labelled {...{ name, text, room }} />
-      ))}
+      {reasons.length > 0 && (
+        <p class={`reasons ${STATE_TONES[detail.state]}`}>{leadFor(detail)}</p>
+      )}
+      <Given testCase={testCase} room={room} />
       <Folded
         name="What is checked"
         text={describeCriteria(testCase.criteria).join("\n")}
@@ -170,17 +171,12 @@ export function CaseView({ detail, isWhole }: { detail: CaseDetail; isWhole: boo
   );
 }
 
-function givenParts({ input, turns, history = [], vars = {} }: Case): [string, string][] {
-  const earlier = history.map(({ role, content }) => `${role}: ${content}`);
-  const values = Object.entries(vars).map(([name, value]) => `${name}: ${JSON.stringify(value)}`);
-  const ifAny = (name: string, lines: string[]): [string, string][] =>
-    lines.length === 0 ? [] : [[name, lines.join("\n")]];
-  return [
-    ...ifAny("Variables", values),
-    ...ifAny("Earlier conversation", earlier),
-    ...(turns ?? [input]).map((text, at): [string, string] => [
-      turns === undefined ? "Input" : `Turn ${at + 1}`,
-      text,
-    ]),
-  ];
+export function Given({ testCase, room }: { testCase: Partial<Case>; room: number }): Html {
+  return (
+    <>
+      {describeGiven(testCase).map(([name, text]) => (
+        <Labelled {...{ name, text, room }} />
+      ))}
+    </>
+  );
 }

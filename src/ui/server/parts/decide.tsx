@@ -1,11 +1,13 @@
 import { randomUUID } from "node:crypto";
+import { raw } from "hono/html";
 import type { PageData } from "../../../commands/review/read.js";
 import type { DecisionKind } from "../../../domain/entry.js";
 import { SIGNED } from "../../report/describe-review.js";
 import { LAPSE, nextCommands } from "../../report/next.js";
-import type { Draft, Receipt } from "../decisions.js";
+import type { Receipt } from "../decisions.js";
+import { KEEP_DRAFT } from "../keep-draft.js";
 import { type CaseQuery, links } from "../links.js";
-import { Commands, FORM, Hint, Section, VerdictBadge } from "./atoms.js";
+import { Commands, Hint, Section, VerdictBadge } from "./atoms.js";
 import type { Html } from "./layout.js";
 import { useVisit } from "./layout.js";
 
@@ -18,11 +20,10 @@ const WORDS: Record<DecisionKind, { button: string; noun: string }> = {
 export interface DecideProps {
   data: PageData;
   query: CaseQuery;
-  draft?: Draft | undefined;
   receipt?: Receipt | undefined;
 }
 
-export function openDecisions({ choices }: PageData): DecisionKind[] {
+function openDecisions({ choices }: PageData): DecisionKind[] {
   return choices.filter(({ obstacle }) => obstacle === null).map(({ decision }) => decision);
 }
 
@@ -68,7 +69,7 @@ function ReceiptBanner({ receipt, data }: { receipt: Receipt; data: PageData }):
         <p role="alert">
           <b>Nothing was recorded.</b> {refusal.message} <Hint text={refusal.hint ?? ""} />
         </p>
-        {openDecisions(data).length === 0 && <blockquote>{form.reason}</blockquote>}
+        {!openDecisions(data).includes(form.decision) && <blockquote>{form.reason}</blockquote>}
         {standing}
       </div>
     );
@@ -86,7 +87,7 @@ function ReceiptBanner({ receipt, data }: { receipt: Receipt; data: PageData }):
 }
 
 function Choices(props: DecideProps & { approver: string }): Html {
-  const { data, draft } = props;
+  const { data, receipt } = props;
   const open = openDecisions(data);
   return (
     <div class="card">
@@ -96,7 +97,7 @@ function Choices(props: DecideProps & { approver: string }): Html {
       )}
       {open[0] === "reject" ? (
         // Alone, Reject would be where Approve was, for a second click or the same keys to hit.
-        <details open={Boolean(draft?.reason)}>
+        <details open={receipt?.form.decision === "reject"}>
           <summary>Close it with a rejection</summary>
           <Form {...props} />
         </details>
@@ -107,7 +108,7 @@ function Choices(props: DecideProps & { approver: string }): Html {
   );
 }
 
-function Form({ data, approver, draft, query }: DecideProps & { approver: string }): Html {
+function Form({ data, approver, receipt, query }: DecideProps & { approver: string }): Html {
   const { result } = data;
   const open = openDecisions(data);
   const unseen = result.decisions.filter((each) => !each.counted && each.approver === approver);
@@ -115,10 +116,20 @@ function Form({ data, approver, draft, query }: DecideProps & { approver: string
     .filter(({ state, signed }) => state === "open" && !signed.includes(approver))
     .map(({ id }) => id)
     .filter((id) => !unseen.some((each) => each.decision === "approve" && each.gates.includes(id)));
+  const draft = receipt?.refusal ? receipt.form : undefined;
+  // Once this approver has decided, what they had typed is not offered again.
+  const made = result.decisions.filter((each) => each.approver === approver).length;
   const ticked = draft?.gates ?? gates;
   const approvals = result.human_gates.details.flatMap(({ signed }) => signed);
   return (
-    <form id={FORM} method="post" action={links.decision(result.id, query)}>
+    <form
+      id="decision"
+      method="post"
+      action={links.decision(result.id, query)}
+      data-draft={`${result.id} ${approver} ${made}`}
+    >
+      {/* Enter on a checkbox presses the form's first button, unless that is disabled. */}
+      <button type="submit" disabled hidden />
       <input type="hidden" name="nonce" value={randomUUID()} />
       {gates.length > 1 && open.includes("approve") ? (
         <fieldset>
@@ -148,13 +159,21 @@ function Form({ data, approver, draft, query }: DecideProps & { approver: string
         {draft?.reason}
       </textarea>
       <div class="buttons">
-        {open.map((decision) => (
-          <button type="submit" name="decision" value={decision} class={decision}>
+        {/* Each button keeps its place, so that Reject never comes to be where Approve was. */}
+        {data.choices.map(({ decision }) => (
+          <button
+            type="submit"
+            name="decision"
+            value={decision}
+            class={decision}
+            disabled={!open.includes(decision)}
+          >
             {WORDS[decision].button}
           </button>
         ))}
       </div>
       <small>{`Signed as ${approver} and archived for good. The proposer can read it.`}</small>
+      <script>{raw(KEEP_DRAFT)}</script>
     </form>
   );
 }

@@ -1,10 +1,12 @@
 import type { Child } from "hono/jsx";
 import type { ReviewDetail } from "../../../commands/review/read.js";
 import type { GateEvidence } from "../../../domain/gate.js";
+import { hidesSecret } from "../../../ledger/archive/records.js";
 import { type DiffLine, type FileDiff, linesOf } from "../../../platform/git/diff.js";
+import { REDACTED } from "../../../platform/redact.js";
 import { plural } from "../../../platform/words.js";
 import { links } from "../links.js";
-import { Badge, Card, Link } from "./atoms.js";
+import { Badge, Card } from "./atoms.js";
 import type { Html } from "./layout.js";
 import { useVisit } from "./layout.js";
 import { Marks, marked } from "./text.js";
@@ -28,14 +30,20 @@ export function FileDiffCard({ result, file, isWhole }: FileProps & { isWhole?: 
   return (
     <Card kind="flush" title={<h3 class="mono">{file.path}</h3>} end={file.status + size}>
       {why !== undefined && <p class="dim">{`Why it counts: ${why}.`}</p>}
-      {file.note !== undefined && <p class="dim">{`Note: ${file.note}.`}</p>}
+      {hidesSecret(file) ? (
+        <p class="hidden-text bad">
+          <b>You are not seeing all of this change.</b> {`${file.note}.`}
+        </p>
+      ) : (
+        file.note !== undefined && <p class="dim">{`Note: ${file.note}.`}</p>
+      )}
       {isWhole || !needsOwnPage(file) ? (
         <DiffTable result={result} file={file} />
       ) : (
         <p>
-          <Link href={links.diff(result.id, file.path)}>
+          <a href={links.diff(result.id, file.path)}>
             {`Read this long diff, of ${plural(lines.length, "line")}`}
-          </Link>
+          </a>
         </p>
       )}
     </Card>
@@ -71,6 +79,11 @@ export function DiffTable({ result, file }: Partial<FileProps> & { file: FileDif
         <td>
           {text}
           {id && <div>{fired}</div>}
+          {hidesSecret(file) && line.text.includes(REDACTED) && (
+            <div>
+              <Badge mood="bad">text is hidden here</Badge>
+            </div>
+          )}
         </td>
       </tr>
     );

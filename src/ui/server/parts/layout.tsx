@@ -4,6 +4,7 @@ import { type Child, createContext, useContext } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
 import { printable } from "../../../platform/escape.js";
 import { describeTime } from "../../report/describe-review.js";
+import { KEEP_DRAFT } from "../keep-draft.js";
 import { STYLE } from "../style.js";
 
 export type Html = JSX.Element;
@@ -16,19 +17,21 @@ export interface Visit {
   approver?: string | undefined;
   /** A file that stands alone has no other page to link to, and takes no form. */
   isFile?: boolean;
-  /** Set on a page with a decision form: where its links send what was typed, to be kept. */
-  draftAction?: string | undefined;
   /** What was lately repaired in the archive's log. */
   repairs?: readonly { time: string; message: string }[];
 }
 
-export const Visiting = createContext<Visit>({ flags: "" });
+const Visiting = createContext<Visit>({ flags: "" });
 export const useVisit = (): Visit => useContext(Visiting);
 
-/** No script runs and nothing is fetched, even if some text were to escape its escaping. */
+const allow = (source: string): string =>
+  `'sha256-${createHash("sha256").update(source).digest("base64")}'`;
+
+/** No other script runs and nothing is fetched, even if some text were to escape its escaping. */
 export const CONTENT_POLICY = [
   "default-src 'none'",
-  `style-src 'sha256-${createHash("sha256").update(STYLE).digest("base64")}'`,
+  `style-src ${allow(STYLE)}`,
+  `script-src ${allow(KEEP_DRAFT)}`,
   "img-src data:",
   "form-action 'self'",
   "base-uri 'none'",

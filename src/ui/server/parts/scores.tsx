@@ -5,7 +5,6 @@ import type { Interval } from "../../../policy/scoring/confidence.js";
 import {
   describeCounts,
   describeMetric,
-  describeOverall,
   type Figure,
   LEGEND,
 } from "../../report/describe-scores.js";
@@ -15,10 +14,8 @@ import type { Html } from "./layout.js";
 const MOODS: Record<MetricResult["status"], Mood> = { PASS: "good", FAIL: "bad", UNKNOWN: "warn" };
 
 export function Scores({ data: { result, cases } }: { data: PageData }): Html {
-  const overall = describeOverall(result);
   return (
     <Section id="scores" title="Scores">
-      {overall !== null && <p>{`Overall: ${overall}.`}</p>}
       {suitesOf(result).map(([id, suite]) => {
         const metrics = "metrics" in suite ? suite.metrics : [];
         const rows = cases.filter((row) => row.suite === id);

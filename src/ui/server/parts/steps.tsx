@@ -4,16 +4,16 @@ import { cutAt, plural } from "../../../platform/words.js";
 import type { Piece } from "../../report/differences.js";
 import {
   type Actions,
-  compareFiles,
   compareSteps,
   excerptOf,
-  type FileRow,
+  isNamedIn,
   type StepRow,
   type StepView,
 } from "../../report/differences.js";
 import { Badge } from "./atoms.js";
+import { ChangedFiles } from "./changed-files.js";
 import type { Html } from "./layout.js";
-import { Excerpt, Folded, Marks, marked, plain, type SideName } from "./text.js";
+import { Folded, Marks, marked, plain, type SideName } from "./text.js";
 
 /** A list of cases shows this many rows around the first difference, and this much of each text. */
 const [ROWS, ROOM] = [12, 400];
@@ -25,20 +25,33 @@ interface StepsProps {
   /** Absent for a trial that is shown alone. */
   baseline: Actions | undefined;
   candidate: Actions;
+  /** Why the candidate failed, if it did. */
+  misses?: readonly string[];
   isWhole: boolean;
 }
 
-export function Steps({ baseline, candidate, isWhole }: StepsProps): Html {
+export function Steps({ baseline, candidate, misses = [], isWhole }: StepsProps): Html {
   const isAlone = baseline === undefined;
   const comparison = compareSteps(baseline ?? candidate, candidate);
   const { rows, firstDifference } = comparison;
-  const { start, end } = excerptOf(comparison, isWhole ? rows.length : ROWS);
+  const failing = rows.map((row) => isNamedIn(misses, row.candidate));
+  const focus = failing.includes(true) ? failing.indexOf(true) : undefined;
+  const { start, end } = excerptOf(comparison, isWhole ? rows.length : ROWS, focus);
+  const turns = rows.map(({ baseline, candidate }) => (candidate ?? baseline)?.turn);
+  const hasTurns = new Set(turns).size > 1;
   const room = isWhole ? Infinity : ROOM;
-  const files = compareFiles(baseline ?? candidate, candidate);
   const listed = (from: number, to: number): Html[] =>
     rows.slice(from, to).map((row, at) => {
       const label = from + at === firstDifference?.row ? firstDifference.label : undefined;
-      return <Row row={row} room={room} label={label} />;
+      const turn = turns[from + at];
+      return (
+        <>
+          {hasTurns && (at === 0 || turn !== turns[from + at - 1]) && (
+            <li class="turn">{turn === null ? "Subagents" : `Turn ${turn}`}</li>
+          )}
+          <Row {...{ row, room, label }} isFailing={failing[from + at] === true} />
+        </>
+      );
     });
   const folded = (from: number, to: number, which: string): Html | false =>
     to > from && (
@@ -52,30 +65,44 @@ export function Steps({ baseline, candidate, isWhole }: StepsProps): Html {
     <>
       {rows.length > 0 && (
         <>
-          <h4>{isAlone || firstDifference !== null ? "Steps" : "Steps, the same on both sides"}</h4>
+          <h4>
+            {isAlone || firstDifference !== null || rows.some(outputsDiffer)
+              ? "Steps"
+              : "Steps, the same on both sides"}
+          </h4>
           {folded(0, start, "earlier")}
           <ol class="steps">{listed(start, end)}</ol>
           {folded(end, rows.length, "later")}
         </>
       )}
-      {files.length > 0 && <h4>Files that changed</h4>}
-      {files.map((file) => (
-        <ChangedFile file={file} room={room * 4} />
-      ))}
+      <ChangedFiles baseline={baseline} candidate={candidate} />
     </>
   );
 }
 
-function Row(props: { row: StepRow; room: number; label: string | undefined }): Html {
-  const { row, room, label } = props;
+function outputsDiffer({ isSame, baseline, candidate }: StepRow): boolean {
+  return isSame && baseline?.output !== candidate?.output;
+}
+
+function Row(props: {
+  row: StepRow;
+  room: number;
+  label: string | undefined;
+  isFailing: boolean;
+}): Html {
+  const { row, room, label, isFailing } = props;
   const textOf = (side: SideName): string => {
     const text = row[side]?.text ?? "";
-    return text.length > room ? `${cutAt(text, room)}…` : text;
+    return text.length > room ? cutAt(text, room) : text;
   };
-  if (row.isSame && row.candidate !== undefined) {
+  if (row.isSame && row.candidate !== undefined && !outputsDiffer(row)) {
     return (
       <li>
-        <StepItem step={row.candidate} pieces={plain(textOf("candidate"))} room={room} />
+        <StepItem
+          step={row.candidate}
+          pieces={plain(textOf("candidate"))}
+          {...{ room, isFailing }}
+        />
       </li>
     );
   }
@@ -83,60 +110,49 @@ function Row(props: { row: StepRow; room: number; label: string | undefined }): 
   return (
     <li class={label === undefined ? "differs" : "differs first"}>
       {label !== undefined && <Badge mood="warn">{label}</Badge>}
+      {outputsDiffer(row) && <Badge mood="plain">The same call, with different outputs</Badge>}
       {SIDES.map((side) => {
         const step = row[side];
         const pieces = texts?.[side] ?? plain(textOf(side));
-        return step !== undefined && <StepItem {...{ step, pieces, room, side }} />;
+        return (
+          step !== undefined && (
+            <StepItem
+              {...{ step, pieces, room, side }}
+              isFailing={isFailing && side === "candidate"}
+            />
+          )
+        );
       })}
     </li>
   );
 }
 
-/** `side` is given for a step that the other side did not take. */
-function StepItem(props: { step: StepView; pieces: Piece[]; room: number; side?: SideName }): Html {
-  const { step, pieces, room, side } = props;
+/** `side` is given where the sides differ. `pieces` may be only the start of the step's text. */
+function StepItem(props: {
+  step: StepView;
+  pieces: Piece[];
+  room: number;
+  side?: SideName;
+  isFailing: boolean;
+}): Html {
+  const { step, pieces, room, side, isFailing } = props;
+  const leftOff = pieces.reduce((rest, { text }) => rest - text.length, step.text.length);
   return (
-    <div class={`step ${step.kind} ${side ?? "both"}`}>
+    <div class={`step ${step.kind} ${side ?? "both"}${isFailing ? " failing" : ""}`}>
       <small>
         {`${side ?? ""} step ${step.number} · `}
-        {step.kind === "call" ? <b class="mono">{step.actor}</b> : step.actor}{" "}
-        {step.failed && <Badge mood="bad">failed</Badge>}
+        {step.kind === "call" ? <b class="mono">{step.actor}</b> : step.actor}
+        {step.source !== undefined && ` · ${step.source}`}{" "}
+        {step.failed && <Badge mood="warn">returned an error</Badge>}{" "}
+        {isFailing && <Badge mood="bad">named by a failed check</Badge>}
       </small>
       <p>
         <Marks pieces={pieces} side={side ?? "candidate"} />
       </p>
+      {leftOff > 0 && <small>{`${leftOff} more characters follow.`}</small>}
       {step.output !== "" && (
         <Folded name="What it returned" text={step.output} room={room} open={step.failed} />
       )}
     </div>
-  );
-}
-
-function ChangedFile({ file, room }: { file: FileRow; room: number }): Html {
-  const { path, baseline, candidate } = file;
-  const isSame = baseline?.status === candidate?.status && baseline?.text === candidate?.text;
-  const statusOf = (side: SideName): string => file[side]?.status ?? "not changed";
-  const texts = marked(baseline?.text ?? "", candidate?.text ?? "");
-  return (
-    <details>
-      <summary>
-        <span class="mono">{path}</span>{" "}
-        {isSame
-          ? statusOf("candidate")
-          : SIDES.map((side) => `${side}: ${statusOf(side)}`).join(", ")}
-      </summary>
-      <div class={isSame ? undefined : "sides"}>
-        {(isSame ? (["candidate"] as const) : SIDES).map((side) => (
-          <div class={side}>
-            {!isSame && <small>{side}</small>}
-            {file[side]?.text === undefined ? (
-              <p class="dim">There is no text to show.</p>
-            ) : (
-              <Excerpt pieces={texts[side]} side={side} room={room} />
-            )}
-          </div>
-        ))}
-      </div>
-    </details>
   );
 }

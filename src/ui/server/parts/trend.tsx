@@ -1,20 +1,15 @@
 // One metric of one subject, evaluation by evaluation. Positions are percentages, so the plot
 // fits any width and its text keeps its size.
+
+import type { HistoryStep } from "../../../commands/audit/subject-history.js";
 import type { Verdict } from "../../../domain/entry.js";
-import type { ReviewSummary } from "../../../ledger/summary.js";
-import { figure } from "../../../platform/words.js";
+import { figure, unique } from "../../../platform/words.js";
 import { findRange } from "../../report/describe-night.js";
 import { links } from "../links.js";
 import { VERDICT_MOODS } from "./atoms.js";
 import type { Html } from "./layout.js";
 
-export interface Point {
-  review: ReviewSummary;
-  baseline: number | null;
-  candidate: number | null;
-}
-
-const [TOP, BOTTOM] = [28, 168];
+const [TOP, BOTTOM] = [40, 168];
 
 /** As a share of the narrowest plot. */
 const LABEL_WIDTH = 0.25;
@@ -25,64 +20,120 @@ const SHAPES: Record<Verdict, string> = {
   PENDING_HUMAN_REVIEW: "M0-6l6 6-6 6-6-6z",
 };
 
-/** `points` run from the oldest to the newest. */
-export function Trend({ name, points }: { name: string; points: readonly Point[] }): Html {
-  const [low, high] = findRange(points.flatMap(({ baseline, candidate }) => [baseline, candidate]));
-  const x = (place: number): string => `${((place / points.length) * 100).toFixed(2)}%`;
+/** The style sheet has this many kinds of line. */
+const LINES = 3;
+
+interface TrendProps {
+  name: string;
+  /** From the oldest to the newest, with the levels of one metric. */
+  steps: readonly HistoryStep[];
+  /** Those of every chart on the page, so that a target has one kind of line throughout. */
+  allTargets: readonly string[];
+}
+
+export function Trend({ name, steps, allTargets }: TrendProps): Html {
+  const all = steps.flatMap(({ levels }) => levels);
+  const targets = unique(all.map(({ target }) => target));
+  const kindOf = (target: string): string => `line${allTargets.indexOf(target) % LINES}`;
+  const [low, high] = findRange(
+    all.flatMap(({ baseline, candidate, interval }) => [
+      baseline,
+      candidate,
+      interval?.low ?? null,
+      interval?.high ?? null,
+    ]),
+  );
+  const x = (place: number): string => `${((place / steps.length) * 100).toFixed(2)}%`;
   const y = (value: number): number =>
     Math.round(BOTTOM - ((value - low) / (high - low)) * (BOTTOM - TOP));
-  const day = (at: number): string | undefined => points.at(at)?.review.timestamp.slice(0, 10);
-  const labelled = placesForLabels(points);
-  return (
-    <svg class="trend" height="196" aria-label={`${name} over time`}>
-      {[low, (low + high) / 2, high].map((value) => (
-        <>
-          <line class="grid" x1="0" x2="100%" y1={y(value)} y2={y(value)} />
-          <text x="-8" y={y(value) + 4} text-anchor="end">
-            {figure(value)}
+  const day = (at: number): string | undefined => steps.at(at)?.review.timestamp.slice(0, 10);
+  const versions = steps.map(({ review }, at) =>
+    review.harness_version === steps[at - 1]?.review.harness_version
+      ? ""
+      : `v${review.harness_version}`,
+  );
+  const models = steps.map(({ newModels }) =>
+    targets.some((target) => newModels.has(target)) ? "new model" : "",
+  );
+  const marks = (kind: string, labels: readonly string[], top: number): Html[] => {
+    const labelled = placesForLabels(labels);
+    return labels.map((label, at) => (
+      <>
+        {label !== "" && <line class={kind} x1={x(at)} x2={x(at)} y1={top} y2={BOTTOM} />}
+        {labelled.has(at) && (
+          <text x={x(at)} dx="5" y={top + 11}>
+            {label}
           </text>
-        </>
-      ))}
-      {points.map(({ review, baseline, candidate }, at) => (
+        )}
+      </>
+    ));
+  };
+  const line = (target: string, lane: number): Html => {
+    const levels = steps.map((step) => step.levels.find((level) => level.target === target));
+    const points = steps.map(({ review }, at) => {
+      const { baseline = null, candidate = null, interval = null } = levels[at] ?? {};
+      const before = levels[at - 1]?.baseline ?? null;
+      const middle = x(at + (lane + 1) / (targets.length + 1));
+      const upright = (
+        kind: string,
+        across: string,
+        from: number | null,
+        to: number | null,
+      ): Html | false =>
+        from !== null &&
+        to !== null && <line class={kind} x1={across} x2={across} y1={y(from)} y2={y(to)} />;
+      return (
         <>
-          {review.harness_version !== points[at - 1]?.review.harness_version && (
-            <>
-              <line class="version" x1={x(at)} x2={x(at)} y1="2" y2={BOTTOM} />
-              {labelled.has(at) && (
-                <text x={x(at)} dx="5" y="13">{`v${review.harness_version}`}</text>
-              )}
-            </>
-          )}
+          {interval && upright("spread", middle, interval.low, interval.high)}
+          {upright("level", x(at), before, baseline)}
           {baseline !== null && (
             <line class="level" x1={x(at)} x2={x(at + 1)} y1={y(baseline)} y2={y(baseline)} />
           )}
-          {baseline !== null && candidate !== null && (
-            <line
-              class="stem"
-              x1={x(at + 0.5)}
-              x2={x(at + 0.5)}
-              y1={y(baseline)}
-              y2={y(candidate)}
-            />
-          )}
+          {upright("stem", middle, baseline, candidate)}
           {candidate !== null && (
             // The table below has the same links, so the keyboard is spared these.
             <a href={links.review(review.id)} tabindex={-1}>
-              <svg x={x(at + 0.5)} y={y(candidate)} class={VERDICT_MOODS[review.verdict]}>
+              <svg x={middle} y={y(candidate)} class={VERDICT_MOODS[review.verdict]}>
                 <title>{`${review.proposal_id}: ${figure(candidate)}, ${review.verdict}`}</title>
                 <path d={SHAPES[review.verdict]} />
               </svg>
             </a>
           )}
         </>
+      );
+    });
+    return <g class={kindOf(target)}>{points}</g>;
+  };
+  return (
+    <>
+      {targets.map((target) => (
+        <span class={`key ${kindOf(target)}`}>
+          <svg width="24" height="10" aria-hidden="true">
+            <line class="level" x1="0" x2="24" y1="5" y2="5" />
+          </svg>
+          {` ${target}`}
+        </span>
       ))}
-      <text x="0" y="190">
-        {day(0)}
-      </text>
-      <text x="100%" y="190" text-anchor="end">
-        {day(-1)}
-      </text>
-    </svg>
+      <svg class="trend" height="196" aria-label={`${name} over time`}>
+        {[low, (low + high) / 2, high].map((value) => (
+          <>
+            <line class="grid" x1="0" x2="100%" y1={y(value)} y2={y(value)} />
+            <text x="-8" y={y(value) + 4} text-anchor="end">
+              {figure(value)}
+            </text>
+          </>
+        ))}
+        {marks("version", versions, 2)}
+        {marks("model", models, 18)}
+        {targets.map(line)}
+        <text x="0" y="190">
+          {day(0)}
+        </text>
+        <text x="100%" y="190" text-anchor="end">
+          {day(-1)}
+        </text>
+      </svg>
+    </>
   );
 }
 
@@ -90,20 +141,20 @@ export function Legend(): Html {
   return (
     <>
       Candidates: <span class="good">●</span>&nbsp;accepted, <span class="bad">✕</span>
-      &nbsp;rejected, <span class="warn">◆</span>&nbsp;pending. The level line is the baseline, and
-      a dashed one starts a harness version.
+      &nbsp;rejected, <span class="warn">◆</span>&nbsp;pending, on a band for the 95% interval where
+      outputs vary. Each target's line is its baseline. Upright lines start a harness version or a
+      new model, across which scores do not compare.
     </>
   );
 }
 
-/** Where a version starts and has room for its label, even on a phone. The table names them all. */
-function placesForLabels(points: readonly Point[]): Set<number> {
+/** Where a label has room, even on a phone. The table names them all. */
+function placesForLabels(labels: readonly string[]): Set<number> {
   const places = new Set<number>();
   let taken = -Infinity;
-  for (const [at, { review }] of points.entries()) {
-    const place = at / points.length;
-    const isNew = review.harness_version !== points[at - 1]?.review.harness_version;
-    if (!isNew || place - taken < LABEL_WIDTH || place > 1 - LABEL_WIDTH / 2) continue;
+  for (const [at, label] of labels.entries()) {
+    const place = at / labels.length;
+    if (label === "" || place - taken < LABEL_WIDTH || place > 1 - LABEL_WIDTH / 2) continue;
     places.add(at);
     taken = place;
   }

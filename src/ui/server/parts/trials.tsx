@@ -75,7 +75,15 @@ export function Trials({ detail, isWhole }: { detail: CaseDetail; isWhole: boole
         {column("baseline")}
         {column("candidate")}
       </div>
-      {after && <Steps baseline={before ?? undefined} candidate={after} isWhole={isWhole} />}
+      {after && (
+        <Steps
+          baseline={before ?? undefined}
+          candidate={after}
+          misses={pair.candidate?.pass ? [] : (pair.candidate?.notes ?? [])}
+          isWhole={isWhole}
+        />
+      )}
+      {after?.unseen && <p class="dim">{`The steps leave out ${after.unseen}.`}</p>}
     </>
   );
 }
