@@ -43,5 +43,7 @@ it("labels only the harness versions that have room", () => {
     levels: [{ target: "prompts", baseline: 1, candidate: 1 }],
     newModels: new Map(),
   }));
-  expect(textOf(Trend({ name: "depth", steps, allTargets: ["prompts"] })).match(/v[\d.]+/g)).toHaveLength(4);
+  expect(
+    textOf(Trend({ name: "depth", steps, allTargets: ["prompts"] })).match(/v[\d.]+/g),
+  ).toHaveLength(4);
 });
