@@ -16,7 +16,11 @@ export const OVERFLOWING = `[...document.querySelectorAll("th, td, .card")]
 
 /** One browser serves a whole file, and each page has its own cookies. */
 let browser: Browser | undefined;
-afterAll(() => browser?.close());
+afterAll(async () => {
+  await browser?.close();
+  // Test files share a process, so the next one starts its own.
+  browser = undefined;
+});
 
 /** A page that fails its test if it breaks the content policy or asks another machine for anything. */
 export async function openPage(options: BrowserContextOptions = {}) {

@@ -376,12 +376,12 @@ describe.skipIf(CHROMIUM === undefined)("in Chromium", () => {
       expect.stringMatching(
         `worse deep depth went from 1 to 0.667, below the minimum of 0.9 quality · ${PROMPT}`,
       ),
-      expect.stringMatching("unknown unread depth went from 1 to unknown"),
       expect.stringMatching(`regressed long .* quality`),
+      expect.stringMatching("unknown unread depth went from 1 to unknown"),
     ]);
     expect(rows.filter((row) => row.includes(OTHER))).toHaveLength(6);
     expect(await textOn(page, ".tabs")).toMatch(
-      /All 12\s+Deciding 3\s+Regressed 2\s+Worse 1.*Failing 2.*Flaky 2/s,
+      /All 12\s+Deciding 2\s+Regressed 2\s+Worse 1.*Failing 2.*Flaky 2/s,
     );
     expect(await textOn(page, "#scores")).toMatch(
       /1 passed · 1 failed · 1 regressed.*7 passed · 1 failed · 2 flaky · 1 regressed · 1 worse.*0.75\s+\[/s,

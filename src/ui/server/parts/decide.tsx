@@ -128,8 +128,8 @@ function Form({ data, approver, receipt, query }: DecideProps & { approver: stri
       action={links.decision(result.id, query)}
       data-draft={`${result.id} ${approver} ${made}`}
     >
-      {/* Enter on a checkbox presses the form's first button, unless that is disabled. */}
-      <button type="submit" disabled hidden />
+      {/* Enter on a checkbox presses the form's first button. With no dialog, this one does nothing. */}
+      <button type="submit" formmethod="dialog" formnovalidate hidden />
       <input type="hidden" name="nonce" value={randomUUID()} />
       {gates.length > 1 && open.includes("approve") ? (
         <fieldset>
