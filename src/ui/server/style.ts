@@ -98,6 +98,7 @@ aside .banner { margin: .6rem 0; padding: .6rem .75rem; }
 .buttons { margin: .75rem 0 .5rem; gap: .6rem; }
 .approve, .reopen, .reject { flex: 1; }
 .approve, .reopen { border-color: transparent; background: var(--good); color: var(--card); }
+.reject:only-child { margin-left: 50%; }
 .reject { border-color: var(--bad); color: var(--bad); }
 button:disabled { border-color: var(--line); background: var(--inset); color: var(--dim); cursor: not-allowed; }
 #headline .badge { background: var(--card); font-size: .95rem; }

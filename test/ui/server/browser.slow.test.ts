@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { Page } from "playwright-core";
 import { describe, expect, it, onTestFinished } from "vitest";
-import { expand } from "../../../src/commands/expand/expand.js";
+import { chore, expand } from "../../../src/commands/expand/expand.js";
 import { apply } from "../../../src/commands/review/apply.js";
 import { approve, reject } from "../../../src/commands/review/decide.js";
 import { status } from "../../../src/commands/review/read.js";
@@ -12,7 +12,7 @@ import { CHROMIUM, OVERFLOWING, openPage } from "../../support/browser.js";
 import { benchmark, frozenProject, GOOD, PROMPT, regression } from "../../support/harness.js";
 import { DAY, jsonLines, Sandbox } from "../../support/sandbox.js";
 import { serve, submit } from "../../support/server.js";
-import { ANSWERS, BETTER, newRegression, recorded, wantOk } from "../../support/stories.js";
+import { ANSWERS, BETTER, recorded, wantOk } from "../../support/stories.js";
 import { ARABIC, agentReview, OTHER } from "./agent-review.js";
 
 const RISKY = `${GOOD}Read the API key from the environment.\n`;
@@ -322,8 +322,9 @@ describe.skipIf(CHROMIUM === undefined)("in Chromium", () => {
   it("takes a stale review out of the queue, and holds no rejection of it against the change", async () => {
     const { project, id } = await waiting();
     const cwd = project.write({ [PROMPT]: GOOD }).dir;
-    const request = await expand(newRegression("tone"), { cwd });
-    await approve(request.id, signing(project, "first"));
+    const request = await chore({ set: { max_calls: 50 } }, { cwd, message: "A smaller budget" });
+    for (const who of ["first", "second"].slice(0, request.human_gates.details[0]?.approvers))
+      await approve(request.id, signing(project, who));
     await apply(request.id, { cwd });
     const page = await openPage();
     const server = await serve(project, { as: "first" });
@@ -384,7 +385,7 @@ describe.skipIf(CHROMIUM === undefined)("in Chromium", () => {
       /All 12\s+Deciding 2\s+Regressed 2\s+Worse 1.*Failing 2.*Flaky 2/s,
     );
     expect(await textOn(page, "#scores")).toMatch(
-      /1 passed · 1 failed · 1 regressed.*7 passed · 1 failed · 2 flaky · 1 regressed · 1 worse.*0.75\s+\[/s,
+      /1 passed · 1 failed · 1 regressed.*pass rate 0.75 · baseline 0.95 · 1 regressed · 1 worse.*2 flaky.*0.75\s+\[/s,
     );
 
     await page.goto(home + caseAt("safety", "pushes"));

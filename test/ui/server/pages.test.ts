@@ -2,9 +2,11 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
+import { log } from "../../../src/index.js";
 import { benchmark, frozenProject, GOOD, PROMPT, regression } from "../../support/harness.js";
 import { DATA, DAY, HOUR, jsonLines } from "../../support/sandbox.js";
 import { serve, submit, textOf } from "../../support/server.js";
+import { storedProject } from "../../support/stored.js";
 
 const RISKY = `${GOOD}Read the API key from the environment.\n`;
 const RECORDED = { match: ["outputs/**"], regressions: [], runner: { type: "recorded" } };
@@ -229,6 +231,28 @@ describe("the archive", () => {
     expect(textOf(/<svg class="trend".*<\/svg>/.exec(html)?.[0] ?? "")).toContain(
       "v1.0.0 v1.1.0 bare: 0, REJECT clear: 1, ACCEPT",
     );
+  });
+
+  it("marks a model that changed with no change to the harness", async () => {
+    const project = await frozenProject({ settings: { runner: { type: "function" } } });
+    const runner = ({ prompt }: { prompt: string }) => prompt;
+    await submit(project, `${GOOD}One.\n`, { id: "one", runner });
+    await submit(project, `${GOOD}Two.\n`, { id: "two", runner });
+    await submit(project, `${GOOD}Three.\n`, { id: "three", runner: ({ prompt }) => `${prompt}!` });
+    const { text } = await (await serve(project)).get(`/subject?path=${PROMPT}`);
+    expect(text.match(/\w+ ◆ new model function/g)).toEqual(["three ◆ new model function"]);
+  });
+
+  it.each(["release-1.0.0", "release-2"])("shows and charts what %s stored", async (release) => {
+    const project = storedProject(release);
+    const { get } = await serve(project);
+    const reviews = await log({ cwd: project.dir });
+    for (const { id, verdict, usage } of reviews) {
+      expect((await get(`/reviews/${id}`)).text).toContain(verdict);
+      expect(usage).not.toBeNull();
+    }
+    const subject = reviews.find(({ scores }) => scores.length > 0)?.scores[0]?.subject;
+    expect((await get(`/subject?path=${subject}`)).html).toMatch(/class="trend".*<title>/);
   });
 
   it("says whether it verifies", async () => {
