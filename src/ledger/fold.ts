@@ -209,6 +209,7 @@ function addBatch(state: LedgerState, event: EventOf<"measurement">, time: strin
   state.set("measurements", event.key, batches);
   chargeNight(state, event);
   state.set("outputs", event.outputs, time);
+  if (event.models) state.set("models", event.outputs, event.models);
   return null;
 }
 

@@ -82,6 +82,8 @@ interface Tables {
   drops: number;
   /** When each outputs file was last used by an entry. Null once it is pruned. */
   outputs: string | null;
+  /** By outputs file, the models that answered and judged. */
+  models: string[];
   subject: TrackRecord;
   /** The ids of the runs of `improve`, oldest first. */
   nights: string[];

@@ -52,9 +52,9 @@ export function subjectHistory(name: string, options: ProjectOptions): Promise<S
         const records = review.subjects
           .filter(({ subject }) => rename(subject, review) === path)
           .map((record) => {
-            const batches =
-              state.getUnder(review.lock, "measurements", record.candidate?.key) ?? [];
-            return { ...record, reported: unique(batches.flatMap(({ models = [] }) => models)) };
+            const batches = record.candidate?.batches ?? [];
+            const reported = batches.flatMap(({ outputs }) => state.get("models", outputs) ?? []);
+            return { ...record, reported: unique(reported) };
           });
         return { ...each, records };
       });

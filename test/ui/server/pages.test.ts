@@ -243,17 +243,20 @@ describe("the archive", () => {
     expect(text.match(/\w+ ◆ new model function/g)).toEqual(["three ◆ new model function"]);
   });
 
-  it.each(["release-1.0.0", "release-2"])("shows and charts what %s stored", async (release) => {
-    const project = storedProject(release);
-    const { get } = await serve(project);
-    const reviews = await log({ cwd: project.dir });
-    for (const { id, verdict, usage } of reviews) {
-      expect((await get(`/reviews/${id}`)).text).toContain(verdict);
-      expect(usage).not.toBeNull();
-    }
-    const subject = reviews.find(({ scores }) => scores.length > 0)?.scores[0]?.subject;
-    expect((await get(`/subject?path=${subject}`)).html).toMatch(/class="trend".*<title>/);
-  });
+  it.each(["release-1.0.0", "release-2-saved-files"])(
+    "shows and charts what %s stored",
+    async (release) => {
+      const project = storedProject(release);
+      const { get } = await serve(project);
+      const reviews = await log({ cwd: project.dir });
+      for (const { id, verdict, usage } of reviews) {
+        expect((await get(`/reviews/${id}`)).text).toContain(verdict);
+        expect(usage).not.toBeNull();
+      }
+      const subject = reviews.find(({ scores }) => scores.length > 0)?.scores[0]?.subject;
+      expect((await get(`/subject?path=${subject}`)).html).toMatch(/class="trend".*<title>/);
+    },
+  );
 
   it("says whether it verifies", async () => {
     const project = await frozenProject();
