@@ -154,6 +154,9 @@ async function setUp(repository: Repository, options: TryOptions): Promise<Setti
   const snapshot = await base.with(editsOf(edits));
   const plan = await planEvaluation(harness, lock ?? "", base, snapshot);
   const broken = brokenIn(plan.changes);
+  // A given text deletes nothing, so a subject that is gone has stopped being text.
+  const gone = source && plan.subjects.find(({ candidate, scope }) => candidate === null && !scope);
+  if (gone && broken.length === 0) broken.push(`${gone.subject} is not text`);
   const changed = plan.subjects.map(({ subject }) => subject);
   if (broken.length > 0) {
     if (source === undefined) throw badUsage(`${broken.join(". ")}.`, "Mend it, and try again.");

@@ -72,14 +72,17 @@ it("refuses a name that is no subject, and never says whether a holdout was gues
   });
 });
 
-it("fails every case of a text that no longer parses, and says why", async () => {
-  const { dir: cwd } = await frozenProject({ target: { template: "jinja" } });
-  const tried = await tryCases({ cwd, files: { [PROMPT]: `${GOOD}{% if a %}` }, cases: ["brief"] });
-  expect(tried).toMatchObject({
-    ...{ passed: 0, failed: 1 },
-    rows: [{ case: "brief", pass: false, score: 0, reasons: [expect.stringContaining(PROMPT)] }],
-  });
-});
+it.each(["{% if a %}", "\0"])(
+  "fails every case of a text that %j breaks, and says why",
+  async (end) => {
+    const { dir: cwd } = await frozenProject({ target: { template: "jinja" } });
+    const tried = await tryCases({ cwd, files: { [PROMPT]: GOOD + end }, cases: ["brief"] });
+    expect(tried).toMatchObject({
+      ...{ passed: 0, failed: 1 },
+      rows: [{ case: "brief", pass: false, score: 0, reasons: [expect.stringContaining(PROMPT)] }],
+    });
+  },
+);
 
 it("hides a secret in a listed text, and puts it back when that text returns", async () => {
   const [name, other] = ["Northwind Traders Ltd", "Contoso Shipping Ltd"];
