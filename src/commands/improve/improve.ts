@@ -4,6 +4,7 @@ import type { Loaded } from "../../domain/loaded.js";
 import { isNamedBy } from "../../domain/part.js";
 import { RULES_VERSION } from "../../domain/rules.js";
 import { callLimit, isInstant } from "../../domain/settings.js";
+import { givenDigest } from "../../domain/suite.js";
 import { badUsage, HarnessError } from "../../errors.js";
 import {
   type BudgetOptions,
@@ -131,8 +132,13 @@ async function openNight(parts: Parts, key: string): Promise<NightRecord> {
   const { archive, base, lock } = project;
   const harness = await storeHarness(archive.evidence, loaded);
   const suites = sides.flatMap(({ target }) => target.suites);
+  // A suite repeats the cases of the one that it supersedes.
   const count = (holdout: boolean): number =>
-    unique(suites.flatMap((suite) => (suite.holdout === holdout ? suite.cases : []))).length;
+    unique(
+      suites
+        .flatMap((suite) => (suite.holdout === holdout ? suite.cases : []))
+        .map((each) => `${each.id} ${givenDigest(each)}`),
+    ).length;
   const split = suites.some(
     ({ id, holdout }) => holdout && !loaded.harness.suites.get(id)?.holdout,
   );

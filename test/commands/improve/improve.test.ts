@@ -1,6 +1,7 @@
 import { describe, expect, it, vi } from "vitest";
 import { night as readNight } from "../../../src/commands/improve/read.js";
 import { apply, improve, replay, verify } from "../../../src/index.js";
+import { signedChore } from "../../support/chores.js";
 import { cutShort, eventOf, forge } from "../../support/forge.js";
 import { benchmark, GATES, gate, PROMPT } from "../../support/harness.js";
 import {
@@ -175,6 +176,14 @@ describe("a night with our own proposer", () => {
     await improve({ cwd, rounds: 1, runner, propose: editing(["Know tides."], seen), onProgress });
     expect(seen.join()).toContain("[redacted] Tell me");
     expect(seen.join()).not.toContain(secret);
+  });
+
+  it("counts a case once when a later version of its suite repeats it", async () => {
+    const project = await nightProject();
+    project.write({ "more.json": JSON.stringify(topicCases("more", 1)) });
+    await signedChore(project, ["--add-cases", "more.json", "--suite", "held"]);
+    const { cases } = await improve({ cwd: project.dir, rounds: 0, runner });
+    expect(cases).toMatchObject({ practice: 9, holdout: 25 });
   });
 
   it("keeps a file's line endings and byte order mark", async () => {
