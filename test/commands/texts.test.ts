@@ -72,17 +72,19 @@ it("refuses a name that is no subject, and never says whether a holdout was gues
   });
 });
 
-it.each(["{% if a %}", "\0"])(
-  "fails every case of a text that %j breaks, and says why",
-  async (end) => {
-    const { dir: cwd } = await frozenProject({ target: { template: "jinja" } });
-    const tried = await tryCases({ cwd, files: { [PROMPT]: GOOD + end }, cases: ["brief"] });
-    expect(tried).toMatchObject({
-      ...{ passed: 0, failed: 1 },
-      rows: [{ case: "brief", pass: false, score: 0, reasons: [expect.stringContaining(PROMPT)] }],
-    });
-  },
-);
+it.each([
+  [PROMPT, `${GOOD}{% if a %}`],
+  ["app.py#SYSTEM", "x\0y"],
+])("fails every case of a text for %s that cannot be run, and says why", async (name, text) => {
+  const { dir: cwd } = await frozenProject({
+    target: { match: [name], template: "jinja" },
+    files: { "app.py": `SYSTEM = ${JSON.stringify(GOOD)}\n` },
+  });
+  expect(await tryCases({ cwd, files: { [name]: text }, cases: ["brief"] })).toMatchObject({
+    ...{ passed: 0, failed: 1 },
+    rows: [{ case: "brief", pass: false, score: 0, reasons: [expect.stringContaining(name)] }],
+  });
+});
 
 it("hides a secret in a listed text, and puts it back when that text returns", async () => {
   const [name, other] = ["Northwind Traders Ltd", "Contoso Shipping Ltd"];
