@@ -8,7 +8,8 @@ import { LedgerState } from "../../src/ledger/state.js";
 import { upgrade } from "../../src/legacy/index.js";
 import { canonicalJson } from "../../src/platform/digest.js";
 import { decide } from "../../src/policy/decide.js";
-import { loweredGates, loweredSuites } from "../../src/policy/expansion/assess.js";
+import { loweredQuorums, loweredSuites } from "../../src/policy/expansion/assess.js";
+import { gateDifferences } from "../../src/policy/expansion/gates.js";
 import { standingOf } from "../../src/policy/reviews/review.js";
 import { plainSituation } from "../../src/policy/rules.js";
 import { benchmark, GATES, gate, regression } from "../support/harness.js";
@@ -178,7 +179,7 @@ describe("the ledger's fold", async () => {
   });
 });
 
-it("the expansion rules refuse a next harness exactly when it asks less", async () => {
+it("the expansion rules refuse a next harness exactly when it asks less, and label more time", async () => {
   const standard = fc.record({
     cases: fc.uniqueArray(
       fc.record({
@@ -209,14 +210,13 @@ it("the expansion rules refuse a next harness exactly when it asks less", async 
           next.cases.find((each) => each.id === id)?.needles.includes(needle),
         ),
       );
-      const asksAsMuch =
-        keeps &&
-        next.minimum >= old.minimum &&
-        next.approvers >= old.approvers &&
-        next.hours <= old.hours;
+      const asksAsMuch = keeps && next.minimum >= old.minimum && next.approvers >= old.approvers;
       const [before, after] = [{ harness: await build(old) }, { harness: await build(next) }];
-      const lowered = [loweredSuites, loweredGates].flatMap((find) => find(before, after));
+      const lowered = [loweredSuites, loweredQuorums].flatMap((find) => find(before, after));
       expect(lowered.length === 0).toBe(asksAsMuch);
+      if (!asksAsMuch) return;
+      const differences = gateDifferences(before.harness, after.harness);
+      expect(differences.some(({ loosens }) => loosens)).toBe(next.hours > old.hours);
     }),
   );
 });

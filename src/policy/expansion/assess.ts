@@ -148,7 +148,7 @@ export function loweredSuccessors(
 }
 
 /** A gate is never removed, and never needs fewer people. Its other terms may be amended. */
-function loweredQuorums({ harness: current }: Version, { harness }: Version): string[] {
+export function loweredQuorums({ harness: current }: Version, { harness }: Version): string[] {
   return current.gates.flatMap(({ id, approvers }) => {
     const now = harness.gates.find((gate) => gate.id === id);
     if (now === undefined) return `it removes the gate ${id}`;
