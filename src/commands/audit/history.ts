@@ -10,7 +10,7 @@ import { traceDescent } from "../../ledger/lineage.js";
 import type { LedgerState } from "../../ledger/state.js";
 import { isRegular, outline, type PathChange } from "../../platform/git/change.js";
 import { type Commit, readChanges, readHistory } from "../../platform/git/history.js";
-import { Snapshot } from "../../platform/git/snapshot.js";
+import { editsOf, Snapshot } from "../../platform/git/snapshot.js";
 import { fileText } from "../../platform/git/workspace.js";
 import { verifySignature } from "../../platform/signing.js";
 import type { Review } from "../../policy/reviews/review.js";
@@ -78,8 +78,13 @@ export async function findUnaccepted(
         const why = "changes the frozen harness without an approved expansion";
         findings.push(describeCommit(commit, changes.filter(touchesHarness), why));
       }
-      // The approvers of a new version also signed for the subjects that it moves.
+      // The approvers of a new version also signed for the subjects that it moves, and for the
+      // files that its lock is the first to list.
       for (const { lock } of steps ?? []) before = await withMoves(before, lock.moves ?? []);
+      const signed = steps?.at(-1)?.lock.files ?? {};
+      before = await before.with(
+        editsOf(changes.filter(({ path }) => Object.hasOwn(signed, path))),
+      );
       changes = (await before.diff(after)).filter((change) => !touchesHarness(change));
     }
     if (current === undefined) continue;

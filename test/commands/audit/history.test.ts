@@ -3,7 +3,7 @@ import { approve, evaluate, verify } from "../../../src/index.js";
 import { frozenProject, PROMPT } from "../../support/harness.js";
 import type { Sandbox } from "../../support/sandbox.js";
 import { storedProject } from "../../support/stored.js";
-import { BETTER, BREAKING } from "../../support/stories.js";
+import { BETTER, BREAKING, expandFully } from "../../support/stories.js";
 
 async function findings({ dir }: Sandbox) {
   const { problems, unaccepted } = await verify({ cwd: dir, history: true });
@@ -20,6 +20,25 @@ async function approved(project: Sandbox, head: string) {
   }
   return id;
 }
+
+it("takes a file that an amendment freezes as signed, and no other file of that commit", async () => {
+  const project = await frozenProject({ settings: { ignore: ["**"] } });
+  const workflow = ".github/workflows/gate.yml";
+  const amendment = {
+    type: "amendment",
+    justification: "Gate pull requests",
+    proposed_addition: { protected: [workflow] },
+    files: { [workflow]: "on: push\n" },
+  };
+  const applied = await expandFully(project, amendment, ["first", "second"]);
+  expect(applied.harness_version).toBe("2.0.0");
+  expect(await findings(project)).toEqual([]);
+  project.write({ ".github/workflows/other.yml": "on: push\n" }).git("add", ".github");
+  project.git("commit", "--quiet", "--amend", "--no-edit");
+  expect(await findings(project)).toEqual([
+    "Expand the harness to 2.0.0: .github/workflows/other.yml: matches no ACCEPT",
+  ]);
+});
 
 it("lists ungated agent files and what they pull in, and no file that steers nothing", async () => {
   const project = await frozenProject({ settings: { ignore: ["**"] } });
