@@ -113,6 +113,7 @@ export async function addGithub(
   const file = privatePath(repository, "github-amendment.yaml");
   const root = relative(dirname(file), repository.root);
   const request = {
+    id: "github-workflow",
     type: "amendment",
     justification: "Gate pull requests with GitHub Actions, on a shared archive.",
     proposed_addition: changed,

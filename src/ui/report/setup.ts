@@ -109,7 +109,7 @@ function afterInit({ github }: Initialised, flags: string): View {
       ? freeze
       : {
           command: `frostgate expand ${shellWord(request)}${flags}`,
-          purpose: "with --key FILE, an approver also signs and applies it",
+          purpose: "read what it prints, then approve and apply it",
         },
     request !== null && {
       command: `frostgate verify${flags}`,
