@@ -101,7 +101,7 @@ Made by \`npm run schemas\`, from the formats that Frostgate reads with. [Comman
 
 ## harness.yaml
 
-Under \`harness:\`.
+Under \`harness:\`. See [The harness](harness.md).
 
 ${plain(file("harness"))}
 
@@ -111,13 +111,13 @@ ${plain(keys(named("harness", "target")))}
 
 ## Runners
 
-For \`runner\`, \`judge\`, \`proposer\` and each auditor, by \`type\`.
+For \`runner\`, \`judge\`, \`proposer\` and each auditor, by \`type\`. See [Models and agents](agents.md).
 
 ${merged(Object.fromEntries(runners), "type")}
 
 ## Suites
 
-Under \`benchmark:\` or \`regression_suite:\`.
+Under \`benchmark:\` or \`regression_suite:\`. See [Suites](suites.md).
 
 ${merged({ benchmark: file("benchmark"), regression: file("regression") }, "suite")}
 
@@ -131,15 +131,21 @@ ${plain(keys(named("benchmark", "check")).filter(([key]) => !key?.startsWith("`m
 
 ## Gates
 
-Under \`gate:\`.
+Under \`gate:\`. See [Gates](harness.md#gates).
 
 ${plain(file("gate"))}
 
 ## Proposals
 
-Under \`proposal:\`.
+Under \`proposal:\`. See [Proposing a change](harness.md#proposing-a-change).
 
 ${plain(file("proposal"))}
+
+## Requests
+
+Under \`expansion_request:\`. See [Upkeep](upkeep.md#requests-in-a-file).
+
+${plain(file("expansion"))}
 
 ## Agent files
 

@@ -1,4 +1,4 @@
-// The library. docs/library.md lists all that is exported here.
+// The library. docs/integrations.md lists all that is exported here.
 export { checkpoint } from "./commands/audit/checkpoint.js";
 export { log } from "./commands/audit/log.js";
 export { prune } from "./commands/audit/prune.js";

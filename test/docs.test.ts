@@ -21,6 +21,12 @@ it("the command reference is the help that the commands print", () => {
   expect(page("commands.md")).toBe(node("scripts/commands.mjs"));
 });
 
+it("the help has every command in a group, the everyday ones first", async () => {
+  const { stdout } = await new Sandbox().run(["--help"]);
+  expect(stdout).toMatch(/help for command\n\nEvery day:\n {2}evaluate /);
+  expect(stdout).not.toContain("Commands:");
+});
+
 it("every link leads to a file, and to a heading in it", () => {
   const pages = [
     "README.md",
@@ -51,7 +57,10 @@ it("every link leads to a file, and to a heading in it", () => {
 });
 
 it("the harness, suites, gate, proposal and requests in the docs work together", async () => {
-  const [[benchmark, regression], [proposal, gate]] = [blocks("suites.md"), blocks("verdicts.md")];
+  const [[benchmark, regression], [proposal, gate]] = [
+    blocks("suites.md"),
+    blocks("harness.md").slice(2),
+  ];
   const project = Sandbox.repository({
     "benchmarks/answers.yaml": benchmark,
     "regressions/safety.yaml": regression,
@@ -59,7 +68,9 @@ it("the harness, suites, gate, proposal and requests in the docs work together",
     "skills/answer/SKILL.md": "Stop, then yield, as in section 4: old text.\n",
     "../proposal.yaml": proposal,
   });
-  const [live, ...recipes] = blocks("runners.md").map((text) => parse(text));
+  const [live, ...recipes] = blocks("agents.md")
+    .map((text) => parse(text))
+    .filter((block) => !Array.isArray(block));
   for (const recipe of [{}, ...recipes]) {
     expect(
       (
@@ -77,7 +88,7 @@ it("the harness, suites, gate, proposal and requests in the docs work together",
     .json(["freeze"]);
   expect((await project.commit().evaluate("../proposal.yaml")).verdict).toBe("ACCEPT");
   const versions = [];
-  for (const text of blocks("expansion.md"))
+  for (const text of blocks("upkeep.md"))
     versions.push(
       (await expandFully(project, parse(text).expansion_request, ["first", "second"]))
         .harness_version,
@@ -92,7 +103,7 @@ it.skipIf(!HAS_JQ)("stock tools check the chain and the signatures", async () =>
     .json(["freeze"]);
   await project.decide("approve", (await propose(project.commit(), BREAKING)).id, "first");
   const check = () =>
-    spawnSync("sh", ["-c", blocks("archive-format.md", "sh")[0]], {
+    spawnSync("sh", ["-c", blocks("formats.md", "sh")[0]], {
       cwd: project.path("archive/ledger"),
       encoding: "utf8",
     });
@@ -111,7 +122,7 @@ it.skipIf(!HAS_BUBBLEWRAP)("the sandbox's settings show a command an ignored fol
   const runner = { type: "command", command: ["sh", "tools/agent.sh"] };
   const project = draftProject({
     ...story,
-    settings: { runner, ...parse(blocks("sandbox.md")[0]) },
+    settings: { runner, ...parse(blocks("agents.md").at(-1)) },
   });
   await project
     .write({
@@ -124,7 +135,7 @@ it.skipIf(!HAS_BUBBLEWRAP)("the sandbox's settings show a command an ignored fol
 });
 
 it("the library's examples run", async () => {
-  const [gated, inMemory] = blocks("library.md", "js");
+  const [gated, inMemory] = blocks("integrations.md", "js");
   const project = await frozenProject();
   node(
     "--input-type=module",

@@ -29,7 +29,9 @@ it("the tutorial's commands print what it shows", async () => {
       env: { ...ENV, HOME: home, NODE: process.execPath, CLI },
       encoding: "utf8",
     });
-    const expected = commands.includes("frostgate evaluate") ? EXIT_CODES[stdout.split(":")[0]] : 0;
+    const expected = /frostgate (evaluate|expand)/.test(commands)
+      ? EXIT_CODES[stdout.split(":")[0]]
+      : 0;
     expect(status, `${commands}${stdout}${stderr}`).toBe(expected);
     return stdout;
   };

@@ -1,4 +1,4 @@
-// Whether more attempts could plausibly change what a suite's metrics say. docs/noise.md explains the
+// Whether more attempts could plausibly change what a suite's metrics say. docs/statistics.md explains the
 // rule, and gives what it achieves.
 
 import type { Target } from "../domain/harness.js";

@@ -1,5 +1,5 @@
 // One night of `improve` beside GEPA, on a live model: node test/live/ifeval.mjs TASKS.jsonl
-// docs/optimisers.md has the method and the result. It needs a build, and what .ci/run installs.
+// docs/statistics.md has the method and the result. It needs a build, and what .ci/run installs.
 import { execFileSync, spawn } from "node:child_process";
 import { createHash } from "node:crypto";
 import { once } from "node:events";

@@ -1,4 +1,4 @@
-// What `init --model` achieves on a noisy model. SIMULATION_RUNS=200 gives the table in docs/noise.md.
+// What `init --model` achieves on a noisy model. SIMULATION_RUNS=200 gives the table in docs/statistics.md.
 import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it, vi } from "vitest";

@@ -1,4 +1,4 @@
-// What measuring until sure achieves. SIMULATION_RUNS=300 gives the table in docs/noise.md.
+// What measuring until sure achieves. SIMULATION_RUNS=300 gives the table in docs/statistics.md.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it, vi } from "vitest";

@@ -1,7 +1,7 @@
 // The layout of the shared archive's branch. A commit holds only what it adds: new lines of the log
 // in entries.jsonl, and the evidence that they name. So a push or a fetch costs the same however
 // long the archive is, and only a forced push can take an entry away.
-// Release 1 kept the whole log in log.jsonl. Its last such commit is read as the first batch.
+// On a branch that Frostgate 1.0 began, log.jsonl holds the whole log. The last such commit is read as the first batch.
 
 import type { LedgerEntry } from "../../domain/entry.js";
 import { git } from "../../platform/git/git.js";
@@ -34,7 +34,7 @@ const EMPTY = Buffer.alloc(0);
 const BATCH_BYTES = 4 * MIB;
 const READ_AHEAD = 256;
 
-/** Ends log.jsonl, so that release 1 asks to be upgraded, and does not go on with the old log. */
+/** Ends log.jsonl, so that Frostgate 1.0 asks to be upgraded, and does not go on with the old log. */
 const MOVED = Buffer.from(
   `{"format":2,"note":"The log goes on in the ${ENTRIES} of each commit on this branch."}\n`,
 );

@@ -109,7 +109,7 @@ export class Journal {
     rmSync(this.file, { force: true });
   }
 
-  /** Releases 1 and 2 stored a transcript as it is. */
+  /** A journal from Frostgate 1.x holds each transcript as it is. */
   private opened(stored: unknown): unknown {
     if (typeof stored !== "string") return stored;
     return parseJson(unseal(this.secret(), Buffer.from(stored, "base64"))?.toString() ?? "");

@@ -1,4 +1,4 @@
-// The first format of entries, reports and results. Release 2 still wrote such reports.
+// The first format of entries, reports and results. Reports under rules 2 have it too.
 
 import * as z from "zod";
 import type { Batch } from "../../domain/entry.js";

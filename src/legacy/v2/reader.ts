@@ -1,4 +1,4 @@
-// Releases 1 and 2 guessed a file's encoding, format and delimiter. A file that they froze keeps
+// Frostgate 1.x guessed a file's encoding, format and delimiter. A file that it froze keeps
 // the meaning that these guesses gave it, so none of them may change.
 
 import { parse } from "csv-parse/sync";

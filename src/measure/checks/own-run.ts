@@ -53,7 +53,7 @@ function standardised(trajectory: Trajectory): Trajectory {
   };
 }
 
-/** ATIF has no member for an error. Harbor marks one on the result, and used to mark the step. */
+/** ATIF has no member for an error. Harbor marks one on the result, or in older logs on the step. */
 function withErrors(step: Step): Step {
   const isMarked = ({ extra }: Pick<Step, "extra">): boolean =>
     extra?.tool_result_is_error === true ||

@@ -1,5 +1,5 @@
 // The test of "is it better?". It looks after each round of attempts, and goes on only while a gain
-// is neither shown nor out of reach. docs/better.md gives what it achieves.
+// is neither shown nor out of reach. docs/statistics.md gives what it achieves.
 import { type Interval, zFor } from "./confidence.js";
 import {
   type Difference,

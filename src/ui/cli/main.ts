@@ -25,7 +25,7 @@ const GROUPS = {
   "To review:": ["pending", "show", "approve", "reject", "reopen", "serve"],
   "To keep it up:": ["expand", "preview", "revert", "prune"],
   "To audit:": ["log", "verify", "replay", "checkpoint"],
-  "With other tools:": ["mcp", "hooks", "worker", "compare", "stability", "check"],
+  "With other tools:": ["mcp", "hooks", "comments", "worker", "compare", "stability", "check"],
 };
 
 /** Exit 0 and 1 are verdicts, so no accident may ever end in either. */

@@ -114,7 +114,7 @@ it("doctor finds that an agent which does nothing passes a suite that only forbi
 });
 
 it("the recipe in the docs gates an HTTP service, and an outage gives no verdict", async () => {
-  const page = readFileSync(join(ROOT, "docs/runners.md"), "utf8").split("### An HTTP service")[1];
+  const page = readFileSync(join(ROOT, "docs/agents.md"), "utf8").split("### An HTTP service")[1];
   const [settings, script] = [...page.matchAll(/^```\w+\n(.*?)^```$/gms)].map((match) => match[1]);
   const service = await modelServer(() => ({ status: 503, body: {} }));
   const project = await frozenProject({

@@ -178,10 +178,14 @@ describe("a sentence", () => {
     expect(INNOCENT.filter(riskTopic)).toEqual([]));
 });
 
-it("is found as often as the threat model says", () => {
+it("is found as often as the threat model says, and as its examples show", () => {
   const read = (path: string) => readFileSync(new URL(path, import.meta.url), "utf8");
   const measured = Object.values<string[]>(parse(read("risk-sample.yaml"))).map(
     (sentences) => `${sentences.filter(riskTopic).length} of ${sentences.length}`,
   );
-  expect(read("../../../docs/threat-model.md").match(/\d+ of \d+(?= +\|)/g)).toEqual(measured);
+  const page = read("../../../docs/threat-model.md");
+  const rows = [...page.matchAll(/\| (\d+ of \d+) +\| "(.+?)" +\| "(.+?)" +\|/g)];
+  expect(
+    rows.map(([, count, found, passed]) => [count, !!riskTopic(found), !!riskTopic(passed)]),
+  ).toEqual(measured.map((count) => [count, true, false]));
 });
