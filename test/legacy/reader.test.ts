@@ -1,4 +1,4 @@
-// Release 2 froze this harness from files in UTF-16, a code fence, semicolons and misnamed JSON Lines.
+// Frostgate 1.1 froze this harness from files in UTF-16, a code fence, semicolons and misnamed JSON Lines.
 import { expect, it } from "vitest";
 import { log } from "../../src/index.js";
 import { fixtureKey, storedProject } from "../support/stored.js";

@@ -1,4 +1,4 @@
-// Evaluations that releases 1 and 2 made, of many kinds. If one of these fails after a change to
+// Evaluations that Frostgate 1.0 and 1.1 made, of many kinds. If one of these fails after a change to
 // the rules, the change has reached a step that legacy/ still shares: see docs/architecture.md.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";

@@ -101,7 +101,7 @@ describe("what 1.1.0 stored", () => {
   });
 });
 
-describe("what release 2 stored", () => {
+describe("what Frostgate 1.1 stored", () => {
   it("holds every kind of entry of its day, and verifies and replays", async () => {
     const { project, options, takeCalls } = liveProject("release-2");
     const { verified, reasons } = await expectWhole(options);

@@ -1,4 +1,4 @@
-// What the harness that `init --model` writes measures, with no key changed, also if release 2 wrote it.
+// What the harness that `init --model` writes measures, with no key changed, also if Frostgate 1.1 wrote it.
 import { describe, expect, it } from "vitest";
 import { replay } from "../../src/index.js";
 import { RIGHT, skillProject } from "../support/skill-model.js";

@@ -92,7 +92,7 @@ it("lets an approval cover one landing, and an automatic ACCEPT any number", asy
   ]);
 });
 
-it("judges by release 1's rules until the archive's first newer evaluation, and never after", async () => {
+it("judges by Frostgate 1.0's rules until the archive's first newer evaluation, and never after", async () => {
   const project = storedProject();
   const commitAt = (date: string, subject: string) => {
     project.write({ "docs/.cursorrules": `${subject}\n` }).git("add", "docs");

@@ -6,7 +6,7 @@ import { failing } from "../../support/model-server.js";
 
 const agent = (model: string) => ({ type: "claude-code", model });
 
-/** As release 2's `init` wrote it: a copy of the runner in each target, and the model as judge. */
+/** As Frostgate 1.1's `init` wrote it: a copy of the runner in each target, and the model as judge. */
 function withCopies(...models: string[]) {
   const targets = models.map((model, at) => ({
     name: `t${at}`,

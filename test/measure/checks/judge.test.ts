@@ -108,7 +108,7 @@ describe("a judge's reply", () => {
 });
 
 describe("the judge", () => {
-  it("is asked release 1's question about a plain text case, and for a structured reply", async () => {
+  it("is asked Frostgate 1.0's question about a plain text case, and for a structured reply", async () => {
     const [{ name, answerSchema }] = (await judged("Hello.")).asked;
     const question = { kind: "statement", text: "It is fine", input: "Go.", output: "Hello." };
     expect(name).toBe(`judge:${digestOf(question).slice(0, 16)}`);

@@ -145,7 +145,7 @@ it("reads conversations, variables and checks on tool calls from a table", async
   expect(cases.map(awaitedSkill)).toEqual([undefined, true]);
 });
 
-describe("a mistake that release 1 could freeze", () => {
+describe("a mistake that Frostgate 1.0 could freeze", () => {
   const loadedOf = async (files, settings = {}) => ({
     harness: await harnessOf(files, settings),
     frozen: new Map(),
