@@ -29,7 +29,8 @@ interface MetricFigures {
 
 const NONE = "-";
 const REMARKS = { PASS: null, FAIL: "below the minimum", UNKNOWN: "cannot be told" };
-export const LEGEND = "Brackets hold 95% intervals. Attempts are per case, baseline / candidate.";
+export const LEGEND =
+  "Brackets hold 95% intervals: here for these cases, and in the headline for new ones like them. Attempts are per case, baseline / candidate.";
 
 export const STATE_TONES: Record<CaseState, "good" | "bad" | "warn"> = {
   regressed: "bad",
