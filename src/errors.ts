@@ -90,7 +90,7 @@ const SYSTEM_HINTS: Record<string, string> = {
   EMFILE: "Lower `concurrency`, or raise the limit on open files.",
 };
 
-/** Gives anything thrown the shape that every door reports. */
+/** Gives anything thrown the shape that every entry point reports. */
 export function asHarnessError(error: unknown): HarnessError {
   if (error instanceof HarnessError) return error;
   if (error instanceof Error && error.name === "AbortError") {

@@ -92,7 +92,7 @@ async function place(
   const uses = [...after.usesOf(path), ...before.usesOf(path)];
   const owners = [...own, ...uses.flatMap(({ root }) => ownersOf(root))];
   const suspected =
-    zone === "ignored" && !isExcused(harness, path) ? unknownPlace(path) : undefined;
+    zone !== "governed" && !isExcused(harness, path) ? unknownPlace(path) : undefined;
   const isLoaded = zone === "ignored" && (uses.length > 0 || suspected !== undefined);
   const change: PlacedChange = {
     ...file,
