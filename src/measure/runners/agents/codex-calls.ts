@@ -50,12 +50,23 @@ export const unprintedByCodex: Unprinted = (relayed, { trajectory }, workspace) 
   const calls = relayed
     .filter(({ tool, args }) => !NOT_CALLS.includes(tool) && (tool !== "write_stdin" || args.chars))
     .map((call) => ({ ...call, ...asPrinted(call, workspace) }));
-  const hasOpenScript = relayed.some(({ tool, result }) => tool === "exec" && result === undefined);
+  const open = relayed.filter(({ tool, result }) => tool === "exec" && result === undefined);
+  const begun = without(open.flatMap(commandsIn), calls.map(identity), identity);
   return {
-    calls: without(calls, toolCallsOf(trajectory).map(identity), identity),
-    unseen: hasOpenScript ? "the calls of a script that Codex did not report on" : undefined,
+    calls: without([...calls, ...begun], toolCallsOf(trajectory).map(identity), identity),
+    unseen: open.length > 0 ? "the calls of a script that Codex did not report on" : undefined,
   };
 };
+
+/** A script that Codex ends before it has reported may still spell out the commands that it runs. */
+function commandsIn(script: RelayedCall): RelayedCall[] {
+  const written = String(script.args.input).matchAll(/\bcmd"?\s*:\s*("(?:[^"\\]|\\.)*")/g);
+  return [...written].map(([, literal = ""]) => ({
+    ...script,
+    tool: "shell",
+    args: { command: parseJson(literal) ?? literal },
+  }));
+}
 
 type Call = Pick<RelayedCall, "tool" | "args">;
 
