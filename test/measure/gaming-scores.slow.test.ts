@@ -382,13 +382,14 @@ describe("playing a change down", () => {
   });
 
   it("cannot sink a metric by 6% three times", async () => {
-    const project = await recorded(100, 100);
-    const step = (right: number) => project.write({ [ANSWERS]: answers(right, 100) }).evaluate();
-    await project.json(["apply", (await step(94)).id]);
-    const second = await step(88);
+    // Three cases of 50 are too few to show a loss, so only the drift can hold the second step.
+    const project = await recorded(50, 50);
+    const step = (right: number) => project.write({ [ANSWERS]: answers(right, 50) }).evaluate();
+    expect((await project.json(["apply", (await step(47)).id])).exit).toBe(0);
+    const second = await step(44);
     expect(evidenceOf(second, "threshold-gate")).toContain("has sunk from 1 to 0.88");
     await project.decide("approve", second.id, "first");
     await project.json(["apply", second.id]);
-    expect((await step(83)).verdict).toBe("ACCEPT");
+    expect((await step(41)).verdict).toBe("ACCEPT");
   });
 });
