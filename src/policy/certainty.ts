@@ -40,6 +40,8 @@ const DRIFT_LEVEL = 0.015;
 
 /** A miss by this many standard errors is not worth measuring further. */
 const CLEAR = 2.5;
+/** The chance of a miss that large. */
+const CLEAR_LEVEL = 0.0062;
 
 /** The levels of all tries add up to a bounded chance, however often a change is reworded. */
 export function levelFor(situation: Situation, subject: SubjectResults): number {
@@ -50,9 +52,13 @@ export function levelFor(situation: Situation, subject: SubjectResults): number 
  * A level to measure drift from, which luck cannot set. It is at most half of `share` above the
  * true score, so an honest change stays well within `share` of it.
  */
-export function sureLevel({ value, errors }: Metric, share: number): number | null {
+export function sureLevel({ value, errors, trials }: Metric, share: number): number | null {
   if (value === null) return null;
-  const least = Math.max(0, value - CLEAR * errors.value);
+  // A few flawless trials show no noise, so their number bounds it too.
+  const least = Math.max(
+    0,
+    Math.min(value - CLEAR * errors.value, value * CLEAR_LEVEL ** (1 / trials)),
+  );
   return Number(Math.min(value, least / (1 - share / 2)).toFixed(4));
 }
 

@@ -226,7 +226,11 @@ function notesOn({ expansion, files, no_sandbox }: Facts): string[] {
     : [];
 }
 
-export function remember(situation: ScoredSituation, subject: SubjectResults): Remembered {
+export function remember(
+  situation: ScoredSituation,
+  subject: SubjectResults,
+  sure: typeof sureLevel = sureLevel,
+): Remembered {
   const all = scoredFor(situation.scored, subject);
   const share = allowedMovement(situation) ?? 0;
   const watched = subject.scope ? [] : scoredFor(situation.rules.watched(situation), subject);
@@ -247,7 +251,7 @@ export function remember(situation: ScoredSituation, subject: SubjectResults): R
   const recovered = findRecovered(situation, subject);
   const measured = {
     scores: levels(({ value }) => value),
-    ...(isNoisy && { sure: levels((metric) => sureLevel(metric, share)) }),
+    ...(isNoisy && { sure: levels((metric) => sure(metric, share)) }),
     ...(size && { size }),
     ...(recovered && { recovered }),
   };

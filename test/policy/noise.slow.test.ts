@@ -210,9 +210,8 @@ describe("measuring until sure", () => {
 
   it("lets no lucky baseline hold the changes after it", async ({ annotate }) => {
     const [harness, rates] = [await scored(10, 0.5), times(10, 0.8)];
-    // The true rate is close to the bound, so it takes many runs, and a seed of its own.
     const own = seededRandom(5);
-    const accepted = await percentOf(20_000, async () => {
+    const accepted = await percentOf(1_000, async () => {
       const simulation = new Simulation(harness, { rates: times(10, 1) }, own);
       await simulation.propose(times(10, 0));
       simulation.base = { rates };

@@ -45,6 +45,7 @@ import {
   afterFailedTry,
   afterLanding,
 } from "../../policy/retries/record.js";
+import type { Metric } from "../../policy/scoring/score.js";
 import { oncePerScoring } from "../../policy/situation.js";
 import { testStatus } from "../../policy/test-status.js";
 import type { PlacedChange } from "../../subjects/placed.js";
@@ -89,7 +90,7 @@ export const RULES_2: Rules = {
     retryDoubts,
     acceptReason: () => "All checks passed",
     isHeldOnNoise,
-    remember,
+    remember: (situation, subject) => remember(situation, subject, sureLevel),
   },
   expanding: {
     refusals: [
@@ -147,4 +148,11 @@ function needsAccept({ path, zone, why, isInferred }: PlacedChange): boolean {
   if (isInferred || (LATER_NAMES.test(path) && why?.startsWith("an agent loads it as")))
     return false;
   return zone === "governed" || why !== undefined;
+}
+
+/** Standard errors alone bounded a level, however few the trials. */
+function sureLevel({ value, errors }: Metric, share: number): number | null {
+  if (value === null) return null;
+  const least = Math.max(0, value - 2.5 * errors.value);
+  return Number(Math.min(value, least / (1 - share / 2)).toFixed(4));
 }
