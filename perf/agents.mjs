@@ -75,7 +75,7 @@ async function compare(type) {
       checks: [{ skill_used: true }, { path: "note.txt", must_contain: ["note"] }],
     })),
     files: { "subjects/notes/SKILL.md": SKILL },
-    settings: { runner },
+    settings: { runner, attempts: 1 },
   });
   write(dir, { "subjects/notes/SKILL.md": `${SKILL}Be brief.\n` });
   const counted = (measure) => async () => {

@@ -50,8 +50,8 @@ export async function calls({ peers }) {
     "2,000 calls of 50 ms, 32 at once",
     ours,
     [`${times(ours, ideal)} the ideal 3.125 s`, ...beside],
-    "1.25 × the ideal",
-    ours.seconds <= 1.25 * ideal.seconds,
+    "1.2 × the ideal",
+    ours.seconds <= 1.2 * ideal.seconds,
   );
 }
 
@@ -91,6 +91,8 @@ export async function workers() {
 function chatProject(count, base_url, concurrency) {
   return promptProject(count, {
     runner: { type: "openai", model: "model", base_url, concurrency },
+    attempts: 1,
+    max_calls: 3 * count,
   });
 }
 

@@ -39,7 +39,7 @@ async function load(testCase: object, settings: object = {}) {
 async function requested(testCase: object) {
   const loaded = await load(testCase);
   const suite = loaded.harness.suites.get("quality");
-  const side = { subject: { name: "skills/a/SKILL.md" }, prompt: null, workspace: "" };
+  const side = { target: {}, subject: { name: "skills/a/SKILL.md" }, prompt: null, workspace: "" };
   return { loaded, ...requestFor(loaded, side, { suite, testCase: suite.cases[0], attempt: 1 }) };
 }
 
