@@ -136,6 +136,12 @@ describe("a file", () => {
     ["docs/x.md", { "CLAUDE.md": "Follow docs/*.md" }],
     ["docs/a b.txt", { "CLAUDE.md": "Follow `docs/a b.txt`." }],
     ["docs/x.md", { "CLAUDE.md": "Follow docs/y.md", "docs/y.md": "Then x.md." }],
+    [
+      "docs/rules/x.md",
+      { "CLAUDE.md": "Read the rules in docs/rules/ first.", "docs/rules/a.md": "" },
+    ],
+    ["config/x.yaml", { "CLAUDE.md": "Follow docs/x.html and config/x.yaml." }],
+    ["docs/STEPS", { "CLAUDE.md": "To release, follow `docs/STEPS`." }],
     ["docs/x.md", { ".windsurfrules": "Follow docs/x.md" }],
     ["docs/x.md", { "opencode.json": '{"instructions": ["docs/*.md"]}' }],
     ["docs/x.md", { ".gemini/.env": "GEMINI_SYSTEM_MD=docs/x.md" }],
@@ -198,6 +204,8 @@ describe("a file", () => {
       { ".mcp.json": hook("npm test"), "package.json": '{"scripts": {"pretest": "node t/x.js"}}' },
     ],
     ["t/go.sh", { [SKILL]: "Run `bash t/go.sh` first." }],
+    ["t/go.sh", { [SKILL]: "Run t/go.sh when done." }],
+    ["t/go.sh", { [SKILL]: "Then `make release`.", Makefile: "all:\nrelease:\n\tsh t/go.sh\n" }],
     ["lib/x.py", { [SKILL]: "", "skills/a/scripts/go.py": "import lib.x" }],
     ["p/flows/x.js", { "p/.claude-plugin/plugin.json": '{"workflows": "./flows"}' }],
     ["p/b.js", { "p/.claude-plugin/plugin.json": '{"workflows": ["./a.js", "./b.js"]}' }],
@@ -322,6 +330,14 @@ describe("an agent", () => {
     },
   );
 });
+
+it.each([
+  ["src/app.ts", "Follow the pattern in src/app.ts."],
+  ["tsconfig.json", "Follow the plan. Types are set in tsconfig.json."],
+  ["Makefile", "Read it, and\nmake sure that it is short."],
+])("leaves %s alone when a skill says %j", async (path, text) =>
+  expect(await counts(path, { [SKILL]: text, [path]: "old\n" })).toBe(false),
+);
 
 it("tests the files that a changed subject loads, also those that the change leaves alone", async () => {
   const files = { [SKILL]: "@docs/x.md", "skills/a/more.md": "More.", "docs/x.md": "Guess." };

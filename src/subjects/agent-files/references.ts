@@ -12,6 +12,7 @@ import {
   MOST_FOLDERS,
   type Reading,
   type Reference,
+  SCRIPT_EXTENSION,
   type Takes,
   withoutVariables,
 } from "./scripts.js";
@@ -85,6 +86,7 @@ export function referencesIn(
     ...imports(text, reading, lineAt),
     ...(reading === "linked text" ? [...links(text, lineAt), ...scriptCalls(text, lineAt)] : []),
     ...mentions(text, lineAt),
+    ...directions(text, lineAt),
     ...inlineCommands(text).flatMap(({ command, at }) => inCommand(command, lineAt(at))),
     ...inConfig(JSON.stringify(Object.fromEntries(powers))),
   ];
@@ -99,17 +101,43 @@ function systemPrompts(text: string): Reference[] {
   );
 }
 
-const SCRIPT_CALL =
-  /\b(?:(?:ba|z)?sh|source|python[\d.]*|node|tsx|bun|deno|ruby|perl|uv run) +(?:-\S+ +){0,9}([^\s`]*[./][^\s`]*\w)|(?<![^\s`])(\.\/[\w./-]+\.(?:sh|py|[cm]?js)\b|(?<=`)[\w./-]+\.sh\b)/g;
+/** Each captures a command. */
+const SCRIPT_CALLS = [
+  /\b(?:(?:ba|z)?sh|source|python[\d.]*|node|tsx|bun|deno|ruby|perl|uv run) +(?:-\S+ +){0,9}([^\s`]*[./][^\s`]*\w)/g,
+  /(?:(?<![^\s`])(?=\.\/)|\b(?:run|execute|call) +`?)([\w./-]+\.(?:sh|py|rb|[cm]?[jt]s)\b)/gi,
+  /`([\w./-]+\.sh)\b/g,
+  /(?:`|\b[Rr]un |^[ $]{0,9}(?=\S+ \S+$|npm))((?:make|just|(?:p?npm|yarn|bun)(?: run|(?= test\b))) [\w:.-]+)/gm,
+];
 
-/** The scripts that a skill tells the agent to start. */
+/** The scripts and recipes that a skill tells the agent to start. */
 function scriptCalls(text: string, lineAt: LineAt): Reference[] {
-  return [...text.matchAll(SCRIPT_CALL)]
-    .flatMap(({ 1: argument, 2: program = "", index }) =>
-      inCommand(argument ?? program, lineAt(index)),
-    )
+  return SCRIPT_CALLS.flatMap((pattern) => [...text.matchAll(pattern)])
+    .flatMap(({ 1: command = "", index }) => inCommand(command, lineAt(index)))
     .map((reference) => ({ ...reference, isInferred: true }));
 }
+
+const MENTIONED = { how: "mentioned", reading: "text", takes: "texts", isInferred: true } as const;
+
+/** Where the agent is told to go by something, that is a document, whatever its ending. */
+function directions(text: string, lineAt: LineAt): Reference[] {
+  const sentences = text.matchAll(
+    /\b(?:follow|obey|(?:rules|instructions|steps) (?:are )?in)\b.{1,500}/gi,
+  );
+  return [...sentences].map(({ 0: sentence, index }) => {
+    const names =
+      sentence
+        .split(/\. /, 1)
+        .join()
+        .match(/[\w.-]+[/.][\w./-]*[\w/]|[\w-]+\//g) ?? [];
+    const paths = names.filter((name) => !SOURCE_CODE.test(name));
+    return { ...MENTIONED, paths, line: lineAt(index) };
+  });
+}
+
+const SOURCE_CODE = new RegExp(
+  `${SCRIPT_EXTENSION.source}|\\.([jt]sx|java|kt|swift|c|cc|cpp|cs|h|css|vue|sql)$`,
+  "i",
+);
 
 const DOCUMENT = String.raw`\.(?:md[cx]?|markdown|te?xt|rst|adoc|prompty?)(?![\w-]|\.\w)`;
 const PATH_CHARACTER = String.raw`[\p{L}\p{M}\p{N}_./\\*%+~-]`;
@@ -131,13 +159,7 @@ function mentions(text: string, lineAt: LineAt): Reference[] {
       plain.replace(/^\P{ASCII}+/u, ""),
       plain.replace(/(?<=\w)\/\*.*/, ""),
     ];
-    const mention = {
-      how: "mentioned",
-      reading: "text",
-      takes: "texts",
-      isInferred: true,
-    } as const;
-    return { ...mention, paths: unique(paths), line: lineAt(index) };
+    return { ...MENTIONED, paths: unique(paths), line: lineAt(index) };
   });
 }
 
