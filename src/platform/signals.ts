@@ -1,6 +1,7 @@
 // Node runs a signal's handler only between two turns of the event loop, so a handler would keep a
 // long parse from being interrupted. Before such work it is taken off, and a signal then ends the
 // process at once. The archive is built to survive that.
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { MIB } from "./limits.js";
 
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
@@ -50,6 +51,12 @@ export function beforeReading(bytes: number): void {
 }
 
 /** The same for a number of files, each of which costs about as much as a kibibyte of text. */
-export function beforeHandling(files: number): void {
-  beforeReading(files * 1024);
+export async function beforeHandling(files: number): Promise<void> {
+  const bytes = files * 1024;
+  if (bytes < LARGE_BYTES) return;
+  // Listing them took a while. A signal that came meanwhile would be dropped with the handler, so
+  // the event loop first gets one whole turn to deliver it.
+  await nextTurn();
+  await nextTurn();
+  beforeReading(bytes);
 }

@@ -67,7 +67,7 @@ export async function boundedChanges(
   next: Snapshot,
 ): Promise<PathChange[]> {
   const changes = await base.diff(next, "as a change");
-  beforeHandling(changes.length);
+  await beforeHandling(changes.length);
   const sizes = await repository.sizesOf(changes);
   const bytesIn = (some: readonly PathChange[]): number =>
     largerSide(some, (entry) => sizes.get(entry.oid) ?? 0);

@@ -54,7 +54,7 @@ export async function inspect({
   Submission,
   "project" | "loaded" | "plan" | "candidate" | "better" | "night"
 >): Promise<Inspection> {
-  beforeHandling(plan.changes.length);
+  await beforeHandling(plan.changes.length);
   const gated = readByGates(plan.changes);
   const texts = new Set(gated.filter((change) => !isFrozen(change) && isPrompt(change)));
   const shown = plan.changes.flatMap((change) => [...(change.parts ?? []), change]);

@@ -93,7 +93,7 @@ async function updateCheckout(
     input: lines.join(""),
   });
   const writes = steps.filter(({ onDisk, file }) => !sameEntry(onDisk, file));
-  beforeHandling(writes.length);
+  await beforeHandling(writes.length);
   removeFiles(
     root,
     writes.flatMap(({ path, file }) => (file === null ? path : [])),

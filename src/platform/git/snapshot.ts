@@ -100,7 +100,7 @@ export class Snapshot {
 
   async with(edits: Edits): Promise<Snapshot> {
     if (edits.size === 0) return this;
-    beforeHandling(edits.size);
+    await beforeHandling(edits.size);
     const nested = [...edits].map(([path, entry]) => ({ names: path.split("/"), entry }));
     const unsafe = nested.find(({ names }) => !names.every(isSafeName));
     if (unsafe !== undefined) throw unsafeName(unsafe.names.join("/"));

@@ -67,7 +67,7 @@ export async function openWorktree(
     if (tag.toUpperCase() === "S" && disk.stat(path) === undefined) continue;
     if (tag !== "H" || watched.some((folder) => isUnder(path, folder))) tracked.add(path);
   }
-  beforeHandling(untracked.length);
+  await beforeHandling(untracked.length);
 
   const read: Worktree["read"] = async (snapshot, paths, bounded) => {
     const edits = new Map<string, Entry | null>();
@@ -82,7 +82,7 @@ export async function openWorktree(
       bytes += size;
     };
     for (const batch of disk.batches(paths)) {
-      beforeHandling(edits.size);
+      await beforeHandling(edits.size);
       await Promise.all(batch.map(readOne));
       if (!bounded) continue;
       assertWithin("changeFiles", edits.size);

@@ -96,9 +96,12 @@ it("decides on 20,000 moved files, and a signal stops it on the way", async () =
   project.git("update-ref", "refs/heads/main", commitWith(project, "old", files));
   const head = commitWith(project, "new", files, "old");
 
-  const { child, done } = project.start(["evaluate", "--head", head]);
-  setTimeout(() => child.kill("SIGTERM"), 500);
-  expect([null, 2]).toContain((await done).code);
+  // Whichever step the signal meets, it may not be lost.
+  for (let afterMs = 100; afterMs <= 700; afterMs += 50) {
+    const { child, done } = project.start(["evaluate", "--head", head]);
+    setTimeout(() => child.kill("SIGTERM"), afterMs);
+    expect([null, 2], `after ${afterMs} ms`).toContain((await done).code);
+  }
   const { verdict, changes } = await evaluate(project, "--head", head);
   expect([verdict, changes.length]).toEqual(["ACCEPT", 40_000]);
 });
