@@ -221,7 +221,14 @@ async function addBrought(sides: Sides, { changes, owners }: Placement): Promise
         const change = { path, before: null, after: null, [side]: entry };
         const why = side === "after" ? pulled.why : `no longer ${pulled.why}`;
         const content = await withContent(change, base.objects);
-        file = { ...content, zone: "uncovered", targets: [], seen: false, why };
+        file = {
+          ...content,
+          zone: "uncovered",
+          targets: [],
+          seen: false,
+          why,
+          isInferred: pulled.isInferred,
+        };
         brought.set(`${side} ${path}`, file);
         cause.brings ??= [];
         cause.brings.push(file);

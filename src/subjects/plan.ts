@@ -97,7 +97,9 @@ class Planner {
 
   /** The `template` runner reads one file, so a resource is put to it as a subject of its own. */
   private async addResource(change: PlacedChange): Promise<void> {
-    const { path, before, after, targets } = change;
+    const { path, before, after, targets, power, isInferred } = change;
+    // Code that a script can reach is no prompt, and people read it in any case.
+    if (power !== undefined && isInferred) return;
     for (const target of targets.filter((each) => checksResources(each))) {
       if (!textOf(after)?.trim() || change.subjectOf?.includes(target)) continue;
       const { candidate } = await this.add({ target, subject: path }, "resource", before === null);
