@@ -207,18 +207,24 @@ const deckFor = ({ hasService }: World) =>
     .filter(([kind]) => hasService || !["outage", "change of model"].includes(kind))
     .flatMap(([, [weight, step]]) => Array<Step>(weight).fill(step));
 
+/** Each once ended in a wrong verdict. */
+const KEPT_SEEDS = [30, 208, 213, 221];
+
 const runs = Array.from({ length: Math.ceil(STEPS / STEPS_IN_A_WORLD) }, (_, at) => SEED + at);
 
-it.each(runs)("nothing lands that should not, with seed %i", async (seed) => {
-  const numbers = fc.sample(fc.noBias(fc.nat()), { seed, numRuns: STEPS_IN_A_WORLD * 40 });
-  const pick: Pick = (items) => items[(numbers.pop() ?? 0) % items.length] as never;
-  const world = await World.create(WORLDS[seed % WORLDS.length] ?? {});
-  for (let step = 0; step < STEPS_IN_A_WORLD; step += 1) await pick(deckFor(world))(world, pick);
+it.each([...runs.map((seed) => [seed, STEPS_IN_A_WORLD]), ...KEPT_SEEDS.map((seed) => [seed, 50])])(
+  "nothing lands that should not, with seed %i and %i steps",
+  async (seed, steps) => {
+    const numbers = fc.sample(fc.noBias(fc.nat()), { seed, numRuns: steps * 40 });
+    const pick: Pick = (items) => items[(numbers.pop() ?? 0) % items.length] as never;
+    const world = await World.create(WORLDS[seed % WORLDS.length] ?? {});
+    for (let step = 0; step < steps; step += 1) await pick(deckFor(world))(world, pick);
 
-  const story = world.story.join("\n");
-  expect(world.landed.length, story).toBeGreaterThan(0);
-  for (const [path, text] of Object.entries(world.state))
-    expect(world.project.git("show", `main:${path}`), story).toBe(text.trim());
-  const { problems, unaccepted } = await verify({ ...world.options, history: true });
-  expect({ problems, unaccepted }, story).toEqual({ problems: [], unaccepted: [] });
-});
+    const story = world.story.join("\n");
+    expect(world.landed.length, story).toBeGreaterThan(0);
+    for (const [path, text] of Object.entries(world.state))
+      expect(world.project.git("show", `main:${path}`), story).toBe(text.trim());
+    const { problems, unaccepted } = await verify({ ...world.options, history: true });
+    expect({ problems, unaccepted }, story).toEqual({ problems: [], unaccepted: [] });
+  },
+);

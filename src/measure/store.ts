@@ -6,6 +6,7 @@ import type { Loaded } from "../domain/loaded.js";
 import { joinResults, type Results } from "../domain/result.js";
 import { RULES_VERSION } from "../domain/rules.js";
 import { callLimit, isInstant } from "../domain/settings.js";
+import type { Case } from "../domain/suite.js";
 import { countPaidCalls, countTrials, type SideName, type TrialRange } from "../domain/trial.js";
 import { HarnessError } from "../errors.js";
 import type { Archive } from "../ledger/archive/archive.js";
@@ -27,7 +28,7 @@ import type { Progressed, TrialSource } from "./loop.js";
 import type { RunOptions } from "./options.js";
 import { findControls, findDown, nothingAnswers, retryCrashes, shareACrash } from "./outages.js";
 import { type HeldBatch, Sample } from "./sample.js";
-import { BaselineCheck, type Scrutiny, scrutinyAfter, scrutinyBefore } from "./staleness.js";
+import { BaselineCheck, scrutinyAfter, scrutinyBefore } from "./staleness.js";
 import type { Recording, TrialRunner } from "./trial-runner.js";
 
 interface Parts {
@@ -193,16 +194,25 @@ export class TrialStore implements TrialSource {
   }
 
   /** Whether a round is all new cases. It then sets no fresh trial against an old one, and needs no check. */
-  addsOnlyCases(due: readonly Due[]): boolean {
-    const isNew = ([{ batches }, ranges]: [Sample, TrialRange[]]): boolean =>
-      batches.length > 0 && ranges.every(({ first }) => first === 1);
-    return due.length > 0 && [...this.bySample(due)].every(isNew);
+  private addsOnlyCases(due: readonly Due[]): boolean {
+    const isNew = ([{ batches, isLive }, ranges]: [Sample, TrialRange[]]): boolean =>
+      !isLive || (batches.length > 0 && ranges.every(({ first }) => first === 1));
+    return !this.isNewChange && due.length > 0 && [...this.bySample(due)].every(isNew);
   }
 
   /** Drops the stored trials of each subject whose baseline no longer behaves as they say. */
   async dropStale(situation: Situation): Promise<void> {
     const due = situation.rules.nextTrials(situation);
-    await this.dropFailing(this.checks(due, (at) => scrutinyBefore(situation, at)));
+    let checks = this.checks(due, situation);
+    if (this.addsOnlyCases(due)) {
+      // The checks wait, and are needed only if old cases are then run further too.
+      const more = situation.rules.nextTrials({ ...situation, ...(await this.run(due)) });
+      const casesIn = (round: readonly Due[]): Case[] =>
+        round.flatMap(({ ranges }) => ranges.flatMap(({ cases }) => cases));
+      const added = new Set(casesIn(due));
+      if (casesIn(more).every((each) => added.has(each))) checks = this.checks([], situation);
+    }
+    await this.dropFailing(checks);
   }
 
   /** The same once the trials are in, where a baseline has had only one look so far. */
@@ -326,11 +336,11 @@ export class TrialStore implements TrialSource {
   private isOld(baseline: Sample, candidate: Sample): boolean {
     return (
       baseline.batches.some(({ event }) => event.try !== this.parts.plan.try) &&
-      candidate.batches.every(({ event }) => event.try !== null)
+      !candidate.isBorrowed
     );
   }
 
-  private checks(due: readonly Due[], scrutinyAt?: (at: number) => Scrutiny): BaselineCheck[] {
+  private checks(due: readonly Due[], situation?: Situation): BaselineCheck[] {
     const { archive } = this.parts;
     const isDue = this.bySample(due);
     return this.compared.flatMap((sides) => {
@@ -346,9 +356,15 @@ export class TrialStore implements TrialSource {
         baseline.batches.length > 0;
       if (!(isOld || isOldText) || (isResumed && journal.notes().length === 0))
         return mayHoldOutage(sides) ? new BaselineCheck(baseline, candidate, "recovery") : [];
-      const hasTrials = isResumed || candidate.batches.length > 0;
-      const grounds = hasTrials ? "proof" : "doubt";
-      return new BaselineCheck(baseline, candidate, grounds, scrutinyAt?.(sides.at));
+      // A text that comes back, and has never failed, has no bad sample to be rid of.
+      const record = situation?.history.recordOf(candidate.side.subject.name);
+      const isBlameless =
+        candidate.batches.every(({ event }) => event.try !== this.parts.plan.try) &&
+        record?.unfinished.every((run) => run.try === this.parts.plan.try) &&
+        !record.tries.some(({ sample }) => sample?.includes(candidate.key));
+      const hasTrials = isResumed || (candidate.batches.length > 0 && !isBlameless);
+      const scrutiny = situation && scrutinyBefore(situation, sides.at);
+      return new BaselineCheck(baseline, candidate, hasTrials ? "proof" : "doubt", scrutiny);
     });
   }
 

@@ -63,8 +63,6 @@ export async function observe(
 async function runTrials(start: Situation, store: TrialStore): Promise<void> {
   await store.regrade();
   const now = (): Situation => ({ ...start, ...store.progress });
-  const first = start.rules.nextTrials(now());
-  if (store.addsOnlyCases(first)) await store.run(first);
   await store.dropStale(now());
   const measured = await measure(now(), store);
   if (!measured.subjects.some((each) => mustImprove(measured, each))) return;
