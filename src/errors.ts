@@ -66,6 +66,15 @@ export function badInput(problems: readonly Problem[], hint?: string): HarnessEr
   });
 }
 
+/** For a `catch`: returns a HarnessError that has one of these codes, or any, and throws the rest. */
+export function expecting(...codes: ErrorCode[]): (error: unknown) => HarnessError {
+  return (error) => {
+    if (error instanceof HarnessError && (codes.length === 0 || codes.includes(error.code)))
+      return error;
+    throw error;
+  };
+}
+
 export function describeProblem({ file, line, message }: Problem): string {
   return `${file}${line === undefined ? "" : `:${line}`}: ${message}`;
 }

@@ -1,9 +1,9 @@
 // The library. docs/integrations.md lists all that is exported here.
-export { checkpoint } from "./commands/audit/checkpoint.js";
+
 export { log } from "./commands/audit/log.js";
 export { prune } from "./commands/audit/prune.js";
 export { replay } from "./commands/audit/replay.js";
-export { verify } from "./commands/audit/verify.js";
+export { checkpoint, verify } from "./commands/audit/verify.js";
 export { check } from "./commands/check.js";
 export { compare, stability } from "./commands/compare.js";
 export { demo } from "./commands/demo/demo.js";

@@ -1,5 +1,4 @@
 // Runs fixture folders against files: first that each exists, then what it holds.
-
 import { realpathSync, statSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { TIMED_OUT, unknown } from "../domain/result.js";
@@ -10,6 +9,7 @@ import { hideCaught } from "../measure/checks/caught.js";
 import { checkLocally } from "../measure/checks/grade.js";
 import { schemaProblem } from "../measure/checks/kinds/json-schema.js";
 import { checkSchema, kindsIn } from "../measure/checks/kinds.js";
+import { cwdOf } from "../measure/options.js";
 import { isRecord } from "../platform/digest.js";
 import { attempt, filesUnder, readInput } from "../platform/files.js";
 import { problemAt, type Source, within } from "../platform/formats/source.js";
@@ -21,7 +21,6 @@ import { folderOf, foldersAround } from "../platform/globs.js";
 import { redact } from "../platform/redact.js";
 import { quote, sameName, suggest, unique } from "../platform/words.js";
 import { type Outcome, type Tally, tally } from "../policy/scoring/outcome.js";
-import { cwdOf } from "./project/project.js";
 
 export interface CheckOptions {
   cwd?: string | undefined;

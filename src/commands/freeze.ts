@@ -11,17 +11,16 @@ import { bytesOf, committedLocks, oldLockPath } from "../harness/frozen.js";
 import { readDraft } from "../harness/locate.js";
 import type { Archive } from "../ledger/archive/archive.js";
 import { bump } from "../ledger/lineage.js";
-import type { ProjectOptions } from "../measure/options.js";
+import { cwdOf, type ProjectOptions } from "../measure/options.js";
 import { oneLine } from "../platform/escape.js";
 import type { Entry } from "../platform/git/change.js";
 import { git, updateRef } from "../platform/git/git.js";
 import { refusePointers } from "../platform/git/lfs.js";
 import { type Repository, withRepository } from "../platform/git/repository.js";
 import { Snapshot } from "../platform/git/snapshot.js";
-import { loadHarness } from "./project/harness.js";
 import { frozenHereMark } from "./project/lineage.js";
 import { openArchive } from "./project/open.js";
-import { cwdOf } from "./project/project.js";
+import { loadHarness } from "./project/project.js";
 import {
   assertPartsReadable,
   assertQuorums,

@@ -13,7 +13,7 @@ import { LOCK_FILE } from "../domain/harness.js";
 import { describeProblem, HarnessError } from "../errors.js";
 import { lockIn, olderLocks, wasCommitted } from "../harness/frozen.js";
 import { traceDescent } from "../ledger/lineage.js";
-import type { ProjectOptions } from "../measure/options.js";
+import { cwdOf, type ProjectOptions } from "../measure/options.js";
 import { shellWord } from "../platform/escape.js";
 import { attempt, packagePath } from "../platform/files.js";
 import { git } from "../platform/git/git.js";
@@ -22,8 +22,7 @@ import { Snapshot } from "../platform/git/snapshot.js";
 import { folderOf } from "../platform/globs.js";
 import { verifySignature } from "../platform/signing.js";
 import { checkFixtures, type FixtureReport, isAssertionsFile } from "./check.js";
-import { loadFrozen } from "./project/harness.js";
-import { cwdOf } from "./project/project.js";
+import { loadFrozen } from "./project/project.js";
 
 const [BEGIN, END] = ["# frostgate: begin", "# frostgate: end"];
 const OWN_BLOCK = new RegExp(`^${BEGIN}\\n.*?^${END}\\n`, "ms");

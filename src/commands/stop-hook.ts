@@ -1,8 +1,9 @@
 // Claude Code's Stop hook: the agent's turn does not end on a change that the gate rejects.
+
 import { appendFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import * as z from "zod";
-import type { ProjectOptions, RunOptions } from "../measure/options.js";
+import { cwdOf, type ProjectOptions, type RunOptions } from "../measure/options.js";
 import { attempt, readInput } from "../platform/files.js";
 import { parseWith } from "../platform/formats/validate.js";
 import { parseSource } from "../platform/formats/yaml.js";
@@ -14,9 +15,8 @@ import { planEvaluation } from "../subjects/plan.js";
 import { readCandidate } from "./evaluate/candidate.js";
 import { evaluateCandidate } from "./evaluate/evaluate.js";
 import { callFrostgate, type InstalledHook } from "./hooks.js";
-import { loadGoverning } from "./project/governing.js";
 import { withProject } from "./project/open.js";
-import { cwdOf } from "./project/project.js";
+import { loadGoverning } from "./project/project.js";
 
 export interface StopCheck {
   /** Null if nothing governed has changed. It tells no more of a holdout than MCP does. */

@@ -7,11 +7,10 @@ import { callLimit } from "../domain/settings.js";
 import type { Case, Suite } from "../domain/suite.js";
 import type { Transcript } from "../domain/transcript.js";
 import { badUsage, HarnessError } from "../errors.js";
-import { lockIn } from "../harness/frozen.js";
-import { locateHarness, readDraft } from "../harness/locate.js";
+import { readDraft } from "../harness/locate.js";
 import type { Output } from "../ledger/archive/records.js";
 import { codeIn } from "../measure/confinement.js";
-import { type RunOptions, sendNotice } from "../measure/options.js";
+import { cwdOf, type RunOptions, sendNotice } from "../measure/options.js";
 import { practise, sidesIn, withSuites } from "../measure/practice.js";
 import { answerOf } from "../measure/runners/reasoning.js";
 import { readInput } from "../platform/files.js";
@@ -31,9 +30,8 @@ import { planEvaluation } from "../subjects/plan.js";
 import type { Side } from "../subjects/side.js";
 import { boundedChanges, readWorktreeChange } from "./evaluate/change.js";
 import { applyTexts } from "./evaluate/texts.js";
-import { loadFrozen, loadHarness } from "./project/harness.js";
 import { checkPin } from "./project/lineage.js";
-import { cwdOf } from "./project/project.js";
+import { findFrozen, loadFrozen, loadHarness } from "./project/project.js";
 
 export interface TryOptions extends RunOptions {
   /** The whole new text of each subject, by its name, in place of the working tree. */
@@ -178,13 +176,8 @@ async function findHarness(
   repository: Repository,
   options: TryOptions,
 ): Promise<{ loaded: Loaded; base: Snapshot; lock?: string }> {
-  const base =
-    options.base === undefined
-      ? await repository.find(repository.defaultBranch() ?? "HEAD")
-      : await repository.resolve(options.base);
-  const dir = base && (await locateHarness(repository, base.snapshot, options.harness));
-  const lock = base && dir !== undefined ? await lockIn(base.snapshot, dir) : undefined;
-  if (base === undefined || dir === undefined || lock === undefined) {
+  const frozen = await findFrozen(repository, options);
+  if (frozen === undefined) {
     if (options.frozenOnly || options.pin !== undefined)
       throw new HarnessError("HARNESS_NOT_FOUND", {
         message: "The base has no frozen harness.",
@@ -193,6 +186,7 @@ async function findHarness(
     const { snapshot, dir } = await readDraft(repository, options.harness);
     return { loaded: await loadHarness(snapshot, dir), base: snapshot };
   }
+  const { base, dir, lock } = frozen;
   await checkPin({ base, dir, lock, options });
   const loaded = await loadFrozen(base.snapshot, dir, lock);
   return { loaded, base: base.snapshot, lock: lock.digest };

@@ -1,9 +1,7 @@
 // What a harness holds: checked for its owner, or summarised for a proposer.
-
 import { builtInTerms, EVIDENCE_GATE, type When } from "../domain/gate.js";
 import type { Harness, Target } from "../domain/harness.js";
-import type { Traits } from "../domain/settings.js";
-import { callLimit } from "../domain/settings.js";
+import { callLimit, type Traits } from "../domain/settings.js";
 import { checksOf } from "../domain/suite.js";
 import { describeProblem, HarnessError } from "../errors.js";
 import { assertFreezable, draftProblems } from "../harness/check-problems.js";
@@ -11,7 +9,7 @@ import { findWarnings } from "../harness/coherence.js";
 import { assertCopiesMatch } from "../harness/copies.js";
 import { assertLockDescribes, lockIn, wasCommitted } from "../harness/frozen.js";
 import { readDraft } from "../harness/locate.js";
-import type { ProjectOptions } from "../measure/options.js";
+import { cwdOf, type ProjectOptions } from "../measure/options.js";
 import { traitsOf } from "../measure/runners/kinds.js";
 import { isText, NOT_UTF_8, withLf } from "../platform/formats/decode.js";
 import { withRepository } from "../platform/git/repository.js";
@@ -22,9 +20,8 @@ import { readSubjectText } from "../subjects/content.js";
 import { type AgentFile, listAgentFiles } from "../subjects/loads.js";
 import { subjectsIn, unreadableParts } from "../subjects/matching.js";
 import { promptWarnings } from "../subjects/prompt/messages.js";
-import { loadFrozen, loadHarness } from "./project/harness.js";
 import { withProject } from "./project/open.js";
-import { cwdOf } from "./project/project.js";
+import { loadFrozen, loadHarness } from "./project/project.js";
 
 export interface HarnessSummary {
   /** Its folder in the repository. Empty at the root. */

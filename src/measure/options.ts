@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import { redact } from "../platform/redact.js";
 import type { Functions } from "./runners/function.js";
 
@@ -34,4 +35,8 @@ export function sendNotice({ onProgress }: Pick<ProjectOptions, "onProgress">, t
 
 export function proposerOf({ proposer }: { proposer?: string | undefined }): string {
   return proposer?.trim() || "agent";
+}
+
+export function cwdOf({ cwd }: Pick<ProjectOptions, "cwd">): string {
+  return resolve(cwd ?? ".");
 }

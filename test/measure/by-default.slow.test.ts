@@ -3,7 +3,7 @@ import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it, vi } from "vitest";
 import { seededRandom } from "../../perf/random.mjs";
-import { loadHarness } from "../../src/commands/project/harness.js";
+import { loadHarness } from "../../src/commands/project/project.js";
 import { init } from "../../src/index.js";
 import { withRepository } from "../../src/platform/git/repository.js";
 import { readWorktree } from "../../src/platform/git/worktree.js";

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { stringify } from "yaml";
-import { loadHarness } from "../../src/commands/project/harness.js";
+import { loadHarness } from "../../src/commands/project/project.js";
 import { requestFor } from "../../src/measure/run-trials.js";
 import { ObjectStore } from "../../src/platform/git/objects.js";
 import { Snapshot } from "../../src/platform/git/snapshot.js";

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { stringify } from "yaml";
-import { loadHarness } from "../../src/commands/project/harness.js";
+import { loadHarness } from "../../src/commands/project/project.js";
 import { wordingOf } from "../../src/measure/checks/kinds.js";
 import { MODES } from "../../src/platform/git/change.js";
 import { ObjectStore } from "../../src/platform/git/objects.js";

@@ -1,7 +1,7 @@
 // The pure core with no repository: a harness loaded from memory, and results made by hand.
 
 import { stringify } from "yaml";
-import { loadHarness } from "../../src/commands/project/harness.js";
+import { loadHarness } from "../../src/commands/project/project.js";
 import { RULES_VERSION } from "../../src/domain/rules.js";
 import { ObjectStore } from "../../src/platform/git/objects.js";
 import { Snapshot } from "../../src/platform/git/snapshot.js";

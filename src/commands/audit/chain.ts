@@ -1,5 +1,4 @@
 // Reads the log and the evidence that it names, and finds what is wrong with either.
-
 import { evidenceOf, idOf, type LedgerEntry, parseStatement } from "../../domain/entry.js";
 import { HarnessError } from "../../errors.js";
 import type { Archive } from "../../ledger/archive/archive.js";

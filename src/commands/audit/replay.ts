@@ -1,21 +1,33 @@
 // Decides an old evaluation again, from the archive alone: the harness of that day, the stored
 // observations, and the entries that came before it. No runner or model is called.
-
-import { batchesOf, type SubjectRecord, type Verdict } from "../../domain/entry.js";
+import {
+  type Batch,
+  batchesOf,
+  type EventOf,
+  type SubjectRecord,
+  type Verdict,
+} from "../../domain/entry.js";
 import { type Harness, isAdaptive, type Target } from "../../domain/harness.js";
+import type { Loaded } from "../../domain/loaded.js";
 import { buildLock } from "../../domain/lock.js";
 import { withinScope } from "../../domain/scope.js";
+import type { Transcript } from "../../domain/transcript.js";
 import { SIDES } from "../../domain/trial.js";
 import { HarnessError } from "../../errors.js";
 import { bytesOf, lockIn } from "../../harness/frozen.js";
-import { forFinalTest } from "../../improve/split.js";
+import type { Night } from "../../improve/night.js";
+import { forChoosing, forFinalTest } from "../../improve/split.js";
+import { finalLevel, judgeStep, levelsOf, spreadOf } from "../../improve/steps.js";
+import type { EvidenceStore } from "../../ledger/archive/evidence.js";
 import { readLines } from "../../ledger/archive/log.js";
-import { readReport } from "../../ledger/archive/records.js";
+import { readReport, readResults } from "../../ledger/archive/records.js";
 import { foldEntry } from "../../ledger/fold.js";
-import { LedgerState } from "../../ledger/state.js";
-import { archivedTrials, historyFor } from "../../measure/archived-trials.js";
+import { roundsOf } from "../../ledger/fold-night.js";
+import { LedgerState, type NightRecord } from "../../ledger/state.js";
+import { archivedTrials, historyFor, loadOutputs } from "../../measure/archived-trials.js";
 import { measure } from "../../measure/loop.js";
 import type { ProjectOptions } from "../../measure/options.js";
+import { runTrials } from "../../measure/run-trials.js";
 import { canonicalJson } from "../../platform/digest.js";
 import { editsOf } from "../../platform/git/snapshot.js";
 import { verifySignature } from "../../platform/signing.js";
@@ -27,14 +39,11 @@ import { assessExpansion } from "../../policy/expansion/assess.js";
 import { gatesCovered, gatesUnchanged } from "../../policy/kept-approvals.js";
 import { type Review, standingOf } from "../../policy/reviews/review.js";
 import type { Situation } from "../../policy/situation.js";
-import { findNight } from "../improve/read.js";
-import { loadArchivedHarness } from "../project/harness.js";
+import { findNight, readIdea, readNight } from "../improve/read.js";
 import { type Archived, findReview, loadArchived, reportOf } from "../project/lookup.js";
 import { withUncheckedProject } from "../project/open.js";
-import type { Project } from "../project/project.js";
+import { loadArchivedHarness, type Project } from "../project/project.js";
 import { foldRulesFor, rulesFor } from "../project/releases.js";
-import { countWrongGrades } from "./regrade.js";
-import { replayRounds } from "./replay-night.js";
 
 export interface Replay {
   id: string;
@@ -270,4 +279,132 @@ async function replayExpansion({
     expanding,
   );
   return { verdict, reason, gates, differences: [], regraded: false };
+}
+
+// Judges each round of a night again from its stored trials.
+
+type Round = EventOf<"round">;
+
+interface ReplayedRounds {
+  /** The id of its final test. */
+  evaluation: string | undefined;
+  standing: Pick<Night, "verdict" | "reason">;
+  differences: string[];
+  regraded: boolean;
+}
+
+export async function replayRounds(
+  project: Project,
+  { id, start, end }: NightRecord,
+): Promise<ReplayedRounds> {
+  const { evidence } = project.archive;
+  const { rounds, night, review } = await project.archive.read((view) => ({
+    rounds: roundsOf(view.state, id),
+    night: readNight(view, project, id),
+    review: view.state.get("review", end?.evaluation ?? ""),
+  }));
+  const archived = await loadArchived(project, {
+    evidence: { harness: start.harness, change: "" },
+  });
+  const loaded = forChoosing(archived);
+  const differences: string[] = [];
+  const graded = new Set<string>();
+  for (const round of rounds) {
+    const found = [
+      ...judgeAgain(project, loaded.harness, round),
+      ...(await gradeAgain(project, loaded, round, start.rules, graded)),
+    ];
+    differences.push(...found.map((text) => `round ${round.round}: ${text}`));
+  }
+  const terms = review && readReport(evidence, review.evidence.report).facts.night;
+  const level = finalLevel(rounds.map(({ spread }) => spread));
+  if (end?.branch && terms?.level !== level)
+    differences.push(`its final test was not held to the level ${level}`);
+  return {
+    evaluation: review?.id,
+    standing: { verdict: night.verdict, reason: night.reason },
+    differences,
+    regraded: rounds.flatMap(batchesOf).every(({ outputs }) => evidence.has(outputs)),
+  };
+}
+
+function targetsOf({ targets }: Harness, { subjects }: Round): Target[] {
+  return subjects.flatMap(({ target, scope }) =>
+    targets.filter(({ name }) => name === target).map((each) => withinScope(each, scope)),
+  );
+}
+
+function judgeAgain({ archive: { evidence } }: Project, harness: Harness, round: Round): string[] {
+  const targets = targetsOf(harness, round);
+  if (targets.length < round.subjects.length) return ["it names a target that its harness lacks"];
+  const { subjects } = archivedTrials(evidence, round.subjects, targets).upTo(Infinity);
+  const { idea } = readIdea(evidence, round);
+  const judged = subjects.length > 0 || round.fate === "kept";
+  const fate = judged ? judgeStep(subjects, round.cut) : round.fate;
+  const figures = [levelsOf(subjects, "candidate"), spreadOf(subjects)];
+  const stored = [{ practice: idea.practice, holdout: idea.holdout }, round.spread];
+  return [
+    fate !== round.fate || fate !== idea.fate
+      ? `the rules ${typeof fate === "string" ? `give the fate ${fate}` : "ask for more trials"}`
+      : [],
+    canonicalJson(figures) === canonicalJson(stored) ? [] : "the scores differ",
+  ].flat();
+}
+
+/** A batch serves several rounds, and is graded in the first. */
+async function gradeAgain(
+  { archive: { evidence } }: Project,
+  loaded: Loaded,
+  round: Round,
+  rules: number,
+  graded: Set<string>,
+): Promise<string[]> {
+  let wrong = 0;
+  for (const [at, target] of targetsOf(loaded.harness, round).entries()) {
+    const record = round.subjects[at] as Round["subjects"][number];
+    for (const batch of SIDES.flatMap((side) => record[side]?.batches ?? [])) {
+      if (graded.has(batch.results + batch.outputs) || !evidence.has(batch.outputs)) continue;
+      graded.add(batch.results + batch.outputs);
+      wrong += await countWrongGrades({ evidence, loaded, rules }, target, record.subject, batch);
+    }
+  }
+  return wrong === 0 ? [] : [`${wrong} stored results do not follow from the stored outputs`];
+}
+
+/** Runs the checks again on a batch's outputs, and counts the grades that differ or are missing. */
+export async function countWrongGrades(
+  { evidence, loaded, rules }: { evidence: EvidenceStore; loaded: Loaded; rules: number },
+  target: Target,
+  subject: string,
+  batch: Batch,
+): Promise<number> {
+  const { ranges, find } = loadOutputs(evidence, batch.outputs, target);
+  const side = { target, subject: { name: subject }, prompt: null, workspace: null };
+  const absent: Transcript = { ending: "crashed", text: "", detail: "has no stored output" };
+  const again = await runTrials(side, ranges, {
+    loaded,
+    rules: rulesFor(rules).grading,
+    serve: async (_call, trial, question) => find(trial, question) ?? absent,
+    width: 1,
+  });
+  const recorded = readResults(evidence, batch.results);
+  const leftOut = [...again].flatMap(([suite, cases]) =>
+    [...cases].flatMap(([id, results]) => results.slice(recorded.get(suite)?.get(id)?.length ?? 0)),
+  );
+  const pairs = [...recorded].flatMap(([suite, cases]) =>
+    [...cases].flatMap(([id, results]) =>
+      results.flatMap(({ grades }, at) =>
+        grades.map((stored, index) => ({
+          stored,
+          now: again.get(suite)?.get(id)?.[at]?.grades[index],
+        })),
+      ),
+    ),
+  );
+  return (
+    leftOut.length +
+    pairs.filter(
+      ({ stored, now }) => stored.score !== now?.score && !stored.timedOut && !now?.timedOut,
+    ).length
+  );
 }

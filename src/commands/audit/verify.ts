@@ -1,13 +1,18 @@
 // Checks the archive from its first line, trusting no index and mending nothing.
 
-import type { LedgerEntry } from "../../domain/entry.js";
-import { idOf } from "../../domain/entry.js";
+import { resolve } from "node:path";
+import * as z from "zod";
+import { idOf, type LedgerEntry } from "../../domain/entry.js";
 import { ARCHIVE_FOLDER, inHarness } from "../../domain/harness.js";
+import { digestSchema } from "../../domain/lock.js";
 import { badUsage, describeProblem, type ErrorCode, HarnessError } from "../../errors.js";
 import { assertCopiesMatch } from "../../harness/copies.js";
 import { committedLocks, olderLocks } from "../../harness/frozen.js";
 import type { LedgerState } from "../../ledger/state.js";
-import type { ProjectOptions } from "../../measure/options.js";
+import { cwdOf, type ProjectOptions } from "../../measure/options.js";
+import { readInput } from "../../platform/files.js";
+import { parseWith } from "../../platform/formats/validate.js";
+import { parseSource } from "../../platform/formats/yaml.js";
 import {
   type Commit,
   ENTRY_TRAILER,
@@ -15,13 +20,52 @@ import {
   readHistory,
 } from "../../platform/git/history.js";
 import { plural } from "../../platform/words.js";
-import { loadFrozen } from "../project/harness.js";
 import { assertCurrent, checkPin, locksToAdopt } from "../project/lineage.js";
 import { withUncheckedProject } from "../project/open.js";
-import type { Project } from "../project/project.js";
+import { loadFrozen, type Project } from "../project/project.js";
 import { type ArchiveProblem, ChainAudit } from "./chain.js";
-import { type Checkpoint, readCheckpoint } from "./checkpoint.js";
 import { findUnaccepted, type Unaccepted } from "./history.js";
+
+const checkpointSchema = z.object({
+  format: z.literal(1),
+  archive: z.string(),
+  entries: z.int().min(1),
+  head: digestSchema,
+  time: z.string(),
+  lock: digestSchema.nullable(),
+});
+
+/** The archive's newest entry. Kept out of the proposer's reach, it shows a log that was cut short. */
+export type Checkpoint = z.output<typeof checkpointSchema>;
+
+export function checkpoint(options: ProjectOptions = {}): Promise<Checkpoint> {
+  return withUncheckedProject(options, ({ archive }) =>
+    archive.read(({ state }) => {
+      const { head } = state;
+      if (head === null)
+        throw new HarnessError("USAGE", {
+          message: "The archive has no entries yet.",
+          hint: "Evaluate a change first.",
+        });
+      return {
+        format: 1,
+        archive: state.get("archive") ?? "",
+        entries: head.seq,
+        head: head.digest,
+        time: head.time,
+        lock: state.lock?.digest ?? null,
+      };
+    }),
+  );
+}
+
+export function readCheckpoint(given: string | Checkpoint, options: ProjectOptions): Checkpoint {
+  if (typeof given !== "string") return given;
+  return parseWith(
+    checkpointSchema,
+    parseSource(given, readInput(resolve(cwdOf(options), given), given)),
+  );
+}
 
 export interface VerifyOptions extends ProjectOptions {
   /** False checks the archive alone, and not what reached the base branch. */

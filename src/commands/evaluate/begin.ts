@@ -1,5 +1,4 @@
 // The step before anything runs: reuse what the archive has, price the rest, and log the run.
-
 import { EVIDENCE_GATE, type GateEvidence, type GateTerms } from "../../domain/gate.js";
 import { type Harness, judgedGates } from "../../domain/harness.js";
 import { RULES_VERSION } from "../../domain/rules.js";
@@ -15,11 +14,9 @@ import type { EvaluationResult } from "../../policy/evaluation.js";
 import { priceRange } from "../../policy/next-trials.js";
 import { isGuarded } from "../../policy/retries/guard.js";
 import { type Review, standingOf } from "../../policy/reviews/review.js";
-import type { Audit, Facts, Situation } from "../../policy/situation.js";
-import { votesOf } from "../../policy/situation.js";
+import { type Audit, type Facts, type Situation, votesOf } from "../../policy/situation.js";
 import { isFrozen } from "../../subjects/placed.js";
-import { matchExpansion } from "../project/expansion-commit.js";
-import { recordLandings } from "../project/landing.js";
+import { matchExpansion, recordLandings } from "../project/landing.js";
 import { assertCurrent, catchUp } from "../project/lineage.js";
 import { resultOf } from "../project/lookup.js";
 import { hasOpinions, priceOfOpinions } from "./audits.js";

@@ -1,5 +1,4 @@
 // Every form of proposal becomes a snapshot at once: the base, with the change applied to it.
-
 import { extname, resolve } from "node:path";
 import { type Harness, holdoutPaths } from "../../domain/harness.js";
 import { isPart } from "../../domain/part.js";
@@ -12,6 +11,7 @@ import {
 } from "../../domain/proposal.js";
 import { badInput, HarnessError } from "../../errors.js";
 import { readFiles } from "../../ledger/archive/records.js";
+import { cwdOf } from "../../measure/options.js";
 import { isRecord } from "../../platform/digest.js";
 import { readInput } from "../../platform/files.js";
 import { looseText } from "../../platform/formats/decode.js";
@@ -29,11 +29,10 @@ import type { Audit } from "../../policy/situation.js";
 import { readPart, writeSubjectTexts } from "../../subjects/content.js";
 import { loadsOf, steersAgents } from "../../subjects/loads.js";
 import { isFrozenPath } from "../../subjects/placed.js";
-import { findLanding } from "../project/landing.js";
+import { assertContent, findLanding } from "../project/landing.js";
 import { readArchive } from "../project/lineage.js";
 import { findReview, followCarried, reportOf } from "../project/lookup.js";
-import { assertContent } from "../project/outdated.js";
-import { cwdOf, type Project } from "../project/project.js";
+import type { Project } from "../project/project.js";
 import { commitAuthors, localAuthor } from "./authors.js";
 import { boundedChanges, readWorktreeChange } from "./change.js";
 import { applyTexts } from "./texts.js";

@@ -1,5 +1,4 @@
 // Drafts what happens to the cases of a frozen suite: new ones, retired ones and relaxed ones.
-
 import { dirname, posix, resolve } from "node:path";
 import type { Harness } from "../../domain/harness.js";
 import type { Suite } from "../../domain/suite.js";
@@ -11,9 +10,9 @@ import { readInput } from "../../platform/files.js";
 import { itemsOf, problemAt, type Source, within } from "../../platform/formats/source.js";
 import { folderOf } from "../../platform/globs.js";
 import { quote, suggest, unique } from "../../platform/words.js";
-import { bindSuite } from "./additions.js";
 import { addTo, asYaml, type Draft, freePath, frozenBytes, refuseRequest } from "./draft.js";
 import { bringNamed } from "./named-files.js";
+import { bindSuite } from "./request.js";
 
 const KEYS = {
   benchmark: { wrapper: "benchmark", list: "tasks", file: "tasks_file" },

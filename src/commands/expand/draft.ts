@@ -1,5 +1,4 @@
 // A request on its way to becoming the next version of the harness.
-
 import { stringify } from "yaml";
 import type { ExpansionRequest, Move } from "../../domain/expansion.js";
 import { inHarness, LOCK_FILE, zoneOf } from "../../domain/harness.js";
@@ -10,17 +9,15 @@ import { assertFreezable } from "../../harness/check-problems.js";
 import { editFile, editSettings, editTo, withMoves } from "../../harness/edit.js";
 import { bytesOf } from "../../harness/frozen.js";
 import { bump } from "../../ledger/lineage.js";
+import { cwdOf } from "../../measure/options.js";
 import { canonicalJson, isRecord } from "../../platform/digest.js";
-import type { Source } from "../../platform/formats/source.js";
-import { problemAt, within } from "../../platform/formats/source.js";
+import { problemAt, type Source, within } from "../../platform/formats/source.js";
 import { parseSource } from "../../platform/formats/yaml.js";
 import type { Snapshot } from "../../platform/git/snapshot.js";
 import { quote, suggest, unique } from "../../platform/words.js";
 import type { Scores } from "../../policy/assessment.js";
 import { describeVersion, type Version } from "../../policy/expansion/describe.js";
-import { loadFrozen, loadHarness } from "../project/harness.js";
-import type { Project } from "../project/project.js";
-import { cwdOf } from "../project/project.js";
+import { loadFrozen, loadHarness, type Project } from "../project/project.js";
 
 export type Preview = Scores & { notes: string[] };
 

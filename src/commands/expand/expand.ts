@@ -1,32 +1,36 @@
 // Asks for a change to the harness. With an approver's key it also signs and applies the request,
 // each by the ordinary step, which leaves its ordinary record.
 
-import { dirname, resolve } from "node:path";
-import type { ExpansionType } from "../../domain/expansion.js";
-import { parseRequest } from "../../domain/expansion.js";
+import { realpathSync } from "node:fs";
+import { dirname, relative, resolve } from "node:path";
+import { type ExpansionType, parseRequest } from "../../domain/expansion.js";
 import { badUsage } from "../../errors.js";
-import type { RunOptions } from "../../measure/options.js";
-import { proposerOf } from "../../measure/options.js";
+import { cwdOf, proposerOf, type RunOptions } from "../../measure/options.js";
 import { readInput } from "../../platform/files.js";
 import { valueSource, within } from "../../platform/formats/source.js";
 import { parseSource } from "../../platform/formats/yaml.js";
-import { sameName } from "../../platform/words.js";
+import { isUnder } from "../../platform/globs.js";
+import { quote, sameName, suggest } from "../../platform/words.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
 import { withProject } from "../project/open.js";
 import type { Project } from "../project/project.js";
-import { cwdOf } from "../project/project.js";
 import { findRisks } from "../project/unapproved.js";
 import { apply } from "../review/apply.js";
-import { approve } from "../review/decide.js";
+import { approve, requireReason } from "../review/decide.js";
 import { identify, status } from "../review/read.js";
-import { requireReason } from "../review/reason.js";
-import { draftAddition } from "./additions.js";
-import { draftAmendment, draftFiles } from "./amend.js";
-import type { Draft } from "./draft.js";
-import { buildNextVersion, startDraft } from "./draft.js";
+import { draftCases, idOfRow, readCases, relax, retire, suitesHolding } from "./cases.js";
+import { buildNextVersion, type Draft, refuseAt, refuseRequest, startDraft } from "./draft.js";
+import { draftMinimums, draftRecovery } from "./minimums.js";
+import { assertNothingDangles, draftMove } from "./move.js";
 import { readNamed } from "./named-files.js";
-import type { Shortcuts } from "./shortcuts.js";
-import { draftShortcuts } from "./shortcuts.js";
+import { draftAddition } from "./request.js";
+import {
+  addApprover,
+  draftAmendment,
+  draftFiles,
+  draftQuorums,
+  draftSettings,
+} from "./settings.js";
 import { submitDraft } from "./submit.js";
 
 export interface ExpandOptions extends RunOptions {
@@ -158,4 +162,99 @@ async function submitAndSign(
   const { notes = [] } = await apply(id, options);
   const applied = await status(id, options);
   return { ...applied, notes: [...applied.notes, ...notes] };
+}
+
+// Drafts the everyday changes, which need no request to be written.
+
+/** Any of these together make one request. Paths start at `cwd`. */
+export interface Shortcuts {
+  /** A file of new cases for `suite`. */
+  addCases?: string | undefined;
+  /** A file of corrections. Each has the id of the case that it replaces. */
+  replaceCase?: string | undefined;
+  /** Regression tests that need no longer pass on every attempt. */
+  relax?: readonly string[] | undefined;
+  /** Needed with `addCases`, and wherever several suites have a case of one id. */
+  suite?: string | undefined;
+  /** By a path such as `runner.model`. Null removes a setting. */
+  set?: Readonly<Record<string, unknown>> | undefined;
+  /** By name, each person's public SSH keys. */
+  addApprover?: Readonly<Record<string, readonly string[]>> | undefined;
+  /** Raises the quorums that `init` fitted to fewer people. */
+  raiseQuorums?: boolean | undefined;
+  /** Lets changes that are shown better land, wherever the base is under a minimum. */
+  recovering?: boolean | undefined;
+  /** Lifts each minimum to what the base holds safely. It goes with no other shortcut. */
+  raiseMinimums?: boolean | undefined;
+  /** From a subject's path to its new one. */
+  move?: Readonly<Record<string, string>> | undefined;
+}
+
+export async function draftShortcuts(
+  project: Project,
+  shortcuts: Shortcuts,
+  justification: string,
+  options: RunOptions,
+): Promise<Draft> {
+  const source = valueSource("the request", shortcuts);
+  const draft = await startDraft(project, { type: "amendment", justification, source });
+  const { relax: flaky = [], set = {}, addApprover: people = {}, move = {}, suite } = shortcuts;
+  const { addCases, replaceCase, raiseQuorums, recovering, raiseMinimums } = shortcuts;
+  const amends =
+    [flaky, set, people, move].some((each) => Object.keys(each).length > 0) ||
+    Boolean(raiseQuorums || replaceCase);
+  const isAlone = !amends && addCases === undefined;
+  if (raiseMinimums && (recovering || !isAlone))
+    throw refuseRequest(
+      draft,
+      "--raise-minimums measures the harness as it is. Make the other change first, and then run `frostgate expand --raise-minimums` by itself.",
+    );
+  // Adding cases is the one shortcut that only adds.
+  if (!amends && !recovering && !raiseMinimums) {
+    const isBenchmark = draft.harness.suites.get(suite ?? "")?.kind === "benchmark";
+    draft.request.type = isBenchmark ? "new_version" : "new_regression";
+  }
+  const cwd = realpathSync(cwdOf(project.options));
+  const inRepository = (path: string): string => {
+    const inner = relative(project.repository.root, resolve(cwd, path));
+    if (inner !== "" && !isUnder(inner, "..")) return inner;
+    throw refuseRequest(draft, `${quote(path)} is not a path inside the repository.`);
+  };
+
+  await draftNewCases(draft, shortcuts, cwd);
+  for (const id of flaky) relax(draft, id, suite, justification);
+  draftSettings(draft, set);
+  for (const [name, keys] of Object.entries(people)) addApprover(draft, { name, keys: [...keys] });
+  if (raiseQuorums) draftQuorums(draft);
+  if (recovering) await draftRecovery(draft, isAlone ? options : undefined);
+  if (raiseMinimums) await draftMinimums(draft, options);
+  for (const [from, to] of Object.entries(move))
+    await draftMove(draft, { from: inRepository(from), to: inRepository(to) });
+  if (draft.moves.length > 0) await assertNothingDangles(draft);
+  return draft;
+}
+
+async function draftNewCases(
+  draft: Draft,
+  { addCases, replaceCase, suite: named }: Shortcuts,
+  cwd: string,
+): Promise<void> {
+  const [added = [], corrections = []] = [addCases, replaceCase].map((file) =>
+    file === undefined ? [] : readCases(draft, cwd, file),
+  );
+  if (added.length + corrections.length === 0) return;
+  const nameless = corrections.find((row) => idOfRow(row) === "");
+  if (nameless !== undefined)
+    throw refuseAt(nameless, [], "a correction needs the `id` of the case that it replaces.");
+  const replaced = new Set(corrections.map(idOfRow));
+  const [first] = replaced;
+  const isImplied = named === undefined && first !== undefined && added.length === 0;
+  const suite = isImplied ? suitesHolding(draft, first, undefined)[0]?.id : named;
+  if (suite === undefined)
+    throw refuseRequest(
+      draft,
+      `say which suite gets the cases, with --suite. ${suggest("", [...draft.harness.suites.keys()])}`,
+    );
+  for (const id of replaced) retire(draft, id, suite, draft.request.justification);
+  await draftCases(draft, suite, [...corrections, ...added], replaced);
 }

@@ -1,11 +1,9 @@
 // Reads the files that a request names. The proposer chose those names, and what is read goes into
 // the archive, so this is the only way from a request to the disk.
-
 import { lstatSync, realpathSync } from "node:fs";
 import { basename, dirname, join, posix, relative, resolve } from "node:path";
 import { holdoutPaths } from "../../domain/harness.js";
-import type { Case } from "../../domain/suite.js";
-import { checksOf } from "../../domain/suite.js";
+import { type Case, checksOf } from "../../domain/suite.js";
 import { placesFor } from "../../harness/resources.js";
 import { commandWordsOf } from "../../measure/checks/kinds.js";
 import { sendNotice } from "../../measure/options.js";
@@ -15,8 +13,7 @@ import { attempt, filesUnder, readInput } from "../../platform/files.js";
 import { splitFields, tryGit } from "../../platform/git/git.js";
 import { folderOf, isUnder } from "../../platform/globs.js";
 import { unique } from "../../platform/words.js";
-import type { Draft } from "./draft.js";
-import { refuseRequest } from "./draft.js";
+import { type Draft, refuseRequest } from "./draft.js";
 
 const RECORDS = /\/(\.git|archive\/ledger)\//;
 const RULE =

@@ -1,5 +1,4 @@
 // How today's base fares under the harness that a request asks for. It informs, and decides nothing.
-
 import type { Loaded } from "../../domain/loaded.js";
 import { callLimit, isInstant } from "../../domain/settings.js";
 import { badUsage, HarnessError } from "../../errors.js";
@@ -10,8 +9,7 @@ import { caseFinder } from "../../measure/earlier.js";
 import type { RunOptions } from "../../measure/options.js";
 import { countCalls, practise, sidesIn } from "../../measure/practice.js";
 import { editsOf, type Snapshot } from "../../platform/git/snapshot.js";
-import type { EvaluationResult } from "../../policy/evaluation.js";
-import { presentScores } from "../../policy/evaluation.js";
+import { type EvaluationResult, presentScores } from "../../policy/evaluation.js";
 import { NO_DELTA } from "../../policy/improvement.js";
 import { missedBy, RECOVER } from "../../policy/recovery.js";
 import { plainSituation } from "../../policy/rules.js";
@@ -19,17 +17,17 @@ import { describeAgreement, type JudgeExample } from "../../policy/scoring/agree
 import { summarise } from "../../policy/summarise.js";
 import { withScores } from "../../policy/test-status.js";
 import { type Side, sideOf } from "../../subjects/side.js";
-import { loadFrozen, loadHarness } from "../project/harness.js";
 import { readArchive } from "../project/lineage.js";
 import { findReview } from "../project/lookup.js";
 import { withProject } from "../project/open.js";
-import type { Versions } from "../project/unapproved.js";
+import { loadFrozen, loadHarness } from "../project/project.js";
 import {
   assertAllowed,
   findRisks,
   needsApprover,
   sameRunner,
   sameTools,
+  type Versions,
 } from "../project/unapproved.js";
 import { identify, status } from "../review/read.js";
 import type { Preview } from "./draft.js";

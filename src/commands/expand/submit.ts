@@ -1,5 +1,4 @@
 // Opens the review of a drafted request, or records why it is refused.
-
 import { idOf } from "../../domain/entry.js";
 import { holdoutPaths, inHarness, LOCK_FILE } from "../../domain/harness.js";
 import { bodyDigest } from "../../domain/lock.js";
@@ -25,8 +24,8 @@ import { NO_FACTS } from "../../policy/situation.js";
 import { assertCurrent, catchUp } from "../project/lineage.js";
 import { resultOf, storeHarness } from "../project/lookup.js";
 import { type Draft, type NextVersion, refuseRequest } from "./draft.js";
-import { quorumOffers } from "./gates.js";
 import { noPreview, previewIfAllowed } from "./preview.js";
+import { quorumOffers } from "./settings.js";
 
 export interface SubmitOptions extends RunOptions {
   proposer: string;

@@ -1,5 +1,4 @@
 // The GitHub Actions workflow, and the settings that make it enforcing.
-
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
 import { parseDocument, stringify, type YAMLMap, type YAMLSeq } from "yaml";
@@ -11,7 +10,7 @@ import { packagePath, readInput } from "../../platform/files.js";
 import type { Repository } from "../../platform/git/repository.js";
 import { sshKeygen } from "../../platform/signing.js";
 import { quote, someOf, unique } from "../../platform/words.js";
-import { loadHarness } from "../project/harness.js";
+import { loadHarness } from "../project/project.js";
 import { publicKeysIn } from "./approvers.js";
 import { assertAbsent, ignoredAmong, type Setup, writeNew } from "./place.js";
 import { packRunningCopy } from "./tarball.js";

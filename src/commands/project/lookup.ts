@@ -8,11 +8,9 @@ import type { PathChange } from "../../platform/git/change.js";
 import { algorithmOf, ObjectStore } from "../../platform/git/objects.js";
 import { editsOf, Snapshot } from "../../platform/git/snapshot.js";
 import { quote, someOf } from "../../platform/words.js";
-import type { EvaluationResult } from "../../policy/evaluation.js";
-import { present, type Report } from "../../policy/evaluation.js";
+import { type EvaluationResult, present, type Report } from "../../policy/evaluation.js";
 import type { Review } from "../../policy/reviews/review.js";
-import { loadArchivedHarness } from "./harness.js";
-import type { Project } from "./project.js";
+import { loadArchivedHarness, type Project } from "./project.js";
 
 /** A proposal's id this short is taken as meant, even if some evaluation's id starts with it. */
 const SHORT = 6;

@@ -1,6 +1,5 @@
 // Tells a webhook about reviews. A post is recorded as due in the transaction that causes it, and
 // stays due until the webhook takes it. So any later command, in any clone, makes up for a failure.
-
 import type { EventOf, Verdict } from "../../domain/entry.js";
 import type { Settings } from "../../domain/settings.js";
 import { asHarnessError } from "../../errors.js";
@@ -10,8 +9,7 @@ import { type ProjectOptions, sendNotice } from "../../measure/options.js";
 import { oneLine } from "../../platform/escape.js";
 import { redact } from "../../platform/redact.js";
 import { describeDuration, shorten, someOf } from "../../platform/words.js";
-import type { Review, Standing } from "../../policy/reviews/review.js";
-import { standingOf } from "../../policy/reviews/review.js";
+import { type Review, type Standing, standingOf } from "../../policy/reviews/review.js";
 
 const TIMEOUT_MS = 10_000;
 const RETRIES = 2;

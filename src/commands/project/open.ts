@@ -6,15 +6,14 @@ import { HarnessError } from "../../errors.js";
 import { lockIn, refuse } from "../../harness/frozen.js";
 import { locateHarness, noHarness } from "../../harness/locate.js";
 import { Archive, type ArchiveOptions } from "../../ledger/archive/archive.js";
-import { type ProjectOptions, sendNotice } from "../../measure/options.js";
+import { cwdOf, type ProjectOptions, sendNotice } from "../../measure/options.js";
 import { MODES } from "../../platform/git/change.js";
 import { type Repository, type Revision, withRepository } from "../../platform/git/repository.js";
 import { readWorktree } from "../../platform/git/worktree.js";
 import { addVariables } from "../../platform/redact.js";
-import { frozenSettings } from "./harness.js";
 import { checkPin } from "./lineage.js";
 import { Notifier } from "./notify.js";
-import { cwdOf, type Project } from "./project.js";
+import { frozenSettings, type Project } from "./project.js";
 import { foldRulesFor, upgrade } from "./releases.js";
 
 /** Opens the project for as long as `work` runs. harness.yaml must be the one that was frozen. */

@@ -1,8 +1,23 @@
-import { resolve } from "node:path";
-import type { StoredLock } from "../../domain/lock.js";
+import { inHarness, LOCK_FILE } from "../../domain/harness.js";
+import type { Loaded } from "../../domain/loaded.js";
+import { readLock, type StoredLock } from "../../domain/lock.js";
+import type { Settings } from "../../domain/settings.js";
+import { copiesIn, draftReaders, frozenReaders } from "../../harness/copies.js";
+import {
+  assertFilesMatch,
+  assertLockDescribes,
+  lockCommits,
+  lockIn,
+} from "../../harness/frozen.js";
+import { loadSettings, readHarness } from "../../harness/load.js";
+import { locateHarness } from "../../harness/locate.js";
 import type { Archive } from "../../ledger/archive/archive.js";
 import type { ProjectOptions } from "../../measure/options.js";
 import type { Repository, Revision } from "../../platform/git/repository.js";
+import type { Snapshot } from "../../platform/git/snapshot.js";
+import { compileGlobs, literal } from "../../platform/globs.js";
+import { agentFileKind, FIXTURES_FOLDER, unknownPlace } from "../../subjects/agent-files/table.js";
+import { EARLIER_READER } from "./releases.js";
 
 /** A frozen harness on its base, and its archive. The suites are not read until they are needed. */
 export interface Project {
@@ -14,6 +29,84 @@ export interface Project {
   options: ProjectOptions;
 }
 
-export function cwdOf({ cwd }: Pick<ProjectOptions, "cwd">): string {
-  return resolve(cwd ?? ".");
+// The three ways to load a harness: as a draft, as its lock describes it, and from the archive.
+
+/** Reads the files that people edit. Those that its lock froze, if it has one, keep their meaning. */
+export async function loadHarness(
+  snapshot: Snapshot,
+  dir: string,
+  { afresh = false } = {},
+): Promise<Loaded> {
+  const lock = afresh ? null : readLock(await snapshot.text(inHarness(dir, LOCK_FILE)));
+  const stale = new Map((await copiesIn(snapshot, dir)).map((path) => [path, null]));
+  const readers = draftReaders(lock?.lock, EARLIER_READER);
+  const loaded = await readHarness(await snapshot.with(stale), dir, readers);
+  return { ...loaded, copies: new Map([...stale, ...loaded.copies]) };
+}
+
+/** Loads a harness and proves that it is the one that its lock describes. */
+export async function loadFrozen(
+  snapshot: Snapshot,
+  dir: string,
+  { lock }: StoredLock,
+): Promise<Loaded> {
+  // The files that the lock lists come first: a tampered one may not even parse.
+  await assertFilesMatch(snapshot, lock);
+  const loaded = await loadArchivedHarness(snapshot, dir);
+  assertLockDescribes(loaded, lock);
+  return loaded;
+}
+
+/** For frozen files whose lock is not beside them. */
+export async function loadArchivedHarness(snapshot: Snapshot, dir: string): Promise<Loaded> {
+  return readHarness(snapshot, dir, await frozenReaders(snapshot, dir, EARLIER_READER));
+}
+
+/** Undefined if harness.yaml has problems. */
+export async function frozenSettings(
+  snapshot: Snapshot,
+  dir: string,
+): Promise<Settings | undefined> {
+  return (await loadSettings(snapshot, dir, () => EARLIER_READER, []))?.settings;
+}
+
+/**
+ * The base's harness, as it governs a change. Nobody chose the folders that `init` put under
+ * `not_loaded`, so each stands for the files that it held when the harness was first frozen.
+ */
+export async function loadGoverning({ base, dir, lock, repository }: Project): Promise<Loaded> {
+  const loaded = await loadFrozen(base.snapshot, dir, lock);
+  const { settings, settingsFile } = loaded.harness;
+  const found = settings.not_loaded.filter(
+    (glob) => `${FIXTURES_FOLDER.exec(glob)?.[0]}**` === glob,
+  );
+  if (found.length === 0) return loaded;
+  const [first = base.commit] = await lockCommits(repository, base.commit, dir);
+  const then = await repository.snapshotOf(first);
+  const written = (await then.text(settingsFile)) ?? "";
+  const drafted = found.filter((glob) => written.includes(glob));
+  const { roots, matches } = compileGlobs(drafted);
+  const held = [...(await then.list(roots)).keys()].filter(
+    (path) => matches(path) && (agentFileKind(path) ?? unknownPlace(path)) !== undefined,
+  );
+  const not_loaded = [
+    ...settings.not_loaded.filter((glob) => !drafted.includes(glob)),
+    ...held.map(literal),
+  ];
+  return { ...loaded, harness: { ...loaded.harness, settings: { ...settings, not_loaded } } };
+}
+
+/** The frozen harness on the base, for a command that can also do without one. */
+export async function findFrozen(
+  repository: Repository,
+  options: ProjectOptions,
+): Promise<Pick<Project, "base" | "dir" | "lock"> | undefined> {
+  const base =
+    options.base === undefined
+      ? await repository.find(repository.defaultBranch() ?? "HEAD")
+      : await repository.resolve(options.base);
+  const dir = base && (await locateHarness(repository, base.snapshot, options.harness));
+  if (base === undefined || dir === undefined) return undefined;
+  const lock = await lockIn(base.snapshot, dir);
+  return lock && { base, dir, lock };
 }

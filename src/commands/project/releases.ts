@@ -1,5 +1,4 @@
 // The only file that imports legacy/. The rest of the source is handed what it needs from here.
-
 import { FOLDING } from "../../ledger/fold-review.js";
 import type { FoldRules } from "../../ledger/state.js";
 import { EARLIER_RULES, type Rules } from "../../legacy/index.js";

@@ -1,13 +1,15 @@
 // What a request or a branch would have run, or sent somewhere, that nobody has approved yet.
-
 import { isDeepStrictEqual } from "node:util";
-import type { Harness, Target } from "../../domain/harness.js";
-import { copyPath, holdoutPaths, suitePaths } from "../../domain/harness.js";
+import {
+  copyPath,
+  type Harness,
+  holdoutPaths,
+  suitePaths,
+  type Target,
+} from "../../domain/harness.js";
 import type { Loaded } from "../../domain/loaded.js";
-import type { RunnerConfig, Settings } from "../../domain/settings.js";
-import { isInstant } from "../../domain/settings.js";
-import type { Suite } from "../../domain/suite.js";
-import { checksOf } from "../../domain/suite.js";
+import { isInstant, type RunnerConfig, type Settings } from "../../domain/settings.js";
+import { checksOf, type Suite } from "../../domain/suite.js";
 import { badUsage } from "../../errors.js";
 import { commandWordsOf } from "../../measure/checks/kinds.js";
 import { programsOf } from "../../measure/programs.js";

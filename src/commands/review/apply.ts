@@ -17,14 +17,11 @@ import { editsOf } from "../../platform/git/snapshot.js";
 import { shorten, someOf } from "../../platform/words.js";
 import { type Review, standingOf } from "../../policy/reviews/review.js";
 import { type EvaluateOptions, evaluate } from "../evaluate/evaluate.js";
-import { expansionChanges } from "../project/expansion-commit.js";
-import { loadFrozen } from "../project/harness.js";
-import { findLanding } from "../project/landing.js";
+import { compareWithBase, expansionChanges, findLanding, isSameTry } from "../project/landing.js";
 import { assertCurrent, catchUp } from "../project/lineage.js";
 import { findReview, followCarried, reportOf } from "../project/lookup.js";
 import { withProject } from "../project/open.js";
-import { compareWithBase, isSameTry } from "../project/outdated.js";
-import type { Project } from "../project/project.js";
+import { loadFrozen, type Project } from "../project/project.js";
 
 export interface ApplyOptions extends RunOptions {
   /** Commits onto a new branch of this name, for a pull request, and leaves the base alone. */

@@ -1,5 +1,4 @@
 // A review's cases: as one list, with what matters most first, and in full with every trial.
-
 import type { StoredSide } from "../../domain/entry.js";
 import type { Harness } from "../../domain/harness.js";
 import type { Results } from "../../domain/result.js";

@@ -1,18 +1,15 @@
 // What an agent or an approver can look up. Reading also records any time-out that has come due.
-
 import { randomUUID } from "node:crypto";
 import { resolve } from "node:path";
-import type { DecisionKind } from "../../domain/entry.js";
-import { ownerOf } from "../../domain/entry.js";
+import { type DecisionKind, ownerOf } from "../../domain/entry.js";
 import { HarnessError } from "../../errors.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import { withRedactionNoted } from "../../ledger/archive/records.js";
 import { type ReviewSummary, summariseReview } from "../../ledger/summary.js";
-import type { ProjectOptions } from "../../measure/options.js";
+import { cwdOf, type ProjectOptions } from "../../measure/options.js";
 import type { FileDiff } from "../../platform/git/diff.js";
 import { sign, verifySignature } from "../../platform/signing.js";
-import type { EvaluationResult } from "../../policy/evaluation.js";
-import { present } from "../../policy/evaluation.js";
+import { type EvaluationResult, present } from "../../policy/evaluation.js";
 import { whoMaySign } from "../../policy/reviews/quorum.js";
 import {
   closure,
@@ -21,14 +18,12 @@ import {
   type Review,
   standingOf,
 } from "../../policy/reviews/review.js";
-import { frozenSettings } from "../project/harness.js";
 import { readArchive } from "../project/lineage.js";
 import { findReview, followCarried, reportOf } from "../project/lookup.js";
 import { webhookOf } from "../project/notify.js";
 import { withProject } from "../project/open.js";
-import { cwdOf, type Project } from "../project/project.js";
-import type { CaseDetail, CaseRow } from "./cases.js";
-import { addGivenText, listCases, readDetails } from "./cases.js";
+import { frozenSettings, type Project } from "../project/project.js";
+import { addGivenText, type CaseDetail, type CaseRow, listCases, readDetails } from "./cases.js";
 
 export interface PendingReview extends ReviewSummary {
   time_left_ms: number;
@@ -131,7 +126,7 @@ async function readReview(
   });
   // The base is compared once the archive is free again, since that may plan a whole evaluation.
   if (read.result.verdict === "ACCEPT") {
-    const { standingOnBase } = await import("../project/outdated.js");
+    const { standingOnBase } = await import("../project/landing.js");
     Object.assign(read.result, await standingOnBase(project, read.review));
   }
   return read;

@@ -71,7 +71,7 @@ export function addApproverCommands(program: Program): void {
     .requiredOption("--pull <number>", "the pull request that holds this change", wholeNumber(1))
     .runs(
       async ({ args: [id = ""], options }: Invocation<{ pull: number }>) =>
-        (await import("../../commands/review/comments.js")).comments(id, options),
+        (await import("../../commands/review/decide.js")).comments(id, options),
       { view: commentsView },
     );
 

@@ -58,8 +58,7 @@ export function addAuditorCommands(program: Program): void {
     .command("checkpoint")
     .description("print the archive's head, to keep somewhere safe")
     .runs(
-      async ({ options }) =>
-        (await import("../../commands/audit/checkpoint.js")).checkpoint(options),
+      async ({ options }) => (await import("../../commands/audit/verify.js")).checkpoint(options),
       { view: (head) => [text(JSON.stringify(head))] },
     );
 

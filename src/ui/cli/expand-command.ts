@@ -1,6 +1,5 @@
 import { InvalidArgumentError } from "commander";
-import type { ExpandOptions } from "../../commands/expand/expand.js";
-import type { Shortcuts } from "../../commands/expand/shortcuts.js";
+import type { ExpandOptions, Shortcuts } from "../../commands/expand/expand.js";
 import { HarnessError } from "../../errors.js";
 import { type Invocation, type Program, repeated, VERDICT } from "./action.js";
 
@@ -92,7 +91,7 @@ function checkUsage(file: string | undefined, flags: Flags): void {
 async function readShortcuts(flags: Flags): Promise<Shortcuts> {
   const { addCases, replaceCase, relax, suite, raiseQuorums, recovering, raiseMinimums, move } =
     flags;
-  const { parseSetting } = await import("../../commands/expand/amend.js");
+  const { parseSetting } = await import("../../commands/expand/settings.js");
   const { publicKeysIn } = await import("../../commands/init/approvers.js");
   const read = <T>(
     given: Pairs | undefined,

@@ -1,5 +1,5 @@
 // The end of a pull request's report: the line to type, and why an answer did not count.
-import type { Comments } from "../../commands/review/comments.js";
+import type { Comments } from "../../commands/review/decide.js";
 import { describeTime } from "./describe-review.js";
 import { blocks, heading, list, text, type View } from "./view.js";
 

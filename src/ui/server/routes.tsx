@@ -1,28 +1,27 @@
 // What each address reads, and which page shows it.
-
 import { type Context, Hono } from "hono";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
-import { listReviews, recentRepairs } from "../../commands/audit/log.js";
-import { subjectHistory } from "../../commands/audit/subject-history.js";
+import { listReviews, recentRepairs, subjectHistory } from "../../commands/audit/log.js";
 import { verify } from "../../commands/audit/verify.js";
 import { night, nights } from "../../commands/improve/read.js";
 import { decideReview } from "../../commands/review/decide.js";
-import type { ShowOptions } from "../../commands/review/read.js";
-import { type PageDataOptions, pending, readPageData } from "../../commands/review/read.js";
-import type { ErrorCode } from "../../errors.js";
-import { asHarnessError, badUsage, HarnessError } from "../../errors.js";
+import {
+  type PageDataOptions,
+  pending,
+  readPageData,
+  type ShowOptions,
+} from "../../commands/review/read.js";
+import { asHarnessError, badUsage, type ErrorCode, HarnessError } from "../../errors.js";
 import type { ProjectOptions } from "../../measure/options.js";
 import { quote } from "../../platform/words.js";
-import type { DecisionForm } from "./decisions.js";
-import { Decisions, parseDecisionForm } from "./decisions.js";
+import { type DecisionForm, Decisions, parseDecisionForm } from "./decisions.js";
 import { caseQueryOf, links, selectCases } from "./links.js";
 import { ArchivePage, type Checked, logFilterOf, VerifyPage } from "./pages/archive.js";
 import { NightPage, NightsPage } from "./pages/night.js";
 import { ErrorPage, QueuePage } from "./pages/queue.js";
 import { CasePage, DiffPage, ReviewPage } from "./pages/review.js";
 import { SubjectPage } from "./pages/subject.js";
-import type { Html, Visit } from "./parts/layout.js";
-import { renderPage } from "./parts/layout.js";
+import { type Html, renderPage, type Visit } from "./parts/layout.js";
 
 const STATUSES: Partial<Record<ErrorCode, ContentfulStatusCode>> = {
   USAGE: 400,

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { parse } from "yaml";
-import { parseSetting } from "../../../src/commands/expand/amend.js";
+import { parseSetting } from "../../../src/commands/expand/settings.js";
 import { rulesFor } from "../../../src/commands/project/releases.js";
 import { buildLock } from "../../../src/domain/lock.js";
 import { editSettings, editTo } from "../../../src/harness/edit.js";

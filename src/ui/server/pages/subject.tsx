@@ -1,10 +1,5 @@
 // A subject over its life: its scores as charts, the holdout's first, and every evaluation.
-
-import type {
-  HistoryStep,
-  Level,
-  SubjectHistory,
-} from "../../../commands/audit/subject-history.js";
+import type { HistoryStep, Level, SubjectHistory } from "../../../commands/audit/log.js";
 import type { ReviewSummary } from "../../../ledger/summary.js";
 import { figureBeside, plural, unique } from "../../../platform/words.js";
 import { links, sliceOf } from "../links.js";

@@ -1,7 +1,6 @@
 // One metric of one subject, evaluation by evaluation. Positions are percentages, so the plot
 // fits any width and its text keeps its size.
-
-import type { HistoryStep } from "../../../commands/audit/subject-history.js";
+import type { HistoryStep } from "../../../commands/audit/log.js";
 import type { Verdict } from "../../../domain/entry.js";
 import { figure, unique } from "../../../platform/words.js";
 import { findRange } from "../../report/describe-night.js";
