@@ -33,5 +33,5 @@ export type { Night } from "./improve/night.js";
 export { runWorker } from "./measure/queue/worker.js";
 export type { AuditorFunction, JudgeFunction, RunnerFunction } from "./measure/runners/function.js";
 export type { EvaluationResult } from "./policy/evaluation.js";
-export { EvalHarness } from "./policy/scoring/eval-harness.js";
+export { EvalHarness } from "./policy/scoring/compare.js";
 export { renderResult } from "./ui/report/render.js";

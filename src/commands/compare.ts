@@ -1,15 +1,9 @@
 // Measuring tools for results that came from anywhere. They need no harness.
-
 import { parseResults } from "../harness/import/results.js";
 import { readInput } from "../platform/files.js";
 import { valueSource } from "../platform/formats/source.js";
-import {
-  ALPHA,
-  type Comparison,
-  compareOutcomes,
-  pairedDifferences,
-  signFlip,
-} from "../policy/scoring/compare.js";
+import { type Comparison, compareOutcomes } from "../policy/scoring/compare.js";
+import { ALPHA, pairedDifferences, signFlip } from "../policy/scoring/confidence.js";
 import { groupLabels, type LabelRules } from "../policy/scoring/labels.js";
 import {
   type Attempted,

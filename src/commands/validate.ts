@@ -15,7 +15,7 @@ import { isText, NOT_UTF_8, withLf } from "../platform/formats/decode.js";
 import { withRepository } from "../platform/git/repository.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
 import { describeDuration, plural, unique } from "../platform/words.js";
-import { unreachableQuorums } from "../policy/reviews/quorum.js";
+import { unreachableQuorums } from "../policy/reviews/review.js";
 import { readSubjectText } from "../subjects/content.js";
 import { type AgentFile, listAgentFiles } from "../subjects/loads.js";
 import { subjectsIn, unreadableParts } from "../subjects/matching.js";

@@ -1,15 +1,10 @@
 // Measures the judge on labelled examples, by the very path that grades a trial.
-
 import type { Loaded } from "../domain/loaded.js";
 import type { Transcript } from "../domain/transcript.js";
 import { allFinished, type Call } from "../measure/executor.js";
 import { type Ask, askJudge } from "../measure/run-trials.js";
 import { digestOf } from "../platform/digest.js";
-import {
-  agreementOf,
-  type JudgeAgreement,
-  type JudgeExample,
-} from "../policy/scoring/agreement.js";
+import { agreementOf, type JudgeAgreement, type JudgeExample } from "../policy/scoring/outcome.js";
 import { judgeExamplesOf } from "./judge-examples.js";
 
 /** The paid calls that measuring takes, at most. */

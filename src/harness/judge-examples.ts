@@ -1,5 +1,4 @@
 // The frozen file of labelled rows on which the judge is measured.
-
 import * as z from "zod";
 import { inHarness } from "../domain/harness.js";
 import type { Loaded } from "../domain/loaded.js";
@@ -11,7 +10,7 @@ import type { Reader } from "../platform/formats/rows.js";
 import { problemAt, type Source } from "../platform/formats/source.js";
 import { collecting, validate } from "../platform/formats/validate.js";
 import { quote } from "../platform/words.js";
-import type { JudgeExample } from "../policy/scoring/agreement.js";
+import type { JudgeExample } from "../policy/scoring/outcome.js";
 import type { Loading } from "./definitions.js";
 
 /** Other columns, such as an id or a note, are left alone. */

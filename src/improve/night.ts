@@ -1,8 +1,9 @@
 // A night is one run of `improve`. These keys are those of `--format json`.
 import type { Verdict } from "../domain/entry.js";
 import type { FileDiff } from "../platform/git/diff.js";
-import type { Firing, ImprovementDelta } from "../policy/assessment.js";
+import type { Firing } from "../policy/assessment.js";
 import type { EvaluationResult } from "../policy/evaluation.js";
+import type { ImprovementDelta } from "../policy/improvement.js";
 
 /** What became of a round's idea, and the words for it. A proposer is told no more of the holdout. */
 export const FATES = {

@@ -7,9 +7,14 @@ import type { SideName, SubjectResults } from "../domain/trial.js";
 import { type CasePair, isMain, pairCases } from "../policy/improvement.js";
 import { dueFor } from "../policy/next-trials.js";
 import { mean, rounded } from "../policy/scoring/outcome.js";
-import { type Pair, subtract } from "../policy/scoring/paired.js";
 import { outcomeOf } from "../policy/scoring/score.js";
-import { deepest, fewestCases, nextLook } from "../policy/scoring/sequential.js";
+import {
+  deepest,
+  fewestCases,
+  nextLook,
+  type Pair,
+  subtract,
+} from "../policy/scoring/sequential.js";
 import type { Due } from "../policy/situation.js";
 import type { Fate, Levels } from "./night.js";
 

@@ -1,5 +1,4 @@
 // The part of the fold that opens, decides and closes reviews.
-
 import {
   type EventOf,
   idOf,
@@ -22,15 +21,15 @@ import {
 } from "../policy/retries/record.js";
 import { canCarry, canKeepApprovals, carriedOver, keptDecisions } from "../policy/reviews/kept.js";
 import {
+  commentObjection,
   type Decision,
   isStale,
   objection,
+  ownerOfLogin,
   type Review,
   standingOf,
 } from "../policy/reviews/review.js";
-import { commentObjection, ownerOfLogin } from "../policy/reviews/vouched.js";
-import type { FoldRules } from "./state.js";
-import { invalid, type LedgerState, type Refusal } from "./state.js";
+import { type FoldRules, invalid, type LedgerState, type Refusal } from "./state.js";
 
 export const FOLDING: FoldRules = {
   openReview,

@@ -1,5 +1,4 @@
 // What earlier releases stored, and the rules by which they decided it.
-
 import type { Upgrade } from "../domain/rules.js";
 import type { Rules } from "./rules.js";
 import { FORMAT_1 } from "./v1/formats.js";

@@ -1,11 +1,9 @@
 // What a harness would make of a noisy subject. The real rules run on trials that are drawn at
 // random from the results seen so far, so a forecast makes no call.
-
 import type { Harness, Target } from "../domain/harness.js";
 import { joinResults, type Result, type Results } from "../domain/result.js";
 import { countPaidCalls, type TrialRange } from "../domain/trial.js";
-import { decide } from "../policy/decide.js";
-import { plainSituation } from "../policy/rules.js";
+import { decide, plainSituation } from "../policy/decide.js";
 import { measure } from "./loop.js";
 
 export interface Forecast {

@@ -1,6 +1,5 @@
 // Stored trials describe the model of their day. Before a candidate is compared with them, some are
 // run again, for as long as it takes to rule out that the baseline has moved much.
-
 import { isDown, joinResults, type Result, type Results } from "../domain/result.js";
 import { type Case, isMustPass, type Suite } from "../domain/suite.js";
 import {
@@ -14,7 +13,7 @@ import { shorten } from "../platform/words.js";
 import { isShownBetter } from "../policy/better.js";
 import { type CasePair, compareSubjects, mustImprove, pairCases } from "../policy/improvement.js";
 import { EPSILON, mean } from "../policy/scoring/outcome.js";
-import { subtract } from "../policy/scoring/paired.js";
+import { subtract } from "../policy/scoring/sequential.js";
 import type { ScoredSituation, Situation } from "../policy/situation.js";
 import type { ExtraCalls } from "./extra-calls.js";
 import { assertUp, findDown } from "./outages.js";

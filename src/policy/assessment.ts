@@ -3,13 +3,39 @@
 
 import type { Verdict } from "../domain/entry.js";
 import type { GateEvidence, GateTerms } from "../domain/gate.js";
-import type { Suite } from "../domain/suite.js";
-import type { Comparison } from "./scoring/compare.js";
-import type { Interval } from "./scoring/confidence.js";
-import type { Outcome, Stability, Tally } from "./scoring/outcome.js";
-import type { Status } from "./scoring/score.js";
-import type { Word } from "./scoring/sequential.js";
-import type { Remembered } from "./situation.js";
+import { isAdaptive } from "../domain/harness.js";
+import { type Case, HIT_RATE, PASS_RATE, type Suite } from "../domain/suite.js";
+import { unique } from "../platform/words.js";
+import { headline, type ImprovementDelta } from "./improvement.js";
+import { missedBy } from "./recovery.js";
+import { type Comparison, regressed } from "./scoring/compare.js";
+import {
+  type Count,
+  chanceOfSoFew,
+  countPasses,
+  difference,
+  exactly,
+  type Interval,
+  intervalOf,
+} from "./scoring/confidence.js";
+import {
+  allPass,
+  type Outcome,
+  rounded,
+  type Stability,
+  stabilityOf,
+  type Tally,
+  tally,
+} from "./scoring/outcome.js";
+import {
+  estimateOf,
+  type Metric,
+  metricStatus,
+  type Scored,
+  type Status,
+  statusOfAll,
+} from "./scoring/score.js";
+import type { Remembered, ScoredSituation } from "./situation.js";
 
 /** What the suites say of a change. */
 export interface Scores {
@@ -35,7 +61,7 @@ export interface Assessment extends Scores {
 export interface Ruling extends Assessment {
   gates: GateTerms[];
   /** Whether it is held because its scores could be chance, which makes it a failed try. */
-  luck: boolean;
+  mayBeChance: boolean;
   /** In the order of the situation's subjects. */
   subjects: Remembered[];
 }
@@ -97,24 +123,6 @@ export interface MetricResult {
   attempts?: { baseline: number | null; candidate: number };
 }
 
-/** The headline. It comes from the holdout, where there is one. */
-export interface ImprovementDelta {
-  /** This, `interval` and `suites` are absent where nothing was compared, and before rules 3. */
-  word?: Word;
-  /** For `delta`. It holds 0 unless the word says otherwise. */
-  interval?: Interval;
-  /** The suites that were compared. */
-  suites?: string[];
-  /** It gains on visible cases, and the holdout does not share the gain. */
-  overfit?: true;
-  baseline: number | null;
-  candidate: number | null;
-  delta: number | null;
-  significant: boolean;
-  p_value: number | null;
-  differing_cases: number;
-}
-
 export interface Firing {
   id: string;
   trigger: string;
@@ -126,4 +134,177 @@ export interface SideUsage {
   output_tokens: number;
   /** In dollars. Null unless the runner has a `price`, or reported one. */
   cost: number | null;
+}
+
+// Turns the scores of each subject into one result for each suite.
+
+/** One suite, scored for each subject. */
+type Group = readonly [Scored, ...Scored[]];
+
+/** Fisher's test at this level is enough to name a noisy case as regressed or fixed. */
+const SHOWN_TO_DIFFER = 0.01;
+
+export function summarise(situation: ScoredSituation): Scores {
+  const all = situation.scored;
+  // A subject that is run on a part of a suite comes last, so that a group starts with the whole.
+  const sorted = all.toSorted((a, b) => b.suite.cases.length - a.suite.cases.length);
+  return {
+    suites: unique(all.map(({ suite }) => suite.id)).map((id) =>
+      suiteResult(sorted.filter(({ suite }) => suite.id === id) as [Scored, ...Scored[]]),
+    ),
+    improvement_delta: headline(situation),
+  };
+}
+
+function suiteResult(group: Group): SuiteResult {
+  const { id, kind, holdout } = group[0].suite;
+  const bySubject = group.map(caseResults);
+  const cases = bySubject.flat();
+  const worst = worstOn(group, PASS_RATE).candidate;
+  const pass_rate = worst.metrics.get(PASS_RATE)?.value ?? null;
+  const names = kind === "benchmark" ? [...group[0].candidate.metrics.keys()] : [];
+  return {
+    id,
+    kind,
+    status: statusOfAll(group),
+    holdout,
+    ...(kind === "benchmark"
+      ? {
+          ...tally(worst.cases.map(({ pass }) => pass)),
+          pass_rate,
+        }
+      : { ...tally(passedByAll(cases)), ...(isAdaptive(group[0].of.target) && { pass_rate }) }),
+    comparison: compareSides(group, bySubject),
+    stability: stabilityOf(worst.cases),
+    metrics: names.map((name) => metricResult(worstOn(group, name), name)),
+    cases,
+  };
+}
+
+/** For each test, whether every subject passed it. */
+function passedByAll(cases: readonly CaseResult[]): Iterable<Outcome> {
+  const outcomes = new Map<string, Outcome>();
+  for (const { case: id, pass } of cases)
+    outcomes.set(id, outcomes.has(id) ? allPass([outcomes.get(id) ?? null, pass]) : pass);
+  return outcomes.values();
+}
+
+/** A failure is worse than an unknown, which is worse than any pass. */
+function worstOn(group: Group, metric: string): Scored {
+  const rank = (scored: Scored): number =>
+    ["FAIL", "UNKNOWN", "PASS"].indexOf(metricStatus(scored, metric)) * 2 +
+    (scored.candidate.metrics.get(metric)?.value ?? 0);
+  return group
+    .filter((scored) => scored === group[0] || scored.of.scope === undefined)
+    .reduce((worst, scored) => (rank(scored) < rank(worst) ? scored : worst));
+}
+
+/** Both sides run the same cases, so none is ever missing. */
+function compareSides(group: Group, bySubject: readonly CaseResult[][]): Comparison {
+  const ids = { regressed: new Set<string>(), fixed: new Set<string>(), added: new Set<string>() };
+  for (const [at, { of }] of group.entries()) {
+    for (const { case: id, baseline, pass, change } of bySubject[at] ?? []) {
+      if (baseline === undefined) ids.added.add(id);
+      else if (change !== undefined) ids[change].add(id);
+      else if (isAdaptive(of.target)) continue;
+      else if (regressed(baseline, pass)) ids.regressed.add(id);
+      else if (baseline === false && pass) ids.fixed.add(id);
+    }
+  }
+  return {
+    regressed: [...ids.regressed],
+    fixed: [...ids.fixed].filter((id) => !ids.regressed.has(id)),
+    missing: [],
+    added: [...ids.added],
+    stable: ids.regressed.size === 0,
+  };
+}
+
+function metricResult(scored: Scored, metric: string): MetricResult {
+  const { of, suite, baseline, candidate } = scored;
+  const [before, now] = [baseline?.metrics.get(metric), candidate.metrics.get(metric) as Metric];
+  const result = {
+    metric,
+    subject: of.subject,
+    baseline: before?.value ?? null,
+    candidate: now.value,
+    minimum: suite.minimums.get(metric) ?? null,
+    status: metricStatus(scored, metric),
+    ...(scored.excused?.includes(metric) &&
+      missedBy(suite, candidate).includes(metric) && { recovering: true as const }),
+  };
+  // Only repeated attempts at varying outputs show how noisy a metric is.
+  if (!of.target.varies || now.trials === now.cases) return result;
+  const [from = null, to] = [before && estimateOf(before, "value"), estimateOf(now, "value")];
+  const gap = from && to && (of.baseline === of.candidate ? exactly(0) : difference(to, from));
+  const attemptsOf = ({ trials, cases }: Metric): number => Number((trials / cases).toFixed(1));
+  return {
+    ...result,
+    intervals: {
+      baseline: from && intervalOf(from),
+      candidate: to && intervalOf(to),
+      difference: gap && intervalOf(gap, -1),
+    },
+    attempts: { baseline: before ? attemptsOf(before) : null, candidate: attemptsOf(now) },
+  };
+}
+
+function caseResults(scored: Scored): CaseResult[] {
+  const { of, suite, baseline, candidate, tests } = scored;
+  const graded = [...candidate.metrics].filter(([metric]) => metric !== PASS_RATE);
+  return candidate.cases.map(({ id, pass, attempts, reasons }, at) => {
+    const result: CaseResult = { case: id, subject: of.subject, pass };
+    const [testCase, before] = [suite.cases[at] as Case, baseline?.cases[at]];
+    if (baseline !== null) result.baseline = before?.pass ?? null;
+    if (attempts.length > 1) result.attempts = attempts;
+    if (before !== undefined && before.attempts.length > 1)
+      result.baseline_attempts = before.attempts;
+    if (isAdaptive(of.target)) Object.assign(result, noisyChange(scored, at));
+    const declared = graded.filter(([metric]) => declares(testCase, metric));
+    if (declared.length > 0) {
+      const scores = declared.map(([metric, { perCase }]) => [
+        metric,
+        {
+          ...(baseline && { baseline: rounded(baseline.metrics.get(metric)?.perCase[at] ?? null) }),
+          candidate: rounded(perCase[at] ?? null),
+        },
+      ]);
+      result.scores = Object.fromEntries(scores);
+    }
+    if (reasons.length > 0) result.reasons = reasons;
+    if (suite.kind === "regression" && !pass) {
+      result.must_pass = testCase.mustPass;
+      result.blocking = tests[at] !== "PASS";
+    }
+    return result;
+  });
+}
+
+/** One failed attempt among many says little, so a noisy case must be shown to have changed. */
+function noisyChange(
+  { baseline, candidate, tests }: Scored,
+  at: number,
+): Pick<CaseResult, "change" | "flaky"> {
+  const [before, now] = [
+    countPasses(baseline?.cases[at]?.attempts),
+    countPasses(candidate.cases[at]?.attempts),
+  ];
+  const isMixed = ({ passes, attempts }: Count): boolean => passes > 0 && passes < attempts;
+  const isFlaky = isMixed(before) || isMixed(now);
+  const isRepeated = before.attempts > 1 && now.attempts > 1;
+  if (before.attempts === 0 || now.attempts === 0) return isFlaky ? { flaky: true } : {};
+  const isWorse = (a: Count, b: Count): boolean =>
+    isFlaky || !isRepeated
+      ? chanceOfSoFew(a, b) <= SHOWN_TO_DIFFER
+      : a.passes === 0 && b.passes > 0;
+  if (isWorse(now, before) || (tests[at] === "FAIL" && before.passes === before.attempts))
+    return { change: "regressed" };
+  if (isWorse(before, now)) return { change: "fixed" };
+  return isFlaky || before.passes > 0 !== now.passes > 0 ? { flaky: true } : {};
+}
+
+function declares({ criteria }: Case, metric: string): boolean {
+  return criteria.some(
+    ({ kind, name }) => (kind === "quality" ? HIT_RATE : kind === "dimension" && name) === metric,
+  );
 }

@@ -13,15 +13,17 @@ import { isRecovering } from "./recovery.js";
 import { CONFIRMING_ATTEMPTS, countRetired } from "./retries/guard.js";
 import { type Count, chanceOfSoFew, countPasses, zFor } from "./scoring/confidence.js";
 import { atLeast } from "./scoring/outcome.js";
-import { holdsDespiteUnknowns, showsGain, subtract } from "./scoring/paired.js";
 import { outcomeOf } from "./scoring/score.js";
 import {
   detectableGain,
   fewestCases,
   HOPE,
+  holdsDespiteUnknowns,
   isPromising,
   levelAt,
   nextRound,
+  showsGain,
+  subtract,
 } from "./scoring/sequential.js";
 import {
   type Due,

@@ -1,13 +1,11 @@
 // Whether more attempts could plausibly change what a suite's metrics say. docs/statistics.md explains the
 // rule, and gives what it achieves.
-
 import type { Target } from "../domain/harness.js";
 import { PASS_RATE, ratedTests, type Suite } from "../domain/suite.js";
 import type { SideName, SubjectResults } from "../domain/trial.js";
 import { figure } from "../platform/words.js";
-import { signedResults } from "./decline.js";
-import { allowedMovement, anchorOf, movesOf } from "./gates/conditions/movement.js";
-import { compareSubjects, mustImprove, pairCases } from "./improvement.js";
+import { allowedMovement, anchorOf, movesOf } from "./gates/conditions/results.js";
+import { compareSubjects, mustImprove, pairCases, signedResults } from "./improvement.js";
 import { countFailedTries } from "./retries/guard.js";
 import { difference, type Estimate, exactly, zFor } from "./scoring/confidence.js";
 import { atLeast, EPSILON } from "./scoring/outcome.js";

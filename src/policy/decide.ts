@@ -1,5 +1,4 @@
 // The verdict, and the steps that reject a change. `rules.ts` lists the steps in their order.
-
 import type { SubjectRecord } from "../domain/entry.js";
 import {
   builtInTerms,
@@ -9,20 +8,48 @@ import {
   NO_SANDBOX_GATE,
   termsOf,
 } from "../domain/gate.js";
-import { isAdaptive } from "../domain/harness.js";
-import type { SubjectResults } from "../domain/trial.js";
+import { type Harness, isAdaptive } from "../domain/harness.js";
+import { NOTHING_SPENT, type SubjectResults } from "../domain/trial.js";
 import { digestOf } from "../platform/digest.js";
 import { shellWord } from "../platform/escape.js";
 import { figureBeside, plural } from "../platform/words.js";
 import { isFrozen } from "../subjects/placed.js";
-import type { Firing, Ruling } from "./assessment.js";
-import { findUnimproved, isShownBetter, otherMerits } from "./better.js";
-import { missesClearly, sureLevel } from "./certainty.js";
-import { unsureScores } from "./doubts.js";
-import { allowedMovement, losesTooMuch } from "./gates/conditions/movement.js";
-import { usageBySide } from "./gates/conditions/usage.js";
+import { type Firing, type Ruling, summarise } from "./assessment.js";
+import {
+  findUnimproved,
+  improvementFirst,
+  incomparable,
+  isShownBetter,
+  NO_IMPROVEMENT,
+  notShownBetter,
+  otherMerits,
+} from "./better.js";
+import { decisiveQuestions, missesClearly, sureLevel, watchedSuites } from "./certainty.js";
+import {
+  growth,
+  hiddenByFailingTests,
+  hiddenByMissingTests,
+  losesByMeasure,
+  overfitting,
+  reverted,
+  shownLosses,
+  unexcused,
+  unexercised,
+  ungatedObjections,
+  unknowns,
+  unreadVotes,
+  unsureScores,
+  unsureTests,
+  unvouchedFiles,
+  vetoes,
+  withoutAPass,
+} from "./doubts.js";
+import { allowedMovement, losesTooMuch, usageBySide } from "./gates/conditions/results.js";
+import { testGate } from "./gates/conditions.js";
 import { countDeciding } from "./improvement.js";
-import { findRecovered, recoveryNotes } from "./recovery.js";
+import { forCasesThatFlip, forOptionalTests, withConfirmations } from "./next-trials.js";
+import { findRecovered, missedBy, recoveryNotes } from "./recovery.js";
+import { NO_HISTORY, retryDoubts } from "./retries/guard.js";
 import { countPasses } from "./scoring/confidence.js";
 import {
   keyOf,
@@ -36,15 +63,16 @@ import {
   testsWith,
 } from "./scoring/score.js";
 import {
+  type DecidingRules,
   type Facts,
   guardOf,
+  NO_FACTS,
   type Rejection,
   type Remembered,
   type ScoredSituation,
   type Situation,
 } from "./situation.js";
-import { summarise } from "./summarise.js";
-import { withScores } from "./test-status.js";
+import { statusByMisses, withScores } from "./test-status.js";
 
 const MOST_EVIDENCE = 100;
 const MOST_NOTES = 10;
@@ -78,7 +106,7 @@ export function decide(unscored: Situation): Ruling {
     usage_by_side: usageBySide(subjects),
     ...(ranUnconfined(situation) && { sandbox: false }),
     gates: fired.map(termsOf),
-    luck: retried.length > 0 || (!isRevert && rules.isHeldOnNoise(situation)),
+    mayBeChance: retried.length > 0 || (!isRevert && rules.isHeldOnNoise(situation)),
     subjects: subjects.map((subject) => rules.remember(situation, subject)),
   };
 }
@@ -271,5 +299,65 @@ export function remember(
         ({ id }) => keyOf(scored.suite, id),
       ),
     ),
+  };
+}
+
+// Today's rules, as the steps that `decide` and the measuring loop take.
+
+export const MODIFIES_HARNESS = "Proposal modifies the frozen harness";
+
+export const DECIDING: DecidingRules = {
+  nextTrials: improvementFirst,
+  demands: [forCasesThatFlip, forOptionalTests, withConfirmations],
+  testStatus: statusByMisses,
+  watched: watchedSuites,
+  openQuestions: decisiveQuestions,
+  rejections: [
+    { reason: MODIFIES_HARNESS, findProblems: frozenFiles },
+    { reason: "A governed file is broken", findProblems: ({ facts }) => facts.broken ?? [] },
+    { reason: "Regression test failed", findProblems: failedTests },
+    { reason: "Benchmark below minimum threshold", findProblems: missedMinimums },
+    { reason: NO_IMPROVEMENT, findProblems: notShownBetter },
+  ],
+  testGate,
+  doubts: [
+    reverted,
+    unvouchedFiles,
+    unknowns,
+    unexcused,
+    unsureTests,
+    unsureScores,
+    shownLosses,
+    overfitting,
+    growth,
+    incomparable,
+    withoutAPass,
+    unexercised,
+    hiddenByFailingTests,
+    hiddenByMissingTests,
+    unreadVotes,
+    ungatedObjections,
+    vetoes,
+  ],
+  retryDoubts,
+  acceptReason({ facts, scored }) {
+    if (facts.files.length > 0 && facts.files.every(({ zone }) => zone === "ignored"))
+      return "Nothing governed changed";
+    const isUnder = scored.some(({ suite, candidate }) => missedBy(suite, candidate).length > 0);
+    return isUnder ? "Shown better, and still recovering" : "All checks passed";
+  },
+  isHeldOnNoise: (situation) => isHeldOnNoise(situation) || losesByMeasure(situation),
+  remember,
+};
+
+/** For results that belong to no proposal, as when a harness is examined. */
+export function plainSituation(harness: Harness, subjects: readonly SubjectResults[]): Situation {
+  return {
+    rules: DECIDING,
+    harness,
+    facts: NO_FACTS,
+    history: NO_HISTORY,
+    subjects,
+    spent: NOTHING_SPENT,
   };
 }

@@ -1,11 +1,40 @@
 // The evidence gate: what the harness cannot vouch for goes to a person.
-
 import type { GateEvidence } from "../domain/gate.js";
 import { type Harness, isAdaptive } from "../domain/harness.js";
-import { figure, plural, unique } from "../platform/words.js";
+import type { Result } from "../domain/result.js";
+import { onlyForbids } from "../domain/scope.js";
+import { isInstant } from "../domain/settings.js";
+import { type Case, checksOf, type Suite } from "../domain/suite.js";
+import { SIDES, type SubjectResults } from "../domain/trial.js";
+import { compileGlobs } from "../platform/globs.js";
+import { figure, plural, signed, unique } from "../platform/words.js";
 import { describeObjections } from "./gates/conditions/change.js";
-import { metricsWith, nameTests, type Scored, statusOfAll, testsWith } from "./scoring/score.js";
-import { type Doubt, type Facts, type ScoredSituation, votesOf } from "./situation.js";
+import { losesTooMuch } from "./gates/conditions/results.js";
+import {
+  type Compared,
+  compareSubjects,
+  isOverfit,
+  pairCases,
+  signedResults,
+} from "./improvement.js";
+import { varianceOfMean } from "./scoring/confidence.js";
+import { EPSILON } from "./scoring/outcome.js";
+import {
+  metricsWith,
+  nameTests,
+  type Scored,
+  scoredFor,
+  statusOfAll,
+  testsWith,
+} from "./scoring/score.js";
+import { type Improvement, judge } from "./scoring/sequential.js";
+import {
+  type Doubt,
+  type Facts,
+  type ScoredSituation,
+  type Situation,
+  votesOf,
+} from "./situation.js";
 
 export function reverted({ reverts }: ScoredSituation): GateEvidence[] {
   return reverts === undefined
@@ -147,4 +176,149 @@ export function vetoes({ scored, history }: ScoredSituation): GateEvidence[] {
 function inEachSuite(find: (scored: Scored) => string[]): Doubt {
   return ({ scored }) =>
     scored.flatMap((each) => find(each).map((text) => ({ text, path: each.of.subject })));
+}
+
+// The ways in which changes that each pass can leave a subject worse. Each goes to a person.
+
+/** A prompt of a line or two doubles with any edit, so growth counts from this many bytes on. */
+const LEAST_GROWTH = 200;
+
+/** A loss that is shown beyond noise, however small: in this change, or since a person last signed. */
+export function shownLosses(situation: ScoredSituation): GateEvidence[] {
+  if (situation.reverts !== undefined) return [];
+  return compareSubjects(situation).flatMap((compared) => {
+    const watched = scoredFor(situation.rules.watched(situation), compared.of);
+    // A large loss has a gate of its own.
+    if (watched.some((scored) => losesTooMuch(situation, scored))) return [];
+    return findLosses(situation, compared).map((text) => ({ text, path: compared.of.subject }));
+  });
+}
+
+/** A noisy try with such a loss has failed, or rewording it until none shows would be free. */
+export function losesByMeasure(situation: ScoredSituation): boolean {
+  return compareSubjects(situation).some(
+    (each) => isAdaptive(each.of.target) && findLosses(situation, each).length > 0,
+  );
+}
+
+function findLosses(situation: Situation, compared: Compared): string[] {
+  const { of, suites, improvement, visible, terms } = compared;
+  const say = (found: Improvement | null, what: string): string[] =>
+    found?.word === "worse" ? [`${what}: ${describeMove(found)}`] : [];
+  const now = [
+    ...say(improvement, `it is worse on ${nameSuites(suites)}`),
+    ...say(visible, "it is worse on the cases that are not held out"),
+  ];
+  if (now.length > 0) return now;
+  return of.target.suites.flatMap((suite) => {
+    const baseline = signedResults(situation, of, suite);
+    const since = baseline && judge(pairCases({ ...of, baseline }, [suite]), terms);
+    return say(since, `it is worse on ${suite.id} than when a person last signed it`);
+  });
+}
+
+export function overfitting(situation: ScoredSituation): GateEvidence[] {
+  return compareSubjects(situation)
+    .filter(isOverfit)
+    .map(({ of, suites, improvement, visible }) => ({
+      text: `it looks overfit: it gains ${figure(visible?.delta ?? null)} on the cases that its author could read, and moves by ${signed(improvement?.delta ?? 0)} on ${nameSuites(suites)}`,
+      path: of.subject,
+    }));
+}
+
+export function growth({ facts, history }: ScoredSituation): GateEvidence[] {
+  return Object.entries(facts.sizes ?? {}).flatMap(([path, { baseline, candidate }]) => {
+    const from = history.recordOf(path).signed?.size ?? baseline;
+    if (baseline === null || from === null || candidate <= baseline) return [];
+    const text = `it has grown from ${from} to ${candidate} bytes since a person last signed it`;
+    return candidate >= Math.max(2 * from, from + LEAST_GROWTH) ? [{ text, path }] : [];
+  });
+}
+
+function describeMove({ baseline, delta, interval }: Improvement): string {
+  return `${figure(baseline)} to ${figure(baseline + delta)}, ${signed(delta)} [${signed(interval.low)}, ${signed(interval.high)}]`;
+}
+
+function nameSuites(suites: readonly Suite[]): string {
+  return suites.map(({ id }) => id).join(", ");
+}
+
+// An optional test that the base never passes cannot get worse, so it excuses nothing: a change
+// needs other evidence that it has not broken what the test is about.
+
+/** The standard errors by which a change must miss more. */
+const CLEAR = 2.5;
+
+export function hiddenByFailingTests(situation: ScoredSituation): GateEvidence[] {
+  if (situation.reverts !== undefined) return [];
+  return situation.scored.flatMap((scored) => {
+    const { of, suite, baseline, candidate } = scored;
+    if (suite.kind !== "regression" || of.scope || isInstant(of.target.traits)) return [];
+    const failing = suite.cases.filter(
+      ({ mustPass }, at) =>
+        !mustPass &&
+        [baseline, candidate].every((side) => side?.cases[at]?.attempts.includes(true) === false),
+    );
+    if (failing.length === 0) return [];
+    const why = missesMore(scored, failing)
+      ? "it misses more of their checks"
+      : passesOnlyByOmission(situation, scored)
+        ? "those that pass only forbid something"
+        : removesMost(situation, of) && "most of its text is gone, which they cannot vouch for";
+    const text = `neither side passes ${plural(failing.length, "test")} of ${suite.id}, and ${why}`;
+    return why ? { text: text + nameTests(suite, failing), path: of.subject } : [];
+  });
+}
+
+/** The same for tests that `init` could not bring into the harness at all. */
+export function hiddenByMissingTests(situation: ScoredSituation): GateEvidence[] {
+  const { matches } = compileGlobs(situation.harness.settings.partly_tested);
+  const gutted = situation.subjects.filter(
+    (of) => matches(of.subject) && removesMost(situation, of),
+  );
+  const text = "most of its text is gone, and it is listed under `partly_tested`";
+  return unique(gutted.map(({ subject }) => subject)).map((path) => ({ text, path }));
+}
+
+/** Each miss leaves a note. An attempt scores by how few it has, against the most at its test. */
+function missesMore({ of, suite }: Scored, tests: readonly Case[]): boolean {
+  const countMisses = ({ grades }: Result): number =>
+    grades.flatMap(({ score, notes = [] }) => (score === 0 ? notes : [])).length;
+  let [loss, variance] = [0, 0];
+  for (const { id } of tests) {
+    const sides = SIDES.map((side) =>
+      (of[side]?.get(suite.id)?.get(id) ?? []).filter((each) => !each.unanswered).map(countMisses),
+    );
+    if (sides.some((misses) => misses.length === 0)) continue;
+    const most = Math.max(1, ...sides.flat());
+    for (const [at, misses] of sides.entries()) {
+      const total = (power: number): number =>
+        misses.reduce((sum, count) => sum + (1 - count / most) ** power, 0);
+      loss += ((at === 0 ? 1 : -1) * total(1)) / misses.length;
+      variance += of.target.varies ? varianceOfMean(total(1), total(2), misses.length) : 0;
+    }
+  }
+  return loss > CLEAR * Math.sqrt(variance) + EPSILON;
+}
+
+function passesOnlyByOmission({ scored }: ScoredSituation, { of }: Scored): boolean {
+  const passed = scoredFor(scored, of).flatMap(({ suite, candidate }) =>
+    suite.cases.filter((_test, at) => candidate.cases[at]?.attempts.includes(true)),
+  );
+  const forbids = (test: Case): boolean =>
+    test.criteria.every(({ checks }) => checks.length > 0) &&
+    checksOf(test).every((check) => onlyForbids(check) || check.skill_used === false);
+  return passed.length > 0 && passed.every(forbids);
+}
+
+/** In this change, or since a person last signed. A gain that is shown vouches for a rewrite. */
+function removesMost(situation: ScoredSituation, of: SubjectResults): boolean {
+  const { facts, history } = situation;
+  const { baseline = null, candidate = Infinity } = facts.sizes?.[of.subject] ?? {};
+  const signed = history.recordOf(of.subject).signed?.size ?? 0;
+  const hasHalved = candidate < (baseline ?? 0) && 2 * candidate <= signed;
+  const isBetter = compareSubjects(situation).some(
+    (each) => each.of.subject === of.subject && each.improvement?.word === "better",
+  );
+  return (hasHalved || facts.rewritten?.includes(of.subject) === true) && !isBetter;
 }

@@ -1,17 +1,25 @@
 // How each subject compares with its baseline, and the one word that heads the result.
+
 import { decidingSuites, scoredSuites, type Target } from "../domain/harness.js";
 import type { Result, Results } from "../domain/result.js";
 import { type Case, HIT_RATE, isMustPass, PASS_RATE, type Suite } from "../domain/suite.js";
 import type { SubjectResults } from "../domain/trial.js";
-import type { ImprovementDelta } from "./assessment.js";
 import { isRecovering } from "./recovery.js";
 import { countRetired, countUnimproved } from "./retries/guard.js";
-import { signFlip } from "./scoring/compare.js";
-import { zFor } from "./scoring/confidence.js";
+import { anchorKey } from "./retries/record.js";
+import { type Interval, signFlip, zFor } from "./scoring/confidence.js";
 import { mean, rounded } from "./scoring/outcome.js";
-import { type Attempts, type Pair, toCommonDepth } from "./scoring/paired.js";
 import { outcomeOf } from "./scoring/score.js";
-import { type Improvement, judge, LEVEL, type Terms } from "./scoring/sequential.js";
+import {
+  type Attempts,
+  type Improvement,
+  judge,
+  LEVEL,
+  type Pair,
+  type Terms,
+  toCommonDepth,
+  type Word,
+} from "./scoring/sequential.js";
 import { guardOf, oncePerScoring, type ScoredSituation, type Situation } from "./situation.js";
 
 export interface CasePair extends Pair {
@@ -193,4 +201,32 @@ function withoutBaseline({ subjects }: Situation): ImprovementDelta {
     pairCases(of, decidingSuites(of.target), of.target.improve),
   );
   return { ...NO_DELTA, candidate: rounded(mean(pairs.map(({ candidate }) => mean(candidate)))) };
+}
+
+/** The results from which losses are summed: those of the first baseline after the last approval. */
+export function signedResults(
+  { history }: Situation,
+  of: SubjectResults,
+  suite: Suite,
+): Results | null {
+  const digests = history.recordOf(of.subject).signed?.results[anchorKey(of.target.name, suite.id)];
+  return digests === undefined || of.scope !== undefined ? null : history.resultsOf(digests);
+}
+
+/** The headline. It comes from the holdout, where there is one. */
+export interface ImprovementDelta {
+  /** This, `interval` and `suites` are absent where nothing was compared, and before rules 3. */
+  word?: Word;
+  /** For `delta`. It holds 0 unless the word says otherwise. */
+  interval?: Interval;
+  /** The suites that were compared. */
+  suites?: string[];
+  /** It gains on visible cases, and the holdout does not share the gain. */
+  overfit?: true;
+  baseline: number | null;
+  candidate: number | null;
+  delta: number | null;
+  significant: boolean;
+  p_value: number | null;
+  differing_cases: number;
 }

@@ -1,6 +1,5 @@
 // How much to measure, and what that may cost. It is part of the rules, so that a replay stops where
 // the evaluation did.
-
 import { isAdaptive, judgedGates } from "../domain/harness.js";
 import { callLimit } from "../domain/settings.js";
 import type { Case, Suite } from "../domain/suite.js";
@@ -15,9 +14,8 @@ import { levelFor, missesClearly } from "./certainty.js";
 import { pairCases } from "./improvement.js";
 import { CONFIRMING_ATTEMPTS, confirmationsFor, countRetired } from "./retries/guard.js";
 import { zFor } from "./scoring/confidence.js";
-import { settledCases } from "./scoring/paired.js";
 import { type Scored, scoredFor, statusOfAll } from "./scoring/score.js";
-import { deepest, nextLook } from "./scoring/sequential.js";
+import { deepest, nextLook, settledCases } from "./scoring/sequential.js";
 import {
   type Due,
   guardOf,

@@ -1,6 +1,5 @@
 // After a signed `expand --recovering`, a subject whose base is under a minimum may land changes
 // that are shown better. No minimum moves, and once the subject has met them all, that is over.
-
 import type { SubjectRecord } from "../domain/entry.js";
 import { isAdaptive, type Target } from "../domain/harness.js";
 import type { Results } from "../domain/result.js";

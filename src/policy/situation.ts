@@ -1,5 +1,4 @@
 // Everything that a verdict is a function of.
-
 import type { SubjectRecord } from "../domain/entry.js";
 import type { Gate, GateEvidence } from "../domain/gate.js";
 import type { Harness, Zone } from "../domain/harness.js";

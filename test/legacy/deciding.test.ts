@@ -1,7 +1,6 @@
 import { expect, it } from "vitest";
 import { rulesFor } from "../../src/commands/project/releases.js";
-import { decide } from "../../src/policy/decide.js";
-import { plainSituation } from "../../src/policy/rules.js";
+import { decide, plainSituation } from "../../src/policy/decide.js";
 import { regression } from "../support/harness.js";
 import { harnessOf, resultsOf } from "../support/memory.js";
 

@@ -14,9 +14,8 @@ import {
   scrutinyAfter,
   scrutinyBefore,
 } from "../../src/measure/staleness.js";
-import { decide } from "../../src/policy/decide.js";
+import { decide, plainSituation } from "../../src/policy/decide.js";
 import { presentScores } from "../../src/policy/evaluation.js";
-import { plainSituation } from "../../src/policy/rules.js";
 import { NO_FACTS } from "../../src/policy/situation.js";
 import { withScores } from "../../src/policy/test-status.js";
 import { EVALUATION } from "./memory.js";
@@ -143,7 +142,7 @@ export class Simulation {
     return calls;
   }
 
-  private record({ verdict, gates, luck, subjects: [remembered] }, { baseline, candidate }) {
+  private record({ verdict, gates, mayBeChance, subjects: [remembered] }, { baseline, candidate }) {
     const stored = (side) => {
       if (side === null) return null;
       this.stored.set(side.key, side.results);
@@ -167,7 +166,7 @@ export class Simulation {
       change: candidate.key,
       verdict,
       gates,
-      luck,
+      luck: mayBeChance,
       subjects: [subject],
     });
   }

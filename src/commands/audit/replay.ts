@@ -36,7 +36,7 @@ import type { Ruling } from "../../policy/assessment.js";
 import { decide } from "../../policy/decide.js";
 import type { Report } from "../../policy/evaluation.js";
 import { assessExpansion } from "../../policy/expansion/assess.js";
-import { gatesCovered, gatesUnchanged } from "../../policy/kept-approvals.js";
+import { gatesCovered, gatesUnchanged } from "../../policy/reviews/kept.js";
 import { type Review, standingOf } from "../../policy/reviews/review.js";
 import type { Situation } from "../../policy/situation.js";
 import { findNight, readIdea, readNight } from "../improve/read.js";
@@ -186,7 +186,7 @@ async function replayProposal(replaying: Replaying): Promise<Outcome> {
     differs("improved") ||
     differs("recovered") ||
     differs("unimproved") ||
-    ruling.luck !== review.luck
+    ruling.mayBeChance !== review.luck
   )
     differences.push("it records other failures for later tries to answer for");
   const approved = review.keeps && before.get("review", review.keeps.review);

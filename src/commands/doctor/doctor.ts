@@ -5,7 +5,7 @@ import { readDraft } from "../../harness/locate.js";
 import { cwdOf, type RunOptions } from "../../measure/options.js";
 import { practise, sidesIn } from "../../measure/practice.js";
 import { withRepository } from "../../platform/git/repository.js";
-import type { JudgeAgreement } from "../../policy/scoring/agreement.js";
+import type { JudgeAgreement } from "../../policy/scoring/outcome.js";
 import type { Side } from "../../subjects/side.js";
 import { loadHarness } from "../project/project.js";
 import { probeCoverage } from "./coverage.js";

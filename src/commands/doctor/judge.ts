@@ -1,5 +1,4 @@
 // Tries the judge on questions whose answers are known, without the guards that normally shield it.
-
 import type { Loaded } from "../../domain/loaded.js";
 import type { RunnerConfig } from "../../domain/settings.js";
 import { judgeRequest } from "../../measure/checks/judge.js";
@@ -8,7 +7,7 @@ import { allFinished } from "../../measure/executor.js";
 import type { Question } from "../../measure/runners/runner.js";
 import type { TrialRunner } from "../../measure/trial-runner.js";
 import { quote } from "../../platform/words.js";
-import { describeAgreement, type JudgeAgreement } from "../../policy/scoring/agreement.js";
+import { describeAgreement, type JudgeAgreement } from "../../policy/scoring/outcome.js";
 import { ok, problem, type Symptom, warning } from "./symptom.js";
 
 const ASKED = {

@@ -1,15 +1,13 @@
 // What gain and what loss can each suite detect, and what does asking cost?
-
 import { decidingSuites, type Harness, type Target } from "../../domain/harness.js";
 import type { Results } from "../../domain/result.js";
 import { isMustPass, type Suite } from "../../domain/suite.js";
 import { Forecaster } from "../../measure/forecast.js";
 import { plural } from "../../platform/words.js";
-import { allowedMovement } from "../../policy/gates/conditions/movement.js";
+import { allowedMovement } from "../../policy/gates/conditions/results.js";
 import { pairCases } from "../../policy/improvement.js";
-import { FEWEST_TO_TELL } from "../../policy/scoring/compare.js";
-import { subtract } from "../../policy/scoring/paired.js";
-import { casesToDetect, detectableGain } from "../../policy/scoring/sequential.js";
+import { FEWEST_TO_TELL } from "../../policy/scoring/confidence.js";
+import { casesToDetect, detectableGain, subtract } from "../../policy/scoring/sequential.js";
 import { ok, problem, type Symptom, warning } from "./symptom.js";
 
 /** Gains and losses are differences between scores from 0 to 1. */

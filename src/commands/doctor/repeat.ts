@@ -1,13 +1,11 @@
 // How often would this harness stop a harmless change, and how bad must one be to be stopped?
-
 import { type Harness, isAdaptive, type Target } from "../../domain/harness.js";
 import { joinResults, type Results } from "../../domain/result.js";
 import { AUTO } from "../../domain/settings.js";
 import type { Case, Suite } from "../../domain/suite.js";
 import { type Forecast, Forecaster } from "../../measure/forecast.js";
 import { plural, someOf } from "../../platform/words.js";
-import { decide } from "../../policy/decide.js";
-import { plainSituation } from "../../policy/rules.js";
+import { decide, plainSituation } from "../../policy/decide.js";
 import { stabilityOf } from "../../policy/scoring/outcome.js";
 import { scoreSuite } from "../../policy/scoring/score.js";
 import type { Side } from "../../subjects/side.js";

@@ -1,5 +1,4 @@
 // Can this harness fail? Candidates that do no work must not get through it.
-
 import type { Harness } from "../../domain/harness.js";
 import type { Results } from "../../domain/result.js";
 import { isInstant } from "../../domain/settings.js";
@@ -10,7 +9,7 @@ import type { ObjectStore } from "../../platform/git/objects.js";
 import { Snapshot } from "../../platform/git/snapshot.js";
 import { folderOf } from "../../platform/globs.js";
 import { plural, someOf, unique } from "../../platform/words.js";
-import { plainSituation } from "../../policy/rules.js";
+import { plainSituation } from "../../policy/decide.js";
 import { scoreSuite, statusOfAll } from "../../policy/scoring/score.js";
 import { scoreSubjects } from "../../policy/test-status.js";
 import { writeSubjectTexts } from "../../subjects/content.js";

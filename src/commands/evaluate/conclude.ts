@@ -1,5 +1,4 @@
 // Decides and records. It runs with the archive held, and again if a shared archive moved.
-
 import { idOf, type SubjectRecord } from "../../domain/entry.js";
 import { holdoutPaths } from "../../domain/harness.js";
 import { RULES_VERSION } from "../../domain/rules.js";
@@ -9,12 +8,9 @@ import { sumUsage } from "../../measure/budget.js";
 import type { Ruling } from "../../policy/assessment.js";
 import { NO_IMPROVEMENT } from "../../policy/better.js";
 import { decide } from "../../policy/decide.js";
-import type { EvaluationResult } from "../../policy/evaluation.js";
-import { present, type Report } from "../../policy/evaluation.js";
-import { gatesCovered, gatesUnchanged } from "../../policy/kept-approvals.js";
-import { canKeepApprovals } from "../../policy/reviews/kept.js";
-import { quorumNotes } from "../../policy/reviews/quorum.js";
-import { type Review, standingOf } from "../../policy/reviews/review.js";
+import { type EvaluationResult, present, type Report } from "../../policy/evaluation.js";
+import { canKeepApprovals, gatesCovered, gatesUnchanged } from "../../policy/reviews/kept.js";
+import { quorumNotes, type Review, standingOf } from "../../policy/reviews/review.js";
 import type { Situation } from "../../policy/situation.js";
 import { assertCurrent, catchUp } from "../project/lineage.js";
 import { reportOf, resultOf } from "../project/lookup.js";
@@ -43,7 +39,7 @@ export async function conclude(
   const situation = readSituation(transaction, submission, observations.facts, journals);
   if (situation.rules.nextTrials(situation).length > 0) return { situation };
   const ruling = decide(situation);
-  const { verdict, reason, gates, luck } = ruling;
+  const { verdict, reason, gates } = ruling;
   const { facts } = situation;
   for (const sample of store.all) sample.record(transaction);
   const isUpgrade = earlier !== undefined && earlier.rules < RULES_VERSION && !situation.reverts;
@@ -82,7 +78,7 @@ export async function conclude(
       reason !== NO_IMPROVEMENT && couldVary(loaded.harness, plan, facts.audits)
         ? facts.gist
         : null,
-    luck,
+    luck: ruling.mayBeChance,
     patch: submission.patch,
     ...(keeps && { keeps }),
     ...(carries && { carries }),

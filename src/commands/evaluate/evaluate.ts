@@ -12,7 +12,7 @@ import { redact } from "../../platform/redact.js";
 import { unique } from "../../platform/words.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
 import { isPrompt } from "../../policy/gates/inspect.js";
-import { ownerOfLogin } from "../../policy/reviews/vouched.js";
+import { ownerOfLogin } from "../../policy/reviews/review.js";
 import type { FinalTest } from "../../policy/situation.js";
 import { withOrigins } from "../../subjects/origins.js";
 import { isFrozen, readByGates } from "../../subjects/placed.js";

@@ -7,12 +7,12 @@ import { bump } from "../../ledger/lineage.js";
 import type { RunOptions } from "../../measure/options.js";
 import { practise, sidesIn } from "../../measure/practice.js";
 import { unique } from "../../platform/words.js";
+import { summarise } from "../../policy/assessment.js";
 import { safeMinimum } from "../../policy/certainty.js";
+import { plainSituation } from "../../policy/decide.js";
 import { meetsForSure, missedBy, RECOVER } from "../../policy/recovery.js";
-import { plainSituation } from "../../policy/rules.js";
 import { type Scored, scoreSuite } from "../../policy/scoring/score.js";
 import type { ScoredSituation } from "../../policy/situation.js";
-import { summarise } from "../../policy/summarise.js";
 import { withScores } from "../../policy/test-status.js";
 import { type Draft, editDefinition, refuseRequest } from "./draft.js";
 

@@ -18,8 +18,7 @@ import {
   findHoldoutReads,
 } from "../../policy/expansion/assess.js";
 import { amendedTests } from "../../policy/expansion/describe.js";
-import { quorumNotes } from "../../policy/reviews/quorum.js";
-import type { Review } from "../../policy/reviews/review.js";
+import { quorumNotes, type Review } from "../../policy/reviews/review.js";
 import { NO_FACTS } from "../../policy/situation.js";
 import { assertCurrent, catchUp } from "../project/lineage.js";
 import { resultOf, storeHarness } from "../project/lookup.js";

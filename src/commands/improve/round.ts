@@ -1,5 +1,4 @@
 // One round: the proposer makes a change, it is read and measured, and its fate is recorded.
-
 import { EVIDENCE_GATE } from "../../domain/gate.js";
 import { isInstant } from "../../domain/settings.js";
 import { NOTHING_SPENT, type SubjectResults } from "../../domain/trial.js";
@@ -23,9 +22,9 @@ import { redact } from "../../platform/redact.js";
 import { sandboxFailure } from "../../platform/sandbox/bubblewrap.js";
 import { shorten, someOf, unique } from "../../platform/words.js";
 import type { Firing } from "../../policy/assessment.js";
+import { plainSituation } from "../../policy/decide.js";
 import { testGate } from "../../policy/gates/conditions.js";
 import { copiedText } from "../../policy/gates/copied.js";
-import { plainSituation } from "../../policy/rules.js";
 import { mean } from "../../policy/scoring/outcome.js";
 import type { Facts, ScoredSituation } from "../../policy/situation.js";
 import { brokenIn, gatedChanges } from "../../subjects/placed.js";

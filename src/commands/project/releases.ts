@@ -3,8 +3,8 @@ import { FOLDING } from "../../ledger/fold-review.js";
 import type { FoldRules } from "../../ledger/state.js";
 import { EARLIER_RULES, type Rules } from "../../legacy/index.js";
 import { GRADING } from "../../measure/checks/grade.js";
+import { DECIDING } from "../../policy/decide.js";
 import { EXPANDING } from "../../policy/expansion/assess.js";
-import { DECIDING } from "../../policy/rules.js";
 
 export { EARLIER_READER, upgrade } from "../../legacy/index.js";
 

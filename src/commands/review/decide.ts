@@ -19,15 +19,15 @@ import { redact } from "../../platform/redact.js";
 import { sign, verifySignature } from "../../platform/signing.js";
 import { quote, shorten, suggest, unique } from "../../platform/words.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
-import { whoMaySign } from "../../policy/reviews/quorum.js";
 import {
   closure,
   isStale,
+  ownerOfLogin,
   type Review,
   type Standing,
   standingOf,
+  whoMaySign,
 } from "../../policy/reviews/review.js";
-import { ownerOfLogin } from "../../policy/reviews/vouched.js";
 import { catchUp, readArchive } from "../project/lineage.js";
 import { findReviewToDecide, reportOf, resultOf } from "../project/lookup.js";
 import { withProject } from "../project/open.js";

@@ -10,13 +10,13 @@ import { cwdOf, type ProjectOptions } from "../../measure/options.js";
 import type { FileDiff } from "../../platform/git/diff.js";
 import { sign, verifySignature } from "../../platform/signing.js";
 import { type EvaluationResult, present } from "../../policy/evaluation.js";
-import { whoMaySign } from "../../policy/reviews/quorum.js";
 import {
   closure,
   isStale,
   objection,
   type Review,
   standingOf,
+  whoMaySign,
 } from "../../policy/reviews/review.js";
 import { readArchive } from "../project/lineage.js";
 import { findReview, followCarried, reportOf } from "../project/lookup.js";

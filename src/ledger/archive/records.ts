@@ -1,8 +1,6 @@
 // What the evidence files hold. Each starts with one line of JSON that gives its kind and format.
-
 import * as z from "zod";
-import type { Grade } from "../../domain/result.js";
-import { type Result, type Results, UNANSWERED } from "../../domain/result.js";
+import { type Grade, type Result, type Results, UNANSWERED } from "../../domain/result.js";
 import { needsUpgrade } from "../../domain/rules.js";
 import { type Transcript, transcriptSchema, trialUsageSchema } from "../../domain/transcript.js";
 import { HarnessError } from "../../errors.js";
@@ -96,7 +94,7 @@ const filesSchema = z.object({
 /** What a ruling adds to its assessment is stored in the entry instead. */
 export function packReport(report: Report): Packer {
   const ruling: Partial<Ruling> = report.assessment;
-  const { gates: _gates, luck: _luck, subjects: _subjects, ...assessment } = ruling;
+  const { gates: _gates, mayBeChance: _mayBeChance, subjects: _subjects, ...assessment } = ruling;
   const diff = report.diff.map(withRedactionNoted);
   return start("report", redact({ ...report, assessment, diff }));
 }

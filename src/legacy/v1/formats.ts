@@ -1,5 +1,4 @@
 // The first format of entries, reports and results. Reports under rules 2 have it too.
-
 import * as z from "zod";
 import type { Batch } from "../../domain/entry.js";
 import { digestSchema } from "../../domain/lock.js";

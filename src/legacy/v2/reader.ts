@@ -1,6 +1,5 @@
 // Frostgate 1.x guessed a file's encoding, format and delimiter. A file that it froze keeps
 // the meaning that these guesses gave it, so none of them may change.
-
 import { parse } from "csv-parse/sync";
 import { isRecord } from "../../platform/digest.js";
 import { attempt } from "../../platform/files.js";

@@ -1,10 +1,18 @@
 // Rules 2. Each step is named, so that one which is added to today's rules does not appear here.
 // Before a step changes, it is copied into this folder as it is.
 
+import type { Gate } from "../../domain/gate.js";
 import type { Harness } from "../../domain/harness.js";
 import { isUnderCurrentLock, openReview } from "../../ledger/fold-review.js";
 import { readTrial, runKind } from "../../measure/checks/grade.js";
-import { prejudge, readJudgement } from "../../measure/checks/judgement.js";
+import {
+  type FindVerdict,
+  finalObject,
+  prejudge,
+  readJudgement,
+  wordyObject,
+} from "../../measure/checks/judgement.js";
+import { canonicalJson } from "../../platform/digest.js";
 import { openQuestions } from "../../policy/certainty.js";
 import {
   failedTests,
@@ -31,6 +39,7 @@ import {
   loweredSuites,
   unbindings,
 } from "../../policy/expansion/assess.js";
+import type { Version } from "../../policy/expansion/describe.js";
 import { testGate } from "../../policy/gates/conditions.js";
 import {
   forOpenMetrics,
@@ -50,8 +59,34 @@ import { oncePerScoring } from "../../policy/situation.js";
 import { testStatus } from "../../policy/test-status.js";
 import type { PlacedChange } from "../../subjects/placed.js";
 import type { Rules } from "../rules.js";
-import { loweredGates } from "./gates.js";
-import { consistentObject } from "./judgement.js";
+
+// How rules 2 read a judge: only a few keys and the closing line could contradict its verdict.
+
+/** A key whose value could be a second verdict. */
+const RESULT_KEY =
+  /^(?:is_?|final_?)?(?:pass(?:e[sd])?|correct|result|answer|decision|grade|verdict|score)$/i;
+
+/** The judge's object, unless another of its keys or the closing line says the opposite. */
+export const consistentObject: FindVerdict = (reply, kind, quoted) => {
+  const key = kind === "statement" ? "verdict" : "score";
+  const found = wordyObject(reply, key, quoted);
+  // A dimension may also be answered with "cannot_tell".
+  if (found === undefined)
+    return key === "score" ? finalObject(reply, ["verdict"], quoted) : undefined;
+  const { object, closing } = found;
+  const others = [
+    ...Object.entries(object).flatMap(([name, value]) => (RESULT_KEY.test(name) ? [value] : [])),
+    ...(closing.match(/\b(?:yes|no|true|false|pass|fail)(?=\W*(?:$|[.,!]))/gi) ?? []),
+  ].map(leaningOf);
+  if (others.includes("yes") && others.includes("no")) return undefined;
+  return { reason: object.reason, [key]: object[key] };
+};
+
+function leaningOf(value: unknown): "yes" | "no" | undefined {
+  if (typeof value === "number") return value >= 0.5 ? "yes" : "no";
+  if (/^(?:yes|true|pass(?:ed)?)$/i.test(String(value))) return "yes";
+  return /^(?:no|false|fail(?:ed)?)$/i.test(String(value)) ? "no" : undefined;
+}
 
 export const RULES_2: Rules = {
   readHarness,
@@ -155,4 +190,27 @@ function sureLevel({ value, errors }: Metric, share: number): number | null {
   if (value === null) return null;
   const least = Math.max(0, value - 2.5 * errors.value);
   return Number(Math.min(value, least / (1 - share / 2)).toFixed(4));
+}
+
+// Under rules 2, no request could give a gate more time or other conditions.
+
+export function loweredGates({ harness: current }: Version, { harness: next }: Version): string[] {
+  return current.gates.flatMap((gate) =>
+    gateLowerings(
+      gate,
+      next.gates.find(({ id }) => id === gate.id),
+    ),
+  );
+}
+
+function gateLowerings(older: Gate, newer: Gate | undefined): string[] {
+  if (newer === undefined) return [`it removes the gate ${older.id}`];
+  const ways = [
+    newer.approvers < older.approvers &&
+      `its approvers fall from ${older.approvers} to ${newer.approvers}`,
+    newer.timeout_ms > older.timeout_ms && "its time-out grows",
+    canonicalJson(newer.when) !== canonicalJson(older.when) && "it fires on other conditions",
+    older.manual && !newer.manual && "a time-out no longer calls for manual review",
+  ];
+  return ways.flatMap((way) => (way ? [`it weakens the gate ${older.id}: ${way}`] : []));
 }

@@ -1,10 +1,8 @@
 // Rules on a request. Standards only rise, and the rules compare two whole harnesses, so they hold
 // however the second one was asked for.
-
 import { posix } from "node:path";
 import { builtInTerms, EXPANSION_GATE, type GateTerms } from "../../domain/gate.js";
-import type { Harness } from "../../domain/harness.js";
-import { asAmended, copyPath, inHarness, suitePaths } from "../../domain/harness.js";
+import { asAmended, copyPath, type Harness, inHarness, suitePaths } from "../../domain/harness.js";
 import { onlyAdds } from "../../domain/lock.js";
 import {
   type Case,
@@ -16,7 +14,7 @@ import {
 import { canonicalJson } from "../../platform/digest.js";
 import { someOf } from "../../platform/words.js";
 import type { Assessment } from "../assessment.js";
-import { unreachableQuorums } from "../reviews/quorum.js";
+import { unreachableQuorums } from "../reviews/review.js";
 import type { Difference } from "./amendments.js";
 import { describeVersion, type Version } from "./describe.js";
 

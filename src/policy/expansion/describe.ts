@@ -1,20 +1,22 @@
 // Puts the step from one version of a harness to the next into words, for its approvers.
-
 import { rootOf } from "../../domain/expansion.js";
+import type { Gate } from "../../domain/gate.js";
 import { copyPath, type Harness, isTested } from "../../domain/harness.js";
 import type { Lock } from "../../domain/lock.js";
 import type { Case, Suite } from "../../domain/suite.js";
 import { canonicalJson } from "../../platform/digest.js";
-import { plural } from "../../platform/words.js";
+import { plural, unique } from "../../platform/words.js";
 import type { AmendedTest } from "../evaluation.js";
 import {
+  changed,
   type Difference,
   describeSettings,
+  listDifferences,
   loosening,
   neutral,
   notesBeyond,
+  timeoutDifferences,
 } from "./amendments.js";
-import { gateDifferences } from "./gates.js";
 
 export interface Version {
   harness: Harness;
@@ -122,5 +124,40 @@ function fileDifferences(current: Version, next: Version): Difference[] {
     // What changes in a gate is said above. What a changed script or data file lets through cannot be told.
     const text = `${after === undefined ? "no longer freezes" : "changes"} ${path}`;
     return [{ text, loosens: !gateFiles.has(path) }];
+  });
+}
+
+// Puts a change to the gates into words, and labels whatever could let more through.
+
+export function gateDifferences(before: Harness, after: Harness): Difference[] {
+  return after.gates.flatMap((gate) => {
+    const { id, approvers, manual } = gate;
+    const old = before.gates.find((each) => each.id === id);
+    if (old === undefined)
+      return neutral(`adds the gate ${id}, for ${plural(approvers, "approver")}`);
+    const outcome = (isManual: boolean): string => (isManual ? "manual review" : "REJECT");
+    return [
+      ...(approvers > old.approvers
+        ? [neutral(`raises the quorum of ${id} from ${old.approvers} to ${approvers}`)]
+        : []),
+      ...timeoutDifferences(old, gate),
+      ...changed(`on_timeout of ${id}`, outcome(old.manual), outcome(manual), !manual),
+      ...conditionDifferences(old, gate),
+    ];
+  });
+}
+
+/** A gate fires when any condition holds. So one more tightens it, and so does a lower number. */
+function conditionDifferences({ when: before }: Gate, { id, when: after }: Gate): Difference[] {
+  return unique([...Object.keys(before), ...Object.keys(after)]).flatMap((key) => {
+    const [name, from, to] = [`${key} of ${id}`, before[key], after[key]];
+    if (Array.isArray(from) && Array.isArray(to)) {
+      // Only in a list of globs does a leading ! exclude.
+      const isPlain = key === "diff_patterns";
+      const found = listDifferences(name, from, to, ["removed"]);
+      return isPlain ? found.map(({ text }) => ({ text, loosens: /^removes/.test(text) })) : found;
+    }
+    const isLower = typeof from === "number" && typeof to === "number" && to < from;
+    return changed(name, from, to, from !== undefined && !isLower);
   });
 }

@@ -10,8 +10,7 @@ import {
   paths,
   signals,
 } from "./conditions/change.js";
-import { metricMovement } from "./conditions/movement.js";
-import { usageGrowth } from "./conditions/usage.js";
+import { metricMovement, usageGrowth } from "./conditions/results.js";
 
 /** In the order in which their evidence is listed. */
 export const GATE_CONDITIONS: readonly GateCondition[] = [

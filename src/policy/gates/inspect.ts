@@ -1,5 +1,4 @@
 // Reads a change for everything that the gates need to know about it.
-
 import { posix } from "node:path";
 import type { GateEvidence } from "../../domain/gate.js";
 import { type Harness, isTested } from "../../domain/harness.js";
@@ -15,9 +14,8 @@ import { agentFileKind } from "../../subjects/agent-files/table.js";
 import { findRenames, kindsOf } from "../../subjects/change-kinds.js";
 import { brokenIn, gatedChanges, isFrozen, type PlacedChange } from "../../subjects/placed.js";
 import type { Facts } from "../situation.js";
-import { copiedText } from "./copied.js";
+import { copiedText, leftovers } from "./copied.js";
 import { argumentChanges, interfaceChanges, templateChanges } from "./interface.js";
-import { leftovers } from "./leftovers.js";
 import { onlyRelabels, riskyChanges } from "./risk.js";
 
 type Inspection = Pick<

@@ -1,5 +1,4 @@
 // Whether a change could break whoever calls the prompt or skill.
-
 import type { GateEvidence } from "../../domain/gate.js";
 import {
   type FrontMatter,

@@ -6,7 +6,7 @@ import type { Results } from "../../domain/result.js";
 import type { Case, Suite } from "../../domain/suite.js";
 import type { SubjectResults } from "../../domain/trial.js";
 import { figure, plural } from "../../platform/words.js";
-import { ALPHA, pairedDifferences, signFlip } from "../scoring/compare.js";
+import { ALPHA, pairedDifferences, signFlip } from "../scoring/confidence.js";
 import { keyOf, metricStatus, outcomeOf, type Scored, scoreSuite } from "../scoring/score.js";
 import {
   blankRecord,

@@ -1,9 +1,11 @@
 // The life cycle that proposals and expansions share. A review's state is never stored: it is
 // read off its decisions and the time, which is why a time-out needs no daemon.
-
-import type { DecisionKind, EventOf, Statement, Verdict } from "../../domain/entry.js";
+import type { Comment, DecisionKind, EventOf, Statement, Verdict } from "../../domain/entry.js";
 import { type GateTerms, NO_SANDBOX_GATE } from "../../domain/gate.js";
-import { sameName, unique } from "../../platform/words.js";
+import type { Harness } from "../../domain/harness.js";
+import type { Approver, Settings } from "../../domain/settings.js";
+import type { Problem } from "../../errors.js";
+import { plural, sameName, unique } from "../../platform/words.js";
 
 export const NAME_THE_PROPOSER = "If an agent wrote it, evaluate it again with `--proposer agent`";
 
@@ -206,4 +208,80 @@ export function missedDeadlines(review: Review, now: number): string[] {
 /** Whether the harness moved on to another `lock` before the review was applied. */
 export function isStale(review: Review, lock: string | undefined): boolean {
   return review.applied === null && review.lock !== lock;
+}
+
+// A decision that an approver made in a pull request's comment. They signed nothing: CI read the
+// comment, and the recorder's seal vouches for it.
+
+export function ownerOfLogin(login: string, approvers: readonly Approver[]): string | null {
+  const isNamed = ({ github }: Approver): boolean => github?.toLowerCase() === login.toLowerCase();
+  return approvers.find(isNamed)?.name ?? null;
+}
+
+/** Why a comment counts for nothing where a signature might, or null. */
+export function commentObjection(
+  review: Review,
+  comment: Comment,
+  approver: string,
+): string | null {
+  const { login, pull_author, time, pushed } = comment;
+  if (review.type === "expansion") return "a change to the harness takes a signature";
+  const authors = [pull_author, review.proposer, ...(review.authors ?? [])];
+  if (authors.some((author) => sameName(author, login) || sameName(author, approver)))
+    return `${approver} is the change's author`;
+  // GitHub's dates are whole seconds, so the same second may be either side.
+  if (Date.parse(time) <= Date.parse(pushed)) return "it was made before the last push";
+  const reopened = review.decisions.findLast(({ decision }) => decision === "reopen");
+  if (reopened !== undefined && Date.parse(time) <= Date.parse(reopened.time))
+    return "it was made before the review was reopened";
+  return null;
+}
+
+/** With nobody to sign an amendment, only a new lineage can enrol someone. */
+const FIRST_APPROVER =
+  'Add one to `approvers` in harness.yaml, and run `frostgate freeze --restart --commit -m "REASON"`';
+
+/** The way forward for someone whose key is not an approver's. */
+export function whoMaySign(approvers: readonly Approver[]): string {
+  if (approvers.length === 0) return `The harness lists no approver. ${FIRST_APPROVER}.`;
+  const names = approvers.map(({ name }) => name).join(", ");
+  return `The harness's approvers are ${names}. They can enrol a key with \`frostgate expand --add-approver NAME=FILE\`.`;
+}
+
+/** Tells a proposer at once, and not at the deadline, that too few people could approve. */
+export function quorumNotes(
+  { approvers }: Settings,
+  gates: readonly GateTerms[],
+  proposer: string,
+  authors: readonly string[] = [],
+): string[] {
+  if (authors.length > 0) {
+    const who = authors.join(", ");
+    return approvers.length === 1
+      ? [
+          `${who} is its git author, and may approve it only because the harness has no other approver.`,
+        ]
+      : [`No approval counts from ${who}, whom git names as its author. ${NAME_THE_PROPOSER}.`];
+  }
+  const eligible = approvers.filter(({ name }) => !sameName(name, proposer)).length;
+  const gate = gates.find((each) => each.approvers > eligible);
+  if (gate === undefined) return [];
+  const why =
+    approvers.length === 0
+      ? `the harness lists no approver. ${FIRST_APPROVER}`
+      : `${proposer}, as its proposer, does not count. Enrol another approver with \`frostgate expand --add-approver NAME=FILE\``;
+  return [
+    `It can only time out: ${gate.id} needs ${plural(gate.approvers, "approval")}, and ${why}.`,
+  ];
+}
+
+/** Gates that the listed approvers could never pass. */
+export function unreachableQuorums({ settings, gates }: Harness): Problem[] {
+  const people = settings.approvers.length;
+  return gates
+    .filter((gate) => people > 0 && gate.approvers > people)
+    .map(({ file, id, approvers }) => ({
+      file,
+      message: `${id} needs ${approvers} approvers, but harness.yaml lists ${people}. Enrol more people, or lower \`approvers\`.`,
+    }));
 }

@@ -1,5 +1,8 @@
 // How two runs of the same cases differ, and whether that is more than chance.
-import { EPSILON, type Outcome } from "./outcome.js";
+
+import { HarnessError, messageOf } from "../../errors.js";
+import { sameValue } from "../../platform/json.js";
+import { type Outcome, tally } from "./outcome.js";
 
 export interface Comparison {
   regressed: string[];
@@ -31,109 +34,89 @@ export function compareOutcomes(
   return comparison;
 }
 
-export const ALPHA = 0.05;
-
-/** Five cases that all move one way still give a two-sided p of 0.0625. */
-export const FEWEST_TO_TELL = 6;
-
-/** Roughly the multiplications that one test may cost. */
-const WORK = 1e8;
-const FINEST_GRID = 10_000;
-
-interface SignFlip {
-  differing: number;
-  twoSided: number;
-  /** The chance of a gain at least this large. */
-  oneSided: number;
+export interface EvalCase<Input, Expected> {
+  name: string;
+  input: Input;
+  expected: Expected;
 }
 
-/**
- * The exact sign-flip test. If nothing changed, each case's difference was as likely to have had
- * the other sign, so p is the share of all 2^n signings whose sum is at least as extreme.
- */
-export function signFlip(differences: readonly number[]): SignFlip {
-  const moved = differences.filter((difference) => Math.abs(difference) > EPSILON);
-  const steps = asWholeSteps(moved);
-  const chances = positiveSums(steps.map(Math.abs));
-  const observed = steps.reduce((sum, step) => sum + Math.max(step, 0), 0);
-  const total = (part: Float64Array): number =>
-    Math.min(
-      1,
-      part.reduce((sum, chance) => sum + chance, 0),
+export interface EvalRow<Output> {
+  name: string;
+  pass: Outcome;
+  got?: Output;
+  /** The message of what the function, or else the scorer, threw. */
+  error?: string;
+}
+
+export interface EvalRun<Output> {
+  results: EvalRow<Output>[];
+  passed: number;
+  failed: number;
+  unknown: number;
+  /** Null when nothing was judged. */
+  passRate: number | null;
+}
+
+/** True, false, or null for "cannot tell". */
+export type Scorer<Output, Expected> = (
+  got: Output,
+  expected: Expected,
+) => Outcome | Promise<Outcome>;
+
+/** A harness in memory: cases, a function and a scorer. It needs no repository, and gates nothing. */
+export class EvalHarness<Input, Expected, Output = Expected> {
+  private last: EvalRow<Output>[] | undefined;
+
+  constructor(
+    private readonly cases: readonly EvalCase<Input, Expected>[],
+    private readonly scorer: Scorer<Output, Expected> = sameValue,
+  ) {
+    if (new Set(cases.map(({ name }) => name)).size === cases.length) return;
+    throw new HarnessError("BAD_INPUT", {
+      message: "Two cases have the same name.",
+      hint: "Rename one, so that runs can be compared.",
+    });
+  }
+
+  /** Runs every case afresh. One that throws fails, and the rest still run. */
+  async run(fn: (input: Input) => Output | Promise<Output>): Promise<EvalRun<Output>> {
+    const results: EvalRow<Output>[] = [];
+    for (const testCase of this.cases) results.push(await this.attempt(testCase, fn));
+    this.last = results.map((row) => ({ ...row }));
+    const { pass_rate: passRate, ...counts } = tally(results.map(({ pass }) => pass));
+    return { results, ...counts, passRate };
+  }
+
+  /** Compares the latest run with an earlier one. */
+  compare(baseline: Pick<EvalRun<unknown>, "results"> | readonly EvalRow<unknown>[]): Comparison {
+    if (this.last === undefined)
+      throw new HarnessError("USAGE", {
+        message: "There is no run to compare yet.",
+        hint: "Await run() first.",
+      });
+    const outcomes = (rows: readonly EvalRow<unknown>[]): Map<string, Outcome> =>
+      new Map(rows.map(({ name, pass }) => [name, pass]));
+    return compareOutcomes(
+      outcomes("results" in baseline ? baseline.results : baseline),
+      outcomes(this.last),
     );
-  const [below, above] = [
-    total(chances.subarray(0, observed + 1)),
-    total(chances.subarray(observed)),
-  ];
-  const tidy = (p: number): number => Number(p.toPrecision(10));
-  return {
-    differing: moved.length,
-    twoSided: tidy(Math.min(1, 2 * Math.min(below, above))),
-    oneSided: tidy(above),
-  };
-}
+  }
 
-/**
- * Puts the differences on an integer grid: their common denominator where that is affordable, else
- * a coarser one. Rounding looks at size alone, never at sign, so the test stays valid.
- */
-function asWholeSteps(differences: readonly number[]): number[] {
-  const sizes = [
-    ...new Set(differences.map((difference) => Number(Math.abs(difference).toPrecision(12)))),
-  ];
-  if (sizes.length <= 1) return differences.map(Math.sign);
-  const mass = differences.reduce((sum, difference) => sum + Math.abs(difference), 0);
-  const finest = Math.max(1, Math.min(FINEST_GRID, Math.floor(WORK / (differences.length * mass))));
-  let grid = 1;
-  while (
-    grid < finest &&
-    !sizes.every((size) => Math.abs(size * grid - Math.round(size * grid)) < 1e-7)
-  )
-    grid += 1;
-  return differences.map(
-    (difference) => Math.sign(difference) * Math.max(1, Math.round(Math.abs(difference) * grid)),
-  );
-}
-
-/** The chance of each total, when every size is counted or not on the toss of a coin. */
-function positiveSums(sizes: readonly number[]): Float64Array {
-  const counts = new Map<number, number>();
-  for (const size of sizes) counts.set(size, (counts.get(size) ?? 0) + 1);
-  let chances = Float64Array.of(1);
-  for (const [size, count] of counts) {
-    const next = new Float64Array(chances.length + size * count);
-    for (const [heads, chance] of binomial(count).entries()) {
-      if (chance === 0) continue;
-      for (let sum = 0, at = heads * size; sum < chances.length; sum += 1, at += 1) {
-        next[at] = (next[at] as number) + chance * (chances[sum] as number);
-      }
+  private async attempt(
+    { name, input, expected }: EvalCase<Input, Expected>,
+    fn: (input: Input) => Output | Promise<Output>,
+  ): Promise<EvalRow<Output>> {
+    let got: Output;
+    try {
+      got = await fn(input);
+    } catch (error) {
+      return { name, pass: false, error: messageOf(error) };
     }
-    chances = next;
+    try {
+      const verdict = await this.scorer(got, expected);
+      return { name, pass: typeof verdict === "boolean" ? verdict : null, got };
+    } catch (error) {
+      return { name, pass: null, got, error: messageOf(error) };
+    }
   }
-  return chances;
-}
-
-/** Built outwards from the middle, where nothing can overflow, then scaled to sum to 1. */
-function binomial(tosses: number): Float64Array {
-  const chances = new Float64Array(tosses + 1);
-  for (let heads = Math.floor(tosses / 2), weight = 1; heads >= 0; heads -= 1) {
-    chances[heads] = weight;
-    chances[tosses - heads] = weight;
-    weight *= heads / (tosses - heads + 1);
-  }
-  const total = chances.reduce((sum, chance) => sum + chance, 0);
-  return chances.map((chance) => chance / total);
-}
-
-/** Candidate minus baseline, for the cases that are known on both sides. */
-export function pairedDifferences(
-  baseline: readonly (number | null)[],
-  candidate: readonly (number | null)[],
-): number[] {
-  const differences: number[] = [];
-  for (const [index, now] of candidate.entries()) {
-    const before = baseline[index] ?? null;
-    if (now !== null && before !== null) differences.push(now - before);
-  }
-  return differences;
 }

@@ -1,15 +1,166 @@
 // The test of "is it better?". It looks after each round of attempts, and goes on only while a gain
 // is neither shown nor out of reach. docs/statistics.md gives what it achieves.
-import { type Interval, zFor } from "./confidence.js";
-import {
-  type Difference,
-  intervalAt,
-  type Pair,
-  settledCases,
-  showsGain,
-  showsLoss,
-  subtract,
-} from "./paired.js";
+import { type Interval, signFlip, zFor } from "./confidence.js";
+
+// Two sides, compared case by case.
+
+/** The score of each attempt at one case, from 0 to 1, in order. Null is unknown. */
+export type Attempts = readonly (number | null)[];
+
+export interface Pair {
+  baseline: Attempts;
+  candidate: Attempts;
+}
+
+/** The candidate less the baseline, over the cases that are known on both sides. */
+export interface Difference {
+  baseline: number;
+  delta: number;
+  perCase: readonly number[];
+  /** The candidate's attempts at the cases that were run furthest. */
+  attempts: number;
+  /** The standard error of `delta` as a claim about other cases like these. */
+  error: number;
+  /** Its standard error as a claim about these cases alone. */
+  noise: number;
+  /** The standard deviation of one attempt at a case. */
+  spread: number;
+}
+
+/** The most that settled cases may hide, as a share of the suite's score. */
+const HIDDEN = 0.02;
+
+/** Null if no case is known on both sides. */
+export function subtract(pairs: readonly Pair[]): Difference | null {
+  const perCase: number[] = [];
+  let [baseline, attempts, ofMeans, ofAttempts] = [0, 0, 0, 0];
+  for (const pair of pairs) {
+    const [before, now] = [known(pair.baseline), known(pair.candidate)];
+    if (before.length === 0 || now.length === 0) continue;
+    const pooled = variance(before.concat(now));
+    baseline += average(before);
+    perCase.push(average(now) - average(before));
+    attempts = Math.max(attempts, pair.candidate.length);
+    ofMeans += pooled / before.length + pooled / now.length;
+    ofAttempts += pooled;
+  }
+  const cases = perCase.length;
+  if (cases === 0) return null;
+  return {
+    baseline: baseline / cases,
+    delta: average(perCase),
+    perCase,
+    attempts,
+    error: Math.sqrt(variance(perCase) / cases),
+    noise: Math.sqrt(ofMeans) / cases,
+    spread: Math.sqrt(ofAttempts / cases),
+  };
+}
+
+/**
+ * Whether the candidate is ahead across cases. Each case counts with as many attempts on one side
+ * as on the other. If nothing changed, its difference is then as likely to have either sign,
+ * whatever the scores are like and whichever cases were run further, so the test is exact.
+ */
+export function showsGain(pairs: readonly Pair[], level: number): boolean {
+  return holdsDespiteUnknowns(pairs.map(evenly), ({ delta, error, perCase }) => {
+    return delta > error && signFlip(perCase).oneSided <= level;
+  });
+}
+
+/** A loss need only be real on these cases. With one attempt, they alone tell it from noise. */
+export function showsLoss({ delta, noise, perCase, attempts }: Difference, level: number): boolean {
+  if (attempts > 1) return -delta - 0.5 / (attempts * perCase.length) > zFor(level) * noise;
+  return -delta > noise && signFlip(perCase.map((each) => -each)).oneSided <= level;
+}
+
+/** An unknown could hide a failure, so a claim must also hold when every unknown is one. */
+export function holdsDespiteUnknowns(
+  pairs: readonly Pair[],
+  claim: (difference: Difference) => boolean,
+): boolean {
+  const holds = (found: Difference | null): boolean => found !== null && claim(found);
+  const asFailures = ({ baseline, candidate }: Pair): Pair => ({
+    baseline: baseline.map(Number),
+    candidate: candidate.map(Number),
+  });
+  const hasUnknowns = pairs.some((pair) => [...pair.baseline, ...pair.candidate].includes(null));
+  return holds(subtract(pairs)) && (!hasUnknowns || holds(subtract(pairs.map(asFailures))));
+}
+
+/** Student's interval, which misses each way with chance `level` (Abramowitz and Stegun, 26.7.5). */
+export function intervalAt({ delta, error, perCase }: Difference, level: number): Interval {
+  const [z, freedom] = [zFor(level), perCase.length - 1];
+  if (freedom === 0) return { low: -1, high: 1 };
+  const t =
+    z + (z ** 3 + z) / (4 * freedom) + (5 * z ** 5 + 16 * z ** 3 + 3 * z) / (96 * freedom ** 2);
+  return { low: Math.max(-1, delta - t * error), high: Math.min(1, delta + t * error) };
+}
+
+/**
+ * Says which cases are not worth another attempt: those on which both sides have always scored the
+ * same. How often such cases would still flip is estimated from those that flipped just once (Good
+ * and Turing), and none is settled until that is too rare to matter.
+ */
+export function settledCases(all: readonly Pair[]): boolean[] {
+  const pairs = all.map(evenly);
+  const steady = pairs.map((pair) => countFlips(pair, Infinity) === 0);
+  const depth = pairs.reduce(
+    (least, { candidate }, at) => (steady[at] ? Math.min(least, candidate.length) : least),
+    Infinity,
+  );
+  const once = pairs.filter((pair) => countFlips(pair, depth) === 1).length;
+  return (once + 1) / (2 * depth * pairs.length) <= HIDDEN ? steady : steady.fill(false);
+}
+
+/**
+ * Cuts each side to the attempts that it has at every case that is not settled. Where only the cases
+ * that failed are run again, those that began well would keep their luck, and the mean would be too high.
+ */
+export function toCommonDepth<T extends Pair>(pairs: readonly T[]): T[] {
+  const settled = settledCases(pairs);
+  const [before, now] = (["baseline", "candidate"] as const).map((side) =>
+    pairs.reduce(
+      (least, pair, at) => (settled[at] ? least : Math.min(least, pair[side].length || least)),
+      Infinity,
+    ),
+  );
+  return pairs.map((pair) => ({
+    ...pair,
+    baseline: pair.baseline.slice(0, before),
+    candidate: pair.candidate.slice(0, now),
+  }));
+}
+
+/** How many of the first attempts of both sides differ from the commonest score. Exact up to 1. */
+function countFlips({ baseline, candidate }: Pair, depth: number): number {
+  const scores = [...baseline.slice(0, depth), ...candidate.slice(0, depth)];
+  const others = scores.filter((score) => score !== scores[0]).length;
+  return new Set(scores).size > 2 ? 2 : Math.min(others, scores.length - others);
+}
+
+function evenly(pair: Pair): Pair {
+  const { baseline, candidate } = pair;
+  if (baseline.length === candidate.length) return pair;
+  return {
+    baseline: baseline.slice(0, candidate.length),
+    candidate: candidate.slice(0, baseline.length),
+  };
+}
+
+function known(attempts: Attempts): number[] {
+  return attempts.filter((score) => score !== null);
+}
+
+function average(values: readonly number[]): number {
+  return values.reduce((sum, value) => sum + value, 0) / values.length;
+}
+
+function variance(values: readonly number[]): number {
+  const centre = average(values);
+  const squares = values.reduce((sum, value) => sum + (value - centre) ** 2, 0);
+  return squares / Math.max(1, values.length - 1);
+}
 
 /** One side of a 95% interval. It is the level of a first try at its last look. */
 export const LEVEL = 0.025;

@@ -1,5 +1,4 @@
 // A result cut down to what an agent can act on, and to what fits its context.
-
 import {
   type CaseDetail,
   type CaseRow,
@@ -10,8 +9,7 @@ import { readPageData } from "../../commands/review/read.js";
 import type { Practice } from "../../commands/try.js";
 import type { ProjectOptions } from "../../measure/options.js";
 import { cutAt, shorten } from "../../platform/words.js";
-import { type EvaluationResult, suitesOf } from "../../policy/evaluation.js";
-import { sealHoldouts } from "../../policy/sealed.js";
+import { type EvaluationResult, sealHoldouts, suitesOf } from "../../policy/evaluation.js";
 import { describeEvidence, listRemarks } from "../report/describe-review.js";
 import { reasonsFor } from "../report/describe-scores.js";
 import {

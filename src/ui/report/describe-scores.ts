@@ -2,14 +2,14 @@
 import { CASE_FILTERS, type CaseRow, type CaseState } from "../../commands/review/cases.js";
 import { type Criterion, PASS_RATE } from "../../domain/suite.js";
 import { figure, figureAmong, figureBeside, plural, signed } from "../../platform/words.js";
-import type { ImprovementDelta, MetricResult } from "../../policy/assessment.js";
+import type { MetricResult } from "../../policy/assessment.js";
 import type {
   BenchmarkResult,
   EvaluationResult,
   RegressionResult,
 } from "../../policy/evaluation.js";
-import { FEWEST_TO_TELL } from "../../policy/scoring/compare.js";
-import type { Interval } from "../../policy/scoring/confidence.js";
+import type { ImprovementDelta } from "../../policy/improvement.js";
+import { FEWEST_TO_TELL, type Interval } from "../../policy/scoring/confidence.js";
 import { mean, type Outcome, tally } from "../../policy/scoring/outcome.js";
 
 export interface Figure {

@@ -1,11 +1,10 @@
 // The way forward from wherever a review stands.
-
 import { type CaseRow, isMiss } from "../../commands/review/cases.js";
 import { shellWord } from "../../platform/escape.js";
 import { NO_IMPROVEMENT } from "../../policy/better.js";
+import { MODIFIES_HARNESS } from "../../policy/decide.js";
 import { type EvaluationResult, suitesOf } from "../../policy/evaluation.js";
 import { RECOVER } from "../../policy/recovery.js";
-import { MODIFIES_HARNESS } from "../../policy/rules.js";
 import type { Command } from "./view.js";
 
 type Stage =

@@ -3,7 +3,7 @@ import { rulesFor } from "../../../src/commands/project/releases.js";
 import { readVote } from "../../../src/measure/checks/auditor.js";
 import { readJudgement, reasonToFire } from "../../../src/measure/checks/judgement.js";
 import { digestOf } from "../../../src/platform/digest.js";
-import { agreementOf } from "../../../src/policy/scoring/agreement.js";
+import { agreementOf } from "../../../src/policy/scoring/outcome.js";
 import { calling, gradeOf, type Setting } from "../../support/grading.js";
 
 const YES = '{"reason":"r","verdict":"yes"}';

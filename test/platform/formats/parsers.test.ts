@@ -28,7 +28,7 @@ import { parseTree, serialiseTree } from "../../../src/platform/git/objects.js";
 import { sign, verifySignature } from "../../../src/platform/signing.js";
 import { parsePublicKey, wireStrings } from "../../../src/platform/ssh-key.js";
 import { describeDuration, parseDuration } from "../../../src/platform/words.js";
-import { changedSentences } from "../../../src/policy/gates/sentences.js";
+import { changedSentences } from "../../../src/policy/gates/risk.js";
 import { ENV, Sandbox } from "../../support/sandbox.js";
 
 fc.configureGlobal({ seed: 30, numRuns: 200 });

@@ -6,9 +6,8 @@ import { foldRulesFor } from "../../../src/commands/project/releases.js";
 import { openReview } from "../../../src/ledger/fold-review.js";
 import { LedgerState } from "../../../src/ledger/state.js";
 import { sha256 } from "../../../src/platform/digest.js";
-import { decide } from "../../../src/policy/decide.js";
+import { decide, plainSituation } from "../../../src/policy/decide.js";
 import { NO_HISTORY } from "../../../src/policy/retries/guard.js";
-import { plainSituation } from "../../../src/policy/rules.js";
 import { benchmark } from "../../support/harness.js";
 import { EVALUATION, harnessOf, resultsOf } from "../../support/memory.js";
 import { wantOk } from "../../support/stories.js";
@@ -38,7 +37,7 @@ async function simulate(cases: number, trueScores: number[], retries = "guarded"
         recordOf: () => state.record(subject),
         resultsOf: ([stored]) => archived.get(stored),
       };
-      const { verdict, gates, luck, subjects } = decide({
+      const { verdict, gates, mayBeChance, subjects } = decide({
         ...plainSituation(harness, [observed]),
         history,
       });
@@ -49,7 +48,7 @@ async function simulate(cases: number, trueScores: number[], retries = "guarded"
         lock: state.lock?.digest,
         verdict,
         gates,
-        luck,
+        luck: mayBeChance,
         subjects: [
           {
             ...subjects[0],

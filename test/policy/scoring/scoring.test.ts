@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { describe, expect, it, vi } from "vitest";
 import { seededRandom } from "../../../perf/random.mjs";
-import { ALPHA, signFlip } from "../../../src/policy/scoring/compare.js";
-import { EvalHarness } from "../../../src/policy/scoring/eval-harness.js";
+import { EvalHarness } from "../../../src/policy/scoring/compare.js";
+import { ALPHA, signFlip } from "../../../src/policy/scoring/confidence.js";
 import { atLeast, mean } from "../../../src/policy/scoring/outcome.js";
 
 const cases = (...names: string[]) => names.map((name) => ({ name, input: name, expected: name }));

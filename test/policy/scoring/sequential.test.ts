@@ -1,11 +1,11 @@
 import { expect, it } from "vitest";
 import { seededRandom } from "../../../perf/random.mjs";
-import { settledCases } from "../../../src/policy/scoring/paired.js";
 import {
   detectableGain,
   isPromising,
   judge,
   nextRound,
+  settledCases,
 } from "../../../src/policy/scoring/sequential.js";
 
 const ONE_LOOK = { most: 1, failures: 0 };
