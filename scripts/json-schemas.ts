@@ -1,8 +1,8 @@
 // The formats as JSON Schemas. zod describes a value after it was tidied, so the other spellings
 // that the readers take are added here: an editor should not underline a file that loads.
 import * as z from "zod";
+import { proposalSchema } from "../src/commands/evaluate/proposal.js";
 import { requestSchema } from "../src/domain/expansion.js";
-import { proposalSchema } from "../src/domain/proposal.js";
 import { gateSchema } from "../src/harness/parse-gate.js";
 import { settingsSchema, targetSchema } from "../src/harness/settings-schema.js";
 import {

@@ -2,9 +2,8 @@ import * as z from "zod";
 import { canonicalJson } from "../platform/digest.js";
 import { parseJson } from "../platform/json.js";
 import { digestSchema } from "./lock.js";
-import { SCOPES } from "./scope.js";
 import type { Approver } from "./settings.js";
-import type { Spent } from "./trial.js";
+import { SCOPES, type Spent } from "./trial.js";
 
 export const VERDICTS = ["ACCEPT", "REJECT", "PENDING_HUMAN_REVIEW"] as const;
 export type Verdict = (typeof VERDICTS)[number];

@@ -1,5 +1,4 @@
 // Who makes the changes: our own proposer on a model, or a command or an agent in the sandbox.
-
 import type { Harness } from "../domain/harness.js";
 import { isInstant, type RunnerConfig } from "../domain/settings.js";
 import { type Transcript, timedOut } from "../domain/transcript.js";
@@ -13,7 +12,7 @@ import { shellWord } from "../platform/escape.js";
 import { LONGEST_TIMER_MS } from "../platform/limits.js";
 import type { Side } from "../subjects/side.js";
 import type { Proposal, Task } from "./brief.js";
-import { canBeRelayed } from "./model-access.js";
+import { canBeRelayed } from "./relay.js";
 
 export interface ProposerOptions extends RunOptions {
   /** A program and its arguments, to run as the proposer. */

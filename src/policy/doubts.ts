@@ -2,10 +2,9 @@
 import type { GateEvidence } from "../domain/gate.js";
 import { type Harness, isAdaptive } from "../domain/harness.js";
 import type { Result } from "../domain/result.js";
-import { onlyForbids } from "../domain/scope.js";
 import { isInstant } from "../domain/settings.js";
 import { type Case, checksOf, type Suite } from "../domain/suite.js";
-import { SIDES, type SubjectResults } from "../domain/trial.js";
+import { onlyForbids, SIDES, type SubjectResults } from "../domain/trial.js";
 import { compileGlobs } from "../platform/globs.js";
 import { figure, plural, signed, unique } from "../platform/words.js";
 import { describeObjections } from "./gates/conditions/change.js";

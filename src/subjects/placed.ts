@@ -1,7 +1,7 @@
 import type { GateEvidence } from "../domain/gate.js";
 import { type Harness, isTested, type Target, type Zone, zoneOf } from "../domain/harness.js";
-import { withinScope } from "../domain/scope.js";
 import type { Engine } from "../domain/settings.js";
+import { withinScope } from "../domain/trial.js";
 import type { FileChange } from "../platform/git/change.js";
 
 /** A changed file and its place in the harness. */

@@ -1,7 +1,6 @@
 // Works out what a change touches, and what must be run to judge it. Nothing is run here.
-
 import { type Harness, isSkill, isTested, type Target } from "../domain/harness.js";
-import { type Scope, withinScope } from "../domain/scope.js";
+import { type Scope, withinScope } from "../domain/trial.js";
 import { digestOf } from "../platform/digest.js";
 import { asText } from "../platform/formats/decode.js";
 import { fieldText, parseFrontMatter } from "../platform/formats/front-matter.js";

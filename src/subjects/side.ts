@@ -1,8 +1,8 @@
 // One side of one subject, cut down to what its runner can read.
 import { posix } from "node:path";
 import { type Harness, isSkill, ownPaths, type Target, zoneOf } from "../domain/harness.js";
-import type { Scope } from "../domain/scope.js";
 import { inspectedPaths } from "../domain/suite.js";
+import type { Scope } from "../domain/trial.js";
 import { digestOf } from "../platform/digest.js";
 import { asText, isText } from "../platform/formats/decode.js";
 import { parseFrontMatter } from "../platform/formats/front-matter.js";

@@ -10,9 +10,8 @@ import {
 import { type Harness, isAdaptive, type Target } from "../../domain/harness.js";
 import type { Loaded } from "../../domain/loaded.js";
 import { buildLock } from "../../domain/lock.js";
-import { withinScope } from "../../domain/scope.js";
 import type { Transcript } from "../../domain/transcript.js";
-import { SIDES } from "../../domain/trial.js";
+import { SIDES, withinScope } from "../../domain/trial.js";
 import { HarnessError } from "../../errors.js";
 import { bytesOf, lockIn } from "../../harness/frozen.js";
 import type { Night } from "../../improve/night.js";

@@ -1,25 +1,31 @@
+import { type Harness, isTested, zoneOf } from "../../domain/harness.js";
+import type { Loaded } from "../../domain/loaded.js";
 import { joinResults } from "../../domain/result.js";
 import { callLimit, DEFAULT_MAX_CALLS, isInstant } from "../../domain/settings.js";
 import { agreementCalls, measureAgreement } from "../../harness/judge-agreement.js";
 import { readDraft } from "../../harness/locate.js";
-import { cwdOf, type RunOptions } from "../../measure/options.js";
+import { codeIn } from "../../measure/confinement.js";
+import { cwdOf, type ProjectOptions, type RunOptions } from "../../measure/options.js";
 import { practise, sidesIn } from "../../measure/practice.js";
-import { withRepository } from "../../platform/git/repository.js";
+import { type Repository, withRepository } from "../../platform/git/repository.js";
+import type { Snapshot } from "../../platform/git/snapshot.js";
+import { someOf } from "../../platform/words.js";
 import type { JudgeAgreement } from "../../policy/scoring/outcome.js";
+import { governedFiles } from "../../subjects/matching.js";
+import { placeChanges } from "../../subjects/place.js";
+import { checksResources } from "../../subjects/placed.js";
 import type { Side } from "../../subjects/side.js";
-import { loadHarness } from "../project/project.js";
-import { probeCoverage } from "./coverage.js";
+import { findFrozen, loadFrozen, loadHarness } from "../project/project.js";
+import { assertAllowed, findRisks } from "../project/unapproved.js";
 import { agreementSymptoms, JUDGE_PROBES, probeJudge } from "./judge.js";
-import { judgePower, type Power } from "./power.js";
-import { judgeRepeats, type Repeated } from "./repeat.js";
-import type { Symptom } from "./symptom.js";
+import { judgePower, judgeRepeats, type Power, type Repeated } from "./noise.js";
+import { ok, problem, type Symptom, warning } from "./symptom.js";
 import {
   judgeTrivialAnswer,
   judgeWithoutSkill,
   trivialAnswers,
   withoutSkill,
 } from "./trivial-answers.js";
-import { checkAgainstBase } from "./unapproved.js";
 
 export interface DoctorOptions extends RunOptions {
   /** How often to run each unchanged subject, where anything is run. Default: 5. */
@@ -102,4 +108,70 @@ export function doctor(options: DoctorOptions = {}): Promise<Diagnosis> {
     const ok = findings.every(({ level }) => level !== "problem");
     return { ok, findings, subjects, ...(judge_agreement && { judge_agreement }) };
   });
+}
+
+/** Finds the governed files that no suite would vouch for. */
+export async function probeCoverage(
+  harness: Harness,
+  snapshot: Snapshot,
+  sides: readonly Side[],
+): Promise<Symptom[]> {
+  const governed = new Set(
+    [...(await snapshot.list(harness.core.roots)).keys()].filter(
+      (path) => zoneOf(harness, path) === "governed",
+    ),
+  );
+  const [covered, seen] = [new Set<string>(), new Set<string>()];
+  const symptoms: Symptom[] = [];
+  for (const target of harness.targets) {
+    const files = await governedFiles(harness, target, snapshot);
+    const bySubject = new Map(
+      sides
+        .filter((side) => side.target.name === target.name)
+        .map((side) => [side.subject.name, side]),
+    );
+    const readsAll = checksResources(target) && harness.settings.check_resources !== false;
+    if (files.size === 0) symptoms.push(warning(`The target ${target.name} matches no file.`));
+    for (const [path, subject] of files) {
+      governed.add(path);
+      if (isTested(target)) covered.add(path);
+      const resource = readsAll ? await snapshot.text(path) : "";
+      if (resource.trim() !== "" || bySubject.get(subject)?.sees(path)) seen.add(path);
+    }
+  }
+  const bare = [...governed].filter((path) => !covered.has(path));
+  const unseen = [...covered].filter((path) => !seen.has(path));
+  if (bare.length > 0)
+    symptoms.push(
+      problem(
+        `No suite covers ${someOf(bare, 10)}. Bind one, or every change there goes to a person.`,
+      ),
+    );
+  if (unseen.length > 0)
+    symptoms.push(
+      warning(`The runner never sees ${someOf(unseen, 10)}, so a change there goes to a person.`),
+    );
+  if (sides.length === 0) symptoms.push(problem("No suite has a subject to run on."));
+  return symptoms.length > 0
+    ? symptoms
+    : [ok("Every governed file has a suite, and its runner sees it.")];
+}
+
+// The working tree may be a proposer's branch, so it is trusted only as far as the base has approved.
+
+/** Refuses a new address, variable or program until it is named. Says whether the subjects bring code. */
+export async function checkAgainstBase(
+  repository: Repository,
+  worktree: Snapshot,
+  next: Loaded,
+  options: ProjectOptions & { allow?: readonly string[] | undefined },
+): Promise<boolean> {
+  const frozen = await findFrozen(repository, options);
+  if (frozen === undefined) return false;
+  const { base, dir, lock } = frozen;
+  const current = await loadFrozen(base.snapshot, dir, lock);
+  const advice = `The working tree's harness is not the one that is frozen on ${base.name}: see \`git diff ${base.name}\`.`;
+  assertAllowed(findRisks({ current, next }, next.harness.targets), options.allow, advice);
+  const { changes } = await placeChanges(current.harness, base.snapshot, worktree);
+  return codeIn(changes.filter(({ zone }) => zone === "governed")).length > 0;
 }

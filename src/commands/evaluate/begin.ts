@@ -20,9 +20,8 @@ import { matchExpansion, recordLandings } from "../project/landing.js";
 import { assertCurrent, catchUp } from "../project/lineage.js";
 import { resultOf } from "../project/lookup.js";
 import { hasOpinions, priceOfOpinions } from "./audits.js";
-import { findCarried, heldEarlier } from "./carry.js";
 import { type Inspection, withAudits } from "./inspect.js";
-import { readSituation, type Submission } from "./submission.js";
+import { findCarried, heldEarlier, readSituation, type Submission } from "./submission.js";
 
 export interface Begun {
   situation: Situation;

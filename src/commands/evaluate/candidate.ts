@@ -2,13 +2,6 @@
 import { extname, resolve } from "node:path";
 import { type Harness, holdoutPaths } from "../../domain/harness.js";
 import { isPart } from "../../domain/part.js";
-import {
-  applyProposal,
-  type Proposal,
-  type ProposalInput,
-  parseProposal,
-  pathsOf,
-} from "../../domain/proposal.js";
 import { badInput, HarnessError } from "../../errors.js";
 import { readFiles } from "../../ledger/archive/records.js";
 import { cwdOf } from "../../measure/options.js";
@@ -35,7 +28,14 @@ import { findReview, followCarried, reportOf } from "../project/lookup.js";
 import type { Project } from "../project/project.js";
 import { commitAuthors, localAuthor } from "./authors.js";
 import { boundedChanges, readWorktreeChange } from "./change.js";
-import { applyTexts } from "./texts.js";
+import {
+  applyProposal,
+  applyTexts,
+  type Proposal,
+  type ProposalInput,
+  parseProposal,
+  pathsOf,
+} from "./proposal.js";
 
 /** Where the change is. With none of these, it is in the working tree. */
 export interface ChangeSource {

@@ -15,10 +15,9 @@ import type { Situation } from "../../policy/situation.js";
 import { assertCurrent, catchUp } from "../project/lineage.js";
 import { reportOf, resultOf } from "../project/lookup.js";
 import { type Begun, resubmit } from "./begin.js";
-import { findCarried } from "./carry.js";
 import { couldVary } from "./inspect.js";
 import type { Observations } from "./observe.js";
-import { readSituation, type Submission } from "./submission.js";
+import { findCarried, readSituation, type Submission } from "./submission.js";
 
 /** Returns a situation in place of a result if another try has meanwhile made more trials due. */
 export async function conclude(

@@ -1,6 +1,8 @@
+import { NO_SANDBOX_GATE } from "../../domain/gate.js";
 import type { Harness } from "../../domain/harness.js";
 import { HarnessError } from "../../errors.js";
 import { forFinalTest } from "../../improve/split.js";
+import { codeIn, startsPrograms } from "../../measure/confinement.js";
 import { type Executor, inProcessExecutor } from "../../measure/executor.js";
 import { measure } from "../../measure/loop.js";
 import { proposerOf, type RunOptions } from "../../measure/options.js";
@@ -9,26 +11,25 @@ import { TrialRunner } from "../../measure/trial-runner.js";
 import { digestOf } from "../../platform/digest.js";
 import { outline } from "../../platform/git/change.js";
 import { redact } from "../../platform/redact.js";
+import { sandboxFailure } from "../../platform/sandbox/bubblewrap.js";
 import { unique } from "../../platform/words.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
 import { isPrompt } from "../../policy/gates/inspect.js";
-import { ownerOfLogin } from "../../policy/reviews/review.js";
-import type { FinalTest } from "../../policy/situation.js";
+import { ownerOfLogin, standingOf } from "../../policy/reviews/review.js";
+import type { Facts, FinalTest } from "../../policy/situation.js";
 import { withOrigins } from "../../subjects/origins.js";
 import { isFrozen, readByGates } from "../../subjects/placed.js";
-import { planEvaluation } from "../../subjects/plan.js";
+import { type Plan, planEvaluation } from "../../subjects/plan.js";
 import { withProject } from "../project/open.js";
 import { loadGoverning, type Project } from "../project/project.js";
 import { approversAmong } from "./authors.js";
 import { begin } from "./begin.js";
 import { type Candidate, type ChangeSource, changeUndone, readCandidate } from "./candidate.js";
-import { carryTrials } from "./carry.js";
 import { assertTextWithinLimit } from "./change.js";
 import { conclude } from "./conclude.js";
 import { inspect } from "./inspect.js";
-import { clearToRun } from "./no-sandbox.js";
 import { leaveLargeFilesToGit, observe } from "./observe.js";
-import type { Submission } from "./submission.js";
+import { carryTrials, type Submission } from "./submission.js";
 
 interface ProposingOptions extends RunOptions {
   /** Who proposes it. That person's approval never counts. Without it, neither does its git author's. */
@@ -173,4 +174,41 @@ async function reachVerdict(submission: Submission): Promise<EvaluationResult> {
 async function executorFor(options: ProposingOptions): Promise<Executor> {
   if (options.queue === undefined) return inProcessExecutor(options);
   return (await import("../../measure/queue/executor.js")).queueExecutor(options.queue, options);
+}
+
+// Where the sandbox cannot start, text is still evaluated. Code waits until a person lets it run.
+
+export interface Clearance {
+  plan: Plan;
+  /** Whether a program must be refused, and not run unconfined, where there is no sandbox. */
+  needsSandbox: boolean;
+  noSandbox?: Facts["no_sandbox"];
+}
+
+export async function clearToRun(
+  { archive }: Project,
+  harness: Harness,
+  plan: Plan,
+  { isQueued, isRevert }: { isQueued: boolean; isRevert: boolean },
+): Promise<Clearance> {
+  const isAtStake =
+    harness.settings.sandbox !== false &&
+    plan.subjects.some(({ target, candidate }) => candidate !== null && startsPrograms(target));
+  // What a revert brings back has been on the base before.
+  const code = isAtStake && !isRevert ? codeIn(plan.changes) : [];
+  const why = isAtStake && !isQueued ? sandboxFailure()?.message : undefined;
+  if (why === undefined) return { plan, needsSandbox: code.length > 0 };
+  const unconfined = { plan, needsSandbox: false, noSandbox: { why, unrun: [] } };
+  if (code.length === 0) return unconfined;
+
+  // Leave to run is a review of its own, of these very bytes. It scores nothing.
+  const key = digestOf([NO_SANDBOX_GATE.id, plan.lock, plan.changes.map(outline)]);
+  return archive.read(({ state, now }): Clearance => {
+    const asked = state.reviewBy("change", key);
+    if (asked !== undefined && standingOf(asked, now).cause === "may-run") return unconfined;
+    // Another machine has given its verdict, so nothing need run.
+    if (state.reviewBy("change", plan.change)?.landed === null) return { plan, needsSandbox: true };
+    const unscored = { ...plan, subjects: [], try: key, change: key };
+    return { plan: unscored, needsSandbox: true, noSandbox: { why, unrun: code } };
+  });
 }

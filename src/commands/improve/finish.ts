@@ -1,13 +1,12 @@
 // The end of a night: all that was kept is evaluated as one change, and put on a branch if it passes.
-
 import { spentOn } from "../../domain/entry.js";
 import { callLimit, type Settings } from "../../domain/settings.js";
 import type { Spent } from "../../domain/trial.js";
 import { HarnessError } from "../../errors.js";
 import { nameBudget } from "../../improve/allowance.js";
+import { belongsTo } from "../../improve/confined-proposer.js";
 import type { Stop } from "../../improve/night.js";
 import { finalLevel } from "../../improve/steps.js";
-import { belongsTo } from "../../improve/workspace.js";
 import { roundsOf } from "../../ledger/fold-night.js";
 import { sendNotice } from "../../measure/options.js";
 import { oneLine } from "../../platform/escape.js";

@@ -37,10 +37,9 @@ import { storeHarness } from "../project/lookup.js";
 import { withProject } from "../project/open.js";
 import { loadGoverning, type Project } from "../project/project.js";
 import { finish } from "./finish.js";
-import { practise } from "./practice.js";
 import { readIdea, readNight } from "./read.js";
 import { journalOf, nameVersion, noteStep, playRound } from "./round.js";
-import { type Parts, Run } from "./run.js";
+import { type Parts, practise, Run } from "./run.js";
 
 export interface ImproveOptions extends ProposerOptions, BudgetOptions {
   /** A path, folder or glob. Default: every subject that is tested. */

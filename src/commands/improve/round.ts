@@ -32,8 +32,7 @@ import { type Plan, planEvaluation } from "../../subjects/plan.js";
 import { boundedChanges } from "../evaluate/change.js";
 import { inspect } from "../evaluate/inspect.js";
 import { storeChange } from "../evaluate/observe.js";
-import { practise } from "./practice.js";
-import type { Run } from "./run.js";
+import { practise, type Run } from "./run.js";
 
 const MOST_REFUSED = 20;
 const OUTAGES_IN_A_ROW = 3;

@@ -1,26 +1,35 @@
 // A night while it runs: the best version so far, what is left to spend, and its trials.
-
 import { judgedGates } from "../../domain/harness.js";
 import type { Loaded } from "../../domain/loaded.js";
+import { isMustPass } from "../../domain/suite.js";
+import type { Transcript } from "../../domain/transcript.js";
 import { countPaidCalls, firstTrials, type Spent } from "../../domain/trial.js";
+import { HarnessError } from "../../errors.js";
 import {
   type Allowance,
   type BudgetOptions,
   limitPassed,
   reserveFor,
 } from "../../improve/allowance.js";
+import type { PracticeRow } from "../../improve/brief.js";
 import type { Idea, Stop } from "../../improve/night.js";
 import type { Propose, Setting } from "../../improve/proposer.js";
+import { readOutputs } from "../../ledger/archive/records.js";
 import type { NightRecord } from "../../ledger/state.js";
 import { Budget } from "../../measure/budget.js";
+import { withSuites } from "../../measure/practice.js";
+import type { Sample } from "../../measure/sample.js";
 import { TrialStore } from "../../measure/store.js";
 import { TrialRunner } from "../../measure/trial-runner.js";
 import { digestOf } from "../../platform/digest.js";
 import type { Snapshot } from "../../platform/git/snapshot.js";
 import { sandboxFailure } from "../../platform/sandbox/bubblewrap.js";
+import { dueFor } from "../../policy/next-trials.js";
 import type { Due } from "../../policy/situation.js";
 import type { PlannedSubject } from "../../subjects/plan.js";
+import { sideOf } from "../../subjects/side.js";
 import type { Project } from "../project/project.js";
+import { type TryRow, tableRows } from "../try.js";
 
 export interface Parts extends Setting {
   project: Project;
@@ -148,4 +157,56 @@ export class Run {
     this.record = { ...this.record, choosing: { calls: total("calls"), cost: total("cost") } };
     return undefined;
   }
+}
+
+// The practice cases of a night. Each version is run on them once, whoever asks first.
+
+/** With no ids, it runs them all. */
+export async function practise(
+  run: Run,
+  snapshot: Snapshot,
+  ids: readonly string[] = [],
+): Promise<PracticeRow[]> {
+  const { harness, sides } = run.parts;
+  const planned: PlannedSubject[] = [];
+  for (const { target, subject } of sides) {
+    const [baseline = null, candidate = null] = await Promise.all(
+      [run.best, snapshot].map((each) => sideOf(harness, target, subject.name, each)),
+    );
+    if (candidate !== null) planned.push({ target, subject: subject.name, baseline, candidate });
+  }
+  const store = await run.openStore(planned);
+  const isWanted = (id: string): boolean => ids.length === 0 || ids.includes(id);
+  const due = dueFor(
+    store.progress.subjects,
+    () =>
+      (suite, { id }) =>
+        Number(!suite.holdout && isWanted(id)),
+  );
+  if (due.length > 0 && (await run.measure(store, due)) !== undefined)
+    throw new HarnessError("PAID_CALLS", { message: "The budget has no room for these cases." });
+  return store.sides.flatMap(({ candidate }) => rowsOf(run, candidate as Sample, isWanted));
+}
+
+function rowsOf(
+  { parts }: Run,
+  { side, results, batches }: Sample,
+  isWanted: (id: string) => boolean,
+): PracticeRow[] {
+  const { evidence } = parts.project.archive;
+  const transcripts = new Map<string, Transcript>();
+  for (const { event } of batches.filter((each) => evidence.has(each.event.outputs)))
+    for (const { suite, case: id, attempt, question, transcript } of readOutputs(
+      evidence,
+      event.outputs,
+    ))
+      if (question === undefined) transcripts.set(`${suite}/${attempt}/${id}`, transcript);
+  return side.target.suites.flatMap((suite) => {
+    const cases = suite.holdout ? [] : suite.cases.filter(({ id }) => isWanted(id));
+    const rows = tableRows(withSuites(side, [{ ...suite, cases }]), results, transcripts);
+    return cases.map((each, at) => {
+      const { history, turns } = each;
+      return { ...(rows[at] as TryRow), must_pass: isMustPass(suite, each), history, turns };
+    });
+  });
 }

@@ -81,7 +81,7 @@ export function addStandaloneCommands(program: Program): void {
     .command("demo")
     .description("run a night of improve on a simulated model, with no key or network")
     .option("--pending", "leave the night's review open, to decide by hand")
-    .runs(async ({ options }) => (await import("../../commands/demo/demo.js")).demo(options), {
+    .runs(async ({ options }) => (await import("../../commands/demo.js")).demo(options), {
       view: (played) => demoView(played, howStarted()),
     });
 

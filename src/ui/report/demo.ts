@@ -1,4 +1,4 @@
-import type { Demo } from "../../commands/demo/demo.js";
+import type { Demo } from "../../commands/demo.js";
 import { shellWord } from "../../platform/escape.js";
 import { appliedView, verificationView } from "./archive.js";
 import { nightView } from "./night.js";

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { readReply, reflectionPrompt } from "../../src/improve/reflect.js";
+import { readReply, reflectionPrompt } from "../../src/improve/own-proposer.js";
 
 const F = "```";
 const WITH_BLOCK = `Reply so:\n${F}json\n{}\n${F}\nBe brief.`;
