@@ -1,6 +1,6 @@
 // docs/reference.md: every key of every file, from the formats that Frostgate itself reads with.
 import { LIMITS, mebibytes } from "../src/platform/limits.js";
-import { AGENT_FILES, PLUGIN_PARTS } from "../src/subjects/agent-files/table.js";
+import { AGENT_FILES, PLUGIN_PARTS } from "../src/subjects/agent-files.js";
 
 /** The parts of a JSON Schema that the page shows. */
 interface Schema {

@@ -1,5 +1,4 @@
 // What is wrong with a harness's checks and gates, beyond what any one file shows.
-
 import { DIFF_PATTERN_FLAGS } from "../domain/gate.js";
 import type { Harness, Target } from "../domain/harness.js";
 import type { Loaded } from "../domain/loaded.js";
@@ -11,7 +10,7 @@ import { compile, type Pattern } from "../measure/checks/patterns.js";
 import { traitsOf } from "../measure/runners/kinds.js";
 import { problemAt, type Source } from "../platform/formats/source.js";
 import { plural, quote } from "../platform/words.js";
-import { unsendableFiles } from "../subjects/prompt/case-files.js";
+import { unsendableFiles } from "../subjects/prompt/messages.js";
 
 /** What a harness asks of its runners that they cannot do. `source` is that of its settings. */
 export function findUnrunnable(harness: Harness, source: Source): Problem[] {

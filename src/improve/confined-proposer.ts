@@ -29,7 +29,7 @@ import { sandboxFailure } from "../platform/sandbox/bubblewrap.js";
 import { clearPath, watchChanges } from "../platform/sandbox/changes.js";
 import type { Site } from "../platform/sandbox/site.js";
 import { quote, unique } from "../platform/words.js";
-import type { Subject } from "../subjects/subject.js";
+import type { Subject } from "../subjects/side.js";
 import type { Brief, Proposal } from "./brief.js";
 import { callProposer, type Propose, type Setting } from "./proposer.js";
 import { withModel, withTry } from "./relay.js";

@@ -8,7 +8,7 @@ import { attempt } from "../platform/files.js";
 import { textOf } from "../platform/git/diff.js";
 import { git } from "../platform/git/git.js";
 import { powerChanges } from "../policy/gates/risk.js";
-import { isScript } from "../subjects/agent-files/scripts.js";
+import { isScript } from "../subjects/agent-files.js";
 import type { PlacedChange } from "../subjects/placed.js";
 import { kindsIn } from "./checks/kinds.js";
 import type { ProjectOptions } from "./options.js";

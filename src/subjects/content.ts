@@ -6,8 +6,7 @@ import { looseText } from "../platform/formats/decode.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
 import { suggest, unique } from "../platform/words.js";
 import { subjectsIn } from "./matching.js";
-import { parseFile } from "./parts/parse.js";
-import { findPart, writePart } from "./parts/part.js";
+import { findPart, parseFile, writePart } from "./parts/part.js";
 import { readThrough, resolvePath } from "./paths.js";
 
 /** Undefined if there is no such subject. */

@@ -1,5 +1,4 @@
 // Checks that governed files still parse and templates still compile, and decodes them for the gates.
-
 import type { GateEvidence } from "../domain/gate.js";
 import { isPart } from "../domain/part.js";
 import type { Engine } from "../domain/settings.js";
@@ -7,12 +6,11 @@ import { attempt } from "../platform/files.js";
 import { isRegular, type Version } from "../platform/git/change.js";
 import { textOf } from "../platform/git/diff.js";
 import { stringsIn } from "../platform/json.js";
-import { isScript } from "./agent-files/scripts.js";
-import { describeFault, formatOf, type ParsedFile, parseFile } from "./parts/parse.js";
+import { isScript } from "./agent-files.js";
+import { describeFault, formatOf, type ParsedFile, parseFile } from "./parts/part.js";
 import type { PlacedChange } from "./placed.js";
 import { compileFault, render } from "./prompt/engines.js";
-import { hideTags, readPrompt, restoreTags } from "./prompt/messages.js";
-import { isPromptYaml } from "./prompt/prompt-files.js";
+import { hideTags, isPromptYaml, readPrompt, restoreTags } from "./prompt/messages.js";
 
 /** Sets `broken`, `decoded` and `template` on a governed file or string, and adds doubts. */
 export async function readFormat(change: PlacedChange): Promise<void> {

@@ -1,5 +1,4 @@
 // Which subjects a target matches: prompt files, strings inside files, and skills with the folders around them.
-
 import { posix } from "node:path";
 import { type Harness, isSkill, SKILL_FILE, type Target } from "../domain/harness.js";
 import { isPart, type Matcher, partsMatched } from "../domain/part.js";
@@ -8,8 +7,14 @@ import type { Snapshot } from "../platform/git/snapshot.js";
 import { foldersAround, isUnder } from "../platform/globs.js";
 import { unique } from "../platform/words.js";
 import { overridesOf } from "./parts/overrides.js";
-import { type ParsedFile, parseFile } from "./parts/parse.js";
-import { describeMissing, findPart, isDefined, type Part } from "./parts/part.js";
+import {
+  describeMissing,
+  findPart,
+  isDefined,
+  type ParsedFile,
+  type Part,
+  parseFile,
+} from "./parts/part.js";
 import { resolvePath } from "./paths.js";
 import { isFrozenPath } from "./placed.js";
 

@@ -1,9 +1,8 @@
 // Finds things in a snapshot as an agent would in a checkout of it.
-
 import { type Entry, isRegular, MODES } from "../platform/git/change.js";
 import type { Tree } from "../platform/git/objects.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
-import { AGENT_NAME, folded } from "./agent-files/table.js";
+import { AGENT_NAME, folded } from "./agent-files.js";
 
 export interface Resolved {
   /** Where it ends: at a file, a folder, a submodule or the first missing name. Null if outside. */

@@ -7,11 +7,19 @@ import { isRegular, MODES, type Version } from "../platform/git/change.js";
 import type { ObjectStore } from "../platform/git/objects.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
 import { quote, unique } from "../platform/words.js";
-import { folded } from "./agent-files/table.js";
+import { folded } from "./agent-files.js";
 import { matchedParts } from "./matching.js";
 import { type Override, overridesFromOutside, overridesOf } from "./parts/overrides.js";
-import { describeFault, formatOf, type ParsedFile, parseFile } from "./parts/parse.js";
-import { describeMissing, findPart, isDefined, type Part } from "./parts/part.js";
+import {
+  describeFault,
+  describeMissing,
+  findPart,
+  formatOf,
+  isDefined,
+  type ParsedFile,
+  type Part,
+  parseFile,
+} from "./parts/part.js";
 import type { PlacedChange } from "./placed.js";
 
 /** Sets `parts`, `broken` and `isOnlyParts` on a file that holds such strings, and adds doubts. */

@@ -1,5 +1,4 @@
 // Gives each changed file its place: its zone, its targets and the subjects that it is part of.
-
 import type { GateEvidence } from "../domain/gate.js";
 import { type Harness, type Target, zoneOf } from "../domain/harness.js";
 import type { FileChange } from "../platform/git/change.js";
@@ -8,14 +7,12 @@ import { type Snapshot, withContent } from "../platform/git/snapshot.js";
 import { fileText } from "../platform/git/workspace.js";
 import { compileGlobs } from "../platform/globs.js";
 import { someOf, unique } from "../platform/words.js";
-import { unknownPlace } from "./agent-files/table.js";
-import { areAlike } from "./change-kinds.js";
-import { type LoadedRoot, type Loads, loadsOf } from "./loads.js";
+import { unknownPlace } from "./agent-files.js";
+import { importersIn, type LoadedRoot, type Loads, loadsOf } from "./loads.js";
 import { subjectsOf } from "./matching.js";
 import { readThrough } from "./paths.js";
 import { holdOutsideOverrides, splitIntoParts } from "./place-parts.js";
-import { gatedChanges, isFrozen, isFrozenPath, type PlacedChange } from "./placed.js";
-import { importersIn } from "./programs.js";
+import { areAlike, gatedChanges, isFrozen, isFrozenPath, type PlacedChange } from "./placed.js";
 import type { Pulled } from "./pulled-in.js";
 
 /** A subject under one target. */

@@ -7,22 +7,22 @@ import type { Snapshot } from "../platform/git/snapshot.js";
 import { fileText } from "../platform/git/workspace.js";
 import { folderOf, isUnder } from "../platform/globs.js";
 import { unique } from "../platform/words.js";
-import { referencesIn } from "./agent-files/references.js";
-import {
-  MODULE_ENDINGS,
-  type Reading,
-  type Reference,
-  SCRIPT_EXTENSION,
-  type Takes,
-} from "./agent-files/scripts.js";
 import {
   type AgentFileKind,
   grantsPower,
   homeOf,
   isInert,
   isManualPage,
-} from "./agent-files/table.js";
+  SCRIPT_EXTENSION,
+} from "./agent-files.js";
 import { isAbsolute, listThrough, type Resolved, resolvePath } from "./paths.js";
+import {
+  MODULE_ENDINGS,
+  type Reading,
+  type Reference,
+  referencesIn,
+  type Takes,
+} from "./references.js";
 
 export interface Pulled {
   /** Such as "imported by CLAUDE.md, line 12". */

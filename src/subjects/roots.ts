@@ -14,7 +14,7 @@ import {
   mayHoldPluginParts,
   pluginPartKind,
   pluginsListedIn,
-} from "./agent-files/table.js";
+} from "./agent-files.js";
 import { subjectsOf } from "./matching.js";
 import { listThrough, possibleAgentFiles, readThrough, resolvePath } from "./paths.js";
 import { isFrozenPath } from "./placed.js";

@@ -1,22 +1,31 @@
 // One side of one subject, cut down to what its runner can read.
 import { posix } from "node:path";
 import { type Harness, isSkill, ownPaths, type Target, zoneOf } from "../domain/harness.js";
+import { matchesName, splitName } from "../domain/part.js";
 import { inspectedPaths } from "../domain/suite.js";
 import type { Scope } from "../domain/trial.js";
 import { digestOf } from "../platform/digest.js";
-import { asText, isText } from "../platform/formats/decode.js";
+import { asText, isText, looseText } from "../platform/formats/decode.js";
 import { parseFrontMatter } from "../platform/formats/front-matter.js";
 import { type Entry, isRegular, MODES } from "../platform/git/change.js";
 import { Snapshot } from "../platform/git/snapshot.js";
 import { fileText } from "../platform/git/workspace.js";
-import { compileGlobs, folderOf, type Globs } from "../platform/globs.js";
+import { compileGlobs, folderOf, type Globs, isUnder } from "../platform/globs.js";
 import { unique } from "../platform/words.js";
+import { readSubjectText } from "./content.js";
 import { type Loads, loadsOf, pluginAround } from "./loads.js";
 import { readThrough, resolvePath } from "./paths.js";
 import { isFrozenPath } from "./placed.js";
-import { attachment } from "./prompt/case-files.js";
-import { renderingOf, requestChanged } from "./prompt/request-changed.js";
-import { readSubject, type Subject } from "./subject.js";
+import {
+  attachment,
+  givenFiles,
+  isPromptYaml,
+  isPrompty,
+  parseMessages,
+  readCaseFile,
+} from "./prompt/messages.js";
+import { valuesIn } from "./prompt/tags.js";
+import type { Pulled } from "./pulled-in.js";
 
 export interface Side {
   target: Target;
@@ -188,4 +197,75 @@ async function scriptsOf(harness: Harness, snapshot: Snapshot): Promise<Map<stri
     if (entry !== undefined && entry.mode !== MODES.folder) scripts.set(path, entry);
   }
   return scripts;
+}
+
+// What is governed and scored: one prompt, one skill, or one string inside a file.
+
+export interface Subject {
+  /** As its target matches it. The archive and the reports know it by this. */
+  name: string;
+  kind: "prompt" | "skill";
+  /** The file that holds it, past any links. */
+  path: string;
+  /** Set when it is one string of that file: the constant or key path that names it. */
+  part?: string | undefined;
+  /** The git object of its text. */
+  blob: string;
+  /** Its own file, a skill's resources, and whatever they pull in that a runner may be shown. */
+  loads: ReadonlyMap<string, Pulled>;
+}
+
+/** Null if the name leads to no file or string, or by a link to a frozen one. */
+export async function readSubject(
+  harness: Harness,
+  target: Target,
+  name: string,
+  snapshot: Snapshot,
+): Promise<Subject | null> {
+  const { path: file, part } = splitName(name);
+  if (part !== undefined) {
+    const text = matchesName(target, name) ? await readSubjectText(snapshot, name) : undefined;
+    if (text === undefined) return null;
+    const named = (await loadsOf(harness, snapshot)).roots.get(name)?.files ?? [];
+    const loads = new Map([...named].filter(([path]) => !isFrozenPath(harness, path)));
+    loads.set(file, { why: `it holds ${part}`, isOwn: true, runs: false, isInferred: false });
+    const blob = snapshot.objects.put("blob", Buffer.from(text));
+    return { name, kind: "prompt", path: file, part, blob, loads };
+  }
+  const { path, entry } = await resolvePath(snapshot, name);
+  if (path === null || !isRegular(entry) || (path !== name && isFrozenPath(harness, path)))
+    return null;
+  const kind = isSkill(name) ? "skill" : "prompt";
+  // No link brings back a file that the target leaves out of a skill's folder, such as its evals.
+  const isWithheld = ([file, { isOwn }]: [string, Pulled]): boolean =>
+    (isOwn ? zoneOf(harness, file) === "harness" : isFrozenPath(harness, file)) ||
+    (kind === "skill" && isUnder(file, folderOf(name)) && target.globs.excludes(file));
+  const files = (await loadsOf(harness, snapshot)).roots.get(name)?.files ?? [];
+  const loads = new Map([...files].filter((file) => !isWithheld(file)));
+  return { name, kind, path, blob: entry.oid, loads };
+}
+
+/**
+ * Whether a chat model is now sent other messages than under rules 1, which sent every subject
+ * unfilled as a system prompt and every file as text. Outputs stored then answer something else.
+ */
+export async function requestChanged(
+  target: Target,
+  subject: string,
+  prompt: string,
+  snapshot: Snapshot,
+): Promise<boolean> {
+  const text = looseText(await snapshot.objects.read(prompt));
+  if (parseMessages(subject, text) || valuesIn(text, { input: "" }).length > 0) return true;
+  for (const [name, path] of target.suites.flatMap(givenFiles)) {
+    const bytes = await snapshot.read(path);
+    if (bytes !== undefined && typeof readCaseFile(name, bytes) !== "string") return true;
+  }
+  return false;
+}
+
+/** What else sets a request apart from the one that earlier releases made of the same text. */
+export function renderingOf({ template }: Target, subject: string, text: Buffer): string[] {
+  if (isPrompty(subject) || isPromptYaml(subject)) return ["as its tool does"];
+  return template ? [template] : text.includes("{{{") ? ["three braces"] : [];
 }

@@ -9,7 +9,7 @@ import { openWorktree } from "../../platform/git/worktree.js";
 import { assertWithin, LIMITS } from "../../platform/limits.js";
 import { beforeHandling } from "../../platform/signals.js";
 import { someOf } from "../../platform/words.js";
-import { SCRIPT_EXTENSION } from "../../subjects/agent-files/scripts.js";
+import { SCRIPT_EXTENSION } from "../../subjects/agent-files.js";
 import { loadsOf, steersAgents } from "../../subjects/loads.js";
 import { isFrozenPath } from "../../subjects/placed.js";
 

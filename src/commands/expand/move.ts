@@ -9,7 +9,7 @@ import { MODES } from "../../platform/git/change.js";
 import { splitFields, tryGit } from "../../platform/git/git.js";
 import { compileGlobs, foldersAround, isUnder, literal } from "../../platform/globs.js";
 import { quote, someOf, suggest, unique } from "../../platform/words.js";
-import { SCRIPT_EXTENSION } from "../../subjects/agent-files/scripts.js";
+import { SCRIPT_EXTENSION } from "../../subjects/agent-files.js";
 import { loadsOf } from "../../subjects/loads.js";
 import { subjectsIn } from "../../subjects/matching.js";
 import { pulledIn } from "../../subjects/pulled-in.js";

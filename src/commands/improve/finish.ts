@@ -17,7 +17,7 @@ import type { EvaluationResult } from "../../policy/evaluation.js";
 import type { Review } from "../../policy/reviews/review.js";
 import type { FinalTest } from "../../policy/situation.js";
 import { readSubjectText, writeSubjectTexts } from "../../subjects/content.js";
-import type { Subject } from "../../subjects/subject.js";
+import type { Subject } from "../../subjects/side.js";
 import { evaluateCandidate } from "../evaluate/evaluate.js";
 import type { Run } from "./run.js";
 

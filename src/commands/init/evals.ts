@@ -1,10 +1,13 @@
 // A skill's own evals and trigger sets, as suites that a model or an agent runs.
-
 import { dirname, join, posix } from "node:path";
 import type { RunnerConfig } from "../../domain/settings.js";
 import { describeProblem, HarnessError } from "../../errors.js";
-import type { Draft } from "../../harness/import/draft.js";
-import { type DraftCase, isAgentCheck, renderSuite } from "../../harness/import/draft.js";
+import {
+  type Draft,
+  type DraftCase,
+  isAgentCheck,
+  renderSuite,
+} from "../../harness/import/draft.js";
 import { Folder } from "../../harness/import/folder.js";
 import { translate } from "../../harness/import/translate.js";
 import { LeftOut, leaveOut, slugify } from "../../harness/import/values.js";
@@ -13,8 +16,7 @@ import { oneLine } from "../../platform/escape.js";
 import { readInput } from "../../platform/files.js";
 import { folderOf, foldersAround, isUnder, literal } from "../../platform/globs.js";
 import { plural, someOf, unique } from "../../platform/words.js";
-import { readCaseFile } from "../../subjects/prompt/case-files.js";
-
+import { readCaseFile } from "../../subjects/prompt/messages.js";
 import type { Setup } from "./place.js";
 import type { Starter } from "./starter.js";
 import { everythingIn, type Survey } from "./survey.js";

@@ -13,7 +13,7 @@ import { packagePath } from "../../platform/files.js";
 import { asText, withLf } from "../../platform/formats/decode.js";
 import type { Snapshot } from "../../platform/git/snapshot.js";
 import { fileText } from "../../platform/git/workspace.js";
-import { agentFileKind } from "../../subjects/agent-files/table.js";
+import { agentFileKind } from "../../subjects/agent-files.js";
 import { readSubjectText } from "../../subjects/content.js";
 import { resourcesOf } from "../../subjects/loads.js";
 import { readThrough } from "../../subjects/paths.js";

@@ -1,15 +1,21 @@
 // Finds the prompts that stand inside code and data files.
-
 import { compileMatch, patternFor } from "../../domain/part.js";
 import { isRegular } from "../../platform/git/change.js";
 import type { Snapshot } from "../../platform/git/snapshot.js";
 import { someOf, unique } from "../../platform/words.js";
-import { FIXTURES_FOLDER } from "../../subjects/agent-files/table.js";
+import { FIXTURES_FOLDER } from "../../subjects/agent-files.js";
 import { matchedParts } from "../../subjects/matching.js";
 import { overridesOf } from "../../subjects/parts/overrides.js";
-import { formatOf, type ParsedFile, parseFile } from "../../subjects/parts/parse.js";
 import { INTERPOLATED } from "../../subjects/parts/parsed.js";
-import { findPart, nameOf, type Part, partsIn } from "../../subjects/parts/part.js";
+import {
+  findPart,
+  formatOf,
+  nameOf,
+  type ParsedFile,
+  type Part,
+  parseFile,
+  partsIn,
+} from "../../subjects/parts/part.js";
 import type { Group } from "./survey.js";
 
 /** Tests, other people's code, generated files, translations and tools' own folders. */

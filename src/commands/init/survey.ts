@@ -1,11 +1,10 @@
 // Finds, by their paths alone, the files that tell an agent what to do.
-
 import { posix } from "node:path";
 import { isSkill } from "../../domain/harness.js";
 import { compileGlobs, folderOf, foldersAround, isUnder, literal } from "../../platform/globs.js";
 import { unique } from "../../platform/words.js";
-import { agentFileKind, FIXTURES_FOLDER, grantsPower } from "../../subjects/agent-files/table.js";
-import { isPromptYaml, isPrompty } from "../../subjects/prompt/prompt-files.js";
+import { agentFileKind, FIXTURES_FOLDER, grantsPower } from "../../subjects/agent-files.js";
+import { isPromptYaml, isPrompty } from "../../subjects/prompt/messages.js";
 
 export interface Group {
   globs: string[];

@@ -16,7 +16,7 @@ import type { ProjectOptions } from "../../measure/options.js";
 import type { Repository, Revision } from "../../platform/git/repository.js";
 import type { Snapshot } from "../../platform/git/snapshot.js";
 import { compileGlobs, literal } from "../../platform/globs.js";
-import { agentFileKind, FIXTURES_FOLDER, unknownPlace } from "../../subjects/agent-files/table.js";
+import { agentFileKind, FIXTURES_FOLDER, unknownPlace } from "../../subjects/agent-files.js";
 import { EARLIER_READER } from "./releases.js";
 
 /** A frozen harness on its base, and its archive. The suites are not read until they are needed. */

@@ -1,5 +1,4 @@
 // Tells the formats apart by what they hold, since their files go by any name.
-
 import { basename } from "node:path";
 import { badInput } from "../../errors.js";
 import { isRecord } from "../../platform/digest.js";
@@ -8,8 +7,7 @@ import { decodeFile } from "../../platform/formats/decode.js";
 import { parseRows } from "../../platform/formats/rows.js";
 import { itemsOf, type Source, valueSource, within } from "../../platform/formats/source.js";
 import { parseSource } from "../../platform/formats/yaml.js";
-import { parseTemplate } from "../../subjects/prompt/messages.js";
-import { isPromptYaml } from "../../subjects/prompt/prompt-files.js";
+import { isPromptYaml, parseTemplate } from "../../subjects/prompt/messages.js";
 import { type Draft, Importer } from "./draft.js";
 import { caseLists, isEvalCase, translateEvals } from "./evals-json.js";
 import type { Folder } from "./folder.js";

@@ -1,12 +1,11 @@
 // Every kind of runner. The list builds the schema, so a type that loads can always be run.
-
 import * as z from "zod";
 import type { RunnerConfig, Traits } from "../../domain/settings.js";
 import { withLf } from "../../platform/formats/decode.js";
 import { object } from "../../platform/formats/fields.js";
 import { render } from "../../subjects/prompt/engines.js";
-import { compileTemplate, type Given } from "../../subjects/prompt/fill.js";
 import { valuesOf } from "../../subjects/prompt/messages.js";
+import { compileTemplate, type Given } from "../../subjects/prompt/tags.js";
 import { claudeCode } from "./agents/claude-code.js";
 import { codex } from "./agents/codex.js";
 import { anthropic } from "./chat/anthropic.js";

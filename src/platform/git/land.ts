@@ -19,10 +19,9 @@ import { beforeHandling } from "../signals.js";
 import { someOf } from "../words.js";
 import { type Entry, MODES, type PathChange, sameEntry } from "./change.js";
 import { git, splitFields, tryGit, updateRef } from "./git.js";
-import { withLfsContent } from "./lfs.js";
 import { mergeEntry } from "./merge.js";
 import type { Repository } from "./repository.js";
-import { Disk } from "./worktree.js";
+import { Disk, withLfsContent } from "./worktree.js";
 
 interface Landing {
   branch: string;

@@ -1,13 +1,16 @@
-import { writeFileSync } from "node:fs";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { HarnessError } from "../../errors.js";
+import { badInput, HarnessError } from "../../errors.js";
+import { asText } from "../formats/decode.js";
+import { assertWithin } from "../limits.js";
 import { withScratch } from "../scratch.js";
 import { someOf } from "../words.js";
-import { type Entry, isRegular, MODES, type PathChange, sameEntry } from "./change.js";
-import { tryGit } from "./git.js";
+import { contentIds, type Entry, isRegular, MODES, type PathChange, sameEntry } from "./change.js";
+import { CatFile, git, objectSizes, splitFields, tryGit } from "./git.js";
+import { parseRawChange } from "./history.js";
 import type { ObjectStore } from "./objects.js";
-import type { Revision } from "./repository.js";
-import type { Snapshot } from "./snapshot.js";
+import type { Repository, Revision } from "./repository.js";
+import { editsOf, type Snapshot } from "./snapshot.js";
 
 /**
  * Applies changes to the base as it is now, so that a branch that is merely behind undoes nothing.
@@ -67,4 +70,86 @@ export async function mergeEntry(
         }
       : undefined;
   });
+}
+
+const WHOLE_INDEX = ["-c", "core.splitIndex=false"];
+
+/**
+ * Has git apply a patch in an index and an object folder of its own, and reads the result back.
+ * A patch can copy a file or guess at its lines, so git is not given the `hidden` ones. A patch
+ * that needs one counts as overwriting it.
+ */
+export function applyPatch(
+  { root, objects, layout }: Repository,
+  base: Revision,
+  file: string,
+  saved: Buffer,
+  hidden: readonly string[] = [],
+): Promise<Snapshot> {
+  const input = asGitWroteIt(saved);
+  assertNotTooLarge(input.toString("latin1"));
+  return withScratch(async (folder) => {
+    const env = {
+      GIT_INDEX_FILE: join(folder, "index"),
+      GIT_OBJECT_DIRECTORY: join(folder, "objects"),
+      GIT_ALTERNATE_OBJECT_DIRECTORIES: JSON.stringify(join(layout.commonDir, "objects")),
+    };
+    mkdirSync(env.GIT_OBJECT_DIRECTORY);
+    await git(root, [...WHOLE_INDEX, "read-tree", base.commit], { env });
+    if (hidden.length > 0) {
+      const removal = [...WHOLE_INDEX, "update-index", "--force-remove", "-z", "--stdin"];
+      await git(root, removal, { env, input: hidden.join("\0") });
+    }
+    const applying = [...WHOLE_INDEX, "apply", "--cached", "--whitespace=nowarn"];
+    const { code, stderr } = await tryGit(root, applying, { env, input });
+    if (code !== 0) {
+      const needed = hidden.find((path) => stderr.includes(`${path}: `));
+      if (needed !== undefined) return base.snapshot.withFiles(new Map([[needed, saved]]));
+      const complaint = stderr.replaceAll("error: ", "").split("\n").slice(0, 10).join("; ");
+      throw badInput(
+        [{ file, message: `does not apply to ${base.name}: ${complaint}` }],
+        `Make it again with \`git diff ${base.name} --output=FILE\`, which also keeps its line endings. A proposal's name ends in .yaml or .json.`,
+      );
+    }
+    const listing = ["diff-index", "-z", "--cached", "--no-renames", "--no-abbrev", base.commit];
+    const fields = splitFields(await git(root, listing, { env }));
+    const changes = fields.flatMap((field, at) =>
+      at % 2 === 0 ? parseRawChange(field, fields[at + 1] ?? "") : [],
+    );
+    const sizes = await objectSizes(root, contentIds(changes.map(({ after }) => after)), env);
+    assertWithin("changeBytes", sum(sizes.values()));
+    const reader = new CatFile(root, env);
+    const blobs = await Promise.all([...sizes.keys()].map((oid) => reader.find(oid))).finally(() =>
+      reader.close(),
+    );
+    for (const blob of blobs) if (blob !== undefined) objects.put("blob", blob.bytes);
+    const made = changes.filter(({ path, after }) => after !== null || !hidden.includes(path));
+    return base.snapshot.with(editsOf(made));
+  });
+}
+
+/**
+ * An editor or a shell may have saved it in UTF-16, or with other line endings. Git ends a header
+ * in LF, so what else ends one here was added to every line.
+ */
+function asGitWroteIt(saved: Buffer): Buffer {
+  const text = asText(saved);
+  if (text === null) return saved;
+  const ending = /^(?:diff |--- ).*?(\r*\n|\r)/m.exec(text)?.[1] ?? "\n";
+  const plain = ending === "\n" ? text : text.replaceAll(ending, "\n");
+  return Buffer.from(plain.endsWith("\n") ? plain : `${plain}\n`);
+}
+
+/** Git holds the whole result in memory, so what the headers announce is checked first. */
+function assertNotTooLarge(patch: string): void {
+  for (const header of [/^diff --git /gm, /^\+\+\+ .*\n@@ /gm]) {
+    let files = 0;
+    while (header.test(patch)) assertWithin("changeFiles", ++files);
+  }
+  const binaries = patch.matchAll(/^GIT binary patch\nliteral (\d+)$/gm);
+  assertWithin("changeBytes", sum([...binaries].map(([, size]) => Number(size))));
+}
+
+function sum(sizes: Iterable<number>): number {
+  return [...sizes].reduce((total, size) => total + size, 0);
 }

@@ -4,9 +4,8 @@ import { HarnessError } from "../../errors.js";
 import { addEnvFiles, redact, redactError } from "../redact.js";
 import { withScratch } from "../scratch.js";
 import { quote, suggest } from "../words.js";
-import { CatFile, objectSizes } from "./cat-file.js";
 import { contentIds, MODES, type PathChange } from "./change.js";
-import { git, tryGit } from "./git.js";
+import { CatFile, git, objectSizes, tryGit } from "./git.js";
 import { type Algorithm, ObjectStore, parseTree } from "./objects.js";
 import { Snapshot } from "./snapshot.js";
 

@@ -9,10 +9,15 @@ import { isText } from "../../platform/formats/decode.js";
 import { parseFrontMatter } from "../../platform/formats/front-matter.js";
 import { modeNote, statusOf, textOf } from "../../platform/git/diff.js";
 import { someOf, unique } from "../../platform/words.js";
-import { isScript } from "../../subjects/agent-files/scripts.js";
-import { agentFileKind } from "../../subjects/agent-files/table.js";
-import { findRenames, kindsOf } from "../../subjects/change-kinds.js";
-import { brokenIn, gatedChanges, isFrozen, type PlacedChange } from "../../subjects/placed.js";
+import { agentFileKind, isScript } from "../../subjects/agent-files.js";
+import {
+  brokenIn,
+  findRenames,
+  gatedChanges,
+  isFrozen,
+  kindsOf,
+  type PlacedChange,
+} from "../../subjects/placed.js";
 import type { Facts } from "../situation.js";
 import { copiedText, leftovers } from "./copied.js";
 import { argumentChanges, interfaceChanges, templateChanges } from "./interface.js";

@@ -6,10 +6,9 @@ import {
   parseFrontMatter,
 } from "../../platform/formats/front-matter.js";
 import { quote, shorten, unique } from "../../platform/words.js";
+import { argumentsOf, contractsOf, variablesOf } from "../../subjects/interface.js";
 import type { PlacedChange } from "../../subjects/placed.js";
 import { templateVariables } from "../../subjects/prompt/tags.js";
-import { contractsOf } from "../../subjects/sections.js";
-import { argumentsOf, variablesOf } from "../../subjects/variables.js";
 
 /** Front matter that describes a skill, and has no say in how it is called. */
 const PURE_METADATA =

@@ -1,5 +1,4 @@
 // Whether a change touches what a prompt or skill runs, or is allowed to do.
-
 import { diffArrays } from "diff";
 import type { GateEvidence } from "../../domain/gate.js";
 import { INVISIBLE } from "../../platform/escape.js";
@@ -11,8 +10,8 @@ import {
   toolSet,
 } from "../../platform/formats/front-matter.js";
 import { quote, someOf, unique } from "../../platform/words.js";
-import { inlineCommands, POWER_KEYS } from "../../subjects/agent-files/powers.js";
-import { lineFinder } from "../../subjects/agent-files/scripts.js";
+import { inlineCommands, POWER_KEYS } from "../../subjects/agent-files.js";
+import { lineFinder } from "../../subjects/references.js";
 import { placeOfKey } from "./interface.js";
 import { riskTopic } from "./risk-wording.js";
 

@@ -1,8 +1,7 @@
 // Finds the code, besides its definition, that has a say in what a name holds.
 import { withLf } from "../../platform/formats/decode.js";
-import { lineAt, type ParsedFile } from "./parse.js";
 import { ANY_KEY, type Mention } from "./parsed.js";
-import { nameOf, type Part } from "./part.js";
+import { lineAt, nameOf, type ParsedFile, type Part } from "./part.js";
 
 export interface Override {
   line: number;

@@ -1,23 +1,81 @@
 // Turns a subject and a case into the messages that a chat model is sent.
-
 import * as z from "zod";
-import type { Target } from "../../domain/harness.js";
+import type { Harness, Target } from "../../domain/harness.js";
 import { isPart } from "../../domain/part.js";
 import type { Engine } from "../../domain/settings.js";
-import type { Case } from "../../domain/suite.js";
+import type { Case, Suite } from "../../domain/suite.js";
 import { describeProblem, HarnessError, type Problem } from "../../errors.js";
 import { isRecord } from "../../platform/digest.js";
-import { withLf } from "../../platform/formats/decode.js";
+import { asText, withLf } from "../../platform/formats/decode.js";
 import { text } from "../../platform/formats/fields.js";
+import { parseFrontMatter } from "../../platform/formats/front-matter.js";
 import { type Source, within } from "../../platform/formats/source.js";
 import { parseWith } from "../../platform/formats/validate.js";
 import { parseSourceText } from "../../platform/formats/yaml.js";
+import type { Version } from "../../platform/git/change.js";
 import { stringsIn } from "../../platform/json.js";
-import { plural, shorten, someOf, unique } from "../../platform/words.js";
+import { plural, quote, shorten, someOf, unique } from "../../platform/words.js";
 import { compileFault, render } from "./engines.js";
-import { compileTemplate, fillIn, type Given, memberOf, valuesIn } from "./fill.js";
-import { isPromptYaml, isPrompty, parsePrompty, splitRoles } from "./prompt-files.js";
-import { templateVariables } from "./tags.js";
+import {
+  compileTemplate,
+  fillIn,
+  type Given,
+  memberOf,
+  templateVariables,
+  valuesIn,
+} from "./tags.js";
+
+// Microsoft's `.prompty` files, and GitHub's `.prompt.yml`.
+
+export function isPromptYaml(path: string): boolean {
+  return /\.prompt\.ya?ml$/i.test(path);
+}
+
+export function isPrompty(path: string): boolean {
+  return /\.prompty$/i.test(path);
+}
+
+export interface Prompty {
+  /** Undefined if its front matter cannot be read. */
+  body: string | undefined;
+  engine: Engine;
+  /** The values of the variables that a case does not give. */
+  sample: Record<string, unknown>;
+}
+
+export function parsePrompty(text: string): Prompty {
+  const { state, fields, body } = parseFrontMatter(withLf(text).replace(/^\s+(?=---)/, ""));
+  const { template, sample, inputs } = fields;
+  // Later versions of the format list their inputs by name, each with its default.
+  const declared = Array.isArray(inputs)
+    ? inputs.map((input) => [memberOf(input, "name"), input])
+    : Object.entries(isRecord(inputs) ? inputs : {});
+  const defaults = declared.map(([name, input]) => [
+    name,
+    isRecord(input) ? (input.sample ?? input.default) : input,
+  ]);
+  return {
+    body: state === "unreadable" ? undefined : body,
+    engine: JSON.stringify(template ?? "").includes("mustache") ? "mustache" : "jinja",
+    sample: { ...Object.fromEntries(defaults), ...(isRecord(sample) && sample) },
+  };
+}
+
+const ROLE_LINE = /^[ \t]*#?[ \t]*(system|developer|user|assistant)[ \t]*:[ \t]*$/im;
+
+type Turn = {
+  role: "system" | "developer" | "user" | "assistant";
+  content: string;
+};
+
+/** Cuts a rendered body at its `system:` and `user:` lines. What precedes the first is the system's. */
+export function splitRoles(rendered: string): Turn[] {
+  const pieces = ["system", ...rendered.split(ROLE_LINE)];
+  return pieces.flatMap((role, at): Turn[] => {
+    const content = pieces[at + 1]?.trim();
+    return at % 2 === 0 && content ? [{ role: role.toLowerCase() as Turn["role"], content }] : [];
+  });
+}
 
 /** Other keys, and content that is a list of parts, go to the provider as they are written. */
 const messageSchema = z
@@ -201,4 +259,68 @@ function unfilled(
   return [
     `${subject} goes out with ${someOf([...left])} unfilled in ${plural(count, "case")}. A case's \`vars\` fill {{name}} and {{name.part}}, and no other tag, unless the target has \`template: jinja\` or \`mustache\`.`,
   ];
+}
+
+// Which of a case's files a chat model can be sent, and as what.
+
+export interface Media {
+  name: string;
+  /** Its MIME type. */
+  type: string;
+  bytes: Buffer;
+}
+
+/** Text, ready to stand in a message, or a PDF or an image. */
+export type CaseFile = string | Media;
+
+export const PDF = "application/pdf";
+
+/** The formats that both APIs take, by their first bytes in hexadecimal. */
+const SIGNATURES: Record<string, RegExp> = {
+  [PDF]: /^255044462d/,
+  "image/png": /^89504e470d0a1a0a/,
+  "image/jpeg": /^ffd8ff/,
+  "image/gif": /^474946383[79]61/,
+  "image/webp": /^52494646.{8}57454250/,
+};
+
+/** Undefined for a file that no chat model takes. */
+export function readCaseFile(name: string, bytes: Buffer): CaseFile | undefined {
+  const start = bytes.toString("hex", 0, 12);
+  const type = Object.keys(SIGNATURES).find((each) => SIGNATURES[each]?.test(start));
+  if (type !== undefined) return { name, type, bytes };
+  const text = asText(bytes);
+  return text === null ? undefined : attachment(name, text);
+}
+
+export function unsendable(name: string): string {
+  return `cannot be sent ${quote(name)}: a chat model takes UTF-8 text, PDF, PNG, JPEG, GIF and WebP`;
+}
+
+/** The repository path of each file that a suite's cases hand to the runner, by its name there. */
+export function givenFiles({ cases, resources }: Suite): [name: string, path: string][] {
+  return unique(cases.flatMap(({ files }) => files)).map((name) => [
+    name,
+    resources.get(name) ?? name,
+  ]);
+}
+
+/** Files that would leave their cases unknown in every evaluation. */
+export function unsendableFiles(
+  { targets }: Harness,
+  frozen: ReadonlyMap<string, Version>,
+): Problem[] {
+  const suites = unique(targets.flatMap(({ traits, suites }) => (traits.chat ? suites : [])));
+  return suites.flatMap((suite) =>
+    givenFiles(suite).flatMap(([name, path]) => {
+      const bytes = frozen.get(path)?.bytes;
+      if (bytes === undefined || readCaseFile(name, bytes) !== undefined) return [];
+      const message = `its runner ${unsendable(name)}. Convert the file, or use an agent or a command.`;
+      return [{ file: suite.file, message }];
+    }),
+  );
+}
+
+export function attachment(name: string, text: string): string {
+  return `<file name=${JSON.stringify(name)}>\n${text}\n</file>`;
 }

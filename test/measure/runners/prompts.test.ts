@@ -1,11 +1,11 @@
 // What a model is sent: variables, lists of messages, conversations and files.
 import { describe, expect, it } from "vitest";
-import { fillIn } from "../../../src/subjects/prompt/fill.js";
 import {
   composeMessages,
   parseMessages,
   promptWarnings,
 } from "../../../src/subjects/prompt/messages.js";
+import { fillIn } from "../../../src/subjects/prompt/tags.js";
 import { chat, completion, modelServer } from "../../support/model-server.js";
 import { runnerFor } from "../../support/runner.js";
 

@@ -1,7 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { overridesOf } from "../../../src/subjects/parts/overrides.js";
-import { parseFile } from "../../../src/subjects/parts/parse.js";
-import { findPart } from "../../../src/subjects/parts/part.js";
+import { findPart, parseFile } from "../../../src/subjects/parts/part.js";
 
 /** Whether some added code sets the name, could change it, or leaves it alone. */
 async function effect(path: string, name: string, source: string, added: string) {

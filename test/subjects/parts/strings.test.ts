@@ -5,8 +5,12 @@ import { transformSync } from "esbuild";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { parse as parseYaml } from "yaml";
-import { parseFile } from "../../../src/subjects/parts/parse.js";
-import { describeMissing, findPart, writePart } from "../../../src/subjects/parts/part.js";
+import {
+  describeMissing,
+  findPart,
+  parseFile,
+  writePart,
+} from "../../../src/subjects/parts/part.js";
 
 const HAS_PYTHON = spawnSync("python3", ["-c", "import tomllib"]).status === 0;
 

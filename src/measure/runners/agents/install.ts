@@ -10,7 +10,7 @@ import { writeWorkspace } from "../../../platform/git/workspace.js";
 import { folderOf, foldersAround, isUnder } from "../../../platform/globs.js";
 import { parseJson, stringsIn } from "../../../platform/json.js";
 import type { Site } from "../../../platform/sandbox/site.js";
-import { pluginPartKind } from "../../../subjects/agent-files/table.js";
+import { pluginPartKind } from "../../../subjects/agent-files.js";
 import type { Installed } from "../attempt.js";
 import type { Program } from "../runner.js";
 import type { Agent, Plugin, Turn } from "./agent.js";

@@ -1,8 +1,7 @@
 import * as z from "zod";
 import { isRecord } from "../../../platform/digest.js";
 import { object } from "../../../platform/formats/fields.js";
-import { type Media, PDF } from "../../../subjects/prompt/case-files.js";
-import type { Message } from "../../../subjects/prompt/messages.js";
+import { type Media, type Message, PDF } from "../../../subjects/prompt/messages.js";
 import { ANTHROPIC } from "../endpoint.js";
 import { type Runner, runnerKind } from "../runner.js";
 import { chatRunner } from "./chat.js";

@@ -1,14 +1,15 @@
 // Puts a case to a chat model: the subject, the case's files, and each turn of the conversation.
-
 import type { Transcript } from "../../../domain/transcript.js";
 import { type Failure, OTHER_FORMAT, type Posted, postJson } from "../../../platform/http/post.js";
 import { stringsIn } from "../../../platform/json.js";
-import { type CaseFile, readCaseFile, unsendable } from "../../../subjects/prompt/case-files.js";
 import {
+  type CaseFile,
   composeMessages,
   type Message,
   type Prompt,
+  readCaseFile,
   readPrompt,
+  unsendable,
 } from "../../../subjects/prompt/messages.js";
 import {
   blobText,

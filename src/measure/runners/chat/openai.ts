@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import * as z from "zod";
 import { object } from "../../../platform/formats/fields.js";
-import { type Media, PDF } from "../../../subjects/prompt/case-files.js";
+import { type Media, PDF } from "../../../subjects/prompt/messages.js";
 import { OPENAI } from "../endpoint.js";
 import { type Runner, runnerKind } from "../runner.js";
 import { chatRunner } from "./chat.js";

@@ -4,8 +4,7 @@ import type { Traits } from "../../../domain/settings.js";
 import type { Transcript, TrialUsage } from "../../../domain/transcript.js";
 import { duration, whole } from "../../../platform/formats/fields.js";
 import { apiFailure, type Failure, type Posted, TOO_LARGE } from "../../../platform/http/post.js";
-import type { Media } from "../../../subjects/prompt/case-files.js";
-import type { Message } from "../../../subjects/prompt/messages.js";
+import type { Media, Message } from "../../../subjects/prompt/messages.js";
 import { isPolicyRefusal, modelFields, type Vendor } from "../endpoint.js";
 
 /** Keys that would replace what is being tested, or change the form of the response. */

@@ -1,6 +1,8 @@
 // The files that coding agents load by their name or place: those of Claude Code, Codex, Cursor,
 // Gemini CLI, Copilot and VS Code. Other tools' files are held by their place: see `unknownPlace`.
+
 import picomatch from "picomatch";
+import { type FileChange, MODES } from "../platform/git/change.js";
 
 export type AgentFileKind =
   | "a skill"
@@ -216,3 +218,48 @@ export function unknownPlace(path: string): string | undefined {
 /** The outermost folder of fixtures or packages. `init` lists those with agent files as `not_loaded`. */
 export const FIXTURES_FOLDER =
   /^(?:.*?\/)??(?:node_modules|\.venv|site-packages|fixtures|__fixtures__|testdata)\//;
+
+export const SCRIPT_EXTENSION =
+  /\.(sh|bash|zsh|fish|ps1|bat|cmd|py[cw]?|pth|so|rb|p[lm]|php|lua|[cm]?[jt]s|go|rs|exe)$/i;
+
+export const SCRIPT_PATH =
+  /(^|\/)(scripts?|bin|hooks)\/(?!.*\.(md|txt)$)|(^|\/)(makefile|dockerfile|\.mcp\.json|hooks\.json)$/i;
+
+export function isScript({
+  path,
+  before,
+  after,
+  isPart,
+}: FileChange & { isPart?: boolean }): boolean {
+  if (isPart) return false;
+  const runs = [before, after].some(
+    (side) => side?.mode === MODES.executable && !/\.(md|txt)$/i.test(path),
+  );
+  return (
+    runs ||
+    SCRIPT_PATH.test(path) ||
+    SCRIPT_EXTENSION.test(path) ||
+    [before, after].some((side) => side?.bytes.toString("latin1", 0, 2) === "#!")
+  );
+}
+
+/** Front matter keys that start programs or lift permission checks. */
+export const POWER_KEYS =
+  /^(hooks|(mcp|lsp)[-_]?servers|permissions?|permission[-_]?mode|sandbox[-_]?mode|shell)$/i;
+
+/**
+ * Shell that is run while the text is loaded: !`command`, a block that opens with ```!, and
+ * Gemini's !{command}. A code fence around one does not stop it.
+ */
+export function inlineCommands(text: string): { command: string; at: number }[] {
+  const inline = [
+    ...text.matchAll(/!`(?<=(?:^|\s|---|\$\w{1,9})..)(?=([^`]+)`)|```!([\s\S]*?)```/g),
+  ].map((match) => ({
+    command: (match[1] ?? match[2] ?? "").trim(),
+    at: match.index,
+  }));
+  // Braces nest, so all up to the last one counts as the command.
+  const at = /^["']?prompt["']?\s*=/m.test(text) ? text.indexOf("!{") : -1;
+  const braced = at === -1 ? [] : [{ command: text.slice(at + 2, text.lastIndexOf("}")), at }];
+  return [...inline, ...braced].filter(({ command }) => command !== "");
+}
