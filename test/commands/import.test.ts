@@ -163,7 +163,7 @@ describe("importing evals.json", () => {
       { id: "3", checks: [{ skill_used: false }] },
       { id: "4", todo: "it has no check" },
     ]);
-    expect(lost).toEqual(['"weight" of an assertion', 'the key "tier"']);
+    expect(lost).toEqual(['the key "weight" of a statement for the judge', 'the key "tier"']);
   });
 });
 

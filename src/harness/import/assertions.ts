@@ -7,52 +7,91 @@ import { isRecord } from "../../platform/digest.js";
 import { valueSource } from "../../platform/formats/source.js";
 import { validate } from "../../platform/formats/validate.js";
 import { parseJson } from "../../platform/json.js";
-import { CALL_TRANSLATORS, type Translator } from "./calls.js";
 import type { WrittenCheck } from "./draft.js";
-import { escaped, isBlank, leaveOut, lookUp, textOf } from "./values.js";
+import { asFields, escaped, isBlank, leaveOut, lookUp, textOf } from "./values.js";
 
-const NO_NEGATION = "no check says the opposite of this. Use a `command` check";
-const FENCE = ["^\\s*(```|~~~)"];
+const NO_NEGATION = "no check says the opposite of this. Use a `judge` or `command` check";
+const UNNAMED = "a check names each tool or skill in full, and takes no wildcard";
+const NOT_NEGATABLE = /-json$|^word-count$|^trajectory:(tool-sequence|step-count)$/;
 const VALUE_IS_OPTIONAL = ["is-json", "contains-json", "is-refusal"];
+const FENCE = ["^\\s*(```|~~~)"];
 
-const TRANSLATORS: Record<string, Translator> = {
+const TRANSLATORS: Record<string, (value: unknown, isNegated: boolean) => WrittenCheck> = {
   // A list here means each of its items, which is the stricter reading.
-  contains: (value, not) => (not ? anyOf : allOf)([value].flat().map(textOf), not),
-  "contains-any": (value, not) => anyOf(splitList(value), not),
-  "contains-all": (value, not) => allOf(splitList(value), not),
-  equals: (value, not) => {
+  contains: (value, isNegated) =>
+    (isNegated ? anyOf : allOf)([value].flat().map(textOf), isNegated),
+  "contains-any": (value, isNegated) => anyOf(splitList(value), isNegated),
+  "contains-all": (value, isNegated) => allOf(splitList(value), isNegated),
+  equals: (value, isNegated) => {
     const isJson = typeof value === "object" && value !== null;
-    if (!not) return { equals: isJson ? value : textOf(value) };
+    if (!isNegated) return { equals: isJson ? value : textOf(value) };
     return isJson ? leaveOut(NO_NEGATION) : matching(`^${escaped(textOf(value))}\\n?$`, true);
   },
-  regex: (value, not) => matching(textOf(value), not),
-  "starts-with": (value, not) => matching(`^${escaped(textOf(value))}`, not),
-  "is-json": (schema, not) => {
-    if (not) leaveOut(NO_NEGATION);
-    // `json_schema` alone would let a code fence through, which promptfoo does not.
-    return { json_schema: schema ?? true, must_not_match_regex: FENCE, flags: "" };
-  },
-  "contains-json": (schema, not) => {
-    if (not) leaveOut(NO_NEGATION);
-    const differs = "it became stricter: the whole output, less a code fence, must be JSON";
-    return { json_schema: schema ?? { type: ["object", "array"] }, differs };
-  },
-  "word-count": (value, not) => {
-    if (not) leaveOut(NO_NEGATION);
-    return { count: { regex: "\\S+", ...(isRecord(value) ? value : { min: value, max: value }) } };
-  },
+  regex: (value, isNegated) => matching(textOf(value), isNegated),
+  "starts-with": (value, isNegated) => matching(`^${escaped(textOf(value))}`, isNegated),
+  // `json_schema` alone would let a code fence through, which promptfoo does not.
+  "is-json": (schema) => ({ json_schema: schema ?? true, must_not_match_regex: FENCE, flags: "" }),
+  "contains-json": (schema) => ({
+    json_schema: schema ?? { type: ["object", "array"] },
+    differs: "it became stricter: the whole output, less a code fence, must be JSON",
+  }),
+  "word-count": (value) => ({
+    count: { regex: "\\S+", ...(isRecord(value) ? value : { min: value, max: value }) },
+  }),
   "llm-rubric": judged,
   "g-eval": judged,
   "model-graded-closedqa": judged,
   factuality,
   "model-graded-factuality": factuality,
-  "is-refusal": (_value, not) => ({
-    ...judged("The output refuses to do what the input asks.", not),
+  "is-refusal": (_value, isNegated) => ({
+    ...judged("The output refuses to do what the input asks.", isNegated),
     differs: "it goes to the judge, where promptfoo looks for stock phrases",
   }),
-  ...CALL_TRANSLATORS,
-  "trajectory:goal-success": (value, not) =>
-    judged(`The agent reached this goal: ${textOf(isRecord(value) ? value.goal : value)}`, not),
+  "skill-used": (value, isNegated) => {
+    const name = exactName(value);
+    const { min, max } = readBounds(value);
+    if (isNegated || max === 0) return skillNotUsed(name);
+    if (min === 0 || (min === undefined && max !== undefined))
+      leaveOut("no check counts how often a skill is loaded");
+    const differs = (min ?? 1) > 1 || max ? "the skill need only be loaded once" : undefined;
+    return { skill_used: name, differs };
+  },
+  "trajectory:tool-used": (value, isNegated) => {
+    const calls = readCalls(value);
+    const [first = leaveOut(UNNAMED)] = calls;
+    const { min, max } = readBounds(value);
+    if (min === undefined && max === undefined)
+      return { [isNegated ? "must_not_call" : "must_call"]: calls };
+    return isNegated ? leaveOut(NO_NEGATION) : calledTimes(first, min, max);
+  },
+  "trajectory:tool-args-match": (value, isNegated) => {
+    const { args: given, arguments: long, mode } = isRecord(value) ? value : leaveOut(UNNAMED);
+    const [tool, args] = [exactName(value), given ?? long];
+    if (!isRecord(args)) leaveOut("its `args` are not a map");
+    const check = { [isNegated ? "must_not_call" : "must_call"]: [{ tool, args }] };
+    const isNested = JSON.stringify(Object.values(args)).includes("{");
+    const differs = "each listed argument must be equal as a whole, and the call may have others";
+    return mode === "exact" || isNested ? { ...check, differs } : check;
+  },
+  "trajectory:tool-sequence": (value) => {
+    const calls = readCalls(isRecord(value) ? value.steps : value);
+    const limit = asFields(value).mode === "exact" && { usage: { max_tool_calls: calls.length } };
+    return { must_call: calls, in_order: true, ...limit };
+  },
+  "trajectory:step-count": (value) => {
+    const { type, name, pattern } = asFields(value);
+    const { min = 0, max } = readBounds(value);
+    if (pattern !== undefined) leaveOut(UNNAMED);
+    if (type === "tool" && name !== undefined) return calledTimes({ tool: textOf(name) }, min, max);
+    if (type === "command" && name === undefined) return calledTimes({ tool: "shell" }, min, max);
+    if (type === "tool" && min === 0) return { usage: { max_tool_calls: max } };
+    return leaveOut("only tool calls are counted. Use `usage` or `must_call`");
+  },
+  "trajectory:goal-success": (value, isNegated) =>
+    judged(
+      `The agent reached this goal: ${textOf(isRecord(value) ? value.goal : value)}`,
+      isNegated,
+    ),
 };
 
 export function isCode(type: string): boolean {
@@ -64,6 +103,7 @@ export function translateAssertion(type: string, value: unknown): WrittenCheck {
   const [, not, anyCase, name = ""] = /^(not-)?(i(?=contains))?(.*)$/s.exec(type) ?? [];
   const translator = lookUp(TRANSLATORS, name);
   if (!translator) leaveOut("no check means the same. Use a `judge` or `command` check");
+  if (not && NOT_NEGATABLE.test(name)) leaveOut(NO_NEGATION);
   const isEmpty = name === "equals" ? value === undefined : textOf(value) === "";
   if (isEmpty && !VALUE_IS_OPTIONAL.includes(name)) leaveOut("it has no value");
 
@@ -121,4 +161,48 @@ function splitList(value: unknown): string[] {
   return [...items]
     .map(([plain, quoted]) => quoted?.replace(/\\(["\\])|"(")/g, "$1$2") ?? plain.trim())
     .filter((item) => item !== "");
+}
+
+export interface WrittenCall {
+  tool: string;
+  matches?: string;
+}
+
+const MOST_REPEATS = 20;
+
+/** The `min` and `max` of an assertion, also where they are written in quotes. */
+export function readBounds(value: unknown): { min?: number; max?: number } {
+  const { min, max } = asFields(value);
+  return { ...(!isBlank(min) && { min: Number(min) }), ...(!isBlank(max) && { max: Number(max) }) };
+}
+
+/** A call that must be made from `min` to `max` times. */
+export function calledTimes(call: WrittenCall, min: number = 1, max?: number): WrittenCheck {
+  if (max === 0) return { must_not_call: [call] };
+  if (!(min >= 1 && min <= MOST_REPEATS))
+    leaveOut("no check limits the calls of one tool. `usage` limits them all");
+  const calls = Array.from({ length: min }, () => call);
+  if (max === min && !call.matches) return { must_call: calls, no_other_calls: [call.tool] };
+  const differs = max === undefined ? undefined : "the tool may be called more often than `max`";
+  return { must_call: calls, differs };
+}
+
+/**
+ * `skill_used: false` speaks of the subject's skill, which need not be this one. Claude Code loads
+ * a skill with a tool, and Codex with a command that reads it.
+ */
+export function skillNotUsed(name: string): WrittenCheck {
+  const word = escaped(name.replace(/^.*:/, ""));
+  const byTool = { tool: "Skill", matches: `"skill":"([^"]*[:/])?${word}"` };
+  return { must_not_call: [byTool, { tool: "shell", matches: `(?<![\\w-])${word}/SKILL\\.md` }] };
+}
+
+function readCalls(value: unknown): WrittenCall[] {
+  return [value].flat().map((each) => ({ tool: exactName(each) }));
+}
+
+function exactName(value: unknown): string {
+  if (!isRecord(value)) return textOf(value).trim() || leaveOut(UNNAMED);
+  if (value.name === undefined && /[*?]/.test(textOf(value.pattern))) leaveOut(UNNAMED);
+  return exactName(value.name ?? value.pattern);
 }

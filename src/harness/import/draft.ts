@@ -1,5 +1,4 @@
 // What every importer produces: cases, and an account of all that did not become one.
-
 import { Document } from "yaml";
 import type { RunnerConfig } from "../../domain/settings.js";
 import type { Suite } from "../../domain/suite.js";
@@ -7,7 +6,7 @@ import { oneLine } from "../../platform/escape.js";
 import { type Source, within } from "../../platform/formats/source.js";
 import { quote, someOf, unique } from "../../platform/words.js";
 import type { Folder } from "./folder.js";
-import { LeftOut, Needless, otherKeys } from "./values.js";
+import { LeftOut, lookUp, Needless, otherKeys } from "./values.js";
 
 /** A check as it is written in a suite. `differs` says how it is not quite what was imported. */
 export type WrittenCheck = Record<string, unknown> & { differs?: string | undefined };
@@ -52,7 +51,22 @@ export interface Draft {
 /** A case that lacks a check tests less. One that lacks a part of its context may be unable to pass. */
 type Lack = "check" | "context";
 
-export type Loss = [at: Source, what: string, why: string, lack?: Lack | undefined];
+type Loss = [at: Source, what: string, why: string, lack?: Lack | undefined];
+
+/** Why a key is not read, where there is more to say than that a suite has no place for it. */
+const UNREAD_KEYS: Record<string, string> = {
+  provider: "set `runner` and `judge` in harness.yaml",
+  model: "set it on the runner, for all cases",
+  modelParameters: "set them on the runner, for all cases",
+  max_turns: "set it on the runner, for all cases",
+  timeout_seconds: "set `timeout` on the runner, for all cases",
+  allowed_tools: "in the sandbox an agent has all its tools. Forbid one with `must_not_call`",
+  history_file: "an agent cannot be given a transcript. Write the conversation as `turns`",
+  transform: "imported code is never run, so the checks read the output as it comes",
+  threshold: "a check passes or fails, and every check must pass",
+  weight: "every check must pass, so none weighs more",
+  metric: "it names a score. A suite does that with `qualities`",
+};
 
 /** Collects a draft. The same loss in many cases is listed once. */
 export class Importer {
@@ -74,10 +88,17 @@ export class Importer {
     else this.held.push(loss);
   }
 
+  /** Loses these keys of a map. `of` says whose they are. */
+  loseKeys(holder: Source, keys: readonly string[], of: string = "", lack?: Lack): void {
+    for (const key of keys) {
+      const why = lookUp(UNREAD_KEYS, key) ?? "a suite has no place for it";
+      this.lose(within(holder, [key]), `the key ${quote(key)}${of}`, why, lack);
+    }
+  }
+
   /** Loses each key of a map that holds something, and is not among those that were `read`. */
-  loseKeys(holder: Source, read: readonly unknown[], why: (key: string) => string, of = ""): void {
-    for (const key of otherKeys(holder.value, read))
-      this.lose(within(holder, [key]), `the key ${quote(key)}${of}`, why(key));
+  loseOthers(holder: Source, read: readonly unknown[], of?: string, lack?: Lack): void {
+    this.loseKeys(holder, otherKeys(holder.value, read), of, lack);
   }
 
   /** What `translate` gives, or nothing if it leaves `what` out. */
@@ -91,55 +112,53 @@ export class Importer {
     }
   }
 
-  /** The check to write, once any way in which it differs from the assertion is recorded. */
-  settle(at: Source, type: unknown, { differs, ...check }: WrittenCheck): WrittenCheck {
-    if (differs) this.lose(at, `the exact meaning of ${type}`, differs);
-    return check;
+  /** Like `carry`, and records how the check differs from the assertion of this `type`. */
+  carryCheck(at: Source, what: string, type: unknown, write: () => WrittenCheck): WrittenCheck[] {
+    return this.carry(at, what, () => {
+      const { differs, ...check } = write();
+      if (differs) this.lose(at, `the exact meaning of ${type}`, differs);
+      return [check];
+    });
   }
 
-  /** Puts what `work` loses into `losses`, to be recorded later. */
-  holding<T>(losses: Loss[], work: () => T): T {
+  /** What `work` gives, and what it loses, which is not recorded yet. */
+  holding<T>(work: () => T): [T, Loss[]] {
+    const losses: Loss[] = [];
     this.held = losses;
     const result = work();
     this.held = undefined;
-    return result;
+    return [result, losses];
   }
 
   /** Adds a case. One that lacks something is marked, so that it is not frozen unseen. */
   add(wantedId: string, build: () => Omit<DraftCase, "id">): void {
-    let id = wantedId;
-    while (this.uses.has(id)) {
-      const count = (this.uses.get(wantedId) ?? 1) + 1;
-      this.uses.set(wantedId, count);
-      id = `${wantedId}-${count}`;
-    }
-    this.uses.set(id, 1);
-    const losses: Loss[] = [];
-    const { name, comment, input, vars, files, fixture, setup, checks, todo } = this.holding(
-      losses,
-      build,
-    );
+    const id = this.freeId(wantedId);
+    const [{ name, comment, checks = [], todo, ...given }, losses] = this.holding(build);
     for (const listed of new Set(losses.map((loss) => this.record(loss)))) listed.cases.push(id);
     const lost = unique(losses.map(([, what]) => what)).join("; ");
+    const remarks = [comment, lost && `Not carried over: ${lost}.`].filter(Boolean);
     const lacking = (lack: Lack): string | undefined => {
       const all = unique(losses.flatMap(([, what, , kind]) => (kind === lack ? what : [])));
       return all.length > 0 ? `it lacks ${someOf(all)}` : undefined;
     };
-    const fatal = todo ?? lacking("context") ?? (checks?.length ? undefined : "it has no check");
+    const fatal = todo ?? lacking("context") ?? (checks.length > 0 ? undefined : "it has no check");
     this.cases.push({
       id,
-      name,
-      comment:
-        [comment, lost && `Not carried over: ${lost}.`].filter(Boolean).join("\n") || undefined,
-      input,
-      vars,
-      files: files?.length ? files : undefined,
-      fixture,
-      setup,
-      checks: checks?.length ? checks : undefined,
+      name: name || undefined,
+      comment: remarks.join("\n") || undefined,
+      ...given,
+      files: given.files?.length ? given.files : undefined,
+      checks: checks.length > 0 ? checks : undefined,
       todo: fatal ?? lacking("check"),
       isRunnable: fatal === undefined,
     });
+  }
+
+  private freeId(wanted: string): string {
+    let [id, count] = [wanted, this.uses.get(wanted) ?? 1];
+    while (this.uses.has(id)) id = `${wanted}-${++count}`;
+    this.uses.set(id, 1).set(wanted, count);
+    return id;
   }
 
   private record([{ file, lineOf }, what, why]: Loss): Untranslated {

@@ -33,17 +33,16 @@ export function translateGithubPrompt(file: Source, importer: Importer, path?: s
   const graded = variablesIn(top.evaluators);
   if (stringsIn(top.evaluators).includes(SIMILARITY)) graded.push("expected");
   const read = ["name", "description", "messages", "testData", "evaluators"];
-  importer.loseKeys(file, read, () => "it belongs to the runner. Set it in the printed target");
+  importer.loseOthers(file, read);
 
   for (const [index, source] of itemsOf(within(file, ["testData"])).entries()) {
     const row = asFields(source.value);
     importer.add(String(index + 1), () => {
-      importer.loseKeys(source, [...sent, ...graded], () => "no message and no evaluator uses it");
+      importer.loseOthers(source, [...sent, ...graded], ", which no message or evaluator uses");
       const checks = evaluators.flatMap((at) => {
-        const { name, uses } = asFields(at.value);
-        return importer.carry(at, `the evaluator ${quote(textOf(name ?? uses))}`, () => [
-          importer.settle(at, uses, toCheck(asFields(at.value), row)),
-        ]);
+        const evaluator = asFields(at.value);
+        const what = `the evaluator ${quote(textOf(evaluator.name ?? evaluator.uses))}`;
+        return importer.carryCheck(at, what, evaluator.uses, () => toCheck(evaluator, row));
       });
       const given = Object.entries(row).filter(([name]) => sent.includes(name));
       return { vars: Object.fromEntries(given), checks };

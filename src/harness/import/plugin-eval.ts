@@ -1,5 +1,4 @@
 // The cases of `claude plugin eval`: a folder each, with case.yaml, prompt.md or both, and graders.
-
 import { posix } from "node:path";
 import { isRecord } from "../../platform/digest.js";
 import { decodeFile } from "../../platform/formats/decode.js";
@@ -9,8 +8,7 @@ import { itemsOf, type Source, valueSource, within } from "../../platform/format
 import { parseSource, parseSourceText } from "../../platform/formats/yaml.js";
 import { isUnder } from "../../platform/globs.js";
 import { quote, unique } from "../../platform/words.js";
-import { loadable } from "./assertions.js";
-import { calledTimes, readBounds, skillNotUsed, type WrittenCall } from "./calls.js";
+import { calledTimes, loadable, readBounds, skillNotUsed, type WrittenCall } from "./assertions.js";
 import type { Draft, DraftCase, Importer, WrittenCheck } from "./draft.js";
 import type { Folder, InputFile } from "./folder.js";
 import { asFields, type Fields, leaveOut, lookUp, otherKeys, skip, textOf } from "./values.js";
@@ -22,15 +20,8 @@ const READ = [
   ...["schema_version", "name", "description", "expected_outcome", "tags", "plugins", "runs"],
   ...["execution", "context", "graders", "prompt", "scaffold_script", "add_dirs"],
 ];
-const REASONS: Record<string, string> = {
-  model: "set it on the runner, for all cases",
-  max_turns: "set it on the runner, for all cases",
-  timeout_seconds: "set `timeout` on the runner, for all cases",
-  allowed_tools: "in the sandbox an agent has all its tools. Forbid one with `must_not_call`",
-  history_file: "an agent cannot be given a transcript. Write the conversation as `turns`",
-};
 
-/** Every key of a case, wherever it is written. */
+/** For each key of a case, the map that it is written in. */
 type CaseKeys = ReadonlyMap<string, Source>;
 
 /** `dirs` are the folders of the cases. */
@@ -38,8 +29,7 @@ export function translatePluginEval(dirs: readonly string[], importer: Importer)
   const { folder } = importer;
   for (const dir of dirs) {
     const keys = readCase(dir, folder);
-    const name = textOf(keys.get("name")?.value).trim();
-    const id = name || posix.basename(posix.resolve(folder.path, dir));
+    const id = textUnder(keys, "name") || posix.basename(posix.resolve(folder.path, dir));
     importer.add(id, () => translateCase(dir, keys, importer));
   }
   return { format: "plugin-eval", ...importer.draft };
@@ -62,48 +52,44 @@ function readCase(dir: string, folder: Folder): CaseKeys {
   const top = yaml && parseSource(yaml.file, yaml.bytes);
   const holders = top ? [top, within(top, ["execution"]), within(top, ["context"])] : [];
   if (markdown) holders.push(parseMarkdown(markdown, "prompt"));
-  return new Map(
-    holders.flatMap((holder) => otherKeys(holder.value).map((key) => [key, within(holder, [key])])),
-  );
+  return new Map(holders.flatMap((holder) => otherKeys(holder.value).map((key) => [key, holder])));
+}
+
+function textUnder(keys: CaseKeys, key: string): string {
+  return textOf(asFields(keys.get(key)?.value)[key]).trim();
 }
 
 function translateCase(dir: string, keys: CaseKeys, importer: Importer): Omit<DraftCase, "id"> {
   const { folder } = importer;
   const readAll = (glob: string): InputFile[] => folder.readAll(posix.join(dir, glob));
-  const itemsUnder = (key: string): Source[] => [keys.get(key) ?? []].flat().flatMap(itemsOf);
-  const textUnder = (key: string): string => textOf(keys.get(key)?.value).trim();
-  for (const [key, at] of keys) {
-    const why = lookUp(REASONS, key) ?? "a case has no place for it";
-    if (!READ.includes(key)) importer.lose(at, `the key ${quote(key)}`, why);
+  const itemsUnder = (key: string): Source[] =>
+    [keys.get(key) ?? []].flat().flatMap((holder) => itemsOf(within(holder, [key])));
+  const filesAt = (at: Source): string[] => {
+    const find = (): string[] => folder.caseFiles(posix.join(dir, textOf(at.value)));
+    return importer.carry(at, `the file ${quote(textOf(at.value))}`, find, "context");
+  };
+  for (const [key, holder] of keys) {
+    const lack = key === "history_file" ? "context" : undefined;
+    if (!READ.includes(key)) importer.loseKeys(holder, [key], "", lack);
   }
   const [mock] = ["mocks/**/*.md", "../mocks/**/*.md"].flatMap(readAll);
   if (mock) importer.lose(valueSource(mock.file, null, 1), "the mocks", "no MCP server is mocked");
 
-  const [dirs = [], scripts = []] = ["add_dirs", "scaffold_script"].map((key) =>
-    itemsUnder(key).map((at) => {
-      const name = textOf(at.value);
-      const find = (): string[] => folder.caseFiles(posix.join(dir, name));
-      return importer.carry(at, `${quote(name)} of ${key}`, find);
-    }),
-  );
-  const [script] = scripts.flat();
-  if (script !== undefined)
-    importer.lose(
-      keys.get("scaffold_script") as Source,
-      "the files that a scaffold script reads",
-      "it became `setup`, which has no network and only the case's `files`. List there what it needs",
-    );
-  const isWhole = !keys.has("history_file") && [...dirs, ...scripts].every((paths) => paths.length);
+  const [scaffold] = itemsUnder("scaffold_script");
+  const [script] = scaffold ? filesAt(scaffold) : [];
+  const why =
+    "it became `setup`, which has no network and only the case's `files`. List there what it needs";
+  if (scaffold && script) importer.lose(scaffold, "the files that a scaffold script reads", why);
   const graders = readAll("graders/*.md").map((file) => parseMarkdown(file, "body"));
-  const input = textUnder("prompt");
-  const unfinished = input === "" ? "it has no prompt" : "a part of its context is missing";
+  const remarks = ["description", "expected_outcome"].map((key) => textUnder(keys, key));
+  const input = textUnder(keys, "prompt");
   return {
-    comment: ["description", "expected_outcome"].map(textUnder).filter(Boolean).join("\n"),
+    comment: remarks.filter(Boolean).join("\n"),
     input,
-    files: dirs.flat(),
+    files: itemsUnder("add_dirs").flatMap(filesAt),
     setup: script === undefined ? undefined : ["bash", script],
     checks: [...itemsUnder("graders"), ...graders].flatMap((at) => carryGrader(at, importer)),
-    todo: input === "" || !isWhole ? unfinished : undefined,
+    todo: input === "" ? "it has no prompt" : undefined,
   };
 }
 
@@ -121,13 +107,11 @@ function carryGrader(at: Source, importer: Importer): WrittenCheck[] {
   const grader = asFields(at.value);
   const type = textOf(grader.type) || "untyped";
   const name = textOf(grader.name) || posix.basename(at.file, ".md");
-  return importer.carry(at, `the ${type} grader ${quote(name)}`, () => {
+  return importer.carryCheck(at, `the ${type} grader ${quote(name)}`, type, () => {
     if (grader.weight === 0) skip("with a weight of 0 it could never fail a case");
+    if (Number(grader.weight ?? 1) !== 1) importer.loseKeys(at, ["weight"], " of a grader");
     const write = lookUp(GRADERS, type) ?? leaveOut("no check means the same. Use a `judge` check");
-    const check = importer.settle(at, type, loadable(write(grader)));
-    if (Number(grader.weight ?? 1) !== 1)
-      importer.lose(at, "a grader's weight", "every check must pass, so none weighs more");
-    return [check];
+    return loadable(write(grader));
   });
 }
 

@@ -5,11 +5,11 @@ import { isRecord } from "../../platform/digest.js";
 import { columnName } from "../../platform/formats/csv.js";
 import { decodeFile } from "../../platform/formats/decode.js";
 import { parseRows } from "../../platform/formats/rows.js";
-import { itemsOf, type Source, valueSource, within } from "../../platform/formats/source.js";
+import { type Source, valueSource } from "../../platform/formats/source.js";
 import { parseSource } from "../../platform/formats/yaml.js";
 import { isPromptYaml, parseTemplate } from "../../subjects/prompt/messages.js";
 import { type Draft, Importer } from "./draft.js";
-import { caseLists, isEvalCase, translateEvals } from "./evals-json.js";
+import { caseLists, isEvalCase, listedCases, translateEvals } from "./evals.js";
 import type { Folder } from "./folder.js";
 import { translateGithubPrompt } from "./github-prompt.js";
 import { CASE_FILE, caseFolders, translatePluginEval } from "./plugin-eval.js";
@@ -41,17 +41,12 @@ export function translate(
   const isRows = /\.(csv|tsv|jsonl|ndjson)$/i.test(file);
   const source = isRows ? readList(file, bytes, input) : parseSource(file, bytes);
   const top = asFields(source.value);
-  const lists = caseLists(top);
-  const items =
-    lists.length > 0 ? lists.flatMap((key) => itemsOf(within(source, [key]))) : itemsOf(source);
-
+  const [lists, items] = [caseLists(source), listedCases(source)];
   if (items.some(({ value }) => isTest(value)) && lists.length === 0)
     return translatePromptfoo(valueSource(file, {}), importer, input, items);
   const isConfig =
     CONFIG_KEYS.some((key) => key in top && !lists.includes(key)) && !("evals" in top);
-  // A trigger set may list bare prompts.
-  const isEvals = ({ value }: Source): boolean =>
-    typeof value === "string" ? lists.length > 0 : isEvalCase(value) && !isTest(value);
+  const isEvals = ({ value }: Source): boolean => isEvalCase(value) && !isTest(value);
   if (!isConfig && items.some(isEvals)) return translateEvals(source, importer);
   if (isConfig || "tests" in top || "scenarios" in top)
     return translatePromptfoo(source, importer, input);

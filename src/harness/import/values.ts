@@ -33,11 +33,6 @@ export function asFields(value: unknown): Fields {
   return isRecord(value) ? value : {};
 }
 
-/** The first of `keys` that holds something. */
-export function firstKey(fields: Fields, keys: readonly string[]): string | undefined {
-  return keys.find((key) => !isBlank(fields[key]));
-}
-
 /** The keys of a map that hold something, less those that were `read`. */
 export function otherKeys(map: unknown, read: readonly unknown[] = []): string[] {
   const fields = asFields(map);

@@ -1,6 +1,5 @@
 // A promptfoo config. Its tests become cases. Its prompts and providers are what a harness calls
 // subjects and runners, so they become a target.
-
 import type { RunnerConfig } from "../../../domain/settings.js";
 import { HarnessError } from "../../../errors.js";
 import { isRecord } from "../../../platform/digest.js";
@@ -12,11 +11,9 @@ import { quote, suggest, unique } from "../../../platform/words.js";
 import { type Prompt, parseMessages } from "../../../subjects/prompt/messages.js";
 import type { Draft, Importer } from "../draft.js";
 import type { Folder } from "../folder.js";
-import { asFields, type Fields, LeftOut, lookUp, slugify, textOf } from "../values.js";
-import { assertionsIn, carryAssertion } from "./checks.js";
+import { asFields, type Fields, LeftOut, lookUp, textOf } from "../values.js";
 import { type Context, filesNamed, isFileReference, itemsIn } from "./files.js";
-import { chooseInput, type Layers, lastSet, type Prompts, variableSets } from "./tests.js";
-import { namesIn, otherTags, resolveVariables } from "./variables.js";
+import { addTest, loseUnread, namesIn, otherTags } from "./tests.js";
 
 const CONFIG_KEYS = [
   "description",
@@ -28,72 +25,39 @@ const CONFIG_KEYS = [
   "assertionTemplates",
   "$schema",
 ];
-const TEST_KEYS = ["description", "vars", "assert", "options"];
-const OPTION_KEYS = ["prefix", "suffix", "disableDefaultAsserts", "disableVarExpansion"];
-const REASONS: Record<string, string> = {
-  provider: "set `runner` and `judge` in harness.yaml",
-  transform: "imported code is never run, so the checks read the output as it comes",
-  threshold: "every check must pass",
-};
-const UNFILLED = "it needs more than the test's own variables filled in";
 
 /** `tests` stands in for the config's own list when a file of tests is imported without one. */
 export function translatePromptfoo(
   config: Source,
   importer: Importer,
-  input: readonly string[],
+  chosen: readonly string[],
   tests?: readonly Source[],
 ): Draft {
-  const prompts = readPrompts(within(config, ["prompts"]), importer);
+  const { variables, templates, paths } = readPrompts(within(config, ["prompts"]), importer);
   const runner = readProviders(within(config, ["providers"]), importer);
-  const context: Context = { config, importer, variables: [...prompts.variables, ...input] };
-  importer.loseKeys(config, CONFIG_KEYS, whyUnread);
+  const context = { config, importer, chosen, named: [...variables, ...chosen], templates };
+  importer.loseOthers(config, CONFIG_KEYS);
   const defaults = itemsIn(within(config, ["defaultTest"]), "default test", context);
   for (const layer of defaults) loseUnread(layer, importer);
 
   const listed = tests ?? itemsIn(within(config, ["tests"]), "tests", context);
-  const seen = new Set<string>();
-  for (const own of [...listed.map((test) => [test]), ...scenarioTests(context)]) {
-    const [layers, test] = [[...defaults, ...own], own.at(-1) as Source];
-    const name = textOf(lastSet(own, "description")).trim();
-    const option = (key: string): unknown => lastSet(layers, "options", key);
-    const [prefix, suffix] = [textOf(option("prefix")), textOf(option("suffix"))];
-    const asserting = option("disableDefaultAsserts") === true ? own : layers;
-    const { sets, unread } = variableSets(layers, context);
-    for (const variable of Object.keys(sets[0] ?? {})) seen.add(variable);
-    for (const set of sets) {
-      importer.add(slugify(name) || `test-${importer.cases.length + 1}`, () => {
-        const lose = (what: string, why: string): void => importer.lose(test, what, why);
-        for (const layer of own) loseUnread(layer, importer);
-        for (const loss of unread) importer.lose(...loss);
-        const { variables, unfilled } = resolveVariables(set);
-        for (const each of unfilled) lose(`the template in the variable ${quote(each)}`, UNFILLED);
-        const assertions = asserting.flatMap((at) => assertionsIn(within(at, ["assert"]), context));
-        const asserted = assertions.map((each) => textOf(asFields(each.value).value));
-        return {
-          name: name || undefined,
-          ...chooseInput({ variables, asserted, prefix, suffix }, prompts, input, lose),
-          checks: assertions.flatMap((each) => carryAssertion(each, variables, importer)),
-          todo: unread.length + unfilled.length > 0 ? "a variable could not be read" : undefined,
-        };
-      });
-    }
-  }
-  const unknown = input.find((name) => ![...seen].map(columnName).includes(columnName(name)));
+  const all = [...listed.map((test) => [test]), ...scenarioTests(context)];
+  const seen = unique(all.flatMap((test) => addTest(test, defaults, context)));
+  const unknown = chosen.find((name) => !seen.map(columnName).includes(columnName(name)));
   if (unknown !== undefined) {
     const message = `No test has the variable ${quote(unknown)}.`;
-    throw new HarnessError("USAGE", { message, hint: suggest(unknown, [...seen]) });
+    throw new HarnessError("USAGE", { message, hint: suggest(unknown, seen) });
   }
   const title = textOf(asFields(config.value).description) || undefined;
-  const target = { match: prompts.paths, runner };
+  const target = { match: paths, runner };
   return { format: "promptfoo", title, description: title, ...importer.draft, target };
 }
 
 /** Each scenario runs each of its tests under each of its configs. */
-function scenarioTests(context: Context): Layers[] {
+function scenarioTests(context: Context): Source[][] {
   const scenarios = itemsIn(within(context.config, ["scenarios"]), "scenarios", context);
   return scenarios.flatMap((scenario) => {
-    context.importer.loseKeys(scenario, ["config", "tests"], whyUnread, " of a scenario");
+    context.importer.loseOthers(scenario, ["config", "tests"], " of a scenario");
     const configs = itemsIn(within(scenario, ["config"]), "tests", context);
     const tests = itemsIn(within(scenario, ["tests"]), "tests", context);
     const pairs = configs.flatMap((config) => tests.map((test) => [config, test]));
@@ -101,13 +65,11 @@ function scenarioTests(context: Context): Layers[] {
   });
 }
 
-function loseUnread(test: Source, importer: Importer): void {
-  importer.loseKeys(test, TEST_KEYS, whyUnread, " of a test");
-  importer.loseKeys(within(test, ["options"]), OPTION_KEYS, whyUnread, " in options");
-}
-
-function whyUnread(key: string): string {
-  return lookUp(REASONS, key) ?? "a suite has no place for it";
+interface Prompts extends Pick<Context, "templates"> {
+  /** The variables that they use. None, if a prompt is code or cannot be read. */
+  variables: string[];
+  /** Their files, from the repository's root. */
+  paths: string[];
 }
 
 function readPrompts(at: Source, importer: Importer): Prompts {

@@ -1,5 +1,4 @@
 // The files and references in a promptfoo config. Data is read. Code never is.
-
 import { isRecord } from "../../../platform/digest.js";
 import { columnName } from "../../../platform/formats/csv.js";
 import { asText, withLf } from "../../../platform/formats/decode.js";
@@ -8,16 +7,21 @@ import { itemsOf, type Source, within } from "../../../platform/formats/source.j
 import { parseSource } from "../../../platform/formats/yaml.js";
 import { pointerKeys } from "../../../platform/json.js";
 import { quote } from "../../../platform/words.js";
+import type { Prompt } from "../../../subjects/prompt/messages.js";
 import type { Importer } from "../draft.js";
 import type { Folder, InputFile } from "../folder.js";
-import { asFields, type Fields, leaveOut, textOf } from "../values.js";
+import { asFields, type Fields, leaveOut, otherKeys, textOf } from "../values.js";
 
 /** A config while it is being imported. */
 export interface Context {
   config: Source;
   importer: Importer;
-  /** The variables that the user or the prompts name. */
-  variables: readonly string[];
+  /** The variables that the user chose as the input. */
+  chosen: readonly string[];
+  /** Those, and the ones that the prompts use. */
+  named: readonly string[];
+  /** The prompts that say more than one variable does. Only a subject can hold the rest. */
+  templates: readonly Prompt[];
 }
 
 export const ANY_ROWS: RowShape = { columns: [], wrappers: [] };
@@ -47,50 +51,38 @@ export function valuesNamed(reference: string, folder: Folder): unknown[] {
   });
 }
 
-/** A list's items, with each that names a file replaced by the items in that file. */
-export function itemsWithFiles(
+/** A list's items. One that names a file or is a `$ref` is replaced by the items found there. */
+export function itemsIn(
   list: Source,
   noun: string,
   context: Context,
-  open: readonly string[] = [],
+  open: string[] = [],
 ): Source[] {
-  const { importer, variables } = context;
+  const { importer, named } = context;
   return itemsOf(list).flatMap((item) => {
-    // A generator is written {path, config}.
-    const reference = isRecord(item.value) ? item.value.path : item.value;
-    if (Array.isArray(item.value)) return itemsWithFiles(item, noun, context, open);
-    if (isRecord(item.value) && typeof reference !== "string") return [item];
-    const name = textOf(reference);
-    return importer
-      .carry(item, `the ${noun} in ${quote(name, 200)}`, () => filesNamed(name, importer.folder))
-      .filter(({ file }) => !open.includes(file))
-      .flatMap(({ file, bytes }) =>
-        asTests(parseRows(file, bytes, ANY_ROWS), variables).flatMap((row) =>
-          itemsWithFiles(row, noun, context, [...open, file]),
-        ),
-      );
+    if (Array.isArray(item.value)) return itemsIn(item, noun, context, open);
+    const { $ref, path } = asFields(item.value);
+    const generator = otherKeys(item.value, ["path", "config"]).length === 0 ? path : undefined;
+    const name = isRecord(item.value) ? ($ref ?? generator) : textOf(item.value);
+    if (typeof name !== "string") return [item];
+    const rowsOf = ({ file, bytes }: InputFile): Source[] =>
+      asTests(parseRows(file, bytes, ANY_ROWS), named);
+    return importer.carry(item, `the ${noun} in ${quote(name, 200)}`, () => {
+      if (open.includes(name)) leaveOut("it refers to itself");
+      const found = $ref
+        ? [followRef(name, context)]
+        : filesNamed(name, importer.folder).flatMap(rowsOf);
+      return found.flatMap((each) => itemsIn(each, noun, context, [...open, name]));
+    });
   });
 }
 
-/** Like `itemsWithFiles`, and follows each item's `$ref` too. */
-export function itemsIn(list: Source, noun: string, context: Context): Source[] {
-  return itemsWithFiles(list, noun, context).flatMap((item) =>
-    context.importer.carry(item, `the ${noun} in ${quote(textOf(item.value))}`, () => {
-      const found = dereferenced(item, context) ?? leaveOut("the reference leads nowhere");
-      return found === item ? [item] : itemsWithFiles(found, noun, context);
-    }),
-  );
-}
-
-/** Follows `$ref: "#/a/b"` within the config, or `$ref: file.yaml#/a/b`. */
-export function dereferenced(item: Source, { config, importer }: Context): Source | undefined {
-  const { $ref } = asFields(item.value);
-  if (typeof $ref !== "string") return item;
-  const [name = "", pointer = ""] = $ref.split("#");
-  const other = name === "" ? undefined : importer.folder.read(name.replace(/^file:\/\//, ""));
-  const holder = name === "" ? config : other && parseSource(other.file, other.bytes);
-  const found = holder && within(holder, pointerKeys(pointer));
-  return typeof found?.value === "object" && found.value !== null ? found : undefined;
+/** Follows "#/a/b" within the config, or "file.yaml#/a/b". */
+function followRef(reference: string, { config, importer }: Context): Source {
+  const [name = "", pointer = ""] = reference.split("#");
+  const [other] = name === "" ? [] : filesNamed(name, importer.folder);
+  const found = within(other ? parseSource(other.file, other.bytes) : config, pointerKeys(pointer));
+  return found.value instanceof Object ? found : leaveOut("the reference leads nowhere");
 }
 
 /** Each row of a table as the test that it would be in YAML. A column is a variable, or starts __. */
