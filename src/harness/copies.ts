@@ -26,10 +26,10 @@ interface Copy {
 /** Says how each file of a harness is read. */
 export type Readers = (file: string, bytes: Buffer) => Reader;
 
-export function renderCopy(suite: Source, casesFile?: string, rows: Source[] = []): Buffer {
+export function renderCopy(suite: Source, casesFile?: string, rows: Iterable<Source> = []): Buffer {
   const copy: Copy = { format: 1, suite: suite.value };
   if (casesFile !== undefined && !isJsonLines(casesFile))
-    copy.cases = { file: casesFile, rows: rows.map(({ value }) => value) };
+    copy.cases = { file: casesFile, rows: Array.from(rows, ({ value }) => value) };
   const text = JSON.stringify(copy);
   if (isDeepStrictEqual(JSON.parse(text), copy)) return Buffer.from(`${text}\n`);
   const message = "holds a value that JSON cannot, such as .inf, -0 or a !!tag. Put it in quotes.";

@@ -60,7 +60,8 @@ function parseExamples(
   problems: Problem[],
 ): JudgeExample[] {
   const columns = Object.keys(judgeExampleSchema.shape);
-  const { rows, ...table } = reader.rows(file, bytes, { columns, wrappers: ["examples", "rows"] });
+  const table = reader.rows(file, bytes, { columns, wrappers: ["examples", "rows"] });
+  const rows = [...table.rows];
   const header = table.header?.map(columnName);
   if (rows.length === 0)
     problems.push({ file, message: `has no example. Add rows of {${columns.join(", ")}}.` });

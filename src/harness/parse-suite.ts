@@ -56,68 +56,78 @@ export function parseSuiteHead(
   return { kind, source, fields, casesFile };
 }
 
-export function parseCaseRows(file: string, bytes: Buffer, reader: Reader = READER): Source[] {
+export function parseCaseRows(
+  file: string,
+  bytes: Buffer,
+  reader: Reader = READER,
+): Iterable<Source> {
   const shape = { columns: CASE_COLUMNS, wrappers: ["tasks", "tests"] };
   const { rows, header } = reader.rows(file, bytes, shape);
-  return header ? rows.map(caseFromTableRow) : rows;
+  return header ? Array.from(rows, caseFromTableRow) : rows;
 }
 
 /** Builds a suite from its head and the rows of its cases file. The caller fills in `resources`. */
 export function parseSuite(
   head: SuiteHead,
-  fileRows: readonly Source[],
+  fileRows: Iterable<Source>,
   problems: Problem[],
 ): { suite: Suite; sources: CaseSources } | undefined {
   const { kind, source, fields } = head;
   const { list } = KINDS[kind];
   const listed = fields?.[list] ?? (isRecord(source.value) ? source.value[list] : undefined);
-  const rows = [...itemsOf({ ...within(source, [list]), value: listed }), ...fileRows];
   const cases: Case[] = [];
   const sources = new Map<string, Source>();
-  const read = caseReader(forRows(KINDS[kind].case, rows.length), problems);
-  for (const row of rows.slice(0, LIMITS.cases)) {
-    const written = read(row);
-    if (written === undefined) continue;
+  const read = caseReader(forRows(KINDS[kind].case), problems);
+  let count = 0;
+  const add = (row: Source): void => {
+    const written = ++count > LIMITS.cases ? undefined : read(row);
+    if (written === undefined) return;
     const testCase = buildCase(written, fields);
     const flaws = caseProblems(written, sources.get(written.id));
     if (fields !== undefined && written.todo === undefined && testCase.criteria.length === 0)
       flaws.push("checks nothing. Give it `checks`, or something for the judge.");
     for (const flaw of flaws)
       problems.push(problemAt(row, [], `case ${quote(written.id)} ${flaw}`));
-    sources.set(written.id, row);
+    // Only its place is kept, so that a large file is never in memory whole.
+    sources.set(written.id, { file: row.file, value: undefined, lineOf: row.lineOf });
     cases.push(testCase);
+  };
+  itemsOf({ ...within(source, [list]), value: listed }).forEach(add);
+  let casesFile: string | undefined;
+  for (const row of fileRows) {
+    casesFile = row.file;
+    add(row);
   }
   if (fields === undefined) return undefined;
 
   const refuse = (message: string): number => problems.push(problemAt(source, [list], message));
-  if (rows.length === 0) refuse(`the suite is empty. Add \`${list}\` or \`${list}_file\`.`);
-  if (rows.length > LIMITS.cases)
-    refuse(`the suite has more than ${LIMITS.cases} cases. Split it.`);
+  if (count === 0) refuse(`the suite is empty. Add \`${list}\` or \`${list}_file\`.`);
+  if (count > LIMITS.cases) refuse(`the suite has more than ${LIMITS.cases} cases. Split it.`);
   // With a case missing, a minimum or a definition could look unused when it is not.
-  const later = rows.length > 0 && cases.length === rows.length ? problems : [];
+  const later = count > 0 && cases.length === count ? problems : [];
   later.push(...unusedDefinitions(source, fields, cases));
   const { id, version, supersedes, holdout = false, minimum_passing: wanted } = fields;
   const minimums = wanted
     ? resolveMinimums(within(source, ["minimum_passing"]), wanted, metricsOf(cases), later)
     : new Map<string, number>();
-  const files = { file: source.file, casesFile: fileRows[0]?.file, resources: new Map() };
+  const files = { file: source.file, casesFile, resources: new Map() };
   return { suite: { kind, id, version, holdout, supersedes, cases, minimums, ...files }, sources };
 }
 
 /** Many cases often have the same checks. Those are validated once, and then shared. */
 function caseReader(
-  schema: z.ZodType<CaseFields>,
+  schema: () => z.ZodType<CaseFields>,
   problems: Problem[],
 ): (row: Source) => CaseFields | undefined {
   const known = new Map<string, Check[] | undefined>();
   return (row) => {
     if (!isRecord(row.value) || row.value.checks === undefined)
-      return validate(schema, row, problems);
+      return validate(schema(), row, problems);
     const key = JSON.stringify(row.value.checks);
     const checks = known.get(key);
     const unchecked = checks ? { ...row, value: { ...row.value, checks: undefined } } : row;
     const problemsBefore = problems.length;
-    const written = validate(schema, unchecked, problems);
+    const written = validate(schema(), unchecked, problems);
     if (written === undefined) return undefined;
     written.checks ??= checks;
     // JSON also writes YAML's .inf and .nan as null, so such a key could stand for two lists.

@@ -29,7 +29,7 @@ import { stringsIn } from "../platform/json.js";
 import { disguise, redact, redactOutput } from "../platform/redact.js";
 import type { Side } from "../subjects/side.js";
 import { Bounded } from "./checks/bounded.js";
-import { type Checked, forbiddenBy, hideCaught, hideUnmistakable } from "./checks/caught.js";
+import { type Checked, forbiddenBy, hideCaught } from "./checks/caught.js";
 import { GRADING, type GradingRules, grade, type Ungraded } from "./checks/grade.js";
 import { contextOf, judgeRequest } from "./checks/judge.js";
 import type { Graders } from "./checks/kind.js";
@@ -38,8 +38,6 @@ import type { Call } from "./executor.js";
 import { ownFile } from "./programs.js";
 import { traitsOf } from "./runners/kinds.js";
 import { type Program, plainRequest, type Question, type Request } from "./runners/runner.js";
-
-// Puts a check's questions about one trial to the judge, or to a script.
 
 const SCRIPT_TIMEOUT_MS = 60_000;
 
@@ -141,9 +139,7 @@ export async function runTrials(
   const [bounded, searching] = [new Bounded(), new Bounded()];
   const forbidden = forbiddenBy(loaded.harness);
   const gradeSoon = inTurns((ran: readonly Ran[]) => {
-    const texts = ran.map(checkedText);
-    if (forbidden.length > 0) hideCaught(texts, forbidden, searching);
-    for (const { text } of texts) hideUnmistakable(text);
+    hideCaught(ran.map(checkedText), forbidden, searching);
     // A redacted output no longer shows what its checks saw, so its stored grades stand.
     const ungraded = ran.filter(({ transcript }) => transcript.grades === undefined);
     const fresh = grade(ungraded, { rules, bounded, gradersFor: gradersOfTrial }).values();

@@ -29,8 +29,13 @@ export function pointerKeys(pointer: string): string[] {
 
 /** Every string in a value, at any depth. */
 export function stringsIn(value: unknown): string[] {
-  if (typeof value === "string") return [value];
-  return typeof value === "object" && value !== null ? Object.values(value).flatMap(stringsIn) : [];
+  const found: string[] = [];
+  const visit = (item: unknown): void => {
+    if (typeof item === "string") found.push(item);
+    else if (typeof item === "object" && item !== null) Object.values(item).forEach(visit);
+  };
+  visit(value);
+  return found;
 }
 
 /** Deep equality that JSON cannot give: [undefined] is not [null], and NaN is NaN. */

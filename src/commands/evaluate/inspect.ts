@@ -3,7 +3,7 @@
 import type { GateEvidence } from "../../domain/gate.js";
 import { type Harness, judgedGates } from "../../domain/harness.js";
 import { Bounded, matchDiffPatterns } from "../../measure/checks/bounded.js";
-import { forbiddenBy, hideCaught, hideUnmistakable } from "../../measure/checks/caught.js";
+import { forbiddenBy, hideCaught } from "../../measure/checks/caught.js";
 import { wordingOf } from "../../measure/checks/kinds.js";
 import { traitsOf } from "../../measure/runners/kinds.js";
 import { attemptsIn } from "../../measure/runners/recorded.js";
@@ -107,7 +107,6 @@ function hideSecretsIn(harness: Harness, changes: readonly FileChange[], said: s
   );
   const checked = [...texts, ...said].map((text) => ({ text }));
   hideCaught(checked, forbiddenBy(harness), new Bounded());
-  for (const { text } of checked) hideUnmistakable(text);
 }
 
 async function measureTexts(

@@ -21,7 +21,7 @@ const KEYS = {
 
 /** The cases in a file. Whatever they name is looked for beside it first. */
 export function readCases(draft: Draft, cwd: string, file: string): Source[] {
-  const rows = parseCaseRows(file, readInput(resolve(cwd, file), file));
+  const rows = [...parseCaseRows(file, readInput(resolve(cwd, file), file))];
   if (rows.length === 0) throw badInput([{ file, message: "holds no case." }]);
   draft.lookIn.unshift(dirname(resolve(cwd, file)));
   return rows;

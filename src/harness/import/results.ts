@@ -29,7 +29,8 @@ const ROWS = {
 
 export function parseResults(file: string, bytes: Buffer, rules: LabelRules): Attempted[] {
   if (/\.xml$/i.test(file)) return toCases(file, readJunit(file, bytes), rules);
-  const { rows, header } = parseRows(file, bytes, ROWS);
+  const { rows: parsed, header } = parseRows(file, bytes, ROWS);
+  const rows = [...parsed];
   // Each reader gives undefined for records that its tool did not write.
   const isTools = header === undefined && rows.length > 0;
   const reports = isTools && (readPromptfoo(rows) ?? readGrading(rows) ?? readFrostgate(rows));

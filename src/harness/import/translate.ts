@@ -66,7 +66,7 @@ function readList(file: string, bytes: Buffer, input: readonly string[]): Source
   const columns = read.header?.map(columnName) ?? [];
   const isTriggers =
     columns.includes("should_trigger") && !columns.some((name) => name.startsWith("__"));
-  const rows = isTriggers ? read.rows : asTests(read, input);
+  const rows = isTriggers ? [...read.rows] : asTests(read, input);
   const value = rows.map((row) => row.value);
   return { file, value, lineOf: ([at, ...rest]) => rows[Number(at)]?.lineOf(rest) };
 }

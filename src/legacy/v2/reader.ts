@@ -46,7 +46,7 @@ function guessRows(file: string, bytes: Buffer, shape: RowShape): Rows {
     (second !== undefined && isRecord(parseJson(first.trim()))) ||
     (/\.(jsonl|ndjson)$/i.test(file) && parseJson(text) === undefined);
   if (first === "" || (isLines && !isTable(file)))
-    return { rows: [...parseJsonLines(file, Buffer.from(text))] };
+    return { rows: parseJsonLines(file, Buffer.from(text)) };
   const isDocument = /\.(jsonl?|ndjson|ya?ml)$/i.test(file) || /^([[{#-]|\w+:)/.test(first);
   if (isDocument && !isTable(file)) return { rows: listedRows(parseDocument(file, text), shape) };
 

@@ -37,12 +37,14 @@ export function forbiddenBy(harness: Harness): Pattern[] {
   return [...patterns.values()];
 }
 
+/** What can be nothing but a credential is hidden whether or not a check forbids it. */
 export function hideCaught(
   texts: readonly Checked[],
   patterns: readonly Pattern[],
   bounded: Bounded,
 ): void {
   addSecrets(findCaught(texts, patterns, bounded).flat());
+  for (const { text } of texts) addSecrets(findUnmistakable(text));
 }
 
 /** For each text, the credentials in it that the patterns or its own checks forbid. */
@@ -52,13 +54,11 @@ export function findCaught(
   bounded: Bounded,
 ): string[][] {
   const isComplete = patterns.length > 0 && patterns.length < MOST_SHARED;
+  const common = compileAll(patterns);
   return bounded.map(
     texts,
     ({ text, checks = [] }) => {
-      const all = isComplete ? patterns : [...patterns, ...checks.flatMap(forbiddenIn)];
-      const regexes = all
-        .map((pattern) => compile(pattern))
-        .filter((each) => each instanceof RegExp);
+      const regexes = isComplete ? common : [...common, ...compileAll(checks.flatMap(forbiddenIn))];
       // Most texts have no match and no credential, so the cheaper search goes first.
       if (regexes.length <= FEW && regexes.every((regex) => text.search(regex) === -1)) return [];
       const credentials = findCredentials(text);
@@ -69,9 +69,8 @@ export function findCaught(
   );
 }
 
-/** What can be nothing but a credential is hidden whether or not a check forbids it. */
-export function hideUnmistakable(text: string): void {
-  addSecrets(findUnmistakable(text));
+function compileAll(patterns: readonly Pattern[]): RegExp[] {
+  return patterns.map(compile).filter((each) => each instanceof RegExp);
 }
 
 function forbiddenIn(check: Check): Pattern[] {

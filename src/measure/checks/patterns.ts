@@ -22,7 +22,8 @@ export function patternOf(
   return { source, flags, ignoreCase: check.ignore_case };
 }
 
-const compiled = new Map<string, RegExp | string>();
+/** By source, and then by flags. One key made of both would be hashed anew for every output. */
+const compiled = new Map<string, Map<string, RegExp | string>>();
 const MOST_CACHED = 10_000;
 
 /**
@@ -30,19 +31,23 @@ const MOST_CACHED = 10_000;
  * with methods that ignore `lastIndex`.
  */
 export function compile({ source, flags = DEFAULT_FLAGS, ignoreCase }: Pattern): RegExp | string {
-  const all = `${flags}${ignoreCase ? "gi" : "g"}`;
-  const key = `${all}/${source}`;
-  let regex = compiled.get(key);
-  if (regex === undefined) {
-    if (compiled.size >= MOST_CACHED) compiled.clear();
-    const meant = translate(source, flags);
-    regex =
-      "problem" in meant
-        ? `${showPattern(source)} cannot be used: ${meant.problem}`
-        : new RegExp(meant.source, [...new Set(meant.needsUnicode ? `${all}u` : all)].join(""));
-    compiled.set(key, regex);
-  }
+  const all = ignoreCase ? `${flags}i` : flags;
+  const known = compiled.get(source)?.get(all);
+  if (known !== undefined) return known;
+  if (compiled.size >= MOST_CACHED) compiled.clear();
+  const regex = build(source, all);
+  const byFlags = compiled.get(source) ?? new Map<string, RegExp | string>();
+  compiled.set(source, byFlags.set(all, regex));
   return regex;
+}
+
+function build(source: string, flags: string): RegExp | string {
+  const meant = translate(source, flags);
+  if ("problem" in meant) return `${showPattern(source)} cannot be used: ${meant.problem}`;
+  return new RegExp(
+    meant.source,
+    [...new Set(`${flags}g${meant.needsUnicode ? "u" : ""}`)].join(""),
+  );
 }
 
 /** Where a comment says what a pattern is for, its start is enough to find it by. */

@@ -4,7 +4,7 @@ import type { Transcript } from "../../domain/transcript.js";
 import { badInput, type Problem } from "../../errors.js";
 import { isRecord } from "../../platform/digest.js";
 import { flag, label, object, whole } from "../../platform/formats/fields.js";
-import { streamRows } from "../../platform/formats/rows.js";
+import { parseRows } from "../../platform/formats/rows.js";
 import { problemAt } from "../../platform/formats/source.js";
 import { forRows, validate } from "../../platform/formats/validate.js";
 import { quote } from "../../platform/words.js";
@@ -35,7 +35,6 @@ function ifAtif(value: unknown): unknown {
 
 /** Stands for the attempt of a row that names none, and so serves them all. */
 const EVERY = "*";
-const USUAL_ROW_BYTES = 1024;
 
 type Answer = Omit<z.output<typeof recordedRowSchema>, "case" | "attempt">;
 
@@ -91,16 +90,16 @@ export function attemptsIn(file: string, bytes: Buffer): number {
 }
 
 function parseRecording(file: string, bytes: Buffer): Recording {
-  const { rows, header } = streamRows(file, bytes, {
+  const { rows, header } = parseRows(file, bytes, {
     columns: ["case", "output", "attempt"],
     wrappers: ["outputs", "rows"],
   });
-  const schema = forRows(recordedRowSchema, bytes.length / USUAL_ROW_BYTES);
+  const schema = forRows(recordedRowSchema);
   const recording: Recording = { rows: new Map(), first: 1, last: 0 };
   const problems: Problem[] = [];
   for (const source of rows) {
     const row = validate(
-      schema,
+      schema(),
       header ? { ...source, value: { output: "", ...(source.value as object) } } : source,
       problems,
     );

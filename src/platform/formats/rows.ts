@@ -29,8 +29,9 @@ export interface Row extends Source {
   reread?: () => unknown;
 }
 
-export interface Rows<List = Source[]> {
-  rows: List;
+export interface Rows {
+  /** JSON Lines is parsed only as it is iterated, and only once. */
+  rows: Iterable<Row>;
   /** A table's columns, as typed. Every cell is text, so its reader has more to convert. */
   header?: string[] | undefined;
 }
@@ -41,6 +42,8 @@ export interface Reader {
   document(file: string, bytes: Buffer): Source;
   rows(file: string, bytes: Buffer, shape: RowShape): Rows;
 }
+
+const NEWLINE = 10;
 
 export const READER: Reader = { text: decodeFile, document: parseSource, rows: parseRows };
 
@@ -53,12 +56,6 @@ export function isJsonLines(file: string): boolean {
 }
 
 export function parseRows(file: string, bytes: Buffer, shape: RowShape): Rows {
-  const streamed = streamRows(file, bytes, shape);
-  return { ...streamed, rows: [...streamed.rows] };
-}
-
-/** Like `parseRows`, but JSON Lines is parsed only as it is iterated. */
-export function streamRows(file: string, bytes: Buffer, shape: RowShape): Rows<Iterable<Row>> {
   if (isJsonLines(file)) return { rows: parseJsonLines(file, bytes) };
   const text = decodeFile(file, bytes);
   if (isTable(file)) return parseCsv(file, text, shape.columns);
@@ -69,7 +66,7 @@ export function streamRows(file: string, bytes: Buffer, shape: RowShape): Rows<I
 /** Whether a file is in the encoding and format that its name says. Only its first row is tried. */
 export function holdsRows(file: string, bytes: Buffer, columns: readonly string[]): boolean {
   const shape = { columns, wrappers: [] };
-  return attempt(() => streamRows(file, bytes, shape).rows[Symbol.iterator]().next()) !== undefined;
+  return attempt(() => parseRows(file, bytes, shape).rows[Symbol.iterator]().next()) !== undefined;
 }
 
 /** The rows of a file that is a list, or holds one. */
@@ -86,7 +83,7 @@ export function* parseJsonLines(file: string, bytes: Buffer): Generator<Row> {
   const advice =
     "Put one whole JSON object on each line, or end the file's name in .json, .yaml, .csv or .tsv";
   for (let [next, line, count] = [0, 1, 0]; next < bytes.length; line += 1) {
-    const [start, newline] = [next, bytes.indexOf("\n", next)];
+    const [start, newline] = [next, bytes.indexOf(NEWLINE, next)];
     const end = newline === -1 ? bytes.length : newline;
     next = end + 1;
     // trim() also drops a byte order mark, even one that joining two files left in the middle.
@@ -94,7 +91,7 @@ export function* parseJsonLines(file: string, bytes: Buffer): Generator<Row> {
     const row = parseJsonAt({ file, line }, text(), advice);
     if (row === undefined) continue;
     if (++count > LIMITS.cases) throw tooManyRows(file);
-    yield { ...valueSource(file, row, line), reread: () => JSON.parse(text()) };
+    yield { file, value: row, lineOf: () => line, reread: () => JSON.parse(text()) };
   }
 }
 

@@ -40,7 +40,7 @@ export const TOO_DEEP = `is nested more than ${LIMITS.nesting} levels deep, or r
 export function isTooDeep(value: unknown, depth: number = 0): boolean {
   if (typeof value !== "object" || value === null) return false;
   if (depth >= LIMITS.nesting) return true;
-  for (const item of Array.isArray(value) ? value : Object.values(value))
-    if (isTooDeep(item, depth + 1)) return true;
+  if (Array.isArray(value)) return value.some((item) => isTooDeep(item, depth + 1));
+  for (const key in value) if (isTooDeep(Reflect.get(value, key), depth + 1)) return true;
   return false;
 }

@@ -6,7 +6,7 @@ import { type Path, problemAt, type Source, within } from "./source.js";
 
 type Issue = z.core.$ZodIssue;
 
-const WORTH_COMPILING = 1_000;
+const WORTH_COMPILING = 300;
 
 const KINDS: Record<string, string> = {
   string: "text",
@@ -48,9 +48,13 @@ export function validate<T>(
   return second.data;
 }
 
-/** A schema for this many rows. Compiling one takes a moment, and then validates much faster. */
-export function forRows<T extends z.ZodType>(schema: T, rows: number): T {
-  return rows < WORTH_COMPILING ? schema : z.compile(schema);
+/** Gives the schema for each next row. Compiling it takes a moment, which only many rows repay. */
+export function forRows<T extends z.ZodType>(schema: T): () => T {
+  let [current, rows] = [schema, 0];
+  return () => {
+    if (++rows === WORTH_COMPILING) current = z.compile(schema);
+    return current;
+  };
 }
 
 /** Like `validate`, for a file that stands alone. */

@@ -116,7 +116,7 @@ it("reads the same rows from JSON Lines, JSON, YAML and CSV", () => {
         };
         for (const [file, text] of Object.entries(saved)) {
           expect(
-            parseRows(file, Buffer.from(text.replaceAll("\n", "\r\n")), SHAPE).rows.map(
+            [...parseRows(file, Buffer.from(text.replaceAll("\n", "\r\n")), SHAPE).rows].map(
               ({ value }) => value,
             ),
             file,
@@ -133,8 +133,9 @@ it("keeps line numbers, however long the rows", () => {
     .map((sizes) => sizes.map((size, at) => ({ id: `c${at}`, input: "é".repeat(size) })));
   fc.assert(
     fc.property(rows, fc.constantFrom("\n", "\r\n"), (all, ending) => {
-      const read = (text: string) =>
-        parseRows("a.jsonl", Buffer.from(text.replaceAll("\n", ending)), SHAPE).rows;
+      const read = (text: string) => [
+        ...parseRows("a.jsonl", Buffer.from(text.replaceAll("\n", ending)), SHAPE).rows,
+      ];
       const lines = read(all.map((row) => `${JSON.stringify(row)}\n\n`).join(""));
       expect(lines.map((row) => [row.value, row.lineOf([]) ?? 1])).toEqual(
         all.map((row, at) => [row, 2 * at + 1]),
@@ -161,7 +162,8 @@ it("reads a case in a long suite as it does in a short one", () => {
     value,
     { maxKeys: 2, noNullPrototype: true },
   );
-  const compiled = forRows(taskSchema, 1_000_000);
+  const compiled = Array.from({ length: 1000 }, forRows(taskSchema)).at(-1);
+  expect(compiled).not.toBe(taskSchema);
   fc.assert(
     fc.property(
       fc.constantFrom(" a ", 1),

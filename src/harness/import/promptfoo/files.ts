@@ -87,12 +87,12 @@ function followRef(reference: string, { config, importer }: Context): Source {
 
 /** Each row of a table as the test that it would be in YAML. A column is a variable, or starts __. */
 export function asTests({ rows, header }: Rows, variables: readonly string[]): Source[] {
-  if (header === undefined) return rows;
+  if (header === undefined) return [...rows];
   // A template names a variable in one letter case, so its own spelling wins over the header's.
   const names = header
     .filter((column) => !column.startsWith("__"))
     .map((column) => variables.find((name) => columnName(name) === columnName(column)) ?? column);
-  return rows.map((row) => {
+  return [...rows].map((row) => {
     const all = row.value as Record<string, string>;
     const { __description: description, __prefix: prefix, __suffix: suffix, ...rest } = all;
     const cells = Object.entries(rest);

@@ -51,11 +51,13 @@ export const mustNotContain = checkKind({
   forbids: () => true,
   run(forbidden, { check, text }) {
     const haystack = caseOf(check, text);
+    const has = (needle: string): boolean => haystack.includes(caseOf(check, needle));
+    if (!forbidden.some((anyOf) => anyOf.some(has))) return PASSED;
+    const present = forbidden.flat().filter(has);
     return requireAll(
-      forbidden.flat().map((needle) => {
-        const count = haystack.split(caseOf(check, needle)).length - 1;
-        return count === 0 ? PASSED : found(`contains ${quote(needle)}`, count);
-      }),
+      present.map((needle) =>
+        found(`contains ${quote(needle)}`, haystack.split(caseOf(check, needle)).length - 1),
+      ),
     );
   },
 });
