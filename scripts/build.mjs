@@ -6,22 +6,15 @@ import { build } from "esbuild";
 
 const manifest = JSON.parse(readFileSync("package.json", "utf8"));
 
-/** Ajv's generated code requires its own modules, and the rest are optional peers of BullMQ. */
-const external = [
-  "ajv",
-  "ajv-draft-04",
-  "ajv-formats",
-  "bullmq-otel",
-  "msgpackr-extract",
-  "pg",
-  "redis",
-];
+/** Optional peers of BullMQ. */
+const external = ["bullmq-otel", "msgpackr-extract", "pg", "redis"];
 
 /** Large and seldom needed, so the command reads them from files of their own. */
 const SEPARATE = ["bullmq", "ioredis"];
 
 /** Parsers and template engines, which `loadParser` reads for the command and the library alike. */
 const PARSERS = {
+  ajv: "./scripts/ajv.cjs",
   babel: "@babel/parser",
   json: "jsonc-parser",
   toml: "toml-eslint-parser",

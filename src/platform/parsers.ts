@@ -3,7 +3,10 @@
 import { createRequire } from "node:module";
 import { packagePath } from "./files.js";
 
+export type SchemaDraft = "draft-04" | "draft-07" | "2019-09" | "2020-12";
+
 interface Parsers {
+  ajv: Record<SchemaDraft, typeof import("ajv").Ajv> & { addFormats(ajv: unknown): void };
   babel: typeof import("@babel/parser");
   json: typeof import("jsonc-parser");
   toml: typeof import("toml-eslint-parser");

@@ -1,10 +1,10 @@
-import { createRequire } from "node:module";
 import type { Ajv, KeywordDefinition, ValidateFunction } from "ajv";
 import * as z from "zod";
 import type { Grade } from "../../../domain/result.js";
 import { failed, fromMisses, PASSED } from "../../../domain/result.js";
 import { messageOf } from "../../../errors.js";
 import { parseJson, unfenced } from "../../../platform/json.js";
+import { loadParser, type SchemaDraft } from "../../../platform/parsers.js";
 import { shorten } from "../../../platform/words.js";
 import type { Seen } from "../kind.js";
 import { checkKind } from "../kind.js";
@@ -12,9 +12,7 @@ import { checkKind } from "../kind.js";
 const schemaSchema = z.union([z.record(z.string(), z.unknown()), z.boolean()]);
 export type Schema = z.output<typeof schemaSchema>;
 
-// Loaded on first use: ajv takes longer to load than most evaluations take to run.
-const load = createRequire(import.meta.url);
-const dialects = new Map<string, Ajv>();
+const dialects = new Map<SchemaDraft, Ajv>();
 const validators = new Map<string, ValidateFunction>();
 
 const DRAFT = /^https?:\/\/json-schema\.org\/(draft-0[467]\/|draft\/20(19-09|20-12)\/)?schema#?$/;
@@ -81,32 +79,32 @@ function validatorFor(schema: Schema): ValidateFunction | null {
   if (known !== undefined) return known;
   // An asynchronous validator returns a promise, which would read as a pass.
   if (typeof schema === "object" && schema.$async) throw new Error("$async is not supported");
-  const ajv = ajvFor(moduleFor(schema, json));
+  const ajv = ajvFor(draftOf(schema, json));
   // Other unknown keywords stay errors: a misspelt `required` would let everything through.
   for (const [, keyword = ""] of json.matchAll(ANNOTATION)) ajv.RULES.keywords[keyword] = true;
-  // The module stands for the draft, however its address is spelt.
+  // The class stands for the draft, however its address is spelt.
   const namesDraft = typeof schema === "object" && DRAFT.test(String(schema.$schema));
   const validate = ajv.compile(namesDraft ? { ...schema, $schema: undefined } : schema);
   validators.set(json, validate);
   return validate;
 }
 
-function moduleFor(schema: Schema, json: string): string {
+function draftOf(schema: Schema, json: string): SchemaDraft {
   const { $schema = "", id } = typeof schema === "object" ? schema : {};
   const looksOld = id !== undefined || /"exclusiveM(in|ax)imum":(true|false)/.test(json);
-  if ($schema === "" ? looksOld : String($schema).includes("draft-04")) return "ajv-draft-04";
-  if (json.includes("draft/2019-09")) return "ajv/dist/2019.js";
+  if ($schema === "" ? looksOld : String($schema).includes("draft-04")) return "draft-04";
+  if (json.includes("draft/2019-09")) return "2019-09";
   return /draft\/2020-12|"(prefixItems|unevaluated\w+|dependentRequired|m(in|ax)Contains)"/.test(
     json,
   )
-    ? "ajv/dist/2020.js"
-    : "ajv";
+    ? "2020-12"
+    : "draft-07";
 }
 
-function ajvFor(module: string): Ajv {
-  let ajv = dialects.get(module);
+function ajvFor(draft: SchemaDraft): Ajv {
+  let ajv = dialects.get(draft);
   if (ajv === undefined) {
-    const Dialect = load(module) as typeof Ajv;
+    const { [draft]: Dialect, addFormats } = loadParser("ajv");
     ajv = new Dialect({
       strictTypes: false,
       strictTuples: false,
@@ -115,9 +113,9 @@ function ajvFor(module: string): Ajv {
       logger: false,
       passContext: true,
     });
-    (load("ajv-formats") as (instance: Ajv) => void)(ajv);
+    addFormats(ajv);
     ajv.removeKeyword("multipleOf").addKeyword(MULTIPLE_OF);
-    dialects.set(module, ajv);
+    dialects.set(draft, ajv);
   }
   return ajv;
 }
