@@ -92,6 +92,11 @@ const builds = await Promise.all([
   }),
 ]);
 for (const file of WASM) copyFileSync(file, `dist/parsers/${basename(file)}`);
+// The command reads its bundle as ASCII, which is faster and takes half the memory. esbuild escapes
+// other characters everywhere but in regular expressions.
+const escaped = (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+const bundle = readFileSync("dist/cli.cjs", "utf8");
+writeFileSync("dist/cli.cjs", bundle.replace(/[\u0080-\uffff]/g, escaped));
 chmodSync("dist/frostgate.cjs", 0o755);
 
 const bundled = builds

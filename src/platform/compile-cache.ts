@@ -8,13 +8,13 @@ import { dirname } from "node:path";
 import { cachedDataVersionTag } from "node:v8";
 import { Script } from "node:vm";
 
-/** Loads a CommonJS file. V8 compiles functions as they are used, so each new `use` adds to the cache. */
+/** Loads CommonJS in ASCII. V8 compiles functions when used, so each new `use` adds to the cache. */
 export function requireCompiled(file: string, use: string): unknown {
   const cacheFile = `${file}.cache`;
   const { size, ino, ctimeMs } = statSync(file);
   const key = [process.version, process.arch, size, ino, ctimeMs].join(":");
   const { uses, cachedData } = readCache(cacheFile, key);
-  const script = new Script(Module.wrap(readFileSync(file, "utf8")), {
+  const script = new Script(Module.wrap(readFileSync(file, "latin1")), {
     filename: file,
     cachedData,
   });
