@@ -55,6 +55,10 @@ export interface Spent {
 
 export const NOTHING_SPENT: Spent = { calls: 0, cost: 0 };
 
+export function addSpent(a: Spent, b: Spent): Spent {
+  return { calls: a.calls + b.calls, cost: a.cost + b.cost };
+}
+
 /** The trials that bring each case from the attempts that it has to those that it should have. */
 export function missingTrials(
   suites: readonly Suite[],

@@ -15,9 +15,6 @@ const FORMAT = 3;
 
 const KINDS = new Set<string>(eventSchema.options.map(({ shape }) => shape.kind.value));
 
-/** Reads one line, or says what is wrong with it. */
-export type ParseEntry = (line: string) => LedgerEntry | string;
-
 export interface Head {
   seq: number;
   digest: string;
@@ -61,7 +58,7 @@ export function sealedMessage({ line, digest, seal }: LedgerEntry): string {
   return sealMessage(withoutMember(withoutMember(line, "digest", digest), "seal", seal ?? ""));
 }
 
-/** Throws if the line takes a newer Frostgate. */
+/** Reads one line, or says what is wrong with it. Throws if it takes a newer Frostgate. */
 export function parseEntry(line: string, upgrade: Upgrade): LedgerEntry | string {
   const value = parseJson(line);
   if (!isRecord(value)) return "is not a JSON object";

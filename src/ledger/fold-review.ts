@@ -29,7 +29,10 @@ import {
   type Review,
   standingOf,
 } from "../policy/reviews/review.js";
-import { type FoldRules, invalid, type LedgerState, type Refusal } from "./state.js";
+import { ensure, type FoldRules, type LedgerState, orRefusal, Refusal } from "./state.js";
+
+/** An entry as it is folded. It is `witnessed` if the recorder sealed it, or there is no recorder. */
+export type Folded = LedgerEntry & { witnessed: boolean; verify: Verifier };
 
 export const FOLDING: FoldRules = {
   openReview,
@@ -50,22 +53,25 @@ export function openReview(
   state: LedgerState,
   { seq, digest, time }: LedgerEntry,
   event: EventOf<"evaluation">,
-): string | null {
+): void {
   const { kind: _kind, ...fields } = event;
-  if (event.verdict !== "REJECT" && (event.verdict === "ACCEPT") !== (event.gates.length === 0))
-    return "has gates that contradict its verdict";
-  if (event.type === "expansion" && event.verdict === "ACCEPT")
-    return "accepts an expansion that nobody approved";
-  const { keeps } = event;
+  const { verdict, gates, keeps, carries } = event;
+  const isAccepted = verdict === "ACCEPT";
+  ensure(
+    verdict === "REJECT" || isAccepted === (gates.length === 0),
+    "has gates that contradict its verdict",
+  );
+  ensure(event.type !== "expansion" || !isAccepted, "accepts an expansion that nobody approved");
   const approved = keeps && state.get("review", keeps.review);
-  if (keeps !== undefined && !canKeepApprovals(approved, event, Date.parse(time)))
-    return "keeps approvals that were spent, or were given for something else";
-  const { carries } = event;
+  if (keeps && !canKeepApprovals(approved, event, Date.parse(time)))
+    throw new Refusal("keeps approvals that were spent, or were given for something else");
   const carried = carries && state.get("review", carries.review);
   const isCarried =
     canCarry(carried, event, Date.parse(time)) && state.earlierLocks.includes(carried.lock);
-  if (carries !== undefined && !isCarried)
-    return "carries over a review that was not open, or was of something else";
+  ensure(
+    !carries || isCarried,
+    "carries over a review that was not open, or was of something else",
+  );
   const id = idOf(digest);
   const review: Review = {
     ...fields,
@@ -82,9 +88,8 @@ export function openReview(
     replaced_by: null,
     ...(carries && carried && carriedOver(carried, event, carries.gates)),
   };
-  replace(state, carried, review);
-  replace(state, state.reviewBy("change", event.change), review);
-  if (keeps !== undefined) replace(state, state.get("review", keeps.review), review);
+  for (const earlier of [carries?.review, state.get("change", event.change), keeps?.review])
+    replace(state, state.get("review", earlier), review);
   state.set("proposal", event.proposal_id, id);
   state.set("try", event.try, id);
   state.set("change", event.change, id);
@@ -101,7 +106,6 @@ export function openReview(
     ),
   );
   storeReview(state, review, time);
-  return null;
 }
 
 /** One change has one verdict. Giving way to a later review is not a failed try. */
@@ -119,165 +123,143 @@ interface Checked {
   approver: string;
 }
 
-function readStatement(state: LedgerState, text: string): Omit<Checked, "approver"> | Refusal {
-  const statement = parseStatement(text);
-  if (statement === null) return invalid("it is not a decision statement");
-  const review = state.get("review", idOf(statement.evaluation));
-  if (statement.archive !== state.get("archive") || review?.digest !== statement.evaluation) {
-    return invalid("it was signed for an evaluation that is not in this archive");
-  }
-  return { review, statement };
-}
-
 /** Checks a signed statement against the archive. Returns what it decides, or why it cannot. */
 export function checkDecision(
   state: LedgerState,
-  signed: { statement: string; signature: string },
+  { statement, signature }: { statement: string; signature: string },
   now: number,
   verify: Verifier,
 ): Checked | Refusal {
-  const read = readStatement(state, signed.statement);
-  if ("code" in read) return read;
-  const { review, statement } = read;
-  const key = verify(signed.statement, signed.signature);
-  if (key === null) return invalid("its signature does not verify");
-  const approver = ownerOf(key, state.lock?.lock.approvers ?? []);
-  if (approver === null) return invalid("its key belongs to none of the harness's approvers");
-  return refusal(state, review, statement, approver, now) ?? { review, statement, approver };
-}
-
-export function foldDecision(
-  state: LedgerState,
-  event: EventOf<"decision">,
-  time: string,
-  witnessed: boolean,
-  verify: Verifier,
-): string | null {
-  const checked = checkDecision(state, event, Date.parse(time), verify);
-  if ("code" in checked) return `holds a decision that cannot count: ${checked.message}`;
-  const { review, statement, approver } = checked;
-  if (approver !== event.approver)
-    return `is credited to ${event.approver}, but was signed by ${approver}`;
-  const { decision: kind, gates, reason, round } = statement;
-  const decision: Decision = {
-    decision: kind,
-    approver,
-    gates,
-    reason,
-    round,
-    time,
-    statement: event.statement,
-    signature: event.signature,
-  };
-  // A rejection needs no witness: it can only keep something out.
-  if (witnessed || kind === "reject") {
-    storeReview(state, { ...review, decisions: [...review.decisions, decision] }, time);
-  } else {
-    state.set("review", review.id, { ...review, unwitnessed: [...review.unwitnessed, decision] });
-    state.set("unwitnessed", "", [...new Set([...(state.get("unwitnessed") ?? []), review.id])]);
-  }
-  return null;
+  return checkStatement(state, statement, now, () => {
+    const key = verify(statement, signature);
+    ensure(key, "its signature does not verify");
+    const approver = ownerOf(key, state.lock?.lock.approvers ?? []);
+    ensure(approver, "its key belongs to none of the harness's approvers");
+    return approver;
+  });
 }
 
 /** The same for a comment. Its seal is checked where every entry's is. */
 export function checkVouched(
   state: LedgerState,
-  { statement: text, comment, approver }: EventOf<"vouched">,
+  { statement, comment, approver }: EventOf<"vouched">,
   now: number,
 ): Checked | Refusal {
-  const read = readStatement(state, text);
-  if ("code" in read) return read;
-  const { review, statement } = read;
-  if (!state.lock?.lock.recorder) return invalid("the harness has no recorder to vouch for it");
-  if (ownerOfLogin(comment.login, state.lock.lock.approvers) !== approver)
-    return invalid(`the harness does not name ${comment.login} as the login of ${approver}`);
-  if (statement.decision === "reopen") return invalid("reopening takes a signature");
-  const message = commentObjection(review, comment, approver);
-  if (message !== null) return invalid(message);
-  return refusal(state, review, statement, approver, now) ?? { review, statement, approver };
+  return checkStatement(state, statement, now, (review, { decision }) => {
+    ensure(state.lock?.lock.recorder, "the harness has no recorder to vouch for it");
+    if (ownerOfLogin(comment.login, state.lock.lock.approvers) !== approver)
+      throw new Refusal(`the harness does not name ${comment.login} as the login of ${approver}`);
+    ensure(decision !== "reopen", "reopening takes a signature");
+    const problem = commentObjection(review, comment, approver);
+    if (problem !== null) throw new Refusal(problem);
+    return approver;
+  });
 }
 
-export function foldVouched(
+function checkStatement(
   state: LedgerState,
-  { time, seal = "" }: LedgerEntry,
-  event: EventOf<"vouched">,
-): string | null {
-  const checked = checkVouched(state, event, Date.parse(time));
-  if ("code" in checked) return `holds a comment that cannot count: ${checked.message}`;
+  text: string,
+  now: number,
+  findApprover: (review: Review, statement: Statement) => string,
+): Checked | Refusal {
+  return orRefusal(() => {
+    const statement = parseStatement(text);
+    ensure(statement, "it is not a decision statement");
+    const review = state.get("review", idOf(statement.evaluation));
+    if (statement.archive !== state.get("archive") || review?.digest !== statement.evaluation)
+      throw new Refusal("it was signed for an evaluation that is not in this archive");
+    const approver = findApprover(review, statement);
+    const problem = objection(review, statement, approver, now);
+    if (problem !== null) throw new Refusal(problem);
+    if (isUnderCurrentLock(state, review) || statement.decision === "reject")
+      return { review, statement, approver };
+    const stale = `it was opened under harness ${review.harness_version}, which is no longer in force`;
+    throw new Refusal(stale, "stale");
+  });
+}
+
+export function foldDecision(
+  state: LedgerState,
+  event: EventOf<"decision" | "vouched">,
+  { time, seal = "", witnessed, verify }: Folded,
+): void {
+  const isSigned = event.kind === "decision";
+  const checked = isSigned
+    ? checkDecision(state, event, Date.parse(time), verify)
+    : checkVouched(state, event, Date.parse(time));
+  if (checked instanceof Refusal) {
+    const what = isSigned ? "decision" : "comment";
+    throw new Refusal(`holds a ${what} that cannot count: ${checked.message}`);
+  }
   const { review, approver } = checked;
+  ensure(
+    approver === event.approver,
+    `is credited to ${event.approver}, but was signed by ${approver}`,
+  );
   const { decision, gates, reason, round } = checked.statement;
-  const { login, url } = event.comment;
-  const proof = { statement: event.statement, signature: seal, vouched: { login, url } };
-  const made: Decision = { decision, approver, gates, reason, round, time, ...proof };
-  storeReview(state, { ...review, decisions: [...review.decisions, made] }, time);
-  return null;
+  const { statement } = event;
+  const proof = isSigned
+    ? { signature: event.signature }
+    : { signature: seal, vouched: { login: event.comment.login, url: event.comment.url } };
+  const made: Decision = { decision, approver, gates, reason, round, time, statement, ...proof };
+  // A rejection needs no witness: it can only keep something out.
+  if (witnessed || decision === "reject") {
+    storeReview(state, { ...review, decisions: [...review.decisions, made] }, time);
+  } else {
+    state.set("review", review.id, { ...review, unwitnessed: [...review.unwitnessed, made] });
+    state.push("unwitnessed", review.id);
+  }
 }
 
 /** An approver's own clock proves nothing, so a decision dates from when the recorder saw it. */
 export function witnessDecisions(state: LedgerState, time: string): void {
-  const ids = state.get("unwitnessed") ?? [];
-  if (ids.length === 0) return;
-  state.set("unwitnessed", "", []);
-  for (const found of ids.flatMap((id) => state.get("review", id) ?? [])) {
-    let review: Review = { ...found, unwitnessed: [] };
-    state.set("review", review.id, review);
-    for (const decision of found.unwitnessed) {
-      const statement = parseStatement(decision.statement);
-      if (
-        statement === null ||
-        refusal(state, review, statement, decision.approver, Date.parse(time)) !== null
-      )
-        continue;
-      review = storeReview(
-        state,
-        { ...review, decisions: [...review.decisions, { ...decision, time }] },
-        time,
-      );
+  const ids = new Set(state.get("unwitnessed"));
+  if (ids.size > 0) state.set("unwitnessed", "", []);
+  for (const id of ids) {
+    const found = state.get("review", id) as Review;
+    state.set("review", id, { ...found, unwitnessed: [] });
+    for (const made of found.unwitnessed) {
+      const checked = checkStatement(state, made.statement, Date.parse(time), () => made.approver);
+      if (checked instanceof Refusal) continue;
+      const { review } = checked;
+      storeReview(state, { ...review, decisions: [...review.decisions, { ...made, time }] }, time);
     }
   }
 }
 
-export function foldTimeout(state: LedgerState, id: string, time: string): string | null {
+export function reviewNamed(state: LedgerState, id: string): Review {
   const review = state.get("review", id);
-  const isDue = review !== undefined && standingOf(review, Date.parse(time)).cause === "timed-out";
-  if (!isDue) return "records a time-out that had not happened";
+  ensure(review, "names no evaluation");
+  return review;
+}
+
+export function foldTimeout(state: LedgerState, event: EventOf<"timeout">, { time }: Folded): void {
+  const review = reviewNamed(state, event.evaluation);
+  const { cause } = standingOf(review, Date.parse(time));
+  ensure(cause === "timed-out", "records a time-out that had not happened");
   storeReview(state, review, time);
-  return null;
 }
 
-export function foldResubmission(
+/** A change is applied once `apply` has committed it, and has landed once the base holds it. */
+export function foldCommit(
   state: LedgerState,
-  { evaluation, proposal_id, proposer }: EventOf<"resubmitted">,
-  time: string,
-): string | null {
-  const review = state.get("review", evaluation);
-  if (review === undefined) return "names no evaluation";
-  state.set("proposal", proposal_id, evaluation);
-  const resubmissions = [...review.resubmissions, { proposal_id, proposer, time }];
-  state.set("review", review.id, { ...review, resubmissions });
-  return null;
-}
-
-export function foldLanding(
-  state: LedgerState,
-  { evaluation, commit }: EventOf<"landed">,
-  time: string,
-): string | null {
-  const review = state.get("review", evaluation);
-  if (review === undefined || standingOf(review, Date.parse(time)).verdict !== "ACCEPT")
-    return "lands something that was not accepted";
-  state.set("review", review.id, { ...review, landed: commit });
-  updateRecords(state, review, (record) =>
-    state.rulesFor(review.rules).afterLanding(record, review.id),
-  );
-  endRecoveries(state, review);
-  return null;
-}
-
-/** For a change that has been committed. */
-export function endRecoveries(state: LedgerState, review: Review): void {
-  if (!isUnderCurrentLock(state, review)) return;
-  updateRecords(state, review, (record, subjects) => afterRecovery(record, subjects, true));
+  event: EventOf<"applied" | "landed">,
+  { time }: Folded,
+): void {
+  const { kind, evaluation, commit } = event;
+  const review = reviewNamed(state, kind === "applied" ? idOf(evaluation) : evaluation);
+  const { id, applied, rules } = review;
+  const isAccepted = standingOf(review, Date.parse(time)).verdict === "ACCEPT";
+  ensure(isAccepted, `${kind === "applied" ? "applies" : "lands"} something that was not accepted`);
+  if (kind === "applied") {
+    ensure(applied === null, "applies a change a second time");
+    state.set("review", id, { ...review, applied: { branch: event.branch, commit, time } });
+  } else {
+    state.set("review", id, { ...review, landed: commit });
+    updateRecords(state, review, (record) => state.rulesFor(rules).afterLanding(record, id));
+  }
+  if (isUnderCurrentLock(state, review))
+    updateRecords(state, review, (record, subjects) => afterRecovery(record, subjects, true));
 }
 
 /** The reviews whose deadline has passed without an entry that says so. */
@@ -288,24 +270,8 @@ export function dueTimeouts(state: LedgerState, now: number): string[] {
     .map(([id]) => id);
 }
 
-function refusal(
-  state: LedgerState,
-  review: Review,
-  statement: Statement,
-  approver: string,
-  now: number,
-): Refusal | null {
-  const message = objection(review, statement, approver, now);
-  if (message !== null) return invalid(message);
-  if (isUnderCurrentLock(state, review) || statement.decision === "reject") return null;
-  return {
-    code: "stale",
-    message: `it was opened under harness ${review.harness_version}, which is no longer in force`,
-  };
-}
-
 /** Stores a review, and lets where it now stands take effect on the queue and its subjects. */
-function storeReview(state: LedgerState, review: Review, time: string): Review {
+function storeReview(state: LedgerState, review: Review, time: string): void {
   const { verdict, cause, deadline, manualReviewRequired } = standingOf(review, Date.parse(time));
   const queue = state.get("queue") ?? {};
   if (isStale(review, state.lock?.digest)) delete queue[review.id];
@@ -337,18 +303,16 @@ function storeReview(state: LedgerState, review: Review, time: string): Review {
     );
     for (const type of review.change_types) state.set("change-type", type, true);
   }
-  const settled = { ...review, counted: review.counted || countsNow };
-  state.set("review", review.id, settled);
-  return settled;
+  state.set("review", review.id, { ...review, counted: review.counted || countsNow });
 }
 
 function updateRecords(
   state: LedgerState,
-  review: Review,
+  { subjects }: Review,
   update: (record: TrackRecord, underEachTarget: SubjectRecord[]) => TrackRecord,
 ): void {
   const bySubject = new Map<string, SubjectRecord[]>();
-  for (const each of review.subjects)
+  for (const each of subjects)
     bySubject.set(each.subject, [...(bySubject.get(each.subject) ?? []), each]);
   for (const [subject, records] of bySubject)
     state.set("subject", subject, update(state.record(subject), records));

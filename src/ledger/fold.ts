@@ -10,21 +10,20 @@ import {
   type Verifier,
 } from "../domain/entry.js";
 import { readLock } from "../domain/lock.js";
+import { addSpent, NOTHING_SPENT } from "../domain/trial.js";
+import { verifySignature } from "../platform/signing.js";
 import { afterStart, afterWithdrawal, anchorKey } from "../policy/retries/record.js";
-import { standingOf } from "../policy/reviews/review.js";
 import { sealedMessage } from "./chain.js";
-import { addRound, chargeNight, endNight, startNight } from "./fold-night.js";
 import {
-  endRecoveries,
+  type Folded,
+  foldCommit,
   foldDecision,
-  foldLanding,
-  foldResubmission,
   foldTimeout,
-  foldVouched,
+  reviewNamed,
   witnessDecisions,
 } from "./fold-review.js";
 import { descentProblem } from "./lineage.js";
-import { invalid, type LedgerState, type Refusal } from "./state.js";
+import { ensure, type LedgerState, orRefusal, Refusal } from "./state.js";
 
 export const RETENTION_DAYS = 90;
 export const DAY_MS = 86_400_000;
@@ -42,152 +41,109 @@ const UNSEALED_KINDS: readonly LedgerEvent["kind"][] = [
   "pruned",
 ];
 
+type Step<Event> = (state: LedgerState, event: Event, entry: Folded) => void;
+
+/** What each kind of entry does. A step that finds the entry unsound throws a `Refusal`. */
+const STEPS: { [Kind in LedgerEvent["kind"]]: Step<EventOf<Kind>> } = {
+  created(state, { archive }, { seq }) {
+    ensure(seq === 1, "starts an archive that has already started");
+    state.set("archive", "", archive);
+  },
+  lock: adoptLock,
+  restart: (state, { lock }) => state.push("announced", lock),
+  run: trackRun,
+  withdrawn: trackRun,
+  spent: (state, { try: key, calls, cost }) => state.set("spent", key, { calls, cost }),
+  measurement: addBatch,
+  dropped(state, { target, subject }) {
+    const key = anchorKey(target, subject);
+    state.set("drops", key, (state.get("drops", key) ?? 0) + 1);
+  },
+  evaluation(state, event, entry) {
+    ensure(event.lock === state.lock?.digest, "was made under a lock that was not in force");
+    for (const { outputs } of batchesOf(event))
+      if (state.get("outputs", outputs) !== null) state.set("outputs", outputs, entry.time);
+    if (event.subjects.length > 0 || event.type === "expansion")
+      state.set("harness", "", idOf(entry.digest));
+    state.rulesFor(event.rules).openReview(state, entry, event);
+  },
+  night: startNight,
+  round: addRound,
+  night_ended: endNight,
+  resubmitted(state, { evaluation, proposal_id, proposer }, { time }) {
+    const review = reviewNamed(state, evaluation);
+    const resubmissions = [...review.resubmissions, { proposal_id, proposer, time }];
+    state.set("proposal", proposal_id, evaluation);
+    state.set("review", evaluation, { ...review, resubmissions });
+  },
+  decision: foldDecision,
+  vouched: foldDecision,
+  witness: () => undefined,
+  timeout: foldTimeout,
+  applied: foldCommit,
+  landed: foldCommit,
+  reminded: (state, { evaluation, deadline }) => state.set("reminded", evaluation, deadline),
+  notification(state, { evaluation, event, due }) {
+    // A review's newer news takes the place of any that is still unsent.
+    const { [reviewNamed(state, evaluation).id]: unsent, ...others } = state.get("outbox") ?? {};
+    if (due) state.set("outbox", "", { ...others, [evaluation]: event });
+    else if (unsent === event) state.set("outbox", "", others);
+  },
+  pruned(state, { evidence }, { time }) {
+    const mayGo = prunable(state, Date.parse(time), RETENTION_DAYS);
+    ensure(evidence.every(mayGo), "prunes evidence that had to be kept");
+    for (const digest of evidence) state.set("outputs", digest, null);
+  },
+};
+
 /** Adds one entry to the state. Returns why it counts for nothing, or null if it counts. */
 export function foldEntry(
   state: LedgerState,
   entry: LedgerEntry,
-  verify: Verifier,
+  verify: Verifier = verifySignature,
 ): Refusal | null {
-  const { seq, digest, time, event } = entry;
+  const { seq, digest, time, event, seal } = entry;
   state.set("head", "", { seq, digest, time });
   const recorder = state.lock?.lock.recorder ?? null;
   const witnessed =
-    recorder === null ||
-    (entry.seal !== undefined && verify(sealedMessage(entry), entry.seal) === recorder);
-  if (!UNSEALED_KINDS.includes(event.kind)) {
-    if (state.lock === null) return invalid("comes before any lock");
-    if (!witnessed) return { code: "unsealed", message: "is not signed by the recorder" };
-  }
-  if (witnessed) witnessDecisions(state, time);
-  const problem = foldEvent(state, entry, witnessed, verify);
-  return problem === null ? null : invalid(problem);
-}
-
-function foldEvent(
-  state: LedgerState,
-  entry: LedgerEntry,
-  witnessed: boolean,
-  verify: Verifier,
-): string | null {
-  const { seq, time, event } = entry;
-  switch (event.kind) {
-    case "created":
-      if (seq !== 1) return "starts an archive that has already started";
-      state.set("archive", "", event.archive);
-      return null;
-    case "lock":
-      return adoptLock(state, event.text, time, verify);
-    case "restart":
-      state.set("announced", "", [...(state.get("announced") ?? []), event.lock]);
-      return null;
-    case "run":
-    case "withdrawn":
-      trackRun(state, event, time);
-      return null;
-    case "spent":
-      state.set("spent", event.try, { calls: event.calls, cost: event.cost });
-      return null;
-    case "measurement":
-      return addBatch(state, event, time);
-    case "dropped": {
-      const key = anchorKey(event.target, event.subject);
-      state.set("drops", key, (state.get("drops", key) ?? 0) + 1);
-      return null;
+    recorder === null || (seal !== undefined && verify(sealedMessage(entry), seal) === recorder);
+  return orRefusal(() => {
+    if (!UNSEALED_KINDS.includes(event.kind)) {
+      ensure(state.lock, "comes before any lock");
+      if (!witnessed) throw new Refusal("is not signed by the recorder", "unsealed");
     }
-    case "evaluation":
-      if (event.lock !== state.lock?.digest) return "was made under a lock that was not in force";
-      for (const { outputs } of batchesOf(event)) {
-        if (state.get("outputs", outputs) !== null) state.set("outputs", outputs, time);
-      }
-      if (event.subjects.length > 0 || event.type === "expansion")
-        state.set("harness", "", idOf(entry.digest));
-      return state.rulesFor(event.rules).openReview(state, entry, event);
-    case "night":
-      return startNight(state, entry, event);
-    case "round":
-      return addRound(state, event);
-    case "night_ended":
-      return endNight(state, event, time);
-    case "resubmitted":
-      return foldResubmission(state, event, time);
-    case "decision":
-      return foldDecision(state, event, time, witnessed, verify);
-    case "vouched":
-      return foldVouched(state, entry, event);
-    case "witness":
-      return null;
-    case "timeout":
-      return foldTimeout(state, event.evaluation, time);
-    case "applied":
-      return markApplied(state, event, time);
-    case "landed":
-      return foldLanding(state, event, time);
-    case "reminded":
-      state.set("reminded", event.evaluation, event.deadline);
-      return null;
-    case "notification":
-      return trackNotification(state, event);
-    case "pruned":
-      return markPruned(state, event.evidence, time);
-  }
+    if (witnessed) witnessDecisions(state, time);
+    (STEPS[event.kind] as Step<LedgerEvent>)(state, event, { ...entry, witnessed, verify });
+    return null;
+  });
 }
 
-/** A review's newer news takes the place of any that is still unsent. */
-function trackNotification(
-  state: LedgerState,
-  { evaluation, event, due }: EventOf<"notification">,
-): string | null {
-  if (state.get("review", evaluation) === undefined) return "names no evaluation";
-  const { [evaluation]: unsent, ...others } = state.get("outbox") ?? {};
-  if (due) state.set("outbox", "", { ...others, [evaluation]: event });
-  else if (unsent === event) state.set("outbox", "", others);
-  return null;
-}
-
-function adoptLock(
-  state: LedgerState,
-  text: string,
-  time: string,
-  verify: Verifier,
-): string | null {
+function adoptLock(state: LedgerState, { text }: EventOf<"lock">, { time, verify }: Folded): void {
   const [next, current, { lineage }] = [readLock(text), state.lock, state];
-  if (next === null) return "holds no valid lock";
-  if (lineage.some(({ digest }) => digest === next.digest)) return "goes back to an earlier lock";
-  const announced = state.get("announced") ?? [];
-  const isRestart = current !== null && next.lock.previous === null;
-  if (isRestart && !announced.includes(next.digest))
-    return "starts a new lineage that no restart announced";
+  ensure(next, "holds no valid lock");
+  const { digest } = next;
+  const { previous, recorder, version, moves = [] } = next.lock;
+  ensure(!lineage.some((each) => each.digest === digest), "goes back to an earlier lock");
+  const isRestart = current !== null && previous === null;
+  if (isRestart && !state.get("announced")?.includes(digest))
+    throw new Refusal("starts a new lineage that no restart announced");
   const problem = current === null || isRestart ? null : descentProblem(current, next.lock, verify);
-  if (problem !== null) return `holds a lock that ${problem}`;
+  ensure(problem === null, `holds a lock that ${problem}`);
 
-  const gainsRecorder = current?.lock.recorder === null && next.lock.recorder !== null;
+  const gainsRecorder = current?.lock.recorder === null && recorder !== null;
   const epoch = (lineage.at(-1)?.epoch ?? 0) + Number(isRestart);
   const trust = (lineage.at(-1)?.trust ?? 0) + Number(isRestart || gainsRecorder);
-  state.set(
-    "announced",
-    "",
-    announced.filter((digest) => digest !== next.digest),
-  );
-  state.set("lineage", "", [
-    ...lineage,
-    {
-      digest: next.digest,
-      version: next.lock.version,
-      time,
-      epoch,
-      trust,
-      ...(next.lock.moves && { moves: next.lock.moves }),
-    },
-  ]);
+  const waiting = state.get("announced")?.filter((each) => each !== digest);
+  state.set("announced", "", waiting ?? []);
+  state.set("lineage", "", [...lineage, { digest, version, time, epoch, trust, moves }]);
   state.set("lock", "", next.text);
   // Reviews under the old lock can no longer be approved, so nobody need look at them.
   state.set("queue", "", {});
-  const moved = (next.lock.moves ?? []).map(({ from, to }) => [to, state.record(from)] as const);
+  const moved = moves.map(({ from, to }) => [to, state.record(from)] as const);
   for (const [to, record] of moved) state.set("subject", to, record);
-  return null;
 }
 
-function trackRun(state: LedgerState, event: EventOf<"run" | "withdrawn">, time: string): void {
+function trackRun(state: LedgerState, event: EventOf<"run" | "withdrawn">, { time }: Folded): void {
   for (const { subject, journal } of event.subjects) {
     if (journal === null) continue;
     const record = state.record(subject);
@@ -200,38 +156,53 @@ function trackRun(state: LedgerState, event: EventOf<"run" | "withdrawn">, time:
 }
 
 /** The first batch in each place stands. Newer rules may grade it again. */
-function addBatch(state: LedgerState, event: EventOf<"measurement">, time: string): string | null {
+function addBatch(state: LedgerState, event: EventOf<"measurement">, { time }: Folded): void {
   const batches = [...(state.get("measurements", event.key) ?? [])];
-  if (event.batch > batches.length) return "leaves out a batch of the same content";
-  if ((batches[event.batch]?.rules ?? 0) >= event.rules)
-    return "measures the same content a second time";
+  ensure(event.batch <= batches.length, "leaves out a batch of the same content");
+  ensure(
+    event.rules > (batches[event.batch]?.rules ?? 0),
+    "measures the same content a second time",
+  );
   batches[event.batch] = event;
   state.set("measurements", event.key, batches);
-  chargeNight(state, event);
   state.set("outputs", event.outputs, time);
   if (event.models) state.set("models", event.outputs, event.models);
-  return null;
+  const night = state.get("night", idOf(event.try ?? ""));
+  if (night) state.set("night", night.id, { ...night, choosing: addSpent(night.choosing, event) });
 }
 
-function markApplied(
-  state: LedgerState,
-  { evaluation, branch, commit }: EventOf<"applied">,
-  time: string,
-): string | null {
-  const review = state.get("review", idOf(evaluation));
-  if (review === undefined || standingOf(review, Date.parse(time)).verdict !== "ACCEPT")
-    return "applies something that was not accepted";
-  if (review.applied !== null) return "applies a change a second time";
-  state.set("review", review.id, { ...review, applied: { branch, commit, time } });
-  endRecoveries(state, review);
-  return null;
+/** The entries of a run of `improve` decide nothing: its final test does. */
+function startNight(state: LedgerState, start: EventOf<"night">, { digest, time }: Folded): void {
+  ensure(start.lock === state.lock?.digest, "starts a night under a lock that was not in force");
+  const id = idOf(digest);
+  const spent = { proposing: NOTHING_SPENT, choosing: NOTHING_SPENT };
+  state.set("night", id, { id, digest, time, start, rounds: 0, ms: 0, ...spent, end: null });
+  state.push("nights", id);
+  state.set("latest-night", start.key, id);
 }
 
-function markPruned(state: LedgerState, evidence: readonly string[], time: string): string | null {
-  const mayGo = prunable(state, Date.parse(time), RETENTION_DAYS);
-  if (!evidence.every(mayGo)) return "prunes evidence that had to be kept";
-  for (const digest of evidence) state.set("outputs", digest, null);
-  return null;
+function addRound(state: LedgerState, round: EventOf<"round">): void {
+  const night = state.get("night", round.night);
+  if (night?.end !== null || round.round !== night.rounds + 1)
+    throw new Refusal("is not the next round of a night that is under way");
+  state.set("round", `${night.id}/${round.round}`, round);
+  const [ms, proposing] = [night.ms + round.ms, addSpent(night.proposing, round)];
+  state.set("night", night.id, { ...night, rounds: round.round, ms, proposing });
+}
+
+function endNight(state: LedgerState, end: EventOf<"night_ended">, { time }: Folded): void {
+  const night = state.get("night", end.night);
+  ensure(night?.end === null, "ends a night that is not under way");
+  const verdict = state.get("review", end.evaluation ?? "")?.verdict;
+  ensure(verdict || end.evaluation === null, "names no evaluation");
+  const hasPassed = verdict !== undefined && verdict !== "REJECT";
+  ensure(hasPassed || end.branch === null, "gives a branch to a change that did not pass");
+  state.set("night", night.id, { ...night, end: { ...end, time } });
+}
+
+export function roundsOf(state: LedgerState, id: string): EventOf<"round">[] {
+  const length = state.get("night", id)?.rounds ?? 0;
+  return Array.from({ length }, (_, at) => state.get("round", `${id}/${at + 1}`) ?? []).flat();
 }
 
 /** Only outputs can go, only when unused for `days`, and never from under an open review. */

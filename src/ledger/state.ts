@@ -17,8 +17,8 @@ import type { Head } from "./chain.js";
 export interface Store {
   get(key: string): unknown;
   set(key: string, value: unknown): void;
-  /** The keys of reviews, "review/<id>", whose id starts with `prefix`. */
-  reviewKeys(prefix: string): string[];
+  /** At least the keys of the reviews whose id starts so. */
+  keys(idPrefix: string): Iterable<string>;
 }
 
 interface AdoptedLock {
@@ -29,7 +29,7 @@ interface AdoptedLock {
   epoch: number;
   /** Counts restarts and the coming of a recorder. Nobody vouches for what was learnt before either. */
   trust: number;
-  moves?: Lock["moves"];
+  moves: Lock["moves"];
 }
 
 /** A run of `improve`. */
@@ -113,7 +113,7 @@ const SCOPES: Partial<Record<keyof Tables, "trust" | "digest">> = {
 
 /** The steps by which a review changes the state. Each review is folded by the rules that it names. */
 export interface FoldRules {
-  openReview(state: LedgerState, entry: LedgerEntry, event: EventOf<"evaluation">): string | null;
+  openReview(state: LedgerState, entry: LedgerEntry, event: EventOf<"evaluation">): void;
   /** Whether a rejection of this review counts against its subjects. */
   counts(state: LedgerState, review: Review): boolean;
   afterEvaluation: typeof afterEvaluation;
@@ -128,7 +128,7 @@ export class LedgerState {
 
   constructor(
     readonly rulesFor: (version: number) => FoldRules,
-    private readonly store: Store = memoryStore(),
+    private readonly store: Store = new Map(),
   ) {}
 
   get<Table extends keyof Tables>(table: Table, key: string = ""): Tables[Table] | undefined {
@@ -146,6 +146,10 @@ export class LedgerState {
 
   set<Table extends keyof Tables>(table: Table, key: string, value: Tables[Table]): void {
     this.store.set(this.keyOf(table, key), value);
+  }
+
+  push(table: "announced" | "nights" | "unwitnessed", item: string): void {
+    this.set(table, "", [...(this.get(table) ?? []), item]);
   }
 
   get head(): Head | null {
@@ -186,12 +190,13 @@ export class LedgerState {
     table: "proposal" | "try" | "change" | "gist" | "text" | "patch" | "approved",
     key: string,
   ): Review | undefined {
-    const id = this.get(table, key);
-    return id === undefined ? undefined : this.get("review", id);
+    return this.get("review", this.get(table, key));
   }
 
   reviewsStartingWith(prefix: string): Review[] {
-    return this.store.reviewKeys(prefix).map((key) => this.store.get(key) as Review);
+    return [...this.store.keys(prefix)]
+      .filter((key) => key.startsWith(`review/${prefix}`))
+      .map((key) => this.store.get(key) as Review);
   }
 
   private keyOf(table: keyof Tables, key: string): string {
@@ -202,23 +207,27 @@ export class LedgerState {
   }
 }
 
-function memoryStore(): Store {
-  const values = new Map<string, unknown>();
-  return {
-    get: (key) => values.get(key),
-    set: (key, value) => void values.set(key, value),
-    reviewKeys: (prefix) => [...values.keys()].filter((key) => key.startsWith(`review/${prefix}`)),
-  };
+/** Why an entry or a signed decision counts for nothing. The message continues a sentence about it. */
+export class Refusal extends Error {
+  constructor(
+    message: string,
+    /** `unsealed`: the recorder did not sign it. `stale`: the harness has moved to another version. */
+    readonly code: "unsealed" | "stale" | "invalid" = "invalid",
+  ) {
+    super(message);
+  }
 }
 
-/** Why an entry or a signed decision counts for nothing. */
-export interface Refusal {
-  /** `unsealed`: the recorder did not sign it. `stale`: the harness has moved to another version. */
-  code: "unsealed" | "stale" | "invalid";
-  /** Continues a sentence about the entry or the decision. */
-  message: string;
+export function ensure(holds: unknown, otherwise: string): asserts holds {
+  if (!holds) throw new Refusal(otherwise);
 }
 
-export function invalid(message: string): Refusal {
-  return { code: "invalid", message };
+/** What a step gives, or the refusal that it throws. */
+export function orRefusal<T>(step: () => T): T | Refusal {
+  try {
+    return step();
+  } catch (error) {
+    if (error instanceof Refusal) return error;
+    throw error;
+  }
 }

@@ -6,6 +6,7 @@ import { RULES_1 } from "./v1/rules.js";
 import { RULES_2 } from "./v2/rules.js";
 
 export type { HistoryRules, Rules } from "./rules.js";
+export { BRANCH_1 } from "./v1/formats.js";
 export { EARLIER_READER } from "./v2/reader.js";
 
 export const EARLIER_RULES: Partial<Record<number, Rules>> = { 1: RULES_1, 2: RULES_2 };

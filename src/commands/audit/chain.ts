@@ -3,13 +3,11 @@ import { evidenceOf, idOf, type LedgerEntry, parseStatement } from "../../domain
 import { HarnessError } from "../../errors.js";
 import type { Archive } from "../../ledger/archive/archive.js";
 import { evidencePath } from "../../ledger/archive/evidence.js";
-import { readLines } from "../../ledger/archive/log.js";
 import { linkProblem } from "../../ledger/chain.js";
 import { foldEntry } from "../../ledger/fold.js";
 import { LedgerState } from "../../ledger/state.js";
 import { isRecord } from "../../platform/digest.js";
 import { parseJson } from "../../platform/json.js";
-import { verifySignature } from "../../platform/signing.js";
 import { shorten } from "../../platform/words.js";
 import { reportOf } from "../project/lookup.js";
 import { foldRulesFor } from "../project/releases.js";
@@ -81,8 +79,7 @@ export class ChainAudit {
 
   private checkLines(): void {
     let isAfterGap = false;
-    for (const { text, number, isWhole } of readLines(this.archive.log)) {
-      const entry = this.archive.parse(text);
+    for (const { entry, text, number, isWhole } of this.archive.log.lines()) {
       if (typeof entry === "string" && !isWhole) {
         this.notes.push(
           `Line ${number} was cut short, as a crash can leave it. The next writer drops it.`,
@@ -107,7 +104,7 @@ export class ChainAudit {
     const isBlamed =
       this.badLines.at(-1)?.number === line - 1 && entry.seq === (head?.seq ?? 0) + 1;
     if (unlinked !== null) this.brokenAt ??= line;
-    const refusal = foldEntry(this.state, entry, verifySignature);
+    const refusal = foldEntry(this.state, entry);
     this.count(entry, line);
     const contradiction = this.checkReport(entry);
     if (unlinked !== null && !isBlamed) return unlinked;

@@ -2,7 +2,7 @@ import { type SubjectRecord, VERDICTS } from "../../domain/entry.js";
 import { type Harness, scoredSuites } from "../../domain/harness.js";
 import { badUsage, HarnessError } from "../../errors.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
-import type { Repair } from "../../ledger/archive/recover.js";
+import type { Repair } from "../../ledger/archive/log.js";
 import { DAY_MS } from "../../ledger/fold.js";
 import { followMoves, type Renamer } from "../../ledger/moves.js";
 import type { LedgerState } from "../../ledger/state.js";
@@ -209,7 +209,7 @@ const RECENT_MS = 7 * DAY_MS;
 /** What was put back into the log on this machine in the last week. `verify` lists them all. */
 export function recentRepairs(options: ProjectOptions = {}): Promise<Repair[]> {
   return withUncheckedProject(options, async ({ archive }) =>
-    archive.repairs.filter(({ time }) => Date.now() - Date.parse(time) < RECENT_MS),
+    archive.log.repairs.filter(({ time }) => Date.now() - Date.parse(time) < RECENT_MS),
   );
 }
 

@@ -18,10 +18,8 @@ import type { Night } from "../../improve/night.js";
 import { forChoosing, forFinalTest } from "../../improve/split.js";
 import { finalLevel, judgeStep, levelsOf, spreadOf } from "../../improve/steps.js";
 import type { EvidenceStore } from "../../ledger/archive/evidence.js";
-import { readLines } from "../../ledger/archive/log.js";
 import { readReport, readResults } from "../../ledger/archive/records.js";
-import { foldEntry } from "../../ledger/fold.js";
-import { roundsOf } from "../../ledger/fold-night.js";
+import { foldEntry, roundsOf } from "../../ledger/fold.js";
 import { LedgerState, type NightRecord } from "../../ledger/state.js";
 import { archivedTrials, historyFor, loadOutputs } from "../../measure/archived-trials.js";
 import { measure } from "../../measure/loop.js";
@@ -29,7 +27,6 @@ import type { ProjectOptions } from "../../measure/options.js";
 import { runTrials } from "../../measure/run-trials.js";
 import { canonicalJson } from "../../platform/digest.js";
 import { editsOf } from "../../platform/git/snapshot.js";
-import { verifySignature } from "../../platform/signing.js";
 import { plural } from "../../platform/words.js";
 import type { Ruling } from "../../policy/assessment.js";
 import { decide } from "../../policy/decide.js";
@@ -138,10 +135,9 @@ interface Replaying {
 
 function stateBefore({ archive }: Project, { seq }: Review): LedgerState {
   const state = new LedgerState(foldRulesFor);
-  for (const { text } of readLines(archive.log)) {
-    const entry = archive.parse(text);
+  for (const { entry } of archive.log.lines()) {
     if (typeof entry === "string" || entry.seq >= seq) break;
-    foldEntry(state, entry, verifySignature);
+    foldEntry(state, entry);
   }
   return state;
 }

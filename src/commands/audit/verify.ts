@@ -123,11 +123,11 @@ export function verify(options: VerifyOptions = {}): Promise<Verification> {
 
     const unfetched = await catchProblem(() => archive.refresh());
     // Read first, so that a writer who is at work meanwhile cannot make the log look short.
-    const { reported } = archive;
+    const { reported } = archive.log;
     const chain = new ChainAudit(archive, inHarness(dir, `${ARCHIVE_FOLDER}/ledger`));
     const { state, brokenAt } = chain;
     const lost = lostEntry(chain, [
-      ...ownWitnesses(chain, archive.parse(reported ?? ""), earlier),
+      ...ownWitnesses(chain, reported, earlier),
       ...(await trailerWitnesses(project)),
     ]);
     // Git's dates are rounded down to the second.
@@ -155,7 +155,7 @@ export function verify(options: VerifyOptions = {}): Promise<Verification> {
       ...chain.notes,
       chain.vouched > 0 &&
         `Made by comment, and vouched for by CI, not signed by the approver: ${plural(chain.vouched, "decision")}.`,
-      ...archive.repairs.map(({ time, message }) => `Repaired at ${time}: ${message}`),
+      ...archive.log.repairs.map(({ time, message }) => `Repaired at ${time}: ${message}`),
       !isWhole &&
         `The chain breaks at line ${brokenAt}, so later entries were checked only for damage${history ? ", and the history was not checked" : ""}. Restore the log from a backup or another clone, and verify again.`,
       !history && `What reached ${base.name} was not checked.`,
@@ -196,11 +196,11 @@ async function findSince({ repository, base }: Project, name: string): Promise<C
 
 function ownWitnesses(
   chain: ChainAudit,
-  last: LedgerEntry | string,
+  last: LedgerEntry | undefined,
   checkpoint: Checkpoint | undefined,
 ): Witness[] {
   const witnesses: Witness[] = [];
-  if (typeof last !== "string") {
+  if (last !== undefined) {
     const { label, review } = chain.identify(last.line, last.seq);
     const says = `${label} was written on this machine`;
     witnesses.push({ digest: last.digest, entry: last.seq, review, says });

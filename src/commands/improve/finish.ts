@@ -7,7 +7,7 @@ import { nameBudget } from "../../improve/allowance.js";
 import { belongsTo } from "../../improve/confined-proposer.js";
 import type { Stop } from "../../improve/night.js";
 import { finalLevel } from "../../improve/steps.js";
-import { roundsOf } from "../../ledger/fold-night.js";
+import { roundsOf } from "../../ledger/fold.js";
 import { sendNotice } from "../../measure/options.js";
 import { oneLine } from "../../platform/escape.js";
 import { updateRef } from "../../platform/git/git.js";

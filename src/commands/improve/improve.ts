@@ -21,7 +21,7 @@ import { forChoosing } from "../../improve/split.js";
 import { FEWEST_CASES } from "../../improve/steps.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import { readFiles } from "../../ledger/archive/records.js";
-import { roundsOf } from "../../ledger/fold-night.js";
+import { roundsOf } from "../../ledger/fold.js";
 import type { NightRecord } from "../../ledger/state.js";
 import { assertAffordable } from "../../measure/budget.js";
 import { sendNotice } from "../../measure/options.js";

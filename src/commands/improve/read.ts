@@ -13,7 +13,7 @@ import {
 import type { Transaction } from "../../ledger/archive/archive.js";
 import type { EvidenceStore } from "../../ledger/archive/evidence.js";
 import { readNote } from "../../ledger/archive/records.js";
-import { roundsOf } from "../../ledger/fold-night.js";
+import { roundsOf } from "../../ledger/fold.js";
 import type { LedgerState, NightRecord } from "../../ledger/state.js";
 import type { ProjectOptions } from "../../measure/options.js";
 import { plural, quote } from "../../platform/words.js";

@@ -14,7 +14,7 @@ import { addVariables } from "../../platform/redact.js";
 import { checkPin } from "./lineage.js";
 import { Notifier } from "./notify.js";
 import { frozenSettings, type Project } from "./project.js";
-import { foldRulesFor, upgrade } from "./releases.js";
+import { BRANCH_1, foldRulesFor, upgrade } from "./releases.js";
 
 /** Opens the project for as long as `work` runs. harness.yaml must be the one that was frozen. */
 export function withProject<T>(
@@ -70,25 +70,15 @@ export async function openArchive(
   options: ProjectOptions,
   watch?: ArchiveOptions["watch"],
 ): Promise<Archive> {
-  const { home, commonDir } = repository.layout;
   await refuseTrackedLedger(repository, dir);
   const recorderKey = options.recorderKey ?? process.env[RECORDER_KEY_VARIABLE];
-  const remote =
-    settings?.remote === undefined
-      ? undefined
-      : new (await import("../../ledger/archive/remote.js")).Remote(
-          repository,
-          settings.remote,
-          settings.branch,
-          options.signal,
-        );
   const onNotice = (text: string): void => sendNotice(options, text);
   return new Archive({
-    ledger: join(home, dir, "archive", "ledger"),
-    outer: { home, commonDir },
-    remote,
+    ledger: join(repository.layout.home, dir, "archive", "ledger"),
+    repository,
+    shared: settings,
+    earlierLayout: BRANCH_1,
     recorderKey: recorderKey ? resolve(cwdOf(options), recorderKey) : undefined,
-    clock: Date.now,
     upgrade,
     foldRulesFor,
     signal: options.signal,

@@ -6,7 +6,7 @@ import { GRADING } from "../../measure/checks/grade.js";
 import { DECIDING } from "../../policy/decide.js";
 import { EXPANDING } from "../../policy/expansion/assess.js";
 
-export { EARLIER_READER, upgrade } from "../../legacy/index.js";
+export { BRANCH_1, EARLIER_READER, upgrade } from "../../legacy/index.js";
 
 const TODAY: Rules = {
   readHarness: (harness) => harness,

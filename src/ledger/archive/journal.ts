@@ -7,7 +7,9 @@ import {
   existsSync,
   fdatasync,
   openSync,
+  readSync,
   rmSync,
+  statSync,
   truncateSync,
   writeFileSync,
 } from "node:fs";
@@ -15,9 +17,10 @@ import { type Transcript, transcriptSchema } from "../../domain/transcript.js";
 import { createOnce } from "../../platform/files.js";
 import { parseJson } from "../../platform/json.js";
 import { seal, unseal } from "../../platform/seal.js";
-import { readLines } from "./log.js";
+import { beforeReading } from "../../platform/signals.js";
 
 const SYNC_EVERY_MS = 250;
+const CHUNK_BYTES = 1 << 20;
 
 export class Journal {
   private handle: number | undefined;
@@ -113,5 +116,41 @@ export class Journal {
   private opened(stored: unknown): unknown {
     if (typeof stored !== "string") return stored;
     return parseJson(unseal(this.secret(), Buffer.from(stored, "base64"))?.toString() ?? "");
+  }
+}
+
+export interface Line {
+  text: string;
+  number: number;
+  /** The byte at which it starts. */
+  offset: number;
+  /** False for a last line without its newline, which a crash may have cut short. */
+  isWhole: boolean;
+}
+
+/** The lines of a file that grows by appending, read a part at a time. A missing file has none. */
+export function* readLines(file: string): Generator<Line> {
+  const stats = statSync(file, { throwIfNoEntry: false });
+  if (stats === undefined) return;
+  beforeReading(stats.size);
+  const [handle, chunk] = [openSync(file, "r"), Buffer.allocUnsafe(CHUNK_BYTES)];
+  try {
+    let [rest, offset, number] = [Buffer.alloc(0), 0, 0];
+    for (let size = CHUNK_BYTES; size > 0 || rest.length > 0; ) {
+      const end = rest.indexOf(10) + 1;
+      if (end === 0 && size > 0) {
+        size = readSync(handle, chunk);
+        rest = Buffer.concat([rest, chunk.subarray(0, size)]);
+        continue;
+      }
+      const length = end || rest.length;
+      // trim() forgives the CR and byte order mark that a copy through Windows adds.
+      const text = rest.toString("utf8", 0, length).trim();
+      number += 1;
+      if (text !== "") yield { text, number, offset, isWhole: end > 0 };
+      [rest, offset] = [rest.subarray(length), offset + length];
+    }
+  } finally {
+    closeSync(handle);
   }
 }

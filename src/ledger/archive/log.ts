@@ -1,61 +1,201 @@
-// log.jsonl on disk. It only ever grows, by whole lines.
+// log.jsonl on this machine, and the state that it adds up to. It only ever grows, by whole lines.
+
 import {
+  appendFileSync,
   closeSync,
   fdatasyncSync,
   fstatSync,
   ftruncateSync,
   openSync,
-  readSync,
+  readFileSync,
+  renameSync,
   statSync,
+  truncateSync,
   writeFileSync,
 } from "node:fs";
-import { attempt } from "../../platform/files.js";
-import { beforeReading } from "../../platform/signals.js";
+import { dirname, join } from "node:path";
+import * as z from "zod";
+import { idOf, type LedgerEntry } from "../../domain/entry.js";
+import type { Upgrade } from "../../domain/rules.js";
+import { HarnessError } from "../../errors.js";
+import { sha256 } from "../../platform/digest.js";
+import { attempt, syncFolder } from "../../platform/files.js";
+import { parseJson } from "../../platform/json.js";
+import { VERSION } from "../../version.js";
+import { linkProblem, parseEntry } from "../chain.js";
+import { foldEntry } from "../fold.js";
+import { LedgerState } from "../state.js";
+import { type Line, readLines } from "./journal.js";
+import { readMarker, StaleIndex, StateIndex } from "./state-index.js";
 
-export interface LogLine {
-  text: string;
-  number: number;
-  /** The byte at which it starts. */
-  offset: number;
-  /** False for a last line without its newline, which a crash may have cut short. */
-  isWhole: boolean;
+export interface LogOptions {
+  /** How to read and fold the entries of every release. */
+  upgrade: Upgrade;
+  foldRulesFor: LedgerState["rulesFor"];
+  /** Told whenever the log is mended. */
+  onNotice(text: string): void;
 }
 
-const CHUNK = 1 << 20;
+const repairSchema = z.object({ time: z.string(), message: z.string() });
 
-/** The lines of a file, without holding all of it in memory. A missing file has none. */
-export function* readLines(file: string): Generator<LogLine> {
-  const stats = statSync(file, { throwIfNoEntry: false });
-  if (stats === undefined) return;
-  beforeReading(stats.size);
-  const handle = openSync(file, "r");
-  try {
-    let [rest, offset, number] = [Buffer.alloc(0), 0, 0];
-    for (;;) {
-      const chunk = Buffer.allocUnsafe(CHUNK);
-      const size = readSync(handle, chunk);
-      rest = Buffer.concat([rest, chunk.subarray(0, size)]);
-      for (
-        let end = rest.indexOf(10);
-        end !== -1 || (size === 0 && rest.length > 0);
-        end = rest.indexOf(10)
-      ) {
-        const length = end === -1 ? rest.length : end + 1;
-        // trim() forgives the CR and byte order mark that a copy through Windows adds.
-        const text = rest.toString("utf8", 0, length).trim();
-        number += 1;
-        if (text !== "") yield { text, number, offset, isWhole: end !== -1 };
-        [rest, offset] = [rest.subarray(length), offset + length];
+export type Repair = z.output<typeof repairSchema>;
+
+const RESTORE =
+  "Run `frostgate verify` for the full picture, and restore the log from a backup or another clone.";
+
+export class Log {
+  /** `local` is the folder for what only this machine knows of the log. */
+  constructor(
+    readonly file: string,
+    private readonly local: string,
+    private readonly options: LogOptions,
+  ) {}
+
+  /** Reads one line, or says what is wrong with it. */
+  parse(line: string): LedgerEntry | string {
+    return parseEntry(line, this.options.upgrade);
+  }
+
+  *lines(): Generator<Line & { entry: LedgerEntry | string }> {
+    for (const line of readLines(this.file)) yield { ...line, entry: this.parse(line.text) };
+  }
+
+  read(): Buffer {
+    return attempt(() => readFileSync(this.file)) ?? Buffer.alloc(0);
+  }
+
+  /** The newest entry that was reported on this machine. */
+  get reported(): LedgerEntry | undefined {
+    const entry = this.parse(readMarker(this.local)?.last ?? "");
+    return typeof entry === "string" ? undefined : entry;
+  }
+
+  /** Whether nothing but Frostgate has written to the file since then. */
+  get isIntact(): boolean {
+    return readMarker(this.local)?.log === this.fingerprint;
+  }
+
+  /** What was put back into the log. No crash removes a line that was reported, so `verify` lists these. */
+  get repairs(): Repair[] {
+    return [...readLines(join(this.local, "repairs.jsonl"))].flatMap(
+      ({ text }) => repairSchema.safeParse(parseJson(text)).data ?? [],
+    );
+  }
+
+  /** The state comes from the index if that is in step with the log, and else from the whole log. */
+  async withState<T>(
+    mayWrite: boolean,
+    work: (state: LedgerState, index: StateIndex) => T | Promise<T>,
+  ): Promise<T> {
+    const marker = readMarker(this.local);
+    if (marker?.version === VERSION && marker.log === this.fingerprint) {
+      try {
+        const index = new StateIndex(this.local, marker.shards);
+        return await work(new LedgerState(this.options.foldRulesFor, index), index);
+      } catch (error) {
+        if (!(error instanceof StaleIndex)) throw error;
       }
-      if (size === 0) return;
     }
-  } finally {
-    closeSync(handle);
+    const index = new StateIndex(this.local);
+    const state = new LedgerState(this.options.foldRulesFor, index);
+    const last = this.refold(state, mayWrite);
+    if (mayWrite) attempt(() => index.save(this.fingerprint, last));
+    return work(state, index);
+  }
+
+  /** Writes entries that have been folded into the index. */
+  append(index: StateIndex, entries: readonly LedgerEntry[]): void {
+    const last = entries.at(-1);
+    if (last === undefined) return;
+    appendDurably(this.file, formatLines(entries));
+    if (entries[0]?.seq === 1) syncFolder(dirname(this.file));
+    attempt(() => index.save(this.fingerprint, last.line));
+  }
+
+  /** Makes the log a copy of the shared archive's. A log that differed from it is kept aside. */
+  replace(shared: Buffer): void {
+    const [own, hidden] = [attempt(() => readFileSync(this.file)), dirname(this.local)];
+    if (own !== undefined && !startsWith(shared, own)) {
+      const kept = join(hidden, `replaced-${sha256(own).slice(0, 12)}.jsonl`);
+      writeFileSync(kept, own);
+      this.reportRepair(
+        `${this.file} differed from the shared archive, and was fetched again. The file as it was is ${kept}.`,
+      );
+    } else if (own?.includes(this.reported?.line ?? "") === false)
+      this.reportRepair(
+        `${this.file} was cut short, and was fetched again from the shared archive.`,
+      );
+    if (own?.equals(shared)) return;
+    writeFileSync(join(hidden, "log.jsonl"), shared);
+    renameSync(join(hidden, "log.jsonl"), this.file);
+  }
+
+  /** Folds the whole log into `state`, mends what a crash can do to its end, and returns its last line. */
+  private refold(state: LedgerState, mayWrite: boolean): string {
+    const { file, reported } = this;
+    const damaged = (message: string, hint: string = RESTORE): HarnessError =>
+      new HarnessError("ARCHIVE_DAMAGED", { message, hint });
+    const orGoOn = `${RESTORE} To go on without the lost entries, delete ${join(this.local, "head.json")}.`;
+    let last = "";
+    let torn: number | undefined;
+    for (const { entry, number, offset, isWhole } of this.lines()) {
+      if (typeof entry === "string") {
+        if (isWhole) throw damaged(`Line ${number} of ${file} ${entry}.`);
+        if (mayWrite) truncateSync(file, offset);
+        torn = number;
+        break;
+      }
+      if (!isWhole && mayWrite) appendDurably(file, "\n");
+      const problem = linkProblem(state.head, entry);
+      if (problem !== null) throw damaged(`Line ${number} of ${file} ${problem}.`);
+      if (entry.seq === reported?.seq && entry.digest !== reported.digest) {
+        const message = `Entry ${entry.seq} of ${file} is not the one that was written here. The log was rewritten.`;
+        throw damaged(message, orGoOn);
+      }
+      foldEntry(state, entry);
+      last = entry.line;
+    }
+    const end = state.head?.seq ?? 0;
+    if (reported === undefined || reported.seq <= end) {
+      const message = `Line ${torn} of ${file} was cut short, as a crash can leave it, and was dropped.`;
+      if (torn !== undefined && mayWrite) this.options.onNotice(message);
+      return last;
+    }
+    const { seq, event, digest, line } = reported;
+    if (linkProblem(state.head, reported) !== null)
+      throw damaged(
+        `${file} ends at entry ${end}, but it had ${seq} entries. It was cut short.`,
+        orGoOn,
+      );
+    // Only the last line is gone, and the marker holds a copy of it.
+    const lost = `Entry ${seq} (${event.kind} ${idOf(digest)}), the last line of ${file}, was ${torn ? "damaged" : "removed"}.`;
+    if (mayWrite) {
+      appendDurably(file, `${line}\n`);
+      this.reportRepair(`${lost} It was put back from this machine's copy.`);
+    } else this.options.onNotice(`${lost} It is read from this machine's copy.`);
+    foldEntry(state, reported);
+    return line;
+  }
+
+  private reportRepair(message: string): void {
+    const repair: Repair = { time: new Date(Date.now()).toISOString(), message };
+    appendFileSync(join(this.local, "repairs.jsonl"), `${JSON.stringify(repair)}\n`);
+    this.options.onNotice(message);
+  }
+
+  /** Changes whenever anything writes to the file, so that the chain need not be read each time. */
+  private get fingerprint(): string {
+    const stats = statSync(this.file, { bigint: true, throwIfNoEntry: false });
+    return stats ? [stats.size, stats.ino, stats.mtimeNs, stats.ctimeNs].join(":") : "";
   }
 }
 
+export function formatLines(entries: readonly LedgerEntry[]): string {
+  return entries.map(({ line }) => `${line}\n`).join("");
+}
+
 /** Appends durably, or not at all: a full disk leaves the file as it was. */
-export function appendDurably(file: string, text: string): void {
+function appendDurably(file: string, text: string): void {
   const handle = openSync(file, "a");
   const { size } = fstatSync(handle);
   try {
@@ -67,12 +207,6 @@ export function appendDurably(file: string, text: string): void {
   } finally {
     closeSync(handle);
   }
-}
-
-/** Changes whenever anything writes to the file, so that the chain need not be read each time. */
-export function fingerprint(file: string): string {
-  const stats = statSync(file, { bigint: true, throwIfNoEntry: false });
-  return stats === undefined ? "" : [stats.size, stats.ino, stats.mtimeNs, stats.ctimeNs].join(":");
 }
 
 export function startsWith(whole: Buffer, prefix: Buffer): boolean {

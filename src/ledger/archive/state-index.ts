@@ -57,12 +57,10 @@ export class StateIndex implements Store {
     this.dirty.add(name);
   }
 
-  reviewKeys(prefix: string): string[] {
+  keys(idPrefix: string): string[] {
     const names = new Set([...Object.keys(this.digests), ...this.shards.keys()]);
-    const wanted = [...names].filter((name) => name.startsWith(prefix.slice(0, 2)));
-    return wanted.flatMap((name) =>
-      [...this.load(name).keys()].filter((key) => key.startsWith(`review/${prefix}`)),
-    );
+    const wanted = [...names].filter((name) => name.startsWith(idPrefix.slice(0, 2)));
+    return wanted.flatMap((name) => [...this.load(name).keys()]);
   }
 
   /** The marker goes last, and vouches for every shard by digest, so no write here needs a sync. */

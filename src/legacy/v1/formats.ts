@@ -1,7 +1,8 @@
-// The first format of entries, reports and results. Reports under rules 2 have it too.
+// The first format of entries, reports, results and the shared branch. Reports under rules 2 have it too.
 import * as z from "zod";
 import type { Batch } from "../../domain/entry.js";
 import { digestSchema } from "../../domain/lock.js";
+import type { RemoteOptions } from "../../ledger/archive/remote.js";
 
 const stored = z.strictObject({ key: digestSchema, results: digestSchema, outputs: digestSchema });
 
@@ -72,3 +73,19 @@ function asBatches(...all: (z.output<typeof stored> | null)[]): Batch[] {
       : { results: each.results, outputs: each.outputs, round: 0, calls: 0, cost: 0 },
   );
 }
+
+/** Ends log.jsonl, so that Frostgate 1.0 asks to be upgraded, and does not go on with the old log. */
+const MOVED = Buffer.from(
+  `{"format":2,"note":"The log goes on in the entries.jsonl of each commit on this branch."}\n`,
+);
+
+/** Each commit held the whole log. */
+export const BRANCH_1: RemoteOptions["earlierLayout"] = {
+  async readLog(snapshot) {
+    const whole = (await snapshot.read("log.jsonl")) ?? Buffer.alloc(0);
+    return whole.subarray(-MOVED.length).equals(MOVED) ? whole.subarray(0, -MOVED.length) : whole;
+  },
+  async retire(snapshot) {
+    return [["log.jsonl", Buffer.concat([await this.readLog(snapshot), MOVED])]];
+  },
+};
