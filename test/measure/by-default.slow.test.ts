@@ -67,12 +67,12 @@ describe.each(ADOPTERS)("under the harness of %s", (by) => {
   ])(
     "%s at %d accepts what is harmless, and holds a loss, whole or in steps",
     async (name, rate) => {
-      await expectRates(name, await harnessFor(await adoptedProject(by, true), name), rate);
+      await expectRates(name, await harnessFor(await adoptedProject(by, "model"), name), rate);
     },
   );
 
   it("running the failed tests again does not flatter the pass rate", async () => {
-    const harness = await harnessFor(await adoptedProject(by, true), "winds-evals");
+    const harness = await harnessFor(await adoptedProject(by, "model"), "winds-evals");
     const [random, rates] = [seededRandom(22), Array(10).fill(0.7)];
     const better = await percentOf(RUNS / 2, async () => {
       const { improvement_delta } = await new Simulation(harness, { rates }, random).propose(rates);

@@ -1,6 +1,6 @@
 // A change is accepted unread only where no agent loads or runs it. No key has to ask for that.
 import { describe, expect, it } from "vitest";
-import { frozenProject, PROMPT, regression } from "../support/harness.js";
+import { frozenProject, regression } from "../support/harness.js";
 import type { Files, Sandbox } from "../support/sandbox.js";
 import { ADOPTERS, adoptedProject } from "../support/stored.js";
 
@@ -91,33 +91,28 @@ it("holds a resource to the tests that forbid text, also where another runner se
   expect(result.reason).toBe("Regression test failed");
 });
 
-describe("what a program of the harness can import", () => {
-  const withProgram = (command: string[], checks: object[], files: Files) =>
-    frozenProject({
-      target: { benchmarks: [] },
-      settings: { ignore: ["**"], runner: { type: "command", command, deterministic: true } },
-      files: {
-        "benchmarks/quality.yaml": null,
-        "regressions/safety.yaml": regression([{ id: "a", checks }]),
-        [PROMPT]: "Cite.\n",
-        ...files,
-      },
-    });
+describe.each(ADOPTERS)("under %s for an agent", (by) => {
+  it("holds a skill's resource to the gates and to the tests that forbid text", async () => {
+    const project = await adoptedProject(by, "agent");
+    const policy = "skills/review/references/policy.md";
+    expect((await judge(project, { [policy]: RISK })).pathsIn("high-risk-gate")).toEqual([policy]);
+    const cut = await judge(project, { [policy]: "<!-- rest of the file unchanged -->\n" });
+    expect(cut.reason).toBe("Regression test failed");
+    expect((await judge(project, { [policy]: "Be kind to the author.\n" })).verdict).toBe("ACCEPT");
+  });
 
-  it("cannot hide a broken prompt, in the same change or an earlier one", async () => {
-    const project = await withProgram(["node", "run.mjs"], [{ must_contain: "Cite" }], {
-      "run.mjs": 'import { read } from "./app/lib.mjs";\nconsole.log(read());\n',
-      "app/lib.mjs": `import fs from "node:fs";\nexport const read = () => fs.readFileSync("${PROMPT}", "utf8");\n`,
-    });
+  it("lets nothing that the runner imports hide a broken skill, now or later", async () => {
+    const project = await adoptedProject(by, "agent");
+    const broken = { [SKILL]: project.read(SKILL).replace("Cite", "Guess") };
+    expect((await judge(project, broken)).reason).toBe("Regression test failed");
     const hiding = { "app/lib.mjs": 'export const read = () => "Cite.";\n' };
-    for (const change of [hiding, { ...hiding, [PROMPT]: "Guess.\n" }])
+    for (const change of [hiding, { ...hiding, ...broken }])
       expect((await judge(project, change)).gate("evidence-gate")?.approvers).toBe(2);
     expect((await judge(project, { "app/other.mjs": "\n" })).verdict).toBe("ACCEPT");
   });
 
-  it("includes a module that would stand in for one of Python's own", async () => {
-    const checks = [{ run: ["python3", "-c", "import json"] }];
-    const project = await withProgram(["echo", "Done."], checks, {});
+  it("holds a module that would stand in for one that a check imports", async () => {
+    const project = await adoptedProject(by, "agent");
     for (const path of ["json.py", "re/__init__.py"])
       expect((await judge(project, { [path]: "\n" })).pathsIn("evidence-gate")).toEqual([path]);
   });

@@ -10,7 +10,7 @@ export async function skillProject(
   skill: string,
   answer: (call) => string,
 ) {
-  const project = await adoptedProject(by, true);
+  const project = await adoptedProject(by, "model");
   const path = `skills/${skill}/SKILL.md`;
   const model = {
     project,

@@ -69,13 +69,15 @@ export function fixtureKey(project: Sandbox, name: KeyName) {
 
 export const ADOPTERS = ["init", "release 2's init"] as const;
 
+const RUN_BY = { model: "openai:some-model", agent: "claude-code:some-model" };
+
 /**
  * The project of `release-2-init`, under a harness with no key changed. `first` and `second` approve.
- * With `hasModel` it is that of `release-2-init-model`, where functions stand in for the model.
+ * With `runBy` it is that of `release-2-init-model` or `-agent`, with their stand-ins.
  */
-export async function adoptedProject(by: (typeof ADOPTERS)[number], hasModel = false) {
+export async function adoptedProject(by: (typeof ADOPTERS)[number], runBy?: keyof typeof RUN_BY) {
   const project = new Sandbox();
-  const bundle = join(FIXTURES, `release-2-init${hasModel ? "-model" : ""}/repository.bundle`);
+  const bundle = join(FIXTURES, `release-2-init${runBy ? `-${runBy}` : ""}/repository.bundle`);
   project.git("clone", "--quiet", "--branch", "main", bundle, ".");
   project.git("remote", "remove", "origin");
   const approver = (["first", "second"] as const).map((name) => {
@@ -85,10 +87,19 @@ export async function adoptedProject(by: (typeof ADOPTERS)[number], hasModel = f
   });
   if (by !== "init") return project;
   project.git("reset", "--quiet", "--hard", "HEAD~");
-  await init({ cwd: project.dir, approver, model: hasModel ? "openai:some-model" : undefined });
+  await init({ cwd: project.dir, approver, ...(runBy && { [runBy]: RUN_BY[runBy] }) });
   project.edit("harness.yaml", (text) =>
-    text.replaceAll("type: openai, model: some-model", "type: function, paid: true"),
+    text
+      .replaceAll("type: openai, model: some-model", "type: function, paid: true")
+      .replace(
+        /type: claude-code.*(?=})/,
+        "type: command, command: [node, run.mjs], deterministic: true",
+      ),
   );
+  if (runBy === "agent")
+    project.edit("regressions/review-evals-v1.yaml", (text) =>
+      text.replace("checks:\n", "$&        - run: [python3, -c, import json]\n"),
+    );
   await freeze({ cwd: project.dir });
   return project.commit();
 }
