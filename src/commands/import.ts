@@ -1,4 +1,4 @@
-import { lstatSync, mkdirSync, readFileSync, realpathSync, statSync, writeFileSync } from "node:fs";
+import { realpathSync, statSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { FOLDERS } from "../domain/harness.js";
 import type { RunnerConfig } from "../domain/settings.js";
@@ -10,10 +10,10 @@ import {
   type Untranslated,
 } from "../harness/import/draft.js";
 import { Folder } from "../harness/import/folder.js";
-import { readSession, renderCase, type Session } from "../harness/import/session.js";
+import { readSession, renderCase } from "../harness/import/session.js";
 import { translate, translateFolder } from "../harness/import/translate.js";
 import { slugify } from "../harness/import/values.js";
-import { attempt, readInput } from "../platform/files.js";
+import { attempt, readInput, writeNew } from "../platform/files.js";
 import { decodeFile } from "../platform/formats/decode.js";
 import { slug } from "../platform/formats/fields.js";
 import { rootAround } from "../platform/git/git.js";
@@ -85,28 +85,20 @@ export async function importSuite(file: string, options: ImportOptions = {}): Pr
   const beside = [...files].map(([name, bytes]) => [join(dirname(out), name), bytes] as const);
   writeNew(cwd, new Map([[out, Buffer.from(text)], ...beside]));
   const { cases, untranslated, format } = draft;
-  const todo = cases.flatMap((each) => (each.todo === undefined ? [] : [each.id]));
-  const target = targetFor(draft, id, kind);
   return {
     imported: cases.length,
     untranslated,
-    todo,
+    todo: cases.flatMap((each) => (each.todo === undefined ? [] : [each.id])),
     format,
     id,
     kind,
     file: out,
     folder: files.size > 0 ? join(dirname(out), `${id}-files`) : null,
-    target,
+    target: targetFor(draft, id, kind),
   };
 }
 
-export interface ImportedSession {
-  imported: 1;
-  format: Session["agent"];
-  /** The id of the draft case. */
-  id: string;
-  todo: string[];
-  file: string;
+export interface ImportedSession extends Pick<Imported, "imported" | "id" | "todo" | "file"> {
   /** How many messages of the person it holds. A printed stream has none. */
   messages: number;
 }
@@ -122,14 +114,7 @@ export async function importSession(
   const id = options.id ?? (slugify(first.split(/\s+/, 6).join(" ")) || "from-a-session");
   const out = options.out ?? `${slugify(id) || "case"}.yaml`;
   writeNew(cwd, new Map([[out, Buffer.from(renderCase(id, session))]]));
-  return {
-    imported: 1,
-    format: session.agent,
-    id,
-    todo: [id],
-    file: out,
-    messages: session.asked.length,
-  };
+  return { imported: 1, id, todo: [id], file: out, messages: session.asked.length };
 }
 
 function targetFor(draft: Draft, id: string, kind: Imported["kind"]): ImportedTarget | null {
@@ -166,20 +151,4 @@ function assertCases(file: string, { cases, untranslated }: Draft): void {
     })),
     hint: "Give it tests that are written out in YAML, JSON, JSON Lines or CSV.",
   });
-}
-
-/** A file that is there already must be the same. */
-function writeNew(cwd: string, files: ReadonlyMap<string, Buffer>): void {
-  for (const [name, bytes] of files) {
-    const path = resolve(cwd, name);
-    if (attempt(() => lstatSync(path)) && !attempt(() => readFileSync(path).equals(bytes)))
-      throw new HarnessError("CONFLICT", {
-        message: `${name} already exists, and was left as it is.`,
-        hint: "Remove it, or name another file with --out.",
-      });
-  }
-  for (const [name, bytes] of files) {
-    mkdirSync(dirname(resolve(cwd, name)), { recursive: true });
-    writeFileSync(resolve(cwd, name), bytes);
-  }
 }

@@ -4,6 +4,7 @@ import {
   fstatSync,
   fsyncSync,
   linkSync,
+  lstatSync,
   mkdirSync,
   openSync,
   readdirSync,
@@ -13,10 +14,11 @@ import {
   writeFileSync,
 } from "node:fs";
 import { createRequire } from "node:module";
-import { dirname, join } from "node:path";
-import { badInput, messageOf, systemCode } from "../errors.js";
+import { dirname, join, resolve } from "node:path";
+import { badInput, HarnessError, messageOf, systemCode } from "../errors.js";
 import { LIMITS, mebibytes } from "./limits.js";
 import { beforeBlocking, beforeReading } from "./signals.js";
+import { someOf } from "./words.js";
 
 /** The result of a file operation whose failure only means "not there" or "never mind". */
 export function attempt<T>(operation: () => T): T | undefined {
@@ -73,6 +75,38 @@ function readUpTo(handle: number, limit: number): Buffer | undefined {
     size += count;
   }
   return undefined;
+}
+
+/** Refuses if any of these files is there already, with other content. */
+export function assertAbsent(folder: string, files: ReadonlyMap<string, Buffer>): void {
+  const taken = [...files].flatMap(([name, bytes]) => {
+    const path = resolve(folder, name);
+    return attempt(() => lstatSync(path)) && !attempt(() => readFileSync(path).equals(bytes))
+      ? name
+      : [];
+  });
+  if (taken.length === 0) return;
+  throw new HarnessError("CONFLICT", {
+    message: `${someOf(taken)} would be overwritten, so nothing was written.`,
+    hint: "Move what is there out of the way, and run the command again.",
+  });
+}
+
+/** Writes all of the files or none, and never over one that exists. */
+export function writeNew(folder: string, files: ReadonlyMap<string, Buffer>): void {
+  assertAbsent(folder, files);
+  const made: string[] = [];
+  try {
+    for (const [name, bytes] of files) {
+      const path = resolve(folder, name);
+      if (attempt(() => lstatSync(path))) continue;
+      made.push(mkdirSync(dirname(path), { recursive: true }) ?? path);
+      writeFileSync(path, bytes);
+    }
+  } catch (error) {
+    for (const path of made) attempt(() => rmSync(path, { recursive: true }));
+    throw error;
+  }
 }
 
 /** Writes a private file whole, unless it exists. Of several processes, the first one wins. */

@@ -1,5 +1,4 @@
 // Who approves. Only public keys are ever written anywhere.
-
 import { existsSync, readFileSync } from "node:fs";
 import { homedir, userInfo } from "node:os";
 import { join, resolve } from "node:path";
@@ -10,7 +9,7 @@ import { asText } from "../../platform/formats/decode.js";
 import { tryGit } from "../../platform/git/git.js";
 import { parsePublicKey } from "../../platform/ssh-key.js";
 import { quote, sameName, unique } from "../../platform/words.js";
-import type { Setup } from "./place.js";
+import type { Setup } from "./files.js";
 
 export interface ApproverOptions {
   /** Your SSH key's file, or false to enrol none. Default: git's signing key, or the one in ~/.ssh. */

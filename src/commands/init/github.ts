@@ -1,19 +1,21 @@
 // The GitHub Actions workflow, and the settings that make it enforcing.
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+
+import { spawnSync } from "node:child_process";
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
 import { parseDocument, stringify, type YAMLMap, type YAMLSeq } from "yaml";
 import type { Settings } from "../../domain/settings.js";
 import { HarnessError } from "../../errors.js";
 import { wasCommitted } from "../../harness/frozen.js";
 import type { ProjectOptions } from "../../measure/options.js";
-import { packagePath, readInput } from "../../platform/files.js";
+import { assertAbsent, packagePath, readInput, writeNew } from "../../platform/files.js";
 import type { Repository } from "../../platform/git/repository.js";
+import { withScratchSync } from "../../platform/scratch.js";
 import { sshKeygen } from "../../platform/signing.js";
 import { quote, someOf, unique } from "../../platform/words.js";
 import { loadHarness } from "../project/project.js";
 import { publicKeysIn } from "./approvers.js";
-import { assertAbsent, ignoredAmong, type Setup, writeNew } from "./place.js";
-import { packRunningCopy } from "./tarball.js";
+import { ignoredAmong, type Setup } from "./files.js";
 
 export interface GithubOptions extends Pick<ProjectOptions, "base"> {
   /** What the workflow installs: a tarball's file, or "git+URL#COMMIT". Default: this Frostgate. */
@@ -64,7 +66,7 @@ export async function planGithub(
   files.set(HOURLY, readFileSync(packagePath("templates", "github-hourly.yml")));
   if (tarball !== undefined) files.set(TARBALL, tarball);
   const paths = [WORKFLOW, HOURLY, ...(tarball ? [TARBALL] : [])];
-  assertAbsent(repository.root, paths);
+  assertAbsent(repository.root, files);
   await assertNotIgnored(repository.root, paths);
 
   const made = shared?.recorder || options.recorder !== undefined ? null : newRecorderKey(setup);
@@ -185,5 +187,34 @@ async function assertNotIgnored(root: string, paths: readonly string[]): Promise
   throw new HarnessError("CONFLICT", {
     message: `git ignores ${someOf(ignored)}, so GitHub would never get it.`,
     hint: `Add the line !/${ignored[0]} to .gitignore, and run the command again.`,
+  });
+}
+
+/** The library, which the command does not load, and compiled code that suits only this machine. */
+const LEFT_OUT = /^(index\.js|chunks|types)$|\.cache/;
+
+/** Frostgate is on no registry, so a workflow installs a tarball that is frozen with the harness. */
+function packRunningCopy(): Buffer {
+  return withScratchSync((scratch) => {
+    const copy = join(scratch, "package");
+    for (const file of readdirSync(packagePath("dist")).filter((name) => !LEFT_OUT.test(name)))
+      cpSync(packagePath("dist", file), join(copy, "dist", file), { recursive: true });
+    cpSync(packagePath("LICENSE"), join(copy, "LICENSE"));
+    // The one dependency is for the library's types.
+    const { name, version, license, type, bin } = JSON.parse(
+      readFileSync(packagePath("package.json"), "utf8"),
+    );
+    const exports = { "./package.json": "./package.json" };
+    const manifest = { name, version, license, type, bin, exports };
+    writeFileSync(join(copy, "package.json"), JSON.stringify(manifest, null, 2));
+
+    // macOS would otherwise add a hidden second file for every file.
+    const env = { ...process.env, COPYFILE_DISABLE: "1" };
+    const tar = spawnSync("tar", ["-czf", "frostgate.tgz", "package"], { cwd: scratch, env });
+    if (tar.status === 0) return readFileSync(join(scratch, "frostgate.tgz"));
+    throw new HarnessError("SYSTEM", {
+      message: `tar could not pack Frostgate for the workflow: ${tar.error?.message ?? tar.stderr}`,
+      hint: "Name the tarball that you installed it from with --source FILE.",
+    });
   });
 }

@@ -1,9 +1,11 @@
-import { posix, resolve } from "node:path";
+import { existsSync, realpathSync } from "node:fs";
+import { dirname, posix, relative, resolve } from "node:path";
 import { inHarness, SETTINGS_FILES } from "../../domain/harness.js";
-import { isPart, splitName } from "../../domain/part.js";
+import { splitName } from "../../domain/part.js";
 import type { RunnerConfig } from "../../domain/settings.js";
 import { HarnessError } from "../../errors.js";
 import { cwdOf, type ProjectOptions } from "../../measure/options.js";
+import { writeNew } from "../../platform/files.js";
 import { withRepository } from "../../platform/git/repository.js";
 import type { Snapshot } from "../../platform/git/snapshot.js";
 import { readWorktree } from "../../platform/git/worktree.js";
@@ -12,13 +14,10 @@ import { plural, quote, someOf, unique } from "../../platform/words.js";
 import { type AgentFile, listAgentFiles } from "../../subjects/loads.js";
 import { loadHarness } from "../project/project.js";
 import { type ApproverOptions, findApprovers } from "./approvers.js";
-import { evalStarters, type Todo } from "./evals.js";
-import { draftFiles } from "./files.js";
+import { chooseFolder, draftFiles, SCHEMAS_FOLDER, type Setup } from "./files.js";
 import { addGithub, type Github, type GithubOptions, planGithub, WORKFLOWS } from "./github.js";
-import { chooseFolder, existingPart, SCHEMAS_FOLDER, type Setup, writeNew } from "./place.js";
-import { type Flaw, startersFor } from "./starter.js";
-import { findStrings } from "./strings.js";
-import { everythingIn, surveyPaths } from "./survey.js";
+import { type DraftedSuites, draftSuites } from "./suites.js";
+import { everythingIn, surveyRepository } from "./survey.js";
 
 export interface InitOptions
   extends Pick<ProjectOptions, "cwd" | "base" | "harness">,
@@ -36,25 +35,18 @@ export interface InitOptions
   github?: boolean | undefined;
 }
 
-export interface Initialised {
+export interface Initialised extends Pick<DraftedSuites, "targets" | "flaws" | "todo"> {
   /** The harness's folder in the repository. Empty at the root. */
   dir: string;
   /** False when the harness was already there. */
   created: boolean;
   /** From the repository's root, as are all paths here. */
   written: string[];
-  targets: { name: string; match: string[]; subjects: string[]; suite: string }[];
   /** What an agent loads, and what happens to a change of each. */
   agent_files: AgentFile[];
   approvers: string[];
-  /** What today's files fail. These tests reject only a change that makes them worse. */
-  flaws: Flaw[];
   /** Tests in other formats, which `import` can read. */
   importable: string[];
-  /** What those and the imported files test, and the harness does not. */
-  todo: Todo[];
-  /** The subjects that are run. Of the others, only the text is read. */
-  measured: string[];
   notes: string[];
   github: Github | null;
 }
@@ -63,12 +55,15 @@ export interface Initialised {
 export async function init(options: InitOptions = {}): Promise<Initialised> {
   if (!options.github) refuseUnused(options, ["source", "recorder"], "without --github");
   const named = options.dir ?? options.harness;
-  const { folder, rest } = existingPart(resolve(cwdOf(options), named ?? "."));
-  return withRepository(folder, async (repository) => {
+  const place = resolve(cwdOf(options), named ?? ".");
+  let folder = place;
+  while (!existsSync(folder)) folder = dirname(folder);
+  return withRepository(realpathSync(folder), async (repository) => {
     const snapshot = await readWorktree(repository);
     const setup: Setup = { repository, snapshot, cwd: cwdOf(options), files: new Map(), notes: [] };
-    const inRepository = posix.join(repository.layout.prefix, rest).replace(/^\.$/, "");
-    const wanted = named === undefined ? "" : inRepository;
+    const wanted = named
+      ? posix.join(repository.layout.prefix, relative(folder, place)).replace(/^\.$/, "")
+      : "";
     const existing = await existingHarness(snapshot, wanted);
     const result =
       existing === undefined
@@ -95,7 +90,6 @@ async function extendHarness(setup: Setup, dir: string, options: InitOptions): P
     flaws: [],
     importable: [],
     todo: [],
-    measured: [],
   };
   return { dir, created: false, ...empty, github: await addGithub(setup, dir, options) };
 }
@@ -108,35 +102,32 @@ async function createHarness(setup: Setup, dir: string, options: InitOptions): P
   // Without a model of its own, the judge is the agent's.
   const judge = model ?? (agent && { ...agent, type: PROVIDERS[agent.type] });
   const approvers = await findApprovers(setup, options);
-  const asked = options.match ?? [];
-  const inside = asked.filter((pattern) => isPart(pattern));
-  const whole = asked.filter((pattern) => !inside.includes(pattern));
-  const survey = surveyPaths([...(await snapshot.list()).keys()], whole);
-  const found = await findStrings(snapshot, survey.others, inside, notes);
-  const strings = await startersFor("strings", found, snapshot);
-  const skills = await startersFor("skills", survey.skills, snapshot);
-  const prompts = await startersFor("prompts", survey.prompts, snapshot);
-  const { starters: evals, todo, partlyTested } = evalStarters(setup, survey, runner);
-  const starters = [...skills.starters, ...prompts.starters, ...strings.starters, ...evals];
-  if (runner && evals.length === 0)
+  const survey = await surveyRepository(setup, options.match ?? []);
+  const { targets, files, flaws, todo, partlyTested, needsJudge } = await draftSuites(
+    setup,
+    survey,
+    runner,
+  );
+  const imported = targets.flatMap(({ origin }) => origin ?? []);
+  if (runner && imported.length === 0)
     notes.push(
       `No skill has tests that ${options.agent ?? options.model} can run. Before you freeze, write a suite and add a target for it.`,
     );
-  if (model)
+  if (model || imported.length > 0)
     notes.push(
-      "high-risk-gate also asks the judge about each change, so `evaluate` needs --all and the model's key.",
+      "high-risk-gate also asks the model about each change, so `evaluate` needs --all and the model's key.",
     );
   const github = options.github ? await planGithub(setup, dir, options) : undefined;
 
   const settings = {
     version: "1.0.0",
     runner: runner ?? TEMPLATE,
-    judge: model || evals.some(({ suite }) => suite.needsJudge) ? judge : undefined,
-    targets: starters.map((starter) => ({
-      name: starter.name,
-      match: starter.match,
-      regressions: [starter.suite.id],
-      runner: runner && !starter.runner ? TEMPLATE : undefined,
+    judge: model || needsJudge ? judge : undefined,
+    targets: targets.map(({ name, match, suite, origin }) => ({
+      name,
+      match,
+      regressions: [suite],
+      runner: runner && origin === undefined ? TEMPLATE : undefined,
     })),
     core: survey.core.length > 0 ? survey.core : undefined,
     protected: [everythingIn(inHarness(dir, SCHEMAS_FOLDER)), ...(github?.paths ?? [])],
@@ -144,32 +135,29 @@ async function createHarness(setup: Setup, dir: string, options: InitOptions): P
       "**",
       ...[...survey.watched, ...(github ? [WORKFLOWS] : [])].map((glob) => `!${glob}`),
     ],
-    partly_tested: partlyTested.length > 0 ? partlyTested.map(literal) : undefined,
+    partly_tested: partlyTested.length > 0 ? unique(partlyTested).map(literal) : undefined,
     not_loaded: survey.notLoaded.length > 0 ? survey.notLoaded : undefined,
-    known_change_types: starters.map(({ name }) => `${name}/edit`),
+    known_change_types: targets.map(({ name }) => `${name}/edit`),
     approvers,
     keep_approvals: true,
     notify: { url_env: "FROSTGATE_WEBHOOK_URL" },
     archive: github?.archive,
   };
-  draftFiles(setup, dir, settings, starters, model !== undefined);
+  draftFiles(setup, dir, settings, files);
   const drafted = await snapshot.withFiles(setup.files);
   const agentFiles = await listAgentFiles((await loadHarness(drafted, dir)).harness, drafted);
   writeNew(repository.root, setup.files);
-  const governed = [survey.skills, survey.prompts, found].flatMap(({ subjects }) => subjects);
-  await noteSurprises(setup, unique(governed.map((name) => splitName(name).path)), options);
+  const governed = targets.flatMap(({ subjects }) => subjects.map((name) => splitName(name).path));
+  await noteSurprises(setup, unique(governed), options);
   return {
     dir,
     created: true,
-    targets: starters.map(({ runner: _, suite, ...target }) => ({ ...target, suite: suite.id })),
+    targets,
     agent_files: agentFiles,
     approvers: approvers.map(({ name }) => name),
-    flaws: [...skills.flaws, ...prompts.flaws, ...strings.flaws],
-    importable: survey.importable.filter(
-      (path) => !evals.some(({ suite }) => suite.origin === path),
-    ),
+    flaws,
+    importable: survey.importable.filter((path) => !imported.includes(path)),
     todo,
-    measured: unique(evals.flatMap(({ subjects }) => subjects)),
     github: github?.summary ?? null,
   };
 }

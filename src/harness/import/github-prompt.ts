@@ -5,7 +5,7 @@ import { quote } from "../../platform/words.js";
 import { renderGithub } from "../../subjects/prompt/engines.js";
 import { templateVariables } from "../../subjects/prompt/tags.js";
 import type { Draft, Importer, WrittenCheck } from "./draft.js";
-import { asFields, escaped, type Fields, isBlank, leaveOut, textOf } from "./values.js";
+import { asFields, escaped, type Fields, isBlank, leaveOut, otherKeys, textOf } from "./values.js";
 
 const ignore_case = true;
 
@@ -38,7 +38,8 @@ export function translateGithubPrompt(file: Source, importer: Importer, path?: s
   for (const [index, source] of itemsOf(within(file, ["testData"])).entries()) {
     const row = asFields(source.value);
     importer.add(String(index + 1), () => {
-      importer.loseOthers(source, [...sent, ...graded], ", which no message or evaluator uses");
+      for (const key of otherKeys(row, [...sent, ...graded]))
+        importer.lose(source, `the key ${quote(key)}`, "no message and no evaluator uses it");
       const checks = evaluators.flatMap((at) => {
         const evaluator = asFields(at.value);
         const what = `the evaluator ${quote(textOf(evaluator.name ?? evaluator.uses))}`;

@@ -61,7 +61,7 @@ export function initView(result: Initialised, flags: string): View {
       list(todoLines(todo), 20, REST),
     ],
     section("Notes", list(result.notes)),
-    created && section("What it catches", list(coverage(subjects, result.measured))),
+    created && section("What it catches", list(coverage(subjects, targets))),
     afterInit(result, flags),
   );
 }
@@ -85,7 +85,8 @@ function todoLines(todo: Initialised["todo"]): string[] {
   );
 }
 
-function coverage(subjects: readonly string[], measured: readonly string[]): string[] {
+function coverage(subjects: readonly string[], targets: Initialised["targets"]): string[] {
+  const measured = targets.flatMap((target) => (target.origin ? target.subjects : []));
   const unmeasured = subjects.filter((subject) => !measured.includes(subject));
   const hasEvals = measured.length > 0;
   return [

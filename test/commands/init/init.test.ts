@@ -296,11 +296,14 @@ describe("init", () => {
     expect((await project.json(["freeze", "--commit"])).exit).toBe(0);
   });
 
-  it("holds the gutting of a skill whose evals it could not run", async () => {
-    const evals = [{ prompt: "Sum it", setup: "seq 3 > a.txt", expectations: ["Gives 6"] }];
+  it.each([
+    ["evals.json", '{"evals": [{"prompt": "Sum it", "setup": "seq 3", "expectations": ["6"]}]}'],
+    ["evals.json", '{"evals": ['],
+    ["sums/prompt.md", "Sum it"],
+  ])("holds the gutting of a skill whose %s of %s it could not run", async (name, content) => {
     const { project } = await adopted({
       [SKILL]: skill("summary"),
-      "skills/summary/evals/evals.json": JSON.stringify({ evals }),
+      [`skills/summary/evals/${name}`]: content,
     });
     const verdictOn = async (body: string) =>
       (await project.write({ [SKILL]: skill("summary", body) }).evaluate()).verdict;
@@ -308,6 +311,18 @@ describe("init", () => {
     expect(await verdictOn("Just wing it, however you like. ".repeat(6))).toBe(
       "PENDING_HUMAN_REVIEW",
     );
+  });
+
+  it("takes the rows of a prompt file for no skill's evals", async () => {
+    const prompt = {
+      messages: [{ role: "user", content: "Translate {{text}}" }],
+      testData: [{ text: "Hei" }],
+      evaluators: [{ name: "greets", string: { contains: "Hello" } }],
+    };
+    const project = repository({ [SKILL]: skill("summary"), "translate.prompt.yml": prompt });
+    const { targets, importable } = await project.json(["init", "--model", "openai:some-model"]);
+    expect(targets.map(({ name }: { name: string }) => name)).toEqual(["skills", "prompts"]);
+    expect(importable).toEqual(["translate.prompt.yml"]);
   });
 
   it("gives an agent each skill's evals and triggers, and keeps the answers from it", async () => {
