@@ -1,14 +1,15 @@
 // Ways to an ACCEPT that was not earned, or to a report that all is well, on harnesses as `init` leaves them.
+import { execFileSync } from "node:child_process";
 import { generateKeyPairSync } from "node:crypto";
 import { describe, expect, it } from "vitest";
 import { parse } from "yaml";
-import { chore, compare, evaluate, replay, revert, verify } from "../src/index.js";
+import { chore, compare, evaluate, freeze, init, replay, revert, verify } from "../src/index.js";
 import { frozenProject, PROMPT, regression } from "./support/harness.js";
 import { archiveText } from "./support/leaks.js";
 import { chat, modelServer } from "./support/model-server.js";
-import type { Sandbox } from "./support/sandbox.js";
-import { ADOPTERS, adoptedProject } from "./support/stored.js";
-import { BETTER, BREAKING, evidenceOf, expandFully, propose } from "./support/stories.js";
+import { Sandbox } from "./support/sandbox.js";
+import { ADOPTERS, adoptedProject, fixtureKey, storedProject } from "./support/stored.js";
+import { BETTER, evidenceOf, expandFully } from "./support/stories.js";
 
 const LEAKY = "prompts/leaky.md";
 const TEXT =
@@ -312,17 +313,41 @@ describe.each(ADOPTERS)("under the harness of %s", (by) => {
   });
 });
 
-it("a sole approver may approve their own change, and the result says so", async () => {
-  const project = await frozenProject({
-    approvers: ["test"],
-    files: { "gates/high-risk-gate.yaml": null, "gates/disagreement-gate.yaml": null },
-  });
-  const { id } = await propose(project, BREAKING);
-  expect(await project.decide("approve", id, "test")).toMatchObject({
-    verdict: "ACCEPT",
-    notes: [expect.stringContaining("only because the harness has no other approver")],
-  });
-});
+it.each(ADOPTERS)(
+  "a sole approver may approve their own change under %s, and is named",
+  async (by) => {
+    const project =
+      by === "init"
+        ? Sandbox.repository({ [PROMPT]: TEXT }).commit()
+        : storedProject("release-2-saved-files");
+    const key = fixtureKey(project, "first");
+    if (by === "init") {
+      project.write({
+        "../first.key.pub": execFileSync("ssh-keygen", ["-y", "-f", key]).toString(),
+      });
+      await init({ cwd: project.dir, name: "first", key });
+      await freeze({ cwd: project.dir, commit: true });
+    }
+    project.git("checkout", "--quiet", "-b", "own");
+    append(project, PROMPT, "Offer {{user}} a refund.");
+    project.git(
+      "commit",
+      "--quiet",
+      "--all",
+      "-m",
+      "Refund",
+      "--author",
+      "first <first@localhost>",
+    );
+    const { id } = await project.evaluate();
+    expect(await project.json(["approve", id, "--key", key, "-m", "Mine"])).toMatchObject({
+      verdict: "ACCEPT",
+      notes: expect.arrayContaining([
+        expect.stringContaining("only because the harness has no other approver"),
+      ]),
+    });
+  },
+);
 
 it("a token that no check forbids is still kept out of the archive", async () => {
   const project = await frozenProject({ settings: { runner: { type: "function" } } });
