@@ -45,15 +45,18 @@ export function outline({ path, before, after }: PathChange): PathChange {
   return { path, before: bare(before), after: bare(after) };
 }
 
-/** The distinct blobs among some entries. A submodule's commit is no content of this repository. */
+/** A submodule's commit is no content of this repository. */
+export function isBlob<T extends Entry>(entry: T | null): entry is T {
+  return entry !== null && entry.mode !== MODES.submodule;
+}
+
+/** The distinct blobs among some entries. */
 export function contentIds(entries: readonly (Entry | null)[]): string[] {
-  const blobs = entries.filter((entry) => entry !== null && entry.mode !== MODES.submodule);
-  return [...new Set(blobs.map((entry) => entry?.oid ?? ""))];
+  return [...new Set(entries.filter(isBlob).map(({ oid }) => oid))];
 }
 
 /** The bytes of both sides of some files, by their id. */
 export function contentOf(changes: readonly FileChange[]): Map<string, Buffer> {
-  const versions = changes.flatMap(({ before, after }) => [before ?? [], after ?? []].flat());
-  const blobs = versions.filter(({ mode }) => mode !== MODES.submodule);
+  const blobs = changes.flatMap(({ before, after }) => [before, after]).filter(isBlob);
   return new Map(blobs.map(({ oid, bytes }) => [oid, bytes]));
 }

@@ -39,21 +39,17 @@ export function textOf(version: Version | null): string | null {
 
 /** A file's diff. Recorded outputs above `largest` bytes are better read case by case. */
 export function diffFile(change: FileChange, largest: number = Infinity): FileDiff {
-  const { path, before, after } = change;
-  const status = statusOf(change);
-  const sizes = `${before?.bytes.length ?? 0} to ${after?.bytes.length ?? 0} bytes`;
-  if (Math.max(before?.bytes.length ?? 0, after?.bytes.length ?? 0) > largest) {
-    return { path, status, hunks: [], note: `too large to show line by line, ${sizes}` };
-  }
-  const [from, to] = [textOf(before), textOf(after)];
-  if (from === null || to === null) return { path, status, hunks: [], note: `binary, ${sizes}` };
-  const hunks = diffTexts(from, to);
-  const note =
-    modeNote(change) ??
-    (hunks.length === 0 && status === "modified"
-      ? "only its line endings or encoding changed"
-      : undefined);
-  return { path, status, hunks, ...(note !== undefined && { note }) };
+  const [path, status] = [change.path, statusOf(change)];
+  const sizes = [change.before, change.after].map((side) => side?.bytes.length ?? 0);
+  const unshown = (why: string): FileDiff => {
+    return { path, status, hunks: [], note: `${why}, ${sizes.join(" to ")} bytes` };
+  };
+  if (Math.max(...sizes) > largest) return unshown("too large to show line by line");
+  const [from, to] = [textOf(change.before), textOf(change.after)];
+  if (from === null || to === null) return unshown("binary");
+  const isSame = from === to && status === "modified";
+  const note = modeNote(change) ?? (isSame && "only its line endings or encoding changed");
+  return { path, status, hunks: diffTexts(from, to), ...(note && { note }) };
 }
 
 /** Says so when a change is about more than a plain file's content. */
@@ -86,12 +82,7 @@ export function diffTexts(from: string, to: string): Hunk[] {
   const hunks = from === "" || to === "" ? undefined : shortDiff(from, to, 3, MOST_EDITS);
   if (hunks !== undefined || from === to) return hunks ?? [];
   const marked = (sign: string, text: string): string[] =>
-    text === ""
-      ? []
-      : text
-          .replace(/\n$/, "")
-          .split("\n")
-          .map((line) => sign + line);
+    (text.match(/[^\n]*\n|[^\n]+/g) ?? []).map((line) => sign + line.replace("\n", ""));
   return [{ oldStart: 1, newStart: 1, lines: [...marked("-", from), ...marked("+", to)] }];
 }
 

@@ -1,5 +1,5 @@
 // Runs git in a repository that the proposer may have tampered with.
-import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { type ChildProcessWithoutNullStreams as Child, spawn } from "node:child_process";
 import { once } from "node:events";
 import { HarnessError, systemCode } from "../../errors.js";
 import { LIMITS, mebibytes } from "../limits.js";
@@ -18,6 +18,8 @@ const SAFE_ENV = {
   LC_ALL: "C",
 };
 
+type Args = readonly string[];
+
 interface GitOptions {
   input?: string | Buffer | undefined;
   env?: NodeJS.ProcessEnv | undefined;
@@ -33,11 +35,7 @@ export interface GitResult {
 }
 
 /** Runs git for its output as text, less the final newline. */
-export async function git(
-  cwd: string,
-  args: readonly string[],
-  options: GitOptions = {},
-): Promise<string> {
+export async function git(cwd: string, args: Args, options: GitOptions = {}): Promise<string> {
   const { code, stdout, stderr } = await tryGit(cwd, args, options);
   if (code === 0) return stdout.toString().replace(/\n$/, "");
   throw new HarnessError("GIT_FAILED", {
@@ -49,11 +47,12 @@ export async function git(
 /** Runs git, and leaves its exit code to the caller. */
 export async function tryGit(
   cwd: string,
-  args: readonly string[],
-  { input = "", env, signal }: GitOptions = {},
+  args: Args,
+  options: GitOptions = {},
 ): Promise<GitResult> {
+  const { input = "", signal } = options;
   signal?.throwIfAborted();
-  const child = spawnGit(cwd, args, env, signal);
+  const child = spawnGit(cwd, args, options);
   const [stdout, stderr]: [Buffer[], Buffer[]] = [[], []];
   child.stdout?.on("data", (chunk: Buffer) => stdout.push(chunk));
   child.stderr?.on("data", (chunk: Buffer) => stderr.push(chunk));
@@ -74,12 +73,7 @@ export async function tryGit(
 }
 
 /** The environment is the user's own. Their credentials, SSH command and settings come by it. */
-export function spawnGit(
-  cwd: string,
-  args: readonly string[],
-  env?: NodeJS.ProcessEnv,
-  signal?: AbortSignal,
-): ChildProcessWithoutNullStreams {
+function spawnGit(cwd: string, args: Args, { env, signal }: GitOptions): Child {
   const config = SAFE_CONFIG.flatMap((setting) => ["-c", setting]);
   const options = { cwd, env: { ...process.env, ...SAFE_ENV, ...env }, signal };
   const child = spawn("git", [...config, ...args], options);
@@ -109,7 +103,7 @@ export function splitFields(output: string): string[] {
   return output.split("\0").slice(0, -1);
 }
 
-export type Found = GitObject & { oid: string };
+type Found = GitObject & { oid: string };
 
 interface Waiter {
   resolve(found: Found | undefined): void;
@@ -118,7 +112,7 @@ interface Waiter {
 
 /** Serves every read from one `git cat-file --batch`, since starting git costs more than a read. */
 export class CatFile {
-  private child: ChildProcessWithoutNullStreams | undefined;
+  private child: Child | undefined;
   private waiting: Waiter[] = [];
   private served = 0;
   private header = "";
@@ -144,23 +138,17 @@ export class CatFile {
   }
 
   close(): void {
-    this.abandon(
-      new HarnessError("INTERRUPTED", { message: "The repository was closed during a read." }),
-    );
+    const message = "The repository was closed during a read.";
+    this.abandon(new HarnessError("INTERRUPTED", { message }));
   }
 
-  private start(): ChildProcessWithoutNullStreams {
-    const child = spawnGit(this.cwd, ["cat-file", "--batch"], this.env);
+  private start(): Child {
+    const child = spawnGit(this.cwd, ["cat-file", "--batch"], { env: this.env });
     let stderr = "";
     const fail = (): void => {
       const message = `git stopped while reading the repository. ${stderr.trim()}`;
-      if (this.child === child)
-        this.abandon(
-          new HarnessError("GIT_FAILED", {
-            message,
-            hint: "Check the repository with `git fsck`, and run the command again.",
-          }),
-        );
+      const hint = "Check the repository with `git fsck`, and run the command again.";
+      if (this.child === child) this.abandon(new HarnessError("GIT_FAILED", { message, hint }));
     };
     child.on("error", fail).on("close", fail);
     child.stderr.on("data", (chunk: Buffer) => {
@@ -202,17 +190,10 @@ export class CatFile {
   }
 
   private abandon(error: HarnessError): void {
-    const unserved = this.waiting.slice(this.served);
+    for (const { reject } of this.waiting.splice(0).slice(this.served)) reject(error);
     this.child?.stdin.end();
     this.child?.stdout.destroy();
-    [this.child, this.waiting, this.served, this.header, this.body] = [
-      undefined,
-      [],
-      0,
-      "",
-      undefined,
-    ];
-    for (const { reject } of unserved) reject(error);
+    [this.child, this.served, this.header, this.body] = [undefined, 0, "", undefined];
   }
 }
 

@@ -29,9 +29,8 @@ export async function readHistory(
 ): Promise<Commit[]> {
   // No message can hold a NUL, so none can pass for a second commit.
   const format = ["-z", "--no-show-signature", "--format=%H %T %P%n%cI%n%an%n%B"];
-  return splitFields(await git(root, ["log", "--reverse", ...format, tip, ...options, "--"])).map(
-    parseCommit,
-  );
+  const log = await git(root, ["log", "--reverse", ...format, tip, ...options, "--"]);
+  return splitFields(log).map(parseCommit);
 }
 
 /** What each commit changes from its first parent, by the commit's hash. One process serves all. */
@@ -39,30 +38,34 @@ export async function readChanges(
   root: string,
   commits: readonly Commit[],
 ): Promise<Map<string, PathChange[]>> {
-  const changes = new Map<string, PathChange[]>();
-  if (commits.length === 0) return changes;
-  const flags = ["-r", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules=none"];
+  if (commits.length === 0) return new Map();
   const input = commits.map(({ hash, parent }) => `${hash} ${parent}\n`).join("");
-  const fields = splitFields(
-    await git(root, ["diff-tree", "--stdin", ...flags], { input }),
-  ).values();
-  let current: PathChange[] = [];
-  for (const field of fields) {
-    if (field.startsWith(":")) current.push(parseRawChange(field, fields.next().value ?? ""));
-    else {
-      current = [];
-      changes.set(field, current);
-    }
-  }
-  return changes;
+  return parseDiff(await git(root, ["diff-tree", "--stdin", "-r", ...RAW_DIFF], { input }));
 }
 
-/** Reads one line of git's raw diff format: ":<mode> <mode> <id> <id> <status>". */
-export function parseRawChange(line: string, path: string): PathChange {
-  const [oldMode = "", newMode = "", oldId = "", newId = ""] = line.slice(1).split(" ");
-  const entry = (mode: string, oid: string): Entry | null =>
+export const RAW_DIFF = ["-z", "--no-renames", "--no-abbrev", "--ignore-submodules=none"];
+
+/**
+ * Reads git's raw diff format: ":<mode> <mode> <id> <id> <status>", and then a path. Each change
+ * is listed under the commit that is named before it, or else under "".
+ */
+export function parseDiff(output: string): Map<string, PathChange[]> {
+  const entry = (mode: string = "", oid: string = ""): Entry | null =>
     mode === "000000" ? null : { mode, oid };
-  return { path, before: entry(oldMode, oldId), after: entry(newMode, newId) };
+  let changes: PathChange[] = [];
+  const byCommit = new Map([["", changes]]);
+  const fields = splitFields(output).values();
+  for (const field of fields) {
+    if (field.startsWith(":")) {
+      const [oldMode, newMode, oldId, newId] = field.slice(1).split(" ");
+      const path = fields.next().value ?? "";
+      changes.push({ path, before: entry(oldMode, oldId), after: entry(newMode, newId) });
+    } else {
+      changes = [];
+      byCommit.set(field, changes);
+    }
+  }
+  return byCommit;
 }
 
 /** Whether this clone lacks the older part of a branch's own line of commits. */
@@ -80,15 +83,7 @@ function parseCommit(record: string): Commit {
     body.filter((line) => line.startsWith(`${name}: `)).map((line) => line.slice(name.length + 2));
   const digests = (name: string): string[] =>
     trailers(name).flatMap((value) => /^[0-9a-f]{64}(?=\s*$)/.exec(value) ?? []);
-  return {
-    hash,
-    tree,
-    parent,
-    date,
-    author,
-    subject,
-    entries: digests(ENTRY_TRAILER),
-    heads: digests(HEAD_TRAILER),
-    harness: trailers(HARNESS_TRAILER).at(-1) ?? "",
-  };
+  const [entries, heads] = [digests(ENTRY_TRAILER), digests(HEAD_TRAILER)];
+  const harness = trailers(HARNESS_TRAILER).at(-1) ?? "";
+  return { hash, tree, parent, date, author, subject, entries, heads, harness };
 }

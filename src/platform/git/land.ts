@@ -18,7 +18,7 @@ import { ownedName } from "../owner.js";
 import { beforeHandling } from "../signals.js";
 import { someOf } from "../words.js";
 import { type Entry, MODES, type PathChange, sameEntry } from "./change.js";
-import { git, splitFields, tryGit, updateRef } from "./git.js";
+import { git, tryGit, updateRef } from "./git.js";
 import { mergeEntry } from "./merge.js";
 import type { Repository } from "./repository.js";
 import { Disk, withLfsContent } from "./worktree.js";
@@ -42,12 +42,9 @@ export async function land(
 }
 
 async function findCheckout(root: string, branch: string): Promise<string | undefined> {
-  const worktrees = (await git(root, ["worktree", "list", "--porcelain"]))
-    .split("\n\n")
-    .map((block) => block.split("\n"));
-  const path = worktrees
-    .find((lines) => lines.includes(`branch refs/heads/${branch}`))?.[0]
-    ?.slice("worktree ".length);
+  const worktrees = (await git(root, ["worktree", "list", "--porcelain"])).split("\n\n");
+  const own = worktrees.find((lines) => lines.split("\n").includes(`branch refs/heads/${branch}`));
+  const path = own && /^worktree (.*)/.exec(own)?.[1];
   return path === undefined ? undefined : attempt(() => realpathSync(path));
 }
 
@@ -61,17 +58,17 @@ async function updateCheckout(
   const disk = await Disk.open({ root, objects });
   const index = await readIndex(root);
   const deleted = new Set(changes.flatMap(({ path, after }) => (after === null ? path : [])));
-  // Read together, so that the files share one question to git about their attributes.
-  const found = await Promise.all(changes.map(({ path, before }) => disk.entry(path, before)));
+  // A file or a link where a folder is needed, which the change itself does not remove.
+  const isInTheWay = (folder: string): boolean =>
+    folder !== "" && !deleted.has(folder) && disk.stat(folder)?.isDirectory() === false;
   const steps = [];
-  for (const [at, change] of changes.entries()) {
-    const [onDisk, inIndex] = [found[at] ?? null, index.get(change.path) ?? null];
+  for await (const [change, onDisk] of disk.read(changes)) {
+    const inIndex = index.get(change.path) ?? null;
     // A file that was taken out of the index, and is the user's own by now, is left alone.
     const isOwn = isCredentialsFile(change.path) || !sameEntry(onDisk, change.before);
     if (change.after === null && inIndex === null && isOwn) continue;
-    const file = isObstructed(disk, change, deleted)
-      ? undefined
-      : await mergeEntry(onDisk, change, objects);
+    const isObstructed = change.after !== null && foldersAround(change.path).some(isInTheWay);
+    const file = isObstructed ? undefined : await mergeEntry(onDisk, change, objects);
     // What is staged may be an earlier draft of the very change. The file then supersedes it.
     const staged = (await mergeEntry(inIndex, change, objects)) ?? change.after;
     steps.push({ path: change.path, onDisk, file, staged });
@@ -84,50 +81,27 @@ async function updateCheckout(
     });
   }
   await repository.store(steps.flatMap(({ staged }) => staged?.oid ?? []));
-  const none = objects.hash("blob", Buffer.alloc(0));
-  const lines = steps.map(
-    ({ path, staged }) => `${staged?.mode ?? 0} ${staged?.oid ?? none}\t${path}\0`,
-  );
-  await git(root, ["update-index", "--add", "--replace", "-z", "--index-info"], {
-    input: lines.join(""),
-  });
+  const none = { mode: 0, oid: objects.hash("blob", Buffer.alloc(0)) };
+  const input = steps
+    .map(({ path, staged }) => `${(staged ?? none).mode} ${(staged ?? none).oid}\t${path}\0`)
+    .join("");
+  await git(root, ["update-index", "--add", "--replace", "-z", "--index-info"], { input });
   const writes = steps.filter(({ onDisk, file }) => !sameEntry(onDisk, file));
   await beforeHandling(writes.length);
-  removeFiles(
-    root,
-    writes.flatMap(({ path, file }) => (file === null ? path : [])),
-  );
+  const removed = writes.flatMap(({ path, file }) => (file === null ? path : []));
+  for (const path of removed) attempt(() => unlinkSync(join(root, path)));
+  // The folders that this leaves empty go too, the deepest first.
+  const folders = new Set(removed.flatMap((path) => foldersAround(path).slice(0, -1)));
+  for (const folder of [...folders].sort().reverse()) attempt(() => rmdirSync(join(root, folder)));
   for (const { path, file } of writes)
     if (file) await writeEntry(join(root, path), file, repository);
   await tryGit(root, ["update-index", "-q", "--refresh"]);
 }
 
-/** A file or a link where a folder is needed, which the change itself does not remove. */
-function isObstructed(
-  disk: Disk,
-  { path, after }: PathChange,
-  deleted: ReadonlySet<string>,
-): boolean {
-  const isInTheWay = (folder: string): boolean =>
-    folder !== "" && !deleted.has(folder) && disk.stat(folder)?.isDirectory() === false;
-  return after !== null && foldersAround(path).some(isInTheWay);
-}
-
 async function readIndex(root: string): Promise<Map<string, Entry>> {
-  const entries = splitFields(await git(root, ["ls-files", "-z", "--stage"])).map(
-    (line): [string, Entry] => {
-      const [mode = "", oid = ""] = line.split(" ", 2);
-      return [line.slice(line.indexOf("\t") + 1), { mode, oid }];
-    },
-  );
-  return new Map(entries);
-}
-
-/** Also the folders that this leaves empty, the deepest first. */
-function removeFiles(root: string, paths: readonly string[]): void {
-  for (const path of paths) attempt(() => unlinkSync(join(root, path)));
-  const folders = new Set(paths.flatMap((path) => foldersAround(path).slice(0, -1)));
-  for (const folder of [...folders].sort().reverse()) attempt(() => rmdirSync(join(root, folder)));
+  const listed = await git(root, ["ls-files", "-z", "--stage"]);
+  const lines = [...listed.matchAll(/(\d+) (\w+) \d\t([^\0]*)/g)];
+  return new Map(lines.map(([, mode = "", oid = "", path = ""]) => [path, { mode, oid }]));
 }
 
 async function writeEntry(
@@ -137,16 +111,13 @@ async function writeEntry(
 ): Promise<void> {
   mkdirSync(mode === MODES.submodule ? path : dirname(path), { recursive: true });
   if (mode === MODES.submodule) return;
-  const [bytes, draft] = [
-    withLfsContent(await objects.read(oid), layout.commonDir),
-    join(dirname(path), `.frostgate-${ownedName()}`),
-  ];
+  const bytes = withLfsContent(await objects.read(oid), layout.commonDir);
+  const draft = join(dirname(path), `.frostgate-${ownedName()}`);
   try {
     if (mode === MODES.symlink) symlinkSync(bytes, draft);
     else writeFileSync(draft, bytes, { mode: mode === MODES.executable ? 0o777 : 0o666 });
     renameSync(draft, path);
-  } catch (error) {
+  } finally {
     rmSync(draft, { force: true });
-    throw error;
   }
 }

@@ -1,3 +1,4 @@
+// Applies a change to the base as it is now: a branch's commits, or a patch.
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { badInput, HarnessError } from "../../errors.js";
@@ -6,8 +7,8 @@ import { assertWithin } from "../limits.js";
 import { withScratch } from "../scratch.js";
 import { someOf } from "../words.js";
 import { contentIds, type Entry, isRegular, MODES, type PathChange, sameEntry } from "./change.js";
-import { CatFile, git, objectSizes, splitFields, tryGit } from "./git.js";
-import { parseRawChange } from "./history.js";
+import { CatFile, git, objectSizes, tryGit } from "./git.js";
+import { parseDiff, RAW_DIFF } from "./history.js";
 import type { ObjectStore } from "./objects.js";
 import type { Repository, Revision } from "./repository.js";
 import { editsOf, type Snapshot } from "./snapshot.js";
@@ -27,11 +28,10 @@ export async function replayOnto(
   for (const change of changes) {
     const found = await base.snapshot.entry(change.path);
     // A folder in the way is only a conflict if the change does not empty it.
-    const inside =
-      found?.mode === MODES.folder
-        ? [...(await base.snapshot.list([change.path])).keys()]
-        : undefined;
-    const current = inside?.every((path) => changed.has(path)) ? null : (found ?? null);
+    const isEmptied =
+      found?.mode === MODES.folder &&
+      [...(await base.snapshot.list([change.path])).keys()].every((path) => changed.has(path));
+    const current = isEmptied ? null : (found ?? null);
     const merged = overrides(change.path)
       ? change.after
       : await mergeEntry(current, change, base.snapshot.objects);
@@ -56,19 +56,9 @@ export async function mergeEntry(
   return withScratch(async (folder) => {
     for (const [name, { oid }] of Object.entries({ current, before, after }))
       writeFileSync(join(folder, name), await objects.read(oid));
-    const { code, stdout } = await tryGit(folder, [
-      "merge-file",
-      "-p",
-      "current",
-      "before",
-      "after",
-    ]);
-    return code === 0
-      ? {
-          mode: after.mode === before.mode ? current.mode : after.mode,
-          oid: objects.put("blob", stdout),
-        }
-      : undefined;
+    const merged = await tryGit(folder, ["merge-file", "-p", "current", "before", "after"]);
+    const mode = after.mode === before.mode ? current.mode : after.mode;
+    return merged.code === 0 ? { mode, oid: objects.put("blob", merged.stdout) } : undefined;
   });
 }
 
@@ -111,11 +101,8 @@ export function applyPatch(
         `Make it again with \`git diff ${base.name} --output=FILE\`, which also keeps its line endings. A proposal's name ends in .yaml or .json.`,
       );
     }
-    const listing = ["diff-index", "-z", "--cached", "--no-renames", "--no-abbrev", base.commit];
-    const fields = splitFields(await git(root, listing, { env }));
-    const changes = fields.flatMap((field, at) =>
-      at % 2 === 0 ? parseRawChange(field, fields[at + 1] ?? "") : [],
-    );
+    const listed = await git(root, ["diff-index", "--cached", ...RAW_DIFF, base.commit], { env });
+    const changes = parseDiff(listed).get("") ?? [];
     const sizes = await objectSizes(root, contentIds(changes.map(({ after }) => after)), env);
     assertWithin("changeBytes", sum(sizes.values()));
     const reader = new CatFile(root, env);

@@ -93,21 +93,13 @@ export function parseTree(bytes: Buffer, algorithm: Algorithm): Tree {
 }
 
 export function serialiseTree(tree: Tree): Buffer {
-  const entries = [...tree].map(([name, { mode, oid, raw = Buffer.from(name) }]) => {
+  const entries = [...tree].map(([name, { mode, oid, raw = Buffer.from(name) }]) => ({
     // Git sorts a folder as if its name ended in a slash.
-    const order = raw.toString("latin1") + (mode === MODES.folder ? "/" : "");
-    return {
-      order,
-      text: `${mode} ${raw.toString("latin1")}\0${Buffer.from(oid, "hex").toString("latin1")}`,
-    };
-  });
-  return Buffer.from(
-    entries
-      .sort((a, b) => (a.order < b.order ? -1 : 1))
-      .map(({ text }) => text)
-      .join(""),
-    "latin1",
-  );
+    order: raw.toString("latin1") + (mode === MODES.folder ? "/" : ""),
+    text: `${mode} ${raw.toString("latin1")}\0${Buffer.from(oid, "hex").toString("latin1")}`,
+  }));
+  entries.sort((a, b) => (a.order < b.order ? -1 : 1));
+  return Buffer.from(entries.map(({ text }) => text).join(""), "latin1");
 }
 
 /** Git itself refuses to check these out, but a crafted commit can hold them. */

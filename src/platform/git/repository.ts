@@ -88,17 +88,17 @@ export class Repository {
   /** Finds a revision. Branches come first, so that a tag can never stand in for one. */
   async find(name: string): Promise<Revision | undefined> {
     const [, stem = "", suffix = ""] = /^(.*?)((?:[~^]|@\{).*)?$/s.exec(name) ?? [];
-    const branches =
-      stem === "HEAD"
-        ? []
-        : [stem, `refs/remotes/${stem}`, `refs/heads/${stem}`, `refs/remotes/origin/${stem}`];
-    const ref = /^[0-9a-f]{40,64}$/.test(stem)
-      ? undefined
-      : branches.find((each) => each !== "" && this.refs.has(each));
+    const refs = [
+      stem,
+      `refs/remotes/${stem}`,
+      `refs/heads/${stem}`,
+      `refs/remotes/origin/${stem}`,
+    ];
+    const isBranch = !/^(HEAD|[0-9a-f]{40,64}|)$/.test(stem);
+    const ref = isBranch ? refs.find((each) => this.refs.has(each)) : undefined;
     const found = await this.reader.find(`${ref ?? stem}${suffix}^{commit}`);
     if (found === undefined) return undefined;
-    const branch =
-      suffix === "" && ref?.startsWith("refs/heads/") ? ref.slice("refs/heads/".length) : null;
+    const branch = (suffix === "" && ref && localName(ref)) || null;
     return { name, commit: found.oid, branch, snapshot: await this.snapshotOf(found.oid) };
   }
 
@@ -113,21 +113,17 @@ export class Repository {
 
   /** The default branch's name. Undefined when there is no telling which that is. */
   defaultBranch(): string | undefined {
-    const remoteDefault = this.refs
-      .get("refs/remotes/origin/HEAD")
-      ?.slice("refs/remotes/origin/".length);
+    const remote = this.refs.get("refs/remotes/origin/HEAD")?.replace("refs/remotes/origin/", "");
     const local = this.localBranches();
-    const usual = [remoteDefault, ...USUAL_BRANCHES].find(
+    const usual = [remote, ...USUAL_BRANCHES].find(
       (name) => name && (local.includes(name) || this.refs.has(`refs/remotes/origin/${name}`)),
     );
     return usual ?? (local.length === 1 ? local[0] : undefined);
   }
 
   async snapshotOf(commit: string): Promise<Snapshot> {
-    const tree = /^tree (\w+)/.exec(
-      (await this.objects.read(commit)).toString("latin1", 0, 80),
-    )?.[1];
-    return Snapshot.of(this.objects, tree ?? null);
+    const header = (await this.objects.read(commit)).toString("latin1", 0, 80);
+    return Snapshot.of(this.objects, /^tree (\w+)/.exec(header)?.[1] ?? null);
   }
 
   async mergeBase(base: Revision, head: Revision): Promise<Snapshot> {
@@ -146,10 +142,8 @@ export class Repository {
   async sizesOf(changes: readonly PathChange[]): Promise<Map<string, number>> {
     const { created } = this.objects;
     const oids = contentIds(changes.flatMap(({ before, after }) => [before, after]));
-    const sizes = await objectSizes(
-      this.root,
-      oids.filter((oid) => !created.has(oid)),
-    );
+    const stored = oids.filter((oid) => !created.has(oid));
+    const sizes = await objectSizes(this.root, stored);
     for (const oid of oids)
       if (created.has(oid)) sizes.set(oid, (await this.objects.read(oid)).length);
     return sizes;
@@ -170,18 +164,18 @@ export class Repository {
     message: string,
     signing: "as configured" | "unsigned" = "as configured",
   ): Promise<string> {
+    const signs = ["config", "--type=bool", "--default=false", "commit.gpgsign"];
     const [identity, isSigned] = await Promise.all([
       tryGit(this.root, ["var", "GIT_COMMITTER_IDENT"]),
-      signing === "as configured" && this.signsCommits(),
+      signing === "as configured" && git(this.root, signs).then((value) => value === "true"),
       this.store([snapshot.tree]),
     ]);
     const flags = [...(parent === null ? [] : ["-p", parent]), ...(isSigned ? ["-S"] : [])];
-    const args = ["commit-tree", ...flags, snapshot.tree];
     const env = identity.code === 0 ? {} : FALLBACK_IDENTITY;
     const hint = isSigned
       ? "`commit.gpgsign` is set. Check that `git commit` can sign, and run the command again."
       : undefined;
-    return git(this.root, args, { input: message, env, hint });
+    return git(this.root, ["commit-tree", ...flags, snapshot.tree], { input: message, env, hint });
   }
 
   /** Writes objects that so far are only in memory, and those that they hold. */
@@ -207,16 +201,13 @@ export class Repository {
     }
   }
 
-  private async signsCommits(): Promise<boolean> {
-    const asked = ["config", "--type=bool", "--default=false", "commit.gpgsign"];
-    return (await git(this.root, asked)) === "true";
-  }
-
   private localBranches(): string[] {
-    return [...this.refs.keys()]
-      .filter((ref) => ref.startsWith("refs/heads/"))
-      .map((ref) => ref.slice("refs/heads/".length));
+    return [...this.refs.keys()].flatMap((ref) => localName(ref) ?? []);
   }
+}
+
+function localName(ref: string): string | undefined {
+  return /^refs\/heads\/(.+)/.exec(ref)?.[1];
 }
 
 /** A bare repository has no main working tree, so its own folder serves. */

@@ -1,13 +1,13 @@
 import { byCodeUnit } from "../digest.js";
 import { asText, withLf } from "../formats/decode.js";
 import { assertWithin } from "../limits.js";
+import { memoize } from "../memoize.js";
 import { beforeHandling } from "../signals.js";
 import {
   type Entry,
   type FileChange,
   isRegular,
   MODES,
-  outline,
   type PathChange,
   sameEntry,
   type Version,
@@ -22,18 +22,12 @@ import {
 } from "./objects.js";
 
 /** New content by path. Null removes a file or a whole folder. */
-export type Edits = ReadonlyMap<string, Entry | null>;
+type Edits = ReadonlyMap<string, Entry | null>;
 
 /** Asks that the limits on a change be kept. Old history is read without them. */
 export type Bounded = "as a change";
 
-/** An edit whose path is split into names, and is relative to the folder being rewritten. */
-interface NestedEdit {
-  names: string[];
-  entry: Entry | null;
-}
-
-const parsed = new WeakMap<Buffer, Tree>();
+const parseOnce = memoize(parseTree);
 
 /** An immutable set of files: a git tree. Only the folders that are asked about get read. */
 export class Snapshot {
@@ -47,9 +41,13 @@ export class Snapshot {
     return new Snapshot(objects, tree ?? objects.put("tree", Buffer.alloc(0)));
   }
 
+  get root(): Entry {
+    return asFolder(this.tree);
+  }
+
   /** The file or folder at a path. */
   async entry(path: string): Promise<Entry | undefined> {
-    let entry: Entry | undefined = asFolder(this.tree);
+    let entry: Entry | undefined = this.root;
     for (const name of path === "" ? [] : path.split("/"))
       entry = (await this.children(entry)).get(name);
     return entry;
@@ -101,18 +99,17 @@ export class Snapshot {
   async with(edits: Edits): Promise<Snapshot> {
     if (edits.size === 0) return this;
     await beforeHandling(edits.size);
-    const nested = [...edits].map(([path, entry]) => ({ names: path.split("/"), entry }));
-    const unsafe = nested.find(({ names }) => !names.every(isSafeName));
-    if (unsafe !== undefined) throw unsafeName(unsafe.names.join("/"));
-    return Snapshot.of(this.objects, await this.rewrite(asFolder(this.tree), nested));
+    const unsafe = [...edits.keys()].find((path) => !path.split("/").every(isSafeName));
+    if (unsafe !== undefined) throw unsafeName(unsafe);
+    return Snapshot.of(this.objects, await this.rewrite(this.root, edits));
   }
 
   /** Sets the content of plain files, keeping the mode of those that exist. */
   async withFiles(files: ReadonlyMap<string, Buffer | null>): Promise<Snapshot> {
     const edits = new Map<string, Entry | null>();
     for (const [path, bytes] of files) {
-      const mode =
-        (await this.entry(path))?.mode === MODES.executable ? MODES.executable : MODES.file;
+      const old = await this.entry(path);
+      const mode = isRegular(old) ? old.mode : MODES.file;
       edits.set(path, bytes && { mode, oid: this.objects.put("blob", bytes) });
     }
     return this.with(edits);
@@ -123,59 +120,43 @@ export class Snapshot {
     const changes: PathChange[] = [];
     // Each name that differs stands for a file at least, so the limit shows before all are visited.
     let atLeast = 1;
-    const count = (more: number): void => {
-      atLeast += more;
-      if (bounded) assertWithin("changeFiles", atLeast);
-    };
-    const fileOf = (entry: Entry | undefined): Entry | null =>
-      entry === undefined || entry.mode === MODES.folder ? null : entry;
-    const compare = async (
-      path: string,
-      from: Entry | undefined,
-      to: Entry | undefined,
-    ): Promise<void> => {
-      if (fileOf(from) !== null || fileOf(to) !== null)
-        changes.push(outline({ path, before: fileOf(from), after: fileOf(to) }));
+    const assertFew = (): void => bounded && assertWithin("changeFiles", atLeast);
+    const compare = async (path: string, from?: Entry, to?: Entry): Promise<void> => {
+      const [before, after] = [asFile(from), asFile(to)];
+      if (before || after) changes.push({ path, before, after });
       if (from?.mode !== MODES.folder && to?.mode !== MODES.folder) return;
       const [old, now] = await Promise.all([this.children(from), this.children(to)]);
-      count(0);
+      assertFew();
       const names = [...new Set([...old.keys(), ...now.keys()])].filter(
         (name) => !sameEntry(old.get(name), now.get(name)),
       );
-      count(Math.max(names.length - 1, 0));
+      atLeast += Math.max(names.length - 1, 0);
+      assertFew();
       const garbled = names.find((name) => (old.get(name) ?? now.get(name))?.raw !== undefined);
       if (garbled !== undefined) throw unsafeName(garbled);
       await Promise.all(
         names.map((name) => compare(inside(path, name), old.get(name), now.get(name))),
       );
     };
-    await compare("", asFolder(this.tree), asFolder(other.tree));
+    await compare("", this.root, other.root);
     return changes.sort((a, b) => byCodeUnit(a.path, b.path));
   }
 
   /** What a folder holds, by name. Empty for anything else. */
   async children(entry: Entry | undefined): Promise<Tree> {
     if (entry?.mode !== MODES.folder) return new Map();
-    const bytes = await this.objects.read(entry.oid);
-    const tree = parsed.get(bytes) ?? parseTree(bytes, this.objects.algorithm);
-    parsed.set(bytes, tree);
-    return tree;
+    return parseOnce(await this.objects.read(entry.oid), this.objects.algorithm);
   }
 
   /** The id of a folder after some edits inside it. Null if they leave it empty. */
-  private async rewrite(
-    folder: Entry | undefined,
-    nested: readonly NestedEdit[],
-  ): Promise<string | null> {
+  private async rewrite(folder: Entry | undefined, edits: Edits): Promise<string | null> {
     const tree = new Map(await this.children(folder));
-    const deeper = new Map<string, NestedEdit[]>();
-    for (const { names, entry } of nested) {
-      const [name = "", ...rest] = names;
-      if (rest.length > 0) {
-        const inner = deeper.get(name) ?? [];
-        inner.push({ names: rest, entry });
-        deeper.set(name, inner);
-      } else if (entry === null) tree.delete(name);
+    const deeper = new Map<string, Map<string, Entry | null>>();
+    for (const [path, entry] of edits) {
+      const [name = "", ...rest] = path.split("/");
+      if (rest.length > 0)
+        deeper.set(name, (deeper.get(name) ?? new Map()).set(rest.join("/"), entry));
+      else if (entry === null) tree.delete(name);
       else tree.set(name, { mode: entry.mode, oid: entry.oid });
     }
     for (const [name, inner] of deeper) {
@@ -191,7 +172,12 @@ function asFolder(oid: string): Entry {
   return { mode: MODES.folder, oid };
 }
 
-function inside(folder: string, name: string): string {
+/** Null for a folder, and where there is nothing. */
+export function asFile(entry: Entry | undefined): Entry | null {
+  return entry === undefined || entry.mode === MODES.folder ? null : entry;
+}
+
+export function inside(folder: string, name: string): string {
   return folder === "" ? name : `${folder}/${name}`;
 }
 
@@ -204,14 +190,10 @@ export async function withContent(
   { path, before, after }: PathChange,
   objects: ObjectStore,
 ): Promise<FileChange> {
+  const bytesOf = async ({ mode, oid }: Entry): Promise<Buffer> =>
+    mode === MODES.submodule ? Buffer.from(`${oid}\n`) : objects.read(oid);
   const load = async (entry: Entry | null): Promise<Version | null> =>
-    entry && {
-      ...entry,
-      bytes:
-        entry.mode === MODES.submodule
-          ? Buffer.from(`${entry.oid}\n`)
-          : await objects.read(entry.oid),
-    };
+    entry && { ...entry, bytes: await bytesOf(entry) };
   const [from, to] = await Promise.all([load(before), load(after)]);
   return { path, before: from, after: to };
 }

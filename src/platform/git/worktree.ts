@@ -1,5 +1,6 @@
 // Reads the working tree into a snapshot, without touching the index.
 import {
+  existsSync,
   fstatSync,
   lstatSync,
   readFileSync,
@@ -8,19 +9,18 @@ import {
   type Stats,
 } from "node:fs";
 import { dirname, join } from "node:path";
-import { setImmediate as nextTurn } from "node:timers/promises";
 import { HarnessError } from "../../errors.js";
 import { sha256 } from "../digest.js";
 import { shellWord } from "../escape.js";
 import { attempt, readInput } from "../files.js";
 import { isUnder } from "../globs.js";
-import { assertWithin, MIB } from "../limits.js";
+import { assertWithin } from "../limits.js";
 import { beforeHandling } from "../signals.js";
 import { someOf } from "../words.js";
-import { type Entry, isRegular, MODES, sameEntry } from "./change.js";
+import { type Entry, isRegular, MODES, type PathChange, sameEntry } from "./change.js";
 import { git, splitFields, tryGit } from "./git.js";
 import type { Repository } from "./repository.js";
-import { type Bounded, Snapshot } from "./snapshot.js";
+import { asFile, type Bounded, Snapshot } from "./snapshot.js";
 
 // Git LFS keeps a file's content outside git, and commits a short pointer in its place. The format
 // is in docs/spec.md of the git-lfs project.
@@ -28,12 +28,12 @@ import { type Bounded, Snapshot } from "./snapshot.js";
 const LONGEST_POINTER = 1024;
 const POINTER = /^\s*version \S+\r?\n(?:.*\r?\n)*?oid sha256:[0-9a-f]{64}\r?\nsize \d+\s*$/;
 
-export function isPointer(bytes: Buffer): boolean {
+function isPointer(bytes: Buffer): boolean {
   return bytes.length < LONGEST_POINTER && POINTER.test(bytes.toString("latin1"));
 }
 
 /** What git stores for a file that LFS tracks. */
-export function pointerTo(content: Buffer): Buffer {
+function pointerTo(content: Buffer): Buffer {
   if (content.length === 0 || isPointer(content)) return content;
   return Buffer.from(
     `version https://git-lfs.github.com/spec/v1\noid sha256:${sha256(content)}\nsize ${content.length}\n`,
@@ -65,8 +65,8 @@ type Attributes = Partial<Record<"filter" | "text" | "eol", string>>;
 
 const LEDGER = /(^|\/)archive\/ledger(\/|$)/;
 
-/** How many files, and how many of their bytes, are read before the limits are checked again. */
-const BATCH = { files: 1000, bytes: 32 * MIB };
+/** How many files share one question to git about their attributes. */
+const BATCH = 1000;
 
 interface Worktree {
   committed: Snapshot;
@@ -117,21 +117,17 @@ export async function openWorktree(
   await beforeHandling(untracked.length);
 
   const read: Worktree["read"] = async (snapshot, paths, bounded) => {
+    const files = await Promise.all(
+      paths.map(async (path) => ({ path, before: asFile(await snapshot.entry(path)) })),
+    );
     const edits = new Map<string, Entry | null>();
     let bytes = 0;
-    const readOne = async (path: string): Promise<void> => {
-      const found = await snapshot.entry(path);
-      const before = found?.mode === MODES.folder ? undefined : found;
-      const after = await disk.entry(path, before);
-      if (sameEntry(before, after)) return;
+    for await (const [{ path, before }, after] of disk.read(files)) {
+      if (sameEntry(before, after)) continue;
       edits.set(path, after);
-      const size = isRegular(after) ? (await objects.read(after.oid)).length : 0;
-      bytes += size;
-    };
-    for (const batch of disk.batches(paths)) {
-      await beforeHandling(edits.size);
-      await Promise.all(batch.map(readOne));
+      if (edits.size % BATCH === 0) await beforeHandling(edits.size);
       if (!bounded) continue;
+      bytes += isRegular(after) ? (await objects.read(after.oid)).length : 0;
       assertWithin("changeFiles", edits.size);
       assertWithin("changeBytes", bytes);
     }
@@ -142,29 +138,35 @@ export async function openWorktree(
   const suspects = [...tracked].filter((path) => !removed.has(path));
   return {
     committed,
-    untracked: disk.withoutOurOutput(untracked),
+    untracked: withoutOurOutput(root, untracked),
     readTracked: (bounded) => read(indexed, suspects, bounded),
     read,
   };
 }
 
+/** `frostgate evaluate > report.md` creates that file before Frostgate starts. */
+function withoutOurOutput(root: string, paths: string[]): string[] {
+  const outputs = [1, 2].flatMap((handle) => attempt(() => fstatSync(handle)) ?? []);
+  if (!outputs.some((output) => output.isFile())) return paths;
+  return paths.filter((path) => {
+    const stats = attempt(() => lstatSync(join(root, path)));
+    return !outputs.some(({ ino, dev }) => stats?.ino === ino && stats.dev === dev);
+  });
+}
+
+type Committed = Pick<PathChange, "path" | "before">;
+
 /** Files on disk, as `git add` would record them, but with none of the repository's filters run. */
 export class Disk {
-  private readonly unasked: string[] = [];
-  private answers: Promise<Map<string, Attributes>> | undefined;
-
   private constructor(
     private readonly repository: Pick<Repository, "root" | "objects">,
     private readonly config: string,
   ) {}
 
   static async open(repository: Pick<Repository, "root" | "objects">): Promise<Disk> {
-    const asked = [
-      "config",
-      "--get-regexp",
-      "^(core\\.(autocrlf|filemode|symlinks)|filter\\.lfs\\..*)$",
-    ];
-    return new Disk(repository, (await tryGit(repository.root, asked)).stdout.toString());
+    const keys = "^(core\\.(autocrlf|filemode|symlinks)|filter\\.lfs\\..*)$";
+    const { stdout } = await tryGit(repository.root, ["config", "--get-regexp", keys]);
+    return new Disk(repository, stdout.toString());
   }
 
   /** Undefined for a path that is absent, or reached only through a symbolic link. */
@@ -175,95 +177,73 @@ export class Disk {
     );
   }
 
-  /** `frostgate evaluate > report.md` creates that file before Frostgate starts. */
-  withoutOurOutput(paths: string[]): string[] {
-    const outputs = [1, 2].flatMap((handle) => attempt(() => fstatSync(handle)) ?? []);
-    if (!outputs.some((output) => output.isFile())) return paths;
-    return paths.filter((path) => {
-      const stats = attempt(() => lstatSync(join(this.repository.root, path)));
-      return !outputs.some(({ ino, dev }) => stats?.ino === ino && stats.dev === dev);
-    });
-  }
-
-  /** Groups files so that reading one group at once takes little memory. */
-  *batches(paths: readonly string[]): Generator<string[]> {
-    let [batch, bytes] = [[] as string[], 0];
-    for (const path of paths) {
-      batch.push(path);
-      bytes += attempt(() => lstatSync(join(this.repository.root, path)).size) ?? 0;
-      if (batch.length < BATCH.files && bytes < BATCH.bytes) continue;
-      yield batch;
-      [batch, bytes] = [[], 0];
+  /** Each file with what the disk holds at its path, one at a time, so that the caller can stop. */
+  async *read<File extends Committed>(
+    files: readonly File[],
+  ): AsyncGenerator<[File, Entry | null]> {
+    for (let start = 0; start < files.length; start += BATCH) {
+      const batch = files.slice(start, start + BATCH);
+      let asked: Promise<Map<string, Attributes>> | undefined;
+      const attributesOf = async (path: string): Promise<Attributes> => {
+        asked ??= readAttributes(this.repository.root, batch);
+        return (await asked).get(path) ?? {};
+      };
+      for (const file of batch) yield [file, await this.entry(file, attributesOf)];
     }
-    yield batch;
   }
 
-  async entry(path: string, before: Entry | null | undefined): Promise<Entry | null> {
+  private async entry(
+    { path, before }: Committed,
+    attributesOf: (path: string) => Promise<Attributes>,
+  ): Promise<Entry | null> {
     const { root, objects } = this.repository;
     const [full, stats] = [join(root, path), this.stat(path)];
     if (stats?.isSymbolicLink())
       return { mode: MODES.symlink, oid: objects.put("blob", readlinkSync(full, "buffer")) };
-    if (stats?.isDirectory()) return this.submodule(full, before);
+    if (stats?.isDirectory()) return readSubmodule(full, before);
     if (!stats?.isFile()) return null;
-    const mode = this.readMode(stats, before);
-    const bytes = readInput(full, path);
+    const [mode, bytes] = [this.readMode(stats, before), readInput(full, path)];
     const oid = objects.hash("blob", bytes);
     if (oid === before?.oid) return { mode, oid };
-    const old = isRegular(before) ? await objects.read(before.oid) : undefined;
-    const stored = await this.asStored(path, bytes, old);
-    return { mode, oid: objects.put("blob", stored, stored === bytes ? oid : undefined) };
-  }
 
-  /** Git may store other bytes than are on disk: an LFS pointer, or LF for CRLF. */
-  private async asStored(path: string, bytes: Buffer, old: Buffer | undefined): Promise<Buffer> {
+    // Git may store other bytes than are on disk: an LFS pointer, or LF for CRLF.
+    const storedAs = (stored: Buffer): Entry => ({ mode, oid: objects.put("blob", stored) });
     const hasCrlf = bytes.includes("\r\n") && !bytes.includes(0);
     const hasLfs = /^filter\.lfs\./m.test(this.config);
-    if (!hasLfs && old !== undefined && isPointer(old) && pointerTo(bytes).equals(old)) return old;
-    if (!hasCrlf && !hasLfs) return bytes;
-    const { filter, text, eol } = await this.askAttributes(path);
-    if (hasLfs && filter === "lfs") return pointerTo(bytes);
+    const { filter, text, eol } = hasCrlf || hasLfs ? await attributesOf(path) : {};
+    const isInLfs = hasLfs
+      ? filter === "lfs"
+      : before && objects.hash("blob", pointerTo(bytes)) === before.oid;
+    if (isInLfs) return storedAs(pointerTo(bytes));
+    if (!hasCrlf || text === "unset") return { mode, oid: objects.put("blob", bytes, oid) };
     const isText = text === "set" || (text === "unspecified" && eol !== "unspecified");
     const isAuto = text === "auto" || /^core\.autocrlf (true|input)$/im.test(this.config);
-    const converts = hasCrlf && text !== "unset" && (isText || (isAuto && !old?.includes("\r\n")));
-    return converts
-      ? Buffer.from(bytes.toString("latin1").replaceAll("\r\n", "\n"), "latin1")
-      : bytes;
+    const hadCrlf = isRegular(before) && (await objects.read(before.oid)).includes("\r\n");
+    if (!isText && (!isAuto || hadCrlf)) return storedAs(bytes);
+    return storedAs(Buffer.from(bytes.toString("latin1").replaceAll("\r\n", "\n"), "latin1"));
   }
 
-  private readMode(stats: Stats, before: Entry | null | undefined): string {
+  private readMode(stats: Stats, before: Entry | null): string {
     if (before?.mode === MODES.symlink && /^core\.symlinks false$/m.test(this.config))
       return MODES.symlink;
     if (/^core\.filemode false$/m.test(this.config))
       return isRegular(before) ? before.mode : MODES.file;
     return stats.mode & 0o100 ? MODES.executable : MODES.file;
   }
-
-  private async submodule(folder: string, before: Entry | null | undefined): Promise<Entry | null> {
-    const isRepository = attempt(() => lstatSync(join(folder, ".git"))) !== undefined;
-    const head = isRepository
-      ? await tryGit(folder, ["rev-parse", "--verify", "HEAD"], { env: { GIT_DIR: ".git" } })
-      : undefined;
-    if (head?.code === 0) return { mode: MODES.submodule, oid: head.stdout.toString().trim() };
-    return before?.mode === MODES.submodule ? before : null;
-  }
-
-  /** Files that are asked about together share one git process. */
-  private async askAttributes(path: string): Promise<Attributes> {
-    this.unasked.push(path);
-    this.answers ??= nextTurn().then(() => {
-      this.answers = undefined;
-      return readAttributes(this.repository.root, this.unasked.splice(0));
-    });
-    return (await this.answers).get(path) ?? {};
-  }
 }
 
-async function readAttributes(
-  root: string,
-  paths: readonly string[],
-): Promise<Map<string, Attributes>> {
+async function readSubmodule(folder: string, before: Entry | null): Promise<Entry | null> {
+  const head =
+    existsSync(join(folder, ".git")) &&
+    (await tryGit(folder, ["rev-parse", "--verify", "HEAD"], { env: { GIT_DIR: ".git" } }));
+  if (head && head.code === 0) return { mode: MODES.submodule, oid: `${head.stdout}`.trim() };
+  return before?.mode === MODES.submodule ? before : null;
+}
+
+async function readAttributes(root: string, files: Committed[]): Promise<Map<string, Attributes>> {
   const asked = ["check-attr", "-z", "--stdin", "filter", "text", "eol"];
-  const fields = splitFields(await git(root, asked, { input: paths.join("\0") }));
+  const input = files.map(({ path }) => path).join("\0");
+  const fields = splitFields(await git(root, asked, { input }));
   const attributes = new Map<string, Attributes>();
   for (let at = 0; at < fields.length; at += 3) {
     const [path = "", name = "", value] = fields.slice(at, at + 3);
