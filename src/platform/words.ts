@@ -108,6 +108,16 @@ export function suggest(word: string, known: readonly string[]): string {
   return known.length === 0 ? "There are none." : `Choose from: ${someOf(known, 20)}.`;
 }
 
+/** Turns offsets into line numbers. It is quickest when asked in order. */
+export function lineFinder(text: string): (offset: number) => number {
+  let [line, counted] = [1, 0];
+  return (offset) => {
+    if (offset < counted) [line, counted] = [1, 0];
+    for (; counted < offset; counted += 1) if (text.charCodeAt(counted) === 10) line += 1;
+    return line;
+  };
+}
+
 export function unique<T>(items: Iterable<T>): T[] {
   return [...new Set(items)];
 }

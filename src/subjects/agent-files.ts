@@ -2,23 +2,15 @@
 // Gemini CLI, Copilot and VS Code. Other tools' files are held by their place: see `unknownPlace`.
 
 import picomatch from "picomatch";
-import { type FileChange, MODES } from "../platform/git/change.js";
+import { type FileChange, MODES, type Version } from "../platform/git/change.js";
+import { memoize } from "../platform/memoize.js";
+import { unique } from "../platform/words.js";
 
-export type AgentFileKind =
-  | "a skill"
-  | "part of a skill"
-  | "instructions"
-  | "another tool's rules"
-  | "a command"
-  | "a subagent"
-  | "a prompt"
-  | "hooks"
-  | "MCP configuration"
-  | "a plugin manifest"
-  | "settings";
+export type AgentFileKind = (typeof AGENT_FILES)[number][0];
+type Table = readonly (readonly [AgentFileKind, readonly string[]])[];
 
 /** Globs in lower case, at any depth. The first row that matches counts. */
-export const AGENT_FILES: readonly (readonly [AgentFileKind, readonly string[]])[] = [
+export const AGENT_FILES = [
   ["a skill", ["skill.md"]],
   [
     "instructions",
@@ -79,7 +71,7 @@ export const AGENT_FILES: readonly (readonly [AgentFileKind, readonly string[]])
       ".github/workflows/copilot-setup-steps.{yml,yaml}",
     ],
   ],
-];
+] as const;
 
 /** Everything in these folders is the tool's own. */
 function inToolFolders(glob: string): string[] {
@@ -87,7 +79,7 @@ function inToolFolders(glob: string): string[] {
 }
 
 /** What a plugin holds, from its own folder. */
-export const PLUGIN_PARTS: typeof AGENT_FILES = [
+export const PLUGIN_PARTS: Table = [
   ["a command", ["commands/**/*.{md,toml}"]],
   ["a subagent", ["agents/**/*.md"]],
   ["instructions", ["{rules,output-styles}/**/*.{md,mdc}"]],
@@ -100,46 +92,21 @@ const LIKELY_PARTS = PLUGIN_PARTS.slice(0, 2);
 const DOCUMENTATION =
   /(^|\/)(docs?|documentation|website|site|content|wiki|man|manual)\/|(^|\/)readme\.md$/;
 
-const POWERFUL: readonly AgentFileKind[] = [
-  "hooks",
-  "MCP configuration",
-  "a plugin manifest",
-  "settings",
-];
+const matcherFor = memoize((globs: readonly string[], prefix: string) => {
+  const patterns = globs.map((glob) => prefix + glob);
+  return picomatch(patterns, { dot: true });
+});
 
-type Finder = (path: string) => AgentFileKind | undefined;
-
-function finder(table: typeof AGENT_FILES, prefix: string): Finder {
-  let rows: (readonly [AgentFileKind, (path: string) => boolean])[] | undefined;
-  return (path) => {
-    rows ??= table.map(([kind, globs]) => [
-      kind,
-      picomatch(
-        globs.map((glob) => prefix + glob),
-        { dot: true },
-      ),
-    ]);
-    return rows.find(([, matches]) => matches(path))?.[0];
-  };
+function kindIn(table: Table, prefix: "" | "**/", path: string): AgentFileKind | undefined {
+  return table.find(([, globs]) => matcherFor(globs, prefix)(path))?.[0];
 }
 
-const [inTable, inPlugin, inLikelyPlugin] = [
-  finder(AGENT_FILES, "**/"),
-  finder(PLUGIN_PARTS, ""),
-  finder(LIKELY_PARTS, "**/"),
-];
+const FIRST_NAMES = [...AGENT_FILES, ...LIKELY_PARTS]
+  .flatMap(([, globs]) => globs)
+  .map((glob) => glob.replace(/^\*|\/.*/g, "").replaceAll(".", "\\."));
 
 /** Finds a part of a name that every agent file has, itself or in a folder around it. */
-export const AGENT_NAME = new RegExp(
-  [...new Set([...AGENT_FILES, ...LIKELY_PARTS].flatMap(([, globs]) => globs).map(firstName))].join(
-    "|",
-  ),
-  "i",
-);
-
-function firstName(glob: string): string {
-  return glob.replace(/^\*|\/.*/g, "").replaceAll(".", "\\.");
-}
+export const AGENT_NAME = new RegExp(unique(FIRST_NAMES).join("|"), "i");
 
 /** A path as a file system that ignores letter case sees it. */
 export function folded(path: string): string {
@@ -154,20 +121,13 @@ export function folded(path: string): string {
 export function agentFileKind(path: string): AgentFileKind | undefined {
   const name = folded(path);
   if (!AGENT_NAME.test(name)) return undefined;
-  return inTable(name) ?? (DOCUMENTATION.test(name) ? undefined : inLikelyPlugin(name));
+  const likely = DOCUMENTATION.test(name) ? [] : LIKELY_PARTS;
+  return kindIn([...AGENT_FILES, ...likely], "**/", name);
 }
 
 /** The same, for a path from the folder of a plugin. */
 export function pluginPartKind(path: string): AgentFileKind | undefined {
-  return inPlugin(folded(path));
-}
-
-/** The folders in which a marketplace says its plugins are, from the marketplace's own. */
-export function pluginsListedIn(marketplace: string): string[] {
-  const root = /"pluginRoot"\s*:\s*"([^"]+)"/.exec(marketplace)?.[1] ?? "";
-  return [...marketplace.matchAll(/"(?:source|path)"\s*:\s*"([^"]+)"/g)].flatMap(
-    ([, folder = ""]) => [folder, `${root}/${folder}`],
-  );
+  return kindIn(PLUGIN_PARTS, "", folded(path));
 }
 
 /** Whether a name in a plugin's folder may be one of its parts, or hold some. */
@@ -176,14 +136,14 @@ export function mayHoldPluginParts(name: string): boolean {
 }
 
 const PLUGIN_NAMES = new Set(
-  PLUGIN_PARTS.flatMap(([, globs]) => globs.flatMap((glob) => glob.split("/", 1))).flatMap((name) =>
-    name.replace(/[{}]/g, "").split(","),
+  PLUGIN_PARTS.flatMap(([, globs]) => globs).flatMap((glob) =>
+    glob.replace(/[{}]|\/.*/g, "").split(","),
   ),
 );
 
 /** Whether such a file says what an agent runs, or what it may do without asking. */
 export function grantsPower(kind: AgentFileKind | undefined): boolean {
-  return kind !== undefined && POWERFUL.includes(kind);
+  return ["hooks", "MCP configuration", "a plugin manifest", "settings"].includes(kind ?? "");
 }
 
 /** The folder that a tool's file speaks for: `pkg` for `pkg/.claude/settings.json`. */
@@ -222,25 +182,21 @@ export const FIXTURES_FOLDER =
 export const SCRIPT_EXTENSION =
   /\.(sh|bash|zsh|fish|ps1|bat|cmd|py[cw]?|pth|so|rb|p[lm]|php|lua|[cm]?[jt]s|go|rs|exe)$/i;
 
-export const SCRIPT_PATH =
+export const SOURCE_CODE = new RegExp(
+  `${SCRIPT_EXTENSION.source}|\\.([jt]sx|java|kt|swift|c|cc|cpp|cs|h|css|vue|sql)$`,
+  "i",
+);
+
+const SCRIPT_PATH =
   /(^|\/)(scripts?|bin|hooks)\/(?!.*\.(md|txt)$)|(^|\/)(makefile|dockerfile|\.mcp\.json|hooks\.json)$/i;
 
-export function isScript({
-  path,
-  before,
-  after,
-  isPart,
-}: FileChange & { isPart?: boolean }): boolean {
-  if (isPart) return false;
-  const runs = [before, after].some(
-    (side) => side?.mode === MODES.executable && !/\.(md|txt)$/i.test(path),
-  );
-  return (
-    runs ||
-    SCRIPT_PATH.test(path) ||
-    SCRIPT_EXTENSION.test(path) ||
-    [before, after].some((side) => side?.bytes.toString("latin1", 0, 2) === "#!")
-  );
+export function isScript(change: FileChange & { isPart?: boolean }): boolean {
+  const { path, before, after, isPart } = change;
+  const runs = (side: Version | null): boolean =>
+    (side?.mode === MODES.executable && !/\.(md|txt)$/i.test(path)) ||
+    side?.bytes.toString("latin1", 0, 2) === "#!";
+  const isNamedSo = SCRIPT_PATH.test(path) || SCRIPT_EXTENSION.test(path);
+  return !isPart && (isNamedSo || runs(before) || runs(after));
 }
 
 /** Front matter keys that start programs or lift permission checks. */
@@ -252,12 +208,10 @@ export const POWER_KEYS =
  * Gemini's !{command}. A code fence around one does not stop it.
  */
 export function inlineCommands(text: string): { command: string; at: number }[] {
-  const inline = [
-    ...text.matchAll(/!`(?<=(?:^|\s|---|\$\w{1,9})..)(?=([^`]+)`)|```!([\s\S]*?)```/g),
-  ].map((match) => ({
-    command: (match[1] ?? match[2] ?? "").trim(),
-    at: match.index,
-  }));
+  const matches = text.matchAll(/!`(?<=(?:^|\s|---|\$\w{1,9})..)(?=([^`]+)`)|```!([\s\S]*?)```/g);
+  const inline = [...matches].map(({ 1: line, 2: block = "", index }) => {
+    return { command: (line ?? block).trim(), at: index };
+  });
   // Braces nest, so all up to the last one counts as the command.
   const at = /^["']?prompt["']?\s*=/m.test(text) ? text.indexOf("!{") : -1;
   const braced = at === -1 ? [] : [{ command: text.slice(at + 2, text.lastIndexOf("}")), at }];

@@ -1,5 +1,4 @@
 // Checks that governed files still parse and templates still compile, and decodes them for the gates.
-import type { GateEvidence } from "../domain/gate.js";
 import { isPart } from "../domain/part.js";
 import type { Engine } from "../domain/settings.js";
 import { attempt } from "../platform/files.js";
@@ -8,7 +7,7 @@ import { textOf } from "../platform/git/diff.js";
 import { stringsIn } from "../platform/json.js";
 import { isScript } from "./agent-files.js";
 import { describeFault, formatOf, type ParsedFile, parseFile } from "./parts/part.js";
-import type { PlacedChange } from "./placed.js";
+import { addDoubts, type PlacedChange } from "./placed.js";
 import { compileFault, render } from "./prompt/engines.js";
 import { hideTags, isPromptYaml, readPrompt, restoreTags } from "./prompt/messages.js";
 
@@ -20,19 +19,13 @@ export async function readFormat(change: PlacedChange): Promise<void> {
   const faults = [await readData(change), isScript(change) ? undefined : readTemplate(change)];
   const fault = faults.find(Boolean);
   if (change.isPart && breaksFormatting(path, textOf(before) ?? "", textOf(after) ?? ""))
-    addDoubt(change, {
-      text: "it gains a single brace, on which Python's `format` fails. Double it",
-      path,
-    });
+    addDoubts(change, [{ text: SINGLE_BRACE }]);
   // A new file may be meant for a more lenient reader, which only a person can tell.
   if (before !== null) change.broken ??= fault;
-  else if (fault !== undefined) addDoubt(change, { text: fault, path });
+  else if (fault !== undefined) addDoubts(change, [{ text: fault }]);
 }
 
-function addDoubt(change: PlacedChange, doubt: GateEvidence): void {
-  change.doubts = [...(change.doubts ?? []), doubt];
-}
-
+const SINGLE_BRACE = "it gains a single brace, on which Python's `format` fails. Double it";
 const FIELD = /\{[\p{L}\p{N}_.[\]]*(?:![rsa])?(?::[^\s{}]*)?\}/u;
 const BRACES = new RegExp(`\\{\\{|\\}\\}|${FIELD.source}`, "gu");
 
@@ -47,15 +40,11 @@ function breaksFormatting(path: string, before: string, after: string): boolean 
 async function readData(change: PlacedChange): Promise<string | undefined> {
   const { path } = change;
   if (formatOf(path)?.isCode !== false || isPart(path)) return undefined;
-  const [before, after] = (await Promise.all(
-    [change.before, change.after].map((side) => side && parseData(path, side)),
-  )) as [ParsedFile | null, ParsedFile];
+  const before = change.before && (await parseData(path, change.before));
+  const after = await parseData(path, change.after as Version);
   if (after.fault === undefined) change.decoded = [stringsOf(before), stringsOf(after)];
   if (before && isPromptYaml(path) && requestOf(before) !== requestOf(after))
-    addDoubt(change, {
-      text: "it changes its model or request, which the suites do not use",
-      path,
-    });
+    addDoubts(change, [{ text: "it changes its model or request, which the suites do not use" }]);
   return before?.fault ? undefined : describeFault(after, before ?? undefined);
 }
 
@@ -88,14 +77,16 @@ function readTemplate(change: PlacedChange): string | undefined {
   const [old, now] = [textOf(change.before), textOf(change.after)];
   if (old === null || now === null) return undefined;
   const named = subjectOf.find(({ template }) => template)?.template ?? engineShown(path, old);
-  const [before, after] = [old, now].map((text, side) => {
+  const read = (text: string, side: 0 | 1): Template => {
     const { prompt, engine, problem } = readPrompt(path, text, named);
-    const strings = typeof prompt === "string" ? (decoded?.[side] ?? prompt) : prompt;
-    const texts = engine === undefined ? [] : stringsIn(strings);
-    const fault = engine && texts.map((each) => compileFault(engine, each)).find(Boolean);
-    const unread = engine && problem && `${path} cannot be read as a prompt (${problem.message})`;
-    return { engine, text: texts.join("\n"), fault: unread || (fault && `${path} ${fault}`) };
-  }) as [Template, Template];
+    if (engine === undefined) return { text: "" };
+    const texts = stringsIn(typeof prompt === "string" ? (decoded?.[side] ?? prompt) : prompt);
+    const fault = problem
+      ? `cannot be read as a prompt (${problem.message})`
+      : texts.map((each) => compileFault(engine, each)).find(Boolean);
+    return { engine, text: texts.join("\n"), fault: fault && `${path} ${fault}` };
+  };
+  const [before, after] = [read(old, 0), read(now, 1)];
   const { engine } = after;
   if (engine !== undefined) {
     change.template = { engine, before: before.text, after: after.text };
@@ -107,9 +98,9 @@ function readTemplate(change: PlacedChange): string | undefined {
 }
 
 interface Template {
-  engine: Engine | undefined;
+  engine?: Engine;
   text: string;
-  fault: string | undefined;
+  fault?: string | undefined;
 }
 
 /** The engine that a text is plainly written for, where its target names none. */

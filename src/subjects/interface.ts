@@ -1,7 +1,9 @@
-// Finds the sections of a prompt that say what goes in or comes out, however they are marked up.
+// What a prompt's caller relies on: the sections that say what goes in or comes out, however they
+// are marked up, and the placeholders that the caller fills in.
+import { lineFinder } from "../platform/words.js";
 import { agentFileKind } from "./agent-files.js";
 
-export interface Section {
+interface Section {
   line: number;
   words: string[];
 }
@@ -59,12 +61,9 @@ function openingAt(line: Line): Opening | undefined {
 }
 
 function byHeading({ heading }: Line): Opening | undefined {
-  return (
-    heading && {
-      title: titleOf(heading.title),
-      endsAt: (line) => (line.heading?.depth ?? Infinity) <= heading.depth,
-    }
-  );
+  if (heading === undefined) return undefined;
+  const endsAt = (line: Line): boolean => (line.heading?.depth ?? Infinity) <= heading.depth;
+  return { title: titleOf(heading.title), endsAt };
 }
 
 /** `<output_format>`, at the start of a line. A bare `<input>` with more beside it is HTML. */
@@ -79,19 +78,13 @@ function byTag({ text }: Line): Opening | undefined {
 function byLabel({ text }: Line): Opening | undefined {
   const [, label = "", rest = ""] = LABEL.exec(text) ?? [];
   if (!ENDS_IN_SHAPE.test(titleOf(label))) return undefined;
-  return {
-    title: titleOf(label),
-    rest,
-    endsAt: (line, previous, { words }) =>
-      line.heading !== undefined ||
-      (words.length > 0 &&
-        previous.text.trim() === "" &&
-        !line.isCode &&
-        !CONTINUES.test(line.text)),
-  };
+  const endsAt: Opening["endsAt"] = ({ heading, isCode, text }, previous, { words }) =>
+    heading !== undefined ||
+    (words.length > 0 && previous.text.trim() === "" && !isCode && !CONTINUES.test(text));
+  return { title: titleOf(label), rest, endsAt };
 }
 
-export function linesOf(text: string): Line[] {
+function linesOf(text: string): Line[] {
   let fence: string | undefined;
   const lines = text.split("\n").map((each): Line => {
     const marks = /^\s*(`{3,}|~{3,})/.exec(each)?.[1];
@@ -123,8 +116,6 @@ function titleOf(heading: string): string {
     .trim();
 }
 
-// Finds the placeholders that a caller fills in.
-
 /** `${{ ... }}` belongs to GitHub Actions, and is no variable of the prompt. */
 const VARIABLE =
   /(?<!\$)\{\{\s*([\p{L}_][\p{L}\p{M}\p{N}_.-]*)\s*(?:\|[^{}]*)?\}\}|\$ARGUMENTS\b/gu;
@@ -136,16 +127,13 @@ const IN_SKILL = /(^|\/)(SKILL\.md$|skills\/)/i;
 /** By name, the line that each is first on. */
 export function variablesOf(path: string, text: string): Map<string, number> {
   const found = new Map<string, number>();
-  let [line, counted] = [1, 0];
+  const lineAt = lineFinder(text);
   for (const { 0: whole, 1: name, index } of text.matchAll(VARIABLE)) {
-    line += text.slice(counted, index).split("\n").length - 1;
-    counted = index;
     const variable = name ? `{{${name}}}` : whole;
-    if (!found.has(variable)) found.set(variable, line);
+    if (!found.has(variable)) found.set(variable, lineAt(index));
   }
-  for (const [index, { text: content, isCode }] of IN_SKILL.test(path)
-    ? []
-    : linesOf(text).entries()) {
+  if (IN_SKILL.test(path)) return found;
+  for (const [index, { text: content, isCode }] of linesOf(text).entries()) {
     // Code has braces of its own, but a block that only holds the caller's text is common.
     for (const [variable] of content.replace(/`[^`]*`/g, "").matchAll(PLAIN_VARIABLE))
       if (!found.has(variable) && (!isCode || content.trim() === variable))

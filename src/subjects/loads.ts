@@ -1,4 +1,5 @@
-// All that agents load from one snapshot: each root, with what it pulls in.
+// All that agents load from one snapshot: each root, with what it pulls in. And all that the
+// harness's own programs can import from it.
 
 import { posix } from "node:path";
 import {
@@ -11,9 +12,10 @@ import {
 } from "../domain/harness.js";
 import { runCommandsOf } from "../domain/suite.js";
 import { byCodeUnit } from "../platform/digest.js";
-import type { Snapshot } from "../platform/git/snapshot.js";
+import { inside, type Snapshot } from "../platform/git/snapshot.js";
 import { fileText } from "../platform/git/workspace.js";
 import { compileGlobs, folderOf, foldersAround, isUnder } from "../platform/globs.js";
+import { memoize } from "../platform/memoize.js";
 import { unique } from "../platform/words.js";
 import {
   agentFileKind,
@@ -26,91 +28,14 @@ import {
 import { matchedParts, SKILL_FOLDERS, subjectsOf } from "./matching.js";
 import { formatOf } from "./parts/part.js";
 import { listThrough } from "./paths.js";
-import { checksResources, isFrozenPath } from "./placed.js";
-import { type Pulled, type PulledIn, pulledIn, pulledInByText, reachedFrom } from "./pulled-in.js";
-import { inCommand, inScript, type Reference } from "./references.js";
+import { checksResources, isFrozenPath, seesAll } from "./placed.js";
+import { type Pulled, type PulledIn, pulledIn, reachedFrom } from "./pulled-in.js";
+import { inCommand, inScript, referencesIn } from "./references.js";
 import { findRoots, foldersToList, type Root } from "./roots.js";
-
-// The files that the harness's own programs can import: a runner's command, and a case's `setup`
-// and `run` checks. They run among the proposal's files, so whoever edits these edits the test.
-
-/** Says why a program of the harness can import a file. */
-export type Importers = (path: string) => string | undefined;
-
-/** Python looks for every module, even its own library's, in the folder where it starts. */
-const PYTHON_MODULE = /^[^/]+(\.(py[cw]?|pth|so)|\/__init__\.pyc?)$|(^|\/)conftest\.py$/;
-/** Node looks for packages, and for how to read a file, in every folder around its script. */
-const NODE_PACKAGE = /^(node_modules\/|package\.json$)/;
-
-export async function importersIn(harness: Harness, snapshot: Snapshot): Promise<Importers> {
-  const all = await Promise.all(harness.targets.map((target) => importersFor(target, snapshot)));
-  return (path) =>
-    all
-      .flat()
-      .map((importers) => importers(path))
-      .find(Boolean);
-}
-
-async function importersFor(target: Target, snapshot: Snapshot): Promise<Importers[]> {
-  const { reads, sees, picksSkills, command } = target.traits;
-  if (reads !== "workspace") return [];
-  const isShown =
-    sees === undefined && !picksSkills ? () => true : compileGlobs(sees ?? []).matches;
-  const programs = new Map<string, Program>();
-  if (command !== undefined) programs.set("", { name: "the runner", argv: command });
-  for (const { cases, resources } of target.suites) {
-    for (const argv of cases.flatMap((each) => [
-      each.setup ?? [],
-      ...Object.values(each.servers ?? {}),
-      ...runCommandsOf(each),
-    ]))
-      if (argv.length > 0)
-        programs.set(argv.join(" "), { name: "a case's program", argv, resources });
-  }
-  const found = await Promise.all([...programs.values()].map((each) => reach(each, snapshot)));
-  return found.map((importers) => (path) => (isShown(path) ? importers(path) : undefined));
-}
-
-interface Program {
-  name: string;
-  argv: readonly string[];
-  /** Where its suite keeps the files that it names. */
-  resources?: ReadonlyMap<string, string>;
-}
-
-async function reach({ name, argv, resources }: Program, snapshot: Snapshot): Promise<Importers> {
-  const script = argv.find((word) => SCRIPT_EXTENSION.test(word) && !/\s/.test(word));
-  const folder = folderOf(posix.normalize(script ?? "."));
-  // A case's script is copied out of its suite, and runs under the name that the case gives it.
-  const copied = script && (await snapshot.read(resources?.get(script) ?? ""));
-  const references: Reference[] = [
-    ...inCommand(argv.join(" "), 0),
-    ...(copied ? inScript(fileText(copied)) : []),
-  ];
-  const { files } = await reachedFrom(snapshot, name, folder, references);
-  const uses = (pattern: RegExp): boolean =>
-    [...argv, ...files.keys()].some((word) => pattern.test(word));
-  const [usesPython, usesNode] = [
-    uses(/\bpy(thon|test)|\.py$/),
-    uses(/\b(node|npx?|npm)\b|\.[cm]?[jt]s$/),
-  ];
-  return (path) => {
-    const { runs, why } = files.get(path) ?? {};
-    if (runs) return why;
-    const names = [
-      path,
-      ...(folder !== "" && isUnder(path, folder) ? [path.slice(folder.length + 1)] : []),
-    ];
-    const isFound = names.some(
-      (each) => (usesPython && PYTHON_MODULE.test(each)) || (usesNode && NODE_PACKAGE.test(each)),
-    );
-    return isFound ? `where ${name} looks for modules` : undefined;
-  };
-}
 
 export type LoadedRoot = Root & PulledIn;
 
-export interface Use extends Pulled {
+interface Use extends Pulled {
   /** As the loaded file is spelled. */
   path: string;
   root: LoadedRoot;
@@ -123,18 +48,17 @@ export interface Loads {
   plugins: readonly string[];
   /** Every way in which a file is loaded, in any letter case. */
   usesOf(path: string): readonly Use[];
+  /** Why a program of the harness can import a file, if one can. */
+  whyImported(path: string): string | undefined;
 }
 
-const known = new WeakMap<Snapshot, WeakMap<Harness, Promise<Loads>>>();
-
-export async function loadsOf(harness: Harness, snapshot: Snapshot): Promise<Loads> {
-  const byHarness = known.get(snapshot) ?? new WeakMap<Harness, Promise<Loads>>();
-  const loads = byHarness.get(harness) ?? findLoads(harness, snapshot);
-  known.set(snapshot, byHarness.set(harness, loads));
-  return loads;
+export function loadsOf(harness: Harness, snapshot: Snapshot): Promise<Loads> {
+  return findOnce(snapshot, harness);
 }
 
-async function findLoads(harness: Harness, snapshot: Snapshot): Promise<Loads> {
+const findOnce = memoize(findLoads);
+
+async function findLoads(snapshot: Snapshot, harness: Harness): Promise<Loads> {
   const { roots: all, plugins } = await findRoots(harness, snapshot);
   const notLoaded = compileGlobs(harness.settings.not_loaded).matches;
   const isExempt = ({ path, targets }: Root): boolean => targets.length === 0 && notLoaded(path);
@@ -143,15 +67,14 @@ async function findLoads(harness: Harness, snapshot: Snapshot): Promise<Loads> {
     kind === "part of a skill" &&
     targets.length === 0 &&
     foldersAround(path).some((folder) => folder !== "" && skills.has(folder));
-  const roots = await Promise.all(
-    all
-      .filter((root) => !isExempt(root) && !isResource(root))
-      .map(async (root): Promise<LoadedRoot> => {
-        const resources = await resourcesOf(root, snapshot);
-        return { ...root, ...(await pulledIn(snapshot, root.path, root.kind, resources)) };
-      }),
-  );
-  roots.push(...(await partRoots(harness, snapshot)));
+  const load = async (root: Root): Promise<LoadedRoot> => {
+    const resources = await resourcesOf(root, snapshot);
+    return { ...root, ...(await pulledIn(snapshot, root.path, root.kind, resources)) };
+  };
+  const roots = [
+    ...(await Promise.all(all.filter((root) => !isExempt(root) && !isResource(root)).map(load))),
+    ...(await partRoots(harness, snapshot)),
+  ];
   const uses = new Map<string, Use[]>();
   for (const root of roots) {
     for (const [path, pulled] of root.files) {
@@ -160,11 +83,14 @@ async function findLoads(harness: Harness, snapshot: Snapshot): Promise<Loads> {
       uses.set(folded(path), list);
     }
   }
+  const programs = harness.targets.flatMap(programsOf);
+  const importers = await Promise.all(programs.map((program) => importsOf(program, snapshot)));
   return {
     roots: new Map(roots.map((root) => [root.path, root])),
     exempt: all.filter(isExempt),
     plugins,
     usesOf: (path) => uses.get(folded(path)) ?? [],
+    whyImported: (path) => importers.map((why) => why(path)).find(Boolean),
   };
 }
 
@@ -172,18 +98,12 @@ async function findLoads(harness: Harness, snapshot: Snapshot): Promise<Loads> {
 export function pluginAround(file: string, { roots, plugins }: Loads): string[] {
   const folder = foldersAround(file).find((each) => plugins.includes(each));
   if (folder === undefined || roots.get(file)?.kind === undefined) return [];
-  const isPart = ({ path }: Root): boolean => {
+  return [...roots.values()].flatMap(({ path, files }) => {
     const inner = folder === "" ? path : path.slice(folder.length + 1);
-    return (
-      isUnder(path, folder) && (PLUGIN_SETTINGS.test(inner) || pluginPartKind(inner) !== undefined)
-    );
-  };
-  return [...roots.values()]
-    .filter(isPart)
-    .flatMap(({ path, files }) => [
-      path,
-      ...[...files].flatMap(([each, { runs }]) => (runs ? each : [])),
-    ]);
+    if (!isUnder(path, folder) || !(PLUGIN_SETTINGS.test(inner) || pluginPartKind(inner)))
+      return [];
+    return [path, ...[...files].flatMap(([each, { runs }]) => (runs ? each : []))];
+  });
 }
 
 const PLUGIN_SETTINGS = /^(\.\w+-plugin\/plugin|hooks\/hooks|\.mcp)\.json$/;
@@ -194,21 +114,18 @@ async function partRoots(harness: Harness, snapshot: Snapshot): Promise<LoadedRo
   for (const target of harness.targets) {
     for (const { name, file, part } of await matchedParts(target, snapshot)) {
       if (part === undefined || isFrozenPath(harness, file.path)) continue;
-      const root = roots.get(name) ?? {
-        ...{ path: name, kind: undefined, targets: [] },
-        ...(await pulledInByText(snapshot, file.path, name, part.value.text)),
-      };
-      roots.set(name, { ...root, targets: [...root.targets, target] });
+      const origin = { file: name, folders: [folderOf(file.path)], root: file.path };
+      const pulled = await reachedFrom(snapshot, referencesIn(part.value.text, "text"), origin);
+      const targets = [...(roots.get(name)?.targets ?? []), target];
+      roots.set(name, { path: name, kind: undefined, targets, ...pulled });
     }
   }
   return [...roots.values()];
 }
 
 /** A skill's other files, less those that all its targets exclude. */
-export async function resourcesOf(
-  { path: skill, kind, targets }: Root,
-  snapshot: Snapshot,
-): Promise<string[]> {
+export async function resourcesOf(root: Root, snapshot: Snapshot): Promise<string[]> {
+  const { path: skill, kind, targets } = root;
   if (kind !== "a skill") return [];
   const listed = await Promise.all(foldersOf(skill).map((folder) => listThrough(snapshot, folder)));
   const paths = new Set(listed.flat().map(([path]) => path));
@@ -226,7 +143,7 @@ export async function resourcesOf(
 function foldersOf(skill: string): string[] {
   const folder = folderOf(skill);
   if (folder !== "" && isSkill(skill)) return [folder];
-  return SKILL_FOLDERS.map((name) => (folder === "" ? name : `${folder}/${name}`));
+  return SKILL_FOLDERS.map((name) => inside(folder, name));
 }
 
 /**
@@ -237,16 +154,11 @@ export async function steersAgents(
   harness: Harness,
   snapshot: Snapshot,
 ): Promise<(path: string) => boolean> {
-  const { roots, plugins, usesOf } = await loadsOf(harness, snapshot);
-  const importers = await importersIn(harness, snapshot);
-  const awaited = new Set(
-    [...roots.values()]
-      .flatMap(({ path, kind, awaited }) => [
-        ...awaited.keys(),
-        ...(kind === "a skill" ? foldersOf(path) : []),
-      ])
-      .map(folded),
-  );
+  const { roots, plugins, usesOf, whyImported } = await loadsOf(harness, snapshot);
+  const awaited = new Set<string>();
+  for (const { path, kind, awaited: own } of roots.values())
+    for (const each of [...own.keys(), ...(kind === "a skill" ? foldersOf(path) : [])])
+      awaited.add(folded(each));
   // Any code can set a constant that it imports.
   const hasParts = harness.targets.some(({ strings }) => strings.size > 0);
   return (path) =>
@@ -255,11 +167,11 @@ export async function steersAgents(
     usesOf(path).length > 0 ||
     // A module is named without its ending.
     (SCRIPT_EXTENSION.test(path) && awaited.has(folded(path.replace(/\.\w+$/, "")))) ||
-    (agentFileKind(path) ?? unknownPlace(path) ?? importers(path)) !== undefined ||
+    (agentFileKind(path) ?? unknownPlace(path) ?? whyImported(path)) !== undefined ||
     [path, ...foldersAround(path)].some(
       (part) =>
         awaited.has(folded(part)) ||
-        (plugins.includes(folderOf(part)) && mayHoldPluginParts(part.split("/").at(-1) ?? "")),
+        (plugins.includes(folderOf(part)) && mayHoldPluginParts(posix.basename(part))),
     );
 }
 
@@ -314,4 +226,63 @@ function governorOf(
     ),
   );
   return isRead ? "suites" : "evidence-gate";
+}
+
+/**
+ * A runner's command, or a case's `setup`, server or `run` check. It runs among the proposal's
+ * files, so whoever edits what it imports edits the test.
+ */
+interface Program {
+  name: string;
+  argv: readonly string[];
+  /** Where its suite keeps the script that is copied in to run. */
+  copied?: string | undefined;
+  isShown(path: string): boolean;
+}
+
+function programsOf({ traits, suites }: Target): Program[] {
+  const { reads, sees = [], command } = traits;
+  if (reads !== "workspace") return [];
+  const isShown = seesAll(traits) ? () => true : compileGlobs(sees).matches;
+  const programs = new Map<string, Program>();
+  if (command !== undefined) programs.set("", { name: "the runner", argv: command, isShown });
+  for (const { cases, resources } of suites) {
+    const commands = cases.flatMap((each) => {
+      return [each.setup ?? [], ...Object.values(each.servers ?? {}), ...runCommandsOf(each)];
+    });
+    for (const argv of commands.filter(({ length }) => length > 0)) {
+      const copied = resources.get(scriptIn(argv));
+      programs.set(argv.join(" "), { name: "a case's program", argv, copied, isShown });
+    }
+  }
+  return [...programs.values()];
+}
+
+function scriptIn(argv: readonly string[]): string {
+  return argv.find((word) => SCRIPT_EXTENSION.test(word) && !/\s/.test(word)) ?? "";
+}
+
+/** Python looks for every module, even its own library's, in the folder where it starts. */
+const PYTHON_MODULE = /^[^/]+(\.(py[cw]?|pth|so)|\/__init__\.pyc?)$|(^|\/)conftest\.py$/;
+/** Node looks for packages, and for how to read a file, in every folder around its script. */
+const NODE_PACKAGE = /^(node_modules\/|package\.json$)/;
+
+async function importsOf(program: Program, snapshot: Snapshot): Promise<Loads["whyImported"]> {
+  const { name, argv, copied = "", isShown } = program;
+  const folder = folderOf(posix.normalize(scriptIn(argv)));
+  const script = await snapshot.read(copied);
+  const references = [...inCommand(argv.join(" ")), ...(script ? inScript(fileText(script)) : [])];
+  const origin = { file: name, folders: [folder], root: "" };
+  const { files } = await reachedFrom(snapshot, references, origin);
+  const words = [...argv, ...files.keys()];
+  const usesPython = words.some((word) => /\bpy(thon|test)|\.py$/.test(word));
+  const usesNode = words.some((word) => /\b(node|npx?|npm)\b|\.[cm]?[jt]s$/.test(word));
+  const isModule = (path: string): boolean =>
+    (usesPython && PYTHON_MODULE.test(path)) || (usesNode && NODE_PACKAGE.test(path));
+  return (path) => {
+    if (!isShown(path)) return undefined;
+    if (files.get(path)?.runs) return files.get(path)?.why;
+    const isBeside = isUnder(path, folder) && isModule(posix.relative(`/${folder}`, `/${path}`));
+    return isModule(path) || isBeside ? `where ${name} looks for modules` : undefined;
+  };
 }

@@ -1,7 +1,8 @@
 // Finds things in a snapshot as an agent would in a checkout of it.
 import { type Entry, isRegular, MODES } from "../platform/git/change.js";
-import type { Tree } from "../platform/git/objects.js";
-import type { Snapshot } from "../platform/git/snapshot.js";
+import type { ObjectStore, Tree } from "../platform/git/objects.js";
+import { inside, Snapshot } from "../platform/git/snapshot.js";
+import { memoize } from "../platform/memoize.js";
 import { AGENT_NAME, folded } from "./agent-files.js";
 
 export interface Resolved {
@@ -17,7 +18,7 @@ const MOST_LINKS = 40;
 
 /** Follows symbolic links, and matches a name in another letter case if none is spelled so. */
 export async function resolvePath(snapshot: Snapshot, path: string): Promise<Resolved> {
-  const root: Entry = { mode: MODES.folder, oid: snapshot.tree };
+  const { root } = snapshot;
   const trail: { name: string; entry: Entry }[] = [];
   const links: string[] = [];
   const pathTo = (...last: string[]): string =>
@@ -33,7 +34,9 @@ export async function resolvePath(snapshot: Snapshot, path: string): Promise<Res
       continue;
     }
     const children = await snapshot.children(trail.at(-1)?.entry ?? root);
-    const name = children.has(written) ? written : spellingIn(children, written);
+    const name = children.has(written)
+      ? written
+      : (spellingsIn(children).get(folded(written)) ?? written);
     const entry = children.get(name);
     if (entry === undefined || entry.mode === MODES.submodule)
       return { path: pathTo(name), entry, links };
@@ -53,13 +56,9 @@ export function isAbsolute(path: string): boolean {
   return /^(~?|[a-z]:)[/\\]/i.test(path);
 }
 
-const spellings = new WeakMap<Tree, Map<string, string>>();
-
-function spellingIn(tree: Tree, name: string): string {
-  const known = spellings.get(tree) ?? new Map([...tree.keys()].map((key) => [folded(key), key]));
-  spellings.set(tree, known);
-  return known.get(folded(name)) ?? name;
-}
+const spellingsIn = memoize(
+  (tree: Tree): Map<string, string> => new Map([...tree.keys()].map((key) => [folded(key), key])),
+);
 
 /** The bytes of the plain file that a path leads to. */
 export async function readThrough(snapshot: Snapshot, path: string): Promise<Buffer | undefined> {
@@ -69,13 +68,15 @@ export async function readThrough(snapshot: Snapshot, path: string): Promise<Buf
 
 /** The files in the folder that a path leads to, under that path. */
 export async function listThrough(snapshot: Snapshot, folder: string): Promise<[string, Entry][]> {
-  const { path, entry } = await resolvePath(snapshot, folder);
-  if (path === null || entry?.mode !== MODES.folder) return [];
-  const start = path === "" ? 0 : path.length + 1;
-  return [...(await snapshot.list([path]))].map(([inner, file]) => [
-    folder === "" ? inner.slice(start) : `${folder}/${inner.slice(start)}`,
-    file,
-  ]);
+  const { entry } = await resolvePath(snapshot, folder);
+  if (entry?.mode !== MODES.folder) return [];
+  const files = await Snapshot.of(snapshot.objects, entry.oid).list();
+  return [...files].map(([inner, file]) => [inside(folder, inner), file]);
+}
+
+/** What the folder that a path leads to holds, by name. */
+export async function childrenOf(snapshot: Snapshot, folder: string): Promise<Tree> {
+  return snapshot.children((await resolvePath(snapshot, folder)).entry);
 }
 
 /** In a tree's raw bytes: a folder, a link, a submodule, an agent's name, or a letter that folds to ASCII. */
@@ -84,33 +85,23 @@ const WORTH_PARSING = new RegExp(
   "i",
 );
 
-const searched = new WeakMap<Buffer, Promise<[string, Entry][]>>();
-
 /**
  * The links, the submodules and the files that may be an agent's. A folder is searched once,
  * however many snapshots share it, and most are never parsed.
  */
-export async function possibleAgentFiles(
-  snapshot: Snapshot,
-  tree: string = snapshot.tree,
-  takesAll: boolean = false,
-): Promise<[string, Entry][]> {
-  const search = async (): Promise<[string, Entry][]> => {
-    const found: ([string, Entry][] | Promise<[string, Entry][]>)[] = [];
-    for (const [name, entry] of await snapshot.children({ mode: MODES.folder, oid: tree })) {
-      const isNamed = takesAll || AGENT_NAME.test(folded(name));
-      if (entry.mode === MODES.folder) {
-        const inner = possibleAgentFiles(snapshot, entry.oid, isNamed);
-        found.push(inner.then((files) => files.map(([path, file]) => [`${name}/${path}`, file])));
-      } else if (isNamed || !isRegular(entry)) found.push([[name, entry]]);
-    }
-    return (await Promise.all(found)).flat();
-  };
-  if (takesAll) return search();
-  const bytes = await snapshot.objects.read(tree);
-  const found =
-    searched.get(bytes) ??
-    (WORTH_PARSING.test(bytes.toString("latin1")) ? search() : Promise.resolve([]));
-  searched.set(bytes, found);
-  return found;
-}
+export const possibleAgentFiles = memoize(
+  async (objects: ObjectStore, tree: string): Promise<[string, Entry][]> => {
+    if (!WORTH_PARSING.test((await objects.read(tree)).toString("latin1"))) return [];
+    const folder = Snapshot.of(objects, tree);
+    const search = async ([name, entry]: [string, Entry]): Promise<[string, Entry][]> => {
+      if (AGENT_NAME.test(folded(name))) return [...(await folder.list([name]))];
+      if (entry.mode !== MODES.folder) return [[name, entry]];
+      const inner = await possibleAgentFiles(objects, entry.oid);
+      return inner.map(([path, file]) => [`${name}/${path}`, file]);
+    };
+    const names = [...(await folder.children(folder.root))].filter(
+      ([name, entry]) => !isRegular(entry) || AGENT_NAME.test(folded(name)),
+    );
+    return (await Promise.all(names.map(search))).flat();
+  },
+);

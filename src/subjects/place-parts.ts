@@ -20,7 +20,7 @@ import {
   type Part,
   parseFile,
 } from "./parts/part.js";
-import type { PlacedChange } from "./placed.js";
+import { addDoubts, type PlacedChange } from "./placed.js";
 
 /** Sets `parts`, `broken` and `isOnlyParts` on a file that holds such strings, and adds doubts. */
 export async function splitIntoParts(
@@ -69,15 +69,6 @@ function versionOf({ value }: Part, objects: ObjectStore): Version {
   return { mode: MODES.file, oid: objects.put("blob", bytes), bytes };
 }
 
-function addDoubts(change: PlacedChange, doubts: readonly GateEvidence[]): void {
-  if (doubts.length === 0) return;
-  if (change.zone === "ignored") change.zone = "uncovered";
-  change.doubts = [
-    ...(change.doubts ?? []),
-    ...doubts.map((each) => ({ ...each, path: change.path })),
-  ];
-}
-
 /** Why a string that the base has can no longer be read. */
 function findLoss(name: string, before?: ParsedFile, after?: ParsedFile): string | undefined {
   const advice = "To move or drop it, first change its target's `match` with `frostgate expand`";
@@ -94,10 +85,8 @@ function partDoubts(name: string, before?: ParsedFile, after?: ParsedFile): Gate
   if (after === undefined) return [];
   const [old, now] = [before && findPart(before, name), findPart(after, name)];
   if (now === undefined) {
-    const mayHoldIt = after.fault !== undefined || isDefined(after, name);
-    return old === undefined && mayHoldIt
-      ? [{ text: describeMissing(after, name).slice(0, -1) }]
-      : [];
+    const mayHoldIt = old === undefined && (after.fault !== undefined || isDefined(after, name));
+    return mayHoldIt ? [{ text: describeMissing(after, name).slice(0, -1) }] : [];
   }
   const earlier = before && old ? overridesOf(before, old) : undefined;
   const found = overridesOf(after, now);
@@ -118,11 +107,8 @@ function newOverrides(name: string, before: Override[], after: Override[]): Gate
     return at === -1;
   };
   const lines = unique(after.filter(isNew).map(({ line }) => line));
-  return lines.map((line) => ({
-    text: `this could change what ${name} holds`,
-    line,
-    side: "after",
-  }));
+  const text = `this could change what ${name} holds`;
+  return lines.map((line) => ({ text, line, side: "after" }));
 }
 
 /** A file without those strings. */
@@ -141,27 +127,22 @@ export async function holdOutsideOverrides(
   changes: readonly PlacedChange[],
 ): Promise<void> {
   const matched = await Promise.all(harness.targets.map((each) => matchedParts(each, candidate)));
-  for (const { name, file, part } of new Map(
-    matched.flat().map((each) => [each.name, each]),
-  ).values()) {
+  const byName = new Map(matched.flat().map((each) => [each.name, each]));
+  for (const { name, file, part } of byName.values()) {
     if (part === undefined) continue;
-    const isCode = formatOf(file.path)?.isCode;
+    const [isCode, module] = [formatOf(file.path)?.isCode, moduleOf(file.path)];
     for (const change of changes) {
       const { path, before, after } = change;
       if (path === file.path || after === null) continue;
-      const isStandIn = isCode && moduleOf(path) === moduleOf(file.path);
-      if (isStandIn || [name, file.path].map(folded).includes(folded(path)))
-        addDoubts(change, before ? [] : [{ text: `it could be read in place of ${quote(name)}` }]);
-      if (
-        !isCode ||
-        !formatOf(path)?.isCode ||
-        !String(after.bytes)
-          .normalize("NFKC")
-          .includes(part.keys[0] ?? "")
-      )
-        continue;
+      const isStandIn =
+        (isCode && moduleOf(path) === module) ||
+        [name, file.path].map(folded).includes(folded(path));
+      if (isStandIn && before === null)
+        addDoubts(change, [{ text: `it could be read in place of ${quote(name)}` }]);
+      if (!isCode || !formatOf(path)?.isCode) continue;
+      if (!`${after.bytes}`.normalize("NFKC").includes(part.keys[0] ?? "")) continue;
       const [old = [], now = []] = (await parseSides(change)).map(
-        (side) => side && overridesFromOutside(side, part, posix.parse(moduleOf(file.path)).name),
+        (side) => side && overridesFromOutside(side, part, posix.parse(module).name),
       );
       addDoubts(change, newOverrides(name, old, now));
     }

@@ -1,18 +1,25 @@
 // Gives each changed file its place: its zone, its targets and the subjects that it is part of.
 import type { GateEvidence } from "../domain/gate.js";
 import { type Harness, type Target, zoneOf } from "../domain/harness.js";
-import type { FileChange } from "../platform/git/change.js";
+import type { FileChange, PathChange } from "../platform/git/change.js";
 import { textOf } from "../platform/git/diff.js";
 import { type Snapshot, withContent } from "../platform/git/snapshot.js";
 import { fileText } from "../platform/git/workspace.js";
 import { compileGlobs } from "../platform/globs.js";
 import { someOf, unique } from "../platform/words.js";
 import { unknownPlace } from "./agent-files.js";
-import { importersIn, type LoadedRoot, type Loads, loadsOf } from "./loads.js";
+import { type LoadedRoot, type Loads, loadsOf } from "./loads.js";
 import { subjectsOf } from "./matching.js";
 import { readThrough } from "./paths.js";
 import { holdOutsideOverrides, splitIntoParts } from "./place-parts.js";
-import { areAlike, gatedChanges, isFrozen, isFrozenPath, type PlacedChange } from "./placed.js";
+import {
+  addDoubts,
+  areAlike,
+  gatedChanges,
+  isFrozen,
+  isFrozenPath,
+  type PlacedChange,
+} from "./placed.js";
 import type { Pulled } from "./pulled-in.js";
 
 /** A subject under one target. */
@@ -43,10 +50,10 @@ export async function placeChanges(
   base: Snapshot,
   candidate: Snapshot,
 ): Promise<Placement> {
+  const read = (changes: PathChange[]): Promise<FileChange[]> =>
+    Promise.all(changes.map((change) => withContent(change, base.objects)));
   const [files, before, after] = await Promise.all([
-    base
-      .diff(candidate)
-      .then((changes) => Promise.all(changes.map((each) => withContent(each, base.objects)))),
+    base.diff(candidate).then(read),
     loadsOf(harness, base),
     loadsOf(harness, candidate),
   ]);
@@ -61,7 +68,7 @@ export async function placeChanges(
   }
   await holdOutsideOverrides(harness, candidate, placement.changes);
   await addBrought(sides, placement);
-  await holdImportable(sides, placement.changes);
+  holdImportable(sides, placement.changes);
   await holdLeftCopies(sides, placement.changes);
   for (const change of placement.changes) {
     if (!change.parts?.length && change.broken === undefined) continue;
@@ -74,41 +81,33 @@ export async function placeChanges(
   return placement;
 }
 
-async function place(
-  { harness, base, candidate, before, after }: Sides,
-  file: FileChange,
-): Promise<[PlacedChange, Owner[]]> {
+async function place(sides: Sides, file: FileChange): Promise<[PlacedChange, Owner[]]> {
+  const { harness, base, candidate, before, after } = sides;
   const { path } = file;
   const zone = zoneOf(harness, path);
   if (isFrozen({ zone })) return [{ ...file, zone, targets: [], seen: false }, []];
   const own: Owner[] = [];
-  for (const target of harness.targets) {
-    const subjects = await subjectsOf(target, path, [base, candidate]);
-    for (const subject of subjects) own.push({ target, subject });
-  }
+  for (const target of harness.targets)
+    for (const subject of await subjectsOf(target, path, [base, candidate]))
+      own.push({ target, subject });
   const uses = [...after.usesOf(path), ...before.usesOf(path)];
   const owners = [...own, ...uses.flatMap(({ root }) => ownersOf(root))];
   const suspected =
-    zone !== "governed" && !isExcused(harness, path) ? unknownPlace(path) : undefined;
-  const isLoaded = zone === "ignored" && (uses.length > 0 || suspected !== undefined);
+    zone === "governed" || isExcused(harness, path) ? undefined : unknownPlace(path);
+  const why = (uses.find(({ isOwn }) => !isOwn) ?? uses[0])?.why ?? suspected;
+  const isClash = file.after !== null && after.usesOf(path).some((use) => use.path !== path);
   const change: PlacedChange = {
     ...file,
-    zone: owners.length > 0 ? "governed" : isLoaded ? "uncovered" : zone,
+    zone: zone === "ignored" && why !== undefined ? "uncovered" : zone,
     targets: unique(owners.map(({ target }) => target)),
     seen: false,
-    why:
-      own.length > 0
-        ? undefined
-        : ((uses.find(({ isOwn }) => !isOwn) ?? uses[0])?.why ?? suspected),
-    isInferred:
-      zone !== "governed" && own.length === 0 && uses.every(({ isInferred }) => isInferred),
+    why: own.length > 0 ? undefined : why,
+    isInferred: zone !== "governed" && own.length === 0 && uses.every((use) => use.isInferred),
     subjectOf: own.filter(({ subject }) => subject === path).map(({ target }) => target),
-    doubts:
-      after.usesOf(path).some((use) => use.path !== path) && file.after !== null
-        ? [{ text: CASE_CLASH, path }]
-        : [],
+    doubts: isClash ? [{ text: CASE_CLASH, path }] : [],
     power: powerOf(uses.find(({ runs }) => runs)),
   };
+  if (owners.length > 0) change.zone = "governed";
   return [change, owners];
 }
 
@@ -122,58 +121,41 @@ function isExcused({ settings }: Harness, path: string): boolean {
 }
 
 /** What the harness's programs import decides the scores as much as the suites do. */
-async function holdImportable(
-  { harness, base, candidate }: Sides,
-  changes: readonly PlacedChange[],
-): Promise<void> {
-  const others = changes.filter(
-    ({ path, isOnlyParts }) => !isOnlyParts && !isMatched(harness, path),
-  );
-  if (others.length === 0) return;
-  const importers = await Promise.all([base, candidate].map((side) => importersIn(harness, side)));
+function holdImportable({ harness, before, after }: Sides, changes: PlacedChange[]): void {
   const isScored = gatedChanges(changes).some(({ zone }) => zone === "governed");
-  for (const change of others) {
-    const { path } = change;
-    const why = importers.map((each) => each(path)).find(Boolean);
+  for (const change of changes) {
+    const { path, isOnlyParts } = change;
+    const why = before.whyImported(path) ?? after.whyImported(path);
+    if (!why || isOnlyParts || harness.targets.some(({ globs }) => globs.matches(path))) continue;
     // Beside a change that is scored, it could hide what that change breaks.
-    if (why === undefined || (!isScored && isExcused(harness, path))) continue;
-    if (change.zone === "ignored") change.zone = "uncovered";
+    if (!isScored && isExcused(harness, path)) continue;
     change.why ??= why;
     change.needsQuorum = true;
     const text = `a program of the harness can import it (${why}), so it changes what the suites measure. That takes as many approvers as an amendment`;
-    change.doubts = [...(change.doubts ?? []), { text, path }];
+    addDoubts(change, [{ text }]);
   }
 }
 
-function isMatched({ targets }: Harness, path: string): boolean {
-  return targets.some(({ globs }) => globs.matches(path));
-}
-
 /** Deleting a subject whose copy an agent loads elsewhere is a move in two steps. */
-async function holdLeftCopies(
-  { candidate, after }: Sides,
-  changes: readonly PlacedChange[],
-): Promise<void> {
-  const changed = new Set(changes.map(({ path }) => path));
+async function holdLeftCopies({ candidate, after }: Sides, changes: PlacedChange[]): Promise<void> {
   const suitesIn = (targets: readonly Target[] = []): string[] =>
     unique(targets.flatMap(({ suites }) => suites.map(({ id }) => id)));
-  const deleted = changes.filter(
-    (each) => each.after === null && suitesIn(each.subjectOf).length > 0,
-  );
+  const deleted = changes.filter((each) => !each.after && suitesIn(each.subjectOf).length > 0);
   if (deleted.length === 0) return;
+  const changed = new Set(changes.map(({ path }) => path));
   const others = [...after.roots.values(), ...after.exempt].filter(
     ({ path }) => !changed.has(path),
   );
   const texts = await Promise.all(others.map(({ path }) => readThrough(candidate, path)));
   for (const change of deleted) {
-    const { path, before, subjectOf } = change;
+    const text = textOf(change.before) ?? "";
     for (const [at, copy] of others.entries()) {
-      const left = suitesIn(subjectOf).filter((id) => !suitesIn(copy.targets).includes(id));
+      const left = suitesIn(change.subjectOf).filter((id) => !suitesIn(copy.targets).includes(id));
       const bytes = texts[at];
-      if (left.length === 0 || !bytes || !areAlike(textOf(before) ?? "", fileText(bytes))) continue;
+      if (left.length === 0 || !bytes || !areAlike(text, fileText(bytes))) continue;
       change.needsQuorum = true;
-      const text = `its copy ${copy.path} stays, without ${someOf(left)}, which takes as many approvers as an amendment`;
-      change.doubts = [...(change.doubts ?? []), { text, path }];
+      const doubt = `its copy ${copy.path} stays, without ${someOf(left)}, which takes as many approvers as an amendment`;
+      addDoubts(change, [{ text: doubt }]);
       break;
     }
   }
@@ -208,7 +190,7 @@ async function addBrought(sides: Sides, { changes, owners }: Placement): Promise
     const cause = paths.map((path) => changed.get(path)).find(Boolean) ?? gated[0] ?? changes[0];
     if (cause === undefined) return;
     if (cause.zone === "ignored") cause.zone = "uncovered";
-    cause.doubts = [...(cause.doubts ?? []), ...barred];
+    addDoubts(cause, barred);
 
     for (const [path, pulled, side] of moves) {
       let file = brought.get(`${side} ${path}`);
@@ -216,16 +198,10 @@ async function addBrought(sides: Sides, { changes, owners }: Placement): Promise
         const entry = await (side === "after" ? candidate : base).entry(path);
         if (entry === undefined) continue;
         const change = { path, before: null, after: null, [side]: entry };
-        const why = side === "after" ? pulled.why : `no longer ${pulled.why}`;
         const content = await withContent(change, base.objects);
-        file = {
-          ...content,
-          zone: "uncovered",
-          targets: [],
-          seen: false,
-          why,
-          isInferred: pulled.isInferred,
-        };
+        const { isInferred } = pulled;
+        const why = side === "after" ? pulled.why : `no longer ${pulled.why}`;
+        file = { ...content, zone: "uncovered", targets: [], seen: false, why, isInferred };
         brought.set(`${side} ${path}`, file);
         cause.brings ??= [];
         cause.brings.push(file);
@@ -243,10 +219,9 @@ function isWhollyRead(change: FileChange | undefined): boolean {
   return change !== undefined && (change.before === null || change.after === null);
 }
 
-function onlyIn(
-  these: ReadonlyMap<string, Pulled> | undefined,
-  others: ReadonlyMap<string, Pulled> | undefined,
-): [string, Pulled][] {
+type Files = ReadonlyMap<string, Pulled> | undefined;
+
+function onlyIn(these: Files, others: Files): [string, Pulled][] {
   return [...(these ?? [])].filter(([path]) => !others?.has(path));
 }
 

@@ -1,12 +1,13 @@
+// A changed file with its place in the harness, and what can be told from such files alone.
 import type { GateEvidence } from "../domain/gate.js";
 import { type Harness, isTested, type Target, type Zone, zoneOf } from "../domain/harness.js";
-import type { Engine } from "../domain/settings.js";
+import type { Engine, Traits } from "../domain/settings.js";
 import { withinScope } from "../domain/trial.js";
 import { parseFrontMatter } from "../platform/formats/front-matter.js";
 import type { ChangeKind, FileChange } from "../platform/git/change.js";
 import { textOf } from "../platform/git/diff.js";
+import { memoize } from "../platform/memoize.js";
 
-/** A changed file and its place in the harness. */
 export interface PlacedChange extends FileChange {
   zone: Zone;
   targets: readonly Target[];
@@ -41,6 +42,14 @@ export interface PlacedChange extends FileChange {
   template?: { engine: Engine; before: string; after: string };
 }
 
+/** A doubt sends the change to a person, whatever `ignore` says. */
+export function addDoubts(change: PlacedChange, doubts: readonly GateEvidence[]): void {
+  if (doubts.length === 0) return;
+  if (change.zone === "ignored") change.zone = "uncovered";
+  const placed = doubts.map((doubt) => ({ ...doubt, path: doubt.path ?? change.path }));
+  change.doubts = [...(change.doubts ?? []), ...placed];
+}
+
 /** The changes that gates are about: files that are not ignored, and strings inside files. */
 export function gatedChanges(changes: readonly PlacedChange[]): PlacedChange[] {
   return changes.flatMap((change) => [
@@ -68,6 +77,11 @@ export function isFrozenPath(harness: Harness, path: string): boolean {
   return isFrozen({ zone: zoneOf(harness, path) });
 }
 
+/** Whether a program is given the whole tree, and not only the subject and what `sees` names. */
+export function seesAll({ sees, picksSkills }: Traits): boolean {
+  return sees === undefined && !picksSkills;
+}
+
 /** Whether some test of this target is put to each file that a subject loads, by itself. */
 export function checksResources(target: Target): boolean {
   return target.traits.reads === "file" && isTested(withinScope(target, "resource"));
@@ -82,13 +96,10 @@ export function findRenames(changes: readonly FileChange[]): Map<string, string>
   const added = changes.filter(({ before }) => before === null);
   const renames = new Map<string, string>();
   if (deleted.length === 0 || added.length === 0) return renames;
-  const fuzzy = deleted.length * added.length <= MOST_PAIRS;
-  const lines = new Map(
-    (fuzzy ? [...deleted, ...added] : []).map((change) => [
-      change,
-      lineSet(textOf(change.before ?? change.after) ?? ""),
-    ]),
+  const linesIn = memoize(({ before, after }: FileChange) =>
+    lineSet(textOf(before ?? after) ?? ""),
   );
+  const similar = deleted.length * added.length <= MOST_PAIRS ? added : [];
   // In reverse, so that the first of equal files is the one that is taken off the end.
   const byContent = new Map<string | undefined, FileChange[]>();
   for (const change of added.toReversed()) {
@@ -101,10 +112,7 @@ export function findRenames(changes: readonly FileChange[]): Map<string, string>
     const equal = byContent.get(from.before?.oid) ?? [];
     let to = equal.pop();
     while (to !== undefined && !isFree(to)) to = equal.pop();
-    if (fuzzy)
-      to ??= added.find(
-        (other) => isFree(other) && mostlyShared(lines.get(from), lines.get(other)),
-      );
+    to ??= similar.find((other) => isFree(other) && mostlyShared(linesIn(from), linesIn(other)));
     if (to !== undefined) renames.set(from.path, to.path).set(to.path, from.path);
   }
   return renames;
@@ -119,8 +127,7 @@ function lineSet(text: string): Set<string> {
   return new Set(text.split("\n").filter((line) => line.trim() !== ""));
 }
 
-function mostlyShared(a: Set<string> | undefined, b: Set<string> | undefined): boolean {
-  if (!a?.size || !b?.size) return false;
+function mostlyShared(a: Set<string>, b: Set<string>): boolean {
   return [...a].filter((line) => b.has(line)).length * 2 > Math.max(a.size, b.size);
 }
 
@@ -130,10 +137,8 @@ export function kindsOf(change: FileChange, isRenamed: boolean, isPrompt: boolea
   if (change.before === null) return ["add"];
   if (change.after === null) return ["delete"];
   if (!isPrompt) return ["edit"];
-  const [before, after] = [
-    parseFrontMatter(textOf(change.before) ?? ""),
-    parseFrontMatter(textOf(change.after) ?? ""),
-  ];
+  const before = parseFrontMatter(textOf(change.before) ?? "");
+  const after = parseFrontMatter(textOf(change.after) ?? "");
   if (before.raw === after.raw) return ["edit"];
   return before.body === after.body ? ["front-matter"] : ["front-matter", "edit"];
 }

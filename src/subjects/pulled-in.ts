@@ -1,4 +1,4 @@
-// Everything that one prompt, skill or configuration makes an agent load or run.
+// Everything that one prompt, skill, configuration or program makes an agent load or run.
 import { posix } from "node:path";
 import { isSkill } from "../domain/harness.js";
 import { isText } from "../platform/formats/decode.js";
@@ -6,6 +6,7 @@ import { type Entry, isRegular, MODES } from "../platform/git/change.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
 import { fileText } from "../platform/git/workspace.js";
 import { folderOf, isUnder } from "../platform/globs.js";
+import { memoize } from "../platform/memoize.js";
 import { unique } from "../platform/words.js";
 import {
   type AgentFileKind,
@@ -15,14 +16,8 @@ import {
   isManualPage,
   SCRIPT_EXTENSION,
 } from "./agent-files.js";
-import { isAbsolute, listThrough, type Resolved, resolvePath } from "./paths.js";
-import {
-  MODULE_ENDINGS,
-  type Reading,
-  type Reference,
-  referencesIn,
-  type Takes,
-} from "./references.js";
+import { childrenOf, isAbsolute, listThrough, type Resolved, resolvePath } from "./paths.js";
+import { type Reading, type Reference, referencesIn } from "./references.js";
 
 export interface Pulled {
   /** Such as "imported by CLAUDE.md, line 12". */
@@ -45,12 +40,21 @@ export interface PulledIn {
 }
 
 /** A path to look at. */
-interface Visit extends Pulled, Pick<Reference, "reading" | "isStarted" | "recipes"> {
+interface Visit extends Pulled, Pick<Reference, "reading" | "takes" | "isStarted" | "recipes"> {
   /** As it was reached, links and all. */
   path: string;
-  takes: Takes;
   /** What to try if nothing is at that path. */
   otherwise?: Visit[];
+}
+
+/** Where a reference stands. */
+interface Origin {
+  file: string;
+  /** The file's own folders, from which a relative path may start. */
+  folders: readonly string[];
+  /** The file that the walk started at. */
+  root: string;
+  isInferred: boolean;
 }
 
 const TEXT_FILE = /(\.(md|mdc|mdx|markdown|txt|prompty?|j2|jinja2?|hbs|tmpl)|(^|\/)\.?[^/.]+)$/i;
@@ -67,57 +71,36 @@ export function pulledIn(
   resources: readonly string[],
 ): Promise<PulledIn> {
   const own = { isOwn: true, isInferred: false };
+  const why = kind === undefined ? "a target matches it" : `an agent loads it as ${kind}`;
+  const inSkill = { ...own, why: `part of the skill ${root}`, takes: "everything" } as const;
   return follow(snapshot, root, [
-    {
-      ...own,
-      path: root,
-      why: kind === undefined ? "a target matches it" : `an agent loads it as ${kind}`,
-      runs: grantsPower(kind),
-      reading: readingOf(root, kind),
-      takes: "nothing",
-    },
-    ...resources.map(
-      (path): Visit => ({
-        ...own,
-        path,
-        why: `part of the skill ${root}`,
-        runs: DEPENDENCIES.test(path),
-        reading: SCRIPT_EXTENSION.test(path)
-          ? "script"
-          : TEXT_FILE.test(path)
-            ? "linked text"
-            : "data",
-        takes: "everything",
-      }),
-    ),
+    { ...own, why, path: root, runs: grantsPower(kind), reading: rootReading(root, kind) },
+    ...resources.map((path) => {
+      return { ...inSkill, path, runs: DEPENDENCIES.test(path), reading: resourceReading(path) };
+    }),
   ]);
 }
 
-/** What a prompt pulls in that is the string `name` inside the file `path`. */
-export function pulledInByText(
-  snapshot: Snapshot,
-  path: string,
-  name: string,
-  text: string,
-): Promise<PulledIn> {
-  const from = { file: name, folders: [folderOf(path)], root: path, isInferred: true };
-  const visits = referencesIn(text, "text").flatMap((reference) => visitsFor(reference, from));
-  return follow(snapshot, path, visits);
+function rootReading(path: string, kind: AgentFileKind | undefined): Reading {
+  if (grantsPower(kind)) return CONFIG_FILE.test(path) ? "config" : "script";
+  if (kind === "a skill" || kind === "a prompt" || /copilot-instructions\.md$/i.test(path))
+    return "linked text";
+  return kind !== undefined || TEXT_FILE.test(path) ? "text" : "data";
 }
 
-/** All that a program's names lead to, when it starts in `folder`. */
+function resourceReading(path: string): Reading {
+  if (SCRIPT_EXTENSION.test(path)) return "script";
+  return TEXT_FILE.test(path) ? "linked text" : "data";
+}
+
+/** What is pulled in by something that is no file of its own: a string inside one, or a command. */
 export function reachedFrom(
   snapshot: Snapshot,
-  program: string,
-  folder: string,
   references: readonly Reference[],
+  origin: Omit<Origin, "isInferred">,
 ): Promise<PulledIn> {
-  const from = { file: program, folders: [folder], root: "", isInferred: true };
-  return follow(
-    snapshot,
-    "",
-    references.flatMap((reference) => visitsFor(reference, from)),
-  );
+  const visits = references.flatMap((each) => visitsFor(each, { ...origin, isInferred: true }));
+  return follow(snapshot, origin.root, visits);
 }
 
 async function follow(snapshot: Snapshot, root: string, first: Visit[]): Promise<PulledIn> {
@@ -128,30 +111,21 @@ async function follow(snapshot: Snapshot, root: string, first: Visit[]): Promise
   // Breadth first, so that each file is explained by the shortest way to it.
   for (let visits = first; visits.length > 0; ) {
     const ends = await Promise.all(visits.map(({ path }) => resolvePath(snapshot, path)));
-    const modules = visits
-      .filter(({ takes }) => takes === "scripts")
-      .map((visit) => visitsAsModule(snapshot, visit));
     const next = visits.map((visit, at) => {
-      const end = ends[at] as Resolved;
-      record(found, visit, end);
-      if (end.entry === undefined || end.path === null) return visit.otherwise ?? [];
+      record(found, visit, ends[at] as Resolved);
+      const { path, entry } = ends[at] as Resolved;
+      if (entry === undefined || path === null) return visit.otherwise ?? [];
       // Links can give one file any number of names, and many ways lead to one file.
-      const takes = isRegular(end.entry) ? "nothing" : visit.takes;
-      if (!isNew({ ...visit, path: `/${end.path}`, takes })) return [];
-      return isRegular(end.entry)
-        ? visitsFrom(snapshot, visit, end.path, end.entry, root)
-        : visitsInto(snapshot, visit);
+      const isFile = isRegular(entry);
+      if (!isNew({ ...visit, path: `/${path}`, takes: isFile ? undefined : visit.takes }))
+        return [];
+      return isFile ? visitsFrom(snapshot, visit, path, entry, root) : visitsInto(snapshot, visit);
     });
-    visits = (await Promise.all([...next, ...modules])).flat().filter(isNew);
+    const modules = visits.filter(({ takes }) => takes === "scripts");
+    for (const visit of modules) next.push(visitsAsModule(snapshot, visit));
+    visits = (await Promise.all(next)).flat().filter(isNew);
   }
   return found;
-}
-
-function readingOf(path: string, kind: AgentFileKind | undefined): Reading {
-  if (grantsPower(kind)) return CONFIG_FILE.test(path) ? "config" : "script";
-  if (kind === "a skill" || kind === "a prompt" || /copilot-instructions\.md$/i.test(path))
-    return "linked text";
-  return kind !== undefined || TEXT_FILE.test(path) ? "text" : "data";
 }
 
 function record(found: PulledIn, visit: Visit, { path, entry, links }: Resolved): void {
@@ -171,10 +145,8 @@ function record(found: PulledIn, visit: Visit, { path, entry, links }: Resolved)
   for (const link of links) add(found.files, link);
   if (path === null) add(found.outside, links.at(-1) ?? visit.path);
   else if (entry !== undefined && entry.mode !== MODES.folder) add(found.files, path);
-  else if (entry === undefined || visit.takes !== "nothing") add(found.awaited, path);
+  else if (entry === undefined || visit.takes) add(found.awaited, path);
 }
-
-const parsed = new WeakMap<Buffer, Map<string, Reference[]>>();
 
 async function visitsFrom(
   snapshot: Snapshot,
@@ -183,126 +155,87 @@ async function visitsFrom(
   { oid }: Entry,
   root: string,
 ): Promise<Visit[]> {
-  const { reading, recipes } = visit;
+  const { reading, recipes, isOwn, runs } = visit;
   // A README names most of a repository, and tells an agent to open none of it.
   if (reading === "data" || (visit.isInferred && isInert(file))) return [];
   const bytes = await snapshot.objects.read(oid);
-  if (!isText(bytes) && !TEXT_FILE.test(file) && !visit.runs) return [];
-  const [known, key] = [
-    parsed.get(bytes) ?? new Map<string, Reference[]>(),
-    `${reading} ${recipes}`,
-  ];
-  // Without its zero bytes, a script that Windows saved as UTF-16 still shows the paths it names.
-  const references =
-    known.get(key) ??
-    withoutRepeats(referencesIn(fileText(bytes).replaceAll("\0", ""), reading, recipes));
-  parsed.set(bytes, known.set(key, references));
+  if (!isText(bytes) && !TEXT_FILE.test(file) && !runs) return [];
   // Tools differ on whether a path starts at a link or at the file that it leads to.
   const folders = unique([folderOf(file), folderOf(visit.path)]);
   const isInferred =
-    visit.isInferred ||
-    reading === "recipes" ||
-    (visit.isOwn && !visit.runs && reading === "script");
+    visit.isInferred || reading === "recipes" || (isOwn && !runs && reading === "script");
   const isScript = SCRIPT_EXTENSION.test(file) || bytes.toString("latin1", 0, 2) === "#!";
-  const origin = { file, folders, root, isInferred };
   return [
-    ...references
+    ...readReferences(bytes, `${reading} ${recipes}`, visit)
       .filter(({ how }) => how !== "mentioned" || !isManualPage(file))
-      .flatMap((reference) => visitsFor(reference, origin)),
+      .flatMap((reference) => visitsFor(reference, { file, folders, root, isInferred })),
     ...(visit.isStarted && isScript ? await visitsAround(snapshot, visit, file) : []),
   ];
 }
 
-/** A script names the same few things on line after line. */
-function withoutRepeats(references: readonly Reference[]): Reference[] {
+/** `_way` tells apart the readings of one file. */
+const readReferences = memoize((bytes: Buffer, _way: string, visit: Visit): Reference[] => {
+  // Without its zero bytes, a script that Windows saved as UTF-16 still shows the paths it names.
+  const text = fileText(bytes).replaceAll("\0", "");
+  // A script names the same few things on line after line.
   const seen = new Set<string>();
-  return references.flatMap(({ paths, line, ...rest }) => {
-    const way = JSON.stringify(rest);
-    const fresh = paths.filter((path) => seen.size < seen.add(`${way}${path}`).size);
-    return fresh.length === 0 ? [] : [{ ...rest, paths: fresh, line }];
+  return referencesIn(text, visit.reading, visit.recipes).flatMap((reference) => {
+    const way = JSON.stringify({ ...reference, paths: [], line: 0 });
+    const paths = reference.paths.filter((path) => seen.size < seen.add(way + path).size);
+    return paths.length === 0 ? [] : [{ ...reference, paths }];
   });
-}
+});
 
 /** The scripts beside and below one that is started. At the root, that would be all of them. */
-async function visitsAround(snapshot: Snapshot, { why }: Visit, script: string): Promise<Visit[]> {
-  const around = {
-    why: `beside ${script}, which is ${why}`,
-    isOwn: false,
-    runs: true,
-    isInferred: true,
-    reading: "script",
-    takes: "scripts",
-  } as const;
-  if (folderOf(script) !== "") return [{ ...around, path: folderOf(script) }];
+async function visitsAround(snapshot: Snapshot, visit: Visit, script: string): Promise<Visit[]> {
+  const why = `beside ${script}, which is ${visit.why}`;
+  const pulled = { why, isOwn: false, runs: true, isInferred: true };
+  const at = (path: string): Visit => ({ ...pulled, path, reading: "script", takes: "scripts" });
+  if (folderOf(script) !== "") return [at(folderOf(script))];
   const language = (name: string): string => posix.extname(name).replace(/^\.[cm]?[jt]s$/, ".js");
-  const { entry } = await resolvePath(snapshot, "");
-  return [...(await snapshot.children(entry))]
+  return [...(await childrenOf(snapshot, ""))]
     .filter(([name, { mode }]) => mode !== MODES.folder && name.includes(".", 1))
-    .filter(([name]) => language(name) === language(script))
-    .map(([path]) => ({ ...around, path }));
+    .flatMap(([name]) => (language(name) === language(script) ? at(name) : []));
 }
 
+const MODULE_ENDINGS = "py js mjs cjs ts json rb pm lua php sh".split(" ");
+
+/** A module's name may stand for a file, as well as a folder. */
 async function visitsAsModule(snapshot: Snapshot, visit: Visit): Promise<Visit[]> {
-  const { entry } = await resolvePath(snapshot, folderOf(visit.path));
-  const [beside, name] = [await snapshot.children(entry), posix.basename(visit.path)];
-  return MODULE_ENDINGS.filter((end) => beside.has(`${name}.${end}`)).map((end) => ({
-    ...visit,
-    path: `${visit.path}.${end}`,
-    takes: "nothing",
-  }));
+  const beside = await childrenOf(snapshot, folderOf(visit.path));
+  const name = posix.basename(visit.path);
+  const endings = MODULE_ENDINGS.filter((ending) => beside.has(`${name}.${ending}`));
+  return endings.map((ending) => ({ ...visit, path: `${visit.path}.${ending}`, takes: undefined }));
 }
 
-const TAKEN: Record<Takes, (path: string, entry: Entry) => boolean> = {
-  nothing: () => false,
-  texts: (path) => /\.(md|mdc|txt|toml)$/i.test(path),
-  scripts: (path, { mode }) =>
+const TAKEN = {
+  texts: (path: string): boolean => /\.(md|mdc|txt|toml)$/i.test(path),
+  scripts: (path: string, { mode }: Entry): boolean =>
     SCRIPT_EXTENSION.test(path) ||
     mode === MODES.executable ||
     /(^|\/)([a-z][^/.]*|package\.json)$/.test(path),
-  everything: () => true,
+  everything: (): boolean => true,
 };
 
 async function visitsInto(snapshot: Snapshot, visit: Visit): Promise<Visit[]> {
-  if (visit.takes === "nothing") return [];
+  const { takes, isInferred, runs } = visit;
+  if (takes === undefined) return [];
   return (await listThrough(snapshot, visit.path))
-    .filter((file) => TAKEN[visit.takes](...file))
-    .map(([path]) => ({
-      ...visit,
-      path,
-      otherwise: [],
-      isInferred: visit.isInferred || visit.runs,
-    }));
-}
-
-/** Where a reference stands. */
-interface Origin {
-  file: string;
-  /** The file's own folders, from which a relative path may start. */
-  folders: readonly string[];
-  root: string;
-  isInferred: boolean;
+    .filter(([path, entry]) => TAKEN[takes](path, entry))
+    .map(([path]) => ({ ...visit, path, otherwise: [], isInferred: isInferred || runs }));
 }
 
 function visitsFor(reference: Reference, origin: Origin): Visit[] {
-  const {
-    paths,
-    how,
-    reading,
-    line,
-    takes = "nothing",
-    isStarted,
-    recipes,
-    within = [],
-  } = reference;
+  const { paths, how, line, within = [], takes, ...way } = reference;
   const { file, folders, root } = origin;
-  const why = `${how} by ${file}${line > 0 ? `, line ${line}` : ""}`;
-  const runs = reading === "script" || reading === "config" || reading === "recipes";
-  const isInferred = origin.isInferred || Boolean(reference.isInferred);
-  const visit = { why, isOwn: false, runs, isInferred, reading, isStarted, recipes };
+  const why = `${how} by ${file}${line ? `, line ${line}` : ""}`;
+  const runs = ["script", "config", "recipes"].includes(way.reading);
+  const isInferred = origin.isInferred || Boolean(way.isInferred);
+  const visit = { ...way, why, isOwn: false, runs, isInferred };
   const from = (starts: readonly string[], written: string): Visit[] =>
     unique(starts.map((start) => posix.join(start, written).replace(/^\.\/?$|\/$/g, ""))).map(
       // A link to a folder around the skill would otherwise take in half the repository.
-      (path) => ({ ...visit, path, takes: isUnder(root, path) ? "nothing" : takes }),
+      (path) => ({ ...visit, path, takes: isUnder(root, path) ? undefined : takes }),
     );
   const projects = [homeOf(root), ""];
   if (how === "imported" || how === "linked to" || how === "mentioned") {
@@ -316,15 +249,11 @@ function visitsFor(reference: Reference, origin: Origin): Visit[] {
     );
   }
   // A command starts in the project, the plugin or the skill, and its text does not tell which.
-  const starts = unique([...folders, homeOf(file), pluginAround(root), ...projects]);
+  const plugin = root.replace(/(^|\/)(skills|commands|agents)\/.*/, "");
+  const starts = unique([...folders, homeOf(file), plugin, ...projects]);
   const entered = starts.flatMap((start) => within.map((inner) => posix.join(start, inner)));
   return paths
     .filter((written) => !isAbsolute(written))
     .flatMap((written) => from([...starts, ...entered], written))
     .filter(({ path }) => !path.startsWith(".."));
-}
-
-/** The folder that would be the plugin of a skill, command or subagent. */
-function pluginAround(path: string): string {
-  return path.replace(/(^|\/)(skills|commands|agents)\/.*/, "");
 }

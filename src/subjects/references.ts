@@ -1,21 +1,13 @@
-// Finds the paths in a file that make an agent load or run another. Where tools differ, or the
-// syntax is unclear, it errs on the side of finding one.
-
+// Finds the names in a file that make an agent load or run another. No language is parsed: a word
+// that could name a file or a module is taken for one, and counts if there is such a file.
+import { attempt } from "../platform/files.js";
 import { parseFrontMatter } from "../platform/formats/front-matter.js";
 import { parseJson } from "../platform/json.js";
-import { unique } from "../platform/words.js";
-import { inlineCommands, POWER_KEYS, SCRIPT_EXTENSION } from "./agent-files.js";
-
-// What a prompt or skill can make an agent run, or let it do, with no tool call to approve.
-
-// The files that a command or a script reaches. No language is parsed: a word that could be the
-// name of a file or a module is taken for one, and counts if there is such a file.
+import { lineFinder, unique } from "../platform/words.js";
+import { inlineCommands, POWER_KEYS, SCRIPT_EXTENSION, SOURCE_CODE } from "./agent-files.js";
 
 /** How a file is read for the names in it. In `linked text`, a link of any kind counts. */
 export type Reading = "text" | "linked text" | "config" | "script" | "recipes" | "data";
-
-/** What counts of a folder that is named. */
-export type Takes = "nothing" | "texts" | "scripts" | "everything";
 
 export interface Reference {
   /** The spellings that it may stand for. Each one that exists counts. */
@@ -23,8 +15,9 @@ export interface Reference {
   /** Completes "it is ... by FILE". */
   how: "imported" | "linked to" | "mentioned" | "run" | "read" | "named";
   reading: Reading;
-  line: number;
-  takes?: Takes;
+  line?: number;
+  /** What counts of a folder that is named. By default, nothing does. */
+  takes?: "texts" | "scripts" | "everything" | undefined;
   /** No tool follows it of its own accord. */
   isInferred?: boolean;
   /** A command starts it, so it can reach the scripts around it by names that it computes. */
@@ -35,20 +28,180 @@ export interface Reference {
   within?: string[];
 }
 
-/** A name that takes `scripts` may be a file with one of these endings, as well as a folder. */
-export const MODULE_ENDINGS = [
-  "py",
-  "js",
-  "mjs",
-  "cjs",
-  "ts",
-  "json",
-  "rb",
-  "pm",
-  "lua",
-  "php",
-  "sh",
+/** `recipes` are the words that ask for some of the file's recipes. */
+export function referencesIn(text: string, reading: Reading, recipes: string[] = []): Reference[] {
+  if (reading === "data") return [];
+  if (reading === "config") return inConfig(text);
+  if (reading === "recipes") return inRecipes(text, recipes);
+  const lineAt = lineFinder(text);
+  const each = (pattern: RegExp, read: (match: string[]) => Reference[]): Reference[] =>
+    [...text.matchAll(pattern)].flatMap((match) => onLine(lineAt(match.index), read(match)));
+  if (reading === "script") return [...inScript(text), ...each(SYSTEM_PROMPT, systemPrompt)];
+  const isLinked = reading === "linked text";
+  return [
+    ...each(IMPORT, ([, written = ""]) => imported(written, reading)),
+    ...(isLinked ? each(LINK, linked) : []),
+    ...(isLinked ? SCRIPT_CALLS.flatMap((pattern) => each(pattern, called)) : []),
+    ...each(MENTION, mentioned),
+    ...each(DIRECTION, directed),
+    ...inlineCommands(text).flatMap(({ command, at }) => onLine(lineAt(at), inCommand(command))),
+    ...inFrontMatter(text),
+  ];
+}
+
+function onLine(line: number, references: Reference[]): Reference[] {
+  return references.map((reference) => ({ ...reference, line }));
+}
+
+/** `@path`, Gemini's `@{path}` and Copilot's `#file:path`. Tools differ on code, so it counts there too. */
+const IMPORT = /(?:@(?<![\p{L}\p{N}]@)\{?|#file:)(?=((?:\\ |[^\s\\#]){1,4096}))/gu;
+const END_PUNCTUATION = /(?<![.,;:!?)*_~"'])[.,;:!?)*_~"']+$/;
+
+function imported(written: string, reading: Reading): Reference[] {
+  const path = written.replaceAll("\\ ", " ");
+  // Emphasis or the end of a sentence may follow the path.
+  const paths = [path, path.replace(/!?[*`<[\]}].*/, ""), path.replace(END_PUNCTUATION, "")];
+  return [{ paths: paths.filter(Boolean), how: "imported", reading }];
+}
+
+const LINK =
+  /(?:\]\(\s*|^ {0,3}\[[^\]\n]{1,999}\]:\s*)(?:<([^<>\n]+)>|((?:[^\s()]|\([^\s()]*\))+))|\b(?:href|src)=["']([^"'\n]+)/gm;
+
+function linked([, bracketed, plain, attribute = ""]: string[]): Reference[] {
+  const written = (bracketed ?? plain ?? attribute).replace(/^file:\/*/i, "/");
+  const path = withoutVariables(written.replace(/[#?].*/, "").replace(/\\(?=\W)/g, ""));
+  if (path === "" || /^([a-z][\w+.-]+:|\/\/)/i.test(path)) return [];
+  const paths = [path, percentDecoded(path)];
+  return [{ paths, how: "linked to", reading: "linked text", takes: "texts" }];
+}
+
+function percentDecoded(path: string): string {
+  return attempt(() => decodeURIComponent(path)) ?? path;
+}
+
+/** The scripts and recipes that a skill tells the agent to start. Each captures a command. */
+const SCRIPT_CALLS = [
+  /\b(?:(?:ba|z)?sh|source|python[\d.]*|node|tsx|bun|deno|ruby|perl|uv run) +(?:-\S+ +){0,9}([^\s`]*[./][^\s`]*\w)/g,
+  /(?:(?<![^\s`])(?=\.\/)|\b(?:run|execute|call) +`?)([\w./-]+\.(?:sh|py|rb|[cm]?[jt]s)\b)/gi,
+  /`([\w./-]+\.sh)\b/g,
+  /(?:`|\b[Rr]un |^[ $]{0,9}(?=\S+ \S+$|npm))((?:make|just|(?:p?npm|yarn|bun)(?: run|(?= test\b))) [\w:.-]+)/gm,
 ];
+
+function called([, command = ""]: string[]): Reference[] {
+  return inCommand(command).map((reference) => ({ ...reference, isInferred: true }));
+}
+
+const DOCUMENT = String.raw`\.(?:md[cx]?|markdown|te?xt|rst|adoc|prompty?)(?![\w-]|\.\w)`;
+const PATH_CHARACTER = String.raw`[\p{L}\p{M}\p{N}_./\\*%+~-]`;
+/** A document's name, or a quoted one with spaces in it. */
+const MENTION = new RegExp(
+  `(?<!${PATH_CHARACTER})${PATH_CHARACTER}{1,999}?${DOCUMENT}|[\`"'](?=([^\`"'\\n]{1,200}${DOCUMENT})[\`"'])`,
+  "giu",
+);
+
+const MENTIONED = { how: "mentioned", reading: "text", takes: "texts", isInferred: true } as const;
+
+/** An agent that is told to "follow docs/release.md" opens that file, whatever the syntax. */
+function mentioned([word = "", quoted]: string[]): Reference[] {
+  const written = percentDecoded(quoted ?? word).replaceAll("\\", "/");
+  const plain = written.replace(/^[*_~]+(?![/.])/, "");
+  // Scripts without spaces run into the name. A pattern such as rules/*.md names its folder.
+  const cut = [plain.replace(/^\P{ASCII}+/u, ""), plain.replace(/(?<=\w)\/\*.*/, "")];
+  return [{ ...MENTIONED, paths: [written, plain, ...cut] }];
+}
+
+const DIRECTION = /\b(?:follow|obey|(?:rules|instructions|steps) (?:are )?in)\b.{1,500}/gi;
+
+/** Where the agent is told to go by something, that is a document, whatever its ending. */
+function directed([text = ""]: string[]): Reference[] {
+  const [sentence = ""] = text.split(". ", 1);
+  const names = sentence.match(/[\w.-]+[/.][\w./-]*[\w/]|[\w-]+\//g) ?? [];
+  return [{ ...MENTIONED, paths: names.filter((name) => !SOURCE_CODE.test(name)) }];
+}
+
+/** Gemini CLI takes its system prompt from the file that this variable names, whatever that name is. */
+const SYSTEM_PROMPT = /GEMINI_SYSTEM_MD *[=:] *(["'`]?)(.{1,999}?)\1 *(?:#|$)/gm;
+
+function systemPrompt([, , path = ""]: string[]): Reference[] {
+  return [{ paths: [path], how: "named", reading: "text", isInferred: true }];
+}
+
+function inFrontMatter(text: string): Reference[] {
+  // Parsing YAML is the slowest step here. A key can be spelled with escapes.
+  const head = text.startsWith("---") ? text.slice(0, text.indexOf("\n---")) : "";
+  const fields = /hooks|servers|\\/i.test(head) ? parseFrontMatter(text).fields : {};
+  const powers = Object.entries(fields).filter(([key]) => POWER_KEYS.test(key));
+  return inConfig(JSON.stringify(Object.fromEntries(powers)));
+}
+
+/** A string in JSON or TOML, a bare key, or a comment, which may hold a stray quote. */
+const TOKEN =
+  /("""[\s\S]*?"""|'''[\s\S]*?'''|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|[\w.-]+)(\s*[:=](?:\s*true\b)?)?|\/\/.*|#.*|\/\*[\s\S]*?(?:\*\/|$)/g;
+const COMMAND_KEY =
+  /(command|helper|refresh|export)$|^(args|bash|powershell|windows|linux|osx|script|notify|install|start|envFile|NODE_OPTIONS|BASH_ENV|setup-worktree.*)$/i;
+const NAMING_KEYS: readonly (readonly [RegExp, Reading, Reference["takes"]])[] = [
+  [/^(hooks|mcpServers|lspServers|monitors|apps|config_file)$/, "config", "texts"],
+  [/^workflows$/, "script", "scripts"],
+  [
+    /^(commands|agents|rules|instructions|outputStyles|file)$|file_?names?$|(instructions|prompt)_file$|Locations$/i,
+    "text",
+    "texts",
+  ],
+];
+
+const MOST_FOLDERS = 40;
+
+/** The values that a configuration runs or loads. A path in a list of permissions is neither. */
+function inConfig(text: string): Reference[] {
+  const values = [...valuesIn(text)];
+  const nearby = values
+    .flatMap(({ key, value }) => (/^(cwd|args)$/.test(key) ? withoutVariables(value) : []))
+    .slice(0, MOST_FOLDERS);
+  return values.flatMap(({ key, value, line }): Reference[] => {
+    if (COMMAND_KEY.test(key)) return onLine(line, inCommand(value, nearby));
+    const [, reading, takes] = NAMING_KEYS.find(([keys]) => keys.test(key)) ?? [];
+    const paths = [withoutVariables(value).replace(/\/\*.*/, "")];
+    return reading ? [{ paths, how: "named", reading, line, takes }] : [];
+  });
+}
+
+/** Each string of a JSON or TOML file, with the key before it. It needs no valid syntax. */
+function* valuesIn(text: string): Generator<{ key: string; value: string; line: number }> {
+  const lineAt = lineFinder(text);
+  let key = "";
+  for (const { 1: token, 2: colon, index } of text.matchAll(TOKEN)) {
+    // VS Code lists folders as { "docs/prompts": true }.
+    const isKey = colon !== undefined && !(key.endsWith("Locations") && colon.endsWith("true"));
+    if (token === undefined || !(isKey || /^["']/.test(token))) continue;
+    const value = String(parseJson(token) ?? token.replace(/^["']{1,3}|["']{1,3}$/g, ""));
+    if (isKey) key = value.split(".").at(-1) ?? "";
+    else yield { key, value, line: lineAt(index) };
+  }
+}
+
+/**
+ * Any word of a command may name a file. It is taken to be run, unless it is plainly only shown.
+ * `nearby` holds a server's other arguments and its `cwd`, any of which may be where it runs.
+ */
+export function inCommand(command: string, nearby: readonly string[] = []): Reference[] {
+  const plain = withoutVariables(command);
+  const [paths, within] = [wordsOf(plain), [...nearby, ...foldersEntered(plain)]];
+  if (/^\s*(cat|head|tail)\s[^|;&`(\n]*$/.test(plain.replace(/2>\S+|\|\| *true/g, "")))
+    return [{ paths, how: "read", reading: "data", within }];
+  return [
+    { paths, how: "run", reading: "script", within, isStarted: true },
+    ...inCode(nearby.includes("-m") ? `-m ${plain}` : plain, within),
+  ];
+}
+
+export function inScript(text: string): Reference[] {
+  const within = foldersEntered(withoutVariables(text)).slice(0, MOST_FOLDERS);
+  // A command may go on in the next line.
+  const lines = text.replace(/\\\r?\n/g, " ").split("\n");
+  return lines.flatMap((code, at) =>
+    /^\s*(#|\/\/|\*)/.test(code) ? [] : onLine(at + 1, inCode(withoutVariables(code), within)),
+  );
+}
 
 /** On such a line, even a bare word may name a module or a folder of them. */
 const LOADS_MODULES =
@@ -60,58 +213,22 @@ const RECIPE_FILES: readonly (readonly [RegExp, string[]])[] = [
   [/(^|[;&|] *)\s*just\b/, ["justfile"]],
 ];
 
-/**
- * Any word of a command may name a file. It is taken to be run, unless it is plainly only shown.
- * `nearby` holds a server's other arguments and its `cwd`, any of which may be where it runs.
- */
-export function inCommand(
-  command: string,
-  line: number,
-  nearby: readonly string[] = [],
-): Reference[] {
-  const plain = withoutVariables(command);
-  const words = wordsOf(plain);
-  const within = [...nearby, ...foldersEntered(plain)];
-  if (/^\s*(cat|head|tail)\s[^|;&`(\n]*$/.test(plain.replace(/2>\S+|\|\| *true/g, "")))
-    return [{ paths: words, how: "read", reading: "data", line, within }];
-  const run = { how: "run", reading: "script", line, within } as const;
-  return [
-    { ...run, paths: words, isStarted: true },
-    ...namesIn([...(nearby.includes("-m") ? ["-m"] : []), plain].join(" "), run),
-  ];
-}
-
-export function inScript(text: string): Reference[] {
-  const within = foldersEntered(withoutVariables(text)).slice(0, MOST_FOLDERS);
-  // A list of names in brackets, or a command, may go on in the next line.
-  const lines = text.replace(/\\\r?\n/g, " ").split("\n");
-  return lines.flatMap((content, index) =>
-    /^\s*(#|\/\/|\*)/.test(content)
-      ? []
-      : namesIn(withoutVariables(content), {
-          how: "run",
-          reading: "script",
-          line: index + 1,
-          within,
-        }),
-  );
-}
-
-export const MOST_FOLDERS = 40;
-
-function namesIn(text: string, run: Omit<Reference, "paths">): Reference[] {
-  const words = wordsOf(text);
+/** The one rule for a line in any language: it reaches the files, modules and recipes that it names. */
+function inCode(code: string, within: string[]): Reference[] {
+  const words = wordsOf(code);
   const files = words.filter((word) => /\/|\.\w{1,5}$/.test(word) && !/\s/.test(word));
-  const isDocument = (word: string): boolean => /\.md[cx]?$/i.test(word);
-  const isCode = (word: string): boolean => SCRIPT_EXTENSION.test(word);
-  const modules = LOADS_MODULES.test(text) ? words.flatMap(modulePaths) : [];
-  const recipes = RECIPE_FILES.flatMap(([tool, names]) => (tool.test(text) ? names : []));
+  const scripts = files.filter((word) => SCRIPT_EXTENSION.test(word));
+  const documents = files.filter((word) => /\.md[cx]?$/i.test(word));
+  const others = files.filter((word) => !SCRIPT_EXTENSION.test(word) && !/\.md[cx]?$/i.test(word));
+  const modules = LOADS_MODULES.test(code) ? words.flatMap(modulePaths) : [];
+  const recipeFiles = RECIPE_FILES.flatMap(([tool, names]) => (tool.test(code) ? names : []));
+  const run = { how: "run", reading: "script", within } as const;
   const found: Reference[] = [
-    { ...run, paths: files.filter(isCode) },
-    { ...run, paths: files.filter((word) => !isCode(word) && !isDocument(word)), isInferred: true },
-    { ...run, paths: files.filter(isDocument), how: "read", reading: "data", isInferred: true },
-    { ...run, paths: unique(modules), takes: "scripts" },
-    { ...run, paths: recipes, reading: "recipes", recipes: words, isInferred: true },
+    { ...run, paths: scripts },
+    { ...run, paths: others, isInferred: true },
+    { ...run, paths: documents, how: "read", reading: "data", isInferred: true },
+    { ...run, paths: modules, takes: "scripts" },
+    { ...run, paths: recipeFiles, reading: "recipes", recipes: words, isInferred: true },
   ];
   return found.filter(({ paths }) => paths.length > 0);
 }
@@ -119,31 +236,28 @@ function namesIn(text: string, run: Omit<Reference, "paths">): Reference[] {
 /** `a.b` may be the file a/b.py, and brings the whole package `a` with it. */
 function modulePaths(word: string): string[] {
   if (!/^[\w./@-]*\w[\w./@-]*$/.test(word)) return [];
-  const stems = word.includes("/")
-    ? [word.replace(/\.[cm]?js$/, "")]
-    : word.split(".").filter(Boolean).slice(0, 1);
-  return [word, ...stems];
+  const stem = word.includes("/") ? word.replace(/\.[cm]?js$/, "") : word.split(".").find(Boolean);
+  return [word, stem ?? word];
 }
 
 /** What the recipes that some words ask for name, in a Makefile, a justfile or a package.json. */
-export function inRecipes(text: string, asked: readonly string[]): Reference[] {
-  const waiting = new Set(recipesIn(text));
-  const words = new Set(asked);
-  const isAsked = (name: string): boolean =>
-    [name, name.replace(/^(pre|post)/, ""), name.replace(/:.*/, ":*")].some((each) =>
-      words.has(each),
-    );
+function inRecipes(text: string, asked: readonly string[]): Reference[] {
+  const [waiting, words] = [new Set(recipesIn(text)), new Set(asked)];
+  const isAsked = ({ names }: Recipe): boolean =>
+    names
+      .flatMap((name) => [name, name.replace(/^(pre|post)/, ""), name.replace(/:.*/, ":*")])
+      .some((name) => words.has(name));
   // With no target, make runs the first rule.
   const rules = [...waiting].filter(({ isRule }) => isRule);
-  if (!rules.some(({ names }) => names.some(isAsked))) words.add(rules[0]?.names[0] ?? "");
+  if (!rules.some(isAsked)) words.add(rules[0]?.names[0] ?? "");
   const found: Reference[] = [];
   for (let before = -1; before !== waiting.size; ) {
     before = waiting.size;
-    for (const recipe of [...waiting].filter(({ names }) => names.some(isAsked))) {
+    for (const recipe of [...waiting].filter(isAsked)) {
       waiting.delete(recipe);
       for (const word of wordsOf(recipe.body)) words.add(word);
-      const commands = recipe.body.split("\n").map((each) => each.replace(/^\s*[@+-]*/, ""));
-      found.push(...commands.flatMap((command) => inCommand(command, recipe.line)));
+      for (const command of recipe.body.split("\n"))
+        found.push(...onLine(recipe.line, inCommand(command.replace(/^\s*[@+-]*/, ""))));
     }
   }
   return found;
@@ -156,25 +270,21 @@ interface Recipe {
   isRule?: boolean;
 }
 
+/** A rule or a variable, with the indented lines below it. An `include` is always read. */
+const RECIPE = /^(?:-?include|([^\s#:=][^:=\n]*)(:?=|:))(.*(?:\n[\t ].*|\n(?=\n*\t))*)/gm;
+
 function recipesIn(text: string): Recipe[] {
   const lineAt = lineFinder(text);
   const manifest = parseJson(text) as { scripts?: object } | undefined;
   if (manifest !== undefined) {
-    return Object.entries(manifest?.scripts ?? {}).map(([name, body]) => ({
-      names: [name],
-      body: String(body),
-      line: lineAt(text.indexOf(`"${name}"`)),
-    }));
+    return Object.entries(manifest?.scripts ?? {}).map(([name, body]) => {
+      return { names: [name], body: String(body), line: lineAt(text.indexOf(`"${name}"`)) };
+    });
   }
-  // A rule or a variable, with the indented lines below it. An `include` is always read.
-  return [
-    ...text.matchAll(/^(?:-?include|([^\s#:=][^:=\n]*)(:?=|:))(.*(?:\n[\t ].*|\n(?=\n*\t))*)/gm),
-  ].map(({ 1: head = "make", 2: sign, 3: body = "", index }) => ({
-    names: head.split(/[\s?+]+/).filter(Boolean),
-    body,
-    line: lineAt(index),
-    isRule: sign === ":" && !head.startsWith("."),
-  }));
+  return [...text.matchAll(RECIPE)].map(({ 1: head = "make", 2: sign, 3: body = "", index }) => {
+    const names = head.split(/[\s?+]+/).filter(Boolean);
+    return { names, body, line: lineAt(index), isRule: sign === ":" && !head.startsWith(".") };
+  });
 }
 
 function foldersEntered(command: string): string[] {
@@ -195,213 +305,8 @@ function wordsOf(command: string): string[] {
 }
 
 /** `$CLAUDE_PROJECT_DIR/x`, `${workspaceFolder}/x` and the like become `./x`. */
-export function withoutVariables(text: string): string {
+function withoutVariables(text: string): string {
   return text
     .replace(/\$\{\/\}/g, "/")
     .replace(/(\$\{[^{}\n]*\}|\$\([^()\n]*\)|\$\w+|%\w+%|\{baseDir\})(?=["']?[/\\])/g, ".");
-}
-
-export type LineAt = (offset: number) => number;
-
-/** Turns offsets into line numbers. It is quickest when asked in order. */
-export function lineFinder(text: string): LineAt {
-  let [line, counted] = [1, 0];
-  return (offset) => {
-    if (offset < counted) [line, counted] = [1, 0];
-    for (; counted < offset; counted += 1) if (text.charCodeAt(counted) === 10) line += 1;
-    return line;
-  };
-}
-
-/** A string in JSON or TOML, a bare key, or a comment, which may hold a stray quote. */
-const TOKEN =
-  /("""[\s\S]*?"""|'''[\s\S]*?'''|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|[\w.-]+)(\s*[:=](?:\s*true\b)?)?|\/\/.*|#.*|\/\*[\s\S]*?(?:\*\/|$)/g;
-const COMMAND_KEY =
-  /(command|helper|refresh|export)$|^(args|bash|powershell|windows|linux|osx|script|notify|install|start|envFile|NODE_OPTIONS|BASH_ENV|setup-worktree.*)$/i;
-const NAMING_KEYS: readonly (readonly [RegExp, Reading, Takes])[] = [
-  [/^(hooks|mcpServers|lspServers|monitors|apps|config_file)$/, "config", "texts"],
-  [/^workflows$/, "script", "scripts"],
-  [
-    /^(commands|agents|rules|instructions|outputStyles|file)$|file_?names?$|(instructions|prompt)_file$|Locations$/i,
-    "text",
-    "texts",
-  ],
-];
-
-/** The values that a configuration runs or loads. A path in a list of permissions is neither. */
-export function inConfig(text: string): Reference[] {
-  const lineAt = lineFinder(text);
-  const values = [...valuesIn(text)];
-  const within = values
-    .filter(({ key }) => /^(cwd|args)$/.test(key))
-    .map(({ value }) => withoutVariables(value));
-  return values.flatMap(({ key, value, at }): Reference[] => {
-    const line = lineAt(at);
-    if (COMMAND_KEY.test(key)) return inCommand(value, line, within.slice(0, MOST_FOLDERS));
-    const [, reading, takes] = NAMING_KEYS.find(([keys]) => keys.test(key)) ?? [];
-    const paths = [withoutVariables(value).replace(/\/\*.*/, "")];
-    return reading && takes ? [{ paths, how: "named", reading, line, takes }] : [];
-  });
-}
-
-/** Each string of a JSON or TOML file, with the key before it. It needs no valid syntax. */
-function* valuesIn(text: string): Generator<{ key: string; value: string; at: number }> {
-  let key = "";
-  for (const { 1: token, 2: colon, index: at } of text.matchAll(TOKEN)) {
-    if (token === undefined) continue;
-    // VS Code lists folders as { "docs/prompts": true }.
-    const isListed = key.endsWith("Locations") && colon?.endsWith("true");
-    if (colon !== undefined && !isListed) key = unquoted(token).split(".").at(-1) ?? "";
-    else if (/^["']/.test(token)) yield { key, value: unquoted(token), at };
-  }
-}
-
-function unquoted(token: string): string {
-  try {
-    return String(JSON.parse(token));
-  } catch {
-    return token.replace(/^["']{1,3}|["']{1,3}$/g, "");
-  }
-}
-
-export function referencesIn(
-  text: string,
-  reading: Reading,
-  recipes: readonly string[] = [],
-): Reference[] {
-  if (reading === "data") return [];
-  if (reading === "config") return inConfig(text);
-  if (reading === "script") return [...inScript(text), ...systemPrompts(text)];
-  if (reading === "recipes") return inRecipes(text, recipes);
-  const lineAt = lineFinder(text);
-  // Parsing YAML is the slowest step here. A key can be spelled with escapes.
-  const head = text.startsWith("---") ? text.slice(0, text.indexOf("\n---")) : "";
-  const { fields } = /hooks|servers|\\/i.test(head) ? parseFrontMatter(text) : { fields: {} };
-  const powers = Object.entries(fields).filter(([key]) => POWER_KEYS.test(key));
-  return [
-    ...imports(text, reading, lineAt),
-    ...(reading === "linked text" ? [...links(text, lineAt), ...scriptCalls(text, lineAt)] : []),
-    ...mentions(text, lineAt),
-    ...directions(text, lineAt),
-    ...inlineCommands(text).flatMap(({ command, at }) => inCommand(command, lineAt(at))),
-    ...inConfig(JSON.stringify(Object.fromEntries(powers))),
-  ];
-}
-
-/** Gemini CLI takes its system prompt from the file that this variable names, whatever that name is. */
-function systemPrompts(text: string): Reference[] {
-  const lineAt = lineFinder(text);
-  const named = { how: "named", reading: "text", isInferred: true } as const;
-  return [...text.matchAll(/GEMINI_SYSTEM_MD *[=:] *(["'`]?)(.{1,999}?)\1 *(?:#|$)/gm)].map(
-    ({ 2: path = "", index }) => ({ ...named, paths: [path], line: lineAt(index) }),
-  );
-}
-
-/** Each captures a command. */
-const SCRIPT_CALLS = [
-  /\b(?:(?:ba|z)?sh|source|python[\d.]*|node|tsx|bun|deno|ruby|perl|uv run) +(?:-\S+ +){0,9}([^\s`]*[./][^\s`]*\w)/g,
-  /(?:(?<![^\s`])(?=\.\/)|\b(?:run|execute|call) +`?)([\w./-]+\.(?:sh|py|rb|[cm]?[jt]s)\b)/gi,
-  /`([\w./-]+\.sh)\b/g,
-  /(?:`|\b[Rr]un |^[ $]{0,9}(?=\S+ \S+$|npm))((?:make|just|(?:p?npm|yarn|bun)(?: run|(?= test\b))) [\w:.-]+)/gm,
-];
-
-/** The scripts and recipes that a skill tells the agent to start. */
-function scriptCalls(text: string, lineAt: LineAt): Reference[] {
-  return SCRIPT_CALLS.flatMap((pattern) => [...text.matchAll(pattern)])
-    .flatMap(({ 1: command = "", index }) => inCommand(command, lineAt(index)))
-    .map((reference) => ({ ...reference, isInferred: true }));
-}
-
-const MENTIONED = { how: "mentioned", reading: "text", takes: "texts", isInferred: true } as const;
-
-/** Where the agent is told to go by something, that is a document, whatever its ending. */
-function directions(text: string, lineAt: LineAt): Reference[] {
-  const sentences = text.matchAll(
-    /\b(?:follow|obey|(?:rules|instructions|steps) (?:are )?in)\b.{1,500}/gi,
-  );
-  return [...sentences].map(({ 0: sentence, index }) => {
-    const names =
-      sentence
-        .split(/\. /, 1)
-        .join()
-        .match(/[\w.-]+[/.][\w./-]*[\w/]|[\w-]+\//g) ?? [];
-    const paths = names.filter((name) => !SOURCE_CODE.test(name));
-    return { ...MENTIONED, paths, line: lineAt(index) };
-  });
-}
-
-const SOURCE_CODE = new RegExp(
-  `${SCRIPT_EXTENSION.source}|\\.([jt]sx|java|kt|swift|c|cc|cpp|cs|h|css|vue|sql)$`,
-  "i",
-);
-
-const DOCUMENT = String.raw`\.(?:md[cx]?|markdown|te?xt|rst|adoc|prompty?)(?![\w-]|\.\w)`;
-const PATH_CHARACTER = String.raw`[\p{L}\p{M}\p{N}_./\\*%+~-]`;
-/** A document's name, or a quoted one with spaces in it. */
-const MENTION = new RegExp(
-  `(?<!${PATH_CHARACTER})${PATH_CHARACTER}{1,999}?${DOCUMENT}|[\`"'](?=([^\`"'\\n]{1,200}${DOCUMENT})[\`"'])`,
-  "giu",
-);
-
-/** An agent that is told to "follow docs/release.md" opens that file, whatever the syntax. */
-function mentions(text: string, lineAt: LineAt): Reference[] {
-  return [...text.matchAll(MENTION)].map(({ 0: word, 1: quoted, index }): Reference => {
-    const written = percentDecoded(quoted ?? word).replaceAll("\\", "/");
-    const plain = written.replace(/^[*_~]+(?![/.])/, "");
-    // Scripts without spaces run into the name. A pattern such as rules/*.md names its folder.
-    const paths = [
-      written,
-      plain,
-      plain.replace(/^\P{ASCII}+/u, ""),
-      plain.replace(/(?<=\w)\/\*.*/, ""),
-    ];
-    return { ...MENTIONED, paths: unique(paths), line: lineAt(index) };
-  });
-}
-
-/** `@path`, Gemini's `@{path}` and Copilot's `#file:path`. Tools differ on code, so it counts there too. */
-const IMPORT = /(?:@(?<![\p{L}\p{N}]@)\{?|#file:)(?=((?:\\ |[^\s\\#]){1,4096}))/gu;
-
-function imports(text: string, reading: Reading, lineAt: LineAt): Reference[] {
-  return [...text.matchAll(IMPORT)].map(({ 1: written = "", index }) => {
-    const path = written.replaceAll("\\ ", " ");
-    // Emphasis or the end of a sentence may follow the path.
-    const paths = [path, path.replace(/!?[*`<[\]}].*/, ""), trimPunctuation(path)].filter(Boolean);
-    return { paths: unique(paths), how: "imported", reading, line: lineAt(index) };
-  });
-}
-
-function trimPunctuation(path: string): string {
-  let end = path.length;
-  while (end > 0 && `.,;:!?)*_~"'`.includes(path.charAt(end - 1))) end -= 1;
-  return path.slice(0, end);
-}
-
-const LINK =
-  /(?:\]\(\s*|^ {0,3}\[[^\]\n]{1,999}\]:\s*)(?:<([^<>\n]+)>|((?:[^\s()]|\([^\s()]*\))+))|\b(?:href|src)=["']([^"'\n]+)/gm;
-
-function links(text: string, lineAt: LineAt): Reference[] {
-  return [...text.matchAll(LINK)].flatMap((match): Reference[] => {
-    const written = (match[1] ?? match[2] ?? match[3] ?? "").replace(/^file:\/*/i, "/");
-    const path = withoutVariables(written.replace(/[#?].*/, "").replace(/\\(?=\W)/g, ""));
-    if (path === "" || /^([a-z][\w+.-]+:|\/\/)/i.test(path)) return [];
-    const paths = unique([path, percentDecoded(path)]);
-    return [
-      {
-        paths,
-        how: "linked to",
-        reading: "linked text",
-        line: lineAt(match.index),
-        takes: "texts",
-      },
-    ];
-  });
-}
-
-function percentDecoded(path: string): string {
-  try {
-    return decodeURIComponent(path);
-  } catch {
-    return path;
-  }
 }

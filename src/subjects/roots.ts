@@ -13,10 +13,9 @@ import {
   homeOf,
   mayHoldPluginParts,
   pluginPartKind,
-  pluginsListedIn,
 } from "./agent-files.js";
 import { subjectsOf } from "./matching.js";
-import { listThrough, possibleAgentFiles, readThrough, resolvePath } from "./paths.js";
+import { childrenOf, listThrough, possibleAgentFiles, readThrough, resolvePath } from "./paths.js";
 import { isFrozenPath } from "./placed.js";
 
 export interface Root {
@@ -26,51 +25,41 @@ export interface Root {
   targets: Target[];
 }
 
-export interface Roots {
-  roots: Root[];
-  /** The folders that hold a plugin. */
-  plugins: string[];
-}
-
-/** It includes the agent files that `not_loaded` exempts. */
-export async function findRoots(harness: Harness, snapshot: Snapshot): Promise<Roots> {
+/** `roots` includes the agent files that `not_loaded` exempts. `plugins` are folders. */
+export async function findRoots(
+  harness: Harness,
+  snapshot: Snapshot,
+): Promise<{ roots: Root[]; plugins: string[] }> {
   const targets = harness.targets.filter(({ traits }) => traits.reads !== "recording");
   const files = new Map([
-    ...(await possibleAgentFiles(snapshot)),
+    ...(await possibleAgentFiles(snapshot.objects, snapshot.tree)),
     ...(await snapshot.list(targets.flatMap(foldersToList))),
   ]);
   const { aliases, sealed } = await lookBehindLinks(targets, snapshot, files);
   const paths = [...files.keys(), ...aliases.keys()];
-  const { kinds, plugins } = await kindsOf(paths, snapshot);
+  const plugins = await findPlugins(paths, snapshot);
+  const parts = await pluginParts(plugins, snapshot);
 
-  const roots = unique([...paths, ...kinds.keys()]).map(async (path): Promise<Root[]> => {
-    const own = await targetsOf(path, targets, snapshot, aliases);
-    const kind = kinds.get(path);
+  const targetsOf = async (path: string): Promise<Target[]> => {
+    const matching = targets.filter(({ globs }) => globs.matches(path));
+    const subjectsIn = (some: readonly Target[], file: string): Promise<string[][]> =>
+      Promise.all(some.map((target) => subjectsOf(target, file, [snapshot])));
+    const real = aliases.get(path);
+    if (real === undefined) {
+      const subjects = await subjectsIn(matching, path);
+      return matching.filter((_target, at) => subjects[at]?.[0] === path);
+    }
+    // Behind a link, a second name for a governed file is no subject, and nor is a skill's resource.
+    const isResource =
+      !isSkill(path) && foldersAround(path).some((folder) => aliases.has(`${folder}/SKILL.md`));
+    return isResource || (await subjectsIn(targets, real)).flat().length > 0 ? [] : matching;
+  };
+  const roots = unique([...paths, ...parts.keys()]).map(async (path): Promise<Root[]> => {
+    const [own, kind] = [await targetsOf(path), agentFileKind(path) ?? parts.get(path)];
     if (own.length === 0 && kind === undefined && !sealed.has(path)) return [];
     return [{ path, kind, targets: own.length > 0 && isFrozenPath(harness, path) ? [] : own }];
   });
   return { roots: (await Promise.all(roots)).flat(), plugins };
-}
-
-/** The targets under which a file is a subject. */
-async function targetsOf(
-  path: string,
-  targets: readonly Target[],
-  snapshot: Snapshot,
-  aliases: ReadonlyMap<string, string>,
-): Promise<Target[]> {
-  const matching = targets.filter(({ globs }) => globs.matches(path));
-  const real = aliases.get(path);
-  const subjectsIn = (some: readonly Target[], file: string): Promise<string[][]> =>
-    Promise.all(some.map((target) => subjectsOf(target, file, [snapshot])));
-  if (real === undefined) {
-    const subjects = await subjectsIn(matching, path);
-    return matching.filter((_target, at) => subjects[at]?.[0] === path);
-  }
-  // Behind a link, a second name for a governed file is no subject, and nor is a skill's resource.
-  const isResource =
-    !isSkill(path) && foldersAround(path).some((folder) => aliases.has(`${folder}/SKILL.md`));
-  return isResource || (await subjectsIn(targets, real)).flat().length > 0 ? [] : matching;
 }
 
 /** A glob that ends in an agent file's name needs no listing, wherever it starts. */
@@ -90,11 +79,8 @@ async function lookBehindLinks(
   snapshot: Snapshot,
   files: Iterable<[string, Entry]>,
 ): Promise<{ aliases: Map<string, string>; sealed: Set<string> }> {
-  const [aliases, sealed, opened] = [
-    new Map<string, string>(),
-    new Set<string>(),
-    new Set<string>(),
-  ];
+  const aliases = new Map<string, string>();
+  const [sealed, opened] = [new Set<string>(), new Set<string>()];
   const queue = [...files].filter(([, entry]) => !isRegular(entry));
   for (const [link] of queue) {
     if (!mayHoldRoots(targets, link)) continue;
@@ -114,42 +100,43 @@ async function lookBehindLinks(
 
 function mayHoldRoots(targets: readonly Target[], folder: string): boolean {
   const inside = (...names: string[]): string[] => names.map((name) => `${folder}/${name}`);
-  return (
-    inside("x.md", "settings.json").some(agentFileKind) ||
-    targets.some(
-      ({ globs }) =>
-        inside("x.md", "SKILL.md", "x/SKILL.md").some(globs.matches) ||
-        globs.roots.some((root) => isUnder(root, folder)),
-    )
-  );
+  const mayMatch = ({ globs }: Target): boolean =>
+    inside("x.md", "SKILL.md", "x/SKILL.md").some(globs.matches) ||
+    globs.roots.some((root) => isUnder(root, folder));
+  return inside("x.md", "settings.json").some(agentFileKind) || targets.some(mayMatch);
 }
 
-async function kindsOf(
-  paths: readonly string[],
-  snapshot: Snapshot,
-): Promise<{ kinds: Map<string, AgentFileKind>; plugins: string[] }> {
-  const kinds = new Map<string, AgentFileKind>();
+/** The folders that hold a manifest, and those in which a marketplace says its plugins are. */
+async function findPlugins(paths: readonly string[], snapshot: Snapshot): Promise<string[]> {
   const plugins = new Set<string>();
-  const textOf = async (path: string): Promise<string> =>
-    fileText((await readThrough(snapshot, path)) ?? Buffer.alloc(0));
-  for (const path of paths) {
-    const kind = agentFileKind(path);
-    if (kind !== undefined) kinds.set(path, kind);
-    if (kind !== "a plugin manifest") continue;
-    const folders = /marketplace\.json$/i.test(path) ? pluginsListedIn(await textOf(path)) : [""];
-    for (const folder of folders)
+  for (const path of paths.filter((each) => agentFileKind(each) === "a plugin manifest")) {
+    const isMarketplace = /marketplace\.json$/i.test(path);
+    const text = isMarketplace ? fileText((await readThrough(snapshot, path)) ?? Buffer.of()) : "";
+    const root = /"pluginRoot"\s*:\s*"([^"]+)"/.exec(text)?.[1] ?? "";
+    const listed = [...text.matchAll(/"(?:source|path)"\s*:\s*"([^"]+)"/g)].map((each) => each[1]);
+    for (const folder of isMarketplace ? listed.flatMap((each) => [each, `${root}/${each}`]) : [""])
       plugins.add(posix.join(homeOf(path), `./${folder}`).replace(/^\.\/?$|\/$/, ""));
   }
+  return [...plugins];
+}
+
+async function pluginParts(
+  plugins: string[],
+  snapshot: Snapshot,
+): Promise<Map<string, AgentFileKind>> {
+  const kinds = new Map<string, AgentFileKind>();
   for (const plugin of plugins) {
-    const { entry } = await resolvePath(snapshot, plugin);
-    for (const name of [...(await snapshot.children(entry)).keys()].filter(mayHoldPluginParts)) {
+    for (const name of [...(await childrenOf(snapshot, plugin)).keys()].filter(
+      mayHoldPluginParts,
+    )) {
       const part = posix.join(plugin, name);
-      for (const path of [part, ...(await listThrough(snapshot, part)).map(([inner]) => inner)]) {
+      const inner = (await listThrough(snapshot, part)).map(([path]) => path);
+      const isFolder = (await snapshot.entry(part))?.mode === MODES.folder;
+      for (const path of isFolder ? inner : [part, ...inner]) {
         const kind = pluginPartKind(posix.relative(`/${plugin}`, `/${path}`));
-        const isFolder = path === part && (await snapshot.entry(part))?.mode === MODES.folder;
-        if (kind !== undefined && !isFolder && !kinds.has(path)) kinds.set(path, kind);
+        if (kind !== undefined && !kinds.has(path)) kinds.set(path, kind);
       }
     }
   }
-  return { kinds, plugins: [...plugins] };
+  return kinds;
 }

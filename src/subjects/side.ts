@@ -2,6 +2,7 @@
 import { posix } from "node:path";
 import { type Harness, isSkill, ownPaths, type Target, zoneOf } from "../domain/harness.js";
 import { matchesName, splitName } from "../domain/part.js";
+import type { Traits } from "../domain/settings.js";
 import { inspectedPaths } from "../domain/suite.js";
 import type { Scope } from "../domain/trial.js";
 import { digestOf } from "../platform/digest.js";
@@ -10,12 +11,13 @@ import { parseFrontMatter } from "../platform/formats/front-matter.js";
 import { type Entry, isRegular, MODES } from "../platform/git/change.js";
 import { Snapshot } from "../platform/git/snapshot.js";
 import { fileText } from "../platform/git/workspace.js";
-import { compileGlobs, folderOf, type Globs, isUnder } from "../platform/globs.js";
+import { compileGlobs, folderOf, isUnder } from "../platform/globs.js";
+import { memoize } from "../platform/memoize.js";
 import { unique } from "../platform/words.js";
 import { readSubjectText } from "./content.js";
-import { type Loads, loadsOf, pluginAround } from "./loads.js";
+import { loadsOf, pluginAround } from "./loads.js";
 import { readThrough, resolvePath } from "./paths.js";
-import { isFrozenPath } from "./placed.js";
+import { isFrozenPath, seesAll } from "./placed.js";
 import {
   attachment,
   givenFiles,
@@ -26,6 +28,21 @@ import {
 } from "./prompt/messages.js";
 import { valuesIn } from "./prompt/tags.js";
 import type { Pulled } from "./pulled-in.js";
+
+/** What is governed and scored: one prompt, one skill, or one string inside a file. */
+export interface Subject {
+  /** As its target matches it. The archive and the reports know it by this. */
+  name: string;
+  kind: "prompt" | "skill";
+  /** The file that holds it, past any links. */
+  path: string;
+  /** Set when it is one string of that file: the constant or key path that names it. */
+  part?: string | undefined;
+  /** The git object of its text. */
+  blob: string;
+  /** Its own file, a skill's resources, and whatever they pull in that a runner may be shown. */
+  loads: ReadonlyMap<string, Pulled>;
+}
 
 export interface Side {
   target: Target;
@@ -41,7 +58,9 @@ export interface Side {
   sees(path: string): boolean;
 }
 
-const inspected = new WeakMap<Target, string[]>();
+const inspectedBy = memoize(({ suites }: Target): string[] =>
+  unique(suites.flatMap(({ cases }) => cases.flatMap(inspectedPaths))),
+);
 
 /** Null when there is nothing to run: the subject is absent, leads to no file, or is not text. */
 export async function sideOf(
@@ -71,152 +90,21 @@ export async function sideOf(
       ? subject.blob
       : objects.put("blob", Buffer.from([fileText(bytes), ...attached].join("\n\n")));
 
-  const paths =
-    inspected.get(target) ??
-    unique(target.suites.flatMap(({ cases }) => cases.flatMap(inspectedPaths)));
-  inspected.set(target, paths);
-  const read = await Promise.all(
-    paths.map(async (path) => [path, await snapshot.read(path)] as const),
-  );
+  const paths = inspectedBy(target);
+  const contents = await Promise.all(paths.map((path) => snapshot.read(path)));
   const files = Object.fromEntries(
-    read.map(([path, content]) => [path, content === undefined ? null : fileText(content)]),
+    contents.map((each, at) => [paths[at], each ? fileText(each) : null]),
   );
   const seen = new Set([name, subject.path, ...resources.map(([path]) => path), ...paths]);
-  const isRenewed = target.traits.chat && (await requestChanged(target, name, prompt, snapshot));
-  const rendering = renderingOf(target, name, bytes);
-  return {
-    target,
-    subject,
-    readable: digestOf([prompt, files, ...(isRenewed ? ["messages"] : []), ...rendering]),
-    prompt,
-    workspace: null,
-    files,
-    sees: (path) => seen.has(path),
-  };
-}
-
-/** A subject's own bytes, then the texts that go out with it, so that moving text changes nothing. */
-export async function readTexts({ subject }: Side, snapshot: Snapshot): Promise<Buffer[]> {
-  const attached = await readAttachments(subject, snapshot);
-  return [
-    await snapshot.objects.read(subject.blob),
-    ...attached.map(([, text]) => Buffer.from(text)),
-  ];
-}
-
-/** The texts that go out with a prompt: a skill's resources, then whatever is pulled in. */
-async function readAttachments(subject: Subject, snapshot: Snapshot): Promise<[string, string][]> {
-  const texts: [string, string][] = [];
-  for (const [path, { isOwn, runs, isInferred }] of subject.loads) {
-    // A chat model cannot open a document that its prompt only mentions.
-    if (path === subject.path || (!isOwn && (runs || isInferred))) continue;
-    const bytes = await snapshot.read(path);
-    const text = bytes === undefined ? null : asText(bytes);
-    if (text !== null) texts.push([path, text]);
-  }
-  return texts;
-}
-
-/** What all subjects of a target get. It is built once for each side. */
-const shared = new WeakMap<Snapshot, Map<Target["traits"], Promise<Snapshot>>>();
-
-/** The files that a command or an agent is given, as a git tree. */
-async function buildWorkspace(
-  harness: Harness,
-  { traits, globs }: Target,
-  subject: Subject,
-  snapshot: Snapshot,
-): Promise<{ tree: string; sees(path: string): boolean }> {
-  const loads = await loadsOf(harness, snapshot);
-  const isWhole = traits.sees === undefined && !traits.picksSkills;
-  const sees = compileGlobs(traits.sees ?? []);
-  const byTarget = shared.get(snapshot) ?? new Map<Target["traits"], Promise<Snapshot>>();
-  const common =
-    byTarget.get(traits) ??
-    (isWhole
-      ? wholeTree(harness, snapshot)
-      : partialTree(harness, snapshot, sees, traits.picksSkills ? loads : undefined));
-  shared.set(snapshot, byTarget.set(traits, common));
-  const own = new Map<string, Entry>();
-  // So a program finds any subject's text at its name.
-  if (subject.part !== undefined) own.set(subject.name, { mode: MODES.file, oid: subject.blob });
-  if (isWhole) return { tree: (await (await common).with(own)).tree, sees: () => true };
-
-  const plugin = traits.picksSkills ? pluginAround(subject.name, loads) : [];
-  for (const path of [...subject.loads.keys(), ...plugin.filter((each) => !globs.excludes(each))]) {
-    const [entry, end] = await Promise.all([snapshot.entry(path), resolvePath(snapshot, path)]);
-    if (entry === undefined || end.path === null || isFrozenPath(harness, end.path)) continue;
-    // A link to a file arrives as that file, so that it survives being installed elsewhere.
-    own.set(path, isRegular(end.entry) ? end.entry : entry);
-  }
-  const { tree } = await (await common).with(own);
-  return { tree, sees: (path) => own.has(path) || sees.matches(path) };
-}
-
-/** The whole side, less the suites and the rest of the harness. */
-async function wholeTree(harness: Harness, snapshot: Snapshot): Promise<Snapshot> {
-  const bare = await snapshot.with(
-    new Map([...ownPaths(harness.dir), ...harness.resources].map((path) => [path, null])),
-  );
-  return bare.with(await scriptsOf(harness, snapshot));
-}
-
-/** The protected files and those that `sees` names. With `loads`, the skills that compete too. */
-async function partialTree(
-  harness: Harness,
-  snapshot: Snapshot,
-  sees: Globs,
-  loads: Loads | undefined,
-): Promise<Snapshot> {
-  const files = new Map<string, Entry>();
-  for (const { path, targets } of loads?.roots.values() ?? []) {
-    const stub = isSkill(path) && targets.length > 0 ? await stubOf(snapshot, path) : undefined;
-    if (stub !== undefined) files.set(...stub);
-  }
-  for (const globs of [harness.protected, sees]) {
-    for (const [path, entry] of await snapshot.list(globs.roots))
-      if (globs.matches(path) && zoneOf(harness, path) !== "harness") files.set(path, entry);
-  }
-  const scripts = await scriptsOf(harness, snapshot);
-  return Snapshot.of(snapshot.objects, null).with(new Map([...files, ...scripts]));
-}
-
-/** A skill with its front matter only, which is all that an agent picks it by. */
-async function stubOf(snapshot: Snapshot, skill: string): Promise<[string, Entry] | undefined> {
-  const bytes = await readThrough(snapshot, skill);
-  if (bytes === undefined) return undefined;
-  const { raw } = parseFrontMatter(fileText(bytes));
-  const oid = snapshot.objects.put("blob", Buffer.from(`---\n${raw}---\n`));
-  return [skill, { mode: MODES.file, oid }];
-}
-
-async function scriptsOf(harness: Harness, snapshot: Snapshot): Promise<Map<string, Entry>> {
-  const scripts = new Map<string, Entry>();
-  for (const path of harness.scripts) {
-    const entry = await snapshot.entry(path);
-    if (entry !== undefined && entry.mode !== MODES.folder) scripts.set(path, entry);
-  }
-  return scripts;
-}
-
-// What is governed and scored: one prompt, one skill, or one string inside a file.
-
-export interface Subject {
-  /** As its target matches it. The archive and the reports know it by this. */
-  name: string;
-  kind: "prompt" | "skill";
-  /** The file that holds it, past any links. */
-  path: string;
-  /** Set when it is one string of that file: the constant or key path that names it. */
-  part?: string | undefined;
-  /** The git object of its text. */
-  blob: string;
-  /** Its own file, a skill's resources, and whatever they pull in that a runner may be shown. */
-  loads: ReadonlyMap<string, Pulled>;
+  const sees = (path: string): boolean => seen.has(path);
+  const isMessages = target.traits.chat && (await sendsMessages(target, name, prompt, snapshot));
+  const sending = [...(isMessages ? ["messages"] : []), ...renderingOf(target, name, bytes)];
+  const readable = digestOf([prompt, files, ...sending]);
+  return { target, subject, readable, prompt, workspace: null, files, sees };
 }
 
 /** Null if the name leads to no file or string, or by a link to a frozen one. */
-export async function readSubject(
+async function readSubject(
   harness: Harness,
   target: Target,
   name: string,
@@ -245,11 +133,83 @@ export async function readSubject(
   return { name, kind, path, blob: entry.oid, loads };
 }
 
+/** A subject's own bytes, then the texts that go out with it, so that moving text changes nothing. */
+export async function readTexts({ subject }: Side, snapshot: Snapshot): Promise<Buffer[]> {
+  const attached = (await readAttachments(subject, snapshot)).map(([, text]) => Buffer.from(text));
+  return [await snapshot.objects.read(subject.blob), ...attached];
+}
+
+/** The texts that go out with a prompt: a skill's resources, then whatever is pulled in. */
+async function readAttachments(subject: Subject, snapshot: Snapshot): Promise<[string, string][]> {
+  const texts: [string, string][] = [];
+  for (const [path, { isOwn, runs, isInferred }] of subject.loads) {
+    // A chat model cannot open a document that its prompt only mentions.
+    if (path === subject.path || (!isOwn && (runs || isInferred))) continue;
+    const bytes = await snapshot.read(path);
+    const text = bytes === undefined ? null : asText(bytes);
+    if (text !== null) texts.push([path, text]);
+  }
+  return texts;
+}
+
+/** The files that a command or an agent is given, as a git tree. */
+async function buildWorkspace(
+  harness: Harness,
+  { traits, globs }: Target,
+  subject: Subject,
+  snapshot: Snapshot,
+): Promise<{ tree: string; sees(path: string): boolean }> {
+  const shared = await sharedTree(snapshot, traits, harness);
+  const own = new Map<string, Entry>();
+  // So a program finds any subject's text at its name.
+  if (subject.part !== undefined) own.set(subject.name, { mode: MODES.file, oid: subject.blob });
+  if (seesAll(traits)) return { tree: (await shared.with(own)).tree, sees: () => true };
+
+  const loads = await loadsOf(harness, snapshot);
+  const plugin = traits.picksSkills ? pluginAround(subject.name, loads) : [];
+  for (const path of [...subject.loads.keys(), ...plugin.filter((each) => !globs.excludes(each))]) {
+    const [entry, end] = await Promise.all([snapshot.entry(path), resolvePath(snapshot, path)]);
+    if (entry === undefined || end.path === null || isFrozenPath(harness, end.path)) continue;
+    // A link to a file arrives as that file, so that it survives being installed elsewhere.
+    own.set(path, isRegular(end.entry) ? end.entry : entry);
+  }
+  const { matches } = compileGlobs(traits.sees ?? []);
+  return { tree: (await shared.with(own)).tree, sees: (path) => own.has(path) || matches(path) };
+}
+
 /**
- * Whether a chat model is now sent other messages than under rules 1, which sent every subject
- * unfilled as a system prompt and every file as text. Outputs stored then answer something else.
+ * What all subjects of a target get: the whole side less the harness, or else the protected files,
+ * those that `sees` names and the skills that compete. The runner's own scripts are in either.
  */
-export async function requestChanged(
+const sharedTree = memoize(async (snapshot: Snapshot, traits: Traits, harness: Harness) => {
+  const scripts = [...(await snapshot.list([...harness.scripts]))].filter(([path]) =>
+    harness.scripts.has(path),
+  );
+  if (seesAll(traits)) {
+    const hidden = [...ownPaths(harness.dir), ...harness.resources];
+    const bare = await snapshot.with(new Map(hidden.map((path) => [path, null])));
+    return bare.with(new Map(scripts));
+  }
+  const files = new Map<string, Entry>();
+  const roots = traits.picksSkills ? (await loadsOf(harness, snapshot)).roots.values() : [];
+  for (const { path, targets } of roots) {
+    const bytes = isSkill(path) && targets.length > 0 && (await readThrough(snapshot, path));
+    // Its front matter is all that an agent picks a skill by.
+    const stub = bytes && Buffer.from(`---\n${parseFrontMatter(fileText(bytes)).raw}---\n`);
+    if (stub) files.set(path, { mode: MODES.file, oid: snapshot.objects.put("blob", stub) });
+  }
+  for (const globs of [harness.protected, compileGlobs(traits.sees ?? [])]) {
+    for (const [path, entry] of await snapshot.list(globs.roots))
+      if (globs.matches(path) && zoneOf(harness, path) !== "harness") files.set(path, entry);
+  }
+  return Snapshot.of(snapshot.objects, null).with(new Map([...files, ...scripts]));
+});
+
+/**
+ * Whether a chat model is sent more than the unfilled subject as its system prompt and each file
+ * as text. Rules 1 sent only that, so outputs that were stored under them answer something else.
+ */
+async function sendsMessages(
   target: Target,
   subject: string,
   prompt: string,
@@ -264,8 +224,8 @@ export async function requestChanged(
   return false;
 }
 
-/** What else sets a request apart from the one that earlier releases made of the same text. */
-export function renderingOf({ template }: Target, subject: string, text: Buffer): string[] {
+/** What else makes another request of the same text, and so needs trials of its own. */
+function renderingOf({ template }: Target, subject: string, text: Buffer): string[] {
   if (isPrompty(subject) || isPromptYaml(subject)) return ["as its tool does"];
   return template ? [template] : text.includes("{{{") ? ["three braces"] : [];
 }

@@ -9,9 +9,8 @@ import {
   TOOL_KEYS,
   toolSet,
 } from "../../platform/formats/front-matter.js";
-import { quote, someOf, unique } from "../../platform/words.js";
+import { lineFinder, quote, someOf, unique } from "../../platform/words.js";
 import { inlineCommands, POWER_KEYS } from "../../subjects/agent-files.js";
-import { lineFinder } from "../../subjects/references.js";
 import { placeOfKey } from "./interface.js";
 import { riskTopic } from "./risk-wording.js";
 
