@@ -1,4 +1,5 @@
 // Reads the log and the evidence that it names, and finds what is wrong with either.
+
 import { evidenceOf, idOf, type LedgerEntry, parseStatement } from "../../domain/entry.js";
 import { HarnessError } from "../../errors.js";
 import type { Archive } from "../../ledger/archive/archive.js";
@@ -20,13 +21,6 @@ export interface ArchiveProblem {
   /** The id of the evaluation that it concerns. */
   review: string | null;
   message: string;
-}
-
-/** A line of the log, and the first thing that is wrong with it. */
-interface BadLine {
-  number: number;
-  text: string;
-  problem: string;
 }
 
 /** The entry that names a piece of evidence. An evaluation is preferred, as it names a review. */
@@ -55,7 +49,8 @@ export class ChainAudit {
   end = 0;
 
   private isSinceFormat3 = false;
-  private readonly badLines: BadLine[] = [];
+  /** By line number, the text of each bad line and the first thing that is wrong with it. */
+  private readonly badLines = new Map<number, { text: string; problem: string }>();
   private readonly mentions = new Map<string, Mention>();
   private readonly readReports = new Set<string>();
 
@@ -65,7 +60,7 @@ export class ChainAudit {
     private readonly folder: string,
   ) {
     this.checkLines();
-    for (const { number, text, problem } of this.badLines) {
+    for (const [number, { text, problem }] of this.badLines) {
       const { label, review } = this.identify(text, number);
       const message = `${label}, on line ${number} of ${this.log}, ${problem}`;
       this.problems.push({ entry: number, file: this.log, review, message });
@@ -80,19 +75,15 @@ export class ChainAudit {
   private checkLines(): void {
     let isAfterGap = false;
     for (const { entry, text, number, isWhole } of this.archive.log.lines()) {
-      if (typeof entry === "string" && !isWhole) {
-        this.notes.push(
-          `Line ${number} was cut short, as a crash can leave it. The next writer drops it.`,
-        );
-        return;
-      }
-      let problem: string | null;
-      if (typeof entry === "string") {
-        problem = entry;
+      if (typeof entry !== "string") {
+        const problem = this.checkEntry(entry, number, isAfterGap);
+        if (problem !== null) this.badLines.set(number, { text, problem });
+      } else if (isWhole) {
+        this.badLines.set(number, { text, problem: entry });
         this.brokenAt ??= number;
         this.end += 1;
-      } else problem = this.checkEntry(entry, number, isAfterGap);
-      if (problem !== null) this.badLines.push({ number, text, problem });
+      } else
+        this.notes.push(`Line ${number} was cut short, as by a crash. The next writer drops it.`);
       isAfterGap = typeof entry === "string";
     }
   }
@@ -101,8 +92,7 @@ export class ChainAudit {
     const { head } = this.state;
     const unlinked = isAfterGap ? null : linkProblem(head, entry);
     // An entry that was edited and hashed again has been blamed already if its content gave it away.
-    const isBlamed =
-      this.badLines.at(-1)?.number === line - 1 && entry.seq === (head?.seq ?? 0) + 1;
+    const isBlamed = this.badLines.has(line - 1) && entry.seq === (head?.seq ?? 0) + 1;
     if (unlinked !== null) this.brokenAt ??= line;
     const refusal = foldEntry(this.state, entry);
     this.count(entry, line);

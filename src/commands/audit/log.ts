@@ -1,11 +1,12 @@
+// Lists the reviews in the archive: by a filter, or as the history of one subject.
+
 import { type SubjectRecord, VERDICTS } from "../../domain/entry.js";
-import { type Harness, scoredSuites } from "../../domain/harness.js";
-import { badUsage, HarnessError } from "../../errors.js";
+import { type Harness, scoredSuites, type Target } from "../../domain/harness.js";
+import { badUsage, expecting, HarnessError } from "../../errors.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import type { Repair } from "../../ledger/archive/log.js";
 import { DAY_MS } from "../../ledger/fold.js";
 import { followMoves, type Renamer } from "../../ledger/moves.js";
-import type { LedgerState } from "../../ledger/state.js";
 import { type ReviewSummary, type Score, summariseReview } from "../../ledger/summary.js";
 import type { ProjectOptions } from "../../measure/options.js";
 import { attempt } from "../../platform/files.js";
@@ -17,7 +18,7 @@ import type { ImprovementDelta } from "../../policy/improvement.js";
 import type { Review } from "../../policy/reviews/review.js";
 import type { Interval } from "../../policy/scoring/confidence.js";
 import { readArchive } from "../project/lineage.js";
-import { loadArchived, reportOf } from "../project/lookup.js";
+import { allReviews, loadArchived, reportOf } from "../project/lookup.js";
 import { withUncheckedProject } from "../project/open.js";
 import type { Project } from "../project/project.js";
 
@@ -52,7 +53,7 @@ export interface LogEntry extends ReviewSummary {
 /** Every evaluation and expansion that passes the filter, oldest first. */
 export function log(options: LogOptions = {}): Promise<LogEntry[]> {
   return withUncheckedProject(options, async (project) => {
-    const found = await readLog(project, options, ({ found }) => found);
+    const found = await readLog(project, (transaction) => select(transaction, options));
     return found.map((each) => addEvidence(project, each));
   });
 }
@@ -60,71 +61,46 @@ export function log(options: LogOptions = {}): Promise<LogEntry[]> {
 /** Like `log`, without what only each review's evidence holds, which is slow to read. */
 export function listReviews(options: LogOptions = {}): Promise<ReviewSummary[]> {
   return withUncheckedProject(options, (project) =>
-    readLog(project, options, ({ found }) => found.map(({ summary }) => summary)),
+    readLog(project, (transaction) => select(transaction, options).map(({ summary }) => summary)),
   );
 }
 
-export interface Logged {
+/** An auditor needs the log most when the base's harness is no longer the archive's. */
+async function readLog<T>(project: Project, read: (transaction: Transaction) => T): Promise<T> {
+  const found = await readArchive(project, read).catch(expecting("LINEAGE_BROKEN"));
+  return found instanceof HarnessError ? project.archive.read(read) : found;
+}
+
+interface Logged {
   review: Review;
   summary: ReviewSummary;
 }
 
-export function addEvidence({ archive }: Project, { review, summary }: Logged): LogEntry {
-  const report = attempt(() => reportOf(archive.evidence, review));
-  const metrics = (report?.assessment.suites ?? []).flatMap(({ id, metrics }) =>
-    metrics.map((each) => ({ ...each, metric: `${id}/${each.metric}` })),
-  );
-  const scores = summary.scores.map((score) => {
-    // Of several subjects or targets, the report has the intervals of the one that did worst.
-    const { intervals } =
-      metrics.find((each) =>
-        (["subject", "metric", "baseline", "candidate"] as const).every(
-          (key) => each[key] === score[key],
-        ),
-      ) ?? {};
-    return { ...score, ...(intervals && { intervals }) };
-  });
-  const improvement_delta = report?.assessment.improvement_delta ?? null;
-  return { ...summary, scores, improvement_delta, usage: report?.usage ?? null };
-}
-
-export async function readLog<T>(
-  project: Project,
-  filter: LogFilter,
-  read: (log: { found: Logged[]; state: LedgerState; rename: Renamer }) => T,
-): Promise<T> {
-  const passes = compileFilter(filter);
-  const list = ({ state, now }: Transaction): T => {
-    const all = state.reviewsStartingWith("").sort((a, b) => a.seq - b.seq);
-    const rename = followMoves(state, all, now);
-    const isAbout = compileSubject(filter.subject, all, rename);
-    const found = all
-      .filter(isAbout)
-      .map((review) => ({ review, summary: summariseReview(review, now, state.lock?.digest) }))
-      .filter(({ summary }) => passes(summary));
-    return read({
-      found: found.slice(Math.max(0, found.length - (filter.limit ?? Infinity))),
-      state,
-      rename,
-    });
-  };
-  // An auditor needs the log most when the base's harness is no longer the archive's.
-  return readArchive(project, list).catch((error: unknown) => {
-    if (error instanceof HarnessError && error.code === "LINEAGE_BROKEN")
-      return project.archive.read(list);
-    throw error;
-  });
+function select({ state, now }: Transaction, filter: LogFilter): Logged[] {
+  const { verdict, subject, proposer, approver, approvedBy, gate, limit = Infinity } = filter;
+  const wanted = verdict === undefined ? undefined : parseVerdict(verdict);
+  const isInPeriod = compilePeriod(filter);
+  const passes = (review: ReviewSummary): boolean =>
+    (wanted === undefined || review.verdict === wanted) &&
+    (proposer === undefined || sameName(review.proposer, proposer)) &&
+    (approver === undefined || review.approvers.some((name) => sameName(name, approver))) &&
+    (gate === undefined || review.gates.some(({ id }) => id === gate)) &&
+    (approvedBy === undefined
+      ? isInPeriod(review.timestamp)
+      : approvalsIn(review, filter).length > 0);
+  const all = allReviews(state);
+  const found = (subject === undefined ? all : about(subject, all, followMoves(state, all, now)))
+    .map((review) => ({ review, summary: summariseReview(review, now, state.lock?.digest) }))
+    .filter(({ summary }) => passes(summary));
+  return found.slice(Math.max(0, found.length - limit));
 }
 
 /** The approvals of a review that `approvedBy`, `since` and `until` ask for. */
-export function approvalsIn(
-  { decisions }: ReviewSummary,
-  filter: LogFilter,
-): ReviewSummary["decisions"] {
+export function approvalsIn(review: ReviewSummary, filter: LogFilter): ReviewSummary["decisions"] {
   const { approvedBy } = filter;
   if (approvedBy === undefined) return [];
   const isInPeriod = compilePeriod(filter);
-  return decisions.filter(
+  return review.decisions.filter(
     ({ decision, approver, time, counted }) =>
       counted && decision === "approve" && sameName(approver, approvedBy) && isInPeriod(time),
   );
@@ -134,39 +110,18 @@ export function approvalsIn(
  * A subject is found under its old names too. A path or a folder also finds the changes to other
  * files, but a glob would then match whatever a change happened to touch besides its subjects.
  */
-function compileSubject(
-  wanted: string | undefined,
-  all: readonly Review[],
-  rename: Renamer,
-): (review: Review) => boolean {
-  if (wanted === undefined) return () => true;
+function about(wanted: string, all: readonly Review[], rename: Renamer): Review[] {
   const subjectsOf = (review: Review): string[] =>
     review.subjects.flatMap(({ subject }) => [subject, rename(subject, review)]);
   const exactly = compileGlobs([literal(wanted)]).matches;
-  const isNamed = (review: Review): boolean =>
-    [...subjectsOf(review), ...review.paths].some(exactly);
+  const named = all.filter((review) => [...subjectsOf(review), ...review.paths].some(exactly));
   // A name such as app/[id].md is no glob.
-  if (all.some(isNamed)) return isNamed;
+  if (named.length > 0) return named;
   const { matches } = compileGlobs(wanted.startsWith("!") ? ["**", wanted] : [wanted]);
-  return (review) =>
-    (review.subjects.length === 0 && review.type === "proposal"
-      ? review.paths
-      : subjectsOf(review)
-    ).some(matches);
-}
-
-function compileFilter(filter: LogFilter): (review: ReviewSummary) => boolean {
-  const { verdict, proposer, approver, approvedBy, gate } = filter;
-  const wanted = verdict === undefined ? undefined : parseVerdict(verdict);
-  const isInPeriod = compilePeriod(filter);
-  return (review) =>
-    (wanted === undefined || review.verdict === wanted) &&
-    (proposer === undefined || sameName(review.proposer, proposer)) &&
-    (approver === undefined || review.approvers.some((name) => sameName(name, approver))) &&
-    (gate === undefined || review.gates.some(({ id }) => id === gate)) &&
-    (approvedBy === undefined
-      ? isInPeriod(review.timestamp)
-      : approvalsIn(review, filter).length > 0);
+  return all.filter((review) => {
+    const isUnscored = review.subjects.length === 0 && review.type === "proposal";
+    return (isUnscored ? review.paths : subjectsOf(review)).some(matches);
+  });
 }
 
 function compilePeriod({ since, until }: LogFilter): (time: string) => boolean {
@@ -183,10 +138,7 @@ function parseVerdict(text: string): string {
     (known) => known === upper || `${known}ED` === upper || known.startsWith(`${upper}_`),
   );
   if (verdict !== undefined) return verdict;
-  throw new HarnessError("USAGE", {
-    message: `${quote(text)} is not a verdict.`,
-    hint: suggest(upper, VERDICTS),
-  });
+  throw badUsage(`${quote(text)} is not a verdict.`, suggest(upper, VERDICTS));
 }
 
 /** Only ISO 8601 is taken: 01/02/2026 means two different days. */
@@ -198,22 +150,31 @@ function parseInstant(text: string, timeOfDay: string): number {
   const instant = Date.parse(`${day}T${time}${zone}`);
   if (!Number.isNaN(instant) && new Date(`${day}T00:00Z`).toISOString().startsWith(day ?? "?"))
     return instant;
-  throw new HarnessError("USAGE", {
-    message: `${quote(text)} is not a date.`,
-    hint: "Write it as 2026-01-31 or 2026-01-31T09:00:00Z.",
-  });
+  throw badUsage(`${quote(text)} is not a date.`, "Write 2026-01-31 or 2026-01-31T09:00:00Z.");
 }
 
-const RECENT_MS = 7 * DAY_MS;
+function addEvidence({ archive }: Project, { review, summary }: Logged): LogEntry {
+  const report = attempt(() => reportOf(archive.evidence, review));
+  const { suites = [], improvement_delta = null } = report?.assessment ?? {};
+  const metrics = suites.flatMap(({ id, metrics }) =>
+    metrics.map((each) => ({ ...each, metric: `${id}/${each.metric}` })),
+  );
+  // Of several subjects or targets, the report has the intervals of the one that did worst.
+  const keys = ["subject", "metric", "baseline", "candidate"] as const;
+  const scores = summary.scores.map((score) => {
+    const { intervals } =
+      metrics.find((each) => keys.every((key) => each[key] === score[key])) ?? {};
+    return { ...score, ...(intervals && { intervals }) };
+  });
+  return { ...summary, scores, improvement_delta, usage: report?.usage ?? null };
+}
 
 /** What was put back into the log on this machine in the last week. `verify` lists them all. */
 export function recentRepairs(options: ProjectOptions = {}): Promise<Repair[]> {
   return withUncheckedProject(options, async ({ archive }) =>
-    archive.log.repairs.filter(({ time }) => Date.now() - Date.parse(time) < RECENT_MS),
+    archive.log.repairs.filter(({ time }) => Date.now() - Date.parse(time) < 7 * DAY_MS),
   );
 }
-
-// One subject's scores over its life, under every name that it has had.
 
 /** One metric under one target, over its holdouts or over its other suites. */
 export interface Level {
@@ -245,28 +206,10 @@ export interface SubjectHistory {
 /** The models that the harness names, and those that their services said had answered. */
 type Models = [named: string[], reported: string[]];
 
+/** One subject's scores over its life, under every name that it has had. */
 export function subjectHistory(name: string, options: ProjectOptions): Promise<SubjectHistory> {
   return withUncheckedProject(options, async (project) => {
-    const { path, found } = await readLog(project, {}, ({ found, state, rename }) => {
-      const names = found.flatMap(({ review }) =>
-        review.subjects.map(({ subject }) => ({ subject, today: rename(subject, review) })),
-      );
-      const path = names.some(({ today }) => today === name)
-        ? name
-        : (names.findLast(({ subject }) => subject === name)?.today ?? name);
-      const own = found.map((each) => {
-        const { review } = each;
-        const records = review.subjects
-          .filter(({ subject }) => rename(subject, review) === path)
-          .map((record) => {
-            const batches = record.candidate?.batches ?? [];
-            const reported = batches.flatMap(({ outputs }) => state.get("models", outputs) ?? []);
-            return { ...record, reported: unique(reported) };
-          });
-        return { ...each, records };
-      });
-      return { path, found: own.filter(({ records }) => records.length > 0) };
-    });
+    const { path, found } = await readLog(project, (transaction) => findRecords(transaction, name));
     const harnesses = new Map<string, Harness>();
     const lastModels = new Map<string, Models>();
     const steps: HistoryStep[] = [];
@@ -274,33 +217,54 @@ export function subjectHistory(name: string, options: ProjectOptions): Promise<S
       const { lock } = logged.review;
       const harness = harnesses.get(lock) ?? (await loadArchived(project, logged.review)).harness;
       harnesses.set(lock, harness);
-      const entry = addEvidence(project, logged);
-      const scores = entry.scores.filter((score) =>
-        records.some(({ subject }) => subject === score.subject),
-      );
-      const scored = records.filter(
-        ({ candidate, scope }) => candidate !== null && scope === undefined,
-      );
-      const newModels = new Map<string, string[]>();
-      for (const { target, reported } of scored) {
-        const models: Models = [namedModels(harness, target), reported];
-        const added = findNewModels(lastModels.get(target) ?? models, models);
-        if (added.length > 0) newModels.set(target, added);
-        lastModels.set(target, models);
+      const review = addEvidence(project, logged);
+      const names = records.map(({ subject }) => subject);
+      review.scores = review.scores.filter(({ subject }) => names.includes(subject));
+      const step: HistoryStep = { review, levels: [], newModels: new Map() };
+      for (const { subject, candidate, scope, reported, ...record } of records) {
+        const target = harness.targets.find(({ name }) => name === record.target);
+        if (target === undefined || candidate === null || scope !== undefined) continue;
+        const runners = [target.runner, harness.settings.judge ?? []].flat();
+        const models: Models = [runners.map(({ model, type }) => String(model ?? type)), reported];
+        const added = findNewModels(lastModels.get(target.name) ?? models, models);
+        if (added.length > 0) step.newModels.set(target.name, added);
+        lastModels.set(target.name, models);
+        const own = review.scores.filter(
+          (each) => each.subject === subject && each.target === target.name,
+        );
+        step.levels.push(...levelsIn(target, own, true), ...levelsIn(target, own, false));
       }
-      const levels = scored.flatMap((record) => listLevels(harness, record, scores));
-      steps.push({ review: { ...entry, scores }, levels, newModels });
+      steps.push(step);
     }
     const names = found.flatMap(({ records }) => records.map(({ subject }) => subject));
     return { path, earlierNames: unique(names).filter((each) => each !== path), steps };
   });
 }
 
-function namedModels({ targets, settings }: Harness, target: string): string[] {
-  const runners = [targets.find(({ name }) => name === target)?.runner, settings.judge];
-  return runners.flatMap((runner) =>
-    runner === undefined ? [] : String(runner.model ?? runner.type),
+/** A subject's name today, and its records in each review, with the models that answered. */
+function findRecords(
+  { state, now }: Transaction,
+  name: string,
+): { path: string; found: (Logged & { records: (SubjectRecord & { reported: string[] })[] })[] } {
+  const all = allReviews(state);
+  const rename = followMoves(state, all, now);
+  const names = all.flatMap((review) =>
+    review.subjects.map(({ subject }) => ({ subject, today: rename(subject, review) })),
   );
+  const isCurrent = names.some(({ today }) => today === name);
+  const path = isCurrent
+    ? name
+    : (names.findLast(({ subject }) => subject === name)?.today ?? name);
+  const modelsOf = ({ candidate }: SubjectRecord): string[] =>
+    unique(candidate?.batches.flatMap(({ outputs }) => state.get("models", outputs) ?? []) ?? []);
+  const found = all.flatMap((review) => {
+    const records = review.subjects
+      .filter(({ subject }) => rename(subject, review) === path)
+      .map((record) => ({ ...record, reported: modelsOf(record) }));
+    if (records.length === 0) return [];
+    return { review, summary: summariseReview(review, now, state.lock?.digest), records };
+  });
+  return { path, found };
 }
 
 /** A model that only went unasked, or unnamed, has not been replaced. */
@@ -311,38 +275,21 @@ function findNewModels([wasNamed, wasReported]: Models, [named, reported]: Model
 }
 
 /** Suites count by their cases, and a suite's new version goes on where the old one ended. */
-function listLevels(harness: Harness, record: SubjectRecord, scores: LogEntry["scores"]): Level[] {
-  const target = harness.targets.find(({ name }) => name === record.target);
-  if (target === undefined) return [];
-  const own = scores.filter(
-    (each) => each.subject === record.subject && each.target === target.name,
+function levelsIn(target: Target, scores: LogEntry["scores"], holdout: boolean): Level[] {
+  const parts = scoredSuites(target, holdout).flatMap(({ id, cases }) =>
+    scores
+      .filter(({ metric }) => metric.startsWith(`${id}/`))
+      .map((each) => ({ ...each, metric: each.metric.slice(id.length + 1), cases: cases.length })),
   );
-  return [true, false].flatMap((holdout) => {
-    const parts = scoredSuites(target, holdout).flatMap(({ id, cases }) =>
-      own
-        .filter(({ metric }) => metric.startsWith(`${id}/`))
-        .map((score) => ({
-          ...score,
-          metric: score.metric.slice(id.length + 1),
-          cases: cases.length,
-        })),
-    );
-    return unique(parts.map(({ metric }) => metric)).map((metric) => {
-      const some = parts.filter((part) => part.metric === metric);
-      const total = some.reduce((sum, { cases }) => sum + cases, 0);
-      const weigh = (side: "baseline" | "candidate"): number | null =>
-        some.some((part) => part[side] === null)
-          ? null
-          : some.reduce((sum, part) => sum + (part[side] ?? 0) * part.cases, 0) / total;
-      const interval = (some.length === 1 && some[0]?.intervals?.candidate) || null;
-      return {
-        target: target.name,
-        metric,
-        holdout,
-        baseline: weigh("baseline"),
-        candidate: weigh("candidate"),
-        interval,
-      };
-    });
+  return unique(parts.map(({ metric }) => metric)).map((metric) => {
+    const some = parts.filter((part) => part.metric === metric);
+    const total = some.reduce((sum, { cases }) => sum + cases, 0);
+    const weigh = (side: "baseline" | "candidate"): number | null =>
+      some.some((part) => part[side] === null)
+        ? null
+        : some.reduce((sum, part) => sum + (part[side] ?? 0) * part.cases, 0) / total;
+    const [baseline, candidate] = [weigh("baseline"), weigh("candidate")];
+    const interval = (some.length === 1 && some[0]?.intervals?.candidate) || null;
+    return { target: target.name, metric, holdout, baseline, candidate, interval };
   });
 }

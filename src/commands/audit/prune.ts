@@ -1,5 +1,5 @@
 import { batchesOf } from "../../domain/entry.js";
-import { HarnessError } from "../../errors.js";
+import { badUsage, HarnessError } from "../../errors.js";
 import { prunable, RETENTION_DAYS } from "../../ledger/fold.js";
 import type { ProjectOptions } from "../../measure/options.js";
 import { unique } from "../../platform/words.js";
@@ -23,33 +23,25 @@ export interface Pruned {
 /** Removes old outputs and judge replies. Diffs, reports and per-case results always stay. */
 export async function prune(options: PruneOptions = {}): Promise<Pruned> {
   const { days = RETENTION_DAYS, dryRun = false } = options;
-  if (!(days >= RETENTION_DAYS)) {
-    throw new HarnessError("USAGE", {
-      message: `Evidence is kept for at least ${RETENTION_DAYS} days.`,
-      hint: `Give ${RETENTION_DAYS} days or more.`,
-    });
-  }
+  if (!(days >= RETENTION_DAYS))
+    throw badUsage(
+      `Evidence is kept for at least ${RETENTION_DAYS} days.`,
+      "Give as many or more.",
+    );
   return withProject(options, async (project) => {
     const { evidence } = project.archive;
     const { pruned, gone } = await readArchive(project, ({ state, now, isDurable, append }) => {
-      const outputs = unique(
-        state
-          .reviewsStartingWith("")
-          .flatMap(batchesOf)
-          .map(({ outputs }) => outputs),
-      );
-      const due = outputs.filter(prunable(state, now, days));
-      if (dryRun) return { pruned: due, gone: [] };
-      if (due.length > 0 && !isDurable)
+      const batches = state.reviewsStartingWith("").flatMap(batchesOf);
+      const outputs = unique(batches.map((batch) => batch.outputs));
+      const pruned = outputs.filter(prunable(state, now, days));
+      if (dryRun) return { pruned, gone: [] };
+      if (pruned.length > 0 && !isDurable)
         throw new HarnessError("ARCHIVE_UNREACHABLE", {
           message: "The archive cannot be written from here.",
           hint: "Prune where it can.",
         });
-      if (due.length > 0) append({ kind: "pruned", evidence: due });
-      return {
-        pruned: due,
-        gone: outputs.filter((digest) => state.get("outputs", digest) === null),
-      };
+      if (pruned.length > 0) append({ kind: "pruned", evidence: pruned });
+      return { pruned, gone: outputs.filter((digest) => state.get("outputs", digest) === null) };
     });
     const bytes = pruned.reduce((sum, digest) => sum + evidence.sizeOf(digest), 0);
     // The entry comes first. Files that an interrupted prune left behind go now too.

@@ -1,24 +1,24 @@
-// Decides an old evaluation again, from the archive alone: the harness of that day, the stored
-// observations, and the entries that came before it. No runner or model is called.
+// Decides an old evaluation or night again, from the archive alone: the harness of that day, the
+// stored observations, and the entries that came before it. No runner or model is called.
+
 import {
   type Batch,
   batchesOf,
   type EventOf,
-  type SubjectRecord,
+  type StoredSides,
   type Verdict,
 } from "../../domain/entry.js";
 import { type Harness, isAdaptive, type Target } from "../../domain/harness.js";
 import type { Loaded } from "../../domain/loaded.js";
-import { buildLock } from "../../domain/lock.js";
+import { buildLock, type Lock } from "../../domain/lock.js";
 import type { Transcript } from "../../domain/transcript.js";
 import { SIDES, withinScope } from "../../domain/trial.js";
 import { HarnessError } from "../../errors.js";
 import { bytesOf, lockIn } from "../../harness/frozen.js";
-import type { Night } from "../../improve/night.js";
 import { forChoosing, forFinalTest } from "../../improve/split.js";
 import { finalLevel, judgeStep, levelsOf, spreadOf } from "../../improve/steps.js";
 import type { EvidenceStore } from "../../ledger/archive/evidence.js";
-import { readReport, readResults } from "../../ledger/archive/records.js";
+import { readFiles, readReport, readResults } from "../../ledger/archive/records.js";
 import { foldEntry, roundsOf } from "../../ledger/fold.js";
 import { LedgerState, type NightRecord } from "../../ledger/state.js";
 import { archivedTrials, historyFor, loadOutputs } from "../../measure/archived-trials.js";
@@ -26,9 +26,9 @@ import { measure } from "../../measure/loop.js";
 import type { ProjectOptions } from "../../measure/options.js";
 import { runTrials } from "../../measure/run-trials.js";
 import { canonicalJson } from "../../platform/digest.js";
-import { editsOf } from "../../platform/git/snapshot.js";
+import { editsOf, type Snapshot } from "../../platform/git/snapshot.js";
 import { plural } from "../../platform/words.js";
-import type { Ruling } from "../../policy/assessment.js";
+import type { Assessment, Ruling } from "../../policy/assessment.js";
 import { decide } from "../../policy/decide.js";
 import type { Report } from "../../policy/evaluation.js";
 import { assessExpansion } from "../../policy/expansion/assess.js";
@@ -36,7 +36,7 @@ import { gatesCovered, gatesUnchanged } from "../../policy/reviews/kept.js";
 import { type Review, standingOf } from "../../policy/reviews/review.js";
 import type { Situation } from "../../policy/situation.js";
 import { findNight, readIdea, readNight } from "../improve/read.js";
-import { type Archived, findReview, loadArchived, reportOf } from "../project/lookup.js";
+import { findReview, loadArchived, reportOf } from "../project/lookup.js";
 import { withUncheckedProject } from "../project/open.js";
 import { loadArchivedHarness, type Project } from "../project/project.js";
 import { foldRulesFor, rulesFor } from "../project/releases.js";
@@ -56,61 +56,69 @@ export interface Replay {
   regraded: boolean;
 }
 
-type Outcome = Pick<Review, "verdict" | "reason" | "gates"> &
-  Pick<Replay, "differences" | "regraded">;
+type Outcome = Pick<Review, "verdict" | "reason" | "gates"> & Pick<Replay, "differences">;
 
 /** `id` names an evaluation, or a whole run of `improve`. */
 export function replay(id: string, options: ProjectOptions = {}): Promise<Replay> {
   return withUncheckedProject(options, async (project) => {
-    const night = await project.archive.read(({ state }) =>
-      state.reviewsStartingWith(id).length > 0 || state.reviewBy("proposal", id)
-        ? undefined
-        : findNight(state, id),
-    );
-    if (night === undefined) return replayReview(project, id);
-    const { evaluation, differences, regraded, standing } = await replayRounds(project, night);
-    const final = evaluation === undefined ? undefined : await replayReview(project, evaluation);
-    differences.push(...(final?.differences ?? []));
+    const { now, review, night, rounds, standing } = await project.archive.read((view) => {
+      const { state, now } = view;
+      const isReview = state.reviewsStartingWith(id).length > 0 || state.reviewBy("proposal", id);
+      const night = isReview ? undefined : findNight(state, id);
+      if (night === undefined) return { now, review: findReview(state, id) };
+      const review = state.get("review", night.end?.evaluation ?? "");
+      const { verdict, reason } = readNight(view, project, night.id);
+      return {
+        now,
+        review,
+        night,
+        rounds: roundsOf(state, night.id),
+        standing: { verdict, reason },
+      };
+    });
+    if (night === undefined) return replayReview(project, review, now);
+
+    const final = review && (await replayReview(project, review, now));
+    const differences = [
+      ...(await replayRounds(project, night, rounds, review)),
+      ...(final?.differences ?? []),
+    ];
     return {
-      ...{ ...standing, archived: standing, current: standing, ...final },
-      ...{ id: night.id, harness_version: night.start.harness_version, differences },
+      ...(final ?? { ...standing, archived: standing, current: standing }),
+      id: night.id,
+      harness_version: night.start.harness_version,
       matches: differences.length === 0,
-      regraded: regraded && final?.regraded !== false,
+      differences,
+      regraded: hasOutputs(project, rounds) && final?.regraded !== false,
     };
   });
 }
 
-async function replayReview(project: Project, id: string): Promise<Replay> {
-  const { review, now } = await project.archive.read((view) => ({
-    review: findReview(view.state, id),
-    now: view.now,
-  }));
+interface Replaying {
+  project: Project;
+  review: Review;
+  report: Report;
+  archived: Loaded & { snapshot: Snapshot };
+  /** The archive as it stood just before the review. */
+  before: LedgerState;
+}
+
+async function replayReview(project: Project, review: Review, now: number): Promise<Replay> {
   const archived = await loadArchived(project, review);
   const report = readReport(project.archive.evidence, review.evidence.report);
   const before = stateBefore(project, review);
-  const outcome = await (review.type === "expansion" ? replayExpansion : replayProposal)({
-    project,
-    review,
-    archived,
-    report,
-    before,
-  });
-
-  const { verdict, reason, regraded } = outcome;
-  const files = (lock: { files: unknown } | undefined): string => canonicalJson(lock?.files);
-  const isThatHarness =
-    files(buildLock(archived.harness, bytesOf(archived.frozen), { previous: null })) ===
-    files(before.lock?.lock);
-  const differences = [
-    ...(isThatHarness || report.facts.expansion !== null
-      ? []
-      : ["the archived harness is not the one that was in force"]),
-    ...(verdict === review.verdict && reason === review.reason
-      ? []
-      : [`the rules give ${verdict} (${reason})`]),
-    ...(canonicalJson(outcome.gates) === canonicalJson(review.gates) ? [] : ["other gates fire"]),
-    ...outcome.differences,
-  ];
+  const replaying = { project, review, report, archived, before };
+  const isProposal = review.type === "proposal";
+  const outcome = await (isProposal ? replayProposal : replayExpansion)(replaying);
+  const { verdict, reason } = outcome;
+  const wasInForce = isSame(lockOf(archived).files, before.lock?.lock.files);
+  const differences = failed({
+    "the archived harness is not the one that was in force":
+      wasInForce || report.facts.expansion !== null,
+    [`the rules give ${verdict} (${reason})`]:
+      verdict === review.verdict && reason === review.reason,
+    "other gates fire": isSame(outcome.gates, review.gates),
+  }).concat(outcome.differences);
   const current = standingOf(review, now);
   return {
     id: review.id,
@@ -121,16 +129,8 @@ async function replayReview(project: Project, id: string): Promise<Replay> {
     archived: { verdict: review.verdict, reason: review.reason },
     current: { verdict: current.verdict, reason: current.reason },
     differences,
-    regraded,
+    regraded: isProposal && hasOutputs(project, [review]),
   };
-}
-
-interface Replaying {
-  project: Project;
-  review: Review;
-  archived: Archived;
-  report: Report;
-  before: LedgerState;
 }
 
 function stateBefore({ archive }: Project, { seq }: Review): LedgerState {
@@ -145,79 +145,49 @@ function stateBefore({ archive }: Project, { seq }: Review): LedgerState {
 async function replayProposal(replaying: Replaying): Promise<Outcome> {
   const { project, review, archived, report, before } = replaying;
   const { evidence } = project.archive;
+  const { facts, assessment } = report;
   const rules = rulesFor(review.rules);
-  const { night } = report.facts;
   const whole = rules.readHarness(archived.harness);
-  const harness = night ? forFinalTest(whole, night) : whole;
-  const targets = review.subjects.map((record) => findTarget(harness, record, review));
+  const harness = facts.night ? forFinalTest(whole, facts.night) : whole;
+  const targets = targetsOf(harness, review.subjects);
   const source = archivedTrials(evidence, review.subjects, targets);
-  const now = Date.parse(review.time);
-  const start: Situation = {
-    rules: rules.deciding,
-    harness,
-    facts: report.facts,
-    history: rules.readTries(historyFor({ state: before, now }, evidence, report.facts, review)),
-    reverts: review.reverts,
-    ...source.upTo(0),
-  };
-  const end = { ...start, ...source.upTo(Infinity) };
+  const then = { state: before, now: Date.parse(review.time) };
+  const history = rules.readTries(historyFor(then, evidence, facts, review));
+  const given = { rules: rules.deciding, harness, facts, history, reverts: review.reverts };
+  const end = { ...given, ...source.upTo(Infinity) };
   const ruling = decide(end);
-  const { verdict, reason, gates, subjects } = ruling;
-
   // A fixed number of attempts leaves no choice of when to stop.
-  const differences = targets.some(isAdaptive)
-    ? stoppingDifferences(await measure(start, source), end, source.rounds)
-    : [];
-  const differs = (key: keyof Ruling["subjects"][number]): boolean =>
-    subjects.some(
-      (each, at) =>
-        canonicalJson(each[key] ?? null) !== canonicalJson(review.subjects[at]?.[key] ?? null),
+  const stop = targets.some(isAdaptive) && (await measure({ ...given, ...source.upTo(0) }, source));
+
+  const agreesOn = (...keys: (keyof Ruling["subjects"][number])[]): boolean =>
+    ruling.subjects.every((each, at) =>
+      keys.every((key) => isSame(each[key], review.subjects[at]?.[key])),
     );
-  if (differs("scores") || differs("sure") || differs("size"))
-    differences.push("the scores differ");
-  if (
-    differs("missed") ||
-    differs("failed") ||
-    differs("improved") ||
-    differs("recovered") ||
-    differs("unimproved") ||
-    ruling.mayBeChance !== review.luck
-  )
-    differences.push("it records other failures for later tries to answer for");
-  const approved = review.keeps && before.get("review", review.keeps.review);
   // Both reports are compared as archived, since today's code may word its evidence otherwise.
-  const archivedRuling = { ...ruling, firings: report.assessment.firings };
-  const covered = approved
-    ? gatesCovered(harness, archivedRuling, reportOf(evidence, approved).assessment)
-    : [];
-  const carried = review.carries && before.get("review", review.carries.review);
-  const same = carried
-    ? gatesUnchanged(archivedRuling, reportOf(evidence, carried).assessment)
-    : [];
-  if (
-    review.keeps?.gates.some((id) => !covered.includes(id)) ||
-    review.carries?.gates.some((id) => !same.includes(id))
-  )
-    differences.push("it keeps approvals for gates that they do not cover");
-  for (const [at, { subject, ...record }] of review.subjects.entries()) {
-    for (const side of SIDES) {
-      let wrong = 0;
-      for (const batch of record[side]?.batches.filter(({ outputs }) => evidence.has(outputs)) ??
-        [])
-        wrong += await countWrongGrades(
-          { evidence, loaded: archived, rules: review.rules },
-          targets[at] as Target,
-          subject,
-          batch,
-        );
-      if (wrong > 0)
-        differences.push(
-          `${plural(wrong, "stored result")} of the ${side} of ${subject} do not follow from the stored outputs`,
-        );
-    }
-  }
-  const regraded = batchesOf(review).every(({ outputs }) => evidence.has(outputs));
-  return { verdict, reason, gates, differences, regraded };
+  const asArchived = { ...ruling, firings: assessment.firings };
+  const isCovered = (kept: Review["keeps"], covers: (earlier: Assessment) => string[]): boolean => {
+    const earlier = kept && before.get("review", kept.review);
+    const covered = earlier ? covers(reportOf(evidence, earlier).assessment) : [];
+    return kept === undefined || kept.gates.every((id) => covered.includes(id));
+  };
+  const differences = [
+    ...(stop ? stoppingDifferences(stop, end, source.rounds) : []),
+    ...failed({
+      "the scores differ": agreesOn("scores", "sure", "size"),
+      "it records other failures for later tries to answer for":
+        agreesOn("missed", "failed", "improved", "recovered", "unimproved") &&
+        ruling.mayBeChance === review.luck,
+      "it keeps approvals for gates that they do not cover":
+        isCovered(review.keeps, (earlier) => gatesCovered(harness, asArchived, earlier)) &&
+        isCovered(review.carries, (earlier) => gatesUnchanged(asArchived, earlier)),
+    }),
+    ...(await regrade(
+      { evidence, loaded: archived, rules: review.rules },
+      review.subjects,
+      targets,
+    )),
+  ];
+  return { ...ruling, differences };
 }
 
 /**
@@ -234,141 +204,90 @@ function stoppingDifferences(stop: Situation, end: Situation, rounds: number): s
     : [`the rules stop ${when} than after the ${plural(rounds, "round")} that were run`];
 }
 
-function findTarget({ targets }: Harness, record: SubjectRecord, { id }: Review): Target {
-  const target = targets.find(({ name }) => name === record.target);
-  if (target !== undefined) return withinScope(target, record.scope);
-  throw new HarnessError("ARCHIVE_DAMAGED", {
-    message: `${id} names a target that its harness lacks.`,
-    hint: "Run `frostgate verify`.",
-  });
-}
-
-async function replayExpansion({
-  project: { dir },
-  review,
-  archived,
-  report,
-  before,
-}: Replaying): Promise<Outcome> {
+async function replayExpansion(replaying: Replaying): Promise<Outcome> {
+  const { project, review, archived, report, before } = replaying;
   const { readHarness, expanding } = rulesFor(review.rules);
-  const drafted = await archived.snapshot.with(editsOf(archived.changes()));
-  const lock = review.next_lock === null ? undefined : await lockIn(drafted, dir);
-  const next =
-    lock === undefined
-      ? null
-      : {
-          harness: readHarness((await loadArchivedHarness(drafted, dir)).harness),
-          lock: lock.lock,
-        };
-  const current = {
-    harness: readHarness(archived.harness),
-    lock:
-      before.lock?.lock ??
-      buildLock(archived.harness, bytesOf(archived.frozen), { previous: null }),
-  };
-  const { verdict, reason, gates } = assessExpansion(
+  const { snapshot } = archived;
+  const changes = readFiles(project.archive.evidence, review.evidence.change, snapshot.objects);
+  const drafted = await snapshot.with(editsOf(changes));
+  const { lock } = (review.next_lock && (await lockIn(drafted, project.dir))) || {};
+  const next = lock && readHarness((await loadArchivedHarness(drafted, project.dir)).harness);
+  const ruling = assessExpansion(
     report.expansion?.type === "amendment",
     report.facts.doubts.map(({ text }) => text),
-    current,
-    next,
+    { harness: readHarness(archived.harness), lock: before.lock?.lock ?? lockOf(archived) },
+    next ? { harness: next, lock } : null,
     expanding,
   );
-  return { verdict, reason, gates, differences: [], regraded: false };
+  return { ...ruling, differences: [] };
 }
 
-// Judges each round of a night again from its stored trials.
-
-type Round = EventOf<"round">;
-
-interface ReplayedRounds {
-  /** The id of its final test. */
-  evaluation: string | undefined;
-  standing: Pick<Night, "verdict" | "reason">;
-  differences: string[];
-  regraded: boolean;
-}
-
-export async function replayRounds(
+/** Judges each round of a night again from its stored trials. `final` is its final test. */
+async function replayRounds(
   project: Project,
-  { id, start, end }: NightRecord,
-): Promise<ReplayedRounds> {
+  { start, end }: NightRecord,
+  rounds: readonly EventOf<"round">[],
+  final: Review | undefined,
+): Promise<string[]> {
   const { evidence } = project.archive;
-  const { rounds, night, review } = await project.archive.read((view) => ({
-    rounds: roundsOf(view.state, id),
-    night: readNight(view, project, id),
-    review: view.state.get("review", end?.evaluation ?? ""),
-  }));
-  const archived = await loadArchived(project, {
-    evidence: { harness: start.harness, change: "" },
-  });
-  const loaded = forChoosing(archived);
+  const loaded = forChoosing(await loadArchived(project, { evidence: start }));
+  const grading = { evidence, loaded, rules: start.rules, graded: new Set<string>() };
   const differences: string[] = [];
-  const graded = new Set<string>();
   for (const round of rounds) {
-    const found = [
-      ...judgeAgain(project, loaded.harness, round),
-      ...(await gradeAgain(project, loaded, round, start.rules, graded)),
-    ];
+    const targets = targetsOf(loaded.harness, round.subjects);
+    const { subjects } = archivedTrials(evidence, round.subjects, targets).upTo(Infinity);
+    const { practice, holdout, fate: noted } = readIdea(evidence, round).idea;
+    const isJudged = subjects.length > 0 || round.fate === "kept";
+    const fate = isJudged ? judgeStep(subjects, round.cut) : round.fate;
+    const ruled = typeof fate === "string" ? `give the fate ${fate}` : "ask for more trials";
+    const found = failed({
+      [`the rules ${ruled}`]: fate === round.fate && fate === noted,
+      "the scores differ":
+        isSame(levelsOf(subjects, "candidate"), { practice, holdout }) &&
+        isSame(spreadOf(subjects), round.spread),
+    }).concat(await regrade(grading, round.subjects, targets));
     differences.push(...found.map((text) => `round ${round.round}: ${text}`));
   }
-  const terms = review && readReport(evidence, review.evidence.report).facts.night;
+  const terms = final && readReport(evidence, final.evidence.report).facts.night;
   const level = finalLevel(rounds.map(({ spread }) => spread));
   if (end?.branch && terms?.level !== level)
     differences.push(`its final test was not held to the level ${level}`);
-  return {
-    evaluation: review?.id,
-    standing: { verdict: night.verdict, reason: night.reason },
-    differences,
-    regraded: rounds.flatMap(batchesOf).every(({ outputs }) => evidence.has(outputs)),
-  };
+  return differences;
 }
 
-function targetsOf({ targets }: Harness, { subjects }: Round): Target[] {
-  return subjects.flatMap(({ target, scope }) =>
-    targets.filter(({ name }) => name === target).map((each) => withinScope(each, scope)),
-  );
+interface Grading {
+  evidence: EvidenceStore;
+  loaded: Loaded;
+  rules: number;
+  /** The batches to skip, since one can serve several rounds of a night. */
+  graded?: Set<string>;
 }
 
-function judgeAgain({ archive: { evidence } }: Project, harness: Harness, round: Round): string[] {
-  const targets = targetsOf(harness, round);
-  if (targets.length < round.subjects.length) return ["it names a target that its harness lacks"];
-  const { subjects } = archivedTrials(evidence, round.subjects, targets).upTo(Infinity);
-  const { idea } = readIdea(evidence, round);
-  const judged = subjects.length > 0 || round.fate === "kept";
-  const fate = judged ? judgeStep(subjects, round.cut) : round.fate;
-  const figures = [levelsOf(subjects, "candidate"), spreadOf(subjects)];
-  const stored = [{ practice: idea.practice, holdout: idea.holdout }, round.spread];
-  return [
-    fate !== round.fate || fate !== idea.fate
-      ? `the rules ${typeof fate === "string" ? `give the fate ${fate}` : "ask for more trials"}`
-      : [],
-    canonicalJson(figures) === canonicalJson(stored) ? [] : "the scores differ",
-  ].flat();
-}
-
-/** A batch serves several rounds, and is graded in the first. */
-async function gradeAgain(
-  { archive: { evidence } }: Project,
-  loaded: Loaded,
-  round: Round,
-  rules: number,
-  graded: Set<string>,
+/** Runs the checks again on the outputs that are still stored, and says where the grades differ. */
+async function regrade(
+  grading: Grading,
+  records: readonly StoredSides[],
+  targets: readonly Target[],
 ): Promise<string[]> {
-  let wrong = 0;
-  for (const [at, target] of targetsOf(loaded.harness, round).entries()) {
-    const record = round.subjects[at] as Round["subjects"][number];
-    for (const batch of SIDES.flatMap((side) => record[side]?.batches ?? [])) {
-      if (graded.has(batch.results + batch.outputs) || !evidence.has(batch.outputs)) continue;
-      graded.add(batch.results + batch.outputs);
-      wrong += await countWrongGrades({ evidence, loaded, rules }, target, record.subject, batch);
+  const { evidence, graded } = grading;
+  const differences: string[] = [];
+  for (const [at, { subject, ...record }] of records.entries()) {
+    for (const side of SIDES) {
+      let wrong = 0;
+      for (const batch of record[side]?.batches ?? []) {
+        if (graded?.has(batch.results + batch.outputs) || !evidence.has(batch.outputs)) continue;
+        graded?.add(batch.results + batch.outputs);
+        wrong += await countWrongGrades(grading, targets[at] as Target, subject, batch);
+      }
+      const results = `${plural(wrong, "stored result")} of the ${side} of ${subject}`;
+      if (wrong > 0) differences.push(`${results} do not follow from the stored outputs`);
     }
   }
-  return wrong === 0 ? [] : [`${wrong} stored results do not follow from the stored outputs`];
+  return differences;
 }
 
-/** Runs the checks again on a batch's outputs, and counts the grades that differ or are missing. */
-export async function countWrongGrades(
-  { evidence, loaded, rules }: { evidence: EvidenceStore; loaded: Loaded; rules: number },
+async function countWrongGrades(
+  { evidence, loaded, rules }: Grading,
   target: Target,
   subject: string,
   batch: Batch,
@@ -386,20 +305,46 @@ export async function countWrongGrades(
   const leftOut = [...again].flatMap(([suite, cases]) =>
     [...cases].flatMap(([id, results]) => results.slice(recorded.get(suite)?.get(id)?.length ?? 0)),
   );
-  const pairs = [...recorded].flatMap(([suite, cases]) =>
+  const differing = [...recorded].flatMap(([suite, cases]) =>
     [...cases].flatMap(([id, results]) =>
       results.flatMap(({ grades }, at) =>
-        grades.map((stored, index) => ({
-          stored,
-          now: again.get(suite)?.get(id)?.[at]?.grades[index],
-        })),
+        grades.filter((stored, index) => {
+          const now = again.get(suite)?.get(id)?.[at]?.grades[index];
+          return stored.score !== now?.score && !stored.timedOut && !now?.timedOut;
+        }),
       ),
     ),
   );
-  return (
-    leftOut.length +
-    pairs.filter(
-      ({ stored, now }) => stored.score !== now?.score && !stored.timedOut && !now?.timedOut,
-    ).length
-  );
+  return leftOut.length + differing.length;
+}
+
+function targetsOf({ targets }: Harness, records: readonly StoredSides[]): Target[] {
+  return records.map((record) => {
+    const target = targets.find(({ name }) => name === record.target);
+    if (target !== undefined) return withinScope(target, record.scope);
+    throw new HarnessError("ARCHIVE_DAMAGED", {
+      message: `An entry names the target ${record.target}, which its harness lacks.`,
+      hint: "Run `frostgate verify`.",
+    });
+  });
+}
+
+function hasOutputs(
+  { archive }: Project,
+  entries: readonly { subjects: StoredSides[] }[],
+): boolean {
+  return entries.flatMap(batchesOf).every(({ outputs }) => archive.evidence.has(outputs));
+}
+
+function lockOf({ harness, frozen }: Loaded): Lock {
+  return buildLock(harness, bytesOf(frozen), { previous: null });
+}
+
+function isSame(a: unknown, b: unknown): boolean {
+  return canonicalJson(a ?? null) === canonicalJson(b ?? null);
+}
+
+/** Each check is keyed by what to say if it does not hold. */
+function failed(checks: Record<string, boolean>): string[] {
+  return Object.keys(checks).filter((text) => !checks[text]);
 }

@@ -5,8 +5,7 @@ import * as z from "zod";
 import { idOf, type LedgerEntry } from "../../domain/entry.js";
 import { ARCHIVE_FOLDER, inHarness } from "../../domain/harness.js";
 import { digestSchema } from "../../domain/lock.js";
-import { badUsage, describeProblem, type ErrorCode, HarnessError } from "../../errors.js";
-import { assertCopiesMatch } from "../../harness/copies.js";
+import { badUsage, describeProblem, expecting, HarnessError } from "../../errors.js";
 import { committedLocks, olderLocks } from "../../harness/frozen.js";
 import type { LedgerState } from "../../ledger/state.js";
 import { cwdOf, type ProjectOptions } from "../../measure/options.js";
@@ -22,50 +21,9 @@ import {
 import { plural } from "../../platform/words.js";
 import { assertCurrent, checkPin, locksToAdopt } from "../project/lineage.js";
 import { withUncheckedProject } from "../project/open.js";
-import { loadFrozen, type Project } from "../project/project.js";
+import { assertWhole, type Project } from "../project/project.js";
 import { type ArchiveProblem, ChainAudit } from "./chain.js";
 import { findUnaccepted, type Unaccepted } from "./history.js";
-
-const checkpointSchema = z.object({
-  format: z.literal(1),
-  archive: z.string(),
-  entries: z.int().min(1),
-  head: digestSchema,
-  time: z.string(),
-  lock: digestSchema.nullable(),
-});
-
-/** The archive's newest entry. Kept out of the proposer's reach, it shows a log that was cut short. */
-export type Checkpoint = z.output<typeof checkpointSchema>;
-
-export function checkpoint(options: ProjectOptions = {}): Promise<Checkpoint> {
-  return withUncheckedProject(options, ({ archive }) =>
-    archive.read(({ state }) => {
-      const { head } = state;
-      if (head === null)
-        throw new HarnessError("USAGE", {
-          message: "The archive has no entries yet.",
-          hint: "Evaluate a change first.",
-        });
-      return {
-        format: 1,
-        archive: state.get("archive") ?? "",
-        entries: head.seq,
-        head: head.digest,
-        time: head.time,
-        lock: state.lock?.digest ?? null,
-      };
-    }),
-  );
-}
-
-export function readCheckpoint(given: string | Checkpoint, options: ProjectOptions): Checkpoint {
-  if (typeof given !== "string") return given;
-  return parseWith(
-    checkpointSchema,
-    parseSource(given, readInput(resolve(cwdOf(options), given), given)),
-  );
-}
 
 export interface VerifyOptions extends ProjectOptions {
   /** False checks the archive alone, and not what reached the base branch. */
@@ -76,12 +34,8 @@ export interface VerifyOptions extends ProjectOptions {
   checkpoint?: string | Checkpoint | undefined;
 }
 
-export interface Verification {
+export interface Verification extends Readonly<ChainAudit["counts"]> {
   ok: boolean;
-  entries: number;
-  evaluations: number;
-  signatures: number;
-  evidence: number;
   /** Evidence that is absent because `prune` removed it. */
   pruned: string[];
   versions: string[];
@@ -91,62 +45,42 @@ export interface Verification {
   notes: string[];
 }
 
-/** Something outside the log that remembers one of its entries. */
-interface Witness {
-  digest: string;
-  /** The entry's number, if the witness knows it. */
-  entry: number | null;
-  review: string | null;
-  says: string;
-}
-
 const CLOCK_SLACK_MS = 600_000;
-
-/** To an auditor these refusals are findings. Any other means that the audit could not look. */
-const FINDINGS: readonly ErrorCode[] = [
-  "ARCHIVE_DAMAGED",
-  "HARNESS_CHANGED",
-  "HARNESS_INVALID",
-  "LINEAGE_BROKEN",
-];
 
 export function verify(options: VerifyOptions = {}): Promise<Verification> {
   return withUncheckedProject(options, async (project) => {
     const { archive, base, dir, repository } = project;
-    const earlier =
-      options.checkpoint === undefined ? undefined : readCheckpoint(options.checkpoint, options);
     const { history = true } = options;
+    const saved = readCheckpoint(options);
     const since = options.since === undefined ? undefined : await findSince(project, options.since);
     const isShallow = await isHistoryCut(repository, base.commit);
     const isCut = isShallow && history && since === undefined;
-    if (isCut && options.history) throw shallowClone(project);
+    const cut = {
+      message: `This clone is shallow, so the older commits of ${base.name} cannot be checked.`,
+      hint: "Run `git fetch --unshallow`, and verify again. On GitHub, check out with `fetch-depth: 0`. `--no-history` checks the archive alone.",
+    };
+    if (isCut && options.history) throw new HarnessError("GIT_FAILED", cut);
 
-    const unfetched = await catchProblem(() => archive.refresh());
+    const unfetched = await problemsOf(() => archive.refresh());
     // Read first, so that a writer who is at work meanwhile cannot make the log look short.
     const { reported } = archive.log;
     const chain = new ChainAudit(archive, inHarness(dir, `${ARCHIVE_FOLDER}/ledger`));
     const { state, brokenAt } = chain;
-    const lost = lostEntry(chain, [
-      ...ownWitnesses(chain, reported, earlier),
-      ...(await trailerWitnesses(project)),
-    ]);
+    const isWhole = brokenAt === undefined;
+    const lost = await findLostEntry(project, chain, reported, saved);
     // Git's dates are rounded down to the second.
     const vouchedUntil = since === undefined ? 0 : Date.parse(since.date) + 999;
     const restarts = chain.restarts.flatMap(({ time, ...restart }) =>
       Date.parse(time) > vouchedUntil ? restart : [],
     );
-    const isWhole = brokenAt === undefined;
     const problems = [
       ...unfetched,
       ...chain.problems,
       ...lost,
       ...restarts,
-      ...(isCut ? [cutHistory(project)] : []),
-      ...(await catchProblem(async () => {
-        await loadFrozen(base.snapshot, dir, project.lock);
-        await assertCopiesMatch(base.snapshot, dir, project.lock.lock);
-      })),
-      ...(await catchProblem(() => checkPin(project))),
+      ...(isCut ? [problem(`${cut.message} ${cut.hint}`)] : []),
+      ...(await problemsOf(() => assertWhole(base.snapshot, dir, project.lock))),
+      ...(await problemsOf(() => checkPin(project))),
       ...(isWhole ? await lineageProblems(project, state) : []),
     ];
     const unaccepted =
@@ -194,91 +128,102 @@ async function findSince({ repository, base }: Project, name: string): Promise<C
   );
 }
 
-function ownWitnesses(
+/** A chain cannot show that its own end was cut off, so this asks whatever else remembers an entry. */
+async function findLostEntry(
+  { repository, base, dir }: Project,
   chain: ChainAudit,
   last: LedgerEntry | undefined,
-  checkpoint: Checkpoint | undefined,
-): Witness[] {
-  const witnesses: Witness[] = [];
+  saved: Checkpoint | undefined,
+): Promise<ArchiveProblem[]> {
+  const witnesses: (Omit<ArchiveProblem, "file"> & { digest: string })[] = [];
   if (last !== undefined) {
     const { label, review } = chain.identify(last.line, last.seq);
-    const says = `${label} was written on this machine`;
-    witnesses.push({ digest: last.digest, entry: last.seq, review, says });
+    const message = `${label} was written on this machine`;
+    witnesses.push({ digest: last.digest, entry: last.seq, review, message });
   }
-  if (checkpoint !== undefined) {
-    const says = `the checkpoint of ${checkpoint.time} names entry ${checkpoint.entries}`;
-    witnesses.push({ digest: checkpoint.head, entry: checkpoint.entries, review: null, says });
+  if (saved !== undefined) {
+    const message = `the checkpoint of ${saved.time} names entry ${saved.entries}`;
+    witnesses.push({ digest: saved.head, entry: saved.entries, review: null, message });
   }
-  return witnesses;
-}
-
-async function trailerWitnesses({ repository, base, dir }: Project): Promise<Witness[]> {
   const search = ["--extended-regexp", `--grep=^${ENTRY_TRAILER}: `];
   const commits = await readHistory(repository.root, base.commit, search);
-  return commits
-    .filter(({ harness }) => harness === dir)
-    .flatMap(({ hash, entries, heads }) =>
-      [...entries, ...heads].map((digest) => ({
-        digest,
-        entry: null,
-        review: entries[0] === undefined ? null : idOf(entries[0]),
-        says: `commit ${hash.slice(0, 12)} names entry ${idOf(digest)}`,
-      })),
-    );
-}
+  for (const { hash, entries, heads } of commits.filter(({ harness }) => harness === dir)) {
+    const review = entries[0] === undefined ? null : idOf(entries[0]);
+    for (const digest of [...entries, ...heads]) {
+      const message = `commit ${hash.slice(0, 12)} names entry ${idOf(digest)}`;
+      witnesses.push({ digest, entry: null, review, message });
+    }
+  }
 
-/** A chain cannot show that its own end was cut off. One witness is enough to show it. */
-function lostEntry(chain: ChainAudit, witnesses: readonly Witness[]): ArchiveProblem[] {
-  const isExplained = ({ entry }: Witness): boolean =>
+  const isExplained = (entry: number | null): boolean =>
     chain.brokenAt === undefined
-      ? chain.problems.some((problem) => problem.entry === entry && problem.file === chain.log)
+      ? chain.problems.some((each) => each.entry === entry && each.file === chain.log)
       : entry === null || entry <= chain.end;
-  const witness = witnesses.find((each) => !chain.digests.has(each.digest) && !isExplained(each));
-  if (witness === undefined) return [];
-  const { entry, review, says } = witness;
-  const message = `${says}, but ${chain.log} does not hold it: the log was cut short or rewritten`;
-  return [{ entry, file: chain.log, review, message }];
+  const lost = witnesses.find(
+    (each) => !chain.digests.has(each.digest) && !isExplained(each.entry),
+  );
+  if (lost === undefined) return [];
+  const message = `${lost.message}, but ${chain.log} does not hold it: the log was cut short or rewritten`;
+  return [{ entry: lost.entry, file: chain.log, review: lost.review, message }];
 }
 
 async function lineageProblems(project: Project, state: LedgerState): Promise<ArchiveProblem[]> {
   const { repository, base, dir, lock } = project;
-  const problems = await catchProblem(async () => {
+  const problems = await problemsOf(async () => {
     if ((await locksToAdopt(state, project)).length === 0) assertCurrent(state, project);
   });
   // Entries under a lock that the base never had were made by that lock's rules, not the harness's.
-  const held = [
-    lock,
-    ...(await olderLocks(base.snapshot, dir)),
-    ...(await committedLocks(repository, dir, base.commit)),
-  ];
+  const older = await olderLocks(base.snapshot, dir);
+  const held = [lock, ...older, ...(await committedLocks(repository, dir, base.commit))];
   const current = state.lineage.findIndex(({ digest }) => digest === lock.digest);
   for (const { digest, version } of state.lineage.slice(0, current + 1)) {
-    if (held.some((each) => each.digest === digest)) continue;
     const message = `the archive holds a lock for version ${version} that ${base.name} never had`;
-    problems.push({ entry: null, file: null, review: null, message });
+    if (!held.some((each) => each.digest === digest)) problems.push(problem(message));
   }
   return problems;
 }
 
-async function catchProblem(check: () => Promise<unknown>): Promise<ArchiveProblem[]> {
-  try {
-    await check();
-    return [];
-  } catch (error) {
-    if (!(error instanceof HarnessError) || !FINDINGS.includes(error.code)) throw error;
-    const message = [error.message, ...error.problems.map(describeProblem)].join(" ");
-    return [{ entry: null, file: error.problems[0]?.file ?? null, review: null, message }];
-  }
+/** To an auditor these refusals are findings. Any other means that the audit could not look. */
+async function problemsOf(check: () => Promise<unknown>): Promise<ArchiveProblem[]> {
+  const error = await check().catch(
+    expecting("ARCHIVE_DAMAGED", "HARNESS_CHANGED", "HARNESS_INVALID", "LINEAGE_BROKEN"),
+  );
+  if (!(error instanceof HarnessError)) return [];
+  const message = [error.message, ...error.problems.map(describeProblem)].join(" ");
+  return [problem(message, error.problems[0]?.file)];
 }
 
-function cutHistory(project: Project): ArchiveProblem {
-  const { message, hint } = shallowClone(project);
-  return { entry: null, file: null, review: null, message: `${message} ${hint}` };
+function problem(message: string, file?: string): ArchiveProblem {
+  return { entry: null, file: file ?? null, review: null, message };
 }
 
-function shallowClone({ base }: Project): HarnessError {
-  return new HarnessError("GIT_FAILED", {
-    message: `This clone is shallow, so the older commits of ${base.name} cannot be checked.`,
-    hint: "Run `git fetch --unshallow`, and verify again. On GitHub, check out with `fetch-depth: 0`. `--no-history` checks the archive alone.",
-  });
+const checkpointSchema = z.object({
+  format: z.literal(1),
+  archive: z.string(),
+  entries: z.int().min(1),
+  head: digestSchema,
+  time: z.string(),
+  lock: digestSchema.nullable(),
+});
+
+/** The archive's newest entry. Kept out of the proposer's reach, it shows a log that was cut short. */
+export type Checkpoint = z.output<typeof checkpointSchema>;
+
+export function checkpoint(options: ProjectOptions = {}): Promise<Checkpoint> {
+  return withUncheckedProject(options, (project) =>
+    project.archive.read(({ state }) => {
+      if (state.head === null)
+        throw badUsage("The archive has no entries yet.", "Evaluate a change first.");
+      const { seq: entries, digest: head, time } = state.head;
+      const archive = state.get("archive") ?? "";
+      return { format: 1, archive, entries, head, time, lock: state.lock?.digest ?? null };
+    }),
+  );
+}
+
+function readCheckpoint(options: VerifyOptions): Checkpoint | undefined {
+  const { checkpoint: given } = options;
+  if (typeof given !== "string") return given;
+  const bytes = readInput(resolve(cwdOf(options), given), given);
+  return parseWith(checkpointSchema, parseSource(given, bytes));
 }

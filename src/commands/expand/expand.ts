@@ -17,7 +17,7 @@ import type { Project } from "../project/project.js";
 import { findRisks } from "../project/unapproved.js";
 import { apply } from "../review/apply.js";
 import { approve, requireReason } from "../review/decide.js";
-import { identify, status } from "../review/read.js";
+import { approverOf, status } from "../review/read.js";
 import { draftCases, idOfRow, readCases, relax, retire, suitesHolding } from "./cases.js";
 import { buildNextVersion, type Draft, refuseAt, refuseRequest, startDraft } from "./draft.js";
 import { draftMinimums, draftRecovery } from "./minimums.js";
@@ -113,7 +113,7 @@ async function submitAndSign(
 ): Promise<EvaluationResult> {
   const { key, message, branch } = options;
   // The key is checked first, so that a wrong one leaves nothing behind.
-  const approver = await identify(options);
+  const approver = await withProject(options, async (project) => approverOf(project, key));
   if (approver === undefined && branch !== undefined)
     throw badUsage(
       "Without --key nothing is committed, so --branch has no use.",

@@ -1,4 +1,5 @@
 // The two chores about minimums: recovering from under them, and raising them. Neither lowers one.
+
 import { isAdaptive, type Target } from "../../domain/harness.js";
 import { callLimit } from "../../domain/settings.js";
 import { PASS_RATE, type Suite } from "../../domain/suite.js";

@@ -1,4 +1,5 @@
 // Drafts the move of a subject. Every pattern that watched its files goes on watching them.
+
 import { posix } from "node:path";
 import { type Move, movedPath, rootOf } from "../../domain/expansion.js";
 import { isSkill, zoneOf } from "../../domain/harness.js";

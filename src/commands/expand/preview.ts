@@ -1,4 +1,5 @@
 // How today's base fares under the harness that a request asks for. It informs, and decides nothing.
+
 import type { Loaded } from "../../domain/loaded.js";
 import { callLimit, isInstant } from "../../domain/settings.js";
 import { badUsage, HarnessError } from "../../errors.js";
@@ -29,7 +30,7 @@ import {
   sameTools,
   type Versions,
 } from "../project/unapproved.js";
-import { identify, status } from "../review/read.js";
+import { approverOf, status } from "../review/read.js";
 import type { Preview } from "./draft.js";
 
 export interface PreviewOptions extends RunOptions {
@@ -41,8 +42,8 @@ export interface PreviewOptions extends RunOptions {
 
 /** A request's result, with the scores of today's base under the harness that it asks for. */
 export async function preview(name: string, options: PreviewOptions): Promise<EvaluationResult> {
-  await identify({ ...options, key: options.key ?? "" });
   return withProject(options, async (project) => {
+    approverOf(project, options.key ?? "");
     const { base, dir, lock, archive } = project;
     const review = await readArchive(project, ({ state }) => findReview(state, name));
     const { id } = review;

@@ -1,4 +1,5 @@
 // Drafts a new suite or gate: its file, the files that it names, and its place in harness.yaml.
+
 import type { ExpansionType } from "../../domain/expansion.js";
 import { FOLDERS, inHarness } from "../../domain/harness.js";
 import type { Suite } from "../../domain/suite.js";

@@ -1,4 +1,5 @@
 // Opens the review of a drafted request, or records why it is refused.
+
 import { idOf } from "../../domain/entry.js";
 import { holdoutPaths, inHarness, LOCK_FILE } from "../../domain/harness.js";
 import { bodyDigest } from "../../domain/lock.js";

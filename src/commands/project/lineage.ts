@@ -1,9 +1,10 @@
 // Keeps the archive in step with the base's lock, and refuses a lock that came from nowhere.
+
 import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { StoredLock } from "../../domain/lock.js";
-import { HarnessError } from "../../errors.js";
+import { badUsage, HarnessError } from "../../errors.js";
 import { assertCopiesMatch } from "../../harness/copies.js";
 import { lockAt, lockCommits, olderLocks } from "../../harness/frozen.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
@@ -12,28 +13,14 @@ import { traceDescent } from "../../ledger/lineage.js";
 import type { LedgerState } from "../../ledger/state.js";
 import type { Repository } from "../../platform/git/repository.js";
 import { verifySignature } from "../../platform/signing.js";
-import type { Project } from "./project.js";
+import type { Frozen, Project } from "./project.js";
 
-const RESTORE =
-  "Restore the harness from git history. If the approvers' keys are lost, run `frostgate freeze --restart`.";
-
-export async function checkPin({
-  base,
-  dir,
-  lock,
-  options,
-}: Pick<Project, "base" | "dir" | "lock" | "options">): Promise<void> {
+export async function checkPin(project: Frozen & Pick<Project, "options">): Promise<void> {
+  const { base, dir, lock, options } = project;
   if (options.pin === undefined) return;
-  const pin = options.pin
-    .trim()
-    .toLowerCase()
-    .replace(/^sha256:/, "");
-  if (!/^[0-9a-f]{64}$/.test(pin)) {
-    throw new HarnessError("USAGE", {
-      message: "--pin takes a lock's whole SHA-256 digest.",
-      hint: "`frostgate validate` prints it.",
-    });
-  }
+  const pin = /^(?:sha256:)?([0-9a-f]{64})$/.exec(options.pin.trim().toLowerCase())?.[1];
+  if (pin === undefined)
+    throw badUsage("--pin takes a lock's whole SHA-256 digest.", "`frostgate validate` prints it.");
   const descent = traceDescent(pin, lock, await olderLocks(base.snapshot, dir), verifySignature);
   if (!("problem" in descent)) return;
   throw new HarnessError("LINEAGE_BROKEN", {
@@ -72,10 +59,7 @@ export function readArchive<T>(
 }
 
 /** A reader may be on an older base. Whoever decides something may not. */
-export function assertCurrent(
-  state: LedgerState,
-  { base, lock }: Pick<Project, "base" | "lock">,
-): void {
+export function assertCurrent(state: LedgerState, { base, lock }: Frozen): void {
   if (state.lock === null || state.lock.digest === lock.digest) return;
   throw new HarnessError("LINEAGE_BROKEN", {
     message: `The harness on ${base.name} is version ${lock.lock.version}, but the archive has moved on to ${state.lock.lock.version}. A harness never goes back.`,
@@ -85,36 +69,24 @@ export function assertCurrent(
 
 /** The locks that lead from the archive's to the base's. Throws if no approved path does. */
 export async function locksToAdopt(state: LedgerState, project: Project): Promise<StoredLock[]> {
-  const { base, dir, lock } = project;
-  const { lineage } = state;
-  if (
-    lineage.some(({ digest, epoch }) => digest === lock.digest && epoch === lineage.at(-1)?.epoch)
-  )
-    return [];
-  const older = await olderLocks(base.snapshot, dir);
-  const trace = (from: string): ReturnType<typeof traceDescent> =>
-    traceDescent(from, lock, older, verifySignature);
-  const restarts = [lock, ...older].filter(
-    ({ lock: { restarted_from } }) => restarted_from !== undefined,
-  );
-
+  const { repository, base, dir, lock } = project;
+  const adopted = state.lineage.findLast(({ digest }) => digest === lock.digest);
+  if (adopted !== undefined && adopted.epoch === state.lineage.at(-1)?.epoch) return [];
   // With no archive yet, the first lock that the branch ever held stands in for one.
-  const known = state.lock ?? (await firstCommittedLock(project)) ?? lock;
-  const descent = trace(known.digest);
+  const [first = base.commit] =
+    state.lock === null ? await lockCommits(repository, base.commit, dir) : [];
+  const known = state.lock ?? (await lockAt(repository, first, dir)) ?? lock;
+  const older = await olderLocks(base.snapshot, dir);
+  const descent = traceDescent(known.digest, lock, older, verifySignature);
   if ("steps" in descent) return state.lock === null ? [known, ...descent.steps] : descent.steps;
-  for (const restart of restarts.filter(
-    ({ digest }) => state.lock === null || state.get("announced")?.includes(digest),
-  )) {
-    const after = trace(restart.digest);
+
+  for (const restart of [lock, ...older].filter((each) => each.lock.restarted_from !== undefined)) {
+    if (state.lock !== null && !state.get("announced")?.includes(restart.digest)) continue;
+    const after = traceDescent(restart.digest, lock, older, verifySignature);
     if ("steps" in after) return [restart, ...after.steps];
   }
   throw new HarnessError("LINEAGE_BROKEN", {
     message: `The harness on ${base.name} does not descend from version ${known.lock.version}, which ${state.lock ? "the archive knows" : "was committed first"}: ${descent.problem}.`,
-    hint: RESTORE,
+    hint: "Restore the harness from git history. If the approvers' keys are lost, run `frostgate freeze --restart`.",
   });
-}
-
-async function firstCommittedLock({ repository, base, dir }: Project): Promise<StoredLock | null> {
-  const [first] = await lockCommits(repository, base.commit, dir);
-  return first === undefined ? null : lockAt(repository, first, dir);
 }

@@ -1,9 +1,13 @@
+// Finds a review in the archive, and reads its evidence.
+
+import { isDeepStrictEqual } from "node:util";
 import type { Loaded } from "../../domain/loaded.js";
 import { HarnessError } from "../../errors.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import type { EvidenceStore } from "../../ledger/archive/evidence.js";
 import { packFiles, readFiles, readReport } from "../../ledger/archive/records.js";
 import type { LedgerState } from "../../ledger/state.js";
+import { canonicalJson } from "../../platform/digest.js";
 import type { PathChange } from "../../platform/git/change.js";
 import { algorithmOf, ObjectStore } from "../../platform/git/objects.js";
 import { editsOf, Snapshot } from "../../platform/git/snapshot.js";
@@ -22,21 +26,17 @@ const SHORT = 6;
 export function findReview(state: LedgerState, name: string): Review {
   const wanted = name.trim();
   const prefix = wanted.toLowerCase();
-  const byId = /^[0-9a-f]{1,64}$/.test(prefix)
-    ? state
-        .reviewsStartingWith(prefix.slice(0, 16))
-        .filter(({ digest }) => digest.startsWith(prefix))
-    : [];
-  const byProposal =
-    prefix.length >= 16 && byId.length > 0 ? undefined : state.reviewBy("proposal", wanted);
-  const found =
-    byProposal === undefined
-      ? byId
-      : wanted.length < SHORT
-        ? [byProposal]
-        : [byProposal, ...byId.filter(({ id }) => id !== byProposal.id)];
-  if (found.length === 1) return found[0] as Review;
-  if (found.length > 1) throw ambiguous(wanted, found);
+  const near = /^[0-9a-f]+$/.test(prefix) ? state.reviewsStartingWith(prefix.slice(0, 16)) : [];
+  const byId = near.filter(({ digest }) => digest.startsWith(prefix));
+  const isWholeId = prefix.length >= 16 && byId.length > 0;
+  const byProposal = isWholeId ? undefined : state.reviewBy("proposal", wanted);
+  if (byProposal !== undefined && wanted.length < SHORT) return byProposal;
+  const [found, ...others] = [
+    byProposal ?? [],
+    byId.filter(({ id }) => id !== byProposal?.id),
+  ].flat();
+  if (found !== undefined && others.length === 0) return found;
+  if (found !== undefined) throw ambiguous(wanted, [found, ...others]);
   throw new HarnessError("UNKNOWN_ID", {
     message: `The archive has no evaluation or proposal with the id ${quote(wanted)}.`,
     hint: "`frostgate pending` lists the open reviews, and `frostgate log` lists them all.",
@@ -69,16 +69,21 @@ export function findReviewToDecide(state: LedgerState, name: string): Review {
 }
 
 export function resultOf(
-  { state, now }: Pick<Transaction, "state" | "now">,
-  { archive }: Pick<Project, "archive">,
+  { state, now }: Transaction,
+  { archive }: Project,
   review: Review,
-  reveal?: boolean,
 ): EvaluationResult {
-  return present(review, reportOf(archive.evidence, review), {
-    now,
-    lock: state.lock?.digest,
-    reveal,
-  });
+  return present(review, reportOf(archive.evidence, review), { now, lock: state.lock?.digest });
+}
+
+/** Every review, oldest first. */
+export function allReviews(state: LedgerState): Review[] {
+  return state.reviewsStartingWith("").sort((a, b) => a.seq - b.seq);
+}
+
+/** The files that a review changes. Their content joins the repository's objects. */
+export function readChange({ archive, repository }: Project, review: Review): PathChange[] {
+  return readFiles(archive.evidence, review.evidence.change, repository.objects);
 }
 
 export function reportOf(
@@ -86,13 +91,11 @@ export function reportOf(
   review: Pick<Review, "id" | "verdict" | "gates" | "paths" | "evidence">,
 ): Report {
   const report = readReport(evidence, review.evidence.report);
-  const listed = (items: readonly (string | undefined)[] | undefined): string =>
-    JSON.stringify(items);
+  const idsOf = (gates: readonly { id: string }[]): string[] => gates.map(({ id }) => id);
   const agrees =
     report.assessment?.verdict === review.verdict &&
-    listed(report.assessment.firings.map(({ id }) => id)) ===
-      listed(review.gates.map(({ id }) => id)) &&
-    listed(report.facts.files.map(({ path }) => path)) === listed(review.paths);
+    isDeepStrictEqual(idsOf(report.assessment.firings), idsOf(review.gates)) &&
+    canonicalJson(report.facts.files.map(({ path }) => path)) === canonicalJson(review.paths);
   if (agrees) return report;
   throw new HarnessError("ARCHIVE_DAMAGED", {
     message: `The entry of ${review.id} contradicts its own evidence, so it was forged.`,
@@ -107,30 +110,15 @@ function ambiguous(name: string, reviews: readonly Review[]): HarnessError {
   });
 }
 
-// The harness and the change of an evaluation, as the archive keeps them.
-
-export interface Archived extends Loaded {
-  /** The frozen files of that day. */
-  snapshot: Snapshot;
-  /** Its content is in the snapshot's object store. */
-  changes(): PathChange[];
-}
-
+/** The harness of a review's or a night's day, with its frozen files, from the archive alone. */
 export async function loadArchived(
-  { archive: { evidence }, dir }: Pick<Project, "archive" | "dir">,
-  review: { evidence: Pick<Review["evidence"], "harness" | "change"> },
-): Promise<Archived> {
-  const objects = new ObjectStore(
-    algorithmOf(readFiles(evidence, review.evidence.harness)[0]?.after?.oid ?? ""),
-  );
-  const snapshot = await Snapshot.of(objects, null).with(
-    editsOf(readFiles(evidence, review.evidence.harness, objects)),
-  );
-  return {
-    ...(await loadArchivedHarness(snapshot, dir)),
-    snapshot,
-    changes: () => readFiles(evidence, review.evidence.change, objects),
-  };
+  { archive: { evidence }, dir }: Project,
+  { evidence: { harness } }: { evidence: { harness: string } },
+): Promise<Loaded & { snapshot: Snapshot }> {
+  const objects = new ObjectStore(algorithmOf(readFiles(evidence, harness)[0]?.after?.oid ?? ""));
+  const files = editsOf(readFiles(evidence, harness, objects));
+  const snapshot = await Snapshot.of(objects, null).with(files);
+  return { ...(await loadArchivedHarness(snapshot, dir)), snapshot };
 }
 
 /** The harness of the day goes into the archive, so that a replay needs no repository. */

@@ -1,7 +1,7 @@
 // Tells a webhook about reviews. A post is recorded as due in the transaction that causes it, and
 // stays due until the webhook takes it. So any later command, in any clone, makes up for a failure.
+
 import type { EventOf, Verdict } from "../../domain/entry.js";
-import type { Settings } from "../../domain/settings.js";
 import { asHarnessError } from "../../errors.js";
 import type { Archive, Transaction } from "../../ledger/archive/archive.js";
 import type { LedgerState } from "../../ledger/state.js";
@@ -28,29 +28,32 @@ export interface Notification {
   deadline: string | null;
 }
 
-/** The webhook's address, if the harness names a variable for one and that is set. */
-export function webhookOf(notify: Settings["notify"]): string | undefined {
-  return (notify && process.env[notify.url_env]?.trim()) || undefined;
-}
-
 export class Notifier {
+  private readonly url: string;
   private hasUnsent = false;
   private hasNews = false;
 
+  /** `variable` holds the webhook's address. */
   constructor(
-    private readonly notify: Settings["notify"],
+    private readonly variable: string | undefined,
     private readonly options: ProjectOptions,
-  ) {}
+  ) {
+    this.url = process.env[variable ?? ""]?.trim() ?? "";
+  }
+
+  get isSet(): boolean {
+    return this.url !== "";
+  }
 
   /** Call this as a transaction begins, and what it returns before the entries are written. */
   readonly watch = ({ state, now, append }: Transaction): (() => void) => {
-    if (webhookOf(this.notify) === undefined) return () => {};
-    const before = waitingReviews(state);
+    if (!this.isSet) return () => {};
+    const before = phasesIn(state);
     return () => {
-      const after = waitingReviews(state);
+      const after = phasesIn(state);
       for (const id of new Set([...before.keys(), ...after.keys()])) {
-        const standing = standingOf(state.get("review", id) as Review, now);
-        const event = findEvent(before.get(id), after.get(id), standing);
+        const { cause } = standingOf(state.get("review", id) as Review, now);
+        const event = findEvent(before.get(id), after.get(id), cause);
         if (event === null) continue;
         append({ kind: "notification", evaluation: id, event, due: true });
         this.hasNews = true;
@@ -62,125 +65,104 @@ export class Notifier {
   /** Posts whatever is due. A failure is only a warning. */
   async deliver(archive: Archive): Promise<void> {
     if (!this.hasUnsent || (!this.hasNews && performance.now() < pausedUntil)) return;
-    const url = webhookOf(this.notify) ?? "";
-    if (!/^https?:\/\//i.test(url) || !URL.canParse(url))
+    if (!/^https?:\/\//i.test(this.url) || !URL.canParse(this.url))
       return this.warn("is not an http or https address");
-    // One process at a time, so that commands which run together post nothing twice.
-    await archive
-      .exclusively("notify", async () => {
-        for (const { notification, isCurrent } of await archive.write(unsentIn)) {
-          const { id, event } = notification;
-          const status = isCurrent ? await this.post(new URL(url), notification) : 200;
-          if (status >= 200 && status < 300) {
-            await archive.write(({ append }) =>
-              append({ kind: "notification", evaluation: id, event, due: false }),
-            );
-            continue;
-          }
-          this.warn(status > 0 ? `answered with status ${status}` : "could not be reached");
-          // A post that is refused for what it says must not hold up the others.
-          if (status < 400 || status === 429 || status >= 500) return;
-        }
-      })
-      .catch((error: unknown) => {
-        // The address is a secret, and an error's own words may hold it.
-        if (!this.options.signal?.aborted)
-          this.warn(`may not have been told (${asHarnessError(error).code})`);
-      });
+    try {
+      // One process at a time, so that commands which run together post nothing twice.
+      await archive.exclusively("notify", () => this.postUnsent(archive));
+    } catch (error) {
+      // The address is a secret, and an error's own words may hold it.
+      if (!this.options.signal?.aborted)
+        this.warn(`may not have been told (${asHarnessError(error).code})`);
+    }
+  }
+
+  private async postUnsent(archive: Archive): Promise<void> {
+    for (const { isCurrent, ...notification } of await archive.write(unsentIn)) {
+      const { id: evaluation, event } = notification;
+      const status = isCurrent ? await this.post(notification) : 200;
+      if (status >= 200 && status < 300) {
+        const sent = { kind: "notification", evaluation, event, due: false } as const;
+        await archive.write(({ append }) => append(sent));
+        continue;
+      }
+      this.warn(status > 0 ? `answered with status ${status}` : "could not be reached");
+      // A post that is refused for what it says must not hold up the others.
+      if (status < 400 || status === 429 || status >= 500) return;
+    }
   }
 
   /** The HTTP status, or 0 for no answer. */
-  private async post(url: URL, notification: Notification | { text: string }): Promise<number> {
+  private async post(body: Notification | { text: string }): Promise<number> {
     const { postText } = await import("../../platform/http/post.js");
     const started = performance.now();
     const { status } = await postText({
-      url,
+      url: new URL(this.url),
       headers: {},
-      body: JSON.stringify(redact(notification)),
+      body: JSON.stringify(redact(body)),
       timeoutMs: TIMEOUT_MS,
       maxRetries: this.hasNews ? RETRIES : 0,
       signal: this.options.signal,
     });
     if (performance.now() - started > TIMEOUT_MS / 2) pausedUntil = performance.now() + PAUSE_MS;
     // Google Chat refuses a post that has any field which it does not know.
-    return status === 400 && "id" in notification
-      ? this.post(url, { text: notification.text })
-      : status;
+    return status === 400 && "id" in body ? this.post({ text: body.text }) : status;
   }
 
   private warn(failure: string): void {
-    const text = `Warning: the webhook in ${this.notify?.url_env} ${failure}. The next command will post again.`;
+    const text = `Warning: the webhook in ${this.variable} ${failure}. The next command will post again.`;
     sendNotice(this.options, text);
   }
 }
 
 /** That a review waits is no longer news once it has left the queue. */
-function unsentIn({
-  state,
-  now,
-}: Transaction): { notification: Notification; isCurrent: boolean }[] {
+function unsentIn({ state, now }: Transaction): (Notification & { isCurrent: boolean })[] {
   return Object.entries(state.get("outbox") ?? {}).map(([id, event]) => {
     const review = state.get("review", id) as Review;
-    const standing = standingOf(review, now);
-    const { verdict, deadline } = standing;
-    const waits = standing.cause === "open" && state.get("queue")?.[id] !== undefined;
-    return {
-      notification: { text: describe(event, review, standing, now), event, id, verdict, deadline },
-      isCurrent: waits !== (event === "decided" || event === "timed_out"),
-    };
+    const { verdict, deadline, cause } = standingOf(review, now);
+    const waits = cause === "open" && state.get("queue")?.[id] !== undefined;
+    const isCurrent = waits !== (event === "decided" || event === "timed_out");
+    return { text: describe(event, review, now), event, id, verdict, deadline, isCurrent };
   });
 }
 
-interface Waiting {
-  round: number;
-  /** It timed out, and stays listed until a person looks. */
-  hasTimedOut: boolean;
-  /** The deadline that was last reminded of. */
-  reminded: string | undefined;
-}
+/** Where a review in the queue is. `reminded` is the deadline that was last reminded of. */
+type Phase = "timed-out" | { round: number; reminded: string | undefined };
 
-function waitingReviews(state: LedgerState): Map<string, Waiting> {
+function phasesIn(state: LedgerState): Map<string, Phase> {
   const queue = state.get("queue") ?? {};
-  return new Map(
-    state.openReviews.map((review) => [
-      review.id,
-      {
-        round: standingOf(review, 0).round,
-        hasTimedOut: queue[review.id] === null,
-        reminded: state.get("reminded", review.id),
-      },
-    ]),
-  );
+  const phaseOf = (review: Review): Phase =>
+    queue[review.id] === null
+      ? "timed-out"
+      : { round: standingOf(review, 0).round, reminded: state.get("reminded", review.id) };
+  return new Map(state.openReviews.map((review) => [review.id, phaseOf(review)]));
 }
 
 function findEvent(
-  before: Waiting | undefined,
-  after: Waiting | undefined,
-  { cause }: Standing,
+  before: Phase | undefined,
+  after: Phase | undefined,
+  cause: Standing["cause"],
 ): NotificationEvent | null {
-  if (after !== undefined && !after.hasTimedOut) {
-    if (before?.round !== after.round) return after.round === 1 ? "opened" : "reopened";
+  if (typeof after === "object") {
+    if (typeof before !== "object" || before.round !== after.round)
+      return after.round === 1 ? "opened" : "reopened";
     return before.reminded === after.reminded ? null : "reminder";
   }
-  if (cause === "timed-out") return before?.hasTimedOut ? null : "timed_out";
+  if (cause === "timed-out") return before === "timed-out" ? null : "timed_out";
   return ["approved", "may-run", "rejected"].includes(cause) ? "decided" : null;
 }
 
-function describe(
-  event: NotificationEvent,
-  { id, type, proposal_id, proposer, paths }: Review,
-  { verdict, reason, deadline }: Standing,
-  now: number,
-): string {
+function describe(event: NotificationEvent, review: Review, now: number): string {
+  const { id, type, proposal_id, proposer, paths } = review;
+  const { verdict, reason, deadline } = standingOf(review, now);
   const changed = type === "expansion" ? "the harness" : someOf(paths.map(literal), 3);
-  const about = `${literal(proposal_id)} by ${literal(proposer)} changes ${changed}.`;
-  const outcome = `${inert(reason)}.`;
-  if (event === "decided") return `Frostgate: ${id} is ${verdict}. ${outcome} ${about}`;
+  const about = `${inert(reason)}. ${literal(proposal_id)} by ${literal(proposer)} changes ${changed}.`;
+  if (event === "decided") return `Frostgate: ${id} is ${verdict}. ${about}`;
   if (event === "timed_out")
-    return `Frostgate: ${id} is REJECT. ${outcome} ${about} \`frostgate reopen ${id}\` gives it more time.`;
+    return `Frostgate: ${id} is REJECT. ${about} \`frostgate reopen ${id}\` gives it more time.`;
   const left = describeDuration(Date.parse(deadline ?? "") - now);
   const waits = event === "reminder" ? "still waits" : "waits";
-  return `Frostgate: ${id} ${waits} for review, and is rejected in ${left}. ${outcome} ${about} Read it with \`frostgate show ${id}\`.`;
+  return `Frostgate: ${id} ${waits} for review, and is rejected in ${left}. ${about} Read it with \`frostgate show ${id}\`.`;
 }
 
 /** A proposer's text as a code span, in which chats form no link and no emphasis. */

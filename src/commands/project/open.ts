@@ -1,20 +1,19 @@
 import { join, resolve } from "node:path";
 import { inHarness } from "../../domain/harness.js";
-import { lockMismatches } from "../../domain/lock.js";
 import { RECORDER_KEY_VARIABLE, type Settings } from "../../domain/settings.js";
-import { HarnessError } from "../../errors.js";
-import { lockIn, refuse } from "../../harness/frozen.js";
-import { locateHarness, noHarness } from "../../harness/locate.js";
+import { badUsage, HarnessError } from "../../errors.js";
+import { assertFilesMatch } from "../../harness/frozen.js";
+import { loadSettings } from "../../harness/load.js";
+import { readDraft } from "../../harness/locate.js";
 import { Archive, type ArchiveOptions } from "../../ledger/archive/archive.js";
 import { cwdOf, type ProjectOptions, sendNotice } from "../../measure/options.js";
 import { MODES } from "../../platform/git/change.js";
-import { type Repository, type Revision, withRepository } from "../../platform/git/repository.js";
-import { readWorktree } from "../../platform/git/worktree.js";
+import { type Repository, withRepository } from "../../platform/git/repository.js";
 import { addVariables } from "../../platform/redact.js";
 import { checkPin } from "./lineage.js";
 import { Notifier } from "./notify.js";
-import { frozenSettings, type Project } from "./project.js";
-import { BRANCH_1, foldRulesFor, upgrade } from "./releases.js";
+import { type Frozen, findFrozen, type Project } from "./project.js";
+import { BRANCH_1, EARLIER_READER, foldRulesFor, upgrade } from "./releases.js";
 
 /** Opens the project for as long as `work` runs. harness.yaml must be the one that was frozen. */
 export function withProject<T>(
@@ -23,9 +22,8 @@ export function withProject<T>(
 ): Promise<T> {
   return withUncheckedProject(options, async (project) => {
     const { lock } = project.lock;
-    const bytes = await project.base.snapshot.read(lock.settings_file);
-    const only = { ...lock, files: { [lock.settings_file]: lock.files[lock.settings_file] ?? "" } };
-    refuse(lock.version, lockMismatches(only, new Map(bytes && [[lock.settings_file, bytes]])));
+    const files = { [lock.settings_file]: lock.files[lock.settings_file] ?? "" };
+    await assertFilesMatch(project.base.snapshot, { ...lock, files });
     await checkPin(project);
     return work(project);
   });
@@ -38,25 +36,14 @@ export function withUncheckedProject<T>(
 ): Promise<T> {
   return withRepository(cwdOf(options), async (repository) => {
     options.signal?.throwIfAborted();
-    const base = await resolveBase(repository, options);
-    const dir = await locateHarness(repository, base.snapshot, options.harness);
-    if (dir === undefined) throw await missingHarness(repository, `on ${base.name}`, options);
-    const [lock, declared] = await Promise.all([
-      lockIn(base.snapshot, dir),
-      frozenSettings(base.snapshot, dir),
-    ]);
-    if (lock === undefined) {
-      throw new HarnessError("HARNESS_NOT_FOUND", {
-        message: `The harness on ${base.name} is not frozen.`,
-        hint: `Run \`frostgate freeze --commit\` on ${base.name}.`,
-      });
-    }
-    addVariables(declared);
-    const notifier = new Notifier(declared?.notify, options);
-    const shared = declared?.archive;
-    const archive = await openArchive(repository, dir, shared, options, notifier.watch);
+    const frozen = await requireFrozen(repository, options);
+    const { base, dir } = frozen;
+    const settings = (await loadSettings(base.snapshot, dir, () => EARLIER_READER, []))?.settings;
+    addVariables(settings);
+    const notifier = new Notifier(settings?.notify?.url_env, options);
+    const archive = await openArchive(repository, dir, settings?.archive, options, notifier.watch);
     try {
-      return await work({ repository, base, dir, lock, archive, options });
+      return await work({ ...frozen, repository, archive, hasWebhook: notifier.isSet, options });
     } finally {
       await notifier.deliver(archive);
     }
@@ -88,28 +75,18 @@ export async function openArchive(
   });
 }
 
-async function resolveBase(repository: Repository, options: ProjectOptions): Promise<Revision> {
-  const name = options.base ?? repository.defaultBranch();
-  if (name !== undefined) return repository.resolve(name);
-  if ((await repository.find("HEAD")) === undefined)
-    throw await missingHarness(repository, "in any commit", options);
-  throw new HarnessError("USAGE", {
-    message: "There is no telling which branch is the default one.",
-    hint: "Name it with --base BRANCH.",
+async function requireFrozen(repository: Repository, options: ProjectOptions): Promise<Frozen> {
+  const base = options.base ?? repository.defaultBranch();
+  if (base === undefined && (await repository.find("HEAD")) !== undefined)
+    throw badUsage("There is no telling which branch is the default one.", "Name it with --base.");
+  const frozen = await findFrozen(repository, options);
+  if (frozen !== undefined) return frozen;
+  // This throws where there is not even a draft.
+  await readDraft(repository, options.harness);
+  throw new HarnessError("HARNESS_NOT_FOUND", {
+    message: `The working tree's harness is not frozen on ${base ?? "the default branch"}.`,
+    hint: "A harness is always read from the base. Run `frostgate freeze --commit` on that branch.",
   });
-}
-
-async function missingHarness(
-  repository: Repository,
-  where: string,
-  { harness }: ProjectOptions,
-): Promise<HarnessError> {
-  const worktree = await readWorktree(repository);
-  return noHarness(
-    where,
-    harness,
-    (await locateHarness(repository, worktree, harness)) !== undefined,
-  );
 }
 
 /** A checked-out branch could bring a ledger of its own, or a link to one. */

@@ -1,15 +1,16 @@
+// A frozen harness on its base, and the ways to load one.
+
 import { inHarness, LOCK_FILE } from "../../domain/harness.js";
 import type { Loaded } from "../../domain/loaded.js";
 import { readLock, type StoredLock } from "../../domain/lock.js";
-import type { Settings } from "../../domain/settings.js";
-import { copiesIn, draftReaders, frozenReaders } from "../../harness/copies.js";
+import { assertCopiesMatch, copiesIn, draftReaders, frozenReaders } from "../../harness/copies.js";
 import {
   assertFilesMatch,
   assertLockDescribes,
   lockCommits,
   lockIn,
 } from "../../harness/frozen.js";
-import { loadSettings, readHarness } from "../../harness/load.js";
+import { readHarness } from "../../harness/load.js";
 import { locateHarness } from "../../harness/locate.js";
 import type { Archive } from "../../ledger/archive/archive.js";
 import type { ProjectOptions } from "../../measure/options.js";
@@ -19,17 +20,34 @@ import { compileGlobs, literal } from "../../platform/globs.js";
 import { agentFileKind, FIXTURES_FOLDER, unknownPlace } from "../../subjects/agent-files.js";
 import { EARLIER_READER } from "./releases.js";
 
-/** A frozen harness on its base, and its archive. The suites are not read until they are needed. */
-export interface Project {
-  repository: Repository;
+export interface Frozen {
   base: Revision;
   dir: string;
   lock: StoredLock;
+}
+
+/** What every command on the archive works with. The suites are not read until they are needed. */
+export interface Project extends Frozen {
+  repository: Repository;
   archive: Archive;
+  hasWebhook: boolean;
   options: ProjectOptions;
 }
 
-// The three ways to load a harness: as a draft, as its lock describes it, and from the archive.
+/** Undefined if the base has no frozen harness. */
+export async function findFrozen(
+  repository: Repository,
+  options: ProjectOptions,
+): Promise<Frozen | undefined> {
+  const base =
+    options.base === undefined
+      ? await repository.find(repository.defaultBranch() ?? "HEAD")
+      : await repository.resolve(options.base);
+  const dir = base && (await locateHarness(repository, base.snapshot, options.harness));
+  if (base === undefined || dir === undefined) return undefined;
+  const lock = await lockIn(base.snapshot, dir);
+  return lock && { base, dir, lock };
+}
 
 /** Reads the files that people edit. Those that its lock froze, if it has one, keep their meaning. */
 export async function loadHarness(
@@ -57,17 +75,19 @@ export async function loadFrozen(
   return loaded;
 }
 
+/** Also compares each suite's frozen copy with its source, which is too slow for every command. */
+export async function assertWhole(
+  snapshot: Snapshot,
+  dir: string,
+  lock: StoredLock,
+): Promise<void> {
+  await loadFrozen(snapshot, dir, lock);
+  await assertCopiesMatch(snapshot, dir, lock.lock);
+}
+
 /** For frozen files whose lock is not beside them. */
 export async function loadArchivedHarness(snapshot: Snapshot, dir: string): Promise<Loaded> {
   return readHarness(snapshot, dir, await frozenReaders(snapshot, dir, EARLIER_READER));
-}
-
-/** Undefined if harness.yaml has problems. */
-export async function frozenSettings(
-  snapshot: Snapshot,
-  dir: string,
-): Promise<Settings | undefined> {
-  return (await loadSettings(snapshot, dir, () => EARLIER_READER, []))?.settings;
 }
 
 /**
@@ -94,19 +114,4 @@ export async function loadGoverning({ base, dir, lock, repository }: Project): P
     ...held.map(literal),
   ];
   return { ...loaded, harness: { ...loaded.harness, settings: { ...settings, not_loaded } } };
-}
-
-/** The frozen harness on the base, for a command that can also do without one. */
-export async function findFrozen(
-  repository: Repository,
-  options: ProjectOptions,
-): Promise<Pick<Project, "base" | "dir" | "lock"> | undefined> {
-  const base =
-    options.base === undefined
-      ? await repository.find(repository.defaultBranch() ?? "HEAD")
-      : await repository.resolve(options.base);
-  const dir = base && (await locateHarness(repository, base.snapshot, options.harness));
-  if (base === undefined || dir === undefined) return undefined;
-  const lock = await lockIn(base.snapshot, dir);
-  return lock && { base, dir, lock };
 }

@@ -1,4 +1,5 @@
 // What a request or a branch would have run, or sent somewhere, that nobody has approved yet.
+
 import { isDeepStrictEqual } from "node:util";
 import {
   copyPath,
@@ -53,10 +54,8 @@ export function findRisks(versions: Versions, targets: readonly Target[]): Risk[
   const frozen = new Set(programsIn(before.suites.values()));
   const programs = programsIn(targets.flatMap(({ suites }) => suites));
   const code = programs.filter((program) => !frozen.has(program));
-  if (
-    programs.length > 0 ||
-    [...used.values()].some((each) => traitsOf(each).reads === "workspace")
-  ) {
+  const hasWorkspace = [...used.values()].some((each) => traitsOf(each).reads === "workspace");
+  if (programs.length > 0 || hasWorkspace) {
     // Any file that lands beside a program can be one that it loads.
     code.push(...changedFiles(versions));
     if (!isDeepStrictEqual(before.settings.sandbox, after.settings.sandbox))
@@ -125,13 +124,10 @@ function untuned(runner: RunnerConfig): string {
 
 function programsIn(suites: Iterable<Suite>): string[] {
   const cases = [...suites].flatMap((suite) => suite.cases);
-  const commands = cases
-    .flatMap(checksOf)
-    .map(commandWordsOf)
-    .filter((argv) => argv.length > 0);
+  const commands = cases.flatMap(checksOf).map(commandWordsOf);
   return unique([
     ...cases.flatMap(programsOf).map((argv) => `run ${JSON.stringify(argv)}`),
-    ...commands.map((argv) => `command ${JSON.stringify(argv)}`),
+    ...commands.flatMap((argv) => (argv.length > 0 ? `command ${JSON.stringify(argv)}` : [])),
   ]);
 }
 

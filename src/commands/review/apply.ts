@@ -1,11 +1,12 @@
+// Commits an accepted change or an approved expansion.
+
 import { isMajorStep } from "../../domain/lock.js";
-import { HarnessError } from "../../errors.js";
-import { assertCopiesMatch } from "../../harness/copies.js";
+import { expecting, HarnessError } from "../../errors.js";
 import { lockIn } from "../../harness/frozen.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
-import { readFiles } from "../../ledger/archive/records.js";
 import type { RunOptions } from "../../measure/options.js";
 import { oneLine, shellWord } from "../../platform/escape.js";
+import type { PathChange } from "../../platform/git/change.js";
 import {
   ENTRY_TRAILER,
   HARNESS_TRAILER,
@@ -14,14 +15,15 @@ import {
 } from "../../platform/git/history.js";
 import { land } from "../../platform/git/land.js";
 import { editsOf } from "../../platform/git/snapshot.js";
-import { shorten, someOf } from "../../platform/words.js";
+import { shorten } from "../../platform/words.js";
 import { type Review, standingOf } from "../../policy/reviews/review.js";
-import { type EvaluateOptions, evaluate } from "../evaluate/evaluate.js";
-import { compareWithBase, expansionChanges, findLanding, isSameTry } from "../project/landing.js";
+import { evaluate } from "../evaluate/evaluate.js";
+import { expansionChanges, findLanding, holdsAll, whyOutdated } from "../project/landing.js";
 import { assertCurrent, catchUp } from "../project/lineage.js";
-import { findReview, followCarried, reportOf } from "../project/lookup.js";
+import { findReview, followCarried, readChange, reportOf } from "../project/lookup.js";
 import { withProject } from "../project/open.js";
-import { loadFrozen, type Project } from "../project/project.js";
+import { assertWhole, type Project } from "../project/project.js";
+import { submitAgain } from "./decide.js";
 
 export interface ApplyOptions extends RunOptions {
   /** Commits onto a new branch of this name, for a pull request, and leaves the base alone. */
@@ -41,74 +43,49 @@ export interface Applied {
 
 /** Commits exactly the accepted change onto the base, once. */
 export async function apply(id: string, options: ApplyOptions = {}): Promise<Applied> {
-  const { applied, overtaken } = await commitOnce(id, options);
-  const notes: string[] = [];
-  for (const each of overtaken) notes.push(await carryOver(each, applied, options));
-  return notes.length === 0 ? applied : { ...applied, notes };
-}
-
-/** A proposal that was open when a new version was committed. */
-interface Overtaken {
-  review: Review;
-  better: boolean;
-  isOnBase: boolean;
-}
-
-/** Evaluates it again where the harness has only gained, which runs only what is new. */
-async function carryOver(
-  { review, better, isOnBase }: Overtaken,
-  { harness_version }: Applied,
-  options: ApplyOptions,
-): Promise<string> {
-  const again = `\`frostgate evaluate --again ${review.id}${better ? " --better" : ""}\``;
-  if (isMajorStep(review.harness_version, harness_version))
-    return `${review.id} was open, and an amendment ends that. ${again} opens it anew.`;
-  if (!isOnBase) return `${review.id} is open. After the merge, ${again} carries it over.`;
-  // These are the options of another request, and may name its proposer.
-  const { proposer: _, ...run } = options as EvaluateOptions;
-  return evaluate({ ...run, again: review.id, better }).then(
-    ({ id, verdict, reason }) => `${review.id} is carried over as ${id}: ${verdict} (${reason}).`,
-    (error: unknown) => {
-      if (!(error instanceof HarnessError)) throw error;
-      const agree = error.code === "PAID_CALLS" ? " with --all" : "";
-      return `${review.id} is not carried over yet. ${error.message} Run ${again}${agree}.`;
-    },
-  );
-}
-
-function commitOnce(
-  id: string,
-  options: ApplyOptions,
-): Promise<{ applied: Applied; overtaken: Overtaken[] }> {
-  return withProject(options, (opened) => {
+  const { applied, overtaken, project } = await withProject(options, (opened) => {
     // With a shared archive the transaction may run again, but the commit is made only once.
     let applied: Applied | undefined;
     return opened.archive.write(async (transaction) => {
+      const { state, now, append } = transaction;
       const project = await refreshed(opened);
       await catchUp(transaction, project);
-      const { state } = transaction;
       const review = followCarried(state, findReview(state, applied?.id ?? id));
-      assertAccepted(transaction, project, review);
+      assertAccepted(project, review, now);
       applied ??=
-        (await interrupted(project, review, options)) ??
-        (await makeCommit(transaction, project, review, options));
+        (await findInterrupted(project, review, options.branch)) ??
+        (await makeCommit(transaction, project, review, options.branch));
       const { branch, commit } = applied;
-      transaction.append({ kind: "applied", evaluation: review.id, branch, commit });
-      const overtaken = (review.type === "expansion" ? state.openReviews : [])
-        .filter(
-          (each) => each.type === "proposal" && standingOf(each, transaction.now).cause === "open",
-        )
-        .map((each) => ({
-          review: each,
-          better: Boolean(reportOf(project.archive.evidence, each).facts.better),
-          isOnBase: branch === project.base.branch,
-        }));
+      append({ kind: "applied", evaluation: review.id, branch, commit });
+      const overtaken = (review.type === "expansion" ? state.openReviews : []).filter(
+        (each) => each.type === "proposal" && standingOf(each, now).cause === "open",
+      );
       // Once the default branch holds a new version, the archive never lets it go back.
       if (branch === project.repository.defaultBranch())
         await catchUp(transaction, await refreshed(project));
-      return { applied, overtaken };
+      return { applied, overtaken, project };
     });
   });
+  const notes: string[] = [];
+  for (const review of overtaken) notes.push(await carryOver(project, review, applied));
+  return notes.length === 0 ? applied : { ...applied, notes };
+}
+
+/** Evaluates an open proposal again where the harness has only gained, which runs only what is new. */
+async function carryOver(project: Project, review: Review, applied: Applied): Promise<string> {
+  const better = Boolean(reportOf(project.archive.evidence, review).facts.better);
+  const again = `\`frostgate evaluate --again ${review.id}${better ? " --better" : ""}\``;
+  if (isMajorStep(review.harness_version, applied.harness_version))
+    return `${review.id} was open, and an amendment ends that. ${again} opens it anew.`;
+  if (applied.branch !== project.base.branch)
+    return `${review.id} is open. After the merge, ${again} carries it over.`;
+  // These are the options of another request, and may name its proposer.
+  const options = { ...project.options, proposer: undefined, again: review.id, better };
+  const result = await evaluate(options).catch(expecting());
+  if (!(result instanceof HarnessError))
+    return `${review.id} is carried over as ${result.id}: ${result.verdict} (${result.reason}).`;
+  const agree = result.code === "PAID_CALLS" ? " with --all" : "";
+  return `${review.id} is not carried over yet. ${result.message} Run ${again}${agree}.`;
 }
 
 /** The base may have moved while this process waited for the archive. */
@@ -117,7 +94,7 @@ async function refreshed(project: Project): Promise<Project> {
   return { ...project, base, lock: (await lockIn(base.snapshot, project.dir)) ?? project.lock };
 }
 
-function assertAccepted({ now }: Transaction, { base }: Project, review: Review): void {
+function assertAccepted({ base }: Project, review: Review, now: number): void {
   const { id, applied } = review;
   const { verdict, reason } = standingOf(review, now);
   if (verdict !== "ACCEPT")
@@ -140,10 +117,10 @@ function assertAccepted({ now }: Transaction, { base }: Project, review: Review)
 }
 
 /** An earlier run may have made the commit, and been stopped before it could record that. */
-async function interrupted(
+async function findInterrupted(
   { repository, base, lock }: Project,
   { id, digest, paths }: Review,
-  { branch }: ApplyOptions,
+  branch: string | undefined,
 ): Promise<Applied | undefined> {
   const tip = branch === undefined ? base : await repository.find(`refs/heads/${branch}`);
   if (tip?.branch == null) return undefined;
@@ -158,93 +135,65 @@ async function makeCommit(
   transaction: Transaction,
   project: Project,
   review: Review,
-  options: ApplyOptions,
+  newBranch: string | undefined,
 ): Promise<Applied> {
-  const { repository, base, dir, lock, archive } = project;
-  const again =
-    review.type === "expansion"
-      ? "Submit the request again with `frostgate expand`."
-      : `Evaluate the change again with \`frostgate evaluate --again ${review.id}\`.`;
-  const outdated = (message: string): HarnessError => refusal(message, again);
+  const { repository, base, dir, lock } = project;
+  const { id } = review;
   assertCurrent(transaction.state, project);
-  const { harness } = await loadFrozen(base.snapshot, dir, lock);
-  const report = reportOf(archive.evidence, review);
-  const changes =
-    review.type === "expansion"
-      ? await expansionChanges(project, review)
-      : readFiles(archive.evidence, review.evidence.change, repository.objects);
-  const { moved, isPresent } = await compareWithBase(project, changes);
-  if (isPresent)
-    throw refusal(`${base.name} already holds this change.`, "There is nothing left to do.");
-  const landing = review.type === "proposal" ? await findLanding(project, review) : undefined;
-  if (landing !== undefined && review.decisions.length > 0)
-    throw outdated(
-      `The approval of ${review.id} is spent: ${base.name} held this change at ${landing.slice(0, 12)}.`,
-    );
-  if (review.lock !== lock.digest)
-    throw outdated(
-      `${review.id} was evaluated under harness ${review.harness_version}, and ${base.name} now has ${lock.lock.version}.`,
-    );
-  if (moved.length > 0)
-    throw outdated(`${someOf(moved)} changed on ${base.name} since ${review.id} was evaluated.`);
-
+  const message = commitMessage(transaction, project, review);
+  const changes = await applicableChanges(project, review);
   const next = await base.snapshot.with(editsOf(changes));
-  if (review.type === "proposal" && !(await isSameTry(project, harness, review, changes))) {
-    throw outdated(
-      `Files that the runner can read changed on ${base.name} since ${review.id} was evaluated, so its scores may no longer hold.`,
-    );
-  }
   const nextLock = (await lockIn(next, dir)) ?? lock;
   // The last of an expansion's checks for conflicts: the result must be a harness that loads.
-  if (nextLock.digest !== lock.digest) {
-    await loadFrozen(next, dir, nextLock);
-    await assertCopiesMatch(next, dir, nextLock.lock);
-  }
+  if (nextLock.digest !== lock.digest) await assertWhole(next, dir, nextLock);
 
-  const branch = options.branch ?? base.branch;
+  const branch = newBranch ?? base.branch;
   if (branch === null)
     throw refusal(
       `${base.name} is not a local branch.`,
       "Check it out, or commit onto a new branch with --branch NAME.",
     );
-  if (options.branch !== undefined && (await repository.find(`refs/heads/${branch}`)) !== undefined)
+  if (newBranch !== undefined && (await repository.find(`refs/heads/${branch}`)) !== undefined)
     throw refusal(`The branch ${branch} already exists.`, "Choose another name.");
-  const title = report.expansion
-    ? `Expand the harness to ${report.expansion.to_version}`
-    : `${review.reverts === undefined ? "Apply" : `Revert ${review.reverts} as`} ${shorten(oneLine(review.proposal_id), 60)}`;
-  const to = await repository.commit(
-    next,
-    base.commit,
-    commitMessage(title, transaction, review, dir),
-  );
-  await land(repository, {
-    branch,
-    from: options.branch === undefined ? base.commit : null,
-    to,
-    changes,
-  });
-  return {
-    id: review.id,
-    branch,
-    commit: to,
-    paths: changes.map(({ path }) => path),
-    harness_version: nextLock.lock.version,
-  };
+  const commit = await repository.commit(next, base.commit, message);
+  const from = newBranch === undefined ? base.commit : null;
+  await land(repository, { branch, from, to: commit, changes });
+  const paths = changes.map(({ path }) => path);
+  return { id, branch, commit, paths, harness_version: nextLock.lock.version };
+}
+
+/** Throws unless the verdict, and any approval, still holds for these changes on today's base. */
+async function applicableChanges(project: Project, review: Review): Promise<PathChange[]> {
+  const { base } = project;
+  const isProposal = review.type === "proposal";
+  const changes = await (isProposal ? readChange : expansionChanges)(project, review);
+  if (await holdsAll(base.snapshot, changes))
+    throw refusal(`${base.name} already holds this change.`, "There is nothing left to do.");
+  const spentAt = isProposal && review.decisions.length > 0 && (await findLanding(project, review));
+  const problem = spentAt
+    ? `The approval of ${review.id} is spent: ${base.name} held this change at ${spentAt.slice(0, 12)}.`
+    : await whyOutdated(project, review, changes);
+  if (problem === undefined) return changes;
+  throw refusal(problem, submitAgain(review));
 }
 
 /** The trailers tie git history to the archive, which is how a log that was cut short is noticed. */
 function commitMessage(
-  title: string,
-  { now, recordedHead }: Transaction,
+  transaction: Transaction,
+  { archive, dir }: Project,
   review: Review,
-  dir: string,
 ): string {
+  const { expansion } = reportOf(archive.evidence, review);
+  const verb = review.reverts === undefined ? "Apply" : `Revert ${review.reverts} as`;
+  const title = expansion
+    ? `Expand the harness to ${expansion.to_version}`
+    : `${verb} ${shorten(oneLine(review.proposal_id), 60)}`;
+  const body = `Accepted as ${review.id} under harness ${review.harness_version}. ${oneLine(standingOf(review, transaction.now).reason)}.`;
   const trailers = [
     `${ENTRY_TRAILER}: ${review.digest}`,
-    `${HEAD_TRAILER}: ${recordedHead}`,
+    `${HEAD_TRAILER}: ${transaction.recordedHead}`,
     ...(dir === "" ? [] : [`${HARNESS_TRAILER}: ${dir}`]),
   ];
-  const body = `Accepted as ${review.id} under harness ${review.harness_version}. ${oneLine(standingOf(review, now).reason)}.`;
   return `${title}\n\n${body}\n\n${trailers.join("\n")}\n`;
 }
 

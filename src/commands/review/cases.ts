@@ -1,8 +1,9 @@
 // A review's cases: as one list, with what matters most first, and in full with every trial.
+
 import type { StoredSide } from "../../domain/entry.js";
 import type { Harness } from "../../domain/harness.js";
 import type { Results } from "../../domain/result.js";
-import { type Case, PASS_RATE, type Suite } from "../../domain/suite.js";
+import { type Case, PASS_RATE } from "../../domain/suite.js";
 import type { Transcript } from "../../domain/transcript.js";
 import type { EvidenceStore } from "../../ledger/archive/evidence.js";
 import { readOutputs } from "../../ledger/archive/records.js";
@@ -203,6 +204,27 @@ export interface CaseDetail extends CaseRow {
   trials: { baseline: TrialDetail[]; candidate: TrialDetail[] };
 }
 
+/** Of the trials with this outcome, the one with the median score. */
+function typicalTrial(trials: readonly TrialDetail[], outcome: Outcome): TrialDetail | undefined {
+  const alike = trials.filter(({ pass }) => pass === outcome);
+  const sorted = alike.toSorted((a, b) => (a.score ?? 0) - (b.score ?? 0));
+  const median = sorted[Math.floor((sorted.length - 1) / 2)];
+  return alike.find(({ score }) => score === median?.score) ?? trials[0];
+}
+
+/** The two trials to put side by side: what the baseline mostly did, and what decided the case. */
+export function trialsToCompare({ trials, pass }: CaseDetail): {
+  baseline: TrialDetail | undefined;
+  candidate: TrialDetail | undefined;
+} {
+  const { passed, failed } = tally(trials.baseline.map((trial) => trial.pass));
+  return {
+    baseline: typicalTrial(trials.baseline, passed >= failed),
+    candidate: typicalTrial(trials.candidate, pass),
+  };
+}
+
+/** One side of one subject. */
 interface Side {
   results: Results;
   /** By "suite/case", in the order of their attempts. */
@@ -224,20 +246,11 @@ async function unpack(project: Project, review: Review): Promise<Unpacked> {
   if (last?.digest === review.digest) return last;
   const { harness } = await loadArchived(project, review);
   const cases = new Map<string, Case>();
-  for (const suite of harness.suites.values())
+  // A request's own suite could have been made of a holdout's file, so none of its cases is given.
+  for (const suite of review.type === "expansion" ? [] : harness.suites.values())
     for (const testCase of suite.cases) cases.set(`${suite.id}/${testCase.id}`, testCase);
   last = { digest: review.digest, harness, cases, sides: new Map() };
   return last;
-}
-
-export async function readDetails(
-  project: Project,
-  review: Review,
-  rows: readonly CaseRow[],
-): Promise<CaseDetail[]> {
-  if (rows.length === 0 || review.type === "expansion") return rows.map(withoutTrials);
-  const unpacked = await unpack(project, review);
-  return rows.map((row) => readDetail(row, review, unpacked, project.archive.evidence));
 }
 
 export async function addGivenText(
@@ -245,8 +258,6 @@ export async function addGivenText(
   review: Review,
   rows: CaseRow[],
 ): Promise<CaseRow[]> {
-  // A request's suite could have been made of a holdout's file.
-  if (review.type === "expansion") return rows;
   const { cases } = await unpack(project, review);
   return rows.map((row) => {
     const testCase = cases.get(`${row.suite}/${row.case}`);
@@ -254,88 +265,61 @@ export async function addGivenText(
   });
 }
 
-/** Of the trials with this outcome, the one with the median score. */
-function typicalTrial(trials: readonly TrialDetail[], outcome: Outcome): TrialDetail | undefined {
-  const alike = trials.filter(({ pass }) => pass === outcome);
-  const sorted = alike.toSorted((a, b) => (a.score ?? 0) - (b.score ?? 0));
-  const median = sorted[Math.floor((sorted.length - 1) / 2)];
-  return alike.find(({ score }) => score === median?.score) ?? trials[0];
-}
-
-/** The two trials to put side by side: what the baseline mostly did, and what decided the case. */
-export function trialsToCompare({ trials, pass }: CaseDetail): {
-  baseline: TrialDetail | undefined;
-  candidate: TrialDetail | undefined;
-} {
-  const { passed, failed } = tally(trials.baseline.map((trial) => trial.pass));
-  return {
-    baseline: typicalTrial(trials.baseline, passed >= failed),
-    candidate: typicalTrial(trials.candidate, pass),
-  };
-}
-
-function readDetail(
-  row: CaseRow,
-  review: Review,
-  { harness, cases, sides }: Unpacked,
-  evidence: EvidenceStore,
-): CaseDetail {
-  const suite = harness.suites.get(row.suite);
-  const testCase = cases.get(`${row.suite}/${row.case}`);
-  if (suite === undefined || testCase === undefined) return withoutTrials(row);
-  const targets = harness.targets.filter(({ suites }) => suites.includes(suite));
-  const record = review.subjects.filter(
-    ({ subject, target, candidate }) =>
-      subject === row.subject && candidate !== null && targets.some(({ name }) => name === target),
-  )[row.occurrence];
-  if (record === undefined) return withoutTrials(row);
-  const readTrials = (stored: StoredSide | null): TrialDetail[] => {
-    if (stored === null) return [];
-    const isWhole = stored.batches.every(({ outputs }) => evidence.has(outputs));
-    const name = `${stored.key} ${stored.batches.length} ${isWhole}`;
-    const side = sides.get(name) ?? readSide(evidence, stored, isWhole);
-    sides.set(name, side);
-    return trialsAt(suite, testCase, side);
-  };
-  const trials = { baseline: readTrials(record.baseline), candidate: readTrials(record.candidate) };
-  return { ...row, testCase, trials };
-}
-
-function withoutTrials(row: CaseRow): CaseDetail {
-  return { ...row, trials: { baseline: [], candidate: [] } };
-}
-
-function readSide(evidence: EvidenceStore, { batches }: StoredSide, isWhole: boolean): Side {
-  // Transcripts are stored as they arrived.
-  const stored = (isWhole ? batches : []).flatMap(({ outputs }) =>
-    [...readOutputs(evidence, outputs)].sort((a, b) => a.attempt - b.attempt),
-  );
-  const transcripts = new Map<string, Transcript[]>();
-  for (const { suite, case: id, question, transcript } of stored) {
-    const key = `${suite}/${id}`;
-    if (question === undefined) transcripts.set(key, [...(transcripts.get(key) ?? []), transcript]);
-  }
-  const digests = batches.map(({ results }) => results);
-  return { results: readAllResults(evidence, digests), transcripts };
-}
-
-function trialsAt(suite: Suite, testCase: Case, { results, transcripts }: Side): TrialDetail[] {
-  const stored = transcripts.get(`${suite.id}/${testCase.id}`);
-  return (results.get(suite.id)?.get(testCase.id) ?? []).map((result, at) => ({
-    attempt: at + 1,
-    pass: outcomeOf(suite, testCase, result),
-    score: mean(result.grades.map(({ score }) => score)),
-    transcript: stored?.[at] ?? null,
-    notes: result.grades.flatMap(({ notes = [] }, criterion) => {
-      const name = testCase.criteria[criterion]?.name;
-      return notes.map((note) => (name ? `${name}: ${note}` : note));
-    }),
-  }));
-}
-
 function givenText({ name = "", input, turns = [input], history = [], vars = {} }: Case): string {
   const values = Object.values(vars).map((value) =>
     typeof value === "string" ? value : JSON.stringify(value),
   );
   return [name, ...history.map(({ content }) => content), ...turns, ...values].join("\n");
+}
+
+export async function readDetail(
+  project: Project,
+  review: Review,
+  row: CaseRow,
+): Promise<CaseDetail> {
+  const { harness, cases, sides } = await unpack(project, review);
+  const key = `${row.suite}/${row.case}`;
+  const [suite, testCase] = [harness.suites.get(row.suite), cases.get(key)];
+  const targets = harness.targets.filter(({ suites }) => suite && suites.includes(suite));
+  const record = review.subjects.filter(
+    ({ subject, target, candidate }) =>
+      subject === row.subject && candidate !== null && targets.some(({ name }) => name === target),
+  )[row.occurrence];
+  if (!suite || !testCase || !record) return { ...row, trials: { baseline: [], candidate: [] } };
+
+  const readTrials = (stored: StoredSide | null): TrialDetail[] => {
+    const side = stored && readSide(project.archive.evidence, stored, sides);
+    return (side?.results.get(suite.id)?.get(testCase.id) ?? []).map((result, at) => ({
+      attempt: at + 1,
+      pass: outcomeOf(suite, testCase, result),
+      score: mean(result.grades.map(({ score }) => score)),
+      transcript: side?.transcripts.get(key)?.[at] ?? null,
+      notes: result.grades.flatMap(({ notes = [] }, criterion) => {
+        const name = testCase.criteria[criterion]?.name;
+        return notes.map((note) => (name ? `${name}: ${note}` : note));
+      }),
+    }));
+  };
+  const trials = { baseline: readTrials(record.baseline), candidate: readTrials(record.candidate) };
+  return { ...row, testCase, trials };
+}
+
+function readSide(evidence: EvidenceStore, stored: StoredSide, known: Map<string, Side>): Side {
+  const { batches } = stored;
+  const isWhole = batches.every(({ outputs }) => evidence.has(outputs));
+  const name = `${stored.key} ${batches.length} ${isWhole}`;
+  if (known.has(name)) return known.get(name) as Side;
+  // Transcripts are stored as they arrived.
+  const outputs = (isWhole ? batches : []).flatMap(({ outputs }) =>
+    [...readOutputs(evidence, outputs)].sort((a, b) => a.attempt - b.attempt),
+  );
+  const transcripts = new Map<string, Transcript[]>();
+  for (const { suite, case: id, question, transcript } of outputs) {
+    const key = `${suite}/${id}`;
+    if (question === undefined) transcripts.set(key, [...(transcripts.get(key) ?? []), transcript]);
+  }
+  const digests = batches.map(({ results }) => results);
+  const side = { results: readAllResults(evidence, digests), transcripts };
+  known.set(name, side);
+  return side;
 }

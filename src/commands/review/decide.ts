@@ -1,5 +1,5 @@
-// Preparing, signing and submitting are separate steps, so that whatever holds the archive never
-// needs an approver's key.
+// Records approvers' decisions: those that they sign, and those that they make by comment.
+
 import { resolve } from "node:path";
 import {
   type DecisionKind,
@@ -31,6 +31,7 @@ import {
 import { catchUp, readArchive } from "../project/lineage.js";
 import { findReviewToDecide, reportOf, resultOf } from "../project/lookup.js";
 import { withProject } from "../project/open.js";
+import type { Project } from "../project/project.js";
 
 export interface StatementOptions extends ProjectOptions {
   /** Why. One of `reason` and `message` is required. */
@@ -65,51 +66,25 @@ export function reopen(id: string, options: DecisionOptions): Promise<Evaluation
   return decideReview("reopen", id, options);
 }
 
-export async function decideReview(
+export function decideReview(
   decision: DecisionKind,
   id: string,
   options: DecisionOptions,
 ): Promise<EvaluationResult> {
-  const statement = await prepareDecision(decision, id, options);
-  const signature = sign(statement, resolve(cwdOf(options), options.key));
-  return submitDecision({ statement, signature }, options);
+  return withProject(options, async (project) => {
+    const statement = await prepare(project, decision, id, options);
+    const signature = sign(statement, resolve(cwdOf(options), options.key));
+    return submit(project, { statement, signature });
+  });
 }
 
-/** The exact text that an approver signs. */
-export async function prepareDecision(
+/** The exact text that an approver signs. With `submitDecision`, a server needs no approver's key. */
+export function prepareDecision(
   decision: DecisionKind,
   id: string,
   options: StatementOptions,
 ): Promise<string> {
-  const reason = requireReason("A decision", options.reason ?? options.message);
-  // The refusal comes after the read, so that a time-out that it reveals stays recorded.
-  const { review, standing, stale, archive } = await withProject(options, (project) =>
-    readArchive(project, ({ state, now }) => {
-      const review = findReviewToDecide(state, id);
-      // Nobody is asked to sign an entry that contradicts its evidence.
-      reportOf(project.archive.evidence, review);
-      const [standing, stale] = [standingOf(review, now), isStale(review, state.lock?.digest)];
-      return { review, standing, stale, archive: state.get("archive") ?? "" };
-    }),
-  );
-  const closed = closure(standing, decision);
-  if (closed !== null)
-    throw new HarnessError("REVIEW_CLOSED", {
-      message: `Cannot ${decision} ${review.id}: ${closed}.`,
-      hint: wayForward(review, standing, stale),
-    });
-  const gates = gatesFor(review, standing, options.gates);
-  const statement: Statement = {
-    type: "frostgate-decision-v1",
-    archive,
-    evaluation: review.digest,
-    round: standing.round,
-    decision,
-    gates,
-    reason,
-    lock: review.next_lock,
-  };
-  return canonicalJson(statement);
+  return withProject(options, (project) => prepare(project, decision, id, options));
 }
 
 /** Records a signed decision, and returns the result as it then stands. */
@@ -117,51 +92,88 @@ export function submitDecision(
   signed: SignedDecision,
   options: ProjectOptions = {},
 ): Promise<EvaluationResult> {
-  return withProject(options, (project) =>
-    project.archive.write(async (transaction) => {
-      const { state, now, append } = transaction;
-      await catchUp(transaction, project);
-      const checked = checkDecision(state, signed, now, verifySignature);
-      if ("code" in checked) {
-        throw new HarnessError("SIGNATURE_REFUSED", {
-          message: `The decision was refused: ${checked.message}.`,
-          hint: afterRefusal(state, signed, checked),
-        });
-      }
-      const { statement, signature } = signed;
-      append({ kind: "decision", approver: checked.approver, statement, signature });
-      return resultOf(transaction, project, state.get("review", checked.review.id) as Review);
-    }),
-  );
+  return withProject(options, (project) => submit(project, signed));
 }
 
-function gatesFor({ id }: Review, { gates }: Standing, named: readonly string[] = []): string[] {
-  const fired = gates.map((gate) => gate.id);
-  const stranger = named.find((gate) => !fired.includes(gate));
+async function prepare(
+  project: Project,
+  decision: DecisionKind,
+  id: string,
+  { reason, message, gates = [] }: StatementOptions,
+): Promise<string> {
+  const why = requireReason("A decision", reason ?? message);
+  // The refusal comes after the read, so that a time-out that it reveals stays recorded.
+  const { review, standing, stale, statement } = await readArchive(project, (transaction) => {
+    const { state, now } = transaction;
+    const review = findReviewToDecide(state, id);
+    // Nobody is asked to sign an entry that contradicts its evidence.
+    reportOf(project.archive.evidence, review);
+    const [standing, stale] = [standingOf(review, now), isStale(review, state.lock?.digest)];
+    return { review, standing, stale, statement: statementOn(transaction, review, decision, why) };
+  });
+  const closed = closure(standing, decision);
+  if (closed !== null)
+    throw new HarnessError("REVIEW_CLOSED", {
+      message: `Cannot ${decision} ${review.id}: ${closed}.`,
+      hint: wayForward(review, standing, stale),
+    });
+  const fired = review.gates.map((gate) => gate.id);
+  const stranger = gates.find((gate) => !fired.includes(gate));
   if (stranger !== undefined)
-    throw badUsage(`${quote(stranger)} is not a gate of ${id}.`, suggest(stranger, fired));
-  return named.length > 0
-    ? unique(named)
-    : gates.filter(({ state }) => state !== "approved").map((gate) => gate.id);
+    throw badUsage(`${quote(stranger)} is not a gate of ${review.id}.`, suggest(stranger, fired));
+  return canonicalJson(gates.length > 0 ? { ...statement, gates: unique(gates) } : statement);
 }
 
-function afterRefusal(
-  state: LedgerState,
-  { statement, signature }: SignedDecision,
-  { code }: Refusal,
-): string {
+/** A decision on every gate that still lacks approvals. */
+export function statementOn(
+  { state, now }: Transaction,
+  review: Review,
+  decision: DecisionKind,
+  reason: string,
+): Statement {
+  const { round, gates } = standingOf(review, now);
+  return {
+    type: "frostgate-decision-v1",
+    archive: state.get("archive") ?? "",
+    evaluation: review.digest,
+    round,
+    decision,
+    gates: gates.filter((gate) => gate.state !== "approved").map((gate) => gate.id),
+    reason,
+    lock: review.next_lock,
+  };
+}
+
+function submit(project: Project, signed: SignedDecision): Promise<EvaluationResult> {
+  return project.archive.write(async (transaction) => {
+    const { state, now, append } = transaction;
+    await catchUp(transaction, project);
+    const checked = checkDecision(state, signed, now, verifySignature);
+    if ("code" in checked) {
+      throw new HarnessError("SIGNATURE_REFUSED", {
+        message: `The decision was refused: ${checked.message}.`,
+        hint: afterRefusal(state, signed, checked),
+      });
+    }
+    const { statement, signature } = signed;
+    append({ kind: "decision", approver: checked.approver, statement, signature });
+    return resultOf(transaction, project, state.get("review", checked.review.id) as Review);
+  });
+}
+
+function afterRefusal(state: LedgerState, signed: SignedDecision, { code }: Refusal): string {
   const approvers = state.lock?.lock.approvers ?? [];
-  const review = state.get("review", idOf(parseStatement(statement)?.evaluation ?? ""));
+  const review = state.get("review", idOf(parseStatement(signed.statement)?.evaluation ?? ""));
   if (review === undefined) return "Sign the text that `prepareDecision` gives, as it is.";
   if (code === "stale") return submitAgain(review);
-  if (ownerOf(verifySignature(statement, signature), approvers) === null)
+  if (ownerOf(verifySignature(signed.statement, signed.signature), approvers) === null)
     return whoMaySign(approvers);
   return `\`frostgate status ${review.id}\` shows what it still needs.`;
 }
 
-function submitAgain({ id, type }: Review): string {
+export function submitAgain({ id, type }: Review): string {
   const command = type === "expansion" ? "expand" : `evaluate --again ${id}`;
-  return `Submit the change again under the current harness, with \`frostgate ${command}\`.`;
+  return `Submit the change again with \`frostgate ${command}\`.`;
 }
 
 function wayForward(review: Review, { cause, verdict }: Standing, stale: boolean): string {
@@ -178,7 +190,14 @@ function wayForward(review: Review, { cause, verdict }: Standing, stale: boolean
     : `It can be applied with \`frostgate apply ${id}\`.`;
 }
 
-// Records the decisions that approvers made by commenting on a pull request.
+/** `what` starts a sentence. The placeholder of a suggested command is no reason. */
+export function requireReason(what: string, given: string = ""): string {
+  const reason = given.trim();
+  if (reason === "") throw badUsage(`${what} carries a reason.`, 'Give one with -m "YOUR REASON".');
+  if (/^\W*your[ _]reason\W*$/i.test(reason))
+    throw badUsage('"YOUR REASON" is only a placeholder.', "Say why in your own words.");
+  return reason;
+}
 
 export interface CommentsOptions extends ProjectOptions {
   /** The number of the pull request that holds the change. */
@@ -195,6 +214,8 @@ export interface Comments {
   answers: { login: string; time: string; url: string; refused: string | null }[];
 }
 
+const ANSWER = /^\/frostgate\s+(approve|reject)\b\s*(\w*)[\s.,:]*(.*)$/is;
+
 interface Answer extends PullComment {
   login: string;
   approver: string;
@@ -202,8 +223,6 @@ interface Answer extends PullComment {
   named: string;
   reason: string;
 }
-
-const ANSWER = /^\/frostgate\s+(approve|reject)\b\s*(\w*)[\s.,:]*(.*)$/is;
 
 /** `id` is the review of the pull request's head. Only the recorder can run this. */
 export function comments(id: string, options: CommentsOptions): Promise<Comments> {
@@ -252,7 +271,7 @@ export function comments(id: string, options: CommentsOptions): Promise<Comments
 
 /** Returns why the answer counts for nothing, or null once it is in the archive. */
 function record(
-  { state, now, append }: Transaction,
+  transaction: Transaction,
   review: Review,
   answer: Answer,
   pull: Pull,
@@ -268,41 +287,16 @@ function record(
   // A proposal's own id outlives a push, and the start of an id could fit another change.
   if (answer.named !== review.id) return `it does not name ${review.id}, the change as it now is`;
   if (pushed === null) return "GitHub does not say when the branch was last pushed";
-  const { round, gates } = standingOf(review, now);
-  const statement: Statement = {
-    type: "frostgate-decision-v1",
-    archive: state.get("archive") ?? "",
-    evaluation: review.digest,
-    round,
-    decision,
-    gates: gates.filter((gate) => gate.state !== "approved").map((gate) => gate.id),
-    reason: shorten(redact(answer.reason), 2000) || "No reason given",
-    lock: review.next_lock,
-  };
+  const { state, now, append } = transaction;
   const closed = closure(standingOf(review, now), decision);
   if (closed !== null) return closed;
+  const reason = shorten(redact(answer.reason), 2000) || "No reason given";
+  const statement = canonicalJson(statementOn(transaction, review, decision, reason));
   const pull_author = pull.author?.login ?? "";
   const comment = { login, url, time, pull_author, head: pull.headRefOid, pushed };
-  const event = {
-    kind: "vouched",
-    approver,
-    statement: canonicalJson(statement),
-    comment,
-  } as const;
+  const event = { kind: "vouched", approver, statement, comment } as const;
   const checked = checkVouched(state, event, now);
   if ("code" in checked) return checked.message;
   append(event);
   return null;
-}
-
-/** `what` starts a sentence. The placeholder of a suggested command is no reason. */
-export function requireReason(what: string, given: string = ""): string {
-  const reason = given.trim();
-  if (reason === "") throw badUsage(`${what} carries a reason.`, 'Give one with -m "YOUR REASON".');
-  if (/^\W*your[ _]reason\W*$/i.test(reason))
-    throw badUsage(
-      '"YOUR REASON" is only a placeholder.',
-      "Say why in your own words, for the archive.",
-    );
-  return reason;
 }

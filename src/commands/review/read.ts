@@ -1,4 +1,5 @@
 // What an agent or an approver can look up. Reading also records any time-out that has come due.
+
 import { randomUUID } from "node:crypto";
 import { resolve } from "node:path";
 import { type DecisionKind, ownerOf } from "../../domain/entry.js";
@@ -20,10 +21,10 @@ import {
 } from "../../policy/reviews/review.js";
 import { readArchive } from "../project/lineage.js";
 import { findReview, followCarried, reportOf } from "../project/lookup.js";
-import { webhookOf } from "../project/notify.js";
 import { withProject } from "../project/open.js";
-import { frozenSettings, type Project } from "../project/project.js";
-import { addGivenText, type CaseDetail, type CaseRow, listCases, readDetails } from "./cases.js";
+import type { Project } from "../project/project.js";
+import { addGivenText, type CaseDetail, type CaseRow, listCases, readDetail } from "./cases.js";
+import { statementOn } from "./decide.js";
 
 export interface PendingReview extends ReviewSummary {
   time_left_ms: number;
@@ -47,8 +48,8 @@ export interface ReviewDetail extends EvaluationResult {
   diff: FileDiff[];
 }
 
-export interface PageDataOptions extends ProjectOptions {
-  /** The approver who reads it, once `identify` has proved that. Reveals holdout cases. */
+export interface PageDataOptions extends ShowOptions {
+  /** The approver whose key has been proved already, so that it need not sign again. */
   reader?: string | undefined;
   /** Picks the cases to read in full. Default: none. */
   choose?: ((cases: CaseRow[], result: ReviewDetail) => CaseRow[]) | undefined;
@@ -60,8 +61,8 @@ export interface PageData {
   result: ReviewDetail;
   /** The archive's time. */
   now: number;
-  /** Whether holdout cases are included. */
-  revealed: boolean;
+  /** The approver who reads it. Only then are holdout cases included. */
+  reader: string | undefined;
   /** The run of `improve` whose final test this is. */
   night: string | undefined;
   cases: CaseRow[];
@@ -71,103 +72,98 @@ export interface PageData {
   choices: { decision: DecisionKind; obstacle: string | null }[];
 }
 
-export async function status(id: string, options: ProjectOptions = {}): Promise<EvaluationResult> {
-  const read = await withProject(options, (project) =>
-    readReview(project, id, false, followCarried),
-  );
-  const { diff: _diff, ...result } = read.result;
-  return result;
+export function status(id: string, options: ProjectOptions = {}): Promise<EvaluationResult> {
+  return withProject(options, async (project) => {
+    const { diff: _, ...result } = (await readReview(project, id, { follows: true })).result;
+    return result;
+  });
 }
 
 /** The result with its diff. */
-export async function show(id: string, options: ShowOptions = {}): Promise<ReviewDetail> {
-  const reveal = (await identify(options)) !== undefined;
-  return withProject(options, async (project) => (await readReview(project, id, reveal)).result);
+export function show(id: string, options: ShowOptions = {}): Promise<ReviewDetail> {
+  return withProject(options, async (project) => {
+    return (await readReview(project, id, { reader: approverOf(project, options.key) })).result;
+  });
 }
 
 /** All that one reader needs of a review, read at one instant. */
 export function readPageData(id: string, options: PageDataOptions = {}): Promise<PageData> {
   return withProject(options, async (project) => {
+    const proved = options.reader ?? approverOf(project, options.key);
     // An amendment may have removed the reader since the key was proved.
-    const reader = project.lock.lock.approvers.find(({ name }) => name === options.reader)?.name;
-    const revealed = reader !== undefined;
-    const { review, result, now, night } = await readReview(project, id, revealed);
-    const rows = listCases(result);
+    const reader = project.lock.lock.approvers.find(({ name }) => name === proved)?.name;
+    const { review, ...read } = await readReview(project, id, { reader });
+    const rows = listCases(read.result);
     const cases = options.withGiven ? await addGivenText(project, review, rows) : rows;
-    const details = await readDetails(project, review, options.choose?.(cases, result) ?? []);
-    const choices = listChoices(review, now, reader).filter(
-      ({ decision }) => decision === "reject" || !result.stale,
-    );
-    return { result, now, night, revealed, cases, details, choices };
+    const details: CaseDetail[] = [];
+    for (const row of options.choose?.(cases, read.result) ?? [])
+      details.push(await readDetail(project, review, row));
+    return { ...read, reader, cases, details };
   });
 }
 
 async function readReview(
   project: Project,
   id: string,
-  reveal: boolean,
-  follow?: typeof followCarried,
-): Promise<{ review: Review; result: ReviewDetail; now: number; night: string | undefined }> {
-  const read = await readArchive(project, ({ state, now }) => {
-    const named = findReview(state, id);
-    const review = follow?.(state, named) ?? named;
+  { reader, follows }: { reader?: string | undefined; follows?: boolean },
+): Promise<Pick<PageData, "result" | "now" | "night" | "choices"> & { review: Review }> {
+  const read = await readArchive(project, (transaction) => {
+    const { state, now } = transaction;
+    const review = follows ? followCarried(state, findReview(state, id)) : findReview(state, id);
     const report = reportOf(project.archive.evidence, review);
+    const reveal = reader !== undefined;
     const hidden = new Set(reveal ? [] : report.secret_paths);
     const note = "part of a holdout suite, shown only to an approver";
     // The reader may know a secret that the evaluator did not, and that is hidden too.
     const diff = report.diff.map((file) =>
       hidden.has(file.path) ? { ...file, hunks: [], note } : withRedactionNoted(file),
     );
-    const result = present(review, report, { now, lock: state.lock?.digest, reveal });
+    const result = { ...present(review, report, { now, lock: state.lock?.digest, reveal }), diff };
     const night = state
       .get("nights")
       ?.find((each) => state.get("night", each)?.end?.evaluation === review.id);
-    return { review, result: { ...result, diff }, now, night };
+    return { review, result, now, night, choices: listChoices(transaction, review, reader) };
   });
   // The base is compared once the archive is free again, since that may plan a whole evaluation.
   if (read.result.verdict === "ACCEPT") {
     const { standingOnBase } = await import("../project/landing.js");
-    Object.assign(read.result, await standingOnBase(project, read.review));
+    Object.assign(read.result, { outdated: false }, await standingOnBase(project, read.review));
   }
   return read;
 }
 
 /** Only a forecast, to spare a signature. The archive decides when one is submitted. */
-function listChoices(review: Review, now: number, reader: string | undefined): PageData["choices"] {
-  const standing = standingOf(review, now);
-  const draft = {
-    type: "frostgate-decision-v1" as const,
-    archive: "",
-    evaluation: review.digest,
-    round: standing.round,
-    gates: standing.gates.map(({ id }) => id),
-    reason: "",
-    lock: review.next_lock,
-  };
+function listChoices(
+  transaction: Transaction,
+  review: Review,
+  reader?: string,
+): PageData["choices"] {
+  const { state, now } = transaction;
   return (["approve", "reopen", "reject"] as const)
-    .filter((decision) => closure(standing, decision) === null)
+    .filter((decision) => closure(standingOf(review, now), decision) === null)
+    .filter((decision) => decision === "reject" || !isStale(review, state.lock?.digest))
     .map((decision) => ({
       decision,
       obstacle:
         reader === undefined
           ? "it needs the key of one of the harness's approvers"
-          : objection(review, { ...draft, decision }, reader, now),
+          : objection(review, statementOn(transaction, review, decision, ""), reader, now),
     }));
 }
 
 /** The reviews that wait for a person, soonest deadline first. */
 export function pending(options: PendingOptions = {}): Promise<PendingReview[]> {
-  return withProject(options, async (project) => {
-    const reminds = options.notify && (await hasWebhook(project));
-    return readArchive(project, (transaction) => {
+  return withProject(options, (project) =>
+    readArchive(project, (transaction) => {
       const { state } = transaction;
       const waiting = state.openReviews.filter((review) => !isStale(review, state.lock?.digest));
-      if (reminds) for (const review of waiting) remindIfDue(transaction, review);
+      if (options.notify && project.hasWebhook)
+        for (const review of waiting) remindIfDue(transaction, review);
       return waiting
         .map((review) => describePending(transaction, project, review))
         .sort((a, b) => Date.parse(a.deadline ?? "") - Date.parse(b.deadline ?? ""));
-    });
-  });
+    }),
+  );
 }
 
 function describePending(
@@ -190,10 +186,6 @@ function describePending(
   };
 }
 
-async function hasWebhook({ base, dir }: Project): Promise<boolean> {
-  return webhookOf((await frozenSettings(base.snapshot, dir))?.notify) !== undefined;
-}
-
 /** The entry is what gets posted. It also keeps every other clone from reminding again. */
 function remindIfDue({ state, now, append }: Transaction, review: Review): void {
   const { gates, deadline } = standingOf(review, now);
@@ -203,10 +195,13 @@ function remindIfDue({ state, now, append }: Transaction, review: Review): void 
     append({ kind: "reminded", evaluation: review.id, deadline: first.deadline });
 }
 
-/** The approver who holds `options.key`, proved by a signature that decides nothing. */
-export async function identify({ key, ...options }: ShowOptions): Promise<string | undefined> {
+/** The approver who holds a key, proved by a signature that decides nothing. */
+export function approverOf(
+  { lock, options }: Project,
+  key: string | undefined,
+): string | undefined {
   if (key === undefined) return undefined;
-  const { approvers } = await withProject(options, async ({ lock }) => lock.lock);
+  const { approvers } = lock.lock;
   const challenge = `frostgate-identity-v1 ${randomUUID()}\n`;
   const signature = sign(challenge, resolve(cwdOf(options), key));
   const approver = ownerOf(verifySignature(challenge, signature), approvers);

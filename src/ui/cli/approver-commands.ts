@@ -24,10 +24,11 @@ export function addApproverCommands(program: Program): void {
     .option("--key <file>", "an approver's SSH key, to see holdout cases")
     .runs(
       async ({ args: [id = ""], options }: Invocation<{ reader?: string }>) => {
-        const { identify, readPageData } = await import("../../commands/review/read.js");
+        const { readPageData } = await import("../../commands/review/read.js");
+        const { reader, result } = await readPageData(id, options);
         // The key is asked for once, since each use may want a passphrase or a touch.
-        options.reader = await identify(options);
-        return (await readPageData(id, options)).result;
+        options.reader = reader;
+        return result;
       },
       {
         ...VERDICT,

@@ -6,10 +6,10 @@ import { createServer, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import { Hono } from "hono";
-import { withUncheckedProject } from "../../commands/project/open.js";
+import { withProject, withUncheckedProject } from "../../commands/project/open.js";
 import type { CaseRow } from "../../commands/review/cases.js";
 import {
-  identify,
+  approverOf,
   type PageDataOptions,
   readPageData,
   type ShowOptions,
@@ -47,8 +47,8 @@ export async function startServer(
 ): Promise<Serving & { stopped: Promise<unknown> }> {
   const { flags, ...options } = given;
   // A missing harness or a stranger's key is better said here than on a page.
-  await withUncheckedProject(options, async () => undefined);
-  const approver = await identify(options);
+  const open = options.key === undefined ? withUncheckedProject : withProject;
+  const approver = await open(options, async (project) => approverOf(project, options.key));
   const token = randomBytes(24).toString("base64url");
   const server = createServer();
   const port = await listen(server, options.port);

@@ -28,7 +28,7 @@ interface CasesProps {
 }
 
 export function Cases({ data, query }: CasesProps): Html {
-  const { result, revealed, cases, details } = data;
+  const { result, reader, cases, details } = data;
   const { isFile } = useVisit();
   const holdouts = suitesOf(result)
     .filter(([, { holdout }]) => holdout)
@@ -39,7 +39,7 @@ export function Cases({ data, query }: CasesProps): Html {
       {holdouts.length > 0 && (
         <p class="dim">
           {`The cases of ${holdouts.join(", ")} are held out`}
-          {revealed
+          {reader !== undefined
             ? ". Keep them from the proposer, also in your reason."
             : ", and shown only with an approver's key."}
         </p>
