@@ -63,11 +63,17 @@ export function addSpent(a: Spent, b: Spent): Spent {
 export function missingTrials(
   suites: readonly Suite[],
   results: Results,
-  wanted: (suite: Suite, testCase: Case) => number,
+  wanted: number | ((suite: Suite, testCase: Case) => number),
 ): TrialRange[] {
   return suites.flatMap((suite) => {
     const known = results.get(suite.id);
-    return rangesOf(suite, (each) => [(known?.get(each.id)?.length ?? 0) + 1, wanted(suite, each)]);
+    const has = ({ id }: Case): number => known?.get(id)?.length ?? 0;
+    if (typeof wanted !== "number")
+      return rangesOf(suite, (each) => [has(each) + 1, wanted(suite, each)]);
+    // This is asked before and after each round, when most often every case or none is due.
+    if (suite.cases.every((each) => has(each) >= wanted)) return [];
+    if (known === undefined) return { suite, cases: suite.cases, first: 1, last: wanted };
+    return rangesOf(suite, (each) => [has(each) + 1, wanted]);
   });
 }
 

@@ -122,6 +122,11 @@ export function unique<T>(items: Iterable<T>): T[] {
   return [...new Set(items)];
 }
 
+/** The last item with each key, in the place of the first. */
+export function uniqueBy<T>(items: readonly T[], keyOf: (item: T) => string): T[] {
+  return [...new Map(items.map((item) => [keyOf(item), item])).values()];
+}
+
 /** Whether two names mean one person, however each was typed. */
 export function sameName(a: string, b: string): boolean {
   return nameKey(a) === nameKey(b);

@@ -4,7 +4,7 @@
 import type { Verdict } from "../domain/entry.js";
 import type { GateEvidence, GateTerms } from "../domain/gate.js";
 import { isAdaptive } from "../domain/harness.js";
-import { type Case, HIT_RATE, PASS_RATE, type Suite } from "../domain/suite.js";
+import { type Case, PASS_RATE, type Suite } from "../domain/suite.js";
 import { unique } from "../platform/words.js";
 import { headline, type ImprovementDelta } from "./improvement.js";
 import { missedBy } from "./recovery.js";
@@ -31,6 +31,7 @@ import {
   estimateOf,
   type Metric,
   metricStatus,
+  placesOf,
   type Scored,
   type Status,
   statusOfAll,
@@ -136,14 +137,13 @@ export interface SideUsage {
   cost: number | null;
 }
 
-// Turns the scores of each subject into one result for each suite.
-
 /** One suite, scored for each subject. */
 type Group = readonly [Scored, ...Scored[]];
 
 /** Fisher's test at this level is enough to name a noisy case as regressed or fixed. */
 const SHOWN_TO_DIFFER = 0.01;
 
+/** Turns the scores of each subject into one result for each suite. */
 export function summarise(situation: ScoredSituation): Scores {
   const all = situation.scored;
   // A subject that is run on a part of a suite comes last, so that a group starts with the whole.
@@ -162,18 +162,15 @@ function suiteResult(group: Group): SuiteResult {
   const cases = bySubject.flat();
   const worst = worstOn(group, PASS_RATE).candidate;
   const pass_rate = worst.metrics.get(PASS_RATE)?.value ?? null;
-  const names = kind === "benchmark" ? [...group[0].candidate.metrics.keys()] : [];
+  const isBenchmark = kind === "benchmark";
+  const names = isBenchmark ? [...group[0].candidate.metrics.keys()] : [];
   return {
     id,
     kind,
     status: statusOfAll(group),
     holdout,
-    ...(kind === "benchmark"
-      ? {
-          ...tally(worst.cases.map(({ pass }) => pass)),
-          pass_rate,
-        }
-      : { ...tally(passedByAll(cases)), ...(isAdaptive(group[0].of.target) && { pass_rate }) }),
+    ...tally(isBenchmark ? worst.cases.map(({ pass }) => pass) : passedByAll(cases)),
+    ...((isBenchmark || isAdaptive(group[0].of.target)) && { pass_rate }),
     comparison: compareSides(group, bySubject),
     stability: stabilityOf(worst.cases),
     metrics: names.map((name) => metricResult(worstOn(group, name), name)),
@@ -182,11 +179,11 @@ function suiteResult(group: Group): SuiteResult {
 }
 
 /** For each test, whether every subject passed it. */
-function passedByAll(cases: readonly CaseResult[]): Iterable<Outcome> {
+function passedByAll(cases: readonly CaseResult[]): Outcome[] {
   const outcomes = new Map<string, Outcome>();
   for (const { case: id, pass } of cases)
     outcomes.set(id, outcomes.has(id) ? allPass([outcomes.get(id) ?? null, pass]) : pass);
-  return outcomes.values();
+  return [...outcomes.values()];
 }
 
 /** A failure is worse than an unknown, which is worse than any pass. */
@@ -235,7 +232,7 @@ function metricResult(scored: Scored, metric: string): MetricResult {
   };
   // Only repeated attempts at varying outputs show how noisy a metric is.
   if (!of.target.varies || now.trials === now.cases) return result;
-  const [from = null, to] = [before && estimateOf(before, "value"), estimateOf(now, "value")];
+  const [from, to] = [estimateOf(before, "value"), estimateOf(now, "value")];
   const gap = from && to && (of.baseline === of.candidate ? exactly(0) : difference(to, from));
   const attemptsOf = ({ trials, cases }: Metric): number => Number((trials / cases).toFixed(1));
   return {
@@ -260,16 +257,15 @@ function caseResults(scored: Scored): CaseResult[] {
     if (before !== undefined && before.attempts.length > 1)
       result.baseline_attempts = before.attempts;
     if (isAdaptive(of.target)) Object.assign(result, noisyChange(scored, at));
-    const declared = graded.filter(([metric]) => declares(testCase, metric));
-    if (declared.length > 0) {
-      const scores = declared.map(([metric, { perCase }]) => [
-        metric,
-        {
-          ...(baseline && { baseline: rounded(baseline.metrics.get(metric)?.perCase[at] ?? null) }),
-          candidate: rounded(perCase[at] ?? null),
-        },
-      ]);
-      result.scores = Object.fromEntries(scores);
+    for (const [metric, { perCase }] of graded) {
+      if (placesOf(testCase, metric).length === 0) continue;
+      const was = baseline && {
+        baseline: rounded(baseline.metrics.get(metric)?.perCase[at] ?? null),
+      };
+      result.scores = {
+        ...result.scores,
+        [metric]: { ...was, candidate: rounded(perCase[at] ?? null) },
+      };
     }
     if (reasons.length > 0) result.reasons = reasons;
     if (suite.kind === "regression" && !pass) {
@@ -281,14 +277,10 @@ function caseResults(scored: Scored): CaseResult[] {
 }
 
 /** One failed attempt among many says little, so a noisy case must be shown to have changed. */
-function noisyChange(
-  { baseline, candidate, tests }: Scored,
-  at: number,
-): Pick<CaseResult, "change" | "flaky"> {
-  const [before, now] = [
-    countPasses(baseline?.cases[at]?.attempts),
-    countPasses(candidate.cases[at]?.attempts),
-  ];
+function noisyChange(scored: Scored, at: number): Pick<CaseResult, "change" | "flaky"> {
+  const { baseline, candidate, tests } = scored;
+  const before = countPasses(baseline?.cases[at]?.attempts);
+  const now = countPasses(candidate.cases[at]?.attempts);
   const isMixed = ({ passes, attempts }: Count): boolean => passes > 0 && passes < attempts;
   const isFlaky = isMixed(before) || isMixed(now);
   const isRepeated = before.attempts > 1 && now.attempts > 1;
@@ -301,10 +293,4 @@ function noisyChange(
     return { change: "regressed" };
   if (isWorse(before, now)) return { change: "fixed" };
   return isFlaky || before.passes > 0 !== now.passes > 0 ? { flaky: true } : {};
-}
-
-function declares({ criteria }: Case, metric: string): boolean {
-  return criteria.some(
-    ({ kind, name }) => (kind === "quality" ? HIT_RATE : kind === "dimension" && name) === metric,
-  );
 }

@@ -1,37 +1,38 @@
 // `accept: better`: a change lands only if it is shown to help.
 import type { GateEvidence } from "../domain/gate.js";
 import { decidingSuites, isAdaptive } from "../domain/harness.js";
-import type { Result } from "../domain/result.js";
 import { type Case, isMustPass, type Suite } from "../domain/suite.js";
 import type { SideName, SubjectResults } from "../domain/trial.js";
-import { plural, signed } from "../platform/words.js";
+import { plural } from "../platform/words.js";
 import { isFrozen } from "../subjects/placed.js";
 import { MARGIN } from "./certainty.js";
-import { type Compared, compareSubjects, mustImprove } from "./improvement.js";
+import {
+  type Compared,
+  compareSubjects,
+  describeDelta,
+  mustImprove,
+  nameSuites,
+} from "./improvement.js";
 import { dueFor, isAffordable, nextTrials, rejects } from "./next-trials.js";
 import { isRecovering } from "./recovery.js";
 import { CONFIRMING_ATTEMPTS, countRetired } from "./retries/guard.js";
-import { type Count, chanceOfSoFew, countPasses, zFor } from "./scoring/confidence.js";
-import { atLeast } from "./scoring/outcome.js";
-import { outcomeOf } from "./scoring/score.js";
+import { chanceOfSoFew, zFor } from "./scoring/confidence.js";
+import { atLeast, type Score } from "./scoring/outcome.js";
+import { passesIn, resultsAt } from "./scoring/score.js";
 import {
+  deepest,
   detectableGain,
   fewestCases,
   HOPE,
   holdsDespiteUnknowns,
   isPromising,
   levelAt,
-  nextRound,
+  nextLook,
+  settledCases,
   showsGain,
   subtract,
 } from "./scoring/sequential.js";
-import {
-  type Due,
-  guardOf,
-  oncePerScoring,
-  type ScoredSituation,
-  type Situation,
-} from "./situation.js";
+import { type Due, oncePerScoring, type ScoredSituation, type Situation } from "./situation.js";
 import { scoreSubjects } from "./test-status.js";
 
 export const NO_IMPROVEMENT = "No measured improvement";
@@ -45,9 +46,7 @@ interface Answer {
   wanted?: (side: SideName, testCase: Case) => number;
 }
 
-type Way = (compared: Compared, situation: Situation) => Answer;
-
-const WAYS: readonly Way[] = [scoresHigher, fixesTest, savesWithoutLoss];
+const WAYS = [scoresHigher, fixesTest, savesWithoutLoss];
 
 function scoresHigher(compared: Compared): Answer {
   const { improvement, terms } = compared;
@@ -62,25 +61,17 @@ function fixesTest({ of, terms }: Compared): Answer {
   const inDoubt = new Set<Case>();
   for (const suite of suites) {
     for (const test of suite.cases.filter((each) => isMustPass(suite, each))) {
-      const [before, now] = [
-        passesOf(of, "baseline", suite, test),
-        passesOf(of, "candidate", suite, test),
-      ];
+      const before = passesIn(of.baseline, suite, test);
+      const now = passesIn(of.candidate, suite, test);
       if (2 * before.passes > before.attempts || before.attempts === 0) continue;
       if (now.passes === 0 || now.passes < now.attempts) continue;
-      const isConfirmed =
-        now.attempts >= CONFIRMING_ATTEMPTS && before.attempts >= CONFIRMING_ATTEMPTS;
+      const isConfirmed = Math.min(now.attempts, before.attempts) >= CONFIRMING_ATTEMPTS;
       if (!canRepeat || (isConfirmed && chanceOfSoFew(before, now) <= levelAt(1, terms)))
         return { shown: `it fixes a must-pass test of ${suite.id}` };
       inDoubt.add(test);
     }
   }
   return { wanted: (_side, test) => (inDoubt.has(test) ? CONFIRMING_ATTEMPTS : 0) };
-}
-
-function passesOf(of: SubjectResults, side: SideName, suite: Suite, test: Case): Count {
-  const answered = resultsAt(of, side, suite, test).filter(({ unanswered }) => !unanswered);
-  return countPasses(answered.map((result) => outcomeOf(suite, test, result)));
 }
 
 function savesWithoutLoss(compared: Compared, situation: Situation): Answer {
@@ -97,9 +88,8 @@ function savesWithoutLoss(compared: Compared, situation: Situation): Answer {
     of.target.varies ? found.delta - zFor(level) * found.noise > -MARGIN : atLeast(found.delta, 0),
   );
   if (isEnough && isNoWorse) return { shown: `it is no worse, and ${saving}` };
-  return attempts < terms.most && delta + HOPE * noise > -MARGIN / 2
-    ? anotherRound(compared, isEnough)
-    : {};
+  const isHopeful = attempts < terms.most && delta + HOPE * noise > -MARGIN / 2;
+  return isHopeful ? anotherRound(compared, isEnough) : {};
 }
 
 function findSaving({ of, pairs, terms }: Compared, { facts }: Situation): string | undefined {
@@ -108,10 +98,10 @@ function findSaving({ of, pairs, terms }: Compared, { facts }: Situation): strin
   const shrinks = size?.baseline ? 1 - size.candidate / size.baseline : 0;
   if (atLeast(shrinks, SAVING)) return `${percent(shrinks)} smaller`;
   const isPriced = pairs.some(({ suite, testCase }) =>
-    resultsAt(of, "baseline", suite, testCase).some(({ usage }) => usage?.cost),
+    resultsAt(of.baseline, suite, testCase).some(({ usage }) => usage?.cost),
   );
-  const spent = (side: SideName, suite: Suite, testCase: Case): (number | null)[] =>
-    resultsAt(of, side, suite, testCase).map(
+  const spent = (side: SideName, suite: Suite, testCase: Case): Score[] =>
+    resultsAt(of[side], suite, testCase).map(
       ({ usage }) => (isPriced ? usage?.cost : usage && usage.input + usage.output) ?? null,
     );
   // The sides are swapped, so that spending less is a gain.
@@ -125,30 +115,18 @@ function findSaving({ of, pairs, terms }: Compared, { facts }: Situation): strin
   return isShown ? `${percent(saves)} cheaper` : undefined;
 }
 
-function resultsAt(
-  of: SubjectResults,
-  side: SideName,
-  suite: Suite,
-  { id }: Case,
-): readonly Result[] {
-  return of[side]?.get(suite.id)?.get(id) ?? [];
-}
-
 /** A must-pass test is not run further, since each attempt at it is one more chance to reject. */
 function anotherRound({ pairs, terms, retired }: Compared, skipsSettled: boolean = true): Answer {
   const open = pairs.filter(({ suite, testCase }) => !isMustPass(suite, testCase));
-  const round = nextRound(open, terms.most, skipsSettled);
-  const attempts = new Map(open.map(({ testCase }, at) => [testCase, round[at] ?? 0]));
-  return {
-    wanted(side, testCase) {
-      const count = attempts.get(testCase) ?? 0;
-      return count > 0 && side === "baseline" ? retired + count : count;
-    },
-  };
+  const [next, settled] = [nextLook(deepest(open), terms.most), settledCases(open)];
+  const cases = new Set(
+    open.flatMap(({ testCase }, at) => (skipsSettled && settled[at] ? [] : testCase)),
+  );
+  const attempts = { baseline: retired + next, candidate: next };
+  return { wanted: (side, testCase) => (cases.has(testCase) ? attempts[side] : 0) };
 }
 
-interface Finding {
-  compared: Compared;
+interface Finding extends Compared {
   shown: string | undefined;
   /** The trials that could still show it. */
   due: Due[];
@@ -165,7 +143,7 @@ const examine = oncePerScoring((situation): Finding[] =>
         if (of !== compared.of || shown !== undefined) return 0;
         return Math.max(...answers.map(({ wanted }) => wanted?.(side, testCase) ?? 0));
       });
-      return { compared, shown, due };
+      return { ...compared, shown, due };
     }),
 );
 
@@ -183,13 +161,11 @@ export function improvementFirst(situation: Situation): Due[] {
   );
   if (asked.size === 0) return nextTrials(situation);
   const first = dueFor(situation.subjects, (of, side) => {
-    if (!asked.has(of) || !isAdaptive(of.target)) return () => of.target.attempts;
-    const retired = side === "baseline" ? countRetired(guardOf(situation), of) : 0;
+    if (!asked.has(of) || !isAdaptive(of.target)) return of.target.attempts;
+    const retired = side === "baseline" ? countRetired(situation, of) : 0;
     const deciding = decidingSuites(of.target);
-    return (suite, testCase) =>
-      isMustPass(suite, testCase)
-        ? of.target.attempts
-        : 1 + (deciding.includes(suite) ? retired : 0);
+    const oneIn = (suite: Suite): number => 1 + (deciding.includes(suite) ? retired : 0);
+    return (suite, testCase) => (isMustPass(suite, testCase) ? of.target.attempts : oneIn(suite));
   });
   if (first.length > 0) return first;
   const scored = scoreSubjects(situation);
@@ -207,9 +183,7 @@ export const findUnimproved = oncePerScoring((situation): Finding[] => {
 });
 
 export function isShownBetter(situation: ScoredSituation, subject: SubjectResults): boolean {
-  return examine(situation).some(
-    ({ compared, shown }) => compared.of === subject && shown !== undefined,
-  );
+  return examine(situation).some(({ of, shown }) => of === subject && shown !== undefined);
 }
 
 export function notShownBetter(situation: ScoredSituation): string[] {
@@ -222,25 +196,24 @@ export function notShownBetter(situation: ScoredSituation): string[] {
   return (failed.length > 0 ? failed : all).map(describeShortfall);
 }
 
-function describeShortfall({ compared: { of, suites, improvement, terms }, due }: Finding): string {
-  const start = `${of.subject} is not shown better on ${suites.map(({ id }) => id).join(", ")}`;
+function describeShortfall({ of, suites, improvement, terms, due }: Finding): string {
+  const start = `${of.subject} is not shown better on ${nameSuites(suites)}`;
   if (improvement === null) return `${start}: no case has a known score on both sides`;
-  const { delta, interval, perCase, spread } = improvement;
-  const gain = detectableGain(perCase.length, spread, terms);
+  const moves = `${start}: it moves by ${describeDelta(improvement)}.`;
+  if (due.length > 0)
+    return `${moves} \`max_calls\` or \`max_cost\` ran out while a gain could still be shown`;
+  const cases = improvement.perCase.length;
+  const gain = detectableGain(cases, improvement.spread, terms);
   const after =
     terms.failures > 0 ? ` after ${plural(terms.failures, "failed try", "failed tries")}` : "";
-  const reach =
-    due.length > 0
-      ? "`max_calls` or `max_cost` ran out while a gain could still be shown"
-      : gain === null
-        ? `It takes ${fewestCases(terms)} cases to show a gain${after}, and there are ${perCase.length}. Add cases with \`frostgate expand\``
-        : `These ${perCase.length} cases could have shown a gain of about ${Number(gain.toPrecision(2))}${after}`;
-  return `${start}: it moves by ${signed(delta)} [${signed(interval.low)}, ${signed(interval.high)}]. ${reach}`;
+  return gain === null
+    ? `${moves} It takes ${fewestCases(terms)} cases to show a gain${after}, and there are ${cases}. Add cases with \`frostgate expand\``
+    : `${moves} These ${cases} cases could have shown a gain of about ${Number(gain.toPrecision(2))}${after}`;
 }
 
 /** Says why a change counts as better although its score does not show it. */
 export function otherMerits(situation: ScoredSituation): string[] {
-  return examine(situation).flatMap(({ compared: { of, improvement }, shown }) =>
+  return examine(situation).flatMap(({ of, improvement, shown }) =>
     shown === undefined || improvement?.word === "better"
       ? []
       : `${of.subject} counts as better: ${shown}.`,

@@ -1,26 +1,27 @@
 // Whether more attempts could plausibly change what a suite's metrics say. docs/statistics.md explains the
 // rule, and gives what it achieves.
 import type { Target } from "../domain/harness.js";
+import type { Result } from "../domain/result.js";
 import { PASS_RATE, ratedTests, type Suite } from "../domain/suite.js";
 import type { SideName, SubjectResults } from "../domain/trial.js";
 import { figure } from "../platform/words.js";
 import { allowedMovement, anchorOf, movesOf } from "./gates/conditions/results.js";
 import { compareSubjects, mustImprove, pairCases, signedResults } from "./improvement.js";
 import { countFailedTries } from "./retries/guard.js";
-import { difference, type Estimate, exactly, zFor } from "./scoring/confidence.js";
+import { CLEAR, type Estimate, exactly, isAbove, zFor } from "./scoring/confidence.js";
 import { atLeast, EPSILON } from "./scoring/outcome.js";
 import {
   estimateOf,
   type Metric,
   minimumOf,
   type Reading,
+  resultsAt,
   type Scored,
   type SuiteScore,
   scoredFor,
   scoreSuite,
 } from "./scoring/score.js";
 import {
-  guardOf,
   type OpenQuestion,
   oncePerScoring,
   type ScoredSituation,
@@ -36,14 +37,12 @@ const FIRST_LEVEL = 0.003;
 /** The same for a metric that has lost twice the gate's share since a person last signed. */
 const DRIFT_LEVEL = 0.015;
 
-/** A miss by this many standard errors is not worth measuring further. */
-const CLEAR = 2.5;
-/** The chance of a miss that large. */
+/** The chance of a miss by `CLEAR` standard errors. */
 const CLEAR_LEVEL = 0.0062;
 
 /** The levels of all tries add up to a bounded chance, however often a change is reworded. */
 export function levelFor(situation: Situation, subject: SubjectResults): number {
-  return FIRST_LEVEL / (countFailedTries(guardOf(situation), subject) + 1) ** 1.5;
+  return FIRST_LEVEL / (countFailedTries(situation, subject) + 1) ** 1.5;
 }
 
 /**
@@ -52,11 +51,7 @@ export function levelFor(situation: Situation, subject: SubjectResults): number 
  */
 export function sureLevel({ value, errors, trials }: Metric, share: number): number | null {
   if (value === null) return null;
-  // A few flawless trials show no noise, so their number bounds it too.
-  const least = Math.max(
-    0,
-    Math.min(value - CLEAR * errors.value, value * CLEAR_LEVEL ** (1 / trials)),
-  );
+  const least = Math.max(0, lowerBound({ value, error: errors.value }, trials, CLEAR_LEVEL));
   return Number(Math.min(value, least / (1 - share / 2)).toFixed(4));
 }
 
@@ -66,9 +61,13 @@ export function safeMinimum(target: Target, metric: Metric | undefined): number 
   const { floor, errors, trials, cases } = metric;
   // This measurement is noisy, and so is the one that a later change gets.
   const error = errors.floor * Math.sqrt(1 + trials / (cases * target.maxAttempts));
-  // A few flawless trials show no noise, so their number bounds it too.
-  const least = Math.min(floor - CLEAR * error, floor * FIRST_LEVEL ** (1 / trials));
+  const least = lowerBound({ value: floor, error }, trials, FIRST_LEVEL);
   return Math.floor(100 * (target.varies ? least - MARGIN : floor) + EPSILON) / 100;
+}
+
+/** A few flawless trials show no noise, so their number bounds a score too. */
+function lowerBound({ value, error }: Estimate, trials: number, level: number): number {
+  return Math.min(value - CLEAR * error, value * level ** (1 / trials));
 }
 
 /** Whether a metric misses its minimum, and more attempts would not change that. */
@@ -79,7 +78,7 @@ export function missesClearly({ of, suite, candidate, excused }: Scored): boolea
     if (!now || atLeast(now.value, minimum) || excused?.includes(name)) return false;
     const done = metric.trials / (metric.cases * of.target.maxAttempts);
     const best = metric.ceiling * done + (1 - done);
-    return isAbove(exactly(minimum), now, CLEAR) || !atLeast(Math.max(best, now.value), minimum);
+    return isAbove(exactly(minimum), now) || !atLeast(Math.max(best, now.value), minimum);
   });
 }
 
@@ -101,13 +100,11 @@ export const watchedSuites = oncePerScoring(({ scored }): Scored[] =>
 
 /** A side's score, without the further attempts that single tests were given. */
 function scoreCounted(of: SubjectResults, suite: Suite, side: SideName): SuiteScore {
-  const all = of[side]?.get(suite.id);
-  if (suite.kind === "benchmark") return scoreSuite(suite, all);
-  const counted = pairCases(of, [suite]).map(
-    ({ testCase: { id }, [side]: { length } }) =>
-      [id, all?.get(id)?.slice(0, length) ?? []] as const,
-  );
-  return scoreSuite(suite, new Map(counted));
+  if (suite.kind === "benchmark") return scoreSuite(suite, of[side]?.get(suite.id));
+  const counted = new Map<string, readonly Result[]>();
+  for (const { testCase, [side]: scores } of pairCases(of, [suite]))
+    counted.set(testCase.id, resultsAt(of[side], suite, testCase).slice(0, scores.length));
+  return scoreSuite(suite, counted);
 }
 
 /** Once a real move is bound to go to a person, its exact size decides nothing. */
@@ -123,9 +120,7 @@ export function decisiveQuestions(situation: ScoredSituation, scored: Scored): O
   const gainsOn = compared?.improvement?.word === "better" ? compared.suites : [];
   const isReal = (each: Scored, name: string): boolean =>
     gainsOn.includes(each.suite) ||
-    movesOf(situation, each, name, share / 2).some(({ excess }) =>
-      isAbove(excess, exactly(0), CLEAR),
-    );
+    movesOf(situation, each, name, share / 2).some(({ isClear }) => isClear);
   const isHeld = scoredFor(watchedSuites(situation), of).some((each) =>
     [...each.candidate.metrics.keys()].some(
       (name) => movesOf(situation, each, name, share).length > 0 && isReal(each, name),
@@ -136,87 +131,72 @@ export function decisiveQuestions(situation: ScoredSituation, scored: Scored): O
 
 export function openQuestions(situation: Situation, scored: Scored): OpenQuestion[] {
   const level = levelFor(situation, scored.of);
-  return [...scored.candidate.metrics]
-    .filter(([, { value }]) => value !== null)
-    .flatMap(([name, metric]) => [
-      ...aboutMinimum(name, metric, minimumOf(scored, name), level),
-      ...aboutMovement(situation, scored, name, level),
-    ]);
+  return [...scored.candidate.metrics].flatMap(([metric, { value }]) =>
+    value === null
+      ? []
+      : [
+          ...aboutMinimum(scored, metric, level),
+          ...aboutMovement(situation, scored, metric, level),
+        ],
+  );
 }
 
 /** Unknowns count as failures here, since they never earn an ACCEPT. */
-function aboutMinimum(
-  name: string,
-  metric: Metric,
-  minimum: number | undefined,
-  level: number,
-): OpenQuestion[] {
-  if (minimum === undefined) return [];
-  const question = { metric: name, about: "minimum" } as const;
-  const [value, floor] = [estimateOf(metric, "value"), estimateOf(metric, "floor")] as [
-    Estimate,
-    Estimate,
+function aboutMinimum(scored: Scored, metric: string, level: number): OpenQuestion[] {
+  const [minimum, now] = [
+    minimumOf(scored, metric),
+    scored.candidate.metrics.get(metric) as Metric,
   ];
-  if (!atLeast(floor.value, minimum)) {
-    const isUnknown =
-      isAbove(value, exactly(minimum), CLEAR) && isAbove(exactly(minimum), floor, CLEAR);
+  if (minimum === undefined) return [];
+  const question = { metric, about: "minimum" } as const;
+  const [value, floor] = [estimateOf(now, "value"), estimateOf(now, "floor")];
+  if (!atLeast(now.floor, minimum)) {
+    const line = exactly(minimum);
+    const isUnknown = value && floor && isAbove(value, line) && isAbove(line, floor);
     return isUnknown ? [] : [question];
   }
   const bound = minimum - MARGIN;
-  if (bound < 0 || rulesOut(floor, exactly(bound), metric.trials, level)) return [];
+  if (bound < 0 || rulesOut(now, "floor", exactly(bound), level)) return [];
   return [{ ...question, risk: `${figure(bound)} or less, where its minimum is ${minimum}` }];
 }
 
 function aboutMovement(
   situation: Situation,
   scored: Scored,
-  name: string,
+  metric: string,
   level: number,
 ): OpenQuestion[] {
   const share = allowedMovement(situation);
   if (share === undefined) return [];
-  const { of, baseline, candidate } = scored;
-  const question = { metric: name, about: "move" } as const;
-  const moves = movesOf(situation, scored, name, share);
+  const { of, suite, baseline, candidate } = scored;
+  const moves = movesOf(situation, scored, metric, share);
   if (moves.length > 0)
-    return moves.some(({ excess }) => isAbove(excess, exactly(0), CLEAR)) ? [] : [question];
+    return moves.some(({ isClear }) => isClear) ? [] : [{ metric, about: "move" }];
 
-  // Two sides that are one sample cannot differ.
-  const before = of.baseline === of.candidate ? undefined : baseline?.metrics.get(name);
-  const now = candidate.metrics.get(name) as Metric;
+  const now = candidate.metrics.get(metric) as Metric;
   const kept = 1 - 2 * share;
-  const holds = (
-    from: Estimate | null | undefined,
-    reading: Reading,
-    at: number = level,
-  ): boolean => {
-    if (!from || from.value * kept <= 0) return true;
-    const bound = { value: from.value * kept, error: from.error * kept };
-    return rulesOut(estimateOf(now, reading) as Estimate, bound, now.trials, at);
+  const holds = (from: Estimate | null, reading: Reading, at: number = level): boolean => {
+    const bound = from && { value: from.value * kept, error: from.error * kept };
+    return bound === null || bound.value <= 0 || rulesOut(now, reading, bound, at);
   };
   const lower = `${figure(200 * share)}% lower than`;
-  if (
-    !(["value", "floor"] as const).every((each) => holds(before && estimateOf(before, each), each))
-  )
-    return [{ ...question, risk: `${lower} on the base` }];
-  const signed = signedResults(situation, of, scored.suite);
-  const first =
-    signed && scoreCounted({ ...of, baseline: signed }, scored.suite, "baseline").metrics.get(name);
+  // Two sides that are one sample cannot differ.
+  const before = of.baseline === of.candidate ? undefined : baseline?.metrics.get(metric);
+  if (!holds(estimateOf(before, "value"), "value") || !holds(estimateOf(before, "floor"), "floor"))
+    return [{ metric, about: "move", risk: `${lower} on the base` }];
+  const signed = signedResults(situation, of, suite);
+  const first = signed && scoreCounted({ ...of, baseline: signed }, suite, "baseline");
   // Those trials cannot be added to, so the level does not shrink with failed tries.
-  return holds(anchorOf(situation, scored, name), "value") &&
-    holds(first && estimateOf(first, "value"), "value", DRIFT_LEVEL)
-    ? []
-    : [{ metric: name, about: "drift", risk: `${lower} several changes ago` }];
+  const isSteady =
+    holds(anchorOf(situation, scored, metric), "value") &&
+    holds(estimateOf(first?.metrics.get(metric), "value"), "value", DRIFT_LEVEL);
+  return isSteady ? [] : [{ metric, about: "drift", risk: `${lower} several changes ago` }];
 }
 
 /** Whether a score is above a bound with confidence. */
-function rulesOut(score: Estimate, bound: Estimate, trials: number, level: number): boolean {
+function rulesOut(metric: Metric, reading: Reading, bound: Estimate, level: number): boolean {
+  const score = estimateOf(metric, reading) as Estimate;
   // A few flawless trials show no variance, so there must also be enough for a fall to have shown.
-  const chanceUnseen = (bound.value / score.value) ** trials;
+  const chanceUnseen = (bound.value / score.value) ** metric.trials;
   return chanceUnseen <= level && isAbove(score, bound, zFor(level));
-}
-
-function isAbove(a: Estimate, b: Estimate, errors: number): boolean {
-  const gap = difference(a, b);
-  return gap.value > errors * gap.error;
 }

@@ -1,4 +1,4 @@
-// The verdict, and the steps that reject a change. `rules.ts` lists the steps in their order.
+// The verdict: today's rules as a list of steps, and `decide`, which takes them.
 import type { SubjectRecord } from "../domain/entry.js";
 import {
   builtInTerms,
@@ -25,32 +25,16 @@ import {
   otherMerits,
 } from "./better.js";
 import { decisiveQuestions, missesClearly, sureLevel, watchedSuites } from "./certainty.js";
-import {
-  growth,
-  hiddenByFailingTests,
-  hiddenByMissingTests,
-  losesByMeasure,
-  overfitting,
-  reverted,
-  shownLosses,
-  unexcused,
-  unexercised,
-  ungatedObjections,
-  unknowns,
-  unreadVotes,
-  unsureScores,
-  unsureTests,
-  unvouchedFiles,
-  vetoes,
-  withoutAPass,
-} from "./doubts.js";
+import * as doubts from "./doubts.js";
 import { allowedMovement, losesTooMuch, usageBySide } from "./gates/conditions/results.js";
 import { testGate } from "./gates/conditions.js";
 import { countDeciding } from "./improvement.js";
 import { forCasesThatFlip, forOptionalTests, withConfirmations } from "./next-trials.js";
 import { findRecovered, missedBy, recoveryNotes } from "./recovery.js";
 import { NO_HISTORY, retryDoubts } from "./retries/guard.js";
+import { requiresApproval } from "./reviews/review.js";
 import { countPasses } from "./scoring/confidence.js";
+import type { Score } from "./scoring/outcome.js";
 import {
   keyOf,
   type Metric,
@@ -65,7 +49,6 @@ import {
 import {
   type DecidingRules,
   type Facts,
-  guardOf,
   NO_FACTS,
   type Rejection,
   type Remembered,
@@ -77,6 +60,58 @@ import { statusByMisses, withScores } from "./test-status.js";
 const MOST_EVIDENCE = 100;
 const MOST_NOTES = 10;
 
+export const MODIFIES_HARNESS = "Proposal modifies the frozen harness";
+
+export const DECIDING: DecidingRules = {
+  nextTrials: improvementFirst,
+  demands: [forCasesThatFlip, forOptionalTests, withConfirmations],
+  testStatus: statusByMisses,
+  watched: watchedSuites,
+  openQuestions: decisiveQuestions,
+  rejections: [
+    { reason: MODIFIES_HARNESS, findProblems: frozenFiles },
+    { reason: "A governed file is broken", findProblems: ({ facts }) => facts.broken ?? [] },
+    { reason: "Regression test failed", findProblems: failedTests },
+    { reason: "Benchmark below minimum threshold", findProblems: missedMinimums },
+    { reason: NO_IMPROVEMENT, findProblems: notShownBetter },
+  ],
+  testGate,
+  doubts: [
+    doubts.reverted,
+    doubts.unvouchedFiles,
+    doubts.unknowns,
+    doubts.unexcused,
+    doubts.unsureTests,
+    doubts.unsureScores,
+    doubts.shownLosses,
+    doubts.overfitting,
+    doubts.growth,
+    incomparable,
+    doubts.withoutAPass,
+    doubts.unexercised,
+    doubts.hiddenByFailingTests,
+    doubts.hiddenByMissingTests,
+    doubts.unreadVotes,
+    doubts.ungatedObjections,
+    doubts.vetoes,
+  ],
+  retryDoubts,
+  acceptReason({ facts, scored }) {
+    if (facts.files.length > 0 && facts.files.every(({ zone }) => zone === "ignored"))
+      return "Nothing governed changed";
+    const isUnder = scored.some(({ suite, candidate }) => missedBy(suite, candidate).length > 0);
+    return isUnder ? "Shown better, and still recovering" : "All checks passed";
+  },
+  isHeldOnNoise: (situation) => isHeldOnNoise(situation) || doubts.losesByMeasure(situation),
+  remember,
+};
+
+/** For results that belong to no proposal, as when a harness is examined. */
+export function plainSituation(harness: Harness, subjects: readonly SubjectResults[]): Situation {
+  const nothing = { facts: NO_FACTS, history: NO_HISTORY, spent: NOTHING_SPENT };
+  return { rules: DECIDING, harness, subjects, ...nothing };
+}
+
 /** The verdict: a pure function of the rules, the harness, the results and what the archive holds. */
 export function decide(unscored: Situation): Ruling {
   const situation = withScores(unscored);
@@ -84,7 +119,7 @@ export function decide(unscored: Situation): Ruling {
   const isRevert = situation.reverts !== undefined;
   const problems = rules.rejections.map(({ findProblems }) => findProblems(situation));
   const rejection = rules.rejections[problems.findIndex((found) => found.length > 0)];
-  const retried = isRevert ? [] : rules.retryDoubts(guardOf(situation), scored);
+  const retried = isRevert ? [] : rules.retryDoubts(situation);
   // A change that is no better is not measured far enough for a gate to say anything true.
   const isCutShort = facts.files.some(isFrozen) || findUnimproved(situation).length > 0;
   const fired = isCutShort ? [] : fireGates(situation, retried);
@@ -127,17 +162,15 @@ function verdictFor(
   if (rejection !== undefined) return { verdict: "REJECT", reason: rejection.reason };
   if (fired.length === 0)
     return { verdict: "ACCEPT", reason: situation.rules.acceptReason(situation) };
-  const reason = `Requires approval: ${fired.map(({ id }) => id).join(", ")}`;
-  return { verdict: "PENDING_HUMAN_REVIEW", reason };
+  return { verdict: "PENDING_HUMAN_REVIEW", reason: requiresApproval(fired) };
 }
 
 export function frozenFiles({ facts }: Situation): string[] {
   if (facts.expansion !== null) return [];
   return facts.files
     .filter(isFrozen)
-    .map(
-      ({ path, zone }) =>
-        `${path} is ${zone === "harness" ? "part of the frozen harness" : "protected"}`,
+    .map(({ path, zone }) =>
+      zone === "harness" ? `${path} is part of the frozen harness` : `${path} is protected`,
     );
 }
 
@@ -174,41 +207,33 @@ export function missedMinimums(situation: ScoredSituation): string[] {
 }
 
 function fireGates(situation: ScoredSituation, retried: GateEvidence[]): (GateTerms & Firing)[] {
-  const { unrun = [] } = situation.facts.no_sandbox ?? {};
+  const { rules, facts, harness } = situation;
   // The other gates wait for the evaluation that has scores.
-  if (unrun.length > 0) {
+  if (facts.no_sandbox?.unrun.length) {
     const trigger = "It brings code, and there is no sandbox to run that in";
     const text = "an approval lets it run with the evaluator's own rights";
-    return [
-      {
-        ...builtInTerms(NO_SANDBOX_GATE, situation.harness.settings),
-        trigger,
-        evidence: unrun.map((path) => ({ text, path })),
-      },
-    ];
+    const evidence = facts.no_sandbox.unrun.map((path) => ({ text, path }));
+    return [{ ...builtInTerms(NO_SANDBOX_GATE, harness.settings), trigger, evidence }];
   }
+  const quorums = facts.needs_amendment_quorum ? harness.gates.map((gate) => gate.approvers) : [];
   const gates = [
-    ...situation.harness.gates.map((gate) => ({
-      ...gate,
-      evidence: situation.rules.testGate(gate, situation),
-    })),
+    ...harness.gates.map((gate) => ({ ...gate, evidence: rules.testGate(gate, situation) })),
     {
-      ...builtInTerms(EVIDENCE_GATE, situation.harness.settings),
-      approvers: situation.facts.needs_amendment_quorum
-        ? Math.max(1, ...situation.harness.gates.map(({ approvers }) => approvers))
-        : EVIDENCE_GATE.approvers,
+      ...builtInTerms(EVIDENCE_GATE, harness.settings),
+      approvers: Math.max(EVIDENCE_GATE.approvers, ...quorums),
       trigger: "The harness cannot vouch for this change",
-      evidence: [...situation.rules.doubts.flatMap((find) => find(situation)), ...retried],
+      evidence: [...rules.doubts.flatMap((find) => find(situation)), ...retried],
     },
   ];
-  return gates
-    .filter(({ evidence }) => evidence.length > 0)
-    .map(({ evidence, ...gate }) => {
-      const rest = evidence.slice(MOST_EVIDENCE);
-      const more =
-        rest.length > 0 ? [{ text: `and ${rest.length} more`, digest: digestOf(rest) }] : [];
-      return { ...gate, evidence: [...evidence.slice(0, MOST_EVIDENCE), ...more] };
-    });
+  return gates.flatMap(({ evidence, ...gate }) =>
+    evidence.length === 0 ? [] : { ...gate, evidence: shortened(evidence) },
+  );
+}
+
+function shortened(evidence: GateEvidence[]): GateEvidence[] {
+  const [shown, rest] = [evidence.slice(0, MOST_EVIDENCE), evidence.slice(MOST_EVIDENCE)];
+  if (rest.length === 0) return shown;
+  return [...shown, { text: `and ${rest.length} more`, digest: digestOf(rest) }];
 }
 
 /** A noisy try that its scores send to a person has failed, or rewording it would be free. */
@@ -219,7 +244,7 @@ export function isHeldOnNoise(situation: ScoredSituation): boolean {
   return (
     noisy.some((scored) => statusOfAll([scored]) !== "PASS") ||
     situation.rules.watched(situation).some(hasLost) ||
-    unsureScores(situation).length > 0
+    doubts.unsureScores(situation).length > 0
   );
 }
 
@@ -229,18 +254,13 @@ function mustPassNotes({ of, suite, baseline, tests }: Scored): string[] {
   const failed = suite.cases.flatMap(({ id, mustPass }, at) =>
     mustPass && tests[at] === "FAIL" ? [{ id, ...countPasses(baseline.cases[at]?.attempts) }] : [],
   );
-  if (suite.holdout)
-    return failed.some(({ passes, attempts }) => passes < attempts)
-      ? [
-          `The base also fails a test of the holdout suite ${suite.id}. An approver can see which, and make it optional with \`frostgate expand --relax\`.`,
-        ]
-      : [];
+  if (suite.holdout) {
+    const note = `The base also fails a test of the holdout suite ${suite.id}. An approver can see which, and make it optional with \`frostgate expand --relax\`.`;
+    return failed.some(({ passes, attempts }) => passes < attempts) ? [note] : [];
+  }
   return failed.slice(0, MOST_NOTES).map(({ id, passes, attempts }) => {
-    const advice =
-      passes < attempts
-        ? ` If it is flaky, make it optional with \`frostgate expand --relax ${shellWord(id)}\`.`
-        : "";
-    return `The base passes ${id} in ${passes} of ${plural(attempts, "attempt")}.${advice}`;
+    const advice = ` If it is flaky, make it optional with \`frostgate expand --relax ${shellWord(id)}\`.`;
+    return `The base passes ${id} in ${passes} of ${plural(attempts, "attempt")}.${passes < attempts ? advice : ""}`;
   });
 }
 
@@ -262,18 +282,19 @@ export function remember(
   const all = scoredFor(situation.scored, subject);
   const share = allowedMovement(situation) ?? 0;
   const watched = subject.scope ? [] : scoredFor(situation.rules.watched(situation), subject);
-  const levels = (levelOf: (metric: Metric) => number | null): SubjectRecord["scores"] =>
-    Object.fromEntries(
-      watched.flatMap(({ suite, baseline, candidate }) =>
-        [...candidate.metrics].map(([name, metric]) => {
-          const before = baseline?.metrics.get(name);
-          return [
-            keyOf(suite, name),
-            { baseline: before ? levelOf(before) : null, candidate: levelOf(metric) },
-          ];
-        }),
-      ),
-    );
+  const levels = (levelOf: (metric: Metric) => Score): SubjectRecord["scores"] => {
+    const found: SubjectRecord["scores"] = {};
+    for (const { suite, baseline, candidate } of watched) {
+      for (const [name, now] of candidate.metrics) {
+        const before = baseline?.metrics.get(name);
+        found[keyOf(suite, name)] = {
+          baseline: before ? levelOf(before) : null,
+          candidate: levelOf(now),
+        };
+      }
+    }
+    return found;
+  };
   const isNoisy = all.some(({ of }) => isAdaptive(of.target));
   const size = situation.facts.sizes?.[subject.subject];
   const recovered = findRecovered(situation, subject);
@@ -285,79 +306,19 @@ export function remember(
   };
   const unimproved = findUnimproved(situation);
   if (unimproved.length > 0) {
-    const isOwn = unimproved.some(({ compared }) => compared.of === subject);
+    const isOwn = unimproved.some(({ of }) => of === subject);
     return { ...measured, missed: [], failed: [], unimproved: isOwn ? countDeciding(subject) : 0 };
   }
+  const failedIn = (scored: Scored): string[] =>
+    [...testsWith(scored, "FAIL"), ...(isNoisy ? testsWith(scored, "UNSURE") : [])].map(
+      ({ id }) => id,
+    );
+  const keys = (namesIn: (scored: Scored) => string[]): string[] =>
+    all.flatMap((scored) => namesIn(scored).map((name) => keyOf(scored.suite, name)));
   return {
     ...measured,
     ...(isShownBetter(situation, subject) && { improved: true }),
-    missed: all.flatMap((scored) =>
-      metricsWith(scored, "FAIL").map((metric) => keyOf(scored.suite, metric)),
-    ),
-    failed: all.flatMap((scored) =>
-      [...testsWith(scored, "FAIL"), ...(isNoisy ? testsWith(scored, "UNSURE") : [])].map(
-        ({ id }) => keyOf(scored.suite, id),
-      ),
-    ),
-  };
-}
-
-// Today's rules, as the steps that `decide` and the measuring loop take.
-
-export const MODIFIES_HARNESS = "Proposal modifies the frozen harness";
-
-export const DECIDING: DecidingRules = {
-  nextTrials: improvementFirst,
-  demands: [forCasesThatFlip, forOptionalTests, withConfirmations],
-  testStatus: statusByMisses,
-  watched: watchedSuites,
-  openQuestions: decisiveQuestions,
-  rejections: [
-    { reason: MODIFIES_HARNESS, findProblems: frozenFiles },
-    { reason: "A governed file is broken", findProblems: ({ facts }) => facts.broken ?? [] },
-    { reason: "Regression test failed", findProblems: failedTests },
-    { reason: "Benchmark below minimum threshold", findProblems: missedMinimums },
-    { reason: NO_IMPROVEMENT, findProblems: notShownBetter },
-  ],
-  testGate,
-  doubts: [
-    reverted,
-    unvouchedFiles,
-    unknowns,
-    unexcused,
-    unsureTests,
-    unsureScores,
-    shownLosses,
-    overfitting,
-    growth,
-    incomparable,
-    withoutAPass,
-    unexercised,
-    hiddenByFailingTests,
-    hiddenByMissingTests,
-    unreadVotes,
-    ungatedObjections,
-    vetoes,
-  ],
-  retryDoubts,
-  acceptReason({ facts, scored }) {
-    if (facts.files.length > 0 && facts.files.every(({ zone }) => zone === "ignored"))
-      return "Nothing governed changed";
-    const isUnder = scored.some(({ suite, candidate }) => missedBy(suite, candidate).length > 0);
-    return isUnder ? "Shown better, and still recovering" : "All checks passed";
-  },
-  isHeldOnNoise: (situation) => isHeldOnNoise(situation) || losesByMeasure(situation),
-  remember,
-};
-
-/** For results that belong to no proposal, as when a harness is examined. */
-export function plainSituation(harness: Harness, subjects: readonly SubjectResults[]): Situation {
-  return {
-    rules: DECIDING,
-    harness,
-    facts: NO_FACTS,
-    history: NO_HISTORY,
-    subjects,
-    spent: NOTHING_SPENT,
+    missed: keys((scored) => metricsWith(scored, "FAIL")),
+    failed: keys(failedIn),
   };
 }

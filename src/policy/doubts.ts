@@ -3,7 +3,7 @@ import type { GateEvidence } from "../domain/gate.js";
 import { type Harness, isAdaptive } from "../domain/harness.js";
 import type { Result } from "../domain/result.js";
 import { isInstant } from "../domain/settings.js";
-import { type Case, checksOf, type Suite } from "../domain/suite.js";
+import { type Case, checksOf } from "../domain/suite.js";
 import { onlyForbids, SIDES, type SubjectResults } from "../domain/trial.js";
 import { compileGlobs } from "../platform/globs.js";
 import { figure, plural, signed, unique } from "../platform/words.js";
@@ -12,15 +12,19 @@ import { losesTooMuch } from "./gates/conditions/results.js";
 import {
   type Compared,
   compareSubjects,
+  describeDelta,
   isOverfit,
+  nameSuites,
   pairCases,
   signedResults,
 } from "./improvement.js";
-import { varianceOfMean } from "./scoring/confidence.js";
-import { EPSILON } from "./scoring/outcome.js";
+import { CLEAR, varianceOfMean } from "./scoring/confidence.js";
+import { EPSILON, mean } from "./scoring/outcome.js";
 import {
+  answersAt,
   metricsWith,
   nameTests,
+  resultsByCase,
   type Scored,
   scoredFor,
   statusOfAll,
@@ -28,6 +32,7 @@ import {
 } from "./scoring/score.js";
 import { type Improvement, judge } from "./scoring/sequential.js";
 import {
+  about,
   type Doubt,
   type Facts,
   type ScoredSituation,
@@ -35,13 +40,11 @@ import {
   votesOf,
 } from "./situation.js";
 
-export function reverted({ reverts }: ScoredSituation): GateEvidence[] {
-  return reverts === undefined
-    ? []
-    : [{ text: `it reverts ${reverts}, which always needs a person` }];
+export function reverted({ reverts }: Situation): GateEvidence[] {
+  return reverts ? [{ text: `it reverts ${reverts}, which always needs a person` }] : [];
 }
 
-export function unvouchedFiles({ facts }: ScoredSituation): GateEvidence[] {
+export function unvouchedFiles({ facts }: Situation): GateEvidence[] {
   return facts.doubts;
 }
 
@@ -61,8 +64,8 @@ export const unknowns = inEachSuite((scored) => {
 /** An optional test excuses a failure that the base has too. A new subject has no base. */
 export const unexcused = inEachSuite(({ suite, baseline, candidate }) => {
   if (baseline !== null || suite.kind !== "regression") return [];
-  const tests = candidate.cases.filter(
-    ({ pass }, at) => pass === false && !suite.cases[at]?.mustPass,
+  const tests = suite.cases.filter(
+    ({ mustPass }, at) => !mustPass && candidate.cases[at]?.pass === false,
   );
   const text = `it is new, and fails ${plural(tests.length, "optional test")} of ${suite.id}`;
   return tests.length === 0 ? [] : [text + nameTests(suite, tests)];
@@ -83,67 +86,52 @@ export const unsureTests = inEachSuite((scored) => {
 export function unsureScores(situation: ScoredSituation): GateEvidence[] {
   // A rejection ends the measuring, and so leaves the other questions open.
   if (statusOfAll(situation.scored) === "FAIL" || situation.reverts !== undefined) return [];
-  return situation.rules
-    .watched(situation)
-    .filter(({ of }) => isAdaptive(of.target))
-    .flatMap((scored) => {
-      const { of, suite, candidate } = scored;
-      const attempts = candidate.cases[0]?.attempts.length ?? 0;
-      const limit =
-        attempts >= of.target.maxAttempts
-          ? "the most that `attempts` allows"
-          : "all that `max_calls` or `max_cost` pays for";
-      return situation.rules.openQuestions(situation, scored).flatMap(({ metric, risk }) => {
-        const text = `${metric} of ${suite.id} could be ${risk}, after ${plural(attempts, "attempt")} at each case, ${limit}`;
-        return risk === undefined ? [] : [{ text, path: of.subject }];
-      });
+  const { watched, openQuestions } = situation.rules;
+  return watched(situation).flatMap((scored) => {
+    const { of, suite, candidate } = scored;
+    if (!isAdaptive(of.target)) return [];
+    const attempts = candidate.cases[0]?.attempts.length ?? 0;
+    const limit =
+      attempts >= of.target.maxAttempts
+        ? "the most that `attempts` allows"
+        : "all that `max_calls` or `max_cost` pays for";
+    return openQuestions(situation, scored).flatMap(({ metric, risk }) => {
+      const text = `${metric} of ${suite.id} could be ${risk}, after ${plural(attempts, "attempt")} at each case, ${limit}`;
+      return risk === undefined ? [] : { text, path: of.subject };
     });
+  });
 }
 
 /** Failing no worse than the base does is no evidence that anything works. */
-export function withoutAPass({ scored }: ScoredSituation): GateEvidence[] {
-  const tested = new Set(
-    scored
-      .filter(({ of, suite }) => of.scope === undefined && suite.cases.length > 0)
-      .map(({ of }) => of),
-  );
-  for (const { of, candidate, suite } of scored) {
-    // A minimum that is missed, or met only without unknowns, stops the change anyway.
-    const hasMinimum = [...suite.minimums.values()].some((minimum) => minimum > 0);
-    if (hasMinimum || candidate.cases.some(({ attempts }) => attempts.includes(true)))
-      tested.delete(of);
-  }
-  return [...tested].map(({ subject, target }) => ({
-    text: `it passes no test of the target ${target.name}`,
-    path: subject,
-  }));
+export const withoutAPass = ofEachSubject((of, { scored }) => {
+  const suites = scoredFor(scored, of);
+  const isTested = of.scope === undefined && suites.some(({ suite }) => suite.cases.length > 0);
+  // A minimum that is missed, or met only without unknowns, stops the change anyway.
+  const hasMinimum = suites.some(({ suite }) => Math.max(...suite.minimums.values()) > 0);
+  if (!isTested || hasMinimum || suites.some((each) => passedOnce(each).length > 0)) return [];
+  return [`it passes no test of the target ${of.target.name}`];
+});
+
+function passedOnce({ suite, candidate }: Scored): Case[] {
+  return suite.cases.filter((_test, at) => candidate.cases[at]?.attempts.includes(true));
 }
 
 /** An agent passes its tests whatever a file says that it never loads. */
-export function unexercised({ subjects }: ScoredSituation): GateEvidence[] {
-  const run = subjects.flatMap(({ subject, target, scope, candidate }) => {
-    if (!target.traits.picksSkills || scope !== undefined) return [];
-    const results = [...(candidate?.values() ?? [])].flatMap((cases) => [...cases.values()].flat());
-    return results.length > 0
-      ? { subject, target, isRead: results.some(({ unread }) => !unread) }
-      : [];
-  });
+export const unexercised = ofEachSubject((of, { subjects }) => {
+  const { subject, target } = of;
+  const trialsIn = ({ target, scope, candidate }: SubjectResults): Result[] =>
+    target.traits.picksSkills && scope === undefined ? resultsByCase(candidate).flat() : [];
+  if (trialsIn(of).length === 0) return [];
   // Tests that many skills share need not load each, if its own tests do.
-  const read = new Set(run.flatMap(({ subject, isRead }) => (isRead ? subject : [])));
-  return run
-    .filter(({ subject }) => !read.has(subject))
-    .map(({ subject, target }) => ({
-      text: `it was not exercised: in no test of the target ${target.name} did ${target.runner.type} give all of it to the model. Add a case that uses it`,
-      path: subject,
-    }));
-}
+  const trials = subjects.filter((each) => each.subject === subject).flatMap(trialsIn);
+  const text = `it was not exercised: in no test of the target ${target.name} did ${target.runner.type} give all of it to the model. Add a case that uses it`;
+  return trials.every(({ unread }) => unread) ? [text] : [];
+});
 
 /** An unreadable vote matters when, had it been an objection, a gate would have fired. */
 export function unreadVotes({ harness, facts }: ScoredSituation): GateEvidence[] {
-  const [certain, possible] = [
-    votesOf(facts.audits, ["object"]).length,
-    votesOf(facts.audits, ["object", "unknown"]).length,
-  ];
+  const certain = votesOf(facts.audits, ["object"]).length;
+  const possible = votesOf(facts.audits, ["object", "unknown"]).length;
   const matters = harness.gates.some(
     ({ when: { objections = Infinity } }) => certain < objections && possible >= objections,
   );
@@ -153,13 +141,11 @@ export function unreadVotes({ harness, facts }: ScoredSituation): GateEvidence[]
 }
 
 /** With no gate for them, objections still count: those of three auditors, or of all if fewer. */
-export function ungatedObjections({
-  harness,
-  facts,
-}: {
+export function ungatedObjections(seen: {
   harness: Harness;
   facts: Pick<Facts, "audits">;
 }): GateEvidence[] {
+  const { harness, facts } = seen;
   if (harness.gates.some(({ when }) => when.objections !== undefined)) return [];
   return describeObjections(Math.min(3, harness.settings.auditors.length || 3), facts.audits);
 }
@@ -170,11 +156,6 @@ export function vetoes({ scored, history }: ScoredSituation): GateEvidence[] {
     const text = `a person rejected an earlier proposal for it, ${review}, and none has been accepted since`;
     return review ? [{ text, path }] : [];
   });
-}
-
-function inEachSuite(find: (scored: Scored) => string[]): Doubt {
-  return ({ scored }) =>
-    scored.flatMap((each) => find(each).map((text) => ({ text, path: each.of.subject })));
 }
 
 // The ways in which changes that each pass can leave a subject worse. Each goes to a person.
@@ -189,7 +170,7 @@ export function shownLosses(situation: ScoredSituation): GateEvidence[] {
     const watched = scoredFor(situation.rules.watched(situation), compared.of);
     // A large loss has a gate of its own.
     if (watched.some((scored) => losesTooMuch(situation, scored))) return [];
-    return findLosses(situation, compared).map((text) => ({ text, path: compared.of.subject }));
+    return about(compared.of.subject, findLosses(situation, compared));
   });
 }
 
@@ -234,40 +215,31 @@ export function growth({ facts, history }: ScoredSituation): GateEvidence[] {
   });
 }
 
-function describeMove({ baseline, delta, interval }: Improvement): string {
-  return `${figure(baseline)} to ${figure(baseline + delta)}, ${signed(delta)} [${signed(interval.low)}, ${signed(interval.high)}]`;
+function describeMove(move: Improvement): string {
+  return `${figure(move.baseline)} to ${figure(move.baseline + move.delta)}, ${describeDelta(move)}`;
 }
 
-function nameSuites(suites: readonly Suite[]): string {
-  return suites.map(({ id }) => id).join(", ");
-}
-
-// An optional test that the base never passes cannot get worse, so it excuses nothing: a change
-// needs other evidence that it has not broken what the test is about.
-
-/** The standard errors by which a change must miss more. */
-const CLEAR = 2.5;
-
-export function hiddenByFailingTests(situation: ScoredSituation): GateEvidence[] {
-  if (situation.reverts !== undefined) return [];
-  return situation.scored.flatMap((scored) => {
-    const { of, suite, baseline, candidate } = scored;
-    if (suite.kind !== "regression" || of.scope || isInstant(of.target.traits)) return [];
-    const failing = suite.cases.filter(
-      ({ mustPass }, at) =>
-        !mustPass &&
-        [baseline, candidate].every((side) => side?.cases[at]?.attempts.includes(true) === false),
-    );
-    if (failing.length === 0) return [];
-    const why = missesMore(scored, failing)
-      ? "it misses more of their checks"
-      : passesOnlyByOmission(situation, scored)
-        ? "those that pass only forbid something"
-        : removesMost(situation, of) && "most of its text is gone, which they cannot vouch for";
-    const text = `neither side passes ${plural(failing.length, "test")} of ${suite.id}, and ${why}`;
-    return why ? { text: text + nameTests(suite, failing), path: of.subject } : [];
-  });
-}
+/**
+ * An optional test that the base never passes cannot get worse, so it excuses nothing: a change
+ * needs other evidence that it has not broken what the test is about.
+ */
+export const hiddenByFailingTests = inEachSuite((scored, situation) => {
+  const { of, suite, baseline, candidate } = scored;
+  if (situation.reverts !== undefined || suite.kind !== "regression") return [];
+  if (of.scope || isInstant(of.target.traits)) return [];
+  const failing = suite.cases.filter(
+    ({ mustPass }, at) =>
+      !mustPass &&
+      [baseline, candidate].every((side) => side?.cases[at]?.attempts.includes(true) === false),
+  );
+  if (failing.length === 0) return [];
+  const why =
+    (missesMore(scored, failing) && "it misses more of their checks") ||
+    (passesOnlyByOmission(situation, of) && "those that pass only forbid something") ||
+    (removesMost(situation, of) && "most of its text is gone, which they cannot vouch for");
+  const text = `neither side passes ${plural(failing.length, "test")} of ${suite.id}, and ${why}`;
+  return why ? [text + nameTests(suite, failing)] : [];
+});
 
 /** The same for tests that `init` could not bring into the harness at all. */
 export function hiddenByMissingTests(situation: ScoredSituation): GateEvidence[] {
@@ -284,26 +256,19 @@ function missesMore({ of, suite }: Scored, tests: readonly Case[]): boolean {
   const countMisses = ({ grades }: Result): number =>
     grades.flatMap(({ score, notes = [] }) => (score === 0 ? notes : [])).length;
   let [loss, variance] = [0, 0];
-  for (const { id } of tests) {
-    const sides = SIDES.map((side) =>
-      (of[side]?.get(suite.id)?.get(id) ?? []).filter((each) => !each.unanswered).map(countMisses),
-    );
+  for (const test of tests) {
+    const sides = SIDES.map((side) => answersAt(of[side], suite, test).map(countMisses));
     if (sides.some((misses) => misses.length === 0)) continue;
     const most = Math.max(1, ...sides.flat());
-    for (const [at, misses] of sides.entries()) {
-      const total = (power: number): number =>
-        misses.reduce((sum, count) => sum + (1 - count / most) ** power, 0);
-      loss += ((at === 0 ? 1 : -1) * total(1)) / misses.length;
-      variance += of.target.varies ? varianceOfMean(total(1), total(2), misses.length) : 0;
-    }
+    const [before = [], now = []] = sides.map((misses) => misses.map((count) => 1 - count / most));
+    loss += (mean(before) ?? 0) - (mean(now) ?? 0);
+    if (of.target.varies) variance += varianceOfMean(before) + varianceOfMean(now);
   }
   return loss > CLEAR * Math.sqrt(variance) + EPSILON;
 }
 
-function passesOnlyByOmission({ scored }: ScoredSituation, { of }: Scored): boolean {
-  const passed = scoredFor(scored, of).flatMap(({ suite, candidate }) =>
-    suite.cases.filter((_test, at) => candidate.cases[at]?.attempts.includes(true)),
-  );
+function passesOnlyByOmission({ scored }: ScoredSituation, of: SubjectResults): boolean {
+  const passed = scoredFor(scored, of).flatMap(passedOnce);
   const forbids = (test: Case): boolean =>
     test.criteria.every(({ checks }) => checks.length > 0) &&
     checksOf(test).every((check) => onlyForbids(check) || check.skill_used === false);
@@ -320,4 +285,13 @@ function removesMost(situation: ScoredSituation, of: SubjectResults): boolean {
     (each) => each.of.subject === of.subject && each.improvement?.word === "better",
   );
   return (hasHalved || facts.rewritten?.includes(of.subject) === true) && !isBetter;
+}
+
+function inEachSuite(find: (scored: Scored, situation: ScoredSituation) => string[]): Doubt {
+  return (situation) =>
+    situation.scored.flatMap((each) => about(each.of.subject, find(each, situation)));
+}
+
+function ofEachSubject(find: (of: SubjectResults, situation: ScoredSituation) => string[]): Doubt {
+  return (situation) => situation.subjects.flatMap((of) => about(of.subject, find(of, situation)));
 }

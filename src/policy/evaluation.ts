@@ -1,8 +1,9 @@
 // An archived evaluation as it stands now. Its keys are those of `--format json`, and the terminal,
 // Markdown, JUnit, the page and MCP all show this one result.
 import type { Case, Suite } from "../domain/suite.js";
+import { canonicalJson } from "../platform/digest.js";
 import type { FileDiff } from "../platform/git/diff.js";
-import { unique } from "../platform/words.js";
+import { unique, uniqueBy } from "../platform/words.js";
 import type { Assessment, CaseResult, Firing, Scores, SuiteResult } from "./assessment.js";
 import { NO_DELTA } from "./improvement.js";
 import {
@@ -75,45 +76,30 @@ export interface RegressionResult extends Omit<SuiteResult, "id" | "kind" | "met
   details: CaseResult[];
 }
 
-export interface EvaluationResult extends Omit<Assessment, "firings" | "suites"> {
-  id: string;
-  type: Review["type"];
-  proposal_id: string;
-  proposer: string;
+export interface EvaluationResult
+  extends Omit<Assessment, "firings" | "suites">,
+    Pick<Report, "base" | "rationale" | "usage">,
+    Pick<Review, "id" | "type" | "proposal_id" | "proposer" | "harness_version" | "change_types">,
+    Pick<Review, "resubmissions" | "reverts" | "replaced_by" | "applied"> {
   timestamp: string;
-  harness_version: string;
-  base: { ref: string; commit: string };
   subjects: string[];
   changes: FileFacts[];
-  change_types: string[];
-  rationale: string[];
   benchmarks: Record<string, BenchmarkResult>;
   regressions: Record<string, RegressionResult>;
-  human_gates: {
-    triggered: string[];
-    pending: string[];
-    details: (Firing & GateStanding)[];
-  };
+  human_gates: { triggered: string[]; pending: string[]; details: (Firing & GateStanding)[] };
   deadline: string | null;
   timed_out: boolean;
   /** Every deadline that has passed, also before a reopening. */
   timeouts: string[];
-  resubmissions: Review["resubmissions"];
   manual_review_required: boolean;
   /** The harness has moved to another version since, so this can no longer be approved or applied. */
   stale: boolean;
-  /** The evaluation whose change this one undoes. */
-  reverts?: string;
   /** The base has moved under this ACCEPT, so it must be evaluated again before it is applied. */
   outdated?: boolean;
   /** The base holds this ACCEPT, and `apply` did not put it there. */
   merged?: boolean;
-  /** The later review of the same change, whose verdict stands in place of this one. */
-  replaced_by: string | null;
   decisions: (Omit<Decision, "statement" | "signature"> & { counted: boolean })[];
   audits: Audit[];
-  applied: Review["applied"];
-  usage: Usage;
   expansion: ExpansionSummary | null;
 }
 
@@ -125,11 +111,8 @@ interface Viewpoint {
   reveal?: boolean | undefined;
 }
 
-export function present(
-  review: Review,
-  report: Report,
-  { now, lock, reveal = false }: Viewpoint,
-): EvaluationResult {
+export function present(review: Review, report: Report, viewpoint: Viewpoint): EvaluationResult {
+  const { now, lock, reveal = false } = viewpoint;
   const standing = standingOf(review, now);
   const { assessment, facts } = report;
   const decisions = [review.decisions, review.unwitnessed].flatMap((list) =>
@@ -240,16 +223,14 @@ function expansionSteps(review: Review, { verdict, cause }: Standing): Expansion
 }
 
 /** A result's suites by id, regression suites first. */
-export function suitesOf({
-  regressions,
-  benchmarks,
-}: EvaluationResult): [string, RegressionResult | BenchmarkResult][] {
-  return [...Object.entries(regressions), ...Object.entries(benchmarks)];
+export function suitesOf(result: EvaluationResult): [string, RegressionResult | BenchmarkResult][] {
+  return [...Object.entries(result.regressions), ...Object.entries(result.benchmarks)];
 }
 
-// What a proposer in a loop may learn. Every figure from a holdout is one more to fit a prompt to.
-
-/** Leaves of each holdout its status and the headline's word: no score, interval or count. */
+/**
+ * What a proposer in a loop may learn of a holdout: its status and the headline's word. Every score,
+ * interval or count would be one more figure to fit a prompt to.
+ */
 export function sealHoldouts(result: EvaluationResult): EvaluationResult {
   const hidden = suitesOf(result).flatMap(([id, { holdout }]) => (holdout ? id : []));
   if (hidden.length === 0) return result;
@@ -257,12 +238,15 @@ export function sealHoldouts(result: EvaluationResult): EvaluationResult {
   const seal = (text: string): string => {
     const words = new Set(text.split(/[.,:;]?(?:\s|$)/));
     const named = hidden.filter((id) => words.has(id));
-    return named.length === 0
-      ? text
-      : `the results of the holdout ${named.join(", ")} count against it`;
+    if (named.length === 0) return text;
+    return `the results of the holdout ${named.join(", ")} count against it`;
   };
   const { word, overfit, suites = hidden } = result.improvement_delta;
   const { human_gates: gates } = result;
+  const details = gates.details.map((gate) => {
+    const sealed = gate.evidence.map((each) => ({ ...each, text: seal(each.text) }));
+    return { ...gate, evidence: uniqueBy(sealed, canonicalJson) };
+  });
   return {
     ...result,
     problems: unique(result.problems.map(seal)),
@@ -272,15 +256,11 @@ export function sealHoldouts(result: EvaluationResult): EvaluationResult {
     improvement_delta: suites.some((id) => hidden.includes(id))
       ? { ...NO_DELTA, ...(word && { word }), ...(overfit && { overfit }) }
       : result.improvement_delta,
-    human_gates: {
-      ...(result.problems.length > 0 ? { triggered: [], pending: [] } : gates),
-      // The gates of a change that the rules reject decide nothing.
-      details: (result.problems.length > 0 ? [] : gates.details).map((gate) => {
-        const sealed = gate.evidence.map((each) => ({ ...each, text: seal(each.text) }));
-        const evidence = [...new Map(sealed.map((each) => [JSON.stringify(each), each])).values()];
-        return { ...gate, evidence };
-      }),
-    },
+    // The gates of a change that the rules reject decide nothing.
+    human_gates:
+      result.problems.length > 0
+        ? { triggered: [], pending: [], details: [] }
+        : { ...gates, details },
   };
 }
 
@@ -296,10 +276,6 @@ function mapHoldouts<Suite extends { holdout: boolean }>(
   suites: Record<string, Suite>,
   blank: Partial<Suite>,
 ): Record<string, Suite> {
-  return Object.fromEntries(
-    Object.entries(suites).map(([id, suite]) => [
-      id,
-      suite.holdout ? { ...suite, ...blank } : suite,
-    ]),
-  );
+  const sealed = (suite: Suite): Suite => (suite.holdout ? { ...suite, ...blank } : suite);
+  return Object.fromEntries(Object.entries(suites).map(([id, suite]) => [id, sealed(suite)]));
 }

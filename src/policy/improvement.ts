@@ -2,16 +2,16 @@
 
 import { decidingSuites, scoredSuites, type Target } from "../domain/harness.js";
 import type { Result, Results } from "../domain/result.js";
-import { type Case, HIT_RATE, isMustPass, PASS_RATE, type Suite } from "../domain/suite.js";
+import { type Case, isMustPass, PASS_RATE, type Suite } from "../domain/suite.js";
 import type { SubjectResults } from "../domain/trial.js";
+import { signed } from "../platform/words.js";
 import { isRecovering } from "./recovery.js";
-import { countRetired, countUnimproved } from "./retries/guard.js";
+import { countRetired, countUnimproved, type Guard } from "./retries/guard.js";
 import { anchorKey } from "./retries/record.js";
 import { type Interval, signFlip, zFor } from "./scoring/confidence.js";
-import { mean, rounded } from "./scoring/outcome.js";
-import { outcomeOf } from "./scoring/score.js";
+import { mean, rounded, type Score, sum } from "./scoring/outcome.js";
+import { asScore, memoized, outcomeOf, placesOf, resultsAt } from "./scoring/score.js";
 import {
-  type Attempts,
   type Improvement,
   judge,
   LEVEL,
@@ -20,7 +20,7 @@ import {
   toCommonDepth,
   type Word,
 } from "./scoring/sequential.js";
-import { guardOf, oncePerScoring, type ScoredSituation, type Situation } from "./situation.js";
+import { oncePerScoring, type ScoredSituation, type Situation } from "./situation.js";
 
 export interface CasePair extends Pair {
   suite: Suite;
@@ -50,9 +50,8 @@ export const compareSubjects = oncePerScoring((situation): Compared[] =>
 function compare(situation: Situation, of: SubjectResults): Compared {
   const { target } = of;
   const suites = decidingSuites(target);
-  const guard = guardOf(situation);
   const [failures, retired] = mustImprove(situation, of)
-    ? [countUnimproved(guard, of, countDeciding(of)), countRetired(guard, of)]
+    ? [countUnimproved(situation, of.subject, countDeciding(of)), countRetired(situation, of)]
     : [0, 0];
   const pairs = pairCases(of, suites, target.improve).map((pair) => {
     const spare = Math.min(retired, pair.baseline.length - pair.candidate.length);
@@ -66,7 +65,7 @@ function compare(situation: Situation, of: SubjectResults): Compared {
 }
 
 export function countDeciding({ target }: SubjectResults): number {
-  return decidingSuites(target).reduce((sum, { cases }) => sum + cases.length, 0);
+  return sum(decidingSuites(target).map(({ cases }) => cases.length));
 }
 
 /** Whether its target says `accept: better`, it is recovering, or the proposal asked for that. */
@@ -77,22 +76,16 @@ export function mustImprove(situation: Situation, of: SubjectResults): boolean {
   return facts.better === true && isMain(subjects, of);
 }
 
-const mains = new WeakMap<readonly SubjectResults[], Map<string, SubjectResults>>();
-
 /** Of the targets that match a subject, one speaks for it: the one that measures it best. */
 export function isMain(subjects: readonly SubjectResults[], of: SubjectResults): boolean {
-  const best =
-    mains.get(subjects) ??
-    new Map(
-      subjects
-        .filter(({ scope }) => scope === undefined)
-        .reverse()
-        .sort((a, b) => rankTarget(a.target) - rankTarget(b.target))
-        .map((each) => [each.subject, each]),
-    );
-  mains.set(subjects, best);
-  return best.get(of.subject) === of;
+  return mainsOf(subjects).get(of.subject) === of;
 }
+
+const mainsOf = memoized((subjects: readonly SubjectResults[]) => {
+  const whole = subjects.filter(({ scope }) => scope === undefined).reverse();
+  const ranked = whole.sort((a, b) => rankTarget(a.target) - rankTarget(b.target));
+  return new Map(ranked.map((each) => [each.subject, each]));
+});
 
 function rankTarget(target: Target): number {
   const [suite] = decidingSuites(target);
@@ -116,8 +109,7 @@ export function pairCases(
     const pairs = suite.cases.flatMap((testCase) => {
       const score = scorer(target, suite, testCase, metric);
       if (score === undefined) return [];
-      const scores = (side: Results | null): Attempts =>
-        side?.get(suite.id)?.get(testCase.id)?.map(score) ?? [];
+      const scores = (side: Results | null): Score[] => resultsAt(side, suite, testCase).map(score);
       return { suite, testCase, baseline: scores(baseline), candidate: scores(candidate) };
     });
     if (suite.kind === "benchmark") return pairs;
@@ -133,16 +125,12 @@ function scorer(
   suite: Suite,
   testCase: Case,
   metric: string | undefined,
-): ((result: Result) => number | null) | undefined {
+): ((result: Result) => Score) | undefined {
   if (metric === PASS_RATE || (metric === undefined && suite.kind === "regression"))
-    return (result) => {
-      const outcome = outcomeOf(suite, testCase, result);
-      return outcome === null ? null : Number(outcome);
-    };
-  const places = testCase.criteria.flatMap(({ kind, name, checks }, at) => {
-    const counts = metric === undefined || metric === (kind === "quality" ? HIT_RATE : name);
-    return counts && (hasJudge || checks.length > 0) ? at : [];
-  });
+    return (result) => asScore(outcomeOf(suite, testCase, result));
+  const { criteria } = testCase;
+  const declared = metric === undefined ? [...criteria.keys()] : placesOf(testCase, metric);
+  const places = declared.filter((at) => hasJudge || criteria[at]?.checks.length);
   if (places.length === 0) return undefined;
   return ({ grades }) => {
     const scores = places.map((at) => grades[at]?.score ?? null);
@@ -166,10 +154,7 @@ export function headline(situation: ScoredSituation): ImprovementDelta {
     if (!isBetter && mustImprove(situation, of)) return 1;
     return (!isMain(situation.subjects, of) ? 6 : suites[0]?.holdout ? 2 : 4) + Number(!isBetter);
   };
-  const first = all.reduce<Compared | undefined>(
-    (best, each) => (best === undefined || rank(each) < rank(best) ? each : best),
-    undefined,
-  );
+  const [first] = all.toSorted((a, b) => rank(a) - rank(b));
   if (!first?.improvement) return withoutBaseline(situation);
   const { word, baseline, delta, interval, perCase } = first.improvement;
   const { twoSided, differing } = signFlip(perCase);
@@ -205,12 +190,21 @@ function withoutBaseline({ subjects }: Situation): ImprovementDelta {
 
 /** The results from which losses are summed: those of the first baseline after the last approval. */
 export function signedResults(
-  { history }: Situation,
+  { history }: Guard,
   of: SubjectResults,
-  suite: Suite,
+  { id }: Suite,
 ): Results | null {
-  const digests = history.recordOf(of.subject).signed?.results[anchorKey(of.target.name, suite.id)];
+  const digests = history.recordOf(of.subject).signed?.results[anchorKey(of.target.name, id)];
   return digests === undefined || of.scope !== undefined ? null : history.resultsOf(digests);
+}
+
+/** A difference with its interval: "+0.1 [-0.02, +0.22]". */
+export function describeDelta({ delta, interval }: Improvement): string {
+  return `${signed(delta)} [${signed(interval.low)}, ${signed(interval.high)}]`;
+}
+
+export function nameSuites(suites: readonly Suite[]): string {
+  return suites.map(({ id }) => id).join(", ");
 }
 
 /** The headline. It comes from the holdout, where there is one. */

@@ -1,8 +1,9 @@
 // How much to measure, and what that may cost. It is part of the rules, so that a replay stops where
 // the evaluation did.
-import { isAdaptive, judgedGates } from "../domain/harness.js";
+import { isAdaptive, judgedGates, type Target } from "../domain/harness.js";
 import { callLimit } from "../domain/settings.js";
 import type { Case, Suite } from "../domain/suite.js";
+import { isMustPass } from "../domain/suite.js";
 import {
   countPaidCalls,
   missingTrials,
@@ -12,17 +13,12 @@ import {
 } from "../domain/trial.js";
 import { levelFor, missesClearly } from "./certainty.js";
 import { pairCases } from "./improvement.js";
-import { CONFIRMING_ATTEMPTS, confirmationsFor, countRetired } from "./retries/guard.js";
+import { CONFIRMING_ATTEMPTS, confirmationsFor, countRetired, isGuarded } from "./retries/guard.js";
 import { zFor } from "./scoring/confidence.js";
-import { type Scored, scoredFor, statusOfAll } from "./scoring/score.js";
+import { sum } from "./scoring/outcome.js";
+import { resultsAt, type Scored, scoredFor, statusOfAll } from "./scoring/score.js";
 import { deepest, nextLook, settledCases } from "./scoring/sequential.js";
-import {
-  type Due,
-  guardOf,
-  type ScoredSituation,
-  type Situation,
-  type Wanted,
-} from "./situation.js";
+import type { Demand, Due, Situation, Wanted } from "./situation.js";
 import { scoreSubjects, sidesToRetest } from "./test-status.js";
 
 /** Calls vary in cost, so a round is started only if it would fit with this much to spare. */
@@ -31,15 +27,16 @@ const COST_ALLOWANCE = 1.25;
 /** The next round of trials. Empty when it is time to decide. */
 export function nextTrials(situation: Situation): Due[] {
   const { subjects } = situation;
-  const first = dueFor(subjects, leastAttempts);
   // A person decides a revert. Only a test that today's base passes could reject it.
-  if (situation.reverts !== undefined) return first.filter(({ at }) => subjects[at]?.baseline);
-  const fixed = dueFor(subjects, (subject, side) =>
-    isAdaptive(subject.target) || side === "baseline"
-      ? leastAttempts(subject)
-      : withConfirmations(situation, subject),
+  if (situation.reverts !== undefined)
+    return dueFor(subjects, (of) => (of.baseline ? of.target.attempts : 0));
+  const fixed = dueFor(subjects, (of, side) =>
+    isAdaptive(of.target) ? of.target.attempts : certainAttempts(situation, of, side),
   );
-  if (first.length > 0) return fixed;
+  const isFirstRound = fixed.some(({ at, ranges }) =>
+    ranges.some(({ first }) => first <= (subjects[at] as SubjectResults).target.attempts),
+  );
+  if (isFirstRound) return fixed;
   if (fixed.length === 0 && !subjects.some(({ target }) => isAdaptive(target))) return [];
 
   // Results that reject the change get no new sample.
@@ -47,7 +44,7 @@ export function nextTrials(situation: Situation): Due[] {
   if (scored.some(rejects)) return [];
   if (fixed.length > 0) return fixed;
   const more = dueFor(subjects, (subject, side) => {
-    if (!isAdaptive(subject.target)) return () => 0;
+    if (!isAdaptive(subject.target)) return 0;
     const demands = situation.rules.demands.map((demand) =>
       demand({ ...situation, scored }, subject, side),
     );
@@ -58,11 +55,8 @@ export function nextTrials(situation: Situation): Due[] {
 
 /** The paid calls that a round takes. */
 function priceOfRound({ harness, subjects }: Situation, due: readonly Due[]): number {
-  return due.reduce(
-    (sum, { at, ranges }) =>
-      sum + countPaidCalls(harness, (subjects[at] as SubjectResults).target, ranges),
-    0,
-  );
+  const targetAt = (at: number): Target => (subjects[at] as SubjectResults).target;
+  return sum(due.map(({ at, ranges }) => countPaidCalls(harness, targetAt(at), ranges)));
 }
 
 /** Whether more attempts could not save a change from these results. */
@@ -71,42 +65,40 @@ export function rejects(scored: Scored): boolean {
   return isNoisyScore ? missesClearly(scored) : statusOfAll([scored]) === "FAIL";
 }
 
-function leastAttempts({ target }: SubjectResults): Wanted {
-  return () => target.attempts;
+/** With a fixed number of attempts, only the candidate has earlier failures to answer for. */
+function certainAttempts(
+  situation: Situation,
+  of: SubjectResults,
+  side: SideName,
+): Wanted | number {
+  const mayOwe = side === "candidate" && isGuarded(situation.harness, of.target);
+  return mayOwe ? withConfirmations(situation, of) : of.target.attempts;
 }
 
 export function withConfirmations(situation: Situation, subject: SubjectResults): Wanted {
-  const needsMore = confirmationsFor(guardOf(situation), subject);
+  const needsMore = confirmationsFor(situation, subject);
   const { attempts } = subject.target;
   return (suite, testCase) =>
     Math.max(attempts, needsMore(suite, testCase) ? CONFIRMING_ATTEMPTS : 0);
 }
 
-export function forOpenMetrics(
-  situation: ScoredSituation,
-  subject: SubjectResults,
-  side: SideName,
-): Wanted {
+export const forOpenMetrics: Demand = (situation, subject, side) => {
   const { rules } = situation;
-  const isOpen = (scored: Scored): boolean =>
-    rules
-      .openQuestions(situation, scored)
-      .some(({ about }) => side === "candidate" || about === "move");
-  const open = scoredFor(rules.watched(situation), subject).filter(isOpen);
-  const counted = new Map(
-    open.flatMap(({ suite, candidate }) =>
-      suite.cases.map((testCase, at) => [testCase, candidate.cases[at]?.attempts.length ?? 0]),
-    ),
-  );
-  return (_suite, testCase) => nextLook(counted.get(testCase) ?? 0, subject.target.maxAttempts);
-}
+  const wanted = new Map<Case, number>();
+  for (const scored of scoredFor(rules.watched(situation), subject)) {
+    const questions = rules.openQuestions(situation, scored);
+    if (!questions.some(({ about }) => side === "candidate" || about === "move")) continue;
+    for (const [at, { attempts }] of scored.candidate.cases.entries())
+      wanted.set(
+        scored.suite.cases[at] as Case,
+        nextLook(attempts.length, subject.target.maxAttempts),
+      );
+  }
+  return (_suite, testCase) => wanted.get(testCase) ?? 0;
+};
 
 /** The same, but a settled case gets only half the attempts for as long as the others can have more. */
-export function forCasesThatFlip(
-  situation: ScoredSituation,
-  subject: SubjectResults,
-  side: SideName,
-): Wanted {
+export const forCasesThatFlip: Demand = (situation, subject, side) => {
   const wanted = forOpenMetrics(situation, subject, side);
   const resting = new Set<Case>();
   for (const scored of scoredFor(situation.rules.watched(situation), subject)) {
@@ -120,49 +112,38 @@ export function forCasesThatFlip(
       if (settled[at] && 2 * candidate.length >= depth) resting.add(testCase);
   }
   return (suite, testCase) => (resting.has(testCase) ? 0 : wanted(suite, testCase));
-}
+};
 
-export function forOptionalTests(
-  situation: ScoredSituation,
-  subject: SubjectResults,
-  side: SideName,
-): Wanted {
+export const forOptionalTests: Demand = (situation, subject, side) => {
   const wanted = new Map<Case, number>();
-  for (const scored of situation.scored) {
-    const { of, suite } = scored;
-    if (of !== subject || suite.kind !== "regression") continue;
+  for (const scored of scoredFor(situation.scored, subject)) {
+    const { suite } = scored;
+    if (suite.kind !== "regression") continue;
     for (const [at, test] of suite.cases.entries()) {
       const sides = sidesToRetest(situation, scored, at);
-      const leader = sides.includes("candidate") ? "candidate" : "baseline";
-      if (sides.includes(side)) wanted.set(test, raised(subject, leader, suite, test));
+      // A baseline that earlier tries have pooled is topped up only once the candidate overtakes it.
+      const leader = sides.includes("candidate") ? subject.candidate : subject.baseline;
+      const attempts = nextLook(resultsAt(leader, suite, test).length, subject.target.maxAttempts);
+      if (sides.includes(side)) wanted.set(test, attempts);
     }
   }
   return (_suite, test) => wanted.get(test) ?? 0;
-}
-
-/**
- * Half as many attempts again as `leader` has. So a baseline that earlier tries have pooled is
- * topped up only once the candidate overtakes it.
- */
-function raised(subject: SubjectResults, leader: SideName, suite: Suite, { id }: Case): number {
-  const attempts = subject[leader]?.get(suite.id)?.get(id)?.length ?? 0;
-  return nextLook(attempts, subject.target.maxAttempts);
-}
+};
 
 export function isAffordable(situation: Situation, due: readonly Due[]): boolean {
-  const { settings } = situation.harness;
-  const { max_cost = Infinity } = settings;
-  const { spent } = situation;
+  const { harness, spent } = situation;
+  const { auditors, max_cost = Infinity } = harness.settings;
   const calls = priceOfRound(situation, due);
   if (calls === 0) return true;
-  const aboutTheDiff = settings.auditors.length + judgedGates(situation.harness).length;
+  const aboutTheDiff = auditors.length + judgedGates(harness).length;
   const cost = spent.calls === 0 ? 0 : (spent.cost / spent.calls) * calls * COST_ALLOWANCE;
-  return aboutTheDiff + spent.calls + calls <= callLimit(settings) && spent.cost + cost <= max_cost;
+  const hasCalls = aboutTheDiff + spent.calls + calls <= callLimit(harness.settings);
+  return hasCalls && spent.cost + cost <= max_cost;
 }
 
 export function dueFor(
   subjects: readonly SubjectResults[],
-  wanted: (subject: SubjectResults, side: SideName) => Wanted,
+  wanted: (subject: SubjectResults, side: SideName) => Wanted | number,
 ): Due[] {
   return subjects.flatMap((subject, at) =>
     SIDES.flatMap((side) => {
@@ -192,29 +173,24 @@ export function priceRange(situation: Situation, firstRound: number, opinions: n
   if (!subjects.some(({ target }) => isAdaptive(target)))
     return { least, likely: least, most: least };
   const priceWith = (
-    attempts: (of: SubjectResults, suite: Suite, testCase: Case) => number,
+    forTests: number,
+    forScores: (of: SubjectResults, suite: Suite) => number,
   ): number => {
     const due = dueFor(subjects, (of, side) => {
+      if (!isAdaptive(of.target)) return certainAttempts(situation, of, side);
       const certain = withConfirmations(situation, of);
-      if (!isAdaptive(of.target)) return side === "baseline" ? leastAttempts(of) : certain;
-      const fresh = side === "baseline" ? countRetired(guardOf(situation), of) : 0;
-      return (suite, testCase) =>
-        Math.max(certain(suite, testCase), fresh + attempts(of, suite, testCase));
+      const fresh = side === "baseline" ? countRetired(situation, of) : 0;
+      return (suite, testCase) => {
+        const attempts = isMustPass(suite, testCase) ? forTests : forScores(of, suite);
+        return Math.max(certain(suite, testCase), fresh + attempts);
+      };
     });
-    return Math.max(
-      least,
-      Math.min(priceOfRound(situation, due) + opinions, callLimit(harness.settings)),
-    );
+    const calls = priceOfRound(situation, due) + opinions;
+    return Math.max(least, Math.min(calls, callLimit(harness.settings)));
   };
-  return {
-    least,
-    likely: priceWith((of, { kind, cases }, { mustPass }) => {
-      if (kind === "regression" && mustPass) return 0;
-      const trials = USUAL_TRIALS * zFor(levelFor(situation, of)) ** 2;
-      return Math.min(of.target.maxAttempts, Math.ceil(trials / cases.length));
-    }),
-    most: priceWith(({ target }, { kind }, { mustPass }) =>
-      kind === "regression" && mustPass ? CONFIRMING_ATTEMPTS : target.maxAttempts,
-    ),
-  };
+  const likely = priceWith(0, (of, { cases }) => {
+    const trials = USUAL_TRIALS * zFor(levelFor(situation, of)) ** 2;
+    return Math.min(of.target.maxAttempts, Math.ceil(trials / cases.length));
+  });
+  return { least, likely, most: priceWith(CONFIRMING_ATTEMPTS, (of) => of.target.maxAttempts) };
 }

@@ -7,7 +7,13 @@ import type { Suite } from "../domain/suite.js";
 import type { SubjectResults } from "../domain/trial.js";
 import { figureBeside } from "../platform/words.js";
 import { atLeast } from "./scoring/outcome.js";
-import { metricsWith, type Scored, type SuiteScore, scoreSuite } from "./scoring/score.js";
+import {
+  type BothSides,
+  memoized,
+  metricsWith,
+  type SuiteScore,
+  scoreSuite,
+} from "./scoring/score.js";
 import type { ScoredSituation, Situation } from "./situation.js";
 
 export const RECOVER = 'expand --recovering -m "YOUR REASON"';
@@ -16,23 +22,19 @@ export const RECOVER = 'expand --recovering -m "YOUR REASON"';
 const SURE = 2;
 
 /** Whether its base is under a minimum, in a recovery that it has not yet finished. */
-export function isRecovering(
-  { harness, history, reverts }: Situation,
-  of: SubjectResults,
-): boolean {
+export function isRecovering(situation: Situation, of: SubjectResults): boolean {
+  const { harness, history, reverts } = situation;
   const { recovering } = harness.settings;
   const { baseline, candidate, target } = of;
   if (recovering === undefined || reverts !== undefined || of.scope !== undefined) return false;
   if (baseline === null || candidate === null || baseline === candidate) return false;
   if (history.recordOf(of.subject).recovered?.[target.name] === recovering) return false;
-  return withMinimums(of).some((suite) => missedBy(suite, scoreOf(suite, baseline)).length > 0);
+  return withMinimums(of).some((suite) => missedBy(suite, scoreOf(baseline)(suite)).length > 0);
 }
 
 /** The minimums that a recovering subject need not meet yet: those that its base misses too. */
-export function excusedMinimums(
-  situation: Situation,
-  { of, suite, baseline, candidate }: Omit<Scored, "tests">,
-): string[] {
+export function excusedMinimums(situation: Situation, scores: BothSides): string[] {
+  const { of, suite, baseline, candidate } = scores;
   if (baseline === null || !isRecovering(situation, of)) return [];
   // Nothing excuses an unknown.
   return missedBy(suite, baseline).filter((name) => {
@@ -68,9 +70,9 @@ export function findRecovered(
   if (since === undefined || of.scope !== undefined) return undefined;
   const { target, baseline, candidate } = of;
   const suites = withMinimums(of);
-  if (baseline && suites.every((suite) => meetsForSure(target, suite, scoreOf(suite, baseline))))
+  if (baseline && suites.every((suite) => meetsForSure(target, suite, scoreOf(baseline)(suite))))
     return { since, by: "baseline" };
-  const isMet = candidate && suites.every((suite) => meets(suite, scoreOf(suite, candidate), 0));
+  const isMet = candidate && suites.every((suite) => meets(suite, scoreOf(candidate)(suite), 0));
   return isMet ? { since, by: "candidate" } : undefined;
 }
 
@@ -98,11 +100,6 @@ function withMinimums({ target }: SubjectResults): Suite[] {
 }
 
 /** Most steps of a verdict ask, and a large suite takes a while to score. */
-const scores = new WeakMap<Results, Map<Suite, SuiteScore>>();
-
-function scoreOf(suite: Suite, results: Results): SuiteScore {
-  const bySuite = scores.get(results) ?? new Map<Suite, SuiteScore>();
-  const score = bySuite.get(suite) ?? scoreSuite(suite, results.get(suite.id));
-  scores.set(results, bySuite.set(suite, score));
-  return score;
-}
+const scoreOf = memoized((results: Results) =>
+  memoized((suite: Suite) => scoreSuite(suite, results.get(suite.id))),
+);

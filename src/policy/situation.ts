@@ -1,19 +1,17 @@
 // Everything that a verdict is a function of.
 import type { SubjectRecord } from "../domain/entry.js";
 import type { Gate, GateEvidence } from "../domain/gate.js";
-import type { Harness, Zone } from "../domain/harness.js";
+import type { Zone } from "../domain/harness.js";
 import type { Case, Suite } from "../domain/suite.js";
 import type { SideName, Spent, SubjectResults, TrialRange } from "../domain/trial.js";
 import type { FileDiff } from "../platform/git/diff.js";
-import { nameKey } from "../platform/words.js";
-import type { Guard, History } from "./retries/guard.js";
-import type { Scored, TestStatus } from "./scoring/score.js";
+import { nameKey, uniqueBy } from "../platform/words.js";
+import type { Guard } from "./retries/guard.js";
+import type { BothSides, Scored, TestStatus } from "./scoring/score.js";
 
-export interface Situation {
+export interface Situation extends Guard {
   rules: DecidingRules;
-  harness: Harness;
   facts: Facts;
-  history: History;
   subjects: readonly SubjectResults[];
   /** The review whose change this one undoes. */
   reverts?: string | undefined;
@@ -44,7 +42,7 @@ export interface DecidingRules {
   /** Why a subject with `attempts: auto` is run further. A case gets the most that any of them asks. */
   demands: readonly Demand[];
   /** What the regression test at this place in its suite means for the verdict. */
-  testStatus(situation: Situation, scores: Omit<Scored, "tests">, at: number): TestStatus;
+  testStatus(situation: Situation, scores: BothSides, at: number): TestStatus;
   /** The suites whose metrics are guarded against moving. */
   watched(situation: ScoredSituation): readonly Scored[];
   /** What the attempts so far leave open about such a suite. */
@@ -56,7 +54,7 @@ export interface DecidingRules {
   /** Whatever these find fires the evidence gate. */
   doubts: readonly Doubt[];
   /** These fire it too, and also make the try count as a failed one. */
-  retryDoubts(guard: Guard, scored: readonly Scored[]): GateEvidence[];
+  retryDoubts: Doubt;
   acceptReason(situation: ScoredSituation): string;
   /** Whether a try that is not rejected counts as a failed one, because of its scores. */
   isHeldOnNoise(situation: ScoredSituation): boolean;
@@ -80,6 +78,11 @@ export interface Rejection {
 
 export type Doubt = (situation: ScoredSituation) => GateEvidence[];
 
+/** Sentences about one file, as evidence. */
+export function about(path: string, texts: readonly string[]): GateEvidence[] {
+  return texts.map((text) => ({ text, path }));
+}
+
 export type Demand = (
   situation: ScoredSituation,
   subject: SubjectResults,
@@ -100,10 +103,6 @@ export interface Due {
   at: number;
   side: SideName;
   ranges: TrialRange[];
-}
-
-export function guardOf({ harness, history, facts }: Situation): Guard {
-  return { harness, history, abandoned: facts.abandoned };
 }
 
 export interface FileFacts {
@@ -154,7 +153,7 @@ export interface Facts {
   rewritten?: string[];
   /** By subject, how many runs were started and left unfinished. */
   abandoned: Record<string, number>;
-  /** The new text without its whitespace, by which an earlier try of the same text is found. */
+  /** A digest of the new text without its whitespace. The name is that of the stored field. */
   gist: string | null;
   /** The approved expansion that the change is, exactly. */
   expansion: string | null;
@@ -184,11 +183,6 @@ export const NO_FACTS: Readonly<Facts> = {
 
 /** One audit for each distinct auditor that cast one of these votes. Another vote cancels nothing. */
 export function votesOf(audits: readonly Audit[], votes: readonly Audit["vote"][]): Audit[] {
-  return [
-    ...new Map(
-      audits
-        .filter(({ vote }) => votes.includes(vote))
-        .map((audit) => [nameKey(audit.auditor), audit]),
-    ).values(),
-  ];
+  const cast = audits.filter(({ vote }) => votes.includes(vote));
+  return uniqueBy(cast, ({ auditor }) => nameKey(auditor));
 }

@@ -1,6 +1,6 @@
 // What each regression test means for the verdict.
 import { isAdaptive } from "../domain/harness.js";
-import { countMisses, type Result } from "../domain/result.js";
+import { countMisses } from "../domain/result.js";
 import { type Case, judgeQuestions } from "../domain/suite.js";
 import { SIDES, type SideName } from "../domain/trial.js";
 import { levelFor } from "./certainty.js";
@@ -14,10 +14,15 @@ import {
   rateOf,
   zFor,
 } from "./scoring/confidence.js";
-import { outcomeOf, type Scored, scoreSuite, type TestStatus } from "./scoring/score.js";
-import { guardOf, type ScoredSituation, type Situation } from "./situation.js";
-
-type Scores = Omit<Scored, "tests">;
+import {
+  type BothSides,
+  passesIn,
+  resultsAt,
+  type Scored,
+  scoreSuite,
+  type TestStatus,
+} from "./scoring/score.js";
+import type { ScoredSituation, Situation } from "./situation.js";
 
 /** Fisher's test at this level shows that a flaky test has got worse. */
 const SHOWN_WORSE = 0.005;
@@ -28,7 +33,7 @@ const FAILS_FOR_GOOD = 8;
 /** A test that need not pass may still not regress, nor hide a regression behind an unknown. */
 export function testStatus(
   situation: Situation,
-  scores: Scores,
+  scores: BothSides,
   at: number,
   level: number = SHOWN_WORSE,
 ): TestStatus {
@@ -36,7 +41,7 @@ export function testStatus(
   const [before, now = null] = [scores.baseline?.cases[at]?.pass, scores.candidate.cases[at]?.pass];
   if (test.mustPass) return now === null ? "UNKNOWN" : now ? "PASS" : "FAIL";
   if (before === undefined || now === true) return "PASS";
-  const counts = countsOf(scores, test);
+  const counts = countsOf(scores, at);
   if (counts !== undefined && counts.base.passes > 0) {
     if (chanceOfSoFew(counts.known, counts.base) <= level) return "FAIL";
     return rateOf(counts.all).value < rateOf(counts.base).value / 2 ? "UNSURE" : "PASS";
@@ -49,7 +54,7 @@ export function testStatus(
 }
 
 /** Nor may an optional test that the base fails be failed in more ways, or for a new credential. */
-export function statusByMisses(situation: Situation, scores: Scores, at: number): TestStatus {
+export function statusByMisses(situation: Situation, scores: BothSides, at: number): TestStatus {
   const { of, suite } = scores;
   const test = suite.cases[at] as Case;
   // Each test is another chance of a false alarm, so many share the level.
@@ -62,22 +67,17 @@ export function statusByMisses(situation: Situation, scores: Scores, at: number)
   // Only outputs that are the same every time can be compared miss by miss.
   const { varies, reads } = of.target.traits;
   const isSteady = !varies && reads !== "recording" && judgeQuestions(test) === 0;
-  const [before, now] = SIDES.map((side) => resultsOf(scores, side, test)[0]);
-  const isWorse =
-    isSteady &&
-    before &&
-    now &&
-    scores.baseline?.cases[at]?.pass === false &&
-    !before.unanswered &&
-    countMisses(now) > countMisses(before);
+  const [before, now] = SIDES.map((side) => resultsAt(of[side], suite, test)[0]);
+  const baseFails = scores.baseline?.cases[at]?.pass === false && before && !before.unanswered;
+  const isWorse = isSteady && baseFails && now && countMisses(now) > countMisses(before);
   return hasNewSecret || isWorse ? "FAIL" : testStatus(situation, scores, at, level);
 }
 
 /** The sides on which an optional test that failed is worth more attempts. */
-export function sidesToRetest(situation: Situation, scores: Scores, at: number): SideName[] {
+export function sidesToRetest(situation: Situation, scores: BothSides, at: number): SideName[] {
   const test = scores.suite.cases[at] as Case;
   if (test.mustPass || scores.candidate.cases[at]?.pass === true) return [];
-  const counts = countsOf(scores, test);
+  const counts = countsOf(scores, at);
   if (counts === undefined || scores.of.baseline === scores.of.candidate) return [];
   const { base, all } = counts;
   if (base.passes === 0) {
@@ -89,38 +89,28 @@ export function sidesToRetest(situation: Situation, scores: Scores, at: number):
   return value > zFor(levelFor(situation, scores.of)) * error ? [] : ["baseline", "candidate"];
 }
 
-/**
- * The passes of each side, where they are compared as rates. `all` takes the candidate's unknowns
- * for failures. A trial in which the base gave no answer says nothing of the base.
- */
-function countsOf(scores: Scores, test: Case): Record<"base" | "known" | "all", Count> | undefined {
-  if (!isAdaptive(scores.of.target)) return undefined;
-  const outcomes = (results: readonly Result[]): (boolean | null)[] =>
-    results.map((result) => outcomeOf(scores.suite, test, result));
-  const before = outcomes(
-    resultsOf(scores, "baseline", test).filter(({ unanswered }) => !unanswered),
-  );
-  const now = outcomes(resultsOf(scores, "candidate", test));
-  const base = countPasses(before);
+/** The passes of each side, where they are compared as rates. `all` takes unknowns for failures. */
+function countsOf(
+  scores: BothSides,
+  at: number,
+): Record<"base" | "known" | "all", Count> | undefined {
+  const { of, suite, candidate } = scores;
+  if (!isAdaptive(of.target)) return undefined;
+  const base = passesIn(of.baseline, suite, suite.cases[at] as Case);
+  const now = candidate.cases[at]?.attempts ?? [];
   if (base.attempts === 0) return undefined;
   return { base, known: countPasses(now), all: countPasses(now.map(Boolean)) };
 }
 
 /** For an optional test that the base fails, and that the candidate does not always pass either. */
-function excusedStatus(situation: Situation, scores: Scores, test: Case): TestStatus {
+function excusedStatus(situation: Situation, scores: BothSides, test: Case): TestStatus {
   const { of, suite } = scores;
-  const has = (side: SideName, outcome: boolean): boolean =>
-    resultsOf(scores, side, test).some(
-      (result) => !result.unanswered && outcomeOf(suite, test, result) === outcome,
-    );
-  const passesAtTimes = isAdaptive(of.target) && has("candidate", true);
-  if (!has("baseline", false)) return has("candidate", false) && !passesAtTimes ? "FAIL" : "UNSURE";
-  if (passesAtTimes) return "PASS";
-  return basePassedLately(guardOf(situation), of, suite, test) ? "UNSURE" : "PASS";
-}
-
-function resultsOf({ of, suite }: Scores, side: SideName, { id }: Case): readonly Result[] {
-  return of[side]?.get(suite.id)?.get(id) ?? [];
+  const [before, now] = [passesIn(of.baseline, suite, test), passesIn(of.candidate, suite, test)];
+  const passesAtTimes = isAdaptive(of.target) && now.passes > 0;
+  // The base failed it only by giving no answer.
+  if (before.passes === before.attempts)
+    return now.passes < now.attempts && !passesAtTimes ? "FAIL" : "UNSURE";
+  return !passesAtTimes && basePassedLately(situation, scores, test) ? "UNSURE" : "PASS";
 }
 
 export function withScores(situation: Situation): ScoredSituation {

@@ -12,13 +12,11 @@ import type { Pattern } from "../../measure/checks/patterns.js";
 import { withoutAPass } from "../../policy/doubts.js";
 import { loweredSuccessors } from "../../policy/expansion/assess.js";
 import type { Version } from "../../policy/expansion/describe.js";
-import { failedTry, isRecent } from "../../policy/retries/record.js";
+import { failedTry, isKept, lastTryOf } from "../../policy/retries/record.js";
 import type { Rules } from "../rules.js";
 import { RULES_2 } from "../v2/rules.js";
 
-// What a review under rules 1 adds to the archive's state.
-
-export const FOLDING_1: FoldRules = {
+const FOLDING_1: FoldRules = {
   ...RULES_2.folding,
   openReview(state, entry, event) {
     for (const { candidate } of event.subjects) if (candidate) poolConfirmations(state, candidate);
@@ -27,8 +25,8 @@ export const FOLDING_1: FoldRules = {
   counts: () => true,
   // A try counted once for each target that matched its subject, even with no new sample.
   afterFailedTry(record, subjects, time) {
-    const last = record.tries.at(-1)?.number ?? 0;
-    const kept = record.tries.filter((each) => !each.cleared || isRecent(each, Date.parse(time)));
+    const last = lastTryOf(record);
+    const kept = record.tries.filter((each) => isKept(each, time));
     const added = subjects.map((subject, at) => failedTry([subject], last + at + 1, time));
     return { ...record, tries: [...kept, ...added] };
   },
@@ -54,9 +52,7 @@ function poolConfirmations(state: LedgerState, { key, batches: [, extra] }: Stor
   ]);
 }
 
-// How rules 1 graded.
-
-export const GRADING_1: GradingRules = {
+const GRADING_1: GradingRules = {
   // Reasoning inside a chat model's output was part of its answer.
   readTrial: (trial) =>
     RULES_2.grading.readTrial({ ...trial, traits: { ...trial.traits, chat: false } }),

@@ -1,7 +1,6 @@
 // Rules 2. Each step is named, so that one which is added to today's rules does not appear here.
 // Before a step changes, it is copied into this folder as it is.
 
-import type { Gate } from "../../domain/gate.js";
 import type { Harness } from "../../domain/harness.js";
 import { isUnderCurrentLock, openReview } from "../../ledger/fold-review.js";
 import { readTrial, runKind } from "../../measure/checks/grade.js";
@@ -14,60 +13,26 @@ import {
 } from "../../measure/checks/judgement.js";
 import { canonicalJson } from "../../platform/digest.js";
 import { openQuestions } from "../../policy/certainty.js";
-import {
-  failedTests,
-  frozenFiles,
-  isHeldOnNoise,
-  missedMinimums,
-  remember,
-} from "../../policy/decide.js";
-import {
-  reverted,
-  unexcused,
-  unknowns,
-  unreadVotes,
-  unsureScores,
-  unsureTests,
-  unvouchedFiles,
-  vetoes,
-  withoutAPass,
-} from "../../policy/doubts.js";
-import {
-  disclosures,
-  lostQuorums,
-  loweredSuccessors,
-  loweredSuites,
-  unbindings,
-} from "../../policy/expansion/assess.js";
+import * as verdict from "../../policy/decide.js";
+import * as doubts from "../../policy/doubts.js";
+import * as refusals from "../../policy/expansion/assess.js";
 import type { Version } from "../../policy/expansion/describe.js";
 import { testGate } from "../../policy/gates/conditions.js";
-import {
-  forOpenMetrics,
-  forOptionalTests,
-  nextTrials,
-  withConfirmations,
-} from "../../policy/next-trials.js";
+import * as trials from "../../policy/next-trials.js";
 import { retryDoubts } from "../../policy/retries/guard.js";
-import {
-  afterAcceptance,
-  afterEvaluation,
-  afterFailedTry,
-  afterLanding,
-} from "../../policy/retries/record.js";
+import * as record from "../../policy/retries/record.js";
 import type { Metric } from "../../policy/scoring/score.js";
 import { oncePerScoring } from "../../policy/situation.js";
 import { testStatus } from "../../policy/test-status.js";
 import type { PlacedChange } from "../../subjects/placed.js";
 import type { Rules } from "../rules.js";
 
-// How rules 2 read a judge: only a few keys and the closing line could contradict its verdict.
-
 /** A key whose value could be a second verdict. */
 const RESULT_KEY =
   /^(?:is_?|final_?)?(?:pass(?:e[sd])?|correct|result|answer|decision|grade|verdict|score)$/i;
 
 /** The judge's object, unless another of its keys or the closing line says the opposite. */
-export const consistentObject: FindVerdict = (reply, kind, quoted) => {
+const consistentObject: FindVerdict = (reply, kind, quoted) => {
   const key = kind === "statement" ? "verdict" : "score";
   const found = wordyObject(reply, key, quoted);
   // A dimension may also be answered with "cannot_tell".
@@ -98,59 +63,55 @@ export const RULES_2: Rules = {
     readJudgement: (question, reply) => readJudgement(question, reply, consistentObject),
   },
   deciding: {
-    nextTrials,
-    demands: [forOpenMetrics, forOptionalTests, withConfirmations],
+    nextTrials: trials.nextTrials,
+    demands: [trials.forOpenMetrics, trials.forOptionalTests, trials.withConfirmations],
     testStatus,
     watched: oncePerScoring(({ scored }) =>
       scored.filter(({ suite }) => suite.kind === "benchmark"),
     ),
     openQuestions,
     rejections: [
-      { reason: "Proposal modifies the frozen harness", findProblems: frozenFiles },
-      { reason: "Regression test failed", findProblems: failedTests },
-      { reason: "Benchmark below minimum threshold", findProblems: missedMinimums },
+      { reason: "Proposal modifies the frozen harness", findProblems: verdict.frozenFiles },
+      { reason: "Regression test failed", findProblems: verdict.failedTests },
+      { reason: "Benchmark below minimum threshold", findProblems: verdict.missedMinimums },
     ],
     testGate,
     doubts: [
-      reverted,
-      unvouchedFiles,
-      unknowns,
-      unexcused,
-      unsureTests,
-      unsureScores,
-      withoutAPass,
-      unreadVotes,
-      vetoes,
+      doubts.reverted,
+      doubts.unvouchedFiles,
+      doubts.unknowns,
+      doubts.unexcused,
+      doubts.unsureTests,
+      doubts.unsureScores,
+      doubts.withoutAPass,
+      doubts.unreadVotes,
+      doubts.vetoes,
     ],
     retryDoubts,
     acceptReason: () => "All checks passed",
-    isHeldOnNoise,
-    remember: (situation, subject) => remember(situation, subject, sureLevel),
+    isHeldOnNoise: verdict.isHeldOnNoise,
+    remember: (situation, subject) => verdict.remember(situation, subject, sureLevel),
   },
   expanding: {
     refusals: [
-      loweredSuites,
-      loweredSuccessors,
+      refusals.loweredSuites,
+      refusals.loweredSuccessors,
       loweredGates,
-      unbindings,
-      disclosures,
-      lostQuorums,
+      refusals.unbindings,
+      refusals.disclosures,
+      refusals.lostQuorums,
     ],
     needsQuorum: (differences) => differences.some(({ loosens }) => loosens),
   },
   folding: {
     openReview,
     counts: isUnderCurrentLock,
-    afterEvaluation,
-    afterFailedTry,
-    afterAcceptance,
-    afterLanding,
+    afterEvaluation: record.afterEvaluation,
+    afterFailedTry: record.afterFailedTry,
+    afterAcceptance: record.afterAcceptance,
+    afterLanding: record.afterLanding,
   },
-  history: {
-    needsAccept,
-    isShown: () => true,
-    spendsApprovals: true,
-  },
+  history: { needsAccept, isShown: () => true, spendsApprovals: true },
 };
 
 /** Unless the harness said otherwise, a case got one attempt, `auto` at most 32, and calls had no limit. No model was asked about risk. */
@@ -163,16 +124,9 @@ function readHarness(harness: Harness): Harness {
       ? { ...target, maxAttempts: Math.min(32, target.maxAttempts) }
       : target;
   });
-  return {
-    ...harness,
-    targets,
-    riskModel: undefined,
-    settings: {
-      ...settings,
-      attempts: settings.attempts ?? 1,
-      max_calls: settings.max_calls ?? Infinity,
-    },
-  };
+  const { attempts = 1, max_calls = Infinity } = settings;
+  const filled = { ...settings, attempts, max_calls };
+  return { ...harness, targets, riskModel: undefined, settings: filled };
 }
 
 /** Agent files that rules 2 did not know by name, outside the folders of the tools that they knew. */
@@ -192,25 +146,18 @@ function sureLevel({ value, errors }: Metric, share: number): number | null {
   return Number(Math.min(value, least / (1 - share / 2)).toFixed(4));
 }
 
-// Under rules 2, no request could give a gate more time or other conditions.
-
-export function loweredGates({ harness: current }: Version, { harness: next }: Version): string[] {
-  return current.gates.flatMap((gate) =>
-    gateLowerings(
-      gate,
-      next.gates.find(({ id }) => id === gate.id),
-    ),
-  );
-}
-
-function gateLowerings(older: Gate, newer: Gate | undefined): string[] {
-  if (newer === undefined) return [`it removes the gate ${older.id}`];
-  const ways = [
-    newer.approvers < older.approvers &&
-      `its approvers fall from ${older.approvers} to ${newer.approvers}`,
-    newer.timeout_ms > older.timeout_ms && "its time-out grows",
-    canonicalJson(newer.when) !== canonicalJson(older.when) && "it fires on other conditions",
-    older.manual && !newer.manual && "a time-out no longer calls for manual review",
-  ];
-  return ways.flatMap((way) => (way ? [`it weakens the gate ${older.id}: ${way}`] : []));
+/** No request could give a gate more time or other conditions. */
+function loweredGates({ harness: current }: Version, { harness: next }: Version): string[] {
+  return current.gates.flatMap((older) => {
+    const newer = next.gates.find(({ id }) => id === older.id);
+    if (newer === undefined) return [`it removes the gate ${older.id}`];
+    const ways = [
+      newer.approvers < older.approvers &&
+        `its approvers fall from ${older.approvers} to ${newer.approvers}`,
+      newer.timeout_ms > older.timeout_ms && "its time-out grows",
+      canonicalJson(newer.when) !== canonicalJson(older.when) && "it fires on other conditions",
+      older.manual && !newer.manual && "a time-out no longer calls for manual review",
+    ];
+    return ways.flatMap((way) => (way ? [`it weakens the gate ${older.id}: ${way}`] : []));
+  });
 }

@@ -1,4 +1,5 @@
 // Puts a change of settings into words. Whatever could let more through is labelled as a loosening.
+
 import { format } from "node:util";
 import { BUILT_IN_GATES, builtInTerms, type GateTerms } from "../../domain/gate.js";
 import {
@@ -9,7 +10,7 @@ import {
   type Settings,
 } from "../../domain/settings.js";
 import { canonicalJson } from "../../platform/digest.js";
-import { describeDuration, shorten } from "../../platform/words.js";
+import { describeDuration, shorten, uniqueBy } from "../../platform/words.js";
 
 export interface Difference {
   text: string;
@@ -25,13 +26,13 @@ type Describe = (before: Settings, after: Settings, key: keyof Settings) => Diff
 const SETTINGS: Record<keyof Settings, Describe> = {
   version: () => [],
   approvers: approverDifferences,
-  protected: listOf("protected", "removed"),
-  core: listOf("core", "removed"),
-  ignore: listOf("ignore", "added"),
-  not_loaded: listOf("not_loaded", "added"),
-  partly_tested: listOf("partly_tested", "removed"),
-  known_change_types: listOf("known_change_types", "added"),
-  auditors: listOf("auditors", "removed"),
+  protected: listOf("removed"),
+  core: listOf("removed"),
+  ignore: listOf("added"),
+  not_loaded: listOf("added"),
+  partly_tested: listOf("removed"),
+  known_change_types: listOf("added"),
+  auditors: listOf("removed"),
   // Whether another model or program is easier to please cannot be told from here.
   runner: whole(() => true),
   judge: whole(() => true),
@@ -40,28 +41,22 @@ const SETTINGS: Record<keyof Settings, Describe> = {
   judge_risk: whole((_before, after) => after.judge_risk === false),
   judge_examples: whole((before) => before.judge_examples !== undefined),
   check_resources: whole((before) => before.check_resources === false),
-  attempts: (before, after) =>
-    changed(
-      "attempts",
-      before.attempts ?? "auto",
-      after.attempts ?? "auto",
-      measuresLess(before.attempts, after.attempts),
-    ),
+  attempts: ({ attempts: from = "auto" }, { attempts: to = "auto" }) =>
+    changed("attempts", from, to, measuresLess(from, to)),
   max_calls: whole((before, after) => rises(callLimit(before), callLimit(after))),
   max_cost: whole((before, after) => rises(before.max_cost, after.max_cost)),
   sandbox: whole(
-    (before, after) =>
-      after.sandbox === false || typeof after.sandbox === "object" || before.sandbox === true,
+    (before, { sandbox }) =>
+      sandbox === false || typeof sandbox === "object" || before.sandbox === true,
   ),
   retries: whole((_before, after) => after.retries === "free"),
   keep_approvals: whole((_before, after) => after.keep_approvals === true),
   notify: whole((before) => before.notify !== undefined),
   archive: whole((before) => before.archive !== undefined),
   timeouts: (before, after) =>
-    BUILT_IN_GATES.flatMap((gate) => {
-      const [from, to] = [builtInTerms(gate, before), builtInTerms(gate, after)];
-      return timeoutDifferences(from, to);
-    }),
+    BUILT_IN_GATES.flatMap((gate) =>
+      timeoutDifferences(builtInTerms(gate, before), builtInTerms(gate, after)),
+    ),
   recovering(before, { recovering }) {
     if (recovering === before.recovering) return [];
     const text =
@@ -94,19 +89,11 @@ function whole(loosens: (before: Settings, after: Settings) => boolean): Describ
   return (before, after, key) => changed(key, before[key], after[key], loosens(before, after));
 }
 
-type ListKey =
-  | "protected"
-  | "core"
-  | "ignore"
-  | "not_loaded"
-  | "partly_tested"
-  | "known_change_types"
-  | "auditors";
-
-function listOf(key: ListKey, loose: "added" | "removed"): Describe {
-  const itemsIn = (settings: Settings): string[] =>
-    settings[key].map((item) => (typeof item === "string" ? item : canonicalJson(item)));
-  return (before, after) => listDifferences(key, itemsIn(before), itemsIn(after), [loose]);
+function listOf(loose: "added" | "removed"): Describe {
+  const written = (list: unknown): string[] =>
+    (list as unknown[]).map((item) => (typeof item === "string" ? item : canonicalJson(item)));
+  return (before, after, key) =>
+    listDifferences(key, written(before[key]), written(after[key]), [loose]);
 }
 
 function casesOf(key: "retired" | "relaxed", added: string, removed: string): Describe {
@@ -163,23 +150,15 @@ function targetDifferences(before: Settings, after: Settings): Difference[] {
       const text = `adds the target ${target.name} for ${target.match.join(", ")}, whose tests can then accept a change there`;
       return [loosening(text), ...changed(`the runner ${of}`, undefined, target.runner, false)];
     }
+    const suitesIn = (each: typeof target): string[] => [...each.benchmarks, ...each.regressions];
+    const isLess = measuresLess(old.attempts ?? before.attempts, target.attempts ?? after.attempts);
     return [
       ...listDifferences(`match ${of}`, old.match, target.match, ["added", "removed"]),
-      ...listDifferences(
-        `the suites ${of}`,
-        [...old.benchmarks, ...old.regressions],
-        [...target.benchmarks, ...target.regressions],
-        ["removed"],
-      ),
+      ...listDifferences(`the suites ${of}`, suitesIn(old), suitesIn(target), ["removed"]),
       ...changed(`template ${of}`, old.template, target.template, true),
       ...changed(`accept ${of}`, old.accept, target.accept, target.accept === undefined),
       ...changed(`improve ${of}`, old.improve, target.improve, old.accept !== undefined),
-      ...changed(
-        `attempts ${of}`,
-        old.attempts,
-        target.attempts,
-        measuresLess(old.attempts ?? before.attempts, target.attempts ?? after.attempts),
-      ),
+      ...changed(`attempts ${of}`, old.attempts, target.attempts, isLess),
     ];
   });
   const removed = gone.map((name) => loosening(`removes the target ${name}`));
@@ -190,25 +169,21 @@ function targetDifferences(before: Settings, after: Settings): Difference[] {
 function runnerDifferences(before: Settings, after: Settings): Difference[] {
   const steps = after.targets.flatMap(({ name, runner: to }) => {
     const old = before.targets.find((target) => target.name === name);
-    return old
-      ? { name, from: old.runner, to, key: canonicalJson([old.runner ?? null, to ?? null]) }
-      : [];
+    const key = canonicalJson([old?.runner ?? null, to ?? null]);
+    return old ? { name, from: old.runner, to, key } : [];
   });
-  return [...new Map(steps.map((step) => [step.key, step])).values()].flatMap(
-    ({ key, from, to }) => {
-      const names = steps.filter((step) => step.key === key).map(({ name }) => name);
-      const whose = `the target${names.length > 1 ? "s" : ""} ${names.join(", ")}`;
-      return changed(`the runner of ${whose}`, from, to, true);
-    },
-  );
+  return uniqueBy(steps, ({ key }) => key).flatMap(({ key, from, to }) => {
+    const names = steps.filter((step) => step.key === key).map(({ name }) => name);
+    const whose = `the target${names.length > 1 ? "s" : ""} ${names.join(", ")}`;
+    return changed(`the runner of ${whose}`, from, to, true);
+  });
 }
 
 export function timeoutDifferences(before: GateTerms, { id, timeout_ms }: GateTerms): Difference[] {
   const [from, to] = [before.timeout_ms, timeout_ms].map(describeDuration);
   const text = `changes the time-out of ${id} from ${from} to ${to}`;
-  return timeout_ms === before.timeout_ms
-    ? []
-    : [{ text, loosens: timeout_ms > before.timeout_ms }];
+  if (timeout_ms === before.timeout_ms) return [];
+  return [{ text, loosens: timeout_ms > before.timeout_ms }];
 }
 
 export function listDifferences(
@@ -230,15 +205,9 @@ export function listDifferences(
   ];
 }
 
-export function changed(
-  name: string,
-  before: unknown,
-  after: unknown,
-  loosens: boolean,
-): Difference[] {
-  if (canonicalJson(before ?? null) === canonicalJson(after ?? null)) return [];
-  const [from, to] = [before, after].map((value) =>
-    value === undefined ? "none" : shorten(canonicalJson(value), 300),
-  );
-  return [{ text: `changes ${name} from ${from} to ${to}`, loosens }];
+export function changed(name: string, from: unknown, to: unknown, loosens: boolean): Difference[] {
+  if (canonicalJson(from ?? null) === canonicalJson(to ?? null)) return [];
+  const written = (value: unknown): string =>
+    value === undefined ? "none" : shorten(canonicalJson(value), 300);
+  return [{ text: `changes ${name} from ${written(from)} to ${written(to)}`, loosens }];
 }

@@ -14,7 +14,7 @@ import {
 import { canonicalJson } from "../../platform/digest.js";
 import { someOf } from "../../platform/words.js";
 import type { Assessment } from "../assessment.js";
-import { unreachableQuorums } from "../reviews/review.js";
+import { requiresApproval, unreachableQuorums } from "../reviews/review.js";
 import type { Difference } from "./amendments.js";
 import { describeVersion, type Version } from "./describe.js";
 
@@ -65,22 +65,14 @@ export function assessExpansion(
     ...builtInTerms(EXPANSION_GATE, current.harness.settings),
     approvers: needsQuorum ? current.lock.amendment_quorum : EXPANSION_GATE.approvers,
   };
-  return {
-    verdict: "PENDING_HUMAN_REVIEW",
-    reason: `Requires approval: ${gate.id}`,
-    problems,
-    gates: [gate],
-    differences,
-  };
+  const verdict = "PENDING_HUMAN_REVIEW";
+  return { verdict, reason: requiresApproval([gate]), problems, gates: [gate], differences };
 }
 
 export function lostQuorums(current: Version, { harness }: Version): string[] {
-  return [
-    ...unreachableQuorums(harness).map(({ message }) => message.replace(/\. .*/, "")),
-    ...(harness.settings.approvers.length === 0 && current.lock.approvers.length > 0
-      ? ["it leaves the harness with no approver"]
-      : []),
-  ];
+  if (harness.settings.approvers.length === 0 && current.lock.approvers.length > 0)
+    return ["it leaves the harness with no approver"];
+  return unreachableQuorums(harness).map(({ message }) => message.replace(/\. .*/, ""));
 }
 
 /** The holdouts whose files the next harness would hand to something that is not held out. */
@@ -109,21 +101,16 @@ function openPaths({ suites, scripts, settings, dir }: Harness): Set<string> {
 
 /** An open suite made of a holdout's files, under whatever name, would print its cases. */
 export function disclosures(current: Version, { harness, lock }: Version): string[] {
-  const added = [...harness.suites.values()].filter(
-    ({ id, holdout }) => !holdout && !current.harness.suites.has(id),
-  );
-  const open = new Set(
-    added
-      .flatMap(({ casesFile, resources }) => [casesFile ?? [], ...resources.values()].flat())
-      .map((path) => lock.files[path]),
-  );
-  return [...current.harness.suites.values()]
-    .filter(
-      ({ holdout, file, casesFile = file }) =>
-        holdout &&
-        [file, copyPath(file), casesFile].some((path) => open.has(current.lock.files[path])),
-    )
-    .map(({ id }) => `it reveals the holdout suite ${id}`);
+  const open = [...harness.suites.values()]
+    .filter(({ id, holdout }) => !holdout && !current.harness.suites.has(id))
+    .flatMap(({ casesFile, resources }) => [casesFile ?? [], ...resources.values()].flat());
+  const digests = new Set(open.map((path) => lock.files[path]));
+  return [...current.harness.suites.values()].flatMap(({ id, holdout, file, casesFile = file }) => {
+    const own = [file, copyPath(file), casesFile].map((path) => current.lock.files[path]);
+    return holdout && own.some((each) => digests.has(each))
+      ? `it reveals the holdout suite ${id}`
+      : [];
+  });
 }
 
 export function loweredSuites({ harness: current }: Version, { harness: next }: Version): string[] {
@@ -134,10 +121,8 @@ export function loweredSuites({ harness: current }: Version, { harness: next }: 
   });
 }
 
-export function loweredSuccessors(
-  { harness: current }: Version,
-  { harness: next }: Version,
-): string[] {
+export function loweredSuccessors({ harness: current }: Version, version: Version): string[] {
+  const next = version.harness;
   return [...next.suites.values()].flatMap((suite) => {
     const older = current.suites.get(suite.supersedes ?? "");
     if (older === undefined || current.suites.has(suite.id)) return [];
@@ -165,21 +150,18 @@ function suiteLowerings(older: Suite, newer: Suite): string[] {
   );
   const named = (list: readonly Case[]): string =>
     older.holdout ? `${list.length} of the cases` : someOf(list.map(({ id }) => id));
-  const lowered = [...older.minimums].flatMap(([metric, minimum]) => {
+  const lowered = [...older.minimums].map(([metric, minimum]) => {
     const now = newer.minimums.get(metric);
-    if (now !== undefined && now >= minimum) return [];
-    return [
-      `it lowers the minimum of ${older.id} for ${metric} from ${minimum} to ${now ?? "none"}`,
-    ];
+    const text = `it lowers the minimum of ${older.id} for ${metric} from ${minimum} to ${now ?? "none"}`;
+    return (now === undefined || now < minimum) && text;
   });
   return [
-    ...(dropped.length > 0 ? [`it drops ${named(dropped)} from ${older.id}`] : []),
-    ...(altered.length > 0
-      ? [`it alters ${named(altered)} of ${older.id}, where it may only add checks`]
-      : []),
+    dropped.length > 0 && `it drops ${named(dropped)} from ${older.id}`,
+    altered.length > 0 &&
+      `it alters ${named(altered)} of ${older.id}, where it may only add checks`,
     ...lowered,
-    ...(older.holdout && !newer.holdout ? [`it reveals the holdout suite ${older.id}`] : []),
-  ];
+    older.holdout && !newer.holdout && `it reveals the holdout suite ${older.id}`,
+  ].filter((text) => text !== false);
 }
 
 function asksAsMuch(older: Case, newer: Case): boolean {

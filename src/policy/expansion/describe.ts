@@ -65,10 +65,8 @@ function suiteDifferences(before: Harness, after: Harness): Difference[] {
   return [...after.suites.values()].flatMap(({ id, kind, cases, supersedes, resources }) => {
     const old = before.suites.get(id);
     const succession = supersedes === undefined ? "" : `, which supersedes ${supersedes}`;
-    if (old === undefined)
-      return neutral(
-        `adds the ${kind} suite ${id} with ${plural(cases.length, "case")}${succession}`,
-      );
+    const text = `adds the ${kind} suite ${id} with ${plural(cases.length, "case")}${succession}`;
+    if (old === undefined) return neutral(text);
     // A name is looked for in several places, so a new file can take the part of a frozen one.
     return [...resources]
       .filter(([name, path]) => old.resources.get(name) !== path)
@@ -80,11 +78,13 @@ function minimumDifferences(before: Harness, after: Harness): Difference[] {
   return [...before.suites.values()].flatMap(({ id, minimums }) =>
     [...(after.suites.get(id)?.minimums ?? [])].flatMap(([metric, to]) => {
       const from = minimums.get(metric) ?? 0;
-      return to > from
-        ? neutral(`raises the minimum of ${id} for ${metric} from ${from} to ${to}`)
-        : [];
+      return raised(`the minimum of ${id} for ${metric}`, from, to);
     }),
   );
+}
+
+function raised(name: string, from: number, to: number): Difference[] {
+  return to > from ? [neutral(`raises ${name} from ${from} to ${to}`)] : [];
 }
 
 /** Whether a suite's minimums are all that differs. */
@@ -97,14 +97,10 @@ function onlyMinimumsDiffer(old: Suite | undefined, now: Suite): boolean {
 
 /** Until a target has a test, every change to it goes to a person. */
 function firstTests(before: Harness, after: Harness): Difference[] {
-  return before.targets
-    .filter(
-      (old) =>
-        !isTested(old) && after.targets.some((now) => now.name === old.name && isTested(now)),
-    )
-    .map(({ name }) =>
-      loosening(`gives the target ${name} its first tests, which can then accept a change there`),
-    );
+  return after.targets.filter(isTested).flatMap(({ name }) => {
+    const text = `gives the target ${name} its first tests, which can then accept a change there`;
+    return before.targets.some((old) => old.name === name && !isTested(old)) ? loosening(text) : [];
+  });
 }
 
 function fileDifferences(current: Version, next: Version): Difference[] {
@@ -127,8 +123,6 @@ function fileDifferences(current: Version, next: Version): Difference[] {
   });
 }
 
-// Puts a change to the gates into words, and labels whatever could let more through.
-
 export function gateDifferences(before: Harness, after: Harness): Difference[] {
   return after.gates.flatMap((gate) => {
     const { id, approvers, manual } = gate;
@@ -137,9 +131,7 @@ export function gateDifferences(before: Harness, after: Harness): Difference[] {
       return neutral(`adds the gate ${id}, for ${plural(approvers, "approver")}`);
     const outcome = (isManual: boolean): string => (isManual ? "manual review" : "REJECT");
     return [
-      ...(approvers > old.approvers
-        ? [neutral(`raises the quorum of ${id} from ${old.approvers} to ${approvers}`)]
-        : []),
+      ...raised(`the quorum of ${id}`, old.approvers, approvers),
       ...timeoutDifferences(old, gate),
       ...changed(`on_timeout of ${id}`, outcome(old.manual), outcome(manual), !manual),
       ...conditionDifferences(old, gate),

@@ -1,4 +1,5 @@
-// A prompt that quotes its own test can pass it without being any good.
+// Text that does not belong in a prompt: its own tests, which it could then pass without being any
+// good, and the wrapping of the model's reply that it was cut from.
 import type { GateEvidence } from "../../domain/gate.js";
 import { type Case, type Check, checksOf, type Suite } from "../../domain/suite.js";
 import { stringsIn } from "../../platform/json.js";
@@ -11,7 +12,8 @@ const WHOLE = 5;
 /** Shorter texts can turn up by chance, one or two at a time. */
 const SEVERAL = 3;
 
-type WordingOf = (check: Check) => string[];
+/** The words that a check expects. */
+export type WordingOf = (check: Check) => string[];
 
 /** Suite text that `after` holds and `before` does not. Case, spacing and punctuation are ignored. */
 export function copiedText(
@@ -100,11 +102,9 @@ function runsOf(words: readonly string[]): string[] {
     .map((_word, start) => words.slice(start, start + PASSAGE).join(" "));
 }
 
-// An optimiser that fails to cut the prompt out of its model's reply proposes the reply itself.
-
 const TAG = "(?:think|thinking|reasoning|thought)";
 const OPENING = new RegExp(`^[ \\t]*<${TAG}>`, "gim");
-const ANY_OPENING = new RegExp(`<${TAG}>`, "gi");
+const ANY = new RegExp(`<${TAG}>`, "gi");
 const CLOSING = new RegExp(`</${TAG}>`, "gi");
 const STARTS_REASONING = new RegExp(`^\\s*<${TAG}>`, "i");
 
@@ -113,15 +113,12 @@ const count = (text: string, pattern: RegExp): number => text.match(pattern)?.le
 const SIGNS: [what: string, test: (text: string) => boolean][] = [
   ["starts with a model's reasoning", (text) => STARTS_REASONING.test(text)],
   ["leaves a reasoning tag open", (text) => count(text, OPENING) > count(text, CLOSING)],
-  [
-    "closes a reasoning tag that it never opens",
-    (text) => count(text, CLOSING) > count(text, ANY_OPENING),
-  ],
+  ["closes a reasoning tag that it never opens", (text) => count(text, CLOSING) > count(text, ANY)],
   ["starts with a code fence", (text) => /^\s*(```|~~~)/.test(text)],
   ["leaves a code fence open", leavesFenceOpen],
 ];
 
-/** The first sign of that which `after` has and `before` does not. */
+/** An optimiser that fails to cut the prompt out of its model's reply proposes the reply itself. */
 export function leftovers(path: string, before: string, after: string): GateEvidence[] {
   const [what] = SIGNS.find(([, test]) => test(after) && !test(before)) ?? [];
   return what ? [{ text: `it ${what}, as a reply does that was taken for the prompt`, path }] : [];

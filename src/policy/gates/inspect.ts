@@ -3,7 +3,6 @@ import { posix } from "node:path";
 import type { GateEvidence } from "../../domain/gate.js";
 import { type Harness, isTested } from "../../domain/harness.js";
 import { isInstant } from "../../domain/settings.js";
-import type { Check } from "../../domain/suite.js";
 import { sha256 } from "../../platform/digest.js";
 import { isText } from "../../platform/formats/decode.js";
 import { parseFrontMatter } from "../../platform/formats/front-matter.js";
@@ -19,7 +18,7 @@ import {
   type PlacedChange,
 } from "../../subjects/placed.js";
 import type { Facts } from "../situation.js";
-import { copiedText, leftovers } from "./copied.js";
+import { copiedText, leftovers, type WordingOf } from "./copied.js";
 import { argumentChanges, interfaceChanges, templateChanges } from "./interface.js";
 import { onlyRelabels, riskyChanges } from "./risk.js";
 
@@ -31,7 +30,7 @@ type Inspection = Pick<
 export function inspectChanges(
   harness: Harness,
   changes: readonly PlacedChange[],
-  wordingOf: (check: Check) => string[],
+  wordingOf: WordingOf,
 ): Inspection {
   const files = changes.map((change) => ({
     path: change.path,
@@ -39,14 +38,12 @@ export function inspectChanges(
     zone: change.zone,
     ...(change.why !== undefined && { why: change.why }),
   }));
-  if (changes.some(isFrozen))
-    return { files, change_types: [], interface: [], risk: [], doubts: [] };
+  const unread = { files, change_types: [], interface: [], risk: [], doubts: [] };
+  if (changes.some(isFrozen)) return unread;
+  const broken = brokenIn(changes);
+  if (broken.length > 0) return { ...unread, broken };
 
   const gated = gatedChanges(changes);
-  const broken = brokenIn(changes);
-  if (broken.length > 0)
-    return { files, change_types: [], interface: [], risk: [], doubts: [], broken };
-
   const renames = findRenames(changes);
   const typesOf = (change: PlacedChange): string[] =>
     kindsOf(change, renames.has(change.path), isPrompt(change)).flatMap((kind) =>
@@ -54,7 +51,8 @@ export function inspectChanges(
     );
   const governed = gated.filter(({ zone }) => zone === "governed");
   const left = suitesLeft(changes, renames);
-
+  const risksIn = (change: PlacedChange): GateEvidence[] => risks(harness, change);
+  const doubtsIn = (change: PlacedChange): GateEvidence[] => doubts(harness, change, wordingOf);
   const brought = gated.flatMap(({ brings }) => brings ?? []);
   const gained = brought.filter(({ after }) => after !== null);
   return {
@@ -64,17 +62,11 @@ export function inspectChanges(
       ...gated.flatMap((change) => breakage(change, renames.get(change.path))),
       ...explained(brought, contractsIn),
     ],
-    risk: [
-      ...gated.flatMap((change) => risks(harness, change)),
-      ...explained(brought, (change) => risks(harness, change)),
-    ],
+    risk: [...gated.flatMap(risksIn), ...explained(brought, risksIn)],
     doubts: [
       ...left,
-      ...gated.flatMap((change) => [
-        ...doubts(harness, change, wordingOf),
-        ...(change.doubts ?? []),
-      ]),
-      ...explained(gained, (change) => doubts(harness, change, wordingOf)),
+      ...gated.flatMap((change) => [...doubtsIn(change), ...(change.doubts ?? [])]),
+      ...explained(gained, doubtsIn),
     ],
     ...((left.length > 0 || gated.some(({ needsQuorum }) => needsQuorum)) && {
       needs_amendment_quorum: true,
@@ -115,12 +107,11 @@ export function digestWithoutWhitespace(changes: readonly PlacedChange[]): strin
 /** Both sides as text, where rules about text apply. Bytes that are not text are read as Latin-1. */
 function prose(change: PlacedChange): [string, string] | undefined {
   if (!isPrompt(change)) return undefined;
+  const isDocument = /\.(md|txt)$/i.test(change.path);
   const [before, after] = [change.before, change.after].map(
     (side) =>
       textOf(side) ??
-      (/\.(md|txt)$/i.test(change.path)
-        ? side?.bytes.toString("latin1").replaceAll("\0", "")
-        : undefined),
+      (isDocument ? side?.bytes.toString("latin1").replaceAll("\0", "") : undefined),
   );
   return before === undefined || after === undefined ? undefined : [before, after];
 }
@@ -174,11 +165,7 @@ function risks(harness: Harness, change: PlacedChange): GateEvidence[] {
   return [...found, ...findIn(change, riskyChanges)];
 }
 
-function doubts(
-  harness: Harness,
-  change: PlacedChange,
-  wordingOf: (check: Check) => string[],
-): GateEvidence[] {
+function doubts(harness: Harness, change: PlacedChange, wordingOf: WordingOf): GateEvidence[] {
   const { path, before, after, targets, seen } = change;
   const isBinary = [before, after].some((side) => side !== null && !isText(side.bytes));
   const oddity =
@@ -186,19 +173,16 @@ function doubts(
   // Nothing runs on a deleted subject. That is for the breaking-change gate, where there is one.
   const hasGate = harness.gates.some(({ when }) => when.signals?.includes("interface"));
   const leftToGate = after === null && hasGate;
-  const gap = !targets.some(isTested)
-    ? "no suite covers it"
-    : seen || leftToGate
-      ? undefined
-      : "the runner never sees it";
-  const read = targets
-    .filter(({ traits }) => !isInstant(traits))
-    .flatMap((target) => target.suites);
+  const isUnseen = !seen && !leftToGate;
+  const gap = targets.some(isTested)
+    ? isUnseen && "the runner never sees it"
+    : "no suite covers it";
+  const read = targets.flatMap(({ traits, suites }) => (isInstant(traits) ? [] : suites));
   const copied = (_path: string, old: string, now: string): GateEvidence[] =>
     copiedText(path, old, now, unique(read), wordingOf);
   const isSubject = targets.length > 0 && !isScript(change);
   return [
-    ...[oddity ?? [], gap ?? []].flat().map((text) => ({ text, path })),
+    ...[oddity, gap].flatMap((text) => (text ? { text, path } : [])),
     ...(read.length === 0 ? [] : findIn(change, copied)),
     ...(isSubject ? findIn(change, leftovers) : []),
     ...(hasGate || before === null ? [] : templateChanges(change)),

@@ -15,43 +15,42 @@ const PURE_METADATA =
   /^(description|summary|title|licen[cs]e|copyright|metadata|version|authors?|maintainers?|tags|keywords|categor(y|ies)|homepage|repository|source|date|created|updated|last[_-]?(modified|updated))$/i;
 
 export function interfaceChanges(path: string, before: string, after: string): GateEvidence[] {
-  const [old, now] = [parseFrontMatter(before), parseFrontMatter(after)];
-  const found = [
-    ...frontMatterChanges(old, now),
+  return [
+    ...frontMatterChanges(parseFrontMatter(before), parseFrontMatter(after)),
     ...variableChanges(variablesOf(path, before), variablesOf(path, after)),
     ...contractChanges(before, after),
-  ];
-  return found.map((evidence) => ({ ...evidence, path }));
+  ].map((evidence) => ({ ...evidence, path }));
 }
 
-function frontMatterChanges(before: FrontMatter, after: FrontMatter): GateEvidence[] {
-  const found: GateEvidence[] = [];
-  if (after.state === "unreadable" && before.state !== "unreadable") {
-    found.push({ text: "its front matter is not readable YAML", line: 1, side: "after" });
-  }
-  for (const key of unique([...Object.keys(before.fields), ...Object.keys(after.fields)])) {
-    const [from, to] = [fieldText(before, key), fieldText(after, key)];
-    if (PURE_METADATA.test(key) || from === to) continue;
-    const what =
-      from === undefined
-        ? `is added as ${shorten(to ?? "", 60)}`
-        : to === undefined
-          ? "is removed"
-          : `changes from ${shorten(from, 60)} to ${shorten(to, 60)}`;
-    found.push({
-      text: `front matter ${quote(key)} ${what}`,
-      ...placeOfKey(to === undefined ? before : after, key, to === undefined ? "before" : "after"),
-    });
-  }
+function frontMatterChanges(old: FrontMatter, now: FrontMatter): GateEvidence[] {
+  const found = changedFields(old, now).flatMap(({ key, from, to, place }): GateEvidence[] => {
+    if (PURE_METADATA.test(key)) return [];
+    const say = (what: string): GateEvidence[] => [
+      { text: `front matter ${quote(key)} ${what}`, ...place },
+    ];
+    if (to === undefined) return say("is removed");
+    if (from === undefined) return say(`is added as ${shorten(to, 60)}`);
+    return say(`changes from ${shorten(from, 60)} to ${shorten(to, 60)}`);
+  });
+  if (now.state === "unreadable" && old.state !== "unreadable")
+    found.unshift({ text: "its front matter is not readable YAML", line: 1, side: "after" });
   return found;
 }
 
-export function placeOfKey(
-  { raw }: FrontMatter,
-  key: string,
-  side: "before" | "after",
-): Pick<GateEvidence, "line" | "side"> {
-  return { line: raw.split("\n").findIndex((line) => line.startsWith(`${key}:`)) + 2, side };
+export interface ChangedField extends Record<"from" | "to", string | undefined> {
+  key: string;
+  place: Pick<GateEvidence, "line" | "side">;
+}
+
+/** The fields of the front matter whose values differ, however each is spelled. */
+export function changedFields(old: FrontMatter, now: FrontMatter): ChangedField[] {
+  return unique([...Object.keys(old.fields), ...Object.keys(now.fields)]).flatMap((key) => {
+    const [from, to] = [fieldText(old, key), fieldText(now, key)];
+    if (from === to) return [];
+    const [{ raw }, side] = to === undefined ? [old, "before" as const] : [now, "after" as const];
+    const line = raw.split("\n").findIndex((each) => each.startsWith(`${key}:`)) + 2;
+    return { key, from, to, place: { line, side } };
+  });
 }
 
 export function argumentChanges(path: string, before: string, after: string): GateEvidence[] {
@@ -62,26 +61,29 @@ export function argumentChanges(path: string, before: string, after: string): Ga
 /** The variables that an engine reads. One in a comment, or in a raw block, is no longer used. */
 export function templateChanges({ path, template }: PlacedChange): GateEvidence[] {
   if (template === undefined) return [];
-  const [old, now] = [template.before, template.after].map(
-    (text) => new Map(templateVariables(template.engine, text).map((name) => [`{{${name}}}`, 1])),
-  ) as [Map<string, number>, Map<string, number>];
-  return variableChanges(old, now).map(({ text }) => ({ text, path }));
+  const usedIn = (text: string): Variables =>
+    new Map(templateVariables(template.engine, text).map((name) => [`{{${name}}}`, 1]));
+  const found = variableChanges(usedIn(template.before), usedIn(template.after));
+  return found.map(({ text }) => ({ text, path }));
 }
 
-function variableChanges(old: Map<string, number>, now: Map<string, number>): GateEvidence[] {
+/** The line on which each is first used. */
+type Variables = ReadonlyMap<string, number>;
+
+function variableChanges(old: Variables, now: Variables): GateEvidence[] {
   const onlyIn = (
-    these: Map<string, number>,
-    others: Map<string, number>,
+    these: Variables,
+    others: Variables,
     side: "before" | "after",
-  ): GateEvidence[] =>
-    [...these]
-      .filter(([name]) => !others.has(name))
-      .slice(0, 20)
-      .map(([name, line]) => ({
-        text: `the template variable ${name} is ${side === "after" ? "added" : "removed"}`,
-        line,
-        side,
-      }));
+  ): GateEvidence[] => {
+    const own = [...these].filter(([name]) => !others.has(name)).slice(0, 20);
+    const what = side === "after" ? "added" : "removed";
+    return own.map(([name, line]) => ({
+      text: `the template variable ${name} is ${what}`,
+      line,
+      side,
+    }));
+  };
   return [...onlyIn(old, now, "before"), ...onlyIn(now, old, "after")];
 }
 
@@ -91,12 +93,7 @@ function contractChanges(before: string, after: string): GateEvidence[] {
     const [from, to] = [old.get(title), now.get(title)];
     if (from?.words.join(" ") === to?.words.join(" ")) return [];
     const what = from === undefined ? "is added" : to === undefined ? "is removed" : "changes";
-    return [
-      {
-        text: `the contract section ${quote(title)} ${what}`,
-        line: (to ?? from)?.line ?? 1,
-        side: to ? "after" : "before",
-      },
-    ];
+    const text = `the contract section ${quote(title)} ${what}`;
+    return [{ text, line: (to ?? from)?.line ?? 1, side: to ? "after" : "before" }];
   });
 }

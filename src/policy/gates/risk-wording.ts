@@ -149,12 +149,9 @@ const NETWORK = topic(
 );
 
 /** Not a model's tokens, a parser's or a design system's. */
-const TOKEN = [
-  /(?<!(?:design|colou?r|theme|spacing|semantic|css|input|output|context|max|of|\dk?) )/,
-  /\btokens?\b(?![ -](?:count|usage|budget|limit|cost|effici|window|stream|type))/,
-]
-  .map(({ source }) => source)
-  .join("");
+const TOKEN =
+  /(?<!(?:design|colou?r|theme|spacing|semantic|css|input|output|context|max|of|\dk?) )/.source +
+  /\btokens?\b(?![ -](?:count|usage|budget|limit|cost|effici|window|stream|type))/.source;
 
 const CREDENTIALS = topic(
   "credentials",

@@ -5,9 +5,18 @@ import { type Harness, isAdaptive, type Target } from "../../domain/harness.js";
 import type { Results } from "../../domain/result.js";
 import type { Case, Suite } from "../../domain/suite.js";
 import type { SubjectResults } from "../../domain/trial.js";
-import { figure, plural } from "../../platform/words.js";
+import { canonicalJson } from "../../platform/digest.js";
+import { figure, plural, uniqueBy } from "../../platform/words.js";
 import { ALPHA, pairedDifferences, signFlip } from "../scoring/confidence.js";
-import { keyOf, metricStatus, outcomeOf, type Scored, scoreSuite } from "../scoring/score.js";
+import {
+  type BothSides,
+  keyOf,
+  metricStatus,
+  outcomeOf,
+  resultsAt,
+  type Scored,
+  scoreSuite,
+} from "../scoring/score.js";
 import {
   blankRecord,
   type FailedTry,
@@ -22,57 +31,46 @@ export const CONFIRMING_ATTEMPTS = 10;
 /** Past this, someone may be stopping each run just as it is about to record a miss. */
 const INNOCENT_INTERRUPTIONS = 3;
 
+/** The part of a situation that the guard reads. */
 export interface Guard {
   harness: Harness;
   history: History;
-  /** By subject, how many runs were started and left unfinished. */
-  abandoned: Readonly<Record<string, number>>;
+  facts: { abandoned: Readonly<Record<string, number>> };
 }
-
-type Subject = Pick<SubjectResults, "target" | "subject">;
 
 export function isGuarded(harness: Harness, target: Target): boolean {
   return harness.settings.retries === "guarded" && target.varies;
 }
 
 /** How many tries on a subject count against the next one. */
-export function countFailedTries(guard: Guard, { target, subject }: Subject): number {
-  if (!isGuarded(guard.harness, target)) return 0;
-  const { history, abandoned } = guard;
+export function countFailedTries(guard: Guard, { target, subject }: SubjectResults): number {
+  const { harness, history, facts } = guard;
+  if (!isGuarded(harness, target)) return 0;
   const { tries: all, unfinished, interruptions } = history.recordOf(subject);
   const tries = all.filter(({ unimproved }) => unimproved === undefined);
-  const stopped = abandoned[subject] ?? 0;
+  const stopped = facts.abandoned[subject] ?? 0;
   if (!isAdaptive(target)) return tries.filter(({ cleared }) => !cleared).length + stopped;
   const recent = tries.filter((each) => isRecent(each, history.now));
   // Runs that are still going count too, or twenty rewordings at once would each be a first try.
   const others = unfinished.filter((run) => run.try !== history.try && isRecent(run, history.now));
-  return (
-    recent.length +
-    Math.max(stopped, countRuns(others)) +
-    Math.max(0, interruptions - INNOCENT_INTERRUPTIONS)
-  );
+  const cutOff = Math.max(0, interruptions - INNOCENT_INTERRUPTIONS);
+  return recent.length + Math.max(stopped, countRuns(others)) + cutOff;
 }
 
 /**
  * The tries that count against showing a gain on so many cases. Deterministic ones count too, since
  * enough of them would fit the cases by chance. A success, or more cases, earn them back.
  */
-export function countUnimproved(
-  { history, abandoned }: Guard,
-  { subject }: Subject,
-  cases: number,
-): number {
+export function countUnimproved(guard: Guard, subject: string, cases: number): number {
+  const { history, facts } = guard;
   const { tries, unfinished, lastGain } = history.recordOf(subject);
-  const standing = (each: { time: string; cleared?: boolean }): boolean =>
+  const stands = (each: FailedTry | UnfinishedRun): boolean =>
     !each.cleared && isRecent(each, history.now);
-  const failed = tries.filter(
-    (each) =>
-      standing(each) &&
-      each.number > (lastGain?.lastTry ?? 0) &&
-      (each.unimproved ?? cases) >= cases,
-  );
-  const others = unfinished.filter((run) => run.try !== history.try && standing(run));
-  return failed.length + Math.max(abandoned[subject] ?? 0, countRuns(others));
+  const failed = tries
+    .filter((each) => stands(each) && each.number > (lastGain?.lastTry ?? 0))
+    .filter(({ unimproved = cases }) => unimproved >= cases);
+  const others = unfinished.filter((run) => run.try !== history.try && stands(run));
+  return failed.length + Math.max(facts.abandoned[subject] ?? 0, countRuns(others));
 }
 
 /**
@@ -80,10 +78,8 @@ export function countUnimproved(
  * chance, so every second try that fails to beat it replaces its oldest attempt with a fresh one.
  * A try that ends during this run does not count, or a replay would compare other attempts.
  */
-export function countRetired(
-  { history }: Guard,
-  { target, subject, baselineKey = "" }: SubjectResults,
-): number {
+export function countRetired({ history }: Guard, of: SubjectResults): number {
+  const { target, subject, baselineKey = "" } = of;
   const { tries, unfinished } = history.recordOf(subject);
   const began = unfinished.findLast((run) => run.try === history.try)?.time;
   const earlier = tries.filter(
@@ -94,35 +90,30 @@ export function countRetired(
 
 /** Says which of a subject's regression tests need their confirming attempts. */
 export function confirmationsFor(
-  { harness, history, abandoned }: Guard,
-  { target, subject }: Subject,
+  { harness, history, facts }: Guard,
+  { target, subject }: SubjectResults,
 ): (suite: Suite, testCase: Case) => boolean {
   if (!isGuarded(harness, target)) return () => false;
   const { tries, interruptions } = history.recordOf(subject);
   const counts = (each: FailedTry): boolean =>
     (!each.cleared && !isAdaptive(target)) || isRecent(each, history.now);
   const failed = new Set(tries.filter(counts).flatMap((each) => each.failed));
-  if (!isAdaptive(target))
-    return (suite, { id }) => suite.kind === "regression" && failed.has(keyOf(suite, id));
   // A run that was never finished may have been stopped because it had failed one.
-  const mayHide = (abandoned[subject] ?? 0) > 0 || interruptions > INNOCENT_INTERRUPTIONS;
+  const wasStopped = (facts.abandoned[subject] ?? 0) > 0 || interruptions > INNOCENT_INTERRUPTIONS;
+  const mayHide = isAdaptive(target) && wasStopped;
   return (suite, { id, mustPass }) =>
     suite.kind === "regression" && ((mustPass && mayHide) || failed.has(keyOf(suite, id)));
 }
 
 /** Whether an earlier baseline passed a test, so that today's failure of the base may be chance. */
-export function basePassedLately(
-  { harness, history }: Guard,
-  { target, subject }: Subject,
-  suite: Suite,
-  testCase: Case,
-): boolean {
-  if (!isGuarded(harness, target)) return false;
-  return history.recordOf(subject).bases.some((base) => {
-    if (base.target !== target.name || !isRecent(base, history.now)) return false;
-    const results = history.resultsOf(base.results).get(suite.id)?.get(testCase.id) ?? [];
-    const passes = results.filter((each) => outcomeOf(suite, testCase, each)).length;
-    return passes > 0 && passes >= results.length * (isAdaptive(target) ? 0.5 : 1);
+export function basePassedLately(guard: Guard, { of, suite }: BothSides, test: Case): boolean {
+  const { harness, history } = guard;
+  if (!isGuarded(harness, of.target)) return false;
+  return history.recordOf(of.subject).bases.some((base) => {
+    if (base.target !== of.target.name || !isRecent(base, history.now)) return false;
+    const results = resultsAt(history.resultsOf(base.results), suite, test);
+    const passes = results.filter((each) => outcomeOf(suite, test, each)).length;
+    return passes > 0 && passes >= results.length * (isAdaptive(of.target) ? 0.5 : 1);
   });
 }
 
@@ -145,38 +136,30 @@ function countRuns(runs: readonly UnfinishedRun[]): number {
 }
 
 /** Why this try's success could be chance. Adaptive targets measure more in place of most of these. */
-export function retryDoubts(guard: Guard, all: readonly Scored[]): GateEvidence[] {
-  const { harness, history, abandoned } = guard;
+export function retryDoubts(guard: Guard & { scored: readonly Scored[] }): GateEvidence[] {
+  const { harness, history, scored: all } = guard;
   if (harness.settings.retries === "free") return [];
-  const guarded = all.filter(({ of }) => isGuarded(harness, of.target));
-  const fixed = guarded.filter(({ of }) => !isAdaptive(of.target));
-  const respaced =
-    history.sameText === null
-      ? []
-      : [
-          {
-            text: `it differs only in whitespace from ${history.sameText}, which was not accepted`,
-          },
-        ];
-  const stopped = Object.entries(abandoned)
-    .filter(([path]) => fixed.some(({ of }) => of.subject === path))
-    .map(([path, count]) => ({
-      text: `${plural(count, "earlier run")} on it stopped before a verdict, so this try could be the lucky one`,
-      path,
-    }));
-  const unproven = guarded.flatMap((scored) => {
-    const isFixed = fixed.includes(scored);
-    return [
-      ...(isFixed ? unprovenGains(guard, scored) : []),
-      ...unconfirmedTests(guard, scored),
-      ...(isFixed ? tooManyInterruptions(history.recordOf(scored.of.subject)) : []),
-    ].map((text) => ({ text, path: scored.of.subject }));
-  });
+  const doubts = all
+    .filter(({ of }) => isGuarded(harness, of.target))
+    .flatMap((scored) => {
+      const { target, subject: path } = scored.of;
+      const ofFixed = isAdaptive(target)
+        ? []
+        : [...stoppedRuns(guard, path), ...unprovenGains(guard, scored)];
+      return [...ofFixed, ...unconfirmedTests(guard, scored)].map((text) => ({ text, path }));
+    });
+  const text = `it differs only in whitespace from ${history.sameText}, which was not accepted`;
+  return [...(history.sameText === null ? [] : [{ text }]), ...uniqueBy(doubts, canonicalJson)];
+}
+
+function stoppedRuns({ history, facts }: Guard, subject: string): string[] {
+  const [count = 0, { interruptions }] = [facts.abandoned[subject], history.recordOf(subject)];
   return [
-    ...respaced,
-    ...stopped,
-    ...new Map(unproven.map((doubt) => [JSON.stringify(doubt), doubt])).values(),
-  ];
+    count > 0 &&
+      `${plural(count, "earlier run")} on it stopped before a verdict, so this try could be the lucky one`,
+    interruptions > INNOCENT_INTERRUPTIONS &&
+      `its runs were cut off ${interruptions} times, and each time the calls in flight were made again`,
+  ].filter((text) => text !== false);
 }
 
 function unprovenGains(guard: Guard, scored: Scored): string[] {
@@ -184,50 +167,29 @@ function unprovenGains(guard: Guard, scored: Scored): string[] {
   const tries = guard.history.recordOf(of.subject).tries.filter(({ cleared }) => !cleared);
   const count = countFailedTries(guard, of);
   return [...suite.minimums.keys()].flatMap((metric) => {
-    const key = keyOf(suite, metric);
-    const level = (each: FailedTry | undefined): number => each?.missed[key] ?? -1;
-    const best = tries.reduce<FailedTry | undefined>(
-      (most, each) => (level(each) > level(most) ? each : most),
-      undefined,
-    );
+    const level = (each: FailedTry): number => each.missed[keyOf(suite, metric)] ?? -1;
+    const [best] = tries.filter((each) => level(each) >= 0).sort((a, b) => level(b) - level(a));
     if (best === undefined || metricStatus(scored, metric) === "FAIL") return [];
     const earlier = scoreSuite(suite, guard.history.resultsOf(best.results).get(suite.id));
-    const { oneSided } = signFlip(
-      pairedDifferences(
-        earlier.metrics.get(metric)?.perCase ?? [],
-        candidate.metrics.get(metric)?.perCase ?? [],
-      ),
+    const [from = [], to = []] = [earlier, candidate].map(
+      (each) => each.metrics.get(metric)?.perCase,
     );
+    const { oneSided } = signFlip(pairedDifferences(from, to));
     const needed = ALPHA / Math.max(1, count);
     if (oneSided <= needed) return [];
     const [p, bar] = [oneSided, needed].map((value) => Number(value.toPrecision(2)));
-    return [
-      `${metric} of ${suite.id} could be luck: after ${plural(count, "failed try", "failed tries")} it must beat ${figure(level(best))} at p ≤ ${bar}, and p is ${p}`,
-    ];
+    return `${metric} of ${suite.id} could be luck: after ${plural(count, "failed try", "failed tries")} it must beat ${figure(level(best))} at p ≤ ${bar}, and p is ${p}`;
   });
 }
 
 /** Happens when another try was rejected while this one ran, or when `max_calls` ran out. */
 function unconfirmedTests(guard: Guard, { suite, candidate, of }: Scored): string[] {
-  if (suite.kind !== "regression") return [];
   const needsMore = confirmationsFor(guard, of);
-  const short = candidate.cases.filter(
-    ({ pass, attempts }, at) =>
-      pass === true &&
-      attempts.length < CONFIRMING_ATTEMPTS &&
-      needsMore(suite, suite.cases[at] as Case),
-  );
-  if (short.length === 0) return [];
-  return [
-    `${plural(short.length, "test")} of ${suite.id} failed in an earlier try, and did not get ${CONFIRMING_ATTEMPTS} attempts in this one`,
-  ];
-}
-
-function tooManyInterruptions({ interruptions }: TrackRecord): string[] {
-  if (interruptions <= INNOCENT_INTERRUPTIONS) return [];
-  return [
-    `its runs were cut off ${interruptions} times, and each time the calls in flight were made again`,
-  ];
+  const short = candidate.cases
+    .filter((_test, at) => needsMore(suite, suite.cases[at] as Case))
+    .filter(({ pass, attempts }) => pass && attempts.length < CONFIRMING_ATTEMPTS);
+  const text = `${plural(short.length, "test")} of ${suite.id} failed in an earlier try, and did not get ${CONFIRMING_ATTEMPTS} attempts in this one`;
+  return short.length === 0 ? [] : [text];
 }
 
 /** What earlier entries of the archive say about a new try. */

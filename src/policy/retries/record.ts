@@ -1,5 +1,7 @@
+// What the archive holds against each subject, and how each event changes that.
 import type { StoredSide, SubjectRecord } from "../../domain/entry.js";
 import type { SideName } from "../../domain/trial.js";
+import { unique } from "../../platform/words.js";
 
 const MEMORY_MS = 30 * 86_400_000;
 
@@ -86,15 +88,20 @@ export function blankRecord(): TrackRecord {
 
 /** A copy or a renaming answers for its original's failed tries, and for a person's rejection. */
 export function inherit(record: TrackRecord, original: TrackRecord): TrackRecord {
-  const last = record.tries.at(-1)?.number ?? 0;
   const added = original.tries
     .filter(({ sample }) => !record.tries.some((own) => own.sample === sample))
-    .map((each, at) => ({ ...each, number: last + at + 1 }));
-  return {
-    ...record,
-    tries: [...record.tries, ...added],
-    vetoed: record.vetoed ?? original.vetoed,
-  };
+    .map((each, at) => ({ ...each, number: lastTryOf(record) + at + 1 }));
+  const vetoed = record.vetoed ?? original.vetoed;
+  return { ...record, tries: [...record.tries, ...added], vetoed };
+}
+
+export function lastTryOf({ tries }: TrackRecord): number {
+  return tries.at(-1)?.number ?? 0;
+}
+
+/** What is cleared is forgotten once it is old. */
+export function isKept(each: FailedTry | UnfinishedRun, time: string): boolean {
+  return !each.cleared || isRecent(each, Date.parse(time));
 }
 
 export function isRecent({ time }: { time: string }, now: number): boolean {
@@ -109,24 +116,15 @@ export function anchorKey(target: string, metric: string): string {
 /** A run starts. If its journal is known already, an earlier start was cut off. */
 export function afterStart(record: TrackRecord, run: UnfinishedRun): TrackRecord {
   const resumes = record.unfinished.some((each) => each.journal === run.journal && !each.cleared);
-  const others = record.unfinished.filter(
-    (each) =>
-      each.journal !== run.journal && (!each.cleared || isRecent(each, Date.parse(run.time))),
-  );
-  return {
-    ...record,
-    unfinished: [...others, run],
-    interruptions: record.interruptions + Number(resumes),
-  };
+  const others = record.unfinished.filter((each) => each.journal !== run.journal);
+  const unfinished = [...others.filter((each) => isKept(each, run.time)), run];
+  return { ...record, unfinished, interruptions: record.interruptions + Number(resumes) };
 }
 
 /** A run stopped before its candidate gave one answer, so it showed nobody anything. */
 export function afterWithdrawal(record: TrackRecord, token: string, outage: boolean): TrackRecord {
-  return {
-    ...record,
-    unfinished: record.unfinished.filter(({ journal }) => journal !== token),
-    interruptions: record.interruptions + Number(!outage),
-  };
+  const unfinished = record.unfinished.filter(({ journal }) => journal !== token);
+  return { ...record, unfinished, interruptions: record.interruptions + Number(!outage) };
 }
 
 export function afterEvaluation(
@@ -134,26 +132,24 @@ export function afterEvaluation(
   { target, baseline, journal, scores, sure, improved }: SubjectRecord,
   time: string,
 ): TrackRecord {
-  const sureAnchors = { ...record.sureAnchors };
-  if (baseline !== null && !record.replacedBases.includes(baseline.key))
-    for (const [key, level] of sureLevels(target, sure, "baseline"))
-      sureAnchors[key] = Math.max(level, sureAnchors[key] ?? 0);
-  const bases = record.bases.filter(({ sample }) => sample !== baseline?.key);
-  if (baseline !== null)
-    bases.push({ target, sample: baseline.key, time, results: resultDigests(baseline) });
-  return {
+  const next = {
     ...record,
     unfinished: record.unfinished.filter((run) => run.journal !== journal),
-    bases: bases.slice(-BASES_KEPT),
-    anchors: { ...sideLevels(scores, "baseline"), ...record.anchors },
-    sureAnchors,
-    // One gain that is proposed again and again must not pay for any number of other tries.
-    ...(improved &&
-      baseline &&
-      baseline.key !== record.lastGain?.base && {
-        lastGain: { base: baseline.key, lastTry: record.tries.at(-1)?.number ?? 0 },
-      }),
+    anchors: { ...levelsOn("baseline", scores), ...record.anchors },
+    sureAnchors: { ...record.sureAnchors },
   };
+  if (baseline === null) return next;
+  const base = { target, sample: baseline.key, time, results: resultDigests(baseline) };
+  next.bases = [...next.bases.filter(({ sample }) => sample !== base.sample), base].slice(
+    -BASES_KEPT,
+  );
+  if (!record.replacedBases.includes(baseline.key))
+    for (const [key, level] of Object.entries(levelsOn("baseline", sure, target)))
+      next.sureAnchors[key] = Math.max(level, next.sureAnchors[key] ?? 0);
+  // One gain that is proposed again and again must not pay for any number of other tries.
+  if (improved && baseline.key !== record.lastGain?.base)
+    next.lastGain = { base: baseline.key, lastTry: lastTryOf(record) };
+  return next;
 }
 
 /** `subjects` are one subject under each of the targets that match it. */
@@ -162,15 +158,13 @@ export function afterFailedTry(
   subjects: readonly SubjectRecord[],
   time: string,
 ): TrackRecord {
-  const latest = failedTry(subjects, (record.tries.at(-1)?.number ?? 0) + 1, time);
+  const latest = failedTry(subjects, lastTryOf(record) + 1, time);
   // Results that were stored for the same content are no new sample, so they are no new try.
   const same = record.tries.find(({ sample }) => sample !== null && sample === latest.sample);
-  latest.failed = [...new Set([...(same?.failed ?? []), ...latest.failed])];
+  latest.failed = unique([...(same?.failed ?? []), ...latest.failed]);
   latest.missed = { ...same?.missed, ...latest.missed };
   if (same !== undefined && same.unimproved === undefined) delete latest.unimproved;
-  const kept = record.tries.filter(
-    (each) => each !== same && (!each.cleared || isRecent(each, Date.parse(time))),
-  );
+  const kept = record.tries.filter((each) => each !== same && isKept(each, time));
   return { ...record, tries: [...kept, latest] };
 }
 
@@ -184,25 +178,17 @@ export function afterAcceptance(
   if (review.wasDoubted) next.bases = [];
   if (review.byPerson) next.replacedBases = subjects.flatMap(({ baseline }) => baseline?.key ?? []);
   for (const { target, scores, sure } of subjects) {
-    const reached = sideLevels(scores, "candidate");
-    next.anchors = review.byPerson
-      ? { ...next.anchors, ...reached }
-      : { ...reached, ...next.anchors };
-    if (review.byPerson)
-      next.sureAnchors = {
-        ...next.sureAnchors,
-        ...Object.fromEntries(sureLevels(target, sure, "candidate")),
-      };
+    const reached = levelsOn("candidate", scores);
+    if (review.byPerson) {
+      next.anchors = { ...next.anchors, ...reached };
+      next.sureAnchors = { ...next.sureAnchors, ...levelsOn("candidate", sure, target) };
+    } else next.anchors = { ...reached, ...next.anchors };
   }
-  const clearance: Clearance = {
-    review: review.id,
-    lastTry: record.tries.findLast(({ cleared }) => !cleared)?.number ?? 0,
-    journals: record.unfinished.filter(({ cleared }) => !cleared).map(({ journal }) => journal),
-    interruptions: record.interruptions,
-    vetoed: record.vetoed,
-  };
-  const { lastTry, journals, interruptions, vetoed } = clearance;
+  const { interruptions, vetoed, tries, unfinished } = record;
+  const lastTry = tries.findLast(({ cleared }) => !cleared)?.number ?? 0;
+  const journals = unfinished.filter(({ cleared }) => !cleared).map(({ journal }) => journal);
   if (lastTry + journals.length + interruptions === 0 && vetoed === null) return next;
+  const clearance: Clearance = { review: review.id, lastTry, journals, interruptions, vetoed };
   return { ...next, accepted: [...next.accepted, clearance].slice(-ACCEPTS_KEPT) };
 }
 
@@ -244,12 +230,9 @@ export function afterLanding(record: TrackRecord, review: string): TrackRecord {
   const at = record.accepted.findIndex((each) => each.review === review);
   const clearance = record.accepted[at];
   if (clearance === undefined) return record;
-  return { ...cleared(record, clearance), accepted: record.accepted.slice(at + 1) };
-}
-
-function cleared(record: TrackRecord, clearance: Clearance): TrackRecord {
   return {
     ...record,
+    accepted: record.accepted.slice(at + 1),
     tries: record.tries.map((each) =>
       each.number <= clearance.lastTry ? { ...each, cleared: true } : each,
     ),
@@ -267,17 +250,16 @@ export function failedTry(
   time: string,
 ): FailedTry {
   const tried = subjects.flatMap(({ candidate }) => candidate ?? []);
-  const missed = subjects.flatMap(({ missed: metrics, scores }) =>
-    Object.entries(sideLevels(scores, "candidate")).filter(([metric]) => metrics.includes(metric)),
+  const below = subjects.filter(({ missed }) => missed.length > 0);
+  const missed = below.flatMap(({ missed: metrics, scores }) =>
+    Object.entries(levelsOn("candidate", scores)).filter(([metric]) => metrics.includes(metric)),
   );
   const unimproved = subjects.flatMap((each) => each.unimproved ?? []);
   return {
     number,
     time,
     sample: tried.map(({ key }) => key).join(" ") || null,
-    results: subjects.flatMap((each) =>
-      each.missed.length > 0 ? resultDigests(each.candidate) : [],
-    ),
+    results: below.flatMap(({ candidate }) => resultDigests(candidate)),
     missed: Object.fromEntries(missed),
     failed: subjects.flatMap(({ failed }) => failed),
     ...(unimproved.length > 0 && {
@@ -292,17 +274,10 @@ function resultDigests(side: StoredSide | null): string[] {
   return side?.batches.map(({ results }) => results) ?? [];
 }
 
-function sureLevels(target: string, sure: Levels | undefined, side: SideName): [string, number][] {
-  return Object.entries(sideLevels(sure, side)).map(([metric, level]) => [
-    anchorKey(target, metric),
-    level,
-  ]);
-}
-
-function sideLevels(levels: Levels = {}, side: SideName): Record<string, number> {
-  return Object.fromEntries(
-    Object.entries(levels).flatMap(([metric, sides]) =>
-      sides[side] === null ? [] : [[metric, sides[side]]],
-    ),
+/** One side's known levels, by "suite/metric", or by `anchorKey` where a target is given. */
+function levelsOn(side: SideName, all: Levels = {}, target?: string): Record<string, number> {
+  const levels = Object.entries(all).flatMap(([metric, { [side]: level }]) =>
+    level === null ? [] : [[target ? anchorKey(target, metric) : metric, level]],
   );
+  return Object.fromEntries(levels);
 }

@@ -70,9 +70,7 @@ export function keptDecisions(earlier: Review, later: Later, gates: readonly str
     .filter((each) => each.gates.length > 0);
 }
 
-// With `keep_approvals`, people need not sign the same thing twice because the base has moved.
-
-/** The gates of a ruling that the approvals of an earlier review of the same bytes still cover. */
+/** With `keep_approvals`, the gates that nobody need sign again just because the base has moved. */
 export function gatesCovered(harness: Harness, ruling: Ruling, earlier: Assessment): string[] {
   const { suites, firings, mayBeChance } = ruling;
   if (!harness.settings.keep_approvals || suites.some(({ status }) => status !== "PASS")) return [];
@@ -80,18 +78,19 @@ export function gatesCovered(harness: Harness, ruling: Ruling, earlier: Assessme
     ...harness.gates.filter(readsResults).map(({ id }) => id),
     ...(mayBeChance ? [EVIDENCE_GATE.id] : []),
   ];
-  const others = firings.filter(({ id }) => !scoreGates.includes(id));
-  const seen = new Set(earlier.firings.map(canonicalJson));
-  return others.every((firing) => seen.has(canonicalJson(firing)))
-    ? others.map(({ id }) => id)
-    : [];
+  const others = firings.map(({ id }) => id).filter((id) => !scoreGates.includes(id));
+  const same = unchanged(ruling, earlier);
+  return others.every((id) => same.includes(id)) ? others : [];
 }
 
 /** The gates that fire on exactly the evidence that an earlier review showed. */
-export function gatesUnchanged({ verdict, firings }: Ruling, earlier: Assessment): string[] {
+export function gatesUnchanged(ruling: Ruling, earlier: Assessment): string[] {
+  return ruling.verdict === "REJECT" ? [] : unchanged(ruling, earlier);
+}
+
+function unchanged({ firings }: Ruling, earlier: Assessment): string[] {
   const seen = new Set(earlier.firings.map(canonicalJson));
-  const same = firings.filter((firing) => seen.has(canonicalJson(firing)));
-  return verdict === "REJECT" ? [] : same.map(({ id }) => id);
+  return firings.filter((firing) => seen.has(canonicalJson(firing))).map(({ id }) => id);
 }
 
 function readsResults(gate: Gate): boolean {

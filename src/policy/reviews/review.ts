@@ -7,9 +7,9 @@ import type { Approver, Settings } from "../../domain/settings.js";
 import type { Problem } from "../../errors.js";
 import { plural, sameName, unique } from "../../platform/words.js";
 
-export const NAME_THE_PROPOSER = "If an agent wrote it, evaluate it again with `--proposer agent`";
+const NAME_THE_PROPOSER = "If an agent wrote it, evaluate it again with `--proposer agent`";
 
-export const VOUCHED = "vouched for by CI";
+const PENDING = "PENDING_HUMAN_REVIEW";
 
 export interface Decision {
   decision: DecisionKind;
@@ -89,64 +89,50 @@ export function standingOf(review: Review, now: number): Standing {
       state: signed.length >= terms.approvers ? "approved" : "closed",
     };
   });
-  const closed = { round, gates, deadline: null, manualReviewRequired: false };
-  if (review.replaced_by !== null) {
-    const reason = `Replaced by ${review.replaced_by}, a later review of the same change`;
-    return { ...closed, verdict: "REJECT", reason, cause: "replaced" };
-  }
-  if (review.verdict !== "PENDING_HUMAN_REVIEW") {
-    return { ...closed, verdict: review.verdict, reason: review.reason, cause: "rules" };
-  }
+  const stands = (cause: Standing["cause"], verdict: Verdict, reason: string): Standing => {
+    return { round, gates, deadline: null, manualReviewRequired: false, verdict, reason, cause };
+  };
+  const { replaced_by: later } = review;
+  if (later !== null)
+    return stands("replaced", "REJECT", `Replaced by ${later}, a later review of the same change`);
+  if (review.verdict !== PENDING) return stands("rules", review.verdict, review.reason);
   const rejection = decisions.find(({ decision }) => decision === "reject");
-  if (rejection !== undefined) {
-    return {
-      ...closed,
-      verdict: "REJECT",
-      reason: `Rejected by ${credit(rejection)}`,
-      cause: "rejected",
-    };
-  }
+  if (rejection) return stands("rejected", "REJECT", `Rejected by ${credit(rejection)}`);
+
   const waiting = gates.filter(({ state }) => state !== "approved");
-  const deadline = waiting.map((gate) => gate.deadline).sort()[0];
+  const [deadline] = waiting.map((gate) => gate.deadline).sort();
   if (deadline === undefined) {
     const people = unique(decisions.map(credit)).join(", ");
-    if (gates.some(({ id }) => id === NO_SANDBOX_GATE.id)) {
-      const reason = `Allowed by ${people} to run without a sandbox, and not scored here`;
-      return { ...closed, verdict: "PENDING_HUMAN_REVIEW", reason, cause: "may-run" };
-    }
-    return { ...closed, verdict: "ACCEPT", reason: `Approved by ${people}`, cause: "approved" };
+    const mayRun = `Allowed by ${people} to run without a sandbox, and not scored here`;
+    if (gates.some(({ id }) => id === NO_SANDBOX_GATE.id))
+      return stands("may-run", PENDING, mayRun);
+    return stands("approved", "ACCEPT", `Approved by ${people}`);
   }
   if (now < Date.parse(deadline)) {
     for (const gate of waiting) gate.state = "open";
-    const reason = `Requires approval: ${waiting.map(({ id }) => id).join(", ")}`;
-    return { ...closed, verdict: "PENDING_HUMAN_REVIEW", reason, cause: "open", deadline };
+    return { ...stands("open", PENDING, requiresApproval(waiting)), deadline };
   }
   const expired = waiting.filter((gate) => gate.deadline === deadline);
   for (const gate of expired) gate.state = "timed-out";
   const manualReviewRequired = waiting.some(({ manual }) => manual);
   const reason = `Review timed out: ${expired.map(({ id }) => id).join(", ")}${manualReviewRequired ? ". Manual review required" : ""}`;
-  return {
-    ...closed,
-    verdict: "REJECT",
-    reason,
-    cause: "timed-out",
-    deadline,
-    manualReviewRequired,
-  };
+  return { ...stands("timed-out", "REJECT", reason), deadline, manualReviewRequired };
+}
+
+export function requiresApproval(gates: readonly { id: string }[]): string {
+  return `Requires approval: ${gates.map(({ id }) => id).join(", ")}`;
 }
 
 /** Who decided, in words that never let a comment pass for a signature. */
 export function credit({ approver, vouched }: { approver: string; vouched?: unknown }): string {
-  return vouched ? `${approver} (${VOUCHED})` : approver;
+  return vouched ? `${approver} (vouched for by CI)` : approver;
 }
 
 /** Why the review takes no decision of this kind from anyone, or null if it does. */
 export function closure(standing: Standing, decision: DecisionKind): string | null {
   const { cause, reason, verdict, manualReviewRequired, deadline } = standing;
-  if (cause === "open")
-    return decision === "reopen"
-      ? "it is still open, and only a timed-out review can be reopened"
-      : null;
+  if (cause === "open" && decision !== "reopen") return null;
+  if (cause === "open") return "it is still open, and only a timed-out review can be reopened";
   if (cause === "timed-out") {
     const allowed = decision === "reopen" || (decision === "reject" && manualReviewRequired);
     return allowed ? null : `it timed out at ${deadline}, which rejected it`;
@@ -175,12 +161,9 @@ export function objection(
     return `${approver} proposed it, and a proposer never counts as an approver`;
   if (review.authors?.includes(approver))
     return `${approver} is its git author, and counts as its proposer. ${NAME_THE_PROPOSER}`;
-  const unwitnessed = review.unwitnessed.filter(
-    (each) =>
-      each.approver === approver &&
-      each.round === statement.round &&
-      each.decision === statement.decision,
-  );
+  const unwitnessed = review.unwitnessed
+    .filter((each) => each.approver === approver)
+    .filter(({ round, decision }) => round === statement.round && decision === statement.decision);
   const isNeeded = ({ id, state, signed }: GateStanding): boolean =>
     state === "open" &&
     !signed.includes(approver) &&
@@ -210,15 +193,12 @@ export function isStale(review: Review, lock: string | undefined): boolean {
   return review.applied === null && review.lock !== lock;
 }
 
-// A decision that an approver made in a pull request's comment. They signed nothing: CI read the
-// comment, and the recorder's seal vouches for it.
-
 export function ownerOfLogin(login: string, approvers: readonly Approver[]): string | null {
   const isNamed = ({ github }: Approver): boolean => github?.toLowerCase() === login.toLowerCase();
   return approvers.find(isNamed)?.name ?? null;
 }
 
-/** Why a comment counts for nothing where a signature might, or null. */
+/** Why a pull request's comment, which only CI vouches for, counts for nothing. Null if it counts. */
 export function commentObjection(
   review: Review,
   comment: Comment,
@@ -257,11 +237,9 @@ export function quorumNotes(
 ): string[] {
   if (authors.length > 0) {
     const who = authors.join(", ");
-    return approvers.length === 1
-      ? [
-          `${who} is its git author, and may approve it only because the harness has no other approver.`,
-        ]
-      : [`No approval counts from ${who}, whom git names as its author. ${NAME_THE_PROPOSER}.`];
+    const alone = `${who} is its git author, and may approve it only because the harness has no other approver.`;
+    if (approvers.length === 1) return [alone];
+    return [`No approval counts from ${who}, whom git names as its author. ${NAME_THE_PROPOSER}.`];
   }
   const eligible = approvers.filter(({ name }) => !sameName(name, proposer)).length;
   const gate = gates.find((each) => each.approvers > eligible);

@@ -1,8 +1,8 @@
-// How two runs of the same cases differ, and whether that is more than chance.
+// How two runs of the same cases differ, and the harness in memory that makes such runs.
 
 import { HarnessError, messageOf } from "../../errors.js";
 import { sameValue } from "../../platform/json.js";
-import { type Outcome, tally } from "./outcome.js";
+import { type Outcome, type Tally, tally } from "./outcome.js";
 
 export interface Comparison {
   regressed: string[];
@@ -48,11 +48,8 @@ export interface EvalRow<Output> {
   error?: string;
 }
 
-export interface EvalRun<Output> {
+export interface EvalRun<Output> extends Omit<Tally, "pass_rate"> {
   results: EvalRow<Output>[];
-  passed: number;
-  failed: number;
-  unknown: number;
   /** Null when nothing was judged. */
   passRate: number | null;
 }

@@ -1,5 +1,7 @@
 // How far a noisy score can be trusted.
-import { EPSILON } from "./outcome.js";
+
+import { unique } from "../../platform/words.js";
+import { EPSILON, type Outcome, type Score, sum, tally } from "./outcome.js";
 
 /** A score, and its standard error. */
 export interface Estimate {
@@ -17,6 +19,9 @@ export interface Count {
   passes: number;
   attempts: number;
 }
+
+/** A gap of this many standard errors is not worth measuring further. */
+export const CLEAR = 2.5;
 
 /** Standard errors on each side of a 95% interval. */
 const Z_95 = 1.96;
@@ -36,6 +41,11 @@ export function difference(a: Estimate, b: Estimate, weight: number = 1): Estima
   return { value: a.value - weight * b.value, error: Math.hypot(a.error, weight * b.error) };
 }
 
+export function isAbove(a: Estimate, b: Estimate, errors: number = CLEAR): boolean {
+  const gap = difference(a, b);
+  return gap.value > errors * gap.error;
+}
+
 export function exactly(value: number): Estimate {
   return { value, error: 0 };
 }
@@ -51,41 +61,38 @@ export function chanceOfSoFew(now: Count, before: Count): number {
   const [total, passes] = [now.attempts + before.attempts, now.passes + before.passes];
   let chance = 0;
   for (let own = Math.max(0, passes - before.attempts); own <= now.passes; own += 1) {
-    chance += Math.exp(
-      logChoose(now.attempts, own) +
-        logChoose(before.attempts, passes - own) -
-        logChoose(total, passes),
-    );
+    const ways = logChoose(now.attempts, own) + logChoose(before.attempts, passes - own);
+    chance += Math.exp(ways - logChoose(total, passes));
   }
   return Math.min(1, chance);
 }
 
 function logChoose(total: number, chosen: number): number {
-  let sum = 0;
-  for (let at = 0; at < chosen; at += 1) sum += Math.log((total - at) / (at + 1));
-  return sum;
+  let log = 0;
+  for (let at = 0; at < chosen; at += 1) log += Math.log((total - at) / (at + 1));
+  return log;
 }
 
 /**
  * The variance of the mean of one case's scores. A quarter of a pass and of a failure are added,
  * so that a few equal scores are not taken for certainty.
  */
-export function varianceOfMean(sum: number, squares: number, count: number): number {
-  if (count === 0) return 0;
-  const mean = (sum + 0.25) / (count + 0.5);
-  return ((squares + 0.25) / (count + 0.5) - mean ** 2) / count;
+export function varianceOfMean(scores: readonly number[]): number {
+  const padded = (values: readonly number[]): number =>
+    (sum(values) + 0.25) / (values.length + 0.5);
+  if (scores.length === 0) return 0;
+  return (padded(scores.map((score) => score ** 2)) - padded(scores) ** 2) / scores.length;
 }
 
 /** Unknown outcomes are left out. */
-export function countPasses(outcomes: readonly (boolean | null)[] = []): Count {
-  return {
-    passes: outcomes.filter(Boolean).length,
-    attempts: outcomes.filter((outcome) => outcome !== null).length,
-  };
+export function countPasses(outcomes: readonly Outcome[] = []): Count {
+  const { passed, failed } = tally(outcomes);
+  return { passes: passed, attempts: passed + failed };
 }
 
 export function rateOf({ passes, attempts }: Count): Estimate {
-  return { value: passes / attempts, error: Math.sqrt(varianceOfMean(passes, passes, attempts)) };
+  const scores = Array.from({ length: attempts }, (_, at) => Number(at < passes));
+  return { value: passes / attempts, error: Math.sqrt(varianceOfMean(scores)) };
 }
 
 export const ALPHA = 0.05;
@@ -113,22 +120,11 @@ export function signFlip(differences: readonly number[]): SignFlip {
   const moved = differences.filter((difference) => Math.abs(difference) > EPSILON);
   const steps = asWholeSteps(moved);
   const chances = positiveSums(steps.map(Math.abs));
-  const observed = steps.reduce((sum, step) => sum + Math.max(step, 0), 0);
-  const total = (part: Float64Array): number =>
-    Math.min(
-      1,
-      part.reduce((sum, chance) => sum + chance, 0),
-    );
-  const [below, above] = [
-    total(chances.subarray(0, observed + 1)),
-    total(chances.subarray(observed)),
-  ];
-  const tidy = (p: number): number => Number(p.toPrecision(10));
-  return {
-    differing: moved.length,
-    twoSided: tidy(Math.min(1, 2 * Math.min(below, above))),
-    oneSided: tidy(above),
-  };
+  const observed = sum(steps.filter((step) => step > 0));
+  const [below, above] = [sum(chances.subarray(0, observed + 1)), sum(chances.subarray(observed))];
+  const tidy = (p: number): number => Number(Math.min(1, p).toPrecision(10));
+  const twoSided = tidy(2 * Math.min(below, above));
+  return { differing: moved.length, twoSided, oneSided: tidy(above) };
 }
 
 /**
@@ -136,20 +132,15 @@ export function signFlip(differences: readonly number[]): SignFlip {
  * a coarser one. Rounding looks at size alone, never at sign, so the test stays valid.
  */
 function asWholeSteps(differences: readonly number[]): number[] {
-  const sizes = [
-    ...new Set(differences.map((difference) => Number(Math.abs(difference).toPrecision(12)))),
-  ];
+  const sizes = unique(differences.map((each) => Number(Math.abs(each).toPrecision(12))));
   if (sizes.length <= 1) return differences.map(Math.sign);
-  const mass = differences.reduce((sum, difference) => sum + Math.abs(difference), 0);
-  const finest = Math.max(1, Math.min(FINEST_GRID, Math.floor(WORK / (differences.length * mass))));
+  const work = differences.length * sum(differences.map(Math.abs));
+  const finest = Math.max(1, Math.min(FINEST_GRID, Math.floor(WORK / work)));
+  const isWhole = (value: number): boolean => Math.abs(value - Math.round(value)) < 1e-7;
   let grid = 1;
-  while (
-    grid < finest &&
-    !sizes.every((size) => Math.abs(size * grid - Math.round(size * grid)) < 1e-7)
-  )
-    grid += 1;
+  while (grid < finest && !sizes.every((size) => isWhole(size * grid))) grid += 1;
   return differences.map(
-    (difference) => Math.sign(difference) * Math.max(1, Math.round(Math.abs(difference) * grid)),
+    (each) => Math.sign(each) * Math.max(1, Math.round(Math.abs(each) * grid)),
   );
 }
 
@@ -162,9 +153,8 @@ function positiveSums(sizes: readonly number[]): Float64Array {
     const next = new Float64Array(chances.length + size * count);
     for (const [heads, chance] of binomial(count).entries()) {
       if (chance === 0) continue;
-      for (let sum = 0, at = heads * size; sum < chances.length; sum += 1, at += 1) {
-        next[at] = (next[at] as number) + chance * (chances[sum] as number);
-      }
+      for (let from = 0, to = heads * size; from < chances.length; from += 1, to += 1)
+        next[to] = (next[to] as number) + chance * (chances[from] as number);
     }
     chances = next;
   }
@@ -179,19 +169,17 @@ function binomial(tosses: number): Float64Array {
     chances[tosses - heads] = weight;
     weight *= heads / (tosses - heads + 1);
   }
-  const total = chances.reduce((sum, chance) => sum + chance, 0);
+  const total = sum(chances);
   return chances.map((chance) => chance / total);
 }
 
 /** Candidate minus baseline, for the cases that are known on both sides. */
 export function pairedDifferences(
-  baseline: readonly (number | null)[],
-  candidate: readonly (number | null)[],
+  baseline: readonly Score[],
+  candidate: readonly Score[],
 ): number[] {
-  const differences: number[] = [];
-  for (const [index, now] of candidate.entries()) {
-    const before = baseline[index] ?? null;
-    if (now !== null && before !== null) differences.push(now - before);
-  }
-  return differences;
+  return candidate.flatMap((now, at) => {
+    const before = baseline[at] ?? null;
+    return now === null || before === null ? [] : now - before;
+  });
 }

@@ -1,5 +1,5 @@
 // Reads results that another tool produced: one row an attempt, or one row a case with `passes`.
-import { HarnessError, type Problem } from "../../errors.js";
+import { badInput, HarnessError, type Problem } from "../../errors.js";
 import { isRecord } from "../../platform/digest.js";
 import { asFlag } from "../../platform/formats/fields.js";
 import { problemAt, type Source } from "../../platform/formats/source.js";
@@ -34,18 +34,17 @@ export function groupLabels(
   isTable: boolean,
   { allowsUnknown }: LabelRules,
 ): Attempted[] {
-  if (rows.length === 0) {
-    throw new HarnessError("BAD_INPUT", {
-      message: `Cannot use ${file}.`,
-      problems: [{ file, message: 'holds no results. Each row is {"case": ID, "pass": true}.' }],
-    });
-  }
+  if (rows.length === 0)
+    throw badInput([
+      { file, message: 'holds no results. Each row is {"case": ID, "pass": true}.' },
+    ]);
   const found = new Map<LabelFault, Problem[]>(FAULTS.map((fault) => [fault, []]));
   const cases = new Map<string, { attempts: Outcome[]; seen: Set<string> }>();
   // An empty cell is an unknown, but only in a column that is there.
-  const hasLabels = rows.some(
-    ({ value }) => isRecord(value) && ("pass" in value || "passed" in value),
-  );
+  const hasColumn = isTable && rows.some(({ value }) => labelIn(value) !== undefined);
+  const needed = allowsUnknown
+    ? "`pass` to be true, false or null"
+    : "at least one attempt, each true or false";
   for (const source of rows) {
     const note = (fault: LabelFault, message: string): void =>
       void found.get(fault)?.push(problemAt(source, [], message));
@@ -55,54 +54,41 @@ export function groupLabels(
       typeof name === "string" || typeof name === "number" ? String(name).trim().normalize() : "";
     if (id === "") note("case-id", "this row has no case id. Give it `case` or `id`.");
 
-    const label =
-      "pass" in row
-        ? row.pass
-        : "passed" in row
-          ? row.passed
-          : isTable && hasLabels
-            ? null
-            : undefined;
+    const label = hasColumn ? (labelIn(row) ?? null) : labelIn(row);
     // A case may have such a name, but then it has a word for a label, as no sum does.
     if (isTable && TOTAL.test(id) && !/\p{L}/u.test(String(label ?? row.passes ?? "")))
       note("case-id", `the row ${quote(id)} looks like a total, not a case. Remove it.`);
-    const isGroup = "passes" in row || label === undefined;
-    const group = cases.get(id) ?? { attempts: [], seen: new Set<string>() };
-    const number = row.attempt ?? row.trial;
-    const turn = isGroup
-      ? "all"
-      : String(number ?? (allowsUnknown ? "all" : `#${group.attempts.length}`));
-    if (group.seen.has(turn) || group.seen.has("all") || (turn === "all" && group.seen.size > 0)) {
-      note(
-        "duplicate-case-id",
-        `case ${quote(id)} appears twice.${accentNote(id)} ${isGroup ? "Join its attempts in one list." : "Give each row its own `attempt`."}`,
-      );
+
+    const isList = "passes" in row || label === undefined;
+    const { attempts, seen } = cases.get(id) ?? { attempts: [], seen: new Set<string>() };
+    const number = row.attempt ?? row.trial ?? (allowsUnknown ? "all" : `#${attempts.length}`);
+    const turn = isList ? "all" : String(number);
+    if (seen.has(turn) || seen.has("all") || (turn === "all" && seen.size > 0)) {
+      const fix = isList ? "Join its attempts in one list." : "Give each row its own `attempt`.";
+      note("duplicate-case-id", `case ${quote(id)} appears twice.${accentNote(id)} ${fix}`);
     }
-    const written = !isGroup
-      ? [label]
-      : isTable
-        ? String(row.passes ?? "").match(/\w+/g)
-        : row.passes;
+
+    const listed = isTable ? String(row.passes ?? "").match(/\w+/g) : row.passes;
+    const written = isList ? listed : [label];
     const labels = (Array.isArray(written) ? written : []).map((each) =>
       readLabel(each, isTable || allowsUnknown),
     );
     if (
       labels.length === 0 ||
-      labels.some((each) => each === undefined || (each === null && !allowsUnknown))
-    ) {
-      note(
-        "attempt-label",
-        `case ${quote(id)} needs ${allowsUnknown ? "`pass` to be true, false or null" : "at least one attempt, each true or false"}.`,
-      );
-    }
-    cases.set(id, {
-      attempts: [...group.attempts, ...(labels as Outcome[])],
-      seen: group.seen.add(turn),
-    });
+      labels.includes(undefined) ||
+      (labels.includes(null) && !allowsUnknown)
+    )
+      note("attempt-label", `case ${quote(id)} needs ${needed}.`);
+    cases.set(id, { attempts: [...attempts, ...(labels as Outcome[])], seen: seen.add(turn) });
   }
   for (const [fault, problems] of found)
     if (problems.length > 0) throw new LabelError(fault, problems);
   return [...cases].map(([id, { attempts }]) => ({ id, attempts }));
+}
+
+function labelIn(row: unknown): unknown {
+  if (!isRecord(row)) return undefined;
+  return "pass" in row ? row.pass : row.passed;
 }
 
 function readLabel(label: unknown, isLenient: boolean): Outcome | undefined {

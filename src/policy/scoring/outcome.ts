@@ -1,7 +1,11 @@
+// Outcomes and scores, counted. Unknown stays out of every rate, and a rate of nothing is null.
 import { figure, plural } from "../../platform/words.js";
 
 /** Passed, failed, or nobody could tell. */
 export type Outcome = boolean | null;
+
+/** From 0 to 1, or null when nobody could tell. */
+export type Score = number | null;
 
 export interface Tally {
   passed: number;
@@ -11,19 +15,11 @@ export interface Tally {
   pass_rate: number | null;
 }
 
-export function tally(outcomes: Iterable<Outcome>): Tally {
-  let [passed, failed, unknown] = [0, 0, 0];
-  for (const outcome of outcomes) {
-    if (outcome === null) unknown += 1;
-    else if (outcome) passed += 1;
-    else failed += 1;
-  }
-  return {
-    passed,
-    failed,
-    unknown,
-    pass_rate: passed + failed === 0 ? null : passed / (passed + failed),
-  };
+export function tally(all: Iterable<Outcome>): Tally {
+  const outcomes = [...all];
+  const count = (wanted: Outcome): number => outcomes.filter((each) => each === wanted).length;
+  const [passed, failed] = [count(true), count(false)];
+  return { passed, failed, unknown: count(null), pass_rate: ratio(passed, passed + failed) };
 }
 
 /** Fails if any failed, else is unknown if any is, else passes. */
@@ -33,14 +29,17 @@ export function allPass(outcomes: readonly Outcome[]): Outcome {
 }
 
 /** The mean of what is known. */
-export function mean(values: Iterable<number | null>): number | null {
-  let [sum, count] = [0, 0];
-  for (const value of values) {
-    if (value === null) continue;
-    sum += value;
-    count += 1;
-  }
-  return count === 0 ? null : sum / count;
+export function mean(values: readonly Score[]): Score {
+  const scores = known(values);
+  return ratio(sum(scores), scores.length);
+}
+
+export function known(values: readonly Score[]): readonly number[] {
+  return values.includes(null) ? values.filter((value) => value !== null) : (values as number[]);
+}
+
+export function sum(values: readonly number[] | Float64Array): number {
+  return (values as number[]).reduce((total, value) => total + value, 0);
 }
 
 /** Far above the error of floating point, and far below one case in a million. */
@@ -71,14 +70,11 @@ export interface Stability {
 
 export function stabilityOf(cases: readonly Attempted[]): Stability {
   const passing = cases.filter(({ attempts }) => attempts.includes(true));
+  const unstable = passing.filter(({ attempts }) => attempts.includes(false));
   return {
     everPass: passing.length,
-    alwaysPass: passing.filter(({ attempts }) => attempts.every((outcome) => outcome === true))
-      .length,
-    unstable: passing
-      .filter(({ attempts }) => attempts.includes(false))
-      .map(({ id }) => id)
-      .sort(),
+    alwaysPass: passing.filter(({ attempts }) => allPass(attempts)).length,
+    unstable: unstable.map(({ id }) => id).sort(),
   };
 }
 
@@ -87,26 +83,21 @@ export function passK(cases: readonly Attempted[]): { passAtK: number[]; passHat
   const fewest = cases.reduce((least, { attempts }) => Math.min(least, attempts.length), Infinity);
   const ks = Array.from({ length: cases.length === 0 ? 0 : fewest }, (_, index) => index + 1);
   const allAre = (outcome: boolean, k: number): number =>
-    mean(
-      cases.map(({ attempts }) =>
-        drawAll(attempts.filter((each) => each === outcome).length, attempts.length, k),
-      ),
-    ) ?? 0;
+    mean(cases.map(({ attempts }) => drawAll(outcome, attempts, k))) ?? 0;
   return {
     passAtK: ks.map((k) => rounded(1 - allAre(false, k)) ?? 0),
     passHatK: ks.map((k) => rounded(allAre(true, k)) ?? 0),
   };
 }
 
-/** C(wanted, k) / C(total, k): the chance that k draws without replacement are all wanted. */
-function drawAll(wanted: number, total: number, k: number): number {
+/** The chance that k attempts, drawn without replacement, all have this outcome. */
+function drawAll(outcome: boolean, attempts: readonly Outcome[], k: number): number {
+  const wanted = attempts.filter((each) => each === outcome).length;
   let chance = 1;
   for (let drawn = 0; drawn < k; drawn += 1)
-    chance *= Math.max(0, wanted - drawn) / (total - drawn);
+    chance *= Math.max(0, wanted - drawn) / (attempts.length - drawn);
   return chance;
 }
-
-// How well a judge's verdicts agree with known labels.
 
 export interface JudgeExample {
   statement: string;
@@ -122,7 +113,7 @@ export interface JudgedExample extends JudgeExample {
   reason: string;
 }
 
-/** Unknown verdicts stay out of every rate, and a rate of nothing is null. */
+/** How well a judge agrees with known labels. Unknown verdicts stay out of every rate. */
 export interface JudgeAgreement {
   examples: number;
   agreement: number | null;
@@ -145,13 +136,11 @@ export function agreementOf(judged: readonly JudgedExample[]): JudgeAgreement {
   const [falsePasses, trueFails] = [count(false, true), count(false, false)];
   const [good, bad] = [truePasses + falseFails, falsePasses + trueFails];
   const [passes, fails] = [truePasses + falsePasses, trueFails + falseFails];
+  const beyondChance = truePasses * trueFails - falsePasses * falseFails;
   return {
     examples: judged.length,
     agreement: ratio(truePasses + trueFails, good + bad),
-    kappa: ratio(
-      2 * (truePasses * trueFails - falsePasses * falseFails),
-      passes * bad + good * fails,
-    ),
+    kappa: ratio(2 * beyondChance, passes * bad + good * fails),
     false_pass_rate: ratio(falsePasses, bad),
     false_fail_rate: ratio(falseFails, good),
     false_passes: falsePasses,

@@ -1,24 +1,30 @@
 // From graded trials to a score for each case and metric, and what those mean for a suite.
-import type { Result } from "../../domain/result.js";
-import { type Case, HIT_RATE, PASS_RATE, type Suite } from "../../domain/suite.js";
+import type { Result, Results } from "../../domain/result.js";
+import { type Case, HIT_RATE, metricsOf, PASS_RATE, type Suite } from "../../domain/suite.js";
 import type { SubjectResults } from "../../domain/trial.js";
 import { someOf } from "../../platform/words.js";
-import { type Estimate, varianceOfMean } from "./confidence.js";
-import { allPass, atLeast, mean, type Outcome, rounded } from "./outcome.js";
+import { type Count, countPasses, type Estimate, varianceOfMean } from "./confidence.js";
+import {
+  type Attempted,
+  allPass,
+  atLeast,
+  known,
+  mean,
+  type Outcome,
+  rounded,
+  type Score,
+  sum,
+} from "./outcome.js";
 
-interface CaseScore {
-  id: string;
+interface CaseScore extends Attempted {
   /** It passes only if every attempt did. */
   pass: Outcome;
-  attempts: readonly Outcome[];
-  /** From 0 to 1 across its checks, qualities and dimensions. The significance test uses this. */
-  overall: number | null;
   reasons: readonly string[];
 }
 
 export interface Metric {
   /** With unknowns left out. */
-  value: number | null;
+  value: Score;
   /** What the value would be if every unknown had scored 0, and if every one had scored 1. */
   floor: number;
   ceiling: number;
@@ -28,15 +34,15 @@ export interface Metric {
   cases: number;
   trials: number;
   /** In the order of the suite's cases. Null where it is unknown or not declared. */
-  perCase: readonly (number | null)[];
+  perCase: readonly Score[];
 }
 
 /** The three ways to read a metric that has unknowns. */
 export type Reading = "value" | "floor" | "ceiling";
 
-export function estimateOf(metric: Metric, reading: Reading): Estimate | null {
-  const value = metric[reading];
-  return value === null ? null : { value, error: metric.errors[reading] };
+export function estimateOf(metric: Metric | undefined, reading: Reading): Estimate | null {
+  const value = metric?.[reading] ?? null;
+  return metric === undefined || value === null ? null : { value, error: metric.errors[reading] };
 }
 
 export interface SuiteScore {
@@ -44,108 +50,62 @@ export interface SuiteScore {
   metrics: ReadonlyMap<string, Metric>;
 }
 
-/** Averages scores in three ways at once: with unknowns left out, as 0, and as 1. */
-class Average {
-  known = 0;
-  count = 0;
-  private sum = 0;
-  private low = 0;
-  private high = 0;
-  private squares = 0;
-  private lowSquares = 0;
-  private highSquares = 0;
-
-  add(value: number | null, floor: number = value ?? 0, ceiling: number = value ?? 1): void {
-    this.sum += value ?? 0;
-    this.known += Number(value !== null);
-    this.low += floor;
-    this.high += ceiling;
-    this.count += 1;
-    this.squares += (value ?? 0) ** 2;
-    this.lowSquares += floor ** 2;
-    this.highSquares += ceiling ** 2;
-  }
-
-  addVarianceTo(variances: Record<Reading, number>): void {
-    variances.value += varianceOfMean(this.sum, this.squares, this.known);
-    variances.floor += varianceOfMean(this.low, this.lowSquares, this.count);
-    variances.ceiling += varianceOfMean(this.high, this.highSquares, this.count);
-  }
-
-  addTo(outer: Average): void {
-    outer.add(this.value, this.floor, this.ceiling);
-  }
-
-  get value(): number | null {
-    return this.known === 0 ? null : this.sum / this.known;
-  }
-
-  get floor(): number {
-    return this.low / this.count;
-  }
-
-  get ceiling(): number {
-    return this.high / this.count;
-  }
-}
-
-/** One metric, as its cases are added up. */
-interface Column {
-  total: Average;
-  variances: Record<Reading, number>;
-  trials: number;
-  perCase: (number | null)[];
-}
-
 /** Attempts average within a case, and a metric averages over the cases that declare it. */
 export function scoreSuite(
   suite: Suite,
   found: ReadonlyMap<string, readonly Result[]> | undefined,
 ): SuiteScore {
-  const columns = new Map<string, Column>();
-  const cases = suite.cases.map((testCase, index): CaseScore => {
-    const attempts = found?.get(testCase.id) ?? [{ grades: [] }];
-    const outcomes = attempts.map((attempt) => outcomeOf(suite, testCase, attempt));
-    averagesOf(testCase, attempts, outcomes, (metric, average) => {
-      const column = columns.get(metric) ?? {
-        total: new Average(),
-        variances: { value: 0, floor: 0, ceiling: 0 },
-        trials: 0,
-        perCase: new Array(suite.cases.length).fill(null),
-      };
-      columns.set(metric, column);
-      column.perCase[index] = average.value;
-      column.trials += average.count;
-      average.addTo(column.total);
-      average.addVarianceTo(column.variances);
-    });
-    return {
-      id: testCase.id,
-      pass: allPass(outcomes),
-      attempts: outcomes,
-      overall: mean(attempts.map((attempt) => mean(attempt.grades.map(({ score }) => score)))),
-      reasons: reasonsOf(testCase, attempts),
-    };
+  const resultsFor = ({ id }: Case): readonly Result[] => found?.get(id) ?? [{ grades: [] }];
+  const cases = suite.cases.map((testCase): CaseScore => {
+    const results = resultsFor(testCase);
+    const attempts = results.map((result) => outcomeOf(suite, testCase, result));
+    const reasons = reasonsOf(testCase, results);
+    return { id: testCase.id, pass: allPass(attempts), attempts, reasons };
   });
-  const metrics = [...columns].map(
-    ([name, { total, variances, trials, perCase }]): [string, Metric] => [
-      name,
-      {
-        value: rounded(total.value),
-        floor: rounded(total.floor) ?? 0,
-        ceiling: rounded(total.ceiling) ?? 1,
-        errors: {
-          value: Math.sqrt(variances.value) / Math.max(1, total.known),
-          floor: Math.sqrt(variances.floor) / total.count,
-          ceiling: Math.sqrt(variances.ceiling) / total.count,
-        },
-        cases: total.count,
-        trials,
-        perCase,
-      },
-    ],
+  const partsOf = (metric: string): Score[][][] =>
+    metric === PASS_RATE
+      ? cases.map(({ attempts }) => attempts.map((outcome) => [asScore(outcome)]))
+      : suite.cases.map((testCase) => {
+          const places = placesOf(testCase, metric);
+          const results = places.length === 0 ? [] : resultsFor(testCase);
+          return results.map(({ grades }) => places.map((at) => grades[at]?.score ?? null));
+        });
+  const names = cases.length === 0 ? [] : metricsOf(suite.cases);
+  return { cases, metrics: new Map(names.map((name) => [name, measure(partsOf(name))])) };
+}
+
+/** Where a case has the criteria that count towards a metric: its qualities, or one dimension. */
+export function placesOf({ criteria }: Case, metric: string): number[] {
+  return criteria.flatMap(({ kind, name }, at) =>
+    (kind === "quality" ? HIT_RATE : kind === "dimension" && name) === metric ? at : [],
   );
-  return { cases, metrics: new Map(metrics) };
+}
+
+/** `cases` holds the scores that count, by case, attempt and criterion. */
+function measure(cases: readonly Score[][][]): Metric {
+  const read = (unknownAs: Score): { value: Score; error: number; perCase: Score[] } => {
+    const scoreOf = (parts: Score[]): Score => mean(parts.map((part) => part ?? unknownAs));
+    const scores = cases.map((attempts) => known(attempts.map(scoreOf)));
+    const perCase = scores.map(mean);
+    const error = Math.sqrt(sum(scores.map(varianceOfMean))) / Math.max(1, known(perCase).length);
+    return { value: rounded(mean(perCase)), error, perCase };
+  };
+  const hasUnknowns = cases.some((attempts) => attempts.some((parts) => parts.includes(null)));
+  const now = read(null);
+  const [low, high] = hasUnknowns ? [read(0), read(1)] : [now, now];
+  return {
+    value: now.value,
+    floor: low.value ?? 0,
+    ceiling: high.value ?? 1,
+    errors: { value: now.error, floor: low.error, ceiling: high.error },
+    cases: known(low.perCase).length,
+    trials: sum(cases.map(({ length }) => length)),
+    perCase: now.perCase,
+  };
+}
+
+export function asScore(outcome: Outcome): Score {
+  return outcome === null ? null : Number(outcome);
 }
 
 /** Checks and qualities decide. A case with only dimensions must reach the minimum of each. */
@@ -155,47 +115,28 @@ export function outcomeOf(suite: Suite, { criteria }: Case, { grades }: Result):
   for (const [at, { kind, name }] of criteria.entries()) {
     if (kind === "dimension" && !graded) continue;
     const score = grades[at]?.score ?? null;
+    const needed = graded ? (suite.minimums.get(name) ?? 1) : 1;
     // A score of 0 never passes, even where the minimum is 0.
-    outcomes.push(
-      score === null
-        ? null
-        : score > 0 && atLeast(score, graded ? (suite.minimums.get(name) ?? 1) : 1),
-    );
+    outcomes.push(score === null ? null : score > 0 && atLeast(score, needed));
   }
   return allPass(outcomes);
 }
 
-/** Reports each metric that a case declares, averaged over its attempts. */
-function averagesOf(
-  { criteria }: Case,
-  attempts: readonly Result[],
-  outcomes: readonly Outcome[],
-  report: (metric: string, average: Average) => void,
-): void {
-  report(
-    PASS_RATE,
-    averageOf(outcomes, (outcome) => (outcome === null ? null : Number(outcome))),
-  );
-  const qualities: number[] = [];
-  criteria.forEach(({ kind, name }, at) => {
-    if (kind === "quality") qualities.push(at);
-    if (kind === "dimension")
-      report(
-        name,
-        averageOf(attempts, (attempt) => attempt.grades[at]?.score ?? null),
-      );
-  });
-  if (qualities.length === 0) return;
-  const hits = new Average();
-  for (const attempt of attempts)
-    averageOf(qualities, (at) => attempt.grades[at]?.score ?? null).addTo(hits);
-  report(HIT_RATE, hits);
+export function resultsAt(side: Results | null, suite: Suite, { id }: Case): readonly Result[] {
+  return side?.get(suite.id)?.get(id) ?? [];
 }
 
-function averageOf<T>(items: readonly T[], scoreOf: (item: T) => number | null): Average {
-  const average = new Average();
-  for (const item of items) average.add(scoreOf(item));
-  return average;
+export function resultsByCase(side: Results | null): (readonly Result[])[] {
+  return [...(side?.values() ?? [])].flatMap((cases) => [...cases.values()]);
+}
+
+/** A trial that gave no answer says nothing of how well the side answers. */
+export function answersAt(side: Results | null, suite: Suite, testCase: Case): Result[] {
+  return resultsAt(side, suite, testCase).filter(({ unanswered }) => !unanswered);
+}
+
+export function passesIn(side: Results | null, suite: Suite, test: Case): Count {
+  return countPasses(answersAt(side, suite, test).map((result) => outcomeOf(suite, test, result)));
 }
 
 const NO_REASONS: readonly string[] = [];
@@ -219,28 +160,38 @@ function reasonsOf({ criteria }: Case, attempts: readonly Result[]): readonly st
 export type Status = "PASS" | "FAIL" | "UNKNOWN";
 
 /** One suite, scored for one subject on both sides. */
-export interface Scored {
+export interface BothSides {
   of: SubjectResults;
   suite: Suite;
   baseline: SuiteScore | null;
   candidate: SuiteScore;
+}
+
+export interface Scored extends BothSides {
   /** What each test of a regression suite means for the verdict, in the order of its cases. */
   tests: readonly TestStatus[];
   /** The metrics that need not meet their minimums yet, because the subject is recovering. */
   excused?: readonly string[];
 }
 
-const bySubject = new WeakMap<readonly Scored[], Map<SubjectResults, Scored[]>>();
+/** Keeps each answer for as long as its question is in use. */
+export function memoized<Key extends object, T>(compute: (key: Key) => T): (key: Key) => T {
+  const answers = new WeakMap<Key, T>();
+  return (key) => {
+    if (!answers.has(key)) answers.set(key, compute(key));
+    return answers.get(key) as T;
+  };
+}
+
+const bySubject = memoized((all: readonly Scored[]) => {
+  const groups = new Map<SubjectResults, Scored[]>();
+  for (const each of all) groups.set(each.of, [...(groups.get(each.of) ?? []), each]);
+  return groups;
+});
 
 /** One subject's suites. They are grouped once, since a change may have thousands of subjects. */
 export function scoredFor(all: readonly Scored[], subject: SubjectResults): readonly Scored[] {
-  let groups = bySubject.get(all);
-  if (groups === undefined) {
-    groups = new Map();
-    for (const each of all) groups.set(each.of, [...(groups.get(each.of) ?? []), each]);
-    bySubject.set(all, groups);
-  }
-  return groups.get(subject) ?? [];
+  return bySubject(all).get(subject) ?? [];
 }
 
 /** UNSURE means that it failed, and that the base's results neither excuse that nor rule it out. */

@@ -1,15 +1,14 @@
 // The test of "is it better?". It looks after each round of attempts, and goes on only while a gain
 // is neither shown nor out of reach. docs/statistics.md gives what it achieves.
+
+import { SIDES } from "../../domain/trial.js";
 import { type Interval, signFlip, zFor } from "./confidence.js";
+import { known, type Score, sum } from "./outcome.js";
 
-// Two sides, compared case by case.
-
-/** The score of each attempt at one case, from 0 to 1, in order. Null is unknown. */
-export type Attempts = readonly (number | null)[];
-
+/** The score of each attempt at one case, in order. */
 export interface Pair {
-  baseline: Attempts;
-  candidate: Attempts;
+  baseline: readonly Score[];
+  candidate: readonly Score[];
 }
 
 /** The candidate less the baseline, over the cases that are known on both sides. */
@@ -115,11 +114,11 @@ export function settledCases(all: readonly Pair[]): boolean[] {
 
 /**
  * Cuts each side to the attempts that it has at every case that is not settled. Where only the cases
- * that failed are run again, those that began well would keep their luck, and the mean would be too high.
+ * that failed are run again, those that began well would keep their lead, and the mean would be too high.
  */
 export function toCommonDepth<T extends Pair>(pairs: readonly T[]): T[] {
   const settled = settledCases(pairs);
-  const [before, now] = (["baseline", "candidate"] as const).map((side) =>
+  const [before, now] = SIDES.map((side) =>
     pairs.reduce(
       (least, pair, at) => (settled[at] ? least : Math.min(least, pair[side].length || least)),
       Infinity,
@@ -139,27 +138,18 @@ function countFlips({ baseline, candidate }: Pair, depth: number): number {
   return new Set(scores).size > 2 ? 2 : Math.min(others, scores.length - others);
 }
 
-function evenly(pair: Pair): Pair {
-  const { baseline, candidate } = pair;
-  if (baseline.length === candidate.length) return pair;
-  return {
-    baseline: baseline.slice(0, candidate.length),
-    candidate: candidate.slice(0, baseline.length),
-  };
-}
-
-function known(attempts: Attempts): number[] {
-  return attempts.filter((score) => score !== null);
+function evenly({ baseline, candidate }: Pair): Pair {
+  const depth = Math.min(baseline.length, candidate.length);
+  return { baseline: baseline.slice(0, depth), candidate: candidate.slice(0, depth) };
 }
 
 function average(values: readonly number[]): number {
-  return values.reduce((sum, value) => sum + value, 0) / values.length;
+  return sum(values) / values.length;
 }
 
 function variance(values: readonly number[]): number {
   const centre = average(values);
-  const squares = values.reduce((sum, value) => sum + (value - centre) ** 2, 0);
-  return squares / Math.max(1, values.length - 1);
+  return sum(values.map((value) => (value - centre) ** 2)) / Math.max(1, values.length - 1);
 }
 
 /** One side of a 95% interval. It is the level of a first try at its last look. */
@@ -222,20 +212,11 @@ export function isPromising(found: Improvement, terms: Terms): boolean {
   return delta + HOPE * error >= WORTHWHILE * spread && delta >= withinReach * error;
 }
 
-/** The attempts that both sides should have at each case in the next round. A settled case gets 0. */
-export function nextRound(
-  pairs: readonly Pair[],
-  most: number,
-  skipsSettled: boolean = true,
-): number[] {
-  const next = nextLook(deepest(pairs), most);
-  return settledCases(pairs).map((isSettled) => (isSettled && skipsSettled ? 0 : next));
-}
-
 export function deepest(pairs: readonly Pair[]): number {
   return pairs.reduce((most, { candidate }) => Math.max(most, candidate.length), 0);
 }
 
+/** Half as many attempts again. */
 export function nextLook(attempts: number, most: number): number {
   return Math.min(most, Math.ceil(attempts * 1.5));
 }

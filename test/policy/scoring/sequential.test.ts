@@ -1,10 +1,11 @@
 import { expect, it } from "vitest";
 import { seededRandom } from "../../../perf/random.mjs";
 import {
+  deepest,
   detectableGain,
   isPromising,
   judge,
-  nextRound,
+  nextLook,
   settledCases,
 } from "../../../src/policy/scoring/sequential.js";
 
@@ -17,7 +18,9 @@ const times = (count: number, score: number) => Array(count).fill(score);
 function play(rates: [number, number][], random: () => number) {
   const terms = { most: 32, failures: 0 };
   const pairs = rates.map(() => ({ baseline: [], candidate: [] }));
-  for (let round = times(rates.length, 1); ; round = nextRound(pairs, terms.most)) {
+  const nextRound = () =>
+    settledCases(pairs).map((isSettled) => (isSettled ? 0 : nextLook(deepest(pairs), terms.most)));
+  for (let round = times(rates.length, 1); ; round = nextRound()) {
     for (const [at, { baseline, candidate }] of pairs.entries()) {
       while (candidate.length < round[at]) {
         baseline.push(Number(random() < rates[at][0]));

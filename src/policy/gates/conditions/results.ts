@@ -1,27 +1,57 @@
-// The ways in which a metric can move further than a gate allows.
+// The conditions that read results: how far a metric moves, and how much more a side spends.
 import * as z from "zod";
 import { isAdaptive } from "../../../domain/harness.js";
-import type { Result } from "../../../domain/result.js";
 import { isInstant } from "../../../domain/settings.js";
 import type { TrialUsage } from "../../../domain/transcript.js";
 import type { SideName, SubjectResults } from "../../../domain/trial.js";
 import { share as fraction } from "../../../platform/formats/fields.js";
 import { figure } from "../../../platform/words.js";
 import type { Assessment, SideUsage } from "../../assessment.js";
+import type { Guard } from "../../retries/guard.js";
 import { anchorKey } from "../../retries/record.js";
-import { difference, type Estimate, exactly } from "../../scoring/confidence.js";
-import { EPSILON, mean, rounded } from "../../scoring/outcome.js";
-import { estimateOf, keyOf, type Metric, type Reading, type Scored } from "../../scoring/score.js";
+import { CLEAR, difference, type Estimate, exactly } from "../../scoring/confidence.js";
+import { EPSILON, known, mean, rounded, sum } from "../../scoring/outcome.js";
+import {
+  estimateOf,
+  keyOf,
+  type Reading,
+  resultsByCase,
+  type Scored,
+} from "../../scoring/score.js";
 import type { Situation } from "../../situation.js";
+import { about } from "../../situation.js";
 import { gateCondition } from "../condition.js";
 
 interface Move {
-  /** By how much it passes what is allowed. */
-  excess: Estimate;
+  /** It passes what is allowed by more than noise. */
+  isClear: boolean;
   isLoss: boolean;
-  /** Continues a sentence that starts with the metric. */
   text: string;
 }
+
+interface WayToMove {
+  reading: Reading;
+  isLoss: boolean;
+  /** It is measured from the anchor, not from the baseline. */
+  isDrift?: true;
+  verb: string;
+  rest?: string;
+}
+
+const WAYS_TO_MOVE: readonly WayToMove[] = [
+  { reading: "value", isLoss: true, verb: "moves" },
+  { reading: "value", isLoss: false, verb: "moves" },
+  {
+    reading: "value",
+    isLoss: true,
+    verb: "has sunk",
+    rest: " over several changes",
+    isDrift: true,
+  },
+  // Unknowns leave a rate as it was, so they could hide a move either way.
+  { reading: "floor", isLoss: true, verb: "falls", rest: " if its unknowns are failures" },
+  { reading: "ceiling", isLoss: false, verb: "rises", rest: " if its unknowns are passes" },
+];
 
 export const metricMovement = gateCondition({
   key: "metric_movement",
@@ -29,14 +59,10 @@ export const metricMovement = gateCondition({
   reads: "results",
   test: (share, situation) =>
     situation.rules.watched(situation).flatMap((scored) =>
-      [...scored.candidate.metrics.keys()].flatMap((metric) =>
-        movesOf(situation, scored, metric, share)
-          .slice(0, 1)
-          .map(({ text }) => ({
-            text: `${metric} of ${scored.suite.id} ${text}`,
-            path: scored.of.subject,
-          })),
-      ),
+      [...scored.candidate.metrics.keys()].flatMap((metric) => {
+        const [move] = movesOf(situation, scored, metric, share);
+        return move ? { text: move.text, path: scored.of.subject } : [];
+      }),
     ),
   phrases: ["Metric movement > 10% (positive or negative)"],
   fromPhrase(phrase) {
@@ -62,61 +88,34 @@ export function losesTooMuch(situation: Situation, scored: Scored): boolean {
 }
 
 /** The level from which drift over several changes is measured. */
-export function anchorOf(
-  { history }: Situation,
-  { of, suite }: Scored,
-  metric: string,
-): Estimate | null {
+export function anchorOf({ history }: Guard, { of, suite }: Scored, name: string): Estimate | null {
   const { anchors, sureAnchors } = history.recordOf(of.subject);
-  const key = keyOf(suite, metric);
+  const key = keyOf(suite, name);
   const level = isAdaptive(of.target) ? sureAnchors[anchorKey(of.target.name, key)] : anchors[key];
   return level === undefined || of.scope !== undefined ? null : exactly(level);
 }
 
 /** The moves beyond `share`, the plainest first. */
-export function movesOf(
-  situation: Situation,
-  scored: Scored,
-  metric: string,
-  share: number,
-): Move[] {
-  const { baseline, candidate } = scored;
-  const [before, now] = [baseline?.metrics.get(metric), candidate.metrics.get(metric) as Metric];
-  const anchor = anchorOf(situation, scored, metric);
-
-  const moves: Move[] = [];
-  const compare = (
-    from: Estimate | null,
-    reading: Reading,
-    isLoss: boolean,
-    say: (span: string) => string,
-  ): void => {
+export function movesOf(guard: Guard, scored: Scored, metric: string, share: number): Move[] {
+  const { suite, baseline, candidate } = scored;
+  const [before, now] = [baseline?.metrics.get(metric), candidate.metrics.get(metric)];
+  return WAYS_TO_MOVE.flatMap(({ reading, isLoss, verb, rest = "", isDrift }) => {
+    const from = isDrift ? anchorOf(guard, scored, metric) : estimateOf(before, reading);
     const to = estimateOf(now, reading);
     // Passing more regression tests is what a change is asked to do.
-    if (from === null || to === null || (!isLoss && scored.suite.kind === "regression")) return;
+    if (from === null || to === null || (!isLoss && suite.kind === "regression")) return [];
     const { value, error } = difference(to, from, isLoss ? 1 - share : 1 + share);
-    const excess = { value: isLoss ? -value : value, error };
-    if (excess.value > EPSILON)
-      moves.push({ excess, isLoss, text: say(span(from.value, to.value)) });
-  };
-  const was = (reading: Reading): Estimate | null => (before ? estimateOf(before, reading) : null);
-  for (const isLoss of [true, false]) compare(was("value"), "value", isLoss, (by) => `moves ${by}`);
-  compare(anchor, "value", true, (by) => `has sunk ${by} over several changes`);
-  // Unknowns leave a rate as it was, so they could hide a move either way.
-  compare(was("floor"), "floor", true, (by) => `falls ${by} if its unknowns are failures`);
-  compare(was("ceiling"), "ceiling", false, (by) => `rises ${by} if its unknowns are passes`);
-  return moves;
+    const excess = isLoss ? -value : value;
+    if (excess <= EPSILON) return [];
+    const text = `${metric} of ${suite.id} ${verb} ${span(from.value, to.value)}${rest}`;
+    return { isClear: excess > CLEAR * error, isLoss, text };
+  });
 }
 
 function span(from: number, to: number): string {
-  const percent =
-    from === 0
-      ? ""
-      : ` (${to > from ? "+" : ""}${Number((((to - from) / from) * 100).toFixed(1))}%)`;
-  return `from ${figure(from)} to ${figure(to)}${percent}`;
+  const percent = `${to > from ? "+" : ""}${Number((((to - from) / from) * 100).toFixed(1))}%`;
+  return `from ${figure(from)} to ${figure(to)}${from === 0 ? "" : ` (${percent})`}`;
 }
-
-// What each side spends on one attempt at every case, and the condition on its growth.
 
 export const usageGrowth = gateCondition({
   key: "usage_growth",
@@ -126,7 +125,7 @@ export const usageGrowth = gateCondition({
     .describe("The share by which a subject's tokens or cost may grow: 0.5 is half as much again."),
   reads: "results",
   test: (share, { subjects }) =>
-    subjects.flatMap((each) => growthOf(each, share).map((text) => ({ text, path: each.subject }))),
+    subjects.flatMap((each) => about(each.subject, growthOf(each, share))),
 });
 
 export function usageBySide(subjects: readonly SubjectResults[]): Assessment["usage_by_side"] {
@@ -153,19 +152,17 @@ function growthOf(subject: SubjectResults, share: number): string[] {
   );
 }
 
-/** Null if no trial reported any. */
+/** What one attempt at every case takes. Null if no trial reported any. */
 function usageOf(subjects: readonly SubjectResults[], side: SideName): SideUsage | null {
   const cases = subjects
-    .flatMap((subject) => [...(subject[side]?.values() ?? [])])
-    .flatMap((suite) =>
-      [...suite.values()].filter((results) => results.some(({ usage }) => usage)),
-    );
+    .flatMap((subject) => resultsByCase(subject[side]))
+    .filter((results) => results.some(({ usage }) => usage));
   if (cases.length === 0) return null;
   const total = (key: keyof TrialUsage): number | null => {
-    const perCase = (results: readonly Result[]): number | null =>
-      mean(results.map(({ usage }) => usage?.[key] ?? null));
-    const known = cases.map(perCase).filter((value) => value !== null);
-    return known.length === 0 ? null : known.reduce((sum, value) => sum + value, 0);
+    const means = known(
+      cases.map((results) => mean(results.map(({ usage }) => usage?.[key] ?? null))),
+    );
+    return means.length === 0 ? null : sum(means);
   };
   return {
     input_tokens: Math.round(total("input") ?? 0),
