@@ -1,8 +1,8 @@
-// The source of a replay's trials: the batches that an evaluation stored, round by round.
-
+// Reads trials back from the archive: to replay them, to grade them again, and as earlier tries.
 import { batchesOf, type StoredSide, type StoredSides, spentOn } from "../domain/entry.js";
 import type { Target } from "../domain/harness.js";
 import { joinResults, type Results } from "../domain/result.js";
+import type { Case, Suite } from "../domain/suite.js";
 import type { Transcript } from "../domain/transcript.js";
 import { rangesOf, SIDES, type Trial, type TrialRange } from "../domain/trial.js";
 import type { EvidenceStore } from "../ledger/archive/evidence.js";
@@ -12,36 +12,30 @@ import type { History } from "../policy/retries/guard.js";
 import { blankRecord, type TrackRecord } from "../policy/retries/record.js";
 import { type Review, standingOf } from "../policy/reviews/review.js";
 import type { Facts } from "../policy/situation.js";
+import type { CaseFinder } from "./earlier.js";
 import type { Progressed, TrialSource } from "./loop.js";
 
-export interface ArchivedTrials extends TrialSource {
-  upTo(round: number): Progressed;
-  /** How many rounds the evaluation ran. */
-  rounds: number;
-}
-
+/** The source of a replay's trials: the batches that an evaluation stored in its `rounds`. */
 export function archivedTrials(
   evidence: EvidenceStore,
   records: readonly StoredSides[],
   targets: readonly Target[],
-): ArchivedTrials {
-  const last = batchesOf({ subjects: records }).reduce(
+): TrialSource & { rounds: number; upTo(round: number): Progressed } {
+  const rounds = batchesOf({ subjects: records }).reduce(
     (most, { round }) => Math.max(most, round),
     0,
   );
-  const read = new Map<string, Results>();
-  const resultsOf = (side: StoredSide | null): Results | null => {
-    if (side === null) return null;
-    // One object for equal sides, which is how the rules know that they cannot differ.
-    const digests = side.batches.map(({ results }) => results);
-    const name = [side.key, ...digests].join();
-    const results = read.get(name) ?? readAllResults(evidence, digests);
-    read.set(name, results);
-    return results;
-  };
+  // One object for equal sides, which is how the rules know that they cannot differ.
+  const read = resultsReader(evidence);
   const upTo = (limit: number): Progressed => {
     const cut = (side: StoredSide | null): StoredSide | null =>
       side && { ...side, batches: side.batches.filter(({ round }) => round <= limit) };
+    const resultsOf = (side: StoredSide | null): Results | null =>
+      side &&
+      read(
+        side.batches.map(({ results }) => results),
+        side.key,
+      );
     return {
       subjects: records.map(({ subject, scope, baseline, candidate }, at) => ({
         target: targets[at] as Target,
@@ -55,45 +49,32 @@ export function archivedTrials(
     };
   };
   let asked = 0;
-  return {
-    upTo,
-    async run() {
-      asked += 1;
-      return asked > last ? undefined : upTo(asked);
-    },
-    rounds: last,
-  };
+  return { rounds, upTo, run: async () => (asked < rounds ? upTo(++asked) : undefined) };
 }
 
-// Stored outputs as a source of transcripts, so that they can be graded again.
-
-export interface StoredOutputs {
-  /** The trials that they came from. */
-  ranges: TrialRange[];
-  find(trial: Trial, question: string | undefined): Transcript | undefined;
-}
-
+/** A batch's transcripts, and the trials of `target` that they came from. */
 export function loadOutputs(
   evidence: EvidenceStore,
   digest: string,
   target: Target,
-): StoredOutputs {
+  suiteOf: CaseFinder = (suite) => suite,
+): { ranges: TrialRange[]; find(trial: Trial, question?: string): Transcript | undefined } {
   const transcripts = new Map<string, Transcript>();
   const spans = new Map<string, [number, number]>();
-  for (const { suite, case: id, attempt, question = "", transcript } of readOutputs(
-    evidence,
-    digest,
-  )) {
-    transcripts.set(`${question}/${attempt}/${suite}/${id}`, transcript);
-    const [first = attempt, last = attempt] = spans.get(`${suite}/${id}`) ?? [];
-    spans.set(`${suite}/${id}`, [Math.min(first, attempt), Math.max(last, attempt)]);
+  for (const { attempt, question = "", transcript, ...of } of readOutputs(evidence, digest)) {
+    const name = `${of.suite}/${of.case}`;
+    transcripts.set(`${question}/${attempt}/${name}`, transcript);
+    const [first = attempt, last = attempt] = spans.get(name) ?? [];
+    spans.set(name, [Math.min(first, attempt), Math.max(last, attempt)]);
   }
+  const nameOf = (suite: Suite, each: Case): string =>
+    `${suiteOf(suite, each)?.id ?? ""}/${each.id}`;
   return {
     ranges: target.suites.flatMap((suite) =>
-      rangesOf(suite, ({ id }) => spans.get(`${suite.id}/${id}`) ?? [1, 0]),
+      rangesOf(suite, (each) => spans.get(nameOf(suite, each)) ?? [1, 0]),
     ),
     find: ({ suite, testCase, attempt }, question = "") =>
-      transcripts.get(`${question}/${attempt}/${suite.id}/${testCase.id}`),
+      transcripts.get(`${question}/${attempt}/${nameOf(suite, testCase)}`),
   };
 }
 
@@ -118,19 +99,25 @@ export function historyFor(
     earlier !== undefined &&
     earlier.lock === current.lock &&
     (earlier.try !== current.try || earlier.luck);
-  const read = new Map<string, Results>();
-  const resultsOf = (digests: readonly string[]): Results => {
-    const results = read.get(digests.join()) ?? readAllResults(evidence, digests);
-    read.set(digests.join(), results);
-    return results;
-  };
   return {
     now,
     try: current.try,
     acceptedTypes: new Set(facts.change_types.filter((type) => state.get("change-type", type))),
     recordOf: (subject) => records.get(subject) ?? blankRecord(),
-    resultsOf,
+    resultsOf: resultsReader(evidence),
     sameText: isRetry && standingOf(earlier, now).verdict !== "ACCEPT" ? earlier.id : null,
+  };
+}
+
+/** Gives the same object when it is asked again. */
+function resultsReader(
+  evidence: EvidenceStore,
+): (digests: readonly string[], key?: string) => Results {
+  const known = new Map<string, Results>();
+  return (digests, key = "") => {
+    const name = [key, ...digests].join();
+    if (!known.has(name)) known.set(name, readAllResults(evidence, digests));
+    return known.get(name) as Results;
   };
 }
 

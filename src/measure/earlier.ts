@@ -1,12 +1,10 @@
 // Which trials from an earlier version of the harness still hold: those of a case that is the same,
 // and that the same things run and grade. Whatever is not known to be harmless rules them out.
 
-import { copyPath, type Harness, type Target } from "../domain/harness.js";
+import { copyPath, type Harness } from "../domain/harness.js";
 import type { Loaded } from "../domain/loaded.js";
 import type { Case, Suite } from "../domain/suite.js";
-import { rangesOf } from "../domain/trial.js";
 import { canonicalJson } from "../platform/digest.js";
-import type { StoredOutputs } from "./archived-trials.js";
 
 /** The settings, of a harness or of a target, that change neither an output nor its grade. */
 const INERT = new Set<string>([
@@ -41,48 +39,19 @@ const INERT = new Set<string>([
   "archive",
 ]);
 
-/** An earlier version's target, and where each of today's cases was in it. */
-export interface EarlierTarget {
-  target: Target;
-  /** Undefined for a case that is new, or has changed. */
-  suiteOf(suite: Suite, testCase: Case): Suite | undefined;
-}
+/** The suite that held the same case in an earlier version. Undefined if it is new, or has changed. */
+export type CaseFinder = (suite: Suite, testCase: Case) => Suite | undefined;
 
-/** Undefined if no trial of that target holds any longer. */
-export function findEarlierTarget(
-  then: Loaded,
-  now: Loaded,
-  name: string,
-): EarlierTarget | undefined {
+/** Undefined if no trial of the target with that name holds any longer. */
+export function findEarlierCases(then: Loaded, now: Loaded, name: string): CaseFinder | undefined {
   const target = then.harness.targets.find((each) => each.name === name);
   if (target === undefined || !hasSameTools(then, now)) return undefined;
   if (measuredBy(then.harness, name) !== measuredBy(now.harness, name)) return undefined;
-  return { target, suiteOf: caseFinder(target.suites, now.harness) };
-}
-
-/** Stored outputs, by the suites that hold the same cases today. */
-export function underToday(
-  stored: StoredOutputs,
-  { suites }: Target,
-  { suiteOf }: EarlierTarget,
-): StoredOutputs {
-  const spans = new Map<string, [number, number]>();
-  for (const { suite, cases, first, last } of stored.ranges)
-    for (const { id } of cases) spans.set(`${suite.id}/${id}`, [first, last]);
-  return {
-    ranges: suites.flatMap((suite) =>
-      rangesOf(
-        suite,
-        (each) => spans.get(`${suiteOf(suite, each)?.id ?? ""}/${each.id}`) ?? [1, 0],
-      ),
-    ),
-    find: (trial, question) =>
-      stored.find({ ...trial, suite: suiteOf(trial.suite, trial.testCase) as Suite }, question),
-  };
+  return caseFinder(target.suites, now.harness);
 }
 
 /** Finds a case in the suite of the same id among `older`, or else in the newest that it supersedes. */
-export function caseFinder(older: readonly Suite[], { suites }: Harness): EarlierTarget["suiteOf"] {
+export function caseFinder(older: readonly Suite[], { suites }: Harness): CaseFinder {
   const known = new Map(
     older.map((suite) => [
       suite.id,

@@ -1,12 +1,13 @@
+// Where calls are made: each on its runner, within that runner's limit and the budget.
 import pLimit, { type LimitFunction } from "p-limit";
 import type { RunnerConfig } from "../domain/settings.js";
-import type { Transcript } from "../domain/transcript.js";
+import { costOf, type TokenPrice, type Transcript } from "../domain/transcript.js";
+import type { Spent } from "../domain/trial.js";
 import { HarnessError } from "../errors.js";
 import { addVariables } from "../platform/redact.js";
-import { metered } from "./budget.js";
 import type { Functions } from "./runners/function.js";
-import { kindOf } from "./runners/kinds.js";
-import type { Request, Role, RunContext, Runner } from "./runners/runner.js";
+import { kindOf, traitsOf } from "./runners/kinds.js";
+import type { Request, Role, RunContext, Runner, Spending } from "./runners/runner.js";
 
 /** One call to make. It is plain JSON, without secrets, so it can travel. */
 export interface Call {
@@ -87,6 +88,60 @@ export async function makeCall(
     }
   }
   return metered(call, context.budget, (budget) => runner.run(request, { ...context, budget }));
+}
+
+/** Makes a call within the budget, and puts its cost in its transcript if the runner has a price. */
+export async function metered(
+  call: Call,
+  budget: Spending | undefined,
+  run: (budget: Spending | undefined) => Promise<Transcript>,
+): Promise<Transcript> {
+  const price = call.runner.price as TokenPrice | undefined;
+  const { calls } = spentOnCall(call);
+  if (calls === 0 && price === undefined) return run(undefined);
+  const capped = price !== undefined && budget?.maxCost !== Infinity ? budget : undefined;
+  await capped?.assertLeft();
+  await budget?.add({ calls });
+  // An agent pays as it goes, so that it can be stopped in mid-attempt.
+  let paid = 0;
+  const onTheWay = capped && {
+    maxCost: capped.maxCost,
+    assertLeft: () => capped.assertLeft(),
+    add(spent: Partial<Spent>) {
+      paid += spent.cost ?? 0;
+      return capped.add(spent);
+    },
+  };
+  const transcript = await run(onTheWay).catch(async (error: unknown) => {
+    // A provider that is down bills nothing, but a subject may only be saying that it is.
+    const isOutage = error instanceof HarnessError && error.code === "RUNNER_FAILED";
+    if (isOutage && paid === 0 && !traitsOf(call.runner).reportsOutages)
+      await budget?.add({ calls: -calls });
+    throw error;
+  });
+  const { usage, ending } = transcript;
+  if (price === undefined) return transcript;
+  if (usage === undefined) {
+    if (capped === undefined || ending !== "answered" || paid > 0) return transcript;
+    throw new HarnessError("RUNNER_FAILED", {
+      message: `The ${call.runner.type} runner reported no tokens, so max_cost cannot be kept.`,
+      hint: "Have it report its usage, or limit the harness with max_calls in place of max_cost.",
+    });
+  }
+  const cost = costOf(usage, price);
+  await budget?.add({ cost: Math.max(0, cost - paid) });
+  return { ...transcript, usage: { ...usage, cost } };
+}
+
+/** What a call counts as against the limits. A cost that its runner only reports is no part of that. */
+export function spentOnCall(
+  { runner, request, asksVersion }: Call,
+  transcript?: Transcript,
+): Spent {
+  return {
+    calls: traitsOf(runner).paid && !asksVersion ? (request.turns?.length ?? 1) : 0,
+    cost: runner.price === undefined ? 0 : (transcript?.usage?.cost ?? 0),
+  };
 }
 
 /** Runs calls here. After one throws, no other starts. */

@@ -1,19 +1,36 @@
 // A command or a function that crashes does not say whose fault that was. This finds out, by running
 // the same trial again, beside trials that are known to have answered.
-
-import { isDown, type Results } from "../domain/result.js";
+import { isDown, joinResults, type Results } from "../domain/result.js";
+import { isInstant } from "../domain/settings.js";
 import type { Transcript } from "../domain/transcript.js";
-import { type Trial, type TrialRange, trialsOf } from "../domain/trial.js";
+import {
+  countTrials,
+  type SideName,
+  type Trial,
+  type TrialRange,
+  trialsOf,
+} from "../domain/trial.js";
 import { HarnessError } from "../errors.js";
 import { CONFIRMING_ATTEMPTS } from "../policy/retries/guard.js";
 import type { Side } from "../subjects/side.js";
 import { allFinished } from "./executor.js";
-import type { ExtraCalls } from "./extra-calls.js";
+import type { HeldBatch, Sample } from "./sample.js";
+import { hasCrashed, type TrialRunner } from "./trial-runner.js";
 
-/** A trial that shows whether the service is up. */
-export interface Control {
+/** A batch that is not stored yet, since some of its trials are `down`. */
+export interface Crashed {
+  sample: Sample;
+  /** The other side of its subject. */
+  other: Sample | null | undefined;
+  ranges: readonly TrialRange[];
+  batch: HeldBatch;
+  down: Trial[];
+}
+
+/** Trials that show whether the service is up. */
+interface Controls {
   side: Side;
-  trial: Trial;
+  trials: Trial[];
 }
 
 /** A trial that fails this many times more, while the service is up, fails by itself. */
@@ -21,6 +38,38 @@ const RECURRENCES = 2;
 
 /** The service is up if the first controls all answer, and down if `failures` of the `most` do not. */
 const CONTROLS = { first: 2, most: 10, failures: 4 } as const;
+
+/** Stores the batches, once it is known that their crashes are no outage. */
+export async function settleCrashes(
+  crashed: readonly Crashed[],
+  runner: TrialRunner,
+): Promise<void> {
+  const unstored = new Map(crashed.map(({ sample, batch }) => [sample, batch.results]));
+  const allControls = crashed.map(({ sample, other, down }) =>
+    [other ?? sample, sample]
+      .map((each) =>
+        findControls(each.side, joinResults(each.results, unstored.get(each) ?? new Map()), down),
+      )
+      .find(({ trials }) => trials.length > 0),
+  );
+  try {
+    for (const [at, { sample, other, ranges, batch, down }] of crashed.entries()) {
+      const [{ side, journal }, controls] = [sample, allControls[at]];
+      if (other && !controls) throw nothingAnswers(side, batch.detail);
+      await sample.whileAlone(batch.round, async () => {
+        const retried = await retryCrashes(side, down, controls, runner);
+        for (const [key, transcript] of retried) journal.add(key, transcript);
+        await sample.store(retried.size === 0 ? batch : await sample.run(ranges, batch.round));
+      });
+    }
+  } catch (error) {
+    // A run in which nothing answered has shown nobody anything.
+    const isOutage = error instanceof HarnessError && error.code === "RUNNER_FAILED";
+    for (const { sample, other, ranges, down } of isOutage ? crashed : [])
+      if (other && down.length === countTrials(ranges)) sample.journal.clear();
+    throw error;
+  }
+}
 
 /** The trials of a batch that crashed or timed out. */
 export function findDown({ target }: Side, ranges: readonly TrialRange[], batch: Results): Trial[] {
@@ -33,16 +82,18 @@ export function findDown({ target }: Side, ranges: readonly TrialRange[], batch:
 }
 
 /** Whether both sides have crashed on one case, which an outage of a part of the service would do. */
-export function shareACrash(baseline: Results, candidate: Results): boolean {
-  return [...baseline].some(([suite, cases]) =>
+export function mayHoldOutage({ baseline, candidate }: Record<SideName, Sample>): boolean {
+  if (isInstant(baseline.side.target.traits)) return false;
+  return [...baseline.results].some(([suite, cases]) =>
     [...cases].some(
-      ([id, results]) => results.some(isDown) && candidate.get(suite)?.get(id)?.some(isDown),
+      ([id, results]) =>
+        results.some(isDown) && candidate.results.get(suite)?.get(id)?.some(isDown),
     ),
   );
 }
 
 /** Trials that a side has answered: at the cases that are down now, if there are any. */
-export function findControls(side: Side, results: Results, down: readonly Trial[]): Control[] {
+function findControls(side: Side, results: Results, down: readonly Trial[]): Controls {
   const answered = side.target.suites.flatMap((suite) =>
     suite.cases.flatMap((testCase) => {
       const attempts = results.get(suite.id)?.get(testCase.id) ?? [];
@@ -52,7 +103,7 @@ export function findControls(side: Side, results: Results, down: readonly Trial[
   );
   const ids = new Set(down.map(({ testCase }) => testCase.id));
   const same = answered.filter(({ testCase }) => ids.has(testCase.id));
-  return (same.length > 0 ? same : answered).map((trial) => ({ side, trial }));
+  return { side, trials: same.length > 0 ? same : answered };
 }
 
 /**
@@ -60,11 +111,11 @@ export function findControls(side: Side, results: Results, down: readonly Trial[
  * crashes. A subject could crash wherever it is about to miss, so an answer replaces a crash only
  * after as many answers in a row as a failed test needs. A crash that comes and goes is unknown.
  */
-export async function retryCrashes(
+async function retryCrashes(
   side: Side,
   down: readonly Trial[],
-  controls: readonly Control[],
-  extra: ExtraCalls,
+  controls: Controls | undefined,
+  runner: TrialRunner,
 ): Promise<Map<string, Transcript>> {
   // These runners speak to the service themselves, and have reported its outages as such.
   if (side.target.traits.chat || side.target.traits.picksSkills) return new Map();
@@ -72,24 +123,24 @@ export async function retryCrashes(
   let [due, detail] = [retries, ""];
   const answered = (): typeof retries => retries.filter(({ answers }) => answers.length > 0);
   const isErratic = (): boolean => answered().some(({ crashes }) => crashes > 0);
-  await assertUp(controls, extra);
+  if (controls) await assertUp(controls, runner);
   while (due.length > 0) {
     const ended = await allFinished(
       due.map(async (each) => {
-        const transcript = await extra.repeat(side, each.trial);
+        const transcript = await runner.repeat(side, each.trial);
         if (!hasCrashed(transcript)) return each.answers.push(transcript);
         [each.crashes, detail] = [each.crashes + 1, transcript.detail ?? ""];
         return 0;
       }),
     );
-    if (ended.includes(0)) await assertUp(controls, extra);
+    if (controls && ended.includes(0)) await assertUp(controls, runner);
     const streak = retries.reduce((sum, { answers }) => sum + answers.length, 0);
     due = [
       ...retries.filter(({ answers, crashes }) => answers.length === 0 && crashes < RECURRENCES),
       ...(isErratic() ? [] : cycle(answered(), CONFIRMING_ATTEMPTS - streak)),
     ];
   }
-  if (controls.length === 0 && answered().length === 0) throw nothingAnswers(side, detail);
+  if (!controls && answered().length === 0) throw nothingAnswers(side, detail);
   const unclear: Transcript = {
     ending: "unclear",
     text: "",
@@ -103,34 +154,26 @@ export async function retryCrashes(
   );
 }
 
-export async function assertUp(controls: readonly Control[], extra: ExtraCalls): Promise<void> {
-  const all = cycle(controls, CONTROLS.most);
-  const failures: (Control & Transcript)[] = [];
+export async function assertUp({ side, trials }: Controls, runner: TrialRunner): Promise<void> {
+  const all = cycle(trials, CONTROLS.most);
+  const failures: Transcript[] = [];
   for (let at = 0; at < all.length && (at === 0 || failures.length > 0); at += CONTROLS.first) {
-    await allFinished(
-      all.slice(at, at + CONTROLS.first).map(async (control) => {
-        const transcript = await extra.repeat(control.side, control.trial);
-        if (hasCrashed(transcript)) failures.push({ ...control, ...transcript });
-      }),
-    );
+    const some = all.slice(at, at + CONTROLS.first).map((trial) => runner.repeat(side, trial));
+    failures.push(...(await allFinished(some)).filter(hasCrashed));
     const last = failures[CONTROLS.failures - 1];
     if (last === undefined) continue;
     throw new HarnessError("RUNNER_FAILED", {
-      message: `Both sides of ${last.side.subject.name} fail to answer, so this is taken for an outage, and not stored. One ${last.detail}.`,
+      message: `Both sides of ${side.subject.name} fail to answer, so this is taken for an outage, and not stored. One ${last.detail}.`,
       hint: "Run the command again when the service is back. It resumes where it stopped. A runner that only got a wrong answer should give that answer, and not fail.",
     });
   }
 }
 
-export function nothingAnswers({ subject }: Side, detail: string): HarnessError {
+function nothingAnswers({ subject }: Side, detail: string = ""): HarnessError {
   return new HarnessError("RUNNER_FAILED", {
     message: `Neither side of ${subject.name} answered any case, so nothing was stored. It ${detail}.`,
     hint: "Check the runner and the service behind it with `frostgate try`, and run the command again.",
   });
-}
-
-function hasCrashed({ ending }: Transcript): boolean {
-  return ending === "crashed" || ending === "timed-out";
 }
 
 function cycle<T>(items: readonly T[], count: number): T[] {

@@ -42,7 +42,7 @@ export async function practise(
   runner.expect(sides.flatMap(({ target }) => firstTrials(target)));
   const runs = new Map<Side, Results[]>();
   for (const side of sides) {
-    const results = await runner.run(side, undefined, {
+    const results = await runner.run(side, firstTrials(side.target), {
       standIn: ({ role }) => (role === "subject" ? side.standIn : undefined),
       onOutput: (output) => onOutput?.(side, output),
     });

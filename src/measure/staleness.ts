@@ -15,9 +15,9 @@ import { type CasePair, compareSubjects, mustImprove, pairCases } from "../polic
 import { EPSILON, mean } from "../policy/scoring/outcome.js";
 import { subtract } from "../policy/scoring/sequential.js";
 import type { ScoredSituation, Situation } from "../policy/situation.js";
-import type { ExtraCalls } from "./extra-calls.js";
 import { assertUp, findDown } from "./outages.js";
 import type { Sample } from "./sample.js";
+import type { TrialRunner } from "./trial-runner.js";
 
 /** The trials of the first look at a suite. Each later look doubles them. */
 const FEW = 10;
@@ -78,7 +78,7 @@ export class BaselineCheck {
   }
 
   /** Why the stored trials no longer hold, continuing the words "the base…". Undefined if they do. */
-  async run(extra: ExtraCalls): Promise<string | undefined> {
+  async run(runner: TrialRunner): Promise<string | undefined> {
     const { side, batches, results: stored } = this.baseline;
     const known = new Set(batches.flatMap(({ event }) => event.models ?? []));
     let open = this.scrutiny.suites ?? side.target.suites;
@@ -86,10 +86,10 @@ export class BaselineCheck {
       const due = this.look(open, times);
       const comparison = firstTrials(side.target);
       const isPriced = times === 1 && this.scrutiny.suites === undefined;
-      if (!isPriced && !extra.fits(side, due, comparison, comparison))
+      if (!isPriced && !runner.fits(side, due, comparison, comparison))
         return this.grounds === "doubt" ? "could not be confirmed within `max_calls`" : undefined;
       let other: string | undefined;
-      const results = await extra.run(side, due, ({ transcript: { model } }) => {
+      const results = await runner.runAgain(side, due, ({ transcript: { model } }) => {
         if (model !== undefined && known.size > 0 && !known.has(model)) other = model;
       });
       if (other !== undefined) return `is now served by ${shorten(other, 80)}`;
@@ -98,10 +98,7 @@ export class BaselineCheck {
         ({ suite, testCase }) => !attemptsAt(stored, suite, testCase).some(isDown),
       );
       if (2 * lost.length > countTrials(due)) {
-        await assertUp(
-          lost.map((trial) => ({ side: this.candidate.side, trial })),
-          extra,
-        );
+        await assertUp({ side: this.candidate.side, trials: lost }, runner);
         return "now crashes on cases that it had answered";
       }
       this.fresh = joinResults(this.fresh, results);

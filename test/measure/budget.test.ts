@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
-import { Budget, metered } from "../../src/measure/budget.js";
-import { makeCall } from "../../src/measure/executor.js";
+import { Budget } from "../../src/measure/budget.js";
+import { makeCall, metered } from "../../src/measure/executor.js";
 import { plainRequest } from "../../src/measure/runners/runner.js";
 
 const runner = { type: "openai", price: { input: 2, output: 10 } };

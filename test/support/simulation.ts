@@ -114,7 +114,7 @@ export class Simulation {
     const sample = { side: { target: harness.targets[0] }, batches: [], results: base.results };
     const reason = await new BaselineCheck(sample, sample, grounds, scrutiny).run({
       fits: () => true,
-      run: async (_side, ranges) => {
+      runAgain: async (_side, ranges) => {
         const fresh = { rates: base.rates, results: new Map() };
         calls += this.draw(fresh, ranges);
         return fresh.results;

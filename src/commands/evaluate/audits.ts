@@ -5,7 +5,6 @@ import { type Harness, type JudgedGate, judgedGates } from "../../domain/harness
 import type { Loaded } from "../../domain/loaded.js";
 import type { Transcript } from "../../domain/transcript.js";
 import type { Journal } from "../../ledger/archive/journal.js";
-import { addUsage, NO_USAGE } from "../../measure/budget.js";
 import { auditPrompt, diffText, readVote, VOTE_SCHEMA } from "../../measure/checks/auditor.js";
 import { changePrompt, judgeRequest } from "../../measure/checks/judge.js";
 import { isNoVerdict, reasonToFire } from "../../measure/checks/judgement.js";
@@ -16,7 +15,6 @@ import type { TrialRunner } from "../../measure/trial-runner.js";
 import type { FileDiff } from "../../platform/git/diff.js";
 import { disguise } from "../../platform/redact.js";
 import { quote } from "../../platform/words.js";
-import type { Usage } from "../../policy/evaluation.js";
 import type { Audit } from "../../policy/situation.js";
 
 /** By gate id, why its statement fires it. Empty where the judge answered no. */
@@ -27,10 +25,9 @@ type Caller = (call: Call) => Promise<Transcript>;
 export interface Opinions {
   audits: Audit[];
   judged: Judged;
-  usage: Usage;
 }
 
-export const NO_OPINIONS: Opinions = { audits: [], judged: {}, usage: NO_USAGE };
+export const NO_OPINIONS: Opinions = { audits: [], judged: {} };
 
 export function hasOpinions(harness: Harness): boolean {
   return harness.settings.auditors.length > 0 || judgedGates(harness).length > 0;
@@ -53,17 +50,13 @@ export async function askAboutChange(
   diffs: readonly FileDiff[],
   journal: Journal,
 ): Promise<Opinions> {
-  let usage = NO_USAGE;
-  const onCall = (transcript: Transcript, made: Call): void => {
-    usage = addUsage(usage, transcript, made);
-  };
-  const call = trials.caller({ name: journal.token(), journal, onCall });
+  const call = trials.caller({ name: journal.token(), journal });
   const diff = disguise(diffText(diffs));
   const [audits, judged] = await allFinished([
     askAuditors(loaded, call, diff),
     askGates(loaded, call, diff),
   ]).finally(() => journal.close());
-  return { audits, judged, usage };
+  return { audits, judged };
 }
 
 /** Every judged gate, fired because the judge was not asked. */

@@ -2,11 +2,9 @@
 import { EVIDENCE_GATE, type GateEvidence, type GateTerms } from "../../domain/gate.js";
 import { type Harness, judgedGates } from "../../domain/harness.js";
 import { RULES_VERSION } from "../../domain/rules.js";
-import { callLimit } from "../../domain/settings.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import { readReport } from "../../ledger/archive/records.js";
 import type { LedgerState } from "../../ledger/state.js";
-import { assertAffordable } from "../../measure/budget.js";
 import { sameName, unique } from "../../platform/words.js";
 import { NO_IMPROVEMENT } from "../../policy/better.js";
 import { ungatedObjections } from "../../policy/doubts.js";
@@ -96,12 +94,7 @@ export async function begin(
   const opinionCalls =
     asksOpinions && !reverts ? priceOfOpinions(harness, project.archive.journal(plan.try)) : 0;
   const price = priceRange(opening, store.priceOf(due), opinionCalls + store.priceOfChecks(due));
-  assertAffordable(
-    price,
-    callLimit(harness.settings),
-    submission.options.all,
-    submission.runner.budget.spent.calls,
-  );
+  submission.runner.assertAffordable(price);
 
   const runsCandidate = due.some(({ side }) => side === "candidate");
   const journals = runsCandidate ? journalTokens(submission, true) : earlier;
@@ -208,10 +201,10 @@ function bringsGate(harness: Harness, review: Review, audits: Audit[], now: numb
 }
 
 /** Without `create`, a candidate that has no journal gives the token that it was last run with. */
-function journalTokens({ project, loaded, store }: Submission, create: boolean): (string | null)[] {
+function journalTokens({ loaded, store }: Submission, create: boolean): (string | null)[] {
   return store.sides.map(({ candidate }) => {
     if (candidate === null || !isGuarded(loaded.harness, candidate.side.target)) return null;
-    const journal = project.archive.journal(candidate.name);
+    const { journal } = candidate;
     return create || journal.exists
       ? journal.token()
       : (candidate.batches.at(-1)?.event.journal ?? null);

@@ -4,7 +4,6 @@ import { holdoutPaths } from "../../domain/harness.js";
 import { RULES_VERSION } from "../../domain/rules.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import { packReport } from "../../ledger/archive/records.js";
-import { sumUsage } from "../../measure/budget.js";
 import type { Ruling } from "../../policy/assessment.js";
 import { NO_IMPROVEMENT } from "../../policy/better.js";
 import { decide } from "../../policy/decide.js";
@@ -153,8 +152,8 @@ function keptApprovals(
 }
 
 function reportOn(
-  { project: { base }, loaded, candidate, store }: Submission,
-  { diff, usage }: Observations,
+  { project: { base }, loaded, candidate, runner }: Submission,
+  { diff }: Observations,
   { facts }: Situation,
   assessment: Ruling,
 ): Report {
@@ -167,7 +166,7 @@ function reportOn(
     secret_paths: holdoutPaths(loaded.harness).filter((path) =>
       diff.some((file) => file.path === path),
     ),
-    usage: sumUsage([usage, store.usage]),
+    usage: { ...runner.usage },
     expansion: null,
   };
 }
@@ -184,8 +183,8 @@ function subjectRecords(
     ...(from && { from }),
     target: target.name,
     varies: target.varies,
-    baseline: store.sides[at]?.baseline?.stored(plan.try) ?? null,
-    candidate: store.sides[at]?.candidate?.stored(plan.try) ?? null,
+    baseline: store.sides[at]?.baseline?.stored ?? null,
+    candidate: store.sides[at]?.candidate?.stored ?? null,
     journal: journals[at] ?? null,
     ...(subjects[at] as Ruling["subjects"][number]),
   }));

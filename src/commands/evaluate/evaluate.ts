@@ -110,8 +110,11 @@ export async function evaluateCandidate(
   const executor = await executorFor(options);
   const runner = new TrialRunner(loaded, { ...options, needsSandbox }, executor);
   const submit = async (runsNothing: boolean): Promise<EvaluationResult> => {
-    const parts = { archive, loaded, plan, runner, options };
-    const store = await TrialStore.create(parts, candidate.reverts, runsNothing);
+    const store = await TrialStore.create(
+      { archive, plan, runner },
+      candidate.reverts,
+      runsNothing,
+    );
     const submission = {
       project,
       loaded,

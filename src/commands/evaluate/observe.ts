@@ -5,16 +5,11 @@ import { HarnessError } from "../../errors.js";
 import type { EvidenceStore } from "../../ledger/archive/evidence.js";
 import { packFiles } from "../../ledger/archive/records.js";
 import { allFinished } from "../../measure/executor.js";
-import { measure } from "../../measure/loop.js";
-import type { TrialStore } from "../../measure/store.js";
 import { looseText } from "../../platform/formats/decode.js";
 import { contentOf, type FileChange } from "../../platform/git/change.js";
 import type { FileDiff } from "../../platform/git/diff.js";
 import { knowsSecrets, secretsIn } from "../../platform/redact.js";
-import type { Usage } from "../../policy/evaluation.js";
-import { mustImprove } from "../../policy/improvement.js";
-import type { Audit, Situation } from "../../policy/situation.js";
-import { withScores } from "../../policy/test-status.js";
+import type { Audit } from "../../policy/situation.js";
 import { storeHarness } from "../project/lookup.js";
 import { openArchive } from "../project/open.js";
 import { askAboutChange, NO_OPINIONS, type Opinions, priceOfOpinions, unjudged } from "./audits.js";
@@ -26,7 +21,6 @@ const IGNORED_BYTES_ARCHIVED = 256 * 1024;
 
 /** What was seen besides the trials, which are in the store. */
 export interface Observations extends Inspection {
-  usage: Usage;
   evidence: { change: string; harness: string };
 }
 
@@ -43,9 +37,9 @@ export async function observe(
   const [harness, opinions] = await allFinished([
     storeHarness(evidence, loaded),
     asksOpinions ? askOpinions(submission, inspection.gatedDiff) : NO_OPINIONS,
-    runTrials(situation, store),
+    store.measure(situation),
   ]).catch(async (error: unknown) => {
-    if (error instanceof HarnessError && error.code === "RUNNER_FAILED") store.noteOutage();
+    if (error instanceof HarnessError && error.code === "RUNNER_FAILED") await store.noteOutage();
     await withdraw(submission, begun).catch(() => undefined);
     await shareSpending(submission).catch(() => undefined);
     throw error;
@@ -57,17 +51,7 @@ export async function observe(
   const judged = { ...situation.facts.judged, ...opinions.judged };
   const known = { ...situation.facts, ...(Object.keys(judged).length > 0 && { judged }) };
   const facts = withAudits(known, loaded.harness, plan, [...known.audits, ...opinions.audits]);
-  return { ...inspection, facts, usage: opinions.usage, evidence: { change, harness } };
-}
-
-async function runTrials(start: Situation, store: TrialStore): Promise<void> {
-  await store.regrade();
-  const now = (): Situation => ({ ...start, ...store.progress });
-  await store.dropStale(now());
-  const measured = await measure(now(), store);
-  if (!measured.subjects.some((each) => mustImprove(measured, each))) return;
-  await store.dropMisleading(withScores(measured));
-  await measure(now(), store);
+  return { ...inspection, facts, evidence: { change, harness } };
 }
 
 /**
@@ -154,7 +138,7 @@ async function withdraw(
     if (candidate === null || journal === null) return [];
     const wasSeen =
       candidate.batches.some(({ event }) => event.journal === journal) ||
-      !archive.journal(candidate.name).isUnused(journal);
+      !candidate.journal.isUnused(journal);
     return wasSeen ? [] : [{ subject: candidate.side.subject.name, journal }];
   });
   // A stop that the proposer could have caused counts as an interruption.

@@ -3,7 +3,7 @@ import type { Loaded } from "../../domain/loaded.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import type { LedgerState } from "../../ledger/state.js";
 import { historyFor } from "../../measure/archived-trials.js";
-import { findEarlierTarget } from "../../measure/earlier.js";
+import { findEarlierCases } from "../../measure/earlier.js";
 import type { RunOptions } from "../../measure/options.js";
 import type { TrialStore } from "../../measure/store.js";
 import type { TrialRunner } from "../../measure/trial-runner.js";
@@ -88,9 +88,9 @@ export async function carryTrials({ project, loaded, plan, store }: Submission):
     for (const { review, batches } of versions) {
       const then = harnesses.get(review.lock) ?? (await loadArchived(project, review));
       harnesses.set(review.lock, then);
-      const earlier = findEarlierTarget(then, loaded, sample.side.target.name);
+      const earlier = findEarlierCases(then, loaded, sample.side.target.name);
       if (earlier === undefined) continue;
-      await store.carry(sample, batches, earlier);
+      await sample.carry(batches, earlier);
       break;
     }
   }

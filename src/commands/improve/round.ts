@@ -249,7 +249,7 @@ async function record(
   ms: number,
 ): Promise<Idea> {
   const { archive } = run.parts.project;
-  const { id, digest, rounds } = run.record;
+  const { id, rounds } = run.record;
   const subjects = store?.progress.subjects ?? [];
   const idea: Idea = redact({
     round: rounds + 1,
@@ -275,8 +275,8 @@ async function record(
       spread: spreadOf(subjects),
       subjects: subjects.map(({ subject, target, scope }, at) => ({
         ...{ subject, target: target.name, ...(scope && { scope }) },
-        baseline: store?.sides[at]?.baseline?.stored(digest) ?? null,
-        candidate: store?.sides[at]?.candidate?.stored(digest) ?? null,
+        baseline: store?.sides[at]?.baseline?.stored ?? null,
+        candidate: store?.sides[at]?.candidate?.stored ?? null,
       })),
     });
     return transaction.state.get("night", id) as NightRecord;

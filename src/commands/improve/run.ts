@@ -63,7 +63,7 @@ export class Run {
     const settings = { ...harness.settings, max_cost: allowance.cost };
     this.runner = new TrialRunner(
       { ...loaded, harness: { ...harness, settings } },
-      { ...options, needsSandbox: !sandboxFailure() },
+      { ...options, all: true, needsSandbox: !sandboxFailure() },
     );
   }
 
@@ -120,14 +120,11 @@ export class Run {
 
   /** A night's trials are its own: those that chose a step may not be the ones that prove it. */
   async openStore(subjects: PlannedSubject[]): Promise<TrialStore> {
-    const { project, loaded, options } = this.parts;
+    const { project } = this.parts;
     const { digest } = this.record;
     const lock = digestOf([project.lock.digest, digest]);
-    const store = await TrialStore.create({
-      ...{ archive: project.archive, loaded, runner: this.runner },
-      plan: { lock, subjects, changes: [], try: digest, change: digest },
-      options: { ...options, all: true },
-    });
+    const plan = { lock, subjects, try: digest };
+    const store = await TrialStore.create({ archive: project.archive, plan, runner: this.runner });
     await project.archive.write(({ state }) => store.open(state));
     return store;
   }
