@@ -36,11 +36,8 @@ it("the tutorial's commands print what it shows", async () => {
     return stdout;
   };
 
-  // What stands in for the blocks that need a registry or GitHub, by how each starts.
+  // What stands in for the blocks that need GitHub, by how each starts.
   const standIns = {
-    "npm ci": (commands: string) => {
-      expect(commands).toContain(`frostgate-${JSON.parse(read("package.json")).version}.tgz`);
-    },
     "gh repo create": () => {
       github = new Github(project);
     },

@@ -1,5 +1,11 @@
 // One night of `improve` beside GEPA, on a live model: node test/live/ifeval.mjs TASKS.jsonl
-// docs/statistics.md has the method and the result. It needs a build, and what .ci/run installs.
+// It needs a build, and what .ci/run installs. docs/statistics.md has the result.
+//
+// TASKS.jsonl has 270 of IFEval's prompts, as cases with `id`, `input` and `checks`. Those that fit a
+// short answer are ordered by a digest of their ids. `improve` has the first 8 for practice and 16 as
+// its holdout, GEPA has all 24, and the next 40 are unseen. The model, at 8 bits behind llama.cpp, both
+// answers and proposes. Answers get one attempt at temperature 0, and one that is cut off fails, so
+// the task is largely to be brief.
 import { execFileSync, spawn } from "node:child_process";
 import { createHash } from "node:crypto";
 import { once } from "node:events";
