@@ -6,34 +6,56 @@ import type { Suite } from "../../domain/suite.js";
 import { badInput, type Problem } from "../../errors.js";
 import { parseCaseRows, parseSuite, parseSuiteHead } from "../../harness/parse-suite.js";
 import { bump } from "../../ledger/lineage.js";
+import { cwdOf } from "../../measure/options.js";
 import { isRecord } from "../../platform/digest.js";
 import { readInput } from "../../platform/files.js";
 import { itemsOf, problemAt, type Source, within } from "../../platform/formats/source.js";
 import { folderOf } from "../../platform/globs.js";
 import { quote, suggest, unique } from "../../platform/words.js";
-import { addTo, asYaml, type Draft, freePath, frozenBytes, refuseRequest } from "./draft.js";
+import { addTo, asYaml, type Draft, refuseAt, type Written } from "./draft.js";
 import { bringNamed } from "./named-files.js";
-import { bindSuite } from "./request.js";
 
 const KEYS = {
   benchmark: { wrapper: "benchmark", list: "tasks", file: "tasks_file" },
   regression: { wrapper: "regression_suite", list: "tests", file: "tests_file" },
 } as const;
 
-/** The cases in a file. Whatever they name is looked for beside it first. */
-export function readCases(draft: Draft, cwd: string, file: string): Source[] {
-  const rows = [...parseCaseRows(file, readInput(resolve(cwd, file), file))];
+/** `addCases` and `replaceCase` name files of cases. */
+export async function draftCases(
+  draft: Draft,
+  files: Partial<Record<"addCases" | "replaceCase" | "suite", string | undefined>>,
+): Promise<void> {
+  const [added, corrections] = [
+    readCases(draft, files.addCases),
+    readCases(draft, files.replaceCase),
+  ];
+  if (added.length + corrections.length === 0) return;
+  const nameless = corrections.find((row) => idOfRow(row) === "");
+  if (nameless !== undefined)
+    throw refuseAt(nameless, [], "a correction needs the `id` of the case that it replaces.");
+  const replaced = new Set(corrections.map(idOfRow));
+  const [first = ""] = replaced;
+  const suite = files.suite ?? (added.length > 0 ? undefined : suitesHolding(draft, first)[0]?.id);
+  const advice = suggest("", [...draft.harness.suites.keys()]);
+  if (suite === undefined)
+    throw draft.refusal(`say which suite gets the cases, with --suite. ${advice}`);
+  for (const id of replaced) retire(draft, id, suite, draft.request.justification);
+  await draftSuite(draft, suite, [...corrections, ...added], replaced);
+}
+
+/** Whatever the cases name is looked for beside their file first. */
+function readCases(draft: Draft, file: string | undefined): Source[] {
+  if (file === undefined) return [];
+  const path = resolve(cwdOf(draft.project.options), file);
+  const rows = [...parseCaseRows(file, readInput(path, file))];
   if (rows.length === 0) throw badInput([{ file, message: "holds no case." }]);
-  draft.lookIn.unshift(dirname(resolve(cwd, file)));
+  draft.lookIn.unshift(dirname(path));
   return rows;
 }
 
-export function idOfRow({ value }: Source): string {
-  return isRecord(value)
-    ? String(value.id ?? "")
-        .trim()
-        .normalize()
-    : "";
+function idOfRow(row: Source): string {
+  const id = String(within(row, ["id"]).value ?? "");
+  return id.trim().normalize();
 }
 
 /**
@@ -41,7 +63,7 @@ export function idOfRow({ value }: Source): string {
  * judged one by one, and get a suite of their own. A benchmark gets a new version that also holds
  * the old tasks, since a minimum over the new ones alone would ask far more of them.
  */
-export async function draftCases(
+async function draftSuite(
   draft: Draft,
   suiteId: string,
   rows: readonly Source[],
@@ -53,42 +75,37 @@ export async function draftCases(
   const keys = KEYS[kind];
   refuseTakenIds(family, rows, replaced);
 
-  const written = within(
-    draft.readerOf(newest.file).document(newest.file, frozenBytes(draft, newest.file)),
-    [keys.wrapper],
-  );
+  const reader = draft.current.readerOf(newest.file);
+  const written = within(reader.document(newest.file, draft.frozenBytes(newest.file)), [
+    keys.wrapper,
+  ]);
+  const { casesFile } = newest;
   const inUse = new Set(newest.cases.map(({ id }) => id).filter((id) => !replaced.has(id)));
-  const kept =
-    kind === "benchmark"
-      ? readRows(draft, newest, written).filter((row) => inUse.has(idOfRow(row)))
-      : [];
+  const kept = [
+    ...itemsOf(within(written, [keys.list])),
+    ...(casesFile ? parseCaseRows(casesFile, draft.frozenBytes(casesFile), reader) : []),
+  ].filter((row) => kind === "benchmark" && inUse.has(idOfRow(row)));
   const cases = [...kept, ...(kind === "benchmark" ? rows.map(asTask) : rows)];
   const head = nextHead(draft.harness, newest, written, cases);
 
   const problems: Problem[] = [];
-  const suite = parseSuite(
-    parseSuiteHead(kind, { ...written, value: head }, problems),
-    cases,
-    problems,
-  )?.suite;
+  const parsedHead = parseSuiteHead(kind, { ...written, value: head }, problems);
+  const suite = parseSuite(parsedHead, cases, problems)?.suite;
   if (suite === undefined || problems.length > 0) throw badInput(problems);
 
   // Beside the old suite, the names of its files and scripts still lead to the same places.
   const stem = posix.join(folderOf(newest.file), suite.id);
-  const file = await freePath(draft, stem, ".yaml");
+  const file = await draft.freePath(stem, ".yaml");
   const values = cases.map(({ value }) => value);
-  if (kind === "benchmark" && newest.casesFile !== undefined) {
-    const casesFile = await freePath(draft, stem, ".jsonl");
-    const lines = values.map((value) => `${JSON.stringify(value)}\n`);
-    draft.files.set(casesFile, Buffer.from(lines.join("")));
-    head[keys.file] = posix.basename(casesFile);
-  } else {
-    head[keys.list] = values;
-  }
+  if (kind === "benchmark" && casesFile !== undefined) {
+    const path = await draft.freePath(stem, ".jsonl");
+    draft.files.set(path, Buffer.from(values.map((each) => `${JSON.stringify(each)}\n`).join("")));
+    head[keys.file] = posix.basename(path);
+  } else head[keys.list] = values;
   draft.files.set(file, asYaml({ [keys.wrapper]: head }));
   await bringNamed(draft, file, suite.cases.slice(kept.length), newest.resources);
   for (const { name, suites } of draft.harness.targets)
-    if (suites.some((bound) => family.includes(bound))) bindSuite(draft, name, suite);
+    if (suites.some((bound) => family.includes(bound))) draft.bindSuite(name, suite);
 }
 
 /** No task must pass by itself, so an optional test can be one. */
@@ -124,23 +141,14 @@ function refuseTakenIds(
   if (problems.length > 0) throw badInput(problems);
 }
 
-function readRows(draft: Draft, { kind, casesFile }: Suite, written: Source): Source[] {
-  const inline = itemsOf(within(written, [KEYS[kind].list]));
-  if (casesFile === undefined) return inline;
-  return [
-    ...inline,
-    ...parseCaseRows(casesFile, frozenBytes(draft, casesFile), draft.readerOf(written.file)),
-  ];
-}
-
 /** The old suite's keys, less its cases, under a new id. */
 function nextHead(
   harness: Harness,
   old: Suite,
   written: Source,
   cases: readonly Source[],
-): Record<string, unknown> {
-  const head = { ...(written.value as Record<string, unknown>) };
+): Written {
+  const head = { ...(written.value as Written) };
   for (const key of [KEYS[old.kind].list, KEYS[old.kind].file, "supersedes", "last_modified"])
     delete head[key];
   if (isRecord(head.qualities)) {
@@ -177,17 +185,14 @@ function firstVersion({ suites }: Harness, id: string): string {
 /** Every version of a suite, and the suites that hold tests added to it. */
 function relatedSuites(draft: Draft, id: string): Suite[] {
   const { harness } = draft;
-  if (!harness.suites.has(id))
-    throw refuseRequest(
-      draft,
-      `there is no suite ${quote(id)}. ${suggest(id, [...harness.suites.keys()])}`,
-    );
+  const ids = [...harness.suites.keys()];
+  if (!ids.includes(id)) throw draft.refusal(`there is no suite ${quote(id)}. ${suggest(id, ids)}`);
   const origin = firstVersion(harness, id);
   return [...harness.suites.values()].filter((suite) => firstVersion(harness, suite.id) === origin);
 }
 
 /** The suites that hold a case. What is wrong with it is wrong in every version of its suite. */
-export function suitesHolding(draft: Draft, id: string, suite: string | undefined): Suite[] {
+function suitesHolding(draft: Draft, id: string, suite?: string): Suite[] {
   const { harness } = draft;
   const related = suite === undefined ? [...harness.suites.values()] : relatedSuites(draft, suite);
   const holders = related.filter(({ cases }) => cases.some((each) => each.id === id));
@@ -196,8 +201,7 @@ export function suitesHolding(draft: Draft, id: string, suite: string | undefine
   const known = related.flatMap(({ holdout, cases }) =>
     holdout ? [] : cases.map((each) => each.id),
   );
-  throw refuseRequest(
-    draft,
+  throw draft.refusal(
     holders.length === 0
       ? `${suite ?? "the harness"} has no case ${quote(id)} in use. ${suggest(id, unique(known))}`
       : `${origins.join(" and ")} each have a case ${quote(id)}. Name the suite that you mean.`,
@@ -210,17 +214,17 @@ export function retire(draft: Draft, id: string, suite: string | undefined, reas
     addTo(draft.settings, "retired", { suite: holder.id, case: id, reason });
 }
 
-export function relax(draft: Draft, id: string, suite: string | undefined, reason: string): void {
+export function relax(draft: Draft, id: string, suite: string | undefined): void {
+  const reason = draft.request.justification;
   const holders = suitesHolding(draft, id, suite);
   if (holders[0]?.kind === "benchmark")
-    throw refuseRequest(
-      draft,
+    throw draft.refusal(
       `${quote(id)} is a task of the benchmark ${holders[0].id}, which only has to meet its minimums. Only a regression test can be relaxed.`,
     );
   const strict = holders.filter(({ cases }) =>
     cases.some((each) => each.id === id && each.mustPass),
   );
-  if (strict.length === 0) throw refuseRequest(draft, `${quote(id)} already need not pass.`);
+  if (strict.length === 0) throw draft.refusal(`${quote(id)} already need not pass.`);
   for (const holder of strict)
     addTo(draft.settings, "relaxed", { suite: holder.id, case: id, reason });
 }

@@ -2,142 +2,30 @@
 
 import { stringify } from "yaml";
 import type { ExpansionRequest, Move } from "../../domain/expansion.js";
-import { inHarness, LOCK_FILE, zoneOf } from "../../domain/harness.js";
+import { FOLDERS, type Harness, inHarness, LOCK_FILE, zoneOf } from "../../domain/harness.js";
 import type { Loaded } from "../../domain/loaded.js";
-import { buildLock, type Lock, storeLock } from "../../domain/lock.js";
-import { badInput, HarnessError } from "../../errors.js";
+import { buildLock, storeLock } from "../../domain/lock.js";
+import type { Suite } from "../../domain/suite.js";
+import { badInput, expecting, HarnessError } from "../../errors.js";
 import { assertFreezable } from "../../harness/check-problems.js";
-import { editFile, editSettings, editTo, withMoves } from "../../harness/edit.js";
+import type { Wrapper } from "../../harness/definitions.js";
+import { editFile, withMoves } from "../../harness/edit.js";
 import { bytesOf } from "../../harness/frozen.js";
 import { bump } from "../../ledger/lineage.js";
 import { cwdOf } from "../../measure/options.js";
-import { canonicalJson, isRecord } from "../../platform/digest.js";
+import { canonicalJson } from "../../platform/digest.js";
 import { problemAt, type Source, within } from "../../platform/formats/source.js";
 import { parseSource } from "../../platform/formats/yaml.js";
 import type { Snapshot } from "../../platform/git/snapshot.js";
-import { quote, suggest, unique } from "../../platform/words.js";
+import { unique } from "../../platform/words.js";
 import type { Scores } from "../../policy/assessment.js";
 import { describeVersion, type Version } from "../../policy/expansion/describe.js";
-import { loadFrozen, loadHarness, type Project } from "../project/project.js";
+import { loadHarness, type Project } from "../project/project.js";
 
 export type Preview = Scores & { notes: string[] };
 
-/** It starts out as the current version. */
-export interface Draft extends Loaded {
-  request: ExpansionRequest;
-  base: Snapshot;
-  /** The folders in which the files that the request names are looked for, nearest first. */
-  lookIn: string[];
-  project: Project;
-  files: Map<string, Buffer | null>;
-  /** What harness.yaml is to say, as it is written and without its defaults. */
-  settings: Record<string, unknown>;
-  moves: Move[];
-  /** Grounds for refusal that show in the request itself. */
-  conflicts: string[];
-  /** The base's scores, where drafting has had to measure them. */
-  preview?: Preview;
-}
-
-export async function startDraft(project: Project, request: ExpansionRequest): Promise<Draft> {
-  const base = project.base.snapshot;
-  const current = await loadFrozen(base, project.dir, project.lock);
-  const { settingsFile } = current.harness;
-  const settings = writtenSettings(settingsFile, frozenBytes(current, settingsFile));
-  const origin = { project, request, base, lookIn: [cwdOf(project.options)] };
-  return { ...current, ...origin, files: new Map(), settings, moves: [], conflicts: [] };
-}
-
-/** A frozen text file as UTF-8, however it was saved. */
-export function frozenBytes({ frozen, readerOf }: Loaded, path: string): Buffer {
-  return Buffer.from(readerOf(path).text(path, frozen.get(path)?.bytes as Buffer));
-}
-
-/** A copy through JSON, so that what YAML wrote once with an alias can be changed in one place. */
-export function writtenSettings(file: string, bytes: Buffer): Draft["settings"] {
-  return JSON.parse(JSON.stringify(within(parseSource(file, bytes), ["harness"]).value ?? {}));
-}
-
-/** The items of a setting that is a list, which may have been written as a single item. */
-export function listIn<Item>(holder: Record<string, unknown>, key: string): Item[] {
-  return [holder[key] ?? []].flat() as Item[];
-}
-
-export function addTo(holder: Record<string, unknown>, key: string, ...items: unknown[]): void {
-  holder[key] = unique([...listIn(holder, key), ...items]);
-}
-
-type Written = Record<string, unknown>;
-
-/** A copy with `value` at `path`. Null removes the key, and a list's item goes by its `name`. */
-export function withValue(
-  draft: Draft,
-  whole: Written,
-  path: readonly string[],
-  value: unknown,
-): Written {
-  const updated = (holder: unknown, depth: number): unknown => {
-    const step = path[depth];
-    if (step === undefined) return value;
-    if (Array.isArray(holder) || (isRecord(holder) && depth === 1 && holder.name === step)) {
-      const items = [holder].flat();
-      const names = items.flatMap((item) => (isRecord(item) ? [String(item.name)] : []));
-      if (!names.includes(step))
-        throw refuseRequest(
-          draft,
-          `${path.slice(0, depth).join(".")} has no item named ${quote(step)}. ${suggest(step, names)}`,
-        );
-      return items
-        .map((item, at) => (names[at] === step ? updated(item, depth + 1) : item))
-        .filter((item) => item !== null);
-    }
-    const fields = new Map(Object.entries(isRecord(holder) ? holder : {}));
-    const next = updated(fields.get(step), depth + 1);
-    if (next === null) fields.delete(step);
-    else fields.set(step, next);
-    return Object.fromEntries(fields);
-  };
-  return updated(whole, 0) as Written;
-}
-
-/** Changes the gate or suite under `wrapper` in a frozen file. */
-export function editDefinition(
-  draft: Draft,
-  file: string,
-  wrapper: string,
-  edit: (written: Written) => Written,
-): void {
-  const bytes = draft.files.get(file) ?? frozenBytes(draft, file);
-  draft.files.set(file, editFile(file, bytes, wrapper, edit));
-}
-
-export function writtenTargets({ settings }: Draft): Record<string, unknown>[] {
-  return listIn(settings, "targets");
-}
-
-export async function freePath(
-  { base, files }: Draft,
-  stem: string,
-  ending: string,
-): Promise<string> {
-  for (let count = 1; ; count += 1) {
-    const path = `${stem}${count === 1 ? "" : `-${count}`}${ending}`;
-    if (!files.has(path) && (await base.entry(path)) === undefined) return path;
-  }
-}
-
-export function asYaml(value: object): Buffer {
-  return Buffer.from(stringify(value, { lineWidth: 0, aliasDuplicateObjects: false }));
-}
-
-/** For a request that cannot be carried out at all. Nothing is recorded. */
-export function refuseRequest({ request }: Draft, message: string, key?: string): HarnessError {
-  return refuseAt(request.source, key === undefined ? [] : [key], message);
-}
-
-export function refuseAt(source: Source, path: string[], message: string): HarnessError {
-  return badInput([problemAt(source, path, message)]);
-}
+/** Settings or a definition as people wrote them, without defaults. */
+export type Written = Record<string, unknown>;
 
 export interface NextVersion {
   version: string;
@@ -145,6 +33,88 @@ export interface NextVersion {
   snapshot: Snapshot;
   /** Null when the request conflicts so badly that no harness can be made of it. */
   built: (Loaded & Version) | null;
+}
+
+/** It starts out as the current version. */
+export class Draft {
+  readonly harness: Harness;
+  readonly base: Snapshot;
+  /** The folders in which the files that the request names are looked for, nearest first. */
+  readonly lookIn: string[];
+  readonly files = new Map<string, Buffer | null>();
+  readonly moves: Move[] = [];
+  /** Grounds for refusal that show in the request itself. */
+  readonly conflicts: string[] = [];
+  /** What harness.yaml is to say. */
+  settings: Written;
+  /** The base's scores, where drafting has had to measure them. */
+  preview?: Preview;
+
+  constructor(
+    readonly project: Project,
+    readonly current: Loaded,
+    readonly request: ExpansionRequest,
+  ) {
+    this.harness = current.harness;
+    this.base = project.base.snapshot;
+    this.lookIn = [cwdOf(project.options)];
+    this.settings = this.readSettings();
+  }
+
+  /** For a request that cannot be carried out at all. Nothing is recorded. */
+  refusal(message: string, key?: string): HarnessError {
+    return refuseAt(this.request.source, key === undefined ? [] : [key], message);
+  }
+
+  /** A frozen text file as UTF-8, however it was saved. */
+  frozenBytes(path: string): Buffer {
+    const { frozen, readerOf } = this.current;
+    return Buffer.from(readerOf(path).text(path, frozen.get(path)?.bytes as Buffer));
+  }
+
+  /** A copy through JSON, so that what YAML wrote once with an alias can be changed in one place. */
+  readSettings(bytes: Buffer = this.frozenBytes(this.harness.settingsFile)): Written {
+    const { value } = within(parseSource(this.harness.settingsFile, bytes), ["harness"]);
+    return JSON.parse(JSON.stringify(value ?? {}));
+  }
+
+  /** A frozen file with other content under `wrapper`. It keeps its comments and its order. */
+  edited(file: string, wrapper: string, edit: (written: Written) => Written): Buffer {
+    return editFile(file, this.files.get(file) ?? this.frozenBytes(file), wrapper, edit);
+  }
+
+  edit(file: string, wrapper: Wrapper, edit: (written: Written) => Written): void {
+    this.files.set(file, this.edited(file, wrapper, edit));
+  }
+
+  bindSuite(target: string, { kind, id }: Suite): void {
+    const written = listIn(this.settings, "targets").find(({ name }) => name === target);
+    if (written !== undefined) addTo(written, FOLDERS[kind], id);
+  }
+
+  async freePath(stem: string, ending: string): Promise<string> {
+    for (let count = 1; ; count += 1) {
+      const path = `${stem}${count === 1 ? "" : `-${count}`}${ending}`;
+      if (!this.files.has(path) && (await this.base.entry(path)) === undefined) return path;
+    }
+  }
+}
+
+/** The items of a setting that is a list, which may have been written as a single item. */
+export function listIn<Item = Written>(holder: Written, key: string): Item[] {
+  return [holder[key] ?? []].flat() as Item[];
+}
+
+export function addTo(holder: Written, key: string, ...items: unknown[]): void {
+  holder[key] = unique([...listIn(holder, key), ...items]);
+}
+
+export function asYaml(value: object): Buffer {
+  return Buffer.from(stringify(value, { lineWidth: 0, aliasDuplicateObjects: false }));
+}
+
+export function refuseAt(source: Source, path: string[], message: string): HarnessError {
+  return badInput([problemAt(source, path, message)]);
 }
 
 /**
@@ -162,43 +132,40 @@ export async function buildNextVersion(draft: Draft): Promise<NextVersion> {
 
 /** People signed for a recovery under one model, and not for whatever the next one falls to. */
 function endsRecovery(draft: Draft): boolean {
-  const { settingsFile, settings } = draft.harness;
-  const before = writtenSettings(settingsFile, frozenBytes(draft, settingsFile));
+  const [before, after] = [draft.readSettings(), draft.settings];
   const models = (written: Written): string => {
-    const own = settings.targets.map(
-      ({ name }) => listIn<Written>(written, "targets").find((each) => each.name === name)?.runner,
+    const own = draft.harness.targets.map(
+      ({ name }) => listIn(written, "targets").find((each) => each.name === name)?.runner,
     );
     return canonicalJson([written.runner, written.judge, ...own].map((each) => each ?? null));
   };
-  return (
-    draft.settings.recovering === before.recovering && models(draft.settings) !== models(before)
-  );
+  return after.recovering === before.recovering && models(after) !== models(before);
 }
 
 async function build(draft: Draft, step: "minor" | "major"): Promise<NextVersion> {
-  const current = draft.project.lock;
-  const { request, harness, base, moves } = draft;
+  const { project, request, harness, base, moves } = draft;
   const { dir, settingsFile } = harness;
-  const version = bump(current.lock.version, step);
-  const settings = draft.files.get(settingsFile) ?? frozenBytes(draft, settingsFile);
-  const files = new Map(draft.files).set(
-    settingsFile,
-    editSettings(settingsFile, settings, version, [editTo(draft.settings)]),
-  );
+  const version = bump(project.lock.lock.version, step);
+  const settings = draft.edited(settingsFile, "harness", () => ({ ...draft.settings, version }));
+  const files = new Map(draft.files).set(settingsFile, settings);
   const snapshot = await (await withMoves(base, moves)).withFiles(files);
-  const loaded = await loadFreezable(snapshot, draft).catch((error: unknown) => {
-    if (!(error instanceof HarnessError) || error.code !== "HARNESS_INVALID") throw error;
-    if (draft.conflicts.length > 0) return null;
-    throw new HarnessError("BAD_INPUT", {
-      message: `The harness that ${request.source.file} asks for would not load.`,
-      problems: error.problems,
-    });
-  });
-  if (loaded === null) return { version, snapshot, built: null };
+  const loaded = await loadFreezable(snapshot, draft.current).catch(expecting("HARNESS_INVALID"));
+  if (loaded instanceof HarnessError) {
+    if (draft.conflicts.length > 0) return { version, snapshot, built: null };
+    const message = `The harness that ${request.source.file} asks for would not load.`;
+    throw new HarnessError("BAD_INPUT", { message, problems: loaded.problems });
+  }
 
-  const ancestry = { previous: current.digest, ...(moves.length > 0 && { moves }) };
+  const ancestry = { previous: project.lock.digest, ...(moves.length > 0 && { moves }) };
   const lock = buildLock(loaded.harness, bytesOf(loaded.frozen), ancestry);
-  assertOnlyFrozen(draft, current.lock, lock);
+  // A request is no way around the suites: it can write only what is frozen.
+  for (const [path, bytes] of draft.files) {
+    const isFrozen =
+      Object.hasOwn(lock.files, path) || (bytes === null && draft.current.frozen.has(path));
+    if (isFrozen && zoneOf(harness, path) !== "governed") continue;
+    const message = `${path} is not one of the harness's frozen files. Propose that change with \`frostgate evaluate\`.`;
+    throw draft.refusal(message, "files");
+  }
   const locked = await snapshot.withFiles(
     new Map([...loaded.copies, [inHarness(dir, LOCK_FILE), Buffer.from(storeLock(lock).text)]]),
   );
@@ -209,15 +176,4 @@ async function loadFreezable(snapshot: Snapshot, current: Loaded): Promise<Loade
   const loaded = await loadHarness(snapshot, current.harness.dir);
   assertFreezable(loaded, current);
   return loaded;
-}
-
-/** A request is no way around the suites: it can write only what is frozen. */
-function assertOnlyFrozen(draft: Draft, before: Lock, after: Lock): void {
-  for (const [path, bytes] of draft.files) {
-    const isFrozen =
-      Object.hasOwn(after.files, path) || (bytes === null && Object.hasOwn(before.files, path));
-    if (isFrozen && zoneOf(draft.harness, path) !== "governed") continue;
-    const message = `${path} is not one of the harness's frozen files. Propose that change with \`frostgate evaluate\`.`;
-    throw refuseRequest(draft, message, "files");
-  }
 }

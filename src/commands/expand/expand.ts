@@ -1,36 +1,25 @@
 // Asks for a change to the harness. With an approver's key it also signs and applies the request,
 // each by the ordinary step, which leaves its ordinary record.
 
-import { realpathSync } from "node:fs";
-import { dirname, relative, resolve } from "node:path";
-import { type ExpansionType, parseRequest } from "../../domain/expansion.js";
+import type { ExpansionRequest } from "../../domain/expansion.js";
+import type { Loaded } from "../../domain/loaded.js";
 import { badUsage } from "../../errors.js";
-import { cwdOf, proposerOf, type RunOptions } from "../../measure/options.js";
-import { readInput } from "../../platform/files.js";
-import { valueSource, within } from "../../platform/formats/source.js";
-import { parseSource } from "../../platform/formats/yaml.js";
-import { isUnder } from "../../platform/globs.js";
-import { quote, sameName, suggest } from "../../platform/words.js";
+import { proposerOf, type RunOptions } from "../../measure/options.js";
+import { valueSource } from "../../platform/formats/source.js";
+import { sameName } from "../../platform/words.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
 import { withProject } from "../project/open.js";
-import type { Project } from "../project/project.js";
+import { loadFrozen, type Project } from "../project/project.js";
 import { findRisks } from "../project/unapproved.js";
 import { apply } from "../review/apply.js";
 import { approve, requireReason } from "../review/decide.js";
 import { approverOf, status } from "../review/read.js";
-import { draftCases, idOfRow, readCases, relax, retire, suitesHolding } from "./cases.js";
-import { buildNextVersion, type Draft, refuseAt, refuseRequest, startDraft } from "./draft.js";
+import { draftCases, relax } from "./cases.js";
+import { buildNextVersion, Draft, type Written } from "./draft.js";
 import { draftMinimums, draftRecovery } from "./minimums.js";
-import { assertNothingDangles, draftMove } from "./move.js";
-import { readNamed } from "./named-files.js";
-import { draftAddition } from "./request.js";
-import {
-  addApprover,
-  draftAmendment,
-  draftFiles,
-  draftQuorums,
-  draftSettings,
-} from "./settings.js";
+import { draftMoves } from "./move.js";
+import { draftRequest, type ExpansionInput } from "./request.js";
+import { addApprover, draftQuorums, draftSettings } from "./settings.js";
 import { submitDraft } from "./submit.js";
 
 export interface ExpandOptions extends RunOptions {
@@ -43,129 +32,6 @@ export interface ExpandOptions extends RunOptions {
   branch?: string | undefined;
 }
 
-/** What goes under `expansion_request:` in a file. */
-export interface ExpansionInput {
-  type: ExpansionType;
-  justification: string;
-  [key: string]: unknown;
-}
-
-const UNSIGNED =
-  "Your key has not signed it, because the file amends the harness or brings something to run. Read what it does, and then approve it.";
-
-/** The request, or the file that holds it, is refused or waits for approvers like any review. */
-export function expand(
-  input: string | ExpansionInput,
-  options: ExpandOptions = {},
-): Promise<EvaluationResult> {
-  return submitAndSign(
-    (project) => draftRequest(project, input),
-    options,
-    typeof input === "string" ? "request" : undefined,
-  );
-}
-
-/** Like `expand`, for the everyday changes. `message` says why, for the CHANGELOG. */
-export async function chore(
-  shortcuts: Shortcuts,
-  options: ExpandOptions & { message: string },
-): Promise<EvaluationResult> {
-  const why = requireReason("A change to the harness", options.message);
-  return submitAndSign(
-    (project) => draftShortcuts(project, shortcuts, why, options),
-    options,
-    (shortcuts.addCases ?? shortcuts.replaceCase) === undefined ? undefined : "cases",
-  );
-}
-
-async function draftRequest(project: Project, input: string | ExpansionInput): Promise<Draft> {
-  const cwd = cwdOf(project.options);
-  const isFile = typeof input === "string";
-  const request = parseRequest(
-    isFile
-      ? parseSource(input, readInput(resolve(cwd, input), input))
-      : valueSource("the request", input),
-  );
-  const draft = await startDraft(project, request);
-  if (isFile) draft.lookIn.unshift(dirname(resolve(cwd, input)));
-  const { type, retire, files, proposed_addition: addition } = request;
-  if (type !== "amendment" && retire !== undefined)
-    draft.conflicts.push("it retires a test, which only an amendment may do");
-  await draftFiles(draft, files);
-
-  let source = within(request.source, ["proposed_addition"]);
-  const named =
-    typeof addition === "string" && (await readNamed(draft, addition, "proposed_addition"));
-  if (named) {
-    draft.lookIn.unshift(dirname(named.path));
-    source = parseSource(String(addition), named.bytes);
-  }
-  if (type === "amendment") await draftAmendment(draft, source);
-  else await draftAddition(draft, source, named ? named.bytes : undefined);
-  return draft;
-}
-
-/** `inFile` says what was read from a file, which the holder of the key may not have written. */
-async function submitAndSign(
-  draftIn: (project: Project) => Promise<Draft>,
-  options: ExpandOptions,
-  inFile: "request" | "cases" | undefined,
-): Promise<EvaluationResult> {
-  const { key, message, branch } = options;
-  // The key is checked first, so that a wrong one leaves nothing behind.
-  const approver = await withProject(options, async (project) => approverOf(project, key));
-  if (approver === undefined && branch !== undefined)
-    throw badUsage(
-      "Without --key nothing is committed, so --branch has no use.",
-      "Once the request is approved, run `frostgate apply ID --branch NAME`.",
-    );
-  if (approver !== undefined && sameName(options.proposer ?? "", approver))
-    throw badUsage(
-      `${approver} holds that key, and a proposer never counts as an approver.`,
-      "Leave out --proposer, or leave out --key and ask someone else to approve.",
-    );
-  // The rule about proposers keeps whoever speaks for an agent from vouching for it too. This is
-  // an approver's own request, and the record says so. Their key still counts only once.
-  const proposer = proposerOf({
-    proposer: options.proposer ?? (approver && `${approver} (an approver)`),
-  });
-  const { opened, needsReading } = await withProject(options, async (project) => {
-    const draft = await draftIn(project);
-    const next = await buildNextVersion(draft);
-    const risks =
-      inFile && next.built
-        ? findRisks({ current: draft, next: next.built }, next.built.harness.targets)
-        : [];
-    return {
-      opened: await submitDraft(draft, next, {
-        ...options,
-        proposer,
-        isApprover: key !== undefined,
-      }),
-      needsReading:
-        risks.length > 0 || (inFile === "request" && draft.request.type === "amendment"),
-    };
-  });
-  if (key === undefined || approver === undefined) return opened;
-  if (needsReading && opened.verdict === "PENDING_HUMAN_REVIEW")
-    return { ...opened, notes: [...opened.notes, UNSIGNED] };
-
-  const { id, expansion, human_gates, decisions } = opened;
-  const hasSigned =
-    human_gates.details.some((gate) => gate.signed.includes(approver)) ||
-    decisions.some((each) => each.approver === approver && !each.counted);
-  const result =
-    opened.verdict === "PENDING_HUMAN_REVIEW" && !hasSigned
-      ? await approve(id, { ...options, key, reason: message ?? expansion?.justification })
-      : opened;
-  if (result.verdict !== "ACCEPT" || result.applied !== null) return result;
-  const { notes = [] } = await apply(id, options);
-  const applied = await status(id, options);
-  return { ...applied, notes: [...applied.notes, ...notes] };
-}
-
-// Drafts the everyday changes, which need no request to be written.
-
 /** Any of these together make one request. Paths start at `cwd`. */
 export interface Shortcuts {
   /** A file of new cases for `suite`. */
@@ -177,7 +43,7 @@ export interface Shortcuts {
   /** Needed with `addCases`, and wherever several suites have a case of one id. */
   suite?: string | undefined;
   /** By a path such as `runner.model`. Null removes a setting. */
-  set?: Readonly<Record<string, unknown>> | undefined;
+  set?: Readonly<Written> | undefined;
   /** By name, each person's public SSH keys. */
   addApprover?: Readonly<Record<string, readonly string[]>> | undefined;
   /** Raises the quorums that `init` fitted to fewer people. */
@@ -190,14 +56,38 @@ export interface Shortcuts {
   move?: Readonly<Record<string, string>> | undefined;
 }
 
-export async function draftShortcuts(
-  project: Project,
+const UNSIGNED =
+  "Your key has not signed it, because the file amends the harness or brings something to run. Read what it does, and then approve it.";
+
+/** The request, or the file that holds it, is refused or waits for approvers like any review. */
+export function expand(
+  input: string | ExpansionInput,
+  options: ExpandOptions = {},
+): Promise<EvaluationResult> {
+  const inFile = typeof input === "string" ? "request" : undefined;
+  return submitAndSign(
+    (project, current) => draftRequest(project, current, input),
+    options,
+    inFile,
+  );
+}
+
+/** Like `expand`, for the everyday changes. `message` says why, for the CHANGELOG. */
+export async function chore(
   shortcuts: Shortcuts,
-  justification: string,
-  options: RunOptions,
-): Promise<Draft> {
+  options: ExpandOptions & { message: string },
+): Promise<EvaluationResult> {
+  const justification = requireReason("A change to the harness", options.message);
   const source = valueSource("the request", shortcuts);
-  const draft = await startDraft(project, { type: "amendment", justification, source });
+  const request: ExpansionRequest = { type: "amendment", justification, source };
+  return submitAndSign(
+    (project, current) => draftShortcuts(new Draft(project, current, request), shortcuts),
+    options,
+    (shortcuts.addCases ?? shortcuts.replaceCase) === undefined ? undefined : "cases",
+  );
+}
+
+async function draftShortcuts(draft: Draft, shortcuts: Shortcuts): Promise<Draft> {
   const { relax: flaky = [], set = {}, addApprover: people = {}, move = {}, suite } = shortcuts;
   const { addCases, replaceCase, raiseQuorums, recovering, raiseMinimums } = shortcuts;
   const amends =
@@ -205,8 +95,7 @@ export async function draftShortcuts(
     Boolean(raiseQuorums || replaceCase);
   const isAlone = !amends && addCases === undefined;
   if (raiseMinimums && (recovering || !isAlone))
-    throw refuseRequest(
-      draft,
+    throw draft.refusal(
       "--raise-minimums measures the harness as it is. Make the other change first, and then run `frostgate expand --raise-minimums` by itself.",
     );
   // Adding cases is the one shortcut that only adds.
@@ -214,47 +103,66 @@ export async function draftShortcuts(
     const isBenchmark = draft.harness.suites.get(suite ?? "")?.kind === "benchmark";
     draft.request.type = isBenchmark ? "new_version" : "new_regression";
   }
-  const cwd = realpathSync(cwdOf(project.options));
-  const inRepository = (path: string): string => {
-    const inner = relative(project.repository.root, resolve(cwd, path));
-    if (inner !== "" && !isUnder(inner, "..")) return inner;
-    throw refuseRequest(draft, `${quote(path)} is not a path inside the repository.`);
-  };
-
-  await draftNewCases(draft, shortcuts, cwd);
-  for (const id of flaky) relax(draft, id, suite, justification);
+  await draftCases(draft, shortcuts);
+  for (const id of flaky) relax(draft, id, suite);
   draftSettings(draft, set);
   for (const [name, keys] of Object.entries(people)) addApprover(draft, { name, keys: [...keys] });
   if (raiseQuorums) draftQuorums(draft);
-  if (recovering) await draftRecovery(draft, isAlone ? options : undefined);
-  if (raiseMinimums) await draftMinimums(draft, options);
-  for (const [from, to] of Object.entries(move))
-    await draftMove(draft, { from: inRepository(from), to: inRepository(to) });
-  if (draft.moves.length > 0) await assertNothingDangles(draft);
+  if (recovering) await draftRecovery(draft, isAlone);
+  if (raiseMinimums) await draftMinimums(draft);
+  await draftMoves(draft, move);
   return draft;
 }
 
-async function draftNewCases(
-  draft: Draft,
-  { addCases, replaceCase, suite: named }: Shortcuts,
-  cwd: string,
-): Promise<void> {
-  const [added = [], corrections = []] = [addCases, replaceCase].map((file) =>
-    file === undefined ? [] : readCases(draft, cwd, file),
-  );
-  if (added.length + corrections.length === 0) return;
-  const nameless = corrections.find((row) => idOfRow(row) === "");
-  if (nameless !== undefined)
-    throw refuseAt(nameless, [], "a correction needs the `id` of the case that it replaces.");
-  const replaced = new Set(corrections.map(idOfRow));
-  const [first] = replaced;
-  const isImplied = named === undefined && first !== undefined && added.length === 0;
-  const suite = isImplied ? suitesHolding(draft, first, undefined)[0]?.id : named;
-  if (suite === undefined)
-    throw refuseRequest(
-      draft,
-      `say which suite gets the cases, with --suite. ${suggest("", [...draft.harness.suites.keys()])}`,
+/** `inFile` says what was read from a file, which the holder of the key may not have written. */
+async function submitAndSign(
+  makeDraft: (project: Project, current: Loaded) => Promise<Draft>,
+  options: ExpandOptions,
+  inFile: "request" | "cases" | undefined,
+): Promise<EvaluationResult> {
+  const { key, message } = options;
+  const { opened, approver, needsReading } = await withProject(options, async (project) => {
+    // The key is checked first, so that a wrong one leaves nothing behind.
+    const approver = approverOf(project, key);
+    const proposer = nameProposer(options, approver);
+    const current = await loadFrozen(project.base.snapshot, project.dir, project.lock);
+    const draft = await makeDraft(project, current);
+    const next = await buildNextVersion(draft);
+    const opened = await submitDraft(draft, next, { proposer, isApprover: key !== undefined });
+    const { built } = next;
+    const isRisky =
+      built !== null && findRisks({ current, next: built }, built.harness.targets).length > 0;
+    const isAmendment = inFile === "request" && draft.request.type === "amendment";
+    return { opened, approver, needsReading: inFile !== undefined && (isRisky || isAmendment) };
+  });
+  if (key === undefined || approver === undefined) return opened;
+  const { id, verdict, expansion, human_gates, decisions } = opened;
+  const isPending = verdict === "PENDING_HUMAN_REVIEW";
+  if (isPending && needsReading) return { ...opened, notes: [...opened.notes, UNSIGNED] };
+
+  const hasSigned =
+    human_gates.details.some((gate) => gate.signed.includes(approver)) ||
+    decisions.some((each) => each.approver === approver && !each.counted);
+  const reason = message ?? expansion?.justification;
+  const result = isPending && !hasSigned ? await approve(id, { ...options, key, reason }) : opened;
+  if (result.verdict !== "ACCEPT" || result.applied !== null) return result;
+  const { notes = [] } = await apply(id, options);
+  const applied = await status(id, options);
+  return { ...applied, notes: [...applied.notes, ...notes] };
+}
+
+function nameProposer({ proposer, branch }: ExpandOptions, approver: string | undefined): string {
+  if (approver === undefined && branch !== undefined)
+    throw badUsage(
+      "Without --key nothing is committed, so --branch has no use.",
+      "Once the request is approved, run `frostgate apply ID --branch NAME`.",
     );
-  for (const id of replaced) retire(draft, id, suite, draft.request.justification);
-  await draftCases(draft, suite, [...corrections, ...added], replaced);
+  if (approver !== undefined && sameName(proposer ?? "", approver))
+    throw badUsage(
+      `${approver} holds that key, and a proposer never counts as an approver.`,
+      "Leave out --proposer, or leave out --key and ask someone else to approve.",
+    );
+  // The rule about proposers keeps whoever speaks for an agent from vouching for it too. This is
+  // an approver's own request, and the record says so. Their key still counts only once.
+  return proposerOf({ proposer: proposer ?? (approver && `${approver} (an approver)`) });
 }

@@ -1,60 +1,51 @@
-// The two chores about minimums: recovering from under them, and raising them. Neither lowers one.
+// Drafts a recovery from under the minimums, or their raising. Neither lowers one.
 
 import { isAdaptive, type Target } from "../../domain/harness.js";
 import { callLimit } from "../../domain/settings.js";
 import { PASS_RATE, type Suite } from "../../domain/suite.js";
-import { HarnessError } from "../../errors.js";
+import { expecting, HarnessError } from "../../errors.js";
 import { bump } from "../../ledger/lineage.js";
-import type { RunOptions } from "../../measure/options.js";
 import { practise, sidesIn } from "../../measure/practice.js";
 import { unique } from "../../platform/words.js";
 import { summarise } from "../../policy/assessment.js";
 import { safeMinimum } from "../../policy/certainty.js";
-import { plainSituation } from "../../policy/decide.js";
 import { meetsForSure, missedBy, RECOVER } from "../../policy/recovery.js";
 import { type Scored, scoreSuite } from "../../policy/scoring/score.js";
-import type { ScoredSituation } from "../../policy/situation.js";
-import { withScores } from "../../policy/test-status.js";
-import { type Draft, editDefinition, refuseRequest } from "./draft.js";
+import type { Draft, Written } from "./draft.js";
+import { scoreSides } from "./preview.js";
 
 /** A minimum is frozen for good, so a noisy one is set from about this many trials. */
 const [TRIALS, MOST_ATTEMPTS] = [400, 16];
 
-/** With `measure`, the base is run first, so that no recovery begins where none is needed. */
-export async function draftRecovery(draft: Draft, measure: RunOptions | undefined): Promise<void> {
+/** With `isAlone`, the base is run first, so that no recovery begins where none is needed. */
+export async function draftRecovery(draft: Draft, isAlone: boolean): Promise<void> {
   draft.settings.recovering = bump(draft.harness.settings.version, "major");
-  if (measure === undefined) return;
-  const measured = await measureBase(draft, measure, ({ attempts }) => attempts).catch(
-    (error: unknown) => {
-      if (error instanceof HarnessError && error.code === "PAID_CALLS") return undefined;
-      throw error;
-    },
+  if (!isAlone) return;
+  const scored = await measureBase(draft, (target) => target.attempts).catch(
+    expecting("PAID_CALLS"),
   );
-  if (
-    measured?.scored.every(({ of, suite, candidate }) => meetsForSure(of.target, suite, candidate))
-  )
-    throw refuseRequest(
-      draft,
+  if (scored instanceof HarnessError) return;
+  if (scored.every(({ of, suite, candidate }) => meetsForSure(of.target, suite, candidate)))
+    throw draft.refusal(
       "the base meets every minimum, so there is nothing to recover from. A test that the base fails is made optional with `frostgate expand --relax CASE`.",
     );
 }
 
-export async function draftMinimums(draft: Draft, options: RunOptions): Promise<void> {
-  const { scored } = await measureBase(draft, options, attemptsToRaise);
+export async function draftMinimums(draft: Draft): Promise<void> {
+  const scored = await measureBase(draft, attemptsToRaise);
   const raised = unique(scored.map(({ suite }) => suite))
     .map((suite) => ({ suite, levels: raisedMinimums(suite, scored) }))
     .filter(({ levels }) => levels.size > 0);
   const isUnder = scored.some(({ suite, candidate }) => missedBy(suite, candidate).length > 0);
   if (raised.length === 0)
-    throw refuseRequest(
-      draft,
+    throw draft.refusal(
       isUnder
         ? `no minimum can rise, and the base is under one. \`frostgate ${RECOVER}\` lets better changes land until it is met.`
         : "no minimum can rise: each is as high as the base holds safely. `frostgate improve` looks for a better base.",
     );
   for (const { suite, levels } of raised)
-    editDefinition(draft, suite.file, "benchmark", (written) => {
-      const minimums = { ...(written.minimum_passing as Record<string, unknown>) };
+    draft.edit(suite.file, "benchmark", (written) => {
+      const minimums = { ...(written.minimum_passing as Written) };
       for (const [metric, level] of levels)
         minimums[`average_${metric}` in minimums ? `average_${metric}` : metric] = level;
       return { ...written, minimum_passing: minimums };
@@ -95,28 +86,23 @@ function attemptsToRaise(target: Target): number {
 /** Runs each suite that has minimums. The request then shows these scores, and runs no others. */
 async function measureBase(
   draft: Draft,
-  options: RunOptions,
   attemptsFor: (target: Target) => number,
-): Promise<ScoredSituation> {
-  const { harness } = draft;
+): Promise<Scored[]> {
+  const { harness, current, project } = draft;
   const found = await sidesIn(harness, draft.base, ({ suites }) =>
     suites.filter(({ minimums }) => minimums.size > 0),
   );
   if (found.length === 0)
-    throw refuseRequest(
-      draft,
+    throw draft.refusal(
       "no subject has a benchmark, and only a benchmark has minimums. A test that the base fails is made optional with `frostgate expand --relax CASE`.",
     );
   const sides = found.map((side) => ({
     ...side,
     target: { ...side.target, attempts: attemptsFor(side.target) },
   }));
-  const { runs } = await practise(draft, { sides, maxCalls: callLimit(harness.settings) }, options);
-  const subjects = sides.map((side) => {
-    const { target, subject } = side;
-    return { target, subject: subject.name, baseline: null, candidate: runs(side)[0] };
-  });
-  const situation = withScores(plainSituation(harness, subjects));
+  const maxCalls = callLimit(harness.settings);
+  const { runs } = await practise(current, { sides, maxCalls }, project.options);
+  const situation = scoreSides(harness, sides, (side) => [null, runs(side)[0]]);
   draft.preview = { ...summarise(situation), notes: ["The scores are those of today's base."] };
-  return situation;
+  return [...situation.scored];
 }

@@ -1,10 +1,12 @@
 // Drafts the move of a subject. Every pattern that watched its files goes on watching them.
 
-import { posix } from "node:path";
+import { realpathSync } from "node:fs";
+import { posix, relative, resolve } from "node:path";
 import { type Move, movedPath, rootOf } from "../../domain/expansion.js";
 import { isSkill, zoneOf } from "../../domain/harness.js";
 import { isPart, splitName } from "../../domain/part.js";
 import { withMoves } from "../../harness/edit.js";
+import { cwdOf } from "../../measure/options.js";
 import { isRecord } from "../../platform/digest.js";
 import { MODES } from "../../platform/git/change.js";
 import { splitFields, tryGit } from "../../platform/git/git.js";
@@ -14,14 +16,7 @@ import { SCRIPT_EXTENSION } from "../../subjects/agent-files.js";
 import { loadsOf } from "../../subjects/loads.js";
 import { subjectsIn } from "../../subjects/matching.js";
 import { pulledIn } from "../../subjects/pulled-in.js";
-import {
-  type Draft,
-  editDefinition,
-  listIn,
-  refuseRequest,
-  withValue,
-  writtenTargets,
-} from "./draft.js";
+import { type Draft, listIn, type Written } from "./draft.js";
 
 interface Moving {
   asked: Move;
@@ -31,12 +26,23 @@ interface Moving {
   files: readonly string[];
 }
 
-/** `from` is a subject, a skill's folder or a folder of subjects, from the repository's root. */
-export async function draftMove(draft: Draft, named: Move): Promise<void> {
-  const asked = {
-    from: rootOf(named.from),
-    to: isSkill(named.from) ? rootOf(named.to) : named.to,
+/** Each old path is a subject, a skill's folder or a folder of subjects, from the current folder. */
+export async function draftMoves(
+  draft: Draft,
+  paths: Readonly<Record<string, string>>,
+): Promise<void> {
+  const { repository, options } = draft.project;
+  const inRepository = (path: string): string => {
+    const inner = relative(repository.root, resolve(realpathSync(cwdOf(options)), path));
+    if (inner !== "" && !isUnder(inner, "..")) return inner;
+    throw draft.refusal(`${quote(path)} is not a path inside the repository.`);
   };
+  for (const [from = "", to = ""] of Object.entries(paths).map((pair) => pair.map(inRepository)))
+    await draftMove(draft, { from: rootOf(from), to: isSkill(from) ? rootOf(to) : to });
+  if (draft.moves.length > 0) await assertNothingDangles(draft);
+}
+
+async function draftMove(draft: Draft, asked: Move): Promise<void> {
   const moves = await movesFor(draft, asked);
   const files = [...(await draft.base.list(moves.map(({ from }) => rootOf(from)))).keys()];
   const moving = { asked, moves, files };
@@ -45,25 +51,22 @@ export async function draftMove(draft: Draft, named: Move): Promise<void> {
 
   const follow = (holder: unknown, key: string): void => {
     if (!isRecord(holder) || holder[key] == null) return;
-    const patterns = listIn(holder, key).map(String);
-    const next = followed(draft, patterns, moving);
+    const patterns = listIn<unknown>(holder, key).map(String);
+    const next = widened(draft, patterns, renamed(patterns, moving), moving);
     if (next.join("\n") !== patterns.join("\n")) holder[key] = next;
   };
-  const targets = writtenTargets(draft);
+  const targets = listIn(draft.settings, "targets");
   for (const target of targets) follow(target, "match");
   for (const { runner } of [draft.settings, ...targets]) follow(runner, "sees");
   for (const key of ["core", "protected"]) follow(draft.settings, key);
 
-  for (const gate of draft.harness.gates) {
-    const watched = gate.when.paths ?? [];
-    if (lostPaths(watched, watched, moving).length === 0) continue;
-    editDefinition(draft, gate.file, "gate", (written) => {
-      const paths = listIn<string>(written.when as Record<string, unknown>, "paths");
+  for (const { file, when } of draft.harness.gates) {
+    if (lostPaths(when.paths ?? [], when.paths ?? [], moving).length === 0) continue;
+    draft.edit(file, "gate", (written) => {
+      const when = written.when as Written;
       // The old place stays watched, for whatever is put there later.
-      const added = patternsFor(lostPaths(paths, paths, moving), moving);
-      const wider = [...paths, ...added];
-      assertNoneLost(draft, paths, wider, moving);
-      return withValue(draft, written, ["when", "paths"], wider);
+      const paths = listIn<string>(when, "paths");
+      return { ...written, when: { ...when, paths: widened(draft, paths, paths, moving) } };
     });
   }
 }
@@ -77,27 +80,23 @@ async function movesFor(draft: Draft, asked: Move): Promise<Move[]> {
   const moved = subjects.filter((each) => asked.from !== "" && isUnder(rootOf(each), asked.from));
   const owner = roots.find((root) => root !== "" && asked.from.startsWith(`${root}/`));
   if (owner !== undefined)
-    throw refuseRequest(
-      draft,
+    throw draft.refusal(
       `${asked.from} is part of the skill ${owner}. Move the whole skill, or propose this change with \`frostgate evaluate\`.`,
     );
   const inside = subjects.find(
     (name) => isPart(name) && (moved.includes(name) || splitName(name).path === asked.from),
   );
   if (inside !== undefined)
-    throw refuseRequest(
-      draft,
+    throw draft.refusal(
       `${inside} is a string inside a file. Put its new name in the target's \`match\` with --set, then propose the move with \`frostgate evaluate\`.`,
     );
   if (moved.length === 0)
-    throw refuseRequest(
-      draft,
+    throw draft.refusal(
       `the base has no subject at ${quote(asked.from)}. ${suggest(asked.from, roots)}`,
     );
-  if (isUnder(asked.to, asked.from))
-    throw refuseRequest(draft, `${asked.from} cannot move into itself.`);
+  if (isUnder(asked.to, asked.from)) throw draft.refusal(`${asked.from} cannot move into itself.`);
   if (moved.some((subject) => draft.moves.some(({ from }) => from === subject)))
-    throw refuseRequest(draft, `${asked.from} is moved twice.`);
+    throw draft.refusal(`${asked.from} is moved twice.`);
   return moved.map((from) => ({ from, to: asked.to + from.slice(asked.from.length) }));
 }
 
@@ -109,70 +108,52 @@ async function checkDestinations(draft: Draft, { moves, files }: Moving): Promis
     const overlaps = (other: Move): boolean =>
       isUnder(root, rootOf(other.to)) || isUnder(rootOf(other.to), root);
     if ((await base.entry(root)) !== undefined || draft.moves.some(overlaps))
-      throw refuseRequest(draft, `${root} already exists. Give the whole new path, name included.`);
+      throw draft.refusal(`${root} already exists. Give the whole new path, name included.`);
     if (isSkill(from) !== isSkill(to))
-      throw refuseRequest(draft, `${from} would become a skill. ${advice}`);
+      throw draft.refusal(`${from} would become a skill. ${advice}`);
     for (const folder of foldersAround(root).filter(Boolean)) {
       const entry = await base.entry(folder);
       if (entry !== undefined && entry.mode !== MODES.folder)
-        throw refuseRequest(draft, `${folder} is not a folder.`);
+        throw draft.refusal(`${folder} is not a folder.`);
       if ((await base.entry(posix.join(folder, "SKILL.md"))) !== undefined)
-        throw refuseRequest(draft, `${root} would become part of the skill ${folder}. ${advice}`);
+        throw draft.refusal(`${root} would become part of the skill ${folder}. ${advice}`);
     }
   }
   const isFrozen = (path: string): boolean =>
     ["harness", "protected"].includes(zoneOf(harness, path));
-  const captured = files.find((path) => !isFrozen(path) && isFrozen(movedPath(moves, path)));
-  if (captured !== undefined)
-    throw refuseRequest(
-      draft,
-      `${movedPath(moves, captured)} belongs to the frozen harness. Choose another place.`,
-    );
+  for (const path of files.filter((each) => !isFrozen(each)).map((each) => movedPath(moves, each)))
+    if (isFrozen(path))
+      throw draft.refusal(`${path} belongs to the frozen harness. Choose another place.`);
 }
 
-/** Patterns that name the old place name the new one, and what else would be lost is added. */
-function followed(draft: Draft, patterns: readonly string[], moving: Moving): string[] {
+/** Patterns that name the old place name the new one. */
+function renamed(patterns: readonly string[], moving: Moving): string[] {
   const { asked, moves, files } = moving;
-  const renamed = patterns.map((pattern) => {
+  const next = patterns.map((pattern) => {
     const [, sign = "", path = ""] = /^(!?)(?:\.?\/)*(.*)$/s.exec(pattern) ?? [];
-    return isUnder(path, asked.from)
-      ? sign + literal(asked.to) + path.slice(asked.from.length)
-      : pattern;
+    const rest = path.slice(asked.from.length);
+    return isUnder(path, asked.from) ? sign + literal(asked.to) + rest : pattern;
   });
-  const [old, now] = [compileGlobs(patterns), compileGlobs(renamed)];
+  const [old, now] = [compileGlobs(patterns), compileGlobs(next)];
   // What a pattern keeps from the runner, such as a skill's own evals, is kept from it there too.
   const exposed = files.filter(
     (path) => old.excludes(path) && !now.excludes(movedPath(moves, path)),
   );
-  const next = [
-    ...renamed,
-    ...patternsFor(lostPaths(patterns, renamed, moving), moving),
-    ...patternsFor(exposed, moving).map((pattern) => `!${pattern}`),
-  ];
-  assertNoneLost(draft, patterns, next, moving);
-  return next;
+  return [...next, ...patternsFor(exposed, moving).map((pattern) => `!${pattern}`)];
 }
 
-function assertNoneLost(
-  draft: Draft,
-  before: readonly string[],
-  after: readonly string[],
-  moving: Moving,
-): void {
-  const [excluded] = lostPaths(before, after, moving);
-  if (excluded === undefined) return;
-  throw refuseRequest(
-    draft,
+/** `after`, with whatever else it takes to go on matching the files that `before` matched. */
+function widened(draft: Draft, before: string[], after: string[], moving: Moving): string[] {
+  const next = [...after, ...patternsFor(lostPaths(before, after, moving), moving)];
+  const [excluded] = lostPaths(before, next, moving);
+  if (excluded === undefined) return next;
+  throw draft.refusal(
     `a pattern in ${JSON.stringify(before)} rules out ${movedPath(moving.moves, excluded)}. Choose another place.`,
   );
 }
 
 /** The files that `before` matches where they are, and that `after` misses where they go. */
-function lostPaths(
-  before: readonly string[],
-  after: readonly string[],
-  { moves, files }: Moving,
-): string[] {
+function lostPaths(before: string[], after: string[], { moves, files }: Moving): string[] {
   const [old, next] = [compileGlobs(before), compileGlobs(after)];
   return files.filter((path) => old.matches(path) && !next.matches(movedPath(moves, path)));
 }
@@ -191,7 +172,7 @@ function patternsFor(lost: readonly string[], { moves, files }: Moving): string[
 }
 
 /** Refuses moves after which a prompt, a skill or a program would no longer find what it names. */
-export async function assertNothingDangles(draft: Draft): Promise<void> {
+async function assertNothingDangles(draft: Draft): Promise<void> {
   const { harness, base, moves } = draft;
   const moved = await withMoves(base, moves);
   const broken = await findInPrograms(draft);
@@ -206,8 +187,7 @@ export async function assertNothingDangles(draft: Draft): Promise<void> {
     }
   }
   if (broken.length === 0) return;
-  throw refuseRequest(
-    draft,
+  throw draft.refusal(
     `after the move, a reference would lead nowhere: ${someOf(unique(broken))}. Move it with \`git mv\`, correct each reference, and propose all that with \`frostgate evaluate\`.`,
   );
 }

@@ -14,7 +14,7 @@ import { attempt, filesUnder, readInput } from "../../platform/files.js";
 import { splitFields, tryGit } from "../../platform/git/git.js";
 import { folderOf, isUnder } from "../../platform/globs.js";
 import { unique } from "../../platform/words.js";
-import { type Draft, refuseRequest } from "./draft.js";
+import type { Draft } from "./draft.js";
 
 const RECORDS = /\/(\.git|archive\/ledger)\//;
 const RULE =
@@ -36,7 +36,7 @@ export async function readNamed(
 ): Promise<{ path: string; bytes: Buffer }> {
   const found = await findNamed(draft, name);
   if (found !== undefined) return found;
-  throw refuseRequest(draft, `${name} was not found beside the request. ${RULE}`, key);
+  throw draft.refusal(`${name} was not found beside the request. ${RULE}`, key);
 }
 
 /** Copies what these cases name to beside their suite. Names in `frozen` keep their meaning. */

@@ -1,11 +1,11 @@
 // How today's base fares under the harness that a request asks for. It informs, and decides nothing.
 
-import type { Loaded } from "../../domain/loaded.js";
+import type { Harness } from "../../domain/harness.js";
+import type { Results } from "../../domain/result.js";
 import { callLimit, isInstant } from "../../domain/settings.js";
-import { badUsage, HarnessError } from "../../errors.js";
+import { badUsage, expecting, HarnessError } from "../../errors.js";
 import { agreementCalls, measureAgreement } from "../../harness/judge-agreement.js";
 import { judgeExamplesOf } from "../../harness/judge-examples.js";
-import { readFiles } from "../../ledger/archive/records.js";
 import { caseFinder } from "../../measure/earlier.js";
 import type { RunOptions } from "../../measure/options.js";
 import { countCalls, practise, sidesIn } from "../../measure/practice.js";
@@ -15,11 +15,12 @@ import { plainSituation } from "../../policy/decide.js";
 import { type EvaluationResult, presentScores } from "../../policy/evaluation.js";
 import { NO_DELTA } from "../../policy/improvement.js";
 import { missedBy, RECOVER } from "../../policy/recovery.js";
-import { describeAgreement, type JudgeExample } from "../../policy/scoring/outcome.js";
+import { describeAgreement } from "../../policy/scoring/outcome.js";
+import type { ScoredSituation } from "../../policy/situation.js";
 import { withScores } from "../../policy/test-status.js";
 import { type Side, sideOf } from "../../subjects/side.js";
 import { readArchive } from "../project/lineage.js";
-import { findReview } from "../project/lookup.js";
+import { findReview, readChange } from "../project/lookup.js";
 import { withProject } from "../project/open.js";
 import { loadFrozen, loadHarness } from "../project/project.js";
 import {
@@ -44,7 +45,7 @@ export interface PreviewOptions extends RunOptions {
 export async function preview(name: string, options: PreviewOptions): Promise<EvaluationResult> {
   return withProject(options, async (project) => {
     approverOf(project, options.key ?? "");
-    const { base, dir, lock, archive } = project;
+    const { base, dir, lock } = project;
     const review = await readArchive(project, ({ state }) => findReview(state, name));
     const { id } = review;
     if (review.type !== "expansion" || review.verdict === "REJECT" || review.lock !== lock.digest)
@@ -52,15 +53,12 @@ export async function preview(name: string, options: PreviewOptions): Promise<Ev
         `${id} is not a request that could change the current harness, so there is nothing to preview.`,
         `\`frostgate show ${id}\` gives its results.`,
       );
-    const changes = readFiles(archive.evidence, review.evidence.change, base.snapshot.objects);
-    const snapshot = await base.snapshot.with(editsOf(changes));
+    const snapshot = await base.snapshot.with(editsOf(readChange(project, review)));
     const current = await loadFrozen(base.snapshot, dir, lock);
     const versions = { current, next: await loadHarness(snapshot, dir) };
     const sides = await sidesToTry(versions, snapshot);
-    const risks = findRisks(
-      versions,
-      sides.map(({ target }) => target),
-    );
+    const targets = sides.map(({ target }) => target);
+    const risks = findRisks(versions, targets);
     assertAllowed(risks, options.allow, `Read the request with \`frostgate show ${id}\`.`);
     const { notes, ...scores } =
       sides.length === 0
@@ -74,22 +72,22 @@ export async function preview(name: string, options: PreviewOptions): Promise<Ev
 export async function previewIfAllowed(
   versions: Versions,
   snapshot: Snapshot,
-  options: RunOptions & { isApprover: boolean },
+  options: RunOptions,
+  isApprover: boolean,
 ): Promise<Preview> {
   const sides = await sidesToTry(versions, snapshot);
   if (sides.length === 0) return noPreview();
   const targets = sides.map(({ target }) => target);
   const risks = findRisks(versions, targets);
-  if (risks.length > 0 || (!options.isApprover && needsApprover(versions, targets)))
+  if (risks.length > 0 || (!isApprover && needsApprover(versions, targets)))
     return noPreview(
       "Today's base was not tried, because that would run something that nobody has approved yet. An approver can ask for it with `frostgate preview`.",
       ...risks.map(({ text }) => text),
     );
-  return run(versions, sides, snapshot, options).catch((error: unknown) => {
-    if (!(error instanceof HarnessError)) throw error;
-    const agree = error.code === "PAID_CALLS" && !options.all ? " That takes --all." : "";
-    return noPreview(`Today's base was not tried. ${error.message}${agree}`);
-  });
+  const result = await run(versions, sides, snapshot, options).catch(expecting());
+  if (!(result instanceof HarnessError)) return result;
+  const agree = result.code === "PAID_CALLS" && !options.all ? " That takes --all." : "";
+  return noPreview(`Today's base was not tried. ${result.message}${agree}`);
 }
 
 export function noPreview(...notes: string[]): Preview {
@@ -122,14 +120,12 @@ async function sidesBefore(
 ): Promise<Map<Side, Side>> {
   const { harness } = versions.current;
   const earlier = new Map<Side, Side>();
-  for (const side of sides) {
+  // Whatever else the request changes, only files that are the same under both versions are run.
+  for (const side of sameTools(versions, []) ? sides : []) {
     const old = harness.targets.find(({ name }) => name === side.target.name);
-    if (old === undefined || (sameRunner(old, side.target) && sameTools(versions, ["judge"])))
-      continue;
-    // Whatever else the request changes, only files that are the same under both versions are run.
-    if (!sameTools(versions, [])) continue;
-    const before = await sideOf(harness, old, side.subject.name, snapshot);
-    if (before !== null) earlier.set(side, before);
+    const isSame = old && sameRunner(old, side.target) && sameTools(versions, ["judge"]);
+    const before = old && !isSame && (await sideOf(harness, old, side.subject.name, snapshot));
+    if (before) earlier.set(side, before);
   }
   return earlier;
 }
@@ -145,59 +141,50 @@ async function run(
   const offered = sameTools(versions, ["judge"]) ? [] : [current, next].map(judgeExamplesOf);
   const examples = offered.find(({ length }) => length > 0) ?? [];
   const earlier = await sidesBefore(versions, sides, snapshot);
-  const otherCalls =
-    agreementCalls(current, examples) +
-    agreementCalls(next, examples) +
-    countCalls(current.harness, [...earlier.values()]);
+  const before = [...earlier.values()];
+  const judging = agreementCalls(current, examples) + agreementCalls(next, examples);
+  const otherCalls = judging + countCalls(current.harness, before);
   const maxCalls = callLimit(current.harness.settings);
   const { runs } = await practise(next, { sides, maxCalls, otherCalls }, options);
-  // A model is often replaced because it no longer answers, so its failure is only a note.
-  const before = await practise(current, { sides: [...earlier.values()], maxCalls }, options).catch(
-    (error: unknown) => {
-      if (error instanceof HarnessError) return error;
-      throw error;
-    },
-  );
-  const subjects = sides.map((side) => {
-    const { target, subject } = side;
+  // A model or a judge is often replaced because it no longer answers, so its failure is only a note.
+  const today = await practise(current, { sides: before, maxCalls }, options).catch(expecting());
+  const situation = scoreSides(next.harness, sides, (side) => {
     const old = earlier.get(side);
-    const baseline = old && "runs" in before ? before.runs(old)[0] : null;
-    return { target, subject: subject.name, baseline, candidate: runs(side)[0] };
+    return [old && "runs" in today ? today.runs(old)[0] : null, runs(side)[0]];
   });
-  const situation = withScores(plainSituation(next.harness, subjects));
-  const isCompared = subjects.some(({ baseline }) => baseline !== null);
-  const isUnder = situation.scored.some(
-    ({ suite, candidate }) => missedBy(suite, candidate).length > 0,
-  );
-  return {
-    ...summarise(situation),
-    notes: [
-      `The scores are those of today's base under the new version${isCompared ? ", with the current version as their baseline" : ""}. They decide nothing.`,
-      ...("runs" in before ? [] : [`The current version could not be measured. ${before.message}`]),
-      ...(isUnder && next.harness.settings.recovering === undefined
-        ? [
-            `Under the new version, the base misses a minimum. Only a change that meets it could land, unless you also ask for \`frostgate ${RECOVER}\`.`,
-          ]
-        : []),
-      ...(await agreementNote("Today's judge", current, examples, options)),
-      ...(await agreementNote("The new judge", next, examples, options)),
-    ],
-  };
+
+  const isCompared = situation.subjects.some(({ baseline }) => baseline !== null);
+  const notes = [
+    `The scores are those of today's base under the new version${isCompared ? ", with the current version as their baseline" : ""}. They decide nothing.`,
+  ];
+  if (!("runs" in today)) notes.push(`The current version could not be measured. ${today.message}`);
+  const isUnder = situation.scored.some((each) => missedBy(each.suite, each.candidate).length > 0);
+  if (isUnder && next.harness.settings.recovering === undefined)
+    notes.push(
+      `Under the new version, the base misses a minimum. Only a change that meets it could land, unless you also ask for \`frostgate ${RECOVER}\`.`,
+    );
+  for (const [name, loaded] of Object.entries({
+    "Today's judge": current,
+    "The new judge": next,
+  })) {
+    const measured = await practise(loaded, { sides: [], maxCalls }, options)
+      .then(({ call }) => measureAgreement(loaded, call, examples))
+      .catch(expecting());
+    if (measured instanceof HarnessError)
+      notes.push(`${name} could not be measured. ${measured.message}`);
+    else if (measured !== undefined) notes.push(`${name}: ${describeAgreement(measured)}.`);
+  }
+  return { ...summarise(situation), notes };
 }
 
-/** A judge is often replaced because it no longer answers, so its failure is only a note. */
-async function agreementNote(
-  name: string,
-  loaded: Loaded,
-  examples: readonly JudgeExample[],
-  options: RunOptions,
-): Promise<string[]> {
-  try {
-    const { call } = await practise(loaded, { sides: [], maxCalls: undefined }, options);
-    const measured = await measureAgreement(loaded, call, examples);
-    return measured === undefined ? [] : [`${name}: ${describeAgreement(measured)}.`];
-  } catch (error) {
-    if (!(error instanceof HarnessError)) throw error;
-    return [`${name} could not be measured. ${error.message}`];
-  }
+export function scoreSides(
+  harness: Harness,
+  sides: readonly Side[],
+  resultsOf: (side: Side) => [baseline: Results | null, candidate: Results],
+): ScoredSituation {
+  const subjects = sides.map((side) => {
+    const [baseline, candidate] = resultsOf(side);
+    return { target: side.target, subject: side.subject.name, baseline, candidate };
+  });
+  return withScores(plainSituation(harness, subjects));
 }

@@ -1,26 +1,120 @@
-// Drafts a new suite or gate: its file, the files that it names, and its place in harness.yaml.
+// Drafts a request that was written out: a new suite or gate, or an amendment.
 
-import type { ExpansionType } from "../../domain/expansion.js";
+import { dirname, resolve } from "node:path";
+import * as z from "zod";
+import {
+  type ExpansionRequest,
+  type ExpansionType,
+  filesSchema,
+  parseRequest,
+  retireSchema,
+} from "../../domain/expansion.js";
 import { FOLDERS, inHarness } from "../../domain/harness.js";
+import type { Loaded } from "../../domain/loaded.js";
 import type { Suite } from "../../domain/suite.js";
 import { badInput, type Problem } from "../../errors.js";
 import { WRAPPERS, type Wrapper } from "../../harness/definitions.js";
 import { parseGate } from "../../harness/parse-gate.js";
 import { parseCaseRows, parseSuite, parseSuiteHead } from "../../harness/parse-suite.js";
 import { placesFor } from "../../harness/resources.js";
+import { approverSchema, settingsSchema } from "../../harness/settings-schema.js";
+import { cwdOf } from "../../measure/options.js";
 import { isRecord } from "../../platform/digest.js";
-import { problemAt, type Source, within } from "../../platform/formats/source.js";
+import { readInput } from "../../platform/files.js";
+import { list, object } from "../../platform/formats/fields.js";
+import { problemAt, type Source, valueSource, within } from "../../platform/formats/source.js";
+import { parseWith } from "../../platform/formats/validate.js";
+import { parseSource } from "../../platform/formats/yaml.js";
 import { quote, suggest } from "../../platform/words.js";
-import {
-  addTo,
-  asYaml,
-  type Draft,
-  freePath,
-  refuseAt,
-  refuseRequest,
-  writtenTargets,
-} from "./draft.js";
-import { bringFile, bringNamed, findNamed } from "./named-files.js";
+import type { Project } from "../project/project.js";
+import { retire } from "./cases.js";
+import { addTo, asYaml, Draft, refuseAt, type Written } from "./draft.js";
+import { bringFile, bringNamed, findNamed, readNamed } from "./named-files.js";
+import { addApprover } from "./settings.js";
+
+/** What goes under `expansion_request:` in a file. */
+export interface ExpansionInput {
+  type: ExpansionType;
+  justification: string;
+  [key: string]: unknown;
+}
+
+export async function draftRequest(
+  project: Project,
+  current: Loaded,
+  input: string | ExpansionInput,
+): Promise<Draft> {
+  const isFile = typeof input === "string";
+  const path = resolve(cwdOf(project.options), isFile ? input : "");
+  const request = parseRequest(
+    isFile ? parseSource(input, readInput(path, input)) : valueSource("the request", input),
+  );
+  const draft = new Draft(project, current, request);
+  if (isFile) draft.lookIn.unshift(dirname(path));
+  const { type, retire, files, proposed_addition: addition } = request;
+  if (type !== "amendment" && retire !== undefined)
+    draft.conflicts.push("it retires a test, which only an amendment may do");
+  await draftFiles(draft, files);
+
+  let source = within(request.source, ["proposed_addition"]);
+  const named =
+    typeof addition === "string" && (await readNamed(draft, addition, "proposed_addition"));
+  if (named) {
+    draft.lookIn.unshift(dirname(named.path));
+    source = parseSource(String(addition), named.bytes);
+  }
+  if (type === "amendment") await draftAmendment(draft, source);
+  else await draftAddition(draft, source, named ? named.bytes : undefined);
+  return draft;
+}
+
+async function draftFiles(draft: Draft, files: ExpansionRequest["files"]): Promise<void> {
+  for (const [path, content] of Object.entries(files ?? {})) {
+    const written = isRecord(content)
+      ? (await readNamed(draft, content.from, "files")).bytes
+      : content;
+    const bytes = written === null ? null : Buffer.from(written);
+    draft.files.set(path, bytes);
+    if (path === draft.harness.settingsFile && bytes !== null)
+      draft.settings = draft.readSettings(bytes);
+  }
+}
+
+const { version: _version, ...amendable } = settingsSchema.shape;
+const anything = z.unknown().optional();
+
+/** Each setting that is given replaces the old one whole, and null removes it. */
+const amendmentSchema = object({
+  ...Object.fromEntries(Object.entries(amendable).map(([key, schema]) => [key, schema.nullish()])),
+  add_approvers: list(approverSchema)
+    .optional()
+    .describe("People, or keys of people, to add to those listed."),
+  retire: retireSchema.optional(),
+  files: filesSchema.optional(),
+  version: anything,
+  benchmark: anything,
+  regression_suite: anything,
+  gate: anything,
+});
+
+async function draftAmendment(draft: Draft, addition: Source): Promise<void> {
+  const { harness: nested, ...flat } = isRecord(addition.value) ? addition.value : {};
+  const written = { ...flat, ...(isRecord(nested) ? nested : {}) };
+  const source = {
+    ...(nested === undefined ? addition : within(addition, ["harness"])),
+    value: written,
+  };
+  const { add_approvers = [], retire: wrong = [], files } = parseWith(amendmentSchema, source);
+  await draftFiles(draft, files);
+  for (const [key, value] of Object.entries(written).filter(([key]) => key in amendable)) {
+    if (value === null) delete draft.settings[key];
+    else draft.settings[key] = structuredClone(value);
+  }
+  for (const person of add_approvers) addApprover(draft, person);
+  for (const each of [...wrong, ...(draft.request.retire ?? [])])
+    retire(draft, each.case, each.suite, each.reason);
+  if (Object.keys(written).some((key) => key in WRAPPERS)) await draftAddition(draft, source);
+}
 
 const FITTING: Record<ExpansionType, readonly Wrapper[]> = {
   new_benchmark: ["benchmark"],
@@ -30,11 +124,7 @@ const FITTING: Record<ExpansionType, readonly Wrapper[]> = {
   amendment: ["benchmark", "regression_suite", "gate"],
 };
 
-export async function draftAddition(
-  draft: Draft,
-  addition: Source,
-  verbatim?: Buffer,
-): Promise<void> {
+async function draftAddition(draft: Draft, addition: Source, verbatim?: Buffer): Promise<void> {
   const { type } = draft.request;
   const { wrapper, source } = unwrapAddition(addition, type);
   const bytes =
@@ -52,10 +142,10 @@ export async function draftAddition(
     draft.conflicts.push(`it reuses the id ${namesake.id}`);
   // A namesake is drafted over the old file, so that the refusal can say what it would lower.
   const stem = inHarness(draft.harness.dir, `${FOLDERS[WRAPPERS[wrapper]]}/${parsed.id}`);
-  const file = namesake?.file ?? (await freePath(draft, stem, ".yaml"));
+  const file = namesake?.file ?? (await draft.freePath(stem, ".yaml"));
   draft.files.set(file, bytes);
   if (!("cases" in parsed)) return;
-  const { tasks_file, tests_file } = source.value as Record<string, unknown>;
+  const { tasks_file, tests_file } = source.value as Written;
   const casesFile = tasks_file ?? tests_file;
   if (casesFile !== undefined) await bringFile(draft, file, String(casesFile));
   await bringNamed(draft, file, parsed.cases);
@@ -115,11 +205,6 @@ async function readSuite(
   return undefined;
 }
 
-export function bindSuite(draft: Draft, name: string, { kind, id }: Suite): void {
-  const target = writtenTargets(draft).find((each) => each.name === name);
-  if (target !== undefined) addTo(target, FOLDERS[kind], id);
-}
-
 function bind(draft: Draft, suite: Suite, source: Source): void {
   const { harness, request } = draft;
   const names = harness.targets.map(({ name }) => name);
@@ -138,10 +223,10 @@ function bind(draft: Draft, suite: Suite, source: Source): void {
     const [isKnown, isNew] = [names.includes(name), Object.keys(target).length > 1];
     if (!isKnown && !isNew) {
       const message = `there is no target ${quote(name)}. ${suggest(name, names)} A new one needs \`match\`.`;
-      throw refuseRequest(draft, message, "applies_to");
+      throw draft.refusal(message, "applies_to");
     }
     if (isKnown && isNew) draft.conflicts.push(`it reuses the name of the target ${name}`);
     if (!isKnown) addTo(draft.settings, "targets", { ...target });
-    bindSuite(draft, name, suite);
+    draft.bindSuite(name, suite);
   }
 }

@@ -7,7 +7,6 @@ import { RULES_VERSION } from "../../domain/rules.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import { packFiles, packReport } from "../../ledger/archive/records.js";
 import { NO_USAGE } from "../../measure/budget.js";
-import type { RunOptions } from "../../measure/options.js";
 import { digestOf } from "../../platform/digest.js";
 import { type FileChange, outline } from "../../platform/git/change.js";
 import { diffFile, statusOf } from "../../platform/git/diff.js";
@@ -23,11 +22,11 @@ import { quorumNotes, type Review } from "../../policy/reviews/review.js";
 import { NO_FACTS } from "../../policy/situation.js";
 import { assertCurrent, catchUp } from "../project/lineage.js";
 import { resultOf, storeHarness } from "../project/lookup.js";
-import { type Draft, type NextVersion, refuseRequest } from "./draft.js";
+import type { Draft, NextVersion } from "./draft.js";
 import { noPreview, previewIfAllowed } from "./preview.js";
 import { quorumOffers } from "./settings.js";
 
-export interface SubmitOptions extends RunOptions {
+interface Submitter {
   proposer: string;
   /** The caller has shown an approver's key, so another model or judge may be tried. */
   isApprover: boolean;
@@ -36,31 +35,21 @@ export interface SubmitOptions extends RunOptions {
 export async function submitDraft(
   draft: Draft,
   next: NextVersion,
-  options: SubmitOptions,
+  by: Submitter,
 ): Promise<EvaluationResult> {
-  const { project } = draft;
+  const { project, base, harness, conflicts, request } = draft;
   const { lock, archive } = project;
-  const { base, harness, conflicts, request } = draft;
   if (next.built !== null) conflicts.push(...findHoldoutReads(harness, next.built.harness));
   const changes = await Promise.all(
     (await base.diff(next.snapshot)).map((change) => withContent(change, base.objects)),
   );
-  const ruling = assessExpansion(
-    request.type === "amendment",
-    conflicts,
-    { harness, lock: lock.lock },
-    next.built,
-  );
+  const current = { harness, lock: lock.lock };
+  const ruling = assessExpansion(request.type === "amendment", conflicts, current, next.built);
   if (ruling.problems.length === 0 && ruling.differences.length === 0)
-    throw refuseRequest(draft, "the request changes nothing: the harness is already as it asks.");
+    throw draft.refusal("the request changes nothing: the harness is already as it asks.");
 
-  const key = digestOf([
-    lock.digest,
-    request.type,
-    request.justification,
-    conflicts,
-    changes.map(outline),
-  ]);
+  const { type, justification } = request;
+  const key = digestOf([lock.digest, type, justification, conflicts, changes.map(outline)]);
   const earlier = async (transaction: Transaction): Promise<EvaluationResult | undefined> => {
     await catchUp(transaction, project);
     assertCurrent(transaction.state, project);
@@ -72,13 +61,16 @@ export async function submitDraft(
 
   // A replay also needs the files that the base already has, and that the request freezes.
   const newlyFrozen = [...(next.built?.frozen ?? [])]
-    .filter(([path]) => !draft.frozen.has(path) && !changes.some((change) => change.path === path))
+    .filter(
+      ([path]) =>
+        !draft.current.frozen.has(path) && !changes.some((change) => change.path === path),
+    )
     .map(([path, version]) => ({ path, before: version, after: version }));
   const { evidence } = archive;
   const stored = {
-    report: await evidence.put(packReport(await reportOn(draft, next, changes, ruling, options))),
+    report: await evidence.put(packReport(await reportOn(draft, next, changes, ruling, by))),
     change: await evidence.put(packFiles("change", [...changes, ...newlyFrozen])),
-    harness: await storeHarness(evidence, draft),
+    harness: await storeHarness(evidence, draft.current),
   };
   return archive.write(async (transaction) => {
     const rival = await earlier(transaction);
@@ -87,7 +79,7 @@ export async function submitDraft(
       kind: "evaluation",
       type: "expansion",
       proposal_id: request.id ?? `exp-${key.slice(0, 8)}`,
-      proposer: options.proposer,
+      proposer: by.proposer,
       lock: lock.digest,
       harness_version: lock.lock.version,
       rules: RULES_VERSION,
@@ -113,19 +105,19 @@ async function reportOn(
   next: NextVersion,
   changes: readonly FileChange[],
   ruling: ExpansionRuling,
-  options: SubmitOptions,
+  by: Submitter,
 ): Promise<Report> {
-  const { project, harness, request } = draft;
+  const { project, current, harness, request } = draft;
   const { verdict, reason, problems, gates, differences } = ruling;
   const after = (next.built ?? draft).harness;
-  const preview =
-    next.built === null || verdict === "REJECT"
-      ? noPreview()
-      : (draft.preview ??
-        (await previewIfAllowed({ current: draft, next: next.built }, next.snapshot, options)));
+  const versions = next.built && verdict !== "REJECT" && { current, next: next.built };
+  const preview = versions
+    ? (draft.preview ??
+      (await previewIfAllowed(versions, next.snapshot, project.options, by.isApprover)))
+    : noPreview();
   const notes = [
     ...preview.notes,
-    ...quorumNotes(harness.settings, gates, options.proposer),
+    ...quorumNotes(harness.settings, gates, by.proposer),
     ...quorumOffers(harness, after),
   ];
   if (request.type === "new_gate" && request.applies_to !== undefined)
@@ -145,25 +137,19 @@ async function reportOn(
       becomes && verdict !== "REJECT" ? { ...test, after: becomes } : test,
     ),
   );
+  const isGenerated = (path: string): boolean =>
+    path === inHarness(project.dir, LOCK_FILE) || next.built?.copies.has(path) === true;
   return {
     base: { ref: project.base.name, commit: project.base.commit },
     rationale: [],
     facts: {
       ...NO_FACTS,
-      files: changes.map((change) => ({
-        path: change.path,
-        status: statusOf(change),
-        zone: "harness",
-      })),
+      files: changes.map((each) => ({ path: each.path, status: statusOf(each), zone: "harness" })),
       // A replay reads the request's own conflicts back from here.
       doubts: draft.conflicts.map((text) => ({ text })),
     },
     assessment: { verdict, reason, problems, firings, ...preview, notes },
-    diff: changes
-      .filter(
-        ({ path }) => path !== inHarness(project.dir, LOCK_FILE) && !next.built?.copies.has(path),
-      )
-      .map((change) => diffFile(change)),
+    diff: changes.filter(({ path }) => !isGenerated(path)).map((change) => diffFile(change)),
     secret_paths: changes.map(({ path }) => path).filter((path) => secret.includes(path)),
     usage: NO_USAGE,
     expansion: {

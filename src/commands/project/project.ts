@@ -13,7 +13,7 @@ import {
 import { readHarness } from "../../harness/load.js";
 import { locateHarness } from "../../harness/locate.js";
 import type { Archive } from "../../ledger/archive/archive.js";
-import type { ProjectOptions } from "../../measure/options.js";
+import type { ProjectOptions, RunOptions } from "../../measure/options.js";
 import type { Repository, Revision } from "../../platform/git/repository.js";
 import type { Snapshot } from "../../platform/git/snapshot.js";
 import { compileGlobs, literal } from "../../platform/globs.js";
@@ -31,7 +31,7 @@ export interface Project extends Frozen {
   repository: Repository;
   archive: Archive;
   hasWebhook: boolean;
-  options: ProjectOptions;
+  options: RunOptions;
 }
 
 /** Undefined if the base has no frozen harness. */

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { parse } from "yaml";
-import type { ExpansionInput } from "../../../src/commands/expand/expand.js";
+import type { ExpansionInput } from "../../../src/commands/expand/request.js";
 import { apply, approve, expand, replay } from "../../../src/index.js";
 import { benchmark, frozenProject, GATES, GOOD, gate, PROMPT } from "../../support/harness.js";
 import { chat, modelServer } from "../../support/model-server.js";
