@@ -10,7 +10,7 @@ import { editSettings, withRelease } from "../harness/edit.js";
 import { bytesOf, committedLocks, oldLockPath } from "../harness/frozen.js";
 import { readDraft } from "../harness/locate.js";
 import type { Archive } from "../ledger/archive/archive.js";
-import { bump } from "../ledger/lineage.js";
+import { bump } from "../ledger/chain.js";
 import { cwdOf, type ProjectOptions } from "../measure/options.js";
 import { oneLine } from "../platform/escape.js";
 import type { Entry } from "../platform/git/change.js";

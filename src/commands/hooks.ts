@@ -12,7 +12,7 @@ import { join, resolve } from "node:path";
 import { LOCK_FILE } from "../domain/harness.js";
 import { describeProblem, HarnessError } from "../errors.js";
 import { lockIn, olderLocks, wasCommitted } from "../harness/frozen.js";
-import { traceDescent } from "../ledger/lineage.js";
+import { traceDescent } from "../ledger/chain.js";
 import { cwdOf, type ProjectOptions } from "../measure/options.js";
 import { shellWord } from "../platform/escape.js";
 import { attempt, packagePath } from "../platform/files.js";

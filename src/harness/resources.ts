@@ -2,9 +2,9 @@
 import { posix } from "node:path";
 import { type Case, checksIn, type Suite } from "../domain/suite.js";
 import type { Problem } from "../errors.js";
-import { schemaProblem } from "../measure/checks/kinds/json-schema.js";
+import { schemaProblem } from "../measure/checks/kinds/formats.js";
 import { commandWordsOf } from "../measure/checks/kinds.js";
-import { besideSuite, inWorkspace, programsOf, scriptOf } from "../measure/programs.js";
+import { besideSuite, inWorkspace, programsOf, scriptOf } from "../measure/request.js";
 import { problemAt, type Source } from "../platform/formats/source.js";
 import { type Entry, isRegular, MODES } from "../platform/git/change.js";
 import type { Snapshot } from "../platform/git/snapshot.js";

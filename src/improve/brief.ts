@@ -1,7 +1,7 @@
 // All that a proposer is told. Of the holdout it holds nothing but each idea's fate.
 import type { Case } from "../domain/suite.js";
 import type { Transcript } from "../domain/transcript.js";
-import { diffText } from "../measure/checks/auditor.js";
+import { diffText } from "../measure/checks/judge.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
 import { redact } from "../platform/redact.js";
 import { cutAt, shorten } from "../platform/words.js";

@@ -1,6 +1,5 @@
 // The one place where entries become state. Anyone who can write the log can add a well-formed
 // line, so each entry is judged here, and one that proves nothing changes nothing.
-
 import {
   batchesOf,
   type EventOf,
@@ -13,7 +12,7 @@ import { readLock } from "../domain/lock.js";
 import { addSpent, NOTHING_SPENT } from "../domain/trial.js";
 import { verifySignature } from "../platform/signing.js";
 import { afterStart, afterWithdrawal, anchorKey } from "../policy/retries/record.js";
-import { sealedMessage } from "./chain.js";
+import { descentProblem, sealedMessage } from "./chain.js";
 import {
   type Folded,
   foldCommit,
@@ -22,7 +21,6 @@ import {
   reviewNamed,
   witnessDecisions,
 } from "./fold-review.js";
-import { descentProblem } from "./lineage.js";
 import { ensure, type LedgerState, orRefusal, Refusal } from "./state.js";
 
 export const RETENTION_DAYS = 90;

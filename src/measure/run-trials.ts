@@ -1,6 +1,5 @@
 // Runs trials on one side, and grades them. Evaluating, practising and grading stored outputs
 // again differ only in how a call is served.
-
 import { posix } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Loaded } from "../domain/loaded.js";
@@ -28,14 +27,14 @@ import { type Entry, MODES } from "../platform/git/change.js";
 import { stringsIn } from "../platform/json.js";
 import { disguise, redact, redactOutput } from "../platform/redact.js";
 import type { Side } from "../subjects/side.js";
-import { Bounded } from "./checks/bounded.js";
 import { type Checked, forbiddenBy, hideCaught } from "./checks/caught.js";
 import { GRADING, type GradingRules, grade, type Ungraded } from "./checks/grade.js";
 import { contextOf, judgeRequest } from "./checks/judge.js";
 import type { Graders } from "./checks/kind.js";
-import { readScriptResult } from "./checks/kinds/programs.js";
+import { readScriptResult } from "./checks/kinds/endings.js";
+import { Bounded } from "./checks/patterns.js";
 import type { Call } from "./executor.js";
-import { ownFile } from "./programs.js";
+import { ownFile } from "./request.js";
 import { traitsOf } from "./runners/kinds.js";
 import { type Program, plainRequest, type Question, type Request } from "./runners/runner.js";
 

@@ -1,7 +1,7 @@
 import { expect, it, vi } from "vitest";
 import { HarnessError } from "../../src/errors.js";
-import { Bounded } from "../../src/measure/checks/bounded.js";
 import { hideCaught } from "../../src/measure/checks/caught.js";
+import { Bounded } from "../../src/measure/checks/patterns.js";
 import { isCredentialsFile } from "../../src/platform/credentials.js";
 import { addSecrets, addVariables, redact, redactError } from "../../src/platform/redact.js";
 import { seal, unseal } from "../../src/platform/seal.js";

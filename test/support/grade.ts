@@ -1,7 +1,8 @@
 // One check on one transcript, under today's rules.
-import { Bounded } from "../../src/measure/checks/bounded.js";
+
 import { GRADING, grade } from "../../src/measure/checks/grade.js";
 import { checkSchema } from "../../src/measure/checks/kinds.js";
+import { Bounded } from "../../src/measure/checks/patterns.js";
 
 export function gradeOf(check: object, transcript, subject = "prompt.md", rules = GRADING) {
   const criteria = [{ kind: "checks", name: "", checks: [checkSchema.parse(check)] }];

@@ -1,9 +1,9 @@
 // Grades one transcript in memory, by the path that an evaluation takes.
 
 import { rulesFor } from "../../src/commands/project/releases.js";
-import { Bounded } from "../../src/measure/checks/bounded.js";
 import { grade } from "../../src/measure/checks/grade.js";
 import { checkSchema } from "../../src/measure/checks/kinds.js";
+import { Bounded } from "../../src/measure/checks/patterns.js";
 import { gradersFor } from "../../src/measure/run-trials.js";
 
 export interface Setting {

@@ -1,6 +1,5 @@
 // Finds what reached the base branch without passing the gate. Commits are matched with accepted
 // changes by content, so a pull request that was squashed or rebased still counts.
-
 import { type Harness, zoneOf } from "../../domain/harness.js";
 import type { StoredLock } from "../../domain/lock.js";
 import { RULES_VERSION } from "../../domain/rules.js";
@@ -8,7 +7,7 @@ import { HarnessError } from "../../errors.js";
 import { withMoves } from "../../harness/edit.js";
 import { lockCommits, lockIn, olderLocks } from "../../harness/frozen.js";
 import { readFiles } from "../../ledger/archive/records.js";
-import { traceDescent } from "../../ledger/lineage.js";
+import { traceDescent } from "../../ledger/chain.js";
 import type { LedgerState } from "../../ledger/state.js";
 import { digestOf } from "../../platform/digest.js";
 import { attempt } from "../../platform/files.js";

@@ -1,13 +1,17 @@
 // Lists the reviews in the archive: by a filter, or as the history of one subject.
-
 import { type SubjectRecord, VERDICTS } from "../../domain/entry.js";
 import { type Harness, scoredSuites, type Target } from "../../domain/harness.js";
 import { badUsage, expecting, HarnessError } from "../../errors.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import type { Repair } from "../../ledger/archive/log.js";
 import { DAY_MS } from "../../ledger/fold.js";
-import { followMoves, type Renamer } from "../../ledger/moves.js";
-import { type ReviewSummary, type Score, summariseReview } from "../../ledger/summary.js";
+import {
+  followMoves,
+  type Renamer,
+  type ReviewSummary,
+  type Score,
+  summariseReview,
+} from "../../ledger/summary.js";
 import type { ProjectOptions } from "../../measure/options.js";
 import { attempt } from "../../platform/files.js";
 import { compileGlobs, literal } from "../../platform/globs.js";

@@ -1,16 +1,14 @@
 // Reads the change itself, for everything that the gates need to know besides the scores.
-
 import type { GateEvidence } from "../../domain/gate.js";
 import { type Harness, judgedGates } from "../../domain/harness.js";
-import { Bounded, matchDiffPatterns } from "../../measure/checks/bounded.js";
 import { forbiddenBy, hideCaught } from "../../measure/checks/caught.js";
 import { wordingOf } from "../../measure/checks/kinds.js";
+import { Bounded, matchDiffPatterns } from "../../measure/checks/patterns.js";
 import { traitsOf } from "../../measure/runners/kinds.js";
 import { attemptsIn } from "../../measure/runners/recorded.js";
 import { asText } from "../../platform/formats/decode.js";
 import { parseFrontMatter } from "../../platform/formats/front-matter.js";
-import type { FileChange } from "../../platform/git/change.js";
-import { contentOf } from "../../platform/git/change.js";
+import { contentOf, type FileChange } from "../../platform/git/change.js";
 import {
   diffFile,
   diffTexts,

@@ -1,9 +1,8 @@
 // A test that a file fails already still forbids another credential. Results cannot show that,
 // since every credential in them reads "[redacted]", so the change itself is searched.
-
 import { checksOf } from "../../domain/suite.js";
-import { Bounded } from "../../measure/checks/bounded.js";
 import { findCaught } from "../../measure/checks/caught.js";
+import { Bounded } from "../../measure/checks/patterns.js";
 import { textOf } from "../../platform/git/diff.js";
 import type { Facts } from "../../policy/situation.js";
 import { readByGates } from "../../subjects/placed.js";

@@ -1,11 +1,10 @@
 // Drafts what happens to the cases of a frozen suite: new ones, retired ones and relaxed ones.
-
 import { dirname, posix, resolve } from "node:path";
 import type { Harness } from "../../domain/harness.js";
 import type { Suite } from "../../domain/suite.js";
 import { badInput, type Problem } from "../../errors.js";
 import { parseCaseRows, parseSuite, parseSuiteHead } from "../../harness/parse-suite.js";
-import { bump } from "../../ledger/lineage.js";
+import { bump } from "../../ledger/chain.js";
 import { cwdOf } from "../../measure/options.js";
 import { isRecord } from "../../platform/digest.js";
 import { readInput } from "../../platform/files.js";

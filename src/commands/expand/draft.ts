@@ -1,5 +1,4 @@
 // A request on its way to becoming the next version of the harness.
-
 import { stringify } from "yaml";
 import type { ExpansionRequest, Move } from "../../domain/expansion.js";
 import { FOLDERS, type Harness, inHarness, LOCK_FILE, zoneOf } from "../../domain/harness.js";
@@ -11,7 +10,7 @@ import { assertFreezable } from "../../harness/check-problems.js";
 import type { Wrapper } from "../../harness/definitions.js";
 import { editFile, withMoves } from "../../harness/edit.js";
 import { bytesOf } from "../../harness/frozen.js";
-import { bump } from "../../ledger/lineage.js";
+import { bump } from "../../ledger/chain.js";
 import { cwdOf } from "../../measure/options.js";
 import { canonicalJson } from "../../platform/digest.js";
 import { problemAt, type Source, within } from "../../platform/formats/source.js";

@@ -1,10 +1,9 @@
 // Drafts a recovery from under the minimums, or their raising. Neither lowers one.
-
 import { isAdaptive, type Target } from "../../domain/harness.js";
 import { callLimit } from "../../domain/settings.js";
 import { PASS_RATE, type Suite } from "../../domain/suite.js";
 import { expecting, HarnessError } from "../../errors.js";
-import { bump } from "../../ledger/lineage.js";
+import { bump } from "../../ledger/chain.js";
 import { practise, sidesIn } from "../../measure/practice.js";
 import { unique } from "../../platform/words.js";
 import { summarise } from "../../policy/assessment.js";

@@ -1,6 +1,5 @@
 // Reads the files that a request names. The proposer chose those names, and what is read goes into
 // the archive, so this is the only way from a request to the disk.
-
 import { lstatSync, realpathSync } from "node:fs";
 import { basename, dirname, join, posix, relative, resolve } from "node:path";
 import { holdoutPaths } from "../../domain/harness.js";
@@ -8,7 +7,7 @@ import { type Case, checksOf } from "../../domain/suite.js";
 import { placesFor } from "../../harness/resources.js";
 import { commandWordsOf } from "../../measure/checks/kinds.js";
 import { sendNotice } from "../../measure/options.js";
-import { programsOf, scriptOf } from "../../measure/programs.js";
+import { programsOf, scriptOf } from "../../measure/request.js";
 import { isCredentialsFile } from "../../platform/credentials.js";
 import { attempt, filesUnder, readInput } from "../../platform/files.js";
 import { splitFields, tryGit } from "../../platform/git/git.js";

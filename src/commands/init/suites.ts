@@ -19,7 +19,7 @@ import { translate } from "../../harness/import/translate.js";
 import { LeftOut, leaveOut, slugify } from "../../harness/import/values.js";
 import { testSchema } from "../../harness/suite-schema.js";
 import { checkLocally } from "../../measure/checks/grade.js";
-import { isWithheld } from "../../measure/checks/kinds/ending.js";
+import { isWithheld } from "../../measure/checks/kinds/endings.js";
 import { traitsOf } from "../../measure/runners/kinds.js";
 import { oneLine } from "../../platform/escape.js";
 import { packagePath, readInput } from "../../platform/files.js";

@@ -1,5 +1,4 @@
 // Keeps the archive in step with the base's lock, and refuses a lock that came from nowhere.
-
 import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
@@ -8,8 +7,8 @@ import { badUsage, HarnessError } from "../../errors.js";
 import { assertCopiesMatch } from "../../harness/copies.js";
 import { lockAt, lockCommits, olderLocks } from "../../harness/frozen.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
+import { traceDescent } from "../../ledger/chain.js";
 import { dueTimeouts } from "../../ledger/fold-review.js";
-import { traceDescent } from "../../ledger/lineage.js";
 import type { LedgerState } from "../../ledger/state.js";
 import type { Repository } from "../../platform/git/repository.js";
 import { verifySignature } from "../../platform/signing.js";

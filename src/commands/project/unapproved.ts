@@ -1,5 +1,4 @@
 // What a request or a branch would have run, or sent somewhere, that nobody has approved yet.
-
 import { isDeepStrictEqual } from "node:util";
 import {
   copyPath,
@@ -13,7 +12,7 @@ import { isInstant, type RunnerConfig, type Settings } from "../../domain/settin
 import { checksOf, type Suite } from "../../domain/suite.js";
 import { badUsage } from "../../errors.js";
 import { commandWordsOf } from "../../measure/checks/kinds.js";
-import { programsOf } from "../../measure/programs.js";
+import { programsOf } from "../../measure/request.js";
 import { traitsOf } from "../../measure/runners/kinds.js";
 import { canonicalJson } from "../../platform/digest.js";
 import { shellWord } from "../../platform/escape.js";

@@ -1,7 +1,6 @@
 // Assertions by promptfoo's names, as checks that hold for the same outputs.
-
 import type { Problem } from "../../errors.js";
-import { schemaProblem } from "../../measure/checks/kinds/json-schema.js";
+import { schemaProblem } from "../../measure/checks/kinds/formats.js";
 import { checkSchema } from "../../measure/checks/kinds.js";
 import { isRecord } from "../../platform/digest.js";
 import { valueSource } from "../../platform/formats/source.js";

@@ -1,5 +1,4 @@
 // Rules 1, by how they differ from rules 2.
-
 import type { StoredSide } from "../../domain/entry.js";
 import { zoneOf } from "../../domain/harness.js";
 import { failed, type Grade, PASSED } from "../../domain/result.js";
@@ -7,7 +6,7 @@ import type { FoldRules, LedgerState } from "../../ledger/state.js";
 import type { GradingRules } from "../../measure/checks/grade.js";
 import { finalObject, readJudgement } from "../../measure/checks/judgement.js";
 import type { CheckKind, Deferred, Seen } from "../../measure/checks/kind.js";
-import { checkSchemaWith, type Schema } from "../../measure/checks/kinds/json-schema.js";
+import { checkSchemaWith, type Schema } from "../../measure/checks/kinds/formats.js";
 import type { Pattern } from "../../measure/checks/patterns.js";
 import { withoutAPass } from "../../policy/doubts.js";
 import { loweredSuccessors } from "../../policy/expansion/assess.js";

@@ -4,9 +4,8 @@ import type { Harness } from "../../domain/harness.js";
 import { type Check, checksIn } from "../../domain/suite.js";
 import { type Credential, findCredentials, findUnmistakable } from "../../platform/credentials.js";
 import { addSecrets } from "../../platform/redact.js";
-import type { Bounded } from "./bounded.js";
 import { kindsIn } from "./kinds.js";
-import { compile, type Pattern, patternOf } from "./patterns.js";
+import { type Bounded, compile, type Pattern, patternOf } from "./patterns.js";
 
 /** A text, and the checks that are about that text in particular. */
 export interface Checked {

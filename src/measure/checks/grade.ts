@@ -1,5 +1,4 @@
 // Turns transcripts into results: first the checks that need nobody else, then those that do.
-
 import {
   failed,
   type Grade,
@@ -16,14 +15,13 @@ import { parseJson, pointerKeys, unfenced } from "../../platform/json.js";
 import { quote, shorten } from "../../platform/words.js";
 import { hasReasoningTag, splitReasoning } from "../runners/reasoning.js";
 import type { Question } from "../runners/runner.js";
-import type { Bounded } from "./bounded.js";
-import { byAbsence } from "./calls.js";
 import { prejudge, readJudgement } from "./judgement.js";
 import type { CheckKind, Deferred, Graders, Seen } from "./kind.js";
-import { isWithheld } from "./kinds/ending.js";
+import { isWithheld } from "./kinds/endings.js";
+import { byAbsence } from "./kinds/tool-calls.js";
 import { kindsIn } from "./kinds.js";
 import { CONTINUED, ownRun } from "./own-run.js";
-import { compile } from "./patterns.js";
+import { type Bounded, compile } from "./patterns.js";
 
 /** A trial that has been run, and has yet to be graded. */
 export interface Ungraded {

@@ -13,13 +13,11 @@ import {
   text,
 } from "../../platform/formats/fields.js";
 import { type CheckKind, checkKind } from "./kind.js";
-import { count } from "./kinds/count.js";
-import { refused, usage } from "./kinds/ending.js";
-import { jsonSchema } from "./kinds/json-schema.js";
-import { command, run } from "./kinds/programs.js";
+import { command, refused, run, usage } from "./kinds/endings.js";
+import { jsonSchema, validSkill } from "./kinds/formats.js";
 import { mustCall, mustNotCall, noOtherCalls, skillUsed } from "./kinds/tool-calls.js";
-import { validSkill } from "./kinds/valid-skill.js";
 import {
+  count,
   equals,
   leadsWith,
   mustContain,

@@ -2,7 +2,7 @@
 import { type ChangeObject, diffArrays } from "diff";
 import { contentText, type ToolCall, toolCallsOf } from "../../domain/trajectory.js";
 import type { Transcript } from "../../domain/transcript.js";
-import { showCall } from "../../measure/checks/calls.js";
+import { showCall } from "../../measure/checks/kinds/tool-calls.js";
 import { canonicalJson } from "../../platform/digest.js";
 import { LIMITS } from "../../platform/limits.js";
 import { REDACTED } from "../../platform/redact.js";

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { rulesFor } from "../../../src/commands/project/releases.js";
-import { readVote } from "../../../src/measure/checks/auditor.js";
+import { readVote } from "../../../src/measure/checks/judge.js";
 import { readJudgement, reasonToFire } from "../../../src/measure/checks/judgement.js";
 import { digestOf } from "../../../src/platform/digest.js";
 import { agreementOf } from "../../../src/policy/scoring/outcome.js";

@@ -1,13 +1,12 @@
 // Checks on how an attempt ended, and what it used.
-
 import * as z from "zod";
 import { failed, type Grade, PASSED, requireAll, unknown } from "../../../domain/result.js";
 import { toolCallsOf } from "../../../domain/trajectory.js";
 import type { Transcript } from "../../../domain/transcript.js";
-import { flag, object, whole } from "../../../platform/formats/fields.js";
-import { plural } from "../../../platform/words.js";
-import { byAbsence, needsTrajectory } from "../calls.js";
+import { argv, flag, object, whole } from "../../../platform/formats/fields.js";
+import { plural, shorten } from "../../../platform/words.js";
 import { checkKind } from "../kind.js";
+import { byAbsence, needsTrajectory } from "./tool-calls.js";
 
 export const refused = checkKind({
   key: "refused",
@@ -67,4 +66,54 @@ function atMost(
   if (limit === undefined) return PASSED;
   if (used === undefined) return unknown(`did not report its ${name}`);
   return used <= limit ? PASSED : failed(`used ${show(used)}, wanted at most ${show(limit)}`);
+}
+
+// Checks that run a program. Others start it, and these read only how it ended.
+
+const SHOWN = 300;
+
+export const run = checkKind({
+  key: "run",
+  schema: argv.describe(
+    "A frozen program exits 0 in the workspace as the subject left it. Any other ending fails.",
+  ),
+  reads: "workspace",
+  run(words, { transcript }) {
+    const name = `\`${shorten(words.join(" "), 60)}\``;
+    const ended = transcript.runs?.[JSON.stringify(words)];
+    if (ended === undefined) return unknown(`${name} was not run`);
+    if (ended.exit === 0) return PASSED;
+    // The subject's own code can make a test hang or crash, so every other ending is a failure.
+    const how = ended.exit === null ? "timed out or was killed" : `exited ${ended.exit}`;
+    const output = ended.output.trim();
+    const end = output.length > SHOWN ? `…${output.slice(1 - SHOWN)}` : output;
+    return failed(`fails ${name}, which ${how}${end === "" ? "" : `: ${shorten(end, SHOWN)}`}`);
+  },
+});
+
+export const command = checkKind({
+  key: "command",
+  schema: argv.describe(
+    "A frozen script gets the output on stdin. Exit 0 passes, 1 fails, and the rest is unknown.",
+  ),
+  reads: "text",
+  asks: "script",
+  run:
+    (words, { text }) =>
+    (graders) =>
+      graders.script(words, text),
+  command: (words) => words,
+});
+
+/** Exit 0 passes and exit 1 fails. Anything else is the script's trouble, and says nothing. */
+export function readScriptResult(argv: readonly string[], reply: Transcript): Grade {
+  if (reply.ending === "answered") return PASSED;
+  const name = `\`${shorten(argv.join(" "), 60)}\``;
+  if (reply.exit !== 1)
+    return unknown(`${name} gave no result: it ${reply.detail ?? reply.ending}`);
+  return failed(
+    reply.text.trim() === ""
+      ? `fails ${name}, which ${reply.detail}`
+      : `fails ${name}: ${shorten(reply.text, 300)}`,
+  );
 }
