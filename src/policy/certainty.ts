@@ -147,7 +147,7 @@ function aboutMinimum(scored: Scored, metric: string, level: number): OpenQuesti
     minimumOf(scored, metric),
     scored.candidate.metrics.get(metric) as Metric,
   ];
-  if (minimum === undefined) return [];
+  if (minimum === undefined) return aboutRecovery(scored, metric, level);
   const question = { metric, about: "minimum" } as const;
   const [value, floor] = [estimateOf(now, "value"), estimateOf(now, "floor")];
   if (!atLeast(now.floor, minimum)) {
@@ -158,6 +158,18 @@ function aboutMinimum(scored: Scored, metric: string, level: number): OpenQuesti
   const bound = minimum - MARGIN;
   if (bound < 0 || rulesOut(now, "floor", exactly(bound), level)) return [];
   return [{ ...question, risk: `${figure(bound)} or less, where its minimum is ${minimum}` }];
+}
+
+/** The base's score stands in for an excused minimum. Both sides are noisy, so each gets a margin. */
+function aboutRecovery(scored: Scored, metric: string, level: number): OpenQuestion[] {
+  const base = estimateOf(scored.baseline?.metrics.get(metric), "floor");
+  if (base === null || !scored.excused?.includes(metric)) return [];
+  const bound = { ...base, value: base.value - 2 * MARGIN };
+  const now = scored.candidate.metrics.get(metric) as Metric;
+  if (bound.value <= 0 || rulesOut(now, "floor", bound, level)) return [];
+  return [
+    { metric, about: "move", risk: `${2 * MARGIN} further under its minimum than on the base` },
+  ];
 }
 
 function aboutMovement(

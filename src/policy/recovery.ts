@@ -6,11 +6,14 @@ import type { Results } from "../domain/result.js";
 import type { Suite } from "../domain/suite.js";
 import type { SubjectResults } from "../domain/trial.js";
 import { figureBeside } from "../platform/words.js";
+import { CLEAR, difference } from "./scoring/confidence.js";
 import { atLeast } from "./scoring/outcome.js";
 import {
   type BothSides,
+  estimateOf,
   memoized,
   metricsWith,
+  type Reading,
   type SuiteScore,
   scoreSuite,
 } from "./scoring/score.js";
@@ -32,14 +35,24 @@ export function isRecovering(situation: Situation, of: SubjectResults): boolean 
   return withMinimums(of).some((suite) => missedBy(suite, scoreOf(baseline)(suite)).length > 0);
 }
 
-/** The minimums that a recovering subject need not meet yet: those that its base misses too. */
+/**
+ * The minimums that a recovering subject need not meet yet: those that its base misses too. The
+ * base's score takes their place, or a gain on one metric could pay for any fall on another.
+ */
 export function excusedMinimums(situation: Situation, scores: BothSides): string[] {
   const { of, suite, baseline, candidate } = scores;
   if (baseline === null || !isRecovering(situation, of)) return [];
-  // Nothing excuses an unknown.
+  const errors = isAdaptive(of.target) ? CLEAR : 0;
   return missedBy(suite, baseline).filter((name) => {
-    const { value = null, floor } = candidate.metrics.get(name) ?? {};
-    return value !== null && (value === floor || missedBy(suite, candidate).includes(name));
+    const [before, now] = [baseline.metrics.get(name), candidate.metrics.get(name)];
+    const holds = (reading: Reading): boolean => {
+      const [from, to] = [estimateOf(before, reading), estimateOf(now, reading)];
+      const gap = from && to && difference(to, from);
+      return gap !== null && atLeast(gap.value, -errors * gap.error);
+    };
+    // Nothing excuses an unknown.
+    const isKnown = now?.value === now?.floor || missedBy(suite, candidate).includes(name);
+    return isKnown && holds("value") && holds("floor");
   });
 }
 
@@ -77,16 +90,18 @@ export function findRecovered(
 }
 
 /** Says where a subject stands with a minimum that its base misses, and the way forward. */
-export function recoveryNotes({ scored, reverts }: ScoredSituation): string[] {
-  if (reverts !== undefined) return [];
-  return scored.flatMap((each) => {
+export function recoveryNotes(situation: ScoredSituation): string[] {
+  if (situation.reverts !== undefined) return [];
+  return situation.scored.flatMap((each) => {
     const { of, suite, baseline, candidate, excused = [] } = each;
     return (baseline === null ? [] : missedBy(suite, baseline)).flatMap((name) => {
       const minimum = suite.minimums.get(name) ?? null;
       const value = figureBeside(baseline?.metrics.get(name)?.value ?? null, minimum);
       const start = `On the base, ${of.subject} scores ${value} on ${name} of ${suite.id}, under the minimum of ${minimum}.`;
       if (metricsWith(each, "FAIL").includes(name))
-        return `${start} To let changes that are shown better land until it is met: \`frostgate ${RECOVER}\`.`;
+        return isRecovering(situation, of)
+          ? `${start} It is recovering, so a change may stay under that, but may not fall further.`
+          : `${start} To let changes that are shown better land until it is met: \`frostgate ${RECOVER}\`.`;
       if (!excused.includes(name)) return [];
       return missedBy(suite, candidate).includes(name)
         ? `${start} It is recovering, so a change may stay under that if it is shown better.`

@@ -122,6 +122,8 @@ function suggest(
 export function recovery(result: EvaluationResult): Suggestion[] {
   const isBaseUnder = Object.values(result.benchmarks)
     .flatMap(({ metrics }) => metrics)
+    // A recovery lets no change land that falls further.
+    .filter(({ baseline, candidate }) => (candidate ?? 0) >= (baseline ?? 0))
     .some(({ status, baseline, minimum }) => status === "FAIL" && (baseline ?? 1) < (minimum ?? 0));
   return isBaseUnder
     ? [[RECOVER, "the base is under that minimum too; lets better changes land"]]

@@ -27,7 +27,8 @@ describe("a recovery", () => {
 
     const { expansion } = await signedChore(project, ["--recovering"]);
     expect(expansion.loosenings).toEqual([expect.stringContaining("starts a recovery")]);
-    for (const count of [9, 11]) expect(await reasonFor(project, right(count))).toBe(NO_BETTER);
+    expect(await reasonFor(project, right(9))).toBe(BELOW);
+    expect(await reasonFor(project, right(11))).toBe(NO_BETTER);
     expect(await reasonFor(project, { "prompts/new.jsonl": answers(30, 60) })).toBe(BELOW);
     project.git("clean", "-fq", "prompts");
     expect(await reasonFor(project, right(25), true)).toBe("Shown better, and still recovering");
