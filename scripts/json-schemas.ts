@@ -3,14 +3,14 @@
 import * as z from "zod";
 import { proposalSchema } from "../src/commands/evaluate/proposal.js";
 import { requestSchema } from "../src/domain/expansion.js";
+import { settingsSchema, targetSchema } from "../src/harness/load.js";
 import { gateSchema } from "../src/harness/parse-gate.js";
-import { settingsSchema, targetSchema } from "../src/harness/settings-schema.js";
 import {
   benchmarkSchema,
   regressionSuiteSchema,
   taskSchema,
   testSchema,
-} from "../src/harness/suite-schema.js";
+} from "../src/harness/parse-suite.js";
 import { checkSchema } from "../src/measure/checks/kinds.js";
 import { runnerSchema } from "../src/measure/runners/kinds.js";
 import { LENIENT_LISTS, list, object } from "../src/platform/formats/fields.js";

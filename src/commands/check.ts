@@ -12,8 +12,13 @@ import { Bounded } from "../measure/checks/patterns.js";
 import { cwdOf } from "../measure/options.js";
 import { isRecord } from "../platform/digest.js";
 import { attempt, filesUnder, readInput } from "../platform/files.js";
-import { problemAt, type Source, within } from "../platform/formats/source.js";
-import { collecting, validate } from "../platform/formats/validate.js";
+import {
+  collecting,
+  problemAt,
+  type Source,
+  validate,
+  within,
+} from "../platform/formats/source.js";
 import { parseSource } from "../platform/formats/yaml.js";
 import { rootAround } from "../platform/git/git.js";
 import { fileText } from "../platform/git/workspace.js";

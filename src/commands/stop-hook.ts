@@ -5,7 +5,7 @@ import { dirname, join } from "node:path";
 import * as z from "zod";
 import { cwdOf, type ProjectOptions, type RunOptions } from "../measure/options.js";
 import { attempt, readInput } from "../platform/files.js";
-import { parseWith } from "../platform/formats/validate.js";
+import { parseWith } from "../platform/formats/source.js";
 import { parseSource } from "../platform/formats/yaml.js";
 import { withRepository } from "../platform/git/repository.js";
 import { type EvaluationResult, sealHoldouts } from "../policy/evaluation.js";

@@ -9,8 +9,7 @@ import {
   remark,
   slug,
 } from "../platform/formats/fields.js";
-import { type Source, within } from "../platform/formats/source.js";
-import { parseWith } from "../platform/formats/validate.js";
+import { parseWith, type Source, within } from "../platform/formats/source.js";
 import { folderOf, isUnder } from "../platform/globs.js";
 import { isSkill } from "./harness.js";
 

@@ -3,15 +3,18 @@ import * as z from "zod";
 import { inHarness } from "../domain/harness.js";
 import type { Loaded } from "../domain/loaded.js";
 import type { Settings } from "../domain/settings.js";
+import type { Transcript } from "../domain/transcript.js";
 import { badInput, type Problem } from "../errors.js";
-import { columnName } from "../platform/formats/csv.js";
+import { allFinished, type Call } from "../measure/executor.js";
+import { type Ask, askJudge } from "../measure/run-trials.js";
+import { digestOf } from "../platform/digest.js";
 import { asFlag, filledText, text } from "../platform/formats/fields.js";
-import type { Reader } from "../platform/formats/rows.js";
-import { problemAt, type Source } from "../platform/formats/source.js";
-import { collecting, validate } from "../platform/formats/validate.js";
+import { columnName, type Reader } from "../platform/formats/rows.js";
+import { collecting, problemAt, type Source, validate } from "../platform/formats/source.js";
 import { quote } from "../platform/words.js";
-import type { JudgeExample } from "../policy/scoring/outcome.js";
-import type { Loading } from "./definitions.js";
+import { agreementOf, type JudgeAgreement, type JudgeExample } from "../policy/scoring/outcome.js";
+import type { Readers } from "./frozen.js";
+import type { Search } from "./resources.js";
 
 /** Other columns, such as an id or a note, are left alone. */
 export const judgeExampleSchema = z.object({
@@ -30,7 +33,14 @@ function asLabel(value: unknown): unknown {
 
 /** Freezes the file that `judge_examples` names, and reports what is wrong with it. */
 export async function loadJudgeExamples(
-  { snapshot, dir, readers, resources, questions, problems }: Loading,
+  {
+    snapshot,
+    dir,
+    readers,
+    resources,
+    questions,
+    problems,
+  }: Search & { readers: Readers; questions: Set<string> },
   { judge, judge_examples: name }: Settings,
   source: Source,
 ): Promise<void> {
@@ -74,4 +84,36 @@ function parseExamples(
     const value = header === undefined ? row.value : { ...empty, ...(row.value as object) };
     return validate(judgeExampleSchema, { ...row, value }, problems) ?? [];
   });
+}
+
+// Measures the judge on labelled examples, by the very path that grades a trial.
+
+/** The paid calls that measuring takes, at most. */
+export function agreementCalls(
+  loaded: Loaded,
+  examples: readonly JudgeExample[] = judgeExamplesOf(loaded),
+): number {
+  return loaded.harness.paysJudge ? examples.length : 0;
+}
+
+/** Undefined without a judge, or without examples. */
+export async function measureAgreement(
+  loaded: Loaded,
+  call: (call: Call) => Promise<Transcript>,
+  examples: readonly JudgeExample[] = judgeExamplesOf(loaded),
+): Promise<JudgeAgreement | undefined> {
+  if (loaded.harness.settings.judge === undefined || examples.length === 0) return undefined;
+  // Two judges are measured on the same examples, so the key names the judge as well.
+  const judge = digestOf(loaded.harness.settings.judge).slice(0, 16);
+  const ask: Ask = (name, made) => call({ ...made, key: `${name}/${judge}` });
+  const judged = examples.map(async (example) => {
+    const { statement: text, input, output } = example;
+    const { score, notes } = await askJudge(
+      loaded,
+      { kind: "statement", text, input, output },
+      ask,
+    );
+    return { ...example, verdict: score === null ? null : score === 1, reason: notes?.[0] ?? "" };
+  });
+  return agreementOf(await allFinished(judged));
 }

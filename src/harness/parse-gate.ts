@@ -1,8 +1,7 @@
 import { BUILT_IN_GATES, type Gate, type When } from "../domain/gate.js";
 import type { Problem } from "../errors.js";
 import { duration, object, remark, slug, text, whole } from "../platform/formats/fields.js";
-import { problemAt, type Source } from "../platform/formats/source.js";
-import { validate } from "../platform/formats/validate.js";
+import { problemAt, type Source, validate } from "../platform/formats/source.js";
 import { nearest, quote } from "../platform/words.js";
 import { GATE_CONDITIONS } from "../policy/gates/conditions.js";
 

@@ -10,7 +10,7 @@ import { committedLocks, olderLocks } from "../../harness/frozen.js";
 import type { LedgerState } from "../../ledger/state.js";
 import { cwdOf, type ProjectOptions } from "../../measure/options.js";
 import { readInput } from "../../platform/files.js";
-import { parseWith } from "../../platform/formats/validate.js";
+import { parseWith } from "../../platform/formats/source.js";
 import { parseSource } from "../../platform/formats/yaml.js";
 import {
   type Commit,

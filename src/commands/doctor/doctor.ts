@@ -2,7 +2,7 @@ import { type Harness, isTested, zoneOf } from "../../domain/harness.js";
 import type { Loaded } from "../../domain/loaded.js";
 import { joinResults } from "../../domain/result.js";
 import { callLimit, DEFAULT_MAX_CALLS, isInstant } from "../../domain/settings.js";
-import { agreementCalls, measureAgreement } from "../../harness/judge-agreement.js";
+import { agreementCalls, measureAgreement } from "../../harness/judge-examples.js";
 import { readDraft } from "../../harness/locate.js";
 import { codeIn } from "../../measure/confinement.js";
 import { cwdOf, type ProjectOptions, type RunOptions } from "../../measure/options.js";

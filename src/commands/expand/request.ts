@@ -13,17 +13,21 @@ import { FOLDERS, inHarness } from "../../domain/harness.js";
 import type { Loaded } from "../../domain/loaded.js";
 import type { Suite } from "../../domain/suite.js";
 import { badInput, type Problem } from "../../errors.js";
-import { WRAPPERS, type Wrapper } from "../../harness/definitions.js";
+import { approverSchema, settingsSchema, WRAPPERS, type Wrapper } from "../../harness/load.js";
 import { parseGate } from "../../harness/parse-gate.js";
 import { parseCaseRows, parseSuite, parseSuiteHead } from "../../harness/parse-suite.js";
 import { placesFor } from "../../harness/resources.js";
-import { approverSchema, settingsSchema } from "../../harness/settings-schema.js";
 import { cwdOf } from "../../measure/options.js";
 import { isRecord } from "../../platform/digest.js";
 import { readInput } from "../../platform/files.js";
 import { list, object } from "../../platform/formats/fields.js";
-import { problemAt, type Source, valueSource, within } from "../../platform/formats/source.js";
-import { parseWith } from "../../platform/formats/validate.js";
+import {
+  parseWith,
+  problemAt,
+  type Source,
+  valueSource,
+  within,
+} from "../../platform/formats/source.js";
 import { parseSource } from "../../platform/formats/yaml.js";
 import { quote, suggest } from "../../platform/words.js";
 import type { Project } from "../project/project.js";

@@ -17,7 +17,7 @@ import {
 import { Folder } from "../../harness/import/folder.js";
 import { translate } from "../../harness/import/translate.js";
 import { LeftOut, leaveOut, slugify } from "../../harness/import/values.js";
-import { testSchema } from "../../harness/suite-schema.js";
+import { testSchema } from "../../harness/parse-suite.js";
 import { checkLocally } from "../../measure/checks/grade.js";
 import { isWithheld } from "../../measure/checks/kinds/endings.js";
 import { traitsOf } from "../../measure/runners/kinds.js";

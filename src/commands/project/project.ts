@@ -3,10 +3,13 @@
 import { inHarness, LOCK_FILE } from "../../domain/harness.js";
 import type { Loaded } from "../../domain/loaded.js";
 import { readLock, type StoredLock } from "../../domain/lock.js";
-import { assertCopiesMatch, copiesIn, draftReaders, frozenReaders } from "../../harness/copies.js";
 import {
+  assertCopiesMatch,
   assertFilesMatch,
   assertLockDescribes,
+  copiesIn,
+  draftReaders,
+  frozenReaders,
   lockCommits,
   lockIn,
 } from "../../harness/frozen.js";

@@ -2,9 +2,8 @@
 import { basename } from "node:path";
 import { badInput } from "../../errors.js";
 import { isRecord } from "../../platform/digest.js";
-import { columnName } from "../../platform/formats/csv.js";
 import { decodeFile } from "../../platform/formats/decode.js";
-import { parseRows } from "../../platform/formats/rows.js";
+import { columnName, parseRows } from "../../platform/formats/rows.js";
 import { type Source, valueSource } from "../../platform/formats/source.js";
 import { parseSource } from "../../platform/formats/yaml.js";
 import { isPromptYaml, parseTemplate } from "../../subjects/prompt/messages.js";

@@ -3,11 +3,13 @@
 import { parse } from "csv-parse/sync";
 import { isRecord } from "../../platform/digest.js";
 import { attempt } from "../../platform/files.js";
-import { columnName, csvDialect, parseCsv } from "../../platform/formats/csv.js";
 import { decodeFile } from "../../platform/formats/decode.js";
 import {
+  columnName,
+  csvDialect,
   isTable,
   listedRows,
+  parseCsv,
   parseJsonLines,
   type Reader,
   type RowShape,

@@ -1,5 +1,4 @@
 // The gate as tools for an agent. Nothing here approves, freezes, applies or prunes.
-
 import { once, setMaxListeners } from "node:events";
 import { type CallToolResult, McpServer, type ServerContext } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";

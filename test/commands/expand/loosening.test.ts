@@ -4,7 +4,7 @@ import { parseSetting } from "../../../src/commands/expand/settings.js";
 import { rulesFor } from "../../../src/commands/project/releases.js";
 import { buildLock } from "../../../src/domain/lock.js";
 import { editSettings, editTo } from "../../../src/harness/edit.js";
-import { settingsSchema } from "../../../src/harness/settings-schema.js";
+import { settingsSchema } from "../../../src/harness/load.js";
 import { describeSettings } from "../../../src/policy/expansion/amendments.js";
 import { assessExpansion } from "../../../src/policy/expansion/assess.js";
 import { gate, regression } from "../../support/harness.js";

@@ -1,8 +1,8 @@
 import { describe, expect, it } from "vitest";
 import { awaitedSkill } from "../../../src/domain/suite.js";
 import { describeProblem } from "../../../src/errors.js";
-import { assertFreezable, draftProblems } from "../../../src/harness/check-problems.js";
 import { judgeExamplesOf } from "../../../src/harness/judge-examples.js";
+import { assertFreezable, draftProblems } from "../../../src/harness/problems.js";
 import { READER } from "../../../src/platform/formats/rows.js";
 import { benchmark, gate, regression } from "../../support/harness.js";
 import { harnessOf } from "../../support/memory.js";

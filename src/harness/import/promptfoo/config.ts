@@ -3,8 +3,8 @@
 import type { RunnerConfig } from "../../../domain/settings.js";
 import { HarnessError } from "../../../errors.js";
 import { isRecord } from "../../../platform/digest.js";
-import { columnName } from "../../../platform/formats/csv.js";
 import { asText } from "../../../platform/formats/decode.js";
+import { columnName } from "../../../platform/formats/rows.js";
 import { itemsOf, type Source, within } from "../../../platform/formats/source.js";
 import { stringsIn } from "../../../platform/json.js";
 import { quote, suggest, unique } from "../../../platform/words.js";

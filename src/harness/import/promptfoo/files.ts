@@ -1,8 +1,7 @@
 // The files and references in a promptfoo config. Data is read. Code never is.
 import { isRecord } from "../../../platform/digest.js";
-import { columnName } from "../../../platform/formats/csv.js";
 import { asText, withLf } from "../../../platform/formats/decode.js";
-import { parseRows, type RowShape, type Rows } from "../../../platform/formats/rows.js";
+import { columnName, parseRows, type RowShape, type Rows } from "../../../platform/formats/rows.js";
 import { itemsOf, type Source, within } from "../../../platform/formats/source.js";
 import { parseSource } from "../../../platform/formats/yaml.js";
 import { pointerKeys } from "../../../platform/json.js";

@@ -1,8 +1,7 @@
 // What a promptfoo test stands for, once its files, defaults and lists of values are taken in.
-
 import { badInput } from "../../../errors.js";
 import { isRecord } from "../../../platform/digest.js";
-import { columnName } from "../../../platform/formats/csv.js";
+import { columnName } from "../../../platform/formats/rows.js";
 import { problemAt, type Source, within } from "../../../platform/formats/source.js";
 import { sameValue, stringsIn } from "../../../platform/json.js";
 import { quote, unique } from "../../../platform/words.js";
