@@ -1,14 +1,13 @@
 import { randomUUID } from "node:crypto";
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import semverGt from "semver/functions/gt.js";
+import semverCompare from "semver/functions/compare.js";
 import { CHANGELOG_FILE, type Harness, inHarness, LOCK_FILE } from "../domain/harness.js";
 import { buildLock, type StoredLock, storeLock } from "../domain/lock.js";
 import { HarnessError } from "../errors.js";
-import { editSettings, withRelease } from "../harness/edit.js";
+import { editFile, withRelease } from "../harness/edit.js";
 import { bytesOf, committedLocks, oldLockPath } from "../harness/frozen.js";
 import { readDraft } from "../harness/locate.js";
-import { assertFreezable } from "../harness/problems.js";
 import type { Archive } from "../ledger/archive/archive.js";
 import { bump } from "../ledger/chain.js";
 import { cwdOf, type ProjectOptions } from "../measure/options.js";
@@ -21,12 +20,7 @@ import { refusePointers } from "../platform/git/worktree.js";
 import { frozenHereMark } from "./project/lineage.js";
 import { openArchive } from "./project/open.js";
 import { loadHarness } from "./project/project.js";
-import {
-  assertPartsReadable,
-  assertQuorums,
-  type HarnessSummary,
-  summariseHarness,
-} from "./validate.js";
+import { assertFitToFreeze, type HarnessSummary, summariseHarness } from "./validate.js";
 
 export interface FreezeOptions extends ProjectOptions {
   /** Begins a new lineage without approvals, on the record. For when keys are lost. */
@@ -45,30 +39,38 @@ export interface Frozen extends HarnessSummary {
   commit: string | null;
 }
 
-const IGNORE_FILE = "archive/.gitignore";
-
 /** Writes the first lock and CHANGELOG entry of the harness in the working tree. */
 export function freeze(options: FreezeOptions = {}): Promise<Frozen> {
   return withRepository(cwdOf(options), async (repository) => {
     const { dir, snapshot } = await readDraft(repository, options.harness);
     let loaded = await loadHarness(snapshot, dir, { afresh: options.restart });
-    assertQuorums(loaded.harness);
     await refusePointers(snapshot, [...loaded.frozen.keys()]);
-    assertFreezable(loaded);
-    await assertPartsReadable(loaded.harness, snapshot);
+    await assertFitToFreeze(loaded, snapshot);
     const { settings, settingsFile } = loaded.harness;
     // A first freeze needs no network, so only a restart reaches for the shared archive.
     const shared = options.restart ? settings.archive : undefined;
     const archive = await openArchive(repository, dir, shared, options);
     const earlier = await latestLock(repository, dir, archive, options);
-    if ((earlier !== undefined) !== Boolean(options.restart)) throw wrongTime(earlier);
+    if (options.restart && earlier === undefined)
+      throw new HarnessError("USAGE", {
+        message: "There is no committed lock to restart from.",
+        hint: "Run `frostgate freeze` without --restart.",
+      });
+    if (!options.restart && earlier !== undefined)
+      throw new HarnessError("HARNESS_CHANGED", {
+        message: `This harness was already frozen, as version ${earlier.lock.version}.`,
+        hint: "Change it with `frostgate expand`. If the approvers' keys are lost, run `frostgate freeze --restart`, which goes on the record.",
+      });
 
     const files = new Map(loaded.copies);
     if (earlier !== undefined) {
       const least = bump(earlier.lock.version, "major");
-      const version = semverGt(settings.version, least) ? settings.version : least;
+      const version = semverCompare(settings.version, least) > 0 ? settings.version : least;
       const written = (await snapshot.read(settingsFile)) as Buffer;
-      files.set(settingsFile, editSettings(settingsFile, written, version));
+      files.set(
+        settingsFile,
+        editFile(settingsFile, written, "harness", (old) => ({ ...old, version })),
+      );
       files.set(oldLockPath(dir, earlier), Buffer.from(earlier.text));
       loaded = await loadHarness(await snapshot.withFiles(files), dir, { afresh: true });
     }
@@ -79,17 +81,11 @@ export function freeze(options: FreezeOptions = {}): Promise<Frozen> {
     const event = earlier
       ? `Restarted from ${earlier.lock.version} without approvals: ${oneLine(reason)}`
       : "First freeze.";
-    const texts = {
-      [CHANGELOG_FILE]: withFreeze(
-        await snapshot.text(inHarness(dir, CHANGELOG_FILE)),
-        harness,
-        event,
-      ),
-      [IGNORE_FILE]: withLedgerIgnored(await snapshot.text(inHarness(dir, IGNORE_FILE))),
-      [LOCK_FILE]: stored.text,
-    };
-    for (const [name, text] of Object.entries(texts))
-      files.set(inHarness(dir, name), Buffer.from(text));
+    const rewrite = async (name: string, edit: (text: string) => string): Promise<unknown> =>
+      files.set(inHarness(dir, name), Buffer.from(edit(await snapshot.text(inHarness(dir, name)))));
+    await rewrite(CHANGELOG_FILE, (changelog) => withFreeze(changelog, harness, event));
+    await rewrite("archive/.gitignore", withLedgerIgnored);
+    await rewrite(LOCK_FILE, () => stored.text);
     if (earlier !== undefined) await announceRestart(archive, earlier, stored, reason);
     for (const [path, bytes] of files) {
       const place = join(repository.root, path);
@@ -100,7 +96,7 @@ export function freeze(options: FreezeOptions = {}): Promise<Frozen> {
     writeFileSync(frozenHereMark(repository, stored), "");
     const paths = [...frozen.keys(), ...files.keys(), ...Object.keys(earlier?.lock.files ?? {})];
     return {
-      ...(await summariseHarness(harness, snapshot, stored.digest)),
+      ...(await summariseHarness(loaded, snapshot, stored.digest)),
       lock: stored.digest,
       files: Object.keys(stored.lock.files),
       restarted_from: earlier?.lock.version ?? null,
@@ -122,10 +118,7 @@ async function latestLock(
     await archive.read(({ state }) => state.lock ?? []),
     await committedLocks(repository, dir, base),
   ].flat();
-  return known.reduce<StoredLock | undefined>(
-    (latest, lock) => (latest && !semverGt(lock.lock.version, latest.lock.version) ? latest : lock),
-    undefined,
-  );
+  return known.sort((a, b) => semverCompare(b.lock.version, a.lock.version))[0];
 }
 
 function withFreeze(
@@ -181,17 +174,4 @@ async function commitHarness(
   const reset = ["reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul"];
   await git(repository.root, reset, { input: [...edits.keys()].join("\0") });
   return commit;
-}
-
-function wrongTime(earlier: StoredLock | undefined): HarnessError {
-  if (earlier === undefined) {
-    return new HarnessError("USAGE", {
-      message: "There is no committed lock to restart from.",
-      hint: "Run `frostgate freeze` without --restart.",
-    });
-  }
-  return new HarnessError("HARNESS_CHANGED", {
-    message: `This harness was already frozen, as version ${earlier.lock.version}.`,
-    hint: "Change it with `frostgate expand`. If the approvers' keys are lost, run `frostgate freeze --restart`, which goes on the record.",
-  });
 }

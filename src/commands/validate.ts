@@ -1,18 +1,19 @@
 // What a harness holds: checked for its owner, or summarised for a proposer.
 import { builtInTerms, EVIDENCE_GATE, type When } from "../domain/gate.js";
 import type { Harness, Target } from "../domain/harness.js";
-import { callLimit, type Traits } from "../domain/settings.js";
+import type { Loaded } from "../domain/loaded.js";
+import { callLimit, type Settings, type Traits } from "../domain/settings.js";
 import { checksOf } from "../domain/suite.js";
-import { describeProblem, HarnessError } from "../errors.js";
+import { describeProblem, type Problem } from "../errors.js";
 import { assertCopiesMatch, assertLockDescribes, lockIn, wasCommitted } from "../harness/frozen.js";
 import { readDraft } from "../harness/locate.js";
-import { assertFreezable, draftProblems, findWarnings } from "../harness/problems.js";
+import { draftProblems, findWarnings, invalidHarness } from "../harness/problems.js";
 import { cwdOf, type ProjectOptions } from "../measure/options.js";
 import { traitsOf } from "../measure/runners/kinds.js";
 import { isText, NOT_UTF_8, withLf } from "../platform/formats/decode.js";
 import { withRepository } from "../platform/git/repository.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
-import { describeDuration, plural, unique } from "../platform/words.js";
+import { describeDuration, unique } from "../platform/words.js";
 import { unreachableQuorums } from "../policy/reviews/review.js";
 import { readSubjectText } from "../subjects/content.js";
 import { type AgentFile, listAgentFiles } from "../subjects/loads.js";
@@ -60,86 +61,50 @@ export function validate(options: ProjectOptions = {}): Promise<HarnessSummary> 
   return withRepository(cwdOf(options), async (repository) => {
     const { dir, snapshot } = await readDraft(repository, options.harness);
     const loaded = await loadHarness(snapshot, dir);
-    const { harness } = loaded;
-    assertQuorums(harness);
-    const lock = await lockIn(snapshot, dir);
-    if (lock === undefined) assertFreezable(loaded);
-    if (lock === undefined) await assertPartsReadable(harness, snapshot);
-    let digest = lock?.digest ?? null;
+    let lock = await lockIn(snapshot, dir);
     try {
-      if (lock !== undefined) {
-        await assertCopiesMatch(snapshot, dir, lock.lock);
-        assertLockDescribes(loaded, lock.lock);
-      }
+      if (lock) await assertCopiesMatch(snapshot, dir, lock.lock);
+      if (lock) assertLockDescribes(loaded, lock.lock);
     } catch (error) {
       // Until its lock is committed, a harness is still a draft, and may be frozen again.
       if (await wasCommitted(repository, dir, options.base)) throw error;
-      digest = null;
+      lock = undefined;
     }
-    return summariseHarness(harness, snapshot, digest);
+    if (lock === undefined) await assertFitToFreeze(loaded, snapshot);
+    return summariseHarness(loaded, snapshot, lock?.digest ?? null);
   });
 }
 
-export function assertQuorums(harness: Harness): void {
-  const problems = unreachableQuorums(harness);
-  if (problems.length === 0) return;
-  throw new HarnessError("HARNESS_INVALID", {
-    message: `The approvers cannot reach the quorum of ${plural(problems.length, "gate")}.`,
-    problems,
-  });
+export async function assertFitToFreeze(loaded: Loaded, snapshot: Snapshot): Promise<void> {
+  const problems = await freezeProblems(loaded, snapshot);
+  if (problems.length > 0) throw invalidHarness(problems);
 }
 
-/** A first freeze refuses a string that cannot be read. Later, one may be named before it arrives. */
-export async function assertPartsReadable(harness: Harness, snapshot: Snapshot): Promise<void> {
-  const found = await Promise.all(harness.targets.map((each) => unreadableParts(each, snapshot)));
-  const problems = unique(found.flat()).map((message) => ({ file: harness.settingsFile, message }));
-  if (problems.length > 0)
-    throw new HarnessError("HARNESS_INVALID", {
-      message: "A target matches a string that cannot be read.",
-      problems,
-    });
+/** What a first freeze refuses. Later they are warnings: a string may be named before it arrives. */
+async function freezeProblems(loaded: Loaded, snapshot: Snapshot): Promise<Problem[]> {
+  const { targets, settingsFile: file } = loaded.harness;
+  const unreadable = await Promise.all(targets.map((each) => unreadableParts(each, snapshot)));
+  const strings = unique(unreadable.flat()).map((message) => ({ file, message }));
+  return [...unreachableQuorums(loaded.harness), ...draftProblems(loaded), ...strings];
 }
 
 export async function summariseHarness(
-  harness: Harness,
+  loaded: Loaded,
   snapshot: Snapshot,
   lock: string | null,
 ): Promise<HarnessSummary> {
-  const { dir, settings, targets, suites, gates } = harness;
-  const warnings = [...findWarnings(harness), ...draftProblems(harness).map(describeProblem)];
+  const { harness } = loaded;
+  const { dir, settings, targets, gates } = harness;
+  const problems = await freezeProblems(loaded, snapshot);
+  const warnings = [...findWarnings(harness), ...problems.map(describeProblem)];
   for (const target of targets)
-    warnings.push(
-      ...(await unreadableParts(target, snapshot)),
-      ...(await subjectWarnings(harness, target, snapshot)),
-    );
+    warnings.push(...(await subjectWarnings(harness, target, snapshot)));
   return {
     dir,
-    version: settings.version,
     lock,
-    targets: targets.map(
-      ({ name, runner, attempts, accept, improve, suites: bound, traits }, at) => ({
-        name,
-        match: settings.targets[at]?.match ?? [],
-        runner: runner.type,
-        attempts,
-        accept,
-        improve,
-        suites: bound.map(({ id }) => id),
-        sandboxed:
-          traits.sandbox === undefined
-            ? null
-            : traits.sandbox !== "off" && settings.sandbox !== false,
-      }),
-    ),
+    ...outline(harness),
     sandbox: needsSandbox(harness),
     agent_files: await listAgentFiles(harness, snapshot),
-    suites: [...suites.values()].map(({ id, kind, cases, holdout, minimums }) => ({
-      id,
-      kind,
-      cases: cases.length,
-      holdout,
-      minimums: Object.fromEntries(minimums),
-    })),
     gates: gates.map(({ id, trigger, approvers, timeout_ms }) => ({
       id,
       trigger,
@@ -149,6 +114,31 @@ export async function summariseHarness(
     approvers: settings.approvers.map(({ name }) => name),
     logins: settings.approvers.flatMap(({ github }) => github ?? []),
     warnings,
+  };
+}
+
+type Outline = Pick<HarnessSummary, "version" | "targets" | "suites">;
+
+function outline({ settings, targets, suites }: Harness): Outline {
+  return {
+    version: settings.version,
+    targets: targets.map(({ name, runner, attempts, accept, improve, suites, traits }, at) => ({
+      name,
+      match: settings.targets[at]?.match ?? [],
+      runner: runner.type,
+      attempts,
+      accept,
+      improve,
+      suites: suites.map(({ id }) => id),
+      sandboxed: traits.sandbox ? traits.sandbox !== "off" && settings.sandbox !== false : null,
+    })),
+    suites: [...suites.values()].map(({ id, kind, cases, holdout, minimums }) => ({
+      id,
+      kind,
+      cases: cases.length,
+      holdout,
+      minimums: Object.fromEntries(minimums),
+    })),
   };
 }
 
@@ -192,18 +182,10 @@ function needsSandbox({ settings, targets }: Harness): boolean {
 }
 
 /** What a proposer may know of the frozen harness: its shape and its bars, never a case. */
-export interface Rules extends Pick<HarnessSummary, "version" | "targets" | "suites"> {
+export interface Rules extends Outline, Pick<Settings, "known_change_types" | "retries"> {
   base: string;
-  paths: {
-    frozen: string[];
-    protected: string[];
-    core: string[];
-    ignore: string[];
-    not_loaded: string[];
-  };
+  paths: Record<"frozen" | "protected" | "core" | "ignore" | "not_loaded", string[]>;
   gates: { id: string; trigger: string; when?: When; approvers: number; timeout: string }[];
-  known_change_types: string[];
-  retries: "guarded" | "free";
   max_calls: number;
 }
 
@@ -211,11 +193,6 @@ export interface Rules extends Pick<HarnessSummary, "version" | "targets" | "sui
 export function rules(options: ProjectOptions = {}): Promise<Rules> {
   return withProject(options, async ({ base, dir, lock }) => {
     const { harness } = await loadFrozen(base.snapshot, dir, lock);
-    const { version, targets, suites } = await summariseHarness(
-      harness,
-      base.snapshot,
-      lock.digest,
-    );
     const { settings } = harness;
     const builtIn = {
       ...builtInTerms(EVIDENCE_GATE, settings),
@@ -223,10 +200,8 @@ export function rules(options: ProjectOptions = {}): Promise<Rules> {
       when: undefined,
     };
     return {
-      version,
       base: base.name,
-      targets,
-      suites,
+      ...outline(harness),
       paths: {
         frozen: Object.keys(lock.lock.files),
         protected: settings.protected,

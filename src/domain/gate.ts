@@ -1,7 +1,5 @@
 // A gate asks people to approve a change, whenever one of its conditions holds.
 
-import type { Settings } from "./settings.js";
-
 /** Each condition's value, by its key. The keys named here are also read outside the condition. */
 export interface When {
   paths?: string[];
@@ -63,7 +61,10 @@ export const EXPANSION_GATE: GateTerms = {
 export const BUILT_IN_GATES = [EVIDENCE_GATE, NO_SANDBOX_GATE, EXPANSION_GATE];
 
 /** A built-in gate, with the time-out that a harness gives it. */
-export function builtInTerms(gate: GateTerms, { timeouts }: Settings): GateTerms {
+export function builtInTerms(
+  gate: GateTerms,
+  { timeouts }: { timeouts?: Record<string, number | undefined> | undefined },
+): GateTerms {
   return { ...gate, timeout_ms: timeouts?.[gate.id] ?? gate.timeout_ms };
 }
 

@@ -1,11 +1,20 @@
-// What harness.yaml says, once it has been read.
+// What harness.yaml says.
 
-export interface AttemptRange {
-  min: number;
-  max: number;
-}
-
-export type Attempts = number | "auto" | AttemptRange;
+import * as z from "zod";
+import {
+  duration,
+  filledText,
+  flag,
+  innerPath,
+  label,
+  list,
+  object,
+  slug,
+  version,
+  whole,
+} from "../platform/formats/fields.js";
+import { LIMITS } from "../platform/limits.js";
+import { BUILT_IN_GATES } from "./gate.js";
 
 /** The paid calls that one proposal may make, where the harness sets no `max_calls`. */
 export const DEFAULT_MAX_CALLS = 2000;
@@ -15,86 +24,233 @@ export function callLimit({ max_calls, judge }: Settings): number {
   return max_calls ?? DEFAULT_MAX_CALLS * (judge === undefined ? 1 : 3);
 }
 
-export const AUTO: AttemptRange = { min: 2, max: 32 };
+export const AUTO = { min: 2, max: 32 };
 
-export function rangeOf(attempts: Attempts = "auto"): AttemptRange {
+export function rangeOf(attempts: Attempts = "auto"): { min: number; max: number } {
   if (typeof attempts === "number") return { min: attempts, max: attempts };
   return attempts === "auto" ? AUTO : attempts;
 }
 
-export interface Approver {
-  name: string;
-  keys: string[];
-  /** The login whose comments on a pull request count as this person's decisions. */
-  github?: string | undefined;
+const attempts = z
+  .union([
+    whole(1, LIMITS.attempts),
+    z.literal("auto"),
+    object({
+      min: whole(1, LIMITS.attempts).default(AUTO.min),
+      max: whole(2, LIMITS.attempts).default(AUTO.max),
+    }).refine(
+      ({ min, max }) => min < max,
+      "`max` must be above `min`. For a fixed number of attempts, write that number",
+    ),
+  ])
+  .optional()
+  .describe(
+    "Attempts per case and side: a number, or `auto` (the default) or {min, max} to measure until sure.",
+  );
+
+const caseNoteSchema = object({ suite: slug, case: label, reason: filledText });
+
+const host = z
+  .string()
+  .regex(
+    /^[a-z\d]([a-z\d.-]*[a-z\d])?(:[1-9]\d{0,4})?$/,
+    "must be one host in lower case, such as pypi.org or localhost:8080, with no * and no https://",
+  )
+  .refine((each) => {
+    const [name, port = 443] = each.split(":");
+    const least = name === "localhost" || name === "127.0.0.1" ? 1024 : 1;
+    return Number(port) >= least && Number(port) <= 65_535;
+  }, "needs a port up to 65535, and on this machine one from 1024, as in localhost:8080");
+
+const sandboxSchema = object({
+  read: list(filledText)
+    .optional()
+    .describe("More paths that programs can read. A relative one starts at the repository's root."),
+  write: list(filledText)
+    .optional()
+    .describe(
+      "More folders that they can write. These are made if need be, and all trials share them.",
+    ),
+  allow_hosts: list(host)
+    .optional()
+    .describe("What an agent can reach: HOST (ports 80 and 443) or HOST:PORT."),
+  memory_mb: whole(16)
+    .optional()
+    .describe("For all of one program's processes together. Default: 4096."),
+  processes: whole(16).optional().describe("Processes and threads at once. Default: 1024."),
+  disk_mb: whole(1)
+    .optional()
+    .describe("For all the files that one program writes. Default: 2048."),
+});
+
+/** The fields whose rules belong to the runners and to signing. */
+interface Fields {
+  runner: z.ZodType<RunnerConfig>;
+  /** A runner that can be asked a question. */
+  answerer: z.ZodType<RunnerConfig>;
+  variable: z.ZodType<string>;
+  publicKey: z.ZodType<string>;
 }
 
-/** A case that an amendment retired or relaxed, and why. */
-export interface CaseNote {
-  suite: string;
-  case: string;
-  reason: string;
+/** Its type is left to be inferred, since `Settings` is derived from it. */
+export function settingsSchemas({ runner, answerer, variable, publicKey }: Fields) {
+  const target = object({
+    name: slug,
+    match: list(filledText, 1).describe(
+      "Globs from the repository's root, where one that starts with ! leaves files out, or path#name for a string inside a file.",
+    ),
+    benchmarks: list(slug)
+      .default([])
+      .describe("The ids of the benchmarks that a change must pass."),
+    regressions: list(slug)
+      .default([])
+      .describe("The ids of the regression suites that a change must pass."),
+    runner: runner.optional().describe("In place of the harness's runner."),
+    attempts,
+    template: z
+      .enum(["jinja", "mustache"])
+      .optional()
+      .describe("The engine that renders its subjects."),
+    accept: z.literal("better").optional().describe("Reject a change that is not shown to help."),
+    improve: label.optional().describe("The metric that says whether a change is better."),
+  });
+
+  const approver = object({
+    name: label,
+    keys: list(publicKey, 1),
+    github: z
+      .string()
+      .regex(/^[A-Za-z\d][\w-]{0,38}$/, "must be a person's GitHub login, with no @")
+      .optional()
+      .describe(
+        "The GitHub login whose comments on a pull request count as this person's decisions.",
+      ),
+  });
+
+  const settings = object({
+    version: version.describe("Rises with each expansion."),
+    targets: list(target, 1).describe(
+      "What is governed, and the suites that a change to it must pass.",
+    ),
+    protected: list(filledText)
+      .default([])
+      .describe(
+        "Globs for files that are frozen with the harness. List whatever a script of yours imports.",
+      ),
+    core: list(filledText)
+      .default([])
+      .describe("Globs for core logic, any change to which fires `high-risk-gate`."),
+    ignore: list(filledText)
+      .default([])
+      .describe(
+        "Globs for files that steer no agent, and need no evaluation. `**` suits a repository that people also work in.",
+      ),
+    partly_tested: list(filledText)
+      .default([])
+      .describe(
+        "Subjects whose tests are incomplete. Removing half of one's words goes to a person, unless it is shown better.",
+      ),
+    not_loaded: list(filledText)
+      .default([])
+      .describe(
+        "Fixtures and samples that are named like an agent's files, and that no agent loads.",
+      ),
+    check_resources: flag
+      .optional()
+      .describe(
+        "With false, the template runner's tests can still reject a skill's resources and pulled-in text, but a pass does not stand in for a person. Default: true.",
+      ),
+    runner: runner.default({ type: "template" }).describe("What runs a subject."),
+    attempts,
+    max_calls: whole(0)
+      .optional()
+      .describe(
+        `Paid calls for one proposal, over all its runs. Default: ${DEFAULT_MAX_CALLS}, and three times that with a judge.`,
+      ),
+    max_cost: z
+      .number()
+      .positive()
+      .optional()
+      .describe("Dollars for one proposal, over all its runs."),
+    sandbox: z
+      .union([flag, sandboxSchema])
+      .optional()
+      .describe("What programs in the sandbox get. False turns it off, and every verdict says so."),
+    retries: z
+      .enum(["guarded", "free"])
+      .default("guarded")
+      .describe("Whether failed tries count against later ones."),
+    proposer: answerer
+      .optional()
+      .describe("Who makes the changes in `improve`. Default: the runner's own model."),
+    judge: answerer.optional().describe("The runner that grades what no fixed check can."),
+    judge_risk: flag
+      .optional()
+      .describe(
+        "False keeps the harness's model from reading each change for risk. Default: true.",
+      ),
+    judge_examples: innerPath
+      .optional()
+      .describe("Labelled rows on which `doctor` measures the judge."),
+    auditors: list(object({ name: label, runner: answerer }))
+      .default([])
+      .describe("Each {name, runner} votes on every change."),
+    known_change_types: list(label)
+      .default([])
+      .describe("Types of change, such as skills/edit, that do not fire `novel-pattern-gate`."),
+    approvers: list(approver)
+      .default([])
+      .describe("Each {name, keys}, with whole lines of SSH .pub files."),
+    keep_approvals: flag
+      .optional()
+      .describe(
+        "Approvals still count when the same change is evaluated again on a moved base. Default: false.",
+      ),
+    notify: object({ url_env: variable })
+      .optional()
+      .describe("{url_env} names the variable that holds a webhook, which hears of reviews."),
+    archive: object({
+      remote: z
+        .string()
+        .regex(/^[^-\s]/, "must be a git remote's name or URL")
+        .optional()
+        .describe(
+          "A git remote's name or URL, to share the archive. Default: it stays on this machine.",
+        ),
+      branch: z
+        .string()
+        .regex(/^\w[\w./-]*$/, "must be a branch name")
+        .default("frostgate-archive")
+        .describe("Each harness needs its own."),
+      recorder: publicKey.optional().describe("The public key that must sign every evaluation."),
+    }).optional(),
+    timeouts: object(Object.fromEntries(BUILT_IN_GATES.map(({ id }) => [id, duration.optional()])))
+      .optional()
+      .describe(
+        "By id, the time-outs of `evidence-gate` and `no-sandbox-gate` (24 hours), and `expansion-gate` (48 hours).",
+      ),
+    recovering: version
+      .optional()
+      .describe("The version with which a recovery began. `expand --recovering` writes it."),
+    relaxed: list(caseNoteSchema)
+      .default([])
+      .describe("Each {suite, case, reason} is a test that an amendment made optional."),
+    retired: list(caseNoteSchema)
+      .default([])
+      .describe("Each {suite, case, reason} is a case that an amendment took out of use."),
+  });
+  return { settings, target, approver };
 }
+
+export type Settings = z.output<ReturnType<typeof settingsSchemas>["settings"]>;
+export type TargetSettings = Settings["targets"][number];
+export type Attempts = z.output<typeof attempts>;
+export type Approver = Settings["approvers"][number];
+/** A case that an amendment retired or relaxed, and why. */
+export type CaseNote = z.output<typeof caseNoteSchema>;
 
 /** `github` is not for a target to name: it is how a `.prompt.yml` is filled. */
 export type Engine = "jinja" | "mustache" | "github";
-
-export interface TargetSettings {
-  name: string;
-  match: string[];
-  benchmarks: string[];
-  regressions: string[];
-  runner?: RunnerConfig | undefined;
-  attempts?: Attempts | undefined;
-  accept?: "better" | undefined;
-  improve?: string | undefined;
-  template?: Engine | undefined;
-}
-
-/** What programs in the sandbox get besides, or in place of, the default. */
-export interface SandboxSettings {
-  read?: string[] | undefined;
-  write?: string[] | undefined;
-  allow_hosts?: string[] | undefined;
-  memory_mb?: number | undefined;
-  processes?: number | undefined;
-  disk_mb?: number | undefined;
-}
-
-export interface Settings {
-  version: string;
-  targets: TargetSettings[];
-  protected: string[];
-  core: string[];
-  ignore: string[];
-  not_loaded: string[];
-  partly_tested: string[];
-  check_resources?: boolean | undefined;
-  runner: RunnerConfig;
-  attempts?: Attempts | undefined;
-  max_calls?: number | undefined;
-  max_cost?: number | undefined;
-  sandbox?: boolean | SandboxSettings | undefined;
-  retries: "guarded" | "free";
-  proposer?: RunnerConfig | undefined;
-  judge?: RunnerConfig | undefined;
-  judge_risk?: boolean | undefined;
-  judge_examples?: string | undefined;
-  auditors: { name: string; runner: RunnerConfig }[];
-  known_change_types: string[];
-  approvers: Approver[];
-  keep_approvals?: boolean | undefined;
-  notify?: { url_env: string } | undefined;
-  archive?:
-    | { remote?: string | undefined; branch: string; recorder?: string | undefined }
-    | undefined;
-  /** By id, the time-outs of built-in gates, in milliseconds. */
-  timeouts?: Record<string, number | undefined> | undefined;
-  /** The version with which a recovery from under the minimums began. */
-  recovering?: string | undefined;
-  relaxed: CaseNote[];
-  retired: CaseNote[];
-}
 
 /** A `runner` as the harness sets it. The other keys belong to its kind. */
 export interface RunnerConfig {

@@ -8,22 +8,7 @@ import { decodeFile } from "../platform/formats/decode.js";
 import type { Entry } from "../platform/git/change.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
 
-type Edit = (document: Document) => void;
-
-/** Edits harness.yaml, and keeps its comments and the order of its keys. */
-export function editSettings(
-  file: string,
-  bytes: Buffer,
-  version: string,
-  edits: readonly Edit[] = [],
-): Buffer {
-  const document = parseDocument(decodeFile(file, bytes), { merge: true });
-  for (const edit of edits) edit(document);
-  assign(document, ["harness", "version"], version);
-  return Buffer.from(document.toString({ lineWidth: 0, flowCollectionPadding: false }));
-}
-
-/** Edits what a YAML or JSON file has under `wrapper`. Only what differs is written anew. */
+/** Edits what a YAML or JSON file has under `wrapper`. It keeps its comments, and all that is equal. */
 export function editFile(
   file: string,
   bytes: Buffer,
@@ -37,11 +22,6 @@ export function editFile(
       ? `${JSON.stringify(document, null, 2)}\n`
       : document.toString({ lineWidth: 0, flowCollectionPadding: false }),
   );
-}
-
-/** The edit that leads to these settings. Only what differs is written anew. */
-export function editTo(settings: Record<string, unknown>): Edit {
-  return (document) => assign(document, ["harness"], settings);
 }
 
 function assign(document: Document, path: readonly unknown[], value: unknown): void {
@@ -68,7 +48,7 @@ function assign(document: Document, path: readonly unknown[], value: unknown): v
 
 const TITLE = "# Harness changelog\n";
 
-export interface Release {
+interface Release {
   version: string;
   /** ISO 8601. */
   time: string;
@@ -76,11 +56,8 @@ export interface Release {
 }
 
 /** Puts a version's entry above the older ones, replacing an entry that it already has. */
-export function withRelease(
-  changelog: string | undefined,
-  { version, time, lines }: Release,
-): string {
-  const [head = "", ...sections] = (changelog?.trim() ? changelog : TITLE).split(/^(?=## )/m);
+export function withRelease(changelog: string, { version, time, lines }: Release): string {
+  const [head = "", ...sections] = (changelog.trim() ? changelog : TITLE).split(/^(?=## )/m);
   const parts = head.startsWith("## ") ? [TITLE, head, ...sections] : [head, ...sections];
   const isOwn = (section: string): boolean => section.startsWith(`## ${version} (harness, `);
   const entry = `## ${version} (harness, ${time.slice(0, 10)})\n\n${lines.map((line) => `- ${line}`).join("\n")}`;

@@ -1,8 +1,8 @@
 // The frozen file of labelled rows on which the judge is measured.
+
 import * as z from "zod";
 import { inHarness } from "../domain/harness.js";
 import type { Loaded } from "../domain/loaded.js";
-import type { Settings } from "../domain/settings.js";
 import type { Transcript } from "../domain/transcript.js";
 import { badInput, type Problem } from "../errors.js";
 import { allFinished, type Call } from "../measure/executor.js";
@@ -10,20 +10,15 @@ import { type Ask, askJudge } from "../measure/run-trials.js";
 import { digestOf } from "../platform/digest.js";
 import { asFlag, filledText, text } from "../platform/formats/fields.js";
 import { columnName, type Reader } from "../platform/formats/rows.js";
-import { collecting, problemAt, type Source, validate } from "../platform/formats/source.js";
-import { quote } from "../platform/words.js";
+import { validate } from "../platform/formats/source.js";
 import { agreementOf, type JudgeAgreement, type JudgeExample } from "../policy/scoring/outcome.js";
-import type { Readers } from "./frozen.js";
-import type { Search } from "./resources.js";
 
 /** Other columns, such as an id or a note, are left alone. */
-export const judgeExampleSchema = z.object({
+const exampleSchema = z.object({
   statement: filledText,
   input: text,
   output: text,
-  label: z
-    .preprocess(asLabel, z.boolean())
-    .describe("Whether the statement is true of the output."),
+  label: z.preprocess(asLabel, z.boolean()),
 });
 
 function asLabel(value: unknown): unknown {
@@ -31,62 +26,30 @@ function asLabel(value: unknown): unknown {
   return /^\s*(0|fail(ed)?)\s*$/i.test(String(value)) ? false : asFlag(value);
 }
 
-/** Freezes the file that `judge_examples` names, and reports what is wrong with it. */
-export async function loadJudgeExamples(
-  {
-    snapshot,
-    dir,
-    readers,
-    resources,
-    questions,
-    problems,
-  }: Search & { readers: Readers; questions: Set<string> },
-  { judge, judge_examples: name }: Settings,
-  source: Source,
-): Promise<void> {
-  if (name === undefined) return;
-  const refuse = (message: string): void =>
-    void problems.push(problemAt(source, ["judge_examples"], message));
-  const file = inHarness(dir, name);
-  const bytes = await snapshot.read(file);
-  resources.add(file);
-  questions.add(file);
-  if (judge === undefined) refuse("there is no judge to measure on these examples. Set `judge`.");
-  if (bytes === undefined)
-    refuse(`${quote(file)} was not found. Check the name, and that git does not ignore the file.`);
-  else await collecting(problems, () => parseExamples(file, bytes, readers(file, bytes), problems));
-}
-
 export function judgeExamplesOf({ harness, frozen, readerOf }: Loaded): JudgeExample[] {
   if (harness.settings.judge_examples === undefined) return [];
   const file = inHarness(harness.dir, harness.settings.judge_examples);
-  return parseExamples(file, frozen.get(file)?.bytes as Buffer, readerOf(file), []);
+  return parseExamples(file, frozen.get(file)?.bytes as Buffer, readerOf(file));
 }
 
-function parseExamples(
-  file: string,
-  bytes: Buffer,
-  reader: Reader,
-  problems: Problem[],
-): JudgeExample[] {
-  const columns = Object.keys(judgeExampleSchema.shape);
-  const table = reader.rows(file, bytes, { columns, wrappers: ["examples", "rows"] });
-  const rows = [...table.rows];
+export function parseExamples(file: string, bytes: Buffer, reader: Reader): JudgeExample[] {
+  const columns = Object.keys(exampleSchema.shape);
+  const { rows, ...table } = reader.rows(file, bytes, { columns, wrappers: ["examples", "rows"] });
   const header = table.header?.map(columnName);
-  if (rows.length === 0)
-    problems.push({ file, message: `has no example. Add rows of {${columns.join(", ")}}.` });
   const absent = columns.find((column) => header?.includes(column) === false);
   if (absent !== undefined)
     throw badInput([{ file, message: `has no \`${absent}\` column. Add it.` }]);
   // A table leaves its empty cells out, and an empty input or output is a fair example.
   const empty = Object.fromEntries((header ?? []).map((column) => [column, ""]));
-  return rows.flatMap((row) => {
+  const problems: Problem[] = [];
+  const examples = [...rows].flatMap((row) => {
     const value = header === undefined ? row.value : { ...empty, ...(row.value as object) };
-    return validate(judgeExampleSchema, { ...row, value }, problems) ?? [];
+    return validate(exampleSchema, { ...row, value }, problems) ?? [];
   });
+  if (problems.length > 0) throw badInput(problems);
+  if (examples.length > 0) return examples;
+  throw badInput([{ file, message: `has no example. Add rows of {${columns.join(", ")}}.` }]);
 }
-
-// Measures the judge on labelled examples, by the very path that grades a trial.
 
 /** The paid calls that measuring takes, at most. */
 export function agreementCalls(
@@ -96,7 +59,7 @@ export function agreementCalls(
   return loaded.harness.paysJudge ? examples.length : 0;
 }
 
-/** Undefined without a judge, or without examples. */
+/** By the very path that grades a trial. Undefined without a judge, or without examples. */
 export async function measureAgreement(
   loaded: Loaded,
   call: (call: Call) => Promise<Transcript>,

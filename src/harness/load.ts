@@ -1,4 +1,7 @@
+// Reads a harness out of a snapshot, and reports every problem with it at once.
+
 import { posix } from "node:path";
+import * as z from "zod";
 import type { Gate } from "../domain/gate.js";
 import {
   ARCHIVE_FOLDER,
@@ -12,13 +15,14 @@ import {
 } from "../domain/harness.js";
 import type { Loaded } from "../domain/loaded.js";
 import { splitName } from "../domain/part.js";
-import type { Settings } from "../domain/settings.js";
+import { isInstant, type Settings, settingsSchemas } from "../domain/settings.js";
 import type { Suite } from "../domain/suite.js";
 import { badInput, type Problem } from "../errors.js";
-import { traitsOf } from "../measure/runners/kinds.js";
+import { runnerSchema, traitsOf } from "../measure/runners/kinds.js";
+import { variable } from "../measure/runners/runner.js";
 import { digestOf, isRecord } from "../platform/digest.js";
 import { asText } from "../platform/formats/decode.js";
-import { object } from "../platform/formats/fields.js";
+import { object, text } from "../platform/formats/fields.js";
 import { READER, type Reader } from "../platform/formats/rows.js";
 import {
   collecting,
@@ -30,17 +34,15 @@ import {
 import { type Entry, isRegular, MODES } from "../platform/git/change.js";
 import { Snapshot } from "../platform/git/snapshot.js";
 import { compileGlobs, isUnder } from "../platform/globs.js";
-import { quote, suggest } from "../platform/words.js";
+import { parsePublicKey } from "../platform/ssh-key.js";
+import { quote } from "../platform/words.js";
 import { type Readers, renderCopy } from "./frozen.js";
-import { loadJudgeExamples } from "./judge-examples.js";
+import { parseExamples } from "./judge-examples.js";
 import { settingsFileIn } from "./locate.js";
 import { parseGate } from "./parse-gate.js";
-import { parseCaseRows, parseSuite, parseSuiteHead, type SuiteHead } from "./parse-suite.js";
-import { findIncoherence, findUnrunnable, invalidHarness } from "./problems.js";
+import { parseCaseRows, parseSuite, parseSuiteHead } from "./parse-suite.js";
+import { findProblems, invalidHarness } from "./problems.js";
 import { findResource, notFound, resolveResources, type Search } from "./resources.js";
-import { settingsSchema } from "./settings-schema.js";
-
-// Finds and parses the suites and gates in a harness's folders.
 
 /** The key that each kind of file starts with. */
 export const WRAPPERS = {
@@ -50,109 +52,47 @@ export const WRAPPERS = {
 } as const;
 export type Wrapper = keyof typeof WRAPPERS;
 
+const DOCUMENT = /\.(ya?ml|json)$/i;
 const DEFINITION =
   /^["']?(benchmark|regression_suite|gate)["']?[ \t]*:|^\s*\{\s*("\$schema"\s*:\s*"[^"]*",\s*)?["']?(benchmark|regression_suite|gate)["']?\s*:/m;
 
+const STRAY =
+  "is neither a suite nor a gate, and no suite names it. Those are .yaml or .json files whose first key is `benchmark`, `regression_suite` or `gate`.";
+
 /** A harness while it is being read. */
-export interface Loading extends Search {
+interface Loading extends Search {
   readers: Readers;
   suites: Map<string, Suite>;
-  /** Every suite that has an id, also those with problems of their own. */
-  kinds: Map<string, Suite["kind"]>;
+  written: Map<string, Pick<Suite, "kind">>;
   gates: Gate[];
-  /** Files that hold cases or gates. No script or judge is given them. */
+  /** Files that hold cases, examples or gates. No script or judge is given them. */
   questions: Set<string>;
   /** The JSON copy of each suite that was read from its YAML. */
   copies: Map<string, Buffer>;
 }
 
-/** Returns what is wrong with each YAML file that defines nothing, unless it is used as data. */
-export async function loadDefinitions(loading: Loading): Promise<Problem[]> {
-  const { snapshot, dir, problems } = loading;
-  const files = await snapshot.list(Object.values(FOLDERS).map((folder) => inHarness(dir, folder)));
-  const documents = [...files]
-    .filter(([path, entry]) => /\.(ya?ml|json)$/i.test(path) && isRegular(entry))
-    .map(async ([path, { oid }]) => [path, await snapshot.objects.read(oid)] as const);
-  const owners = new Map<string, string>();
-  const strays: Problem[] = [];
-  for (const [file, bytes] of await Promise.all(documents)) {
-    // A gate in the wrong encoding must be refused, not passed over, so its ASCII is looked at.
-    const text = asText(bytes) ?? bytes.toString("latin1").replace(/[^\t-~]/g, "");
-    if (!DEFINITION.test(text)) {
-      if (!/\.json$/i.test(file)) strays.push(strayProblem(file, text));
-      continue;
-    }
-    loading.questions.add(file).add(copyPath(file));
-    await collecting(problems, async () => {
-      const reader = loading.readers(file, bytes);
-      const whole = reader.document(file, bytes);
-      const wrapper = findWrapper(whole, dir, problems);
-      const source = within(whole, [wrapper]);
-      const id = isRecord(source.value) ? String(source.value.id).trim() : "";
-      const key = `${wrapper === "gate"} ${id.toLowerCase()}`;
-      const message = `the id ${quote(id)} is already used by ${owners.get(key)}. Choose another.`;
-      if (owners.has(key)) problems.push(problemAt(source, ["id"], message));
-      owners.set(key, file);
-      if (wrapper === "gate")
-        return loading.gates.push(...[parseGate(source, problems) ?? []].flat());
-      loading.kinds.set(id, WRAPPERS[wrapper]);
-      return loadSuite(loading, parseSuiteHead(WRAPPERS[wrapper], source, problems), whole, reader);
-    });
-  }
-  return strays;
-}
+const publicKey = text.transform((line, context) => {
+  const key = parsePublicKey(line);
+  if (key !== null) return key;
+  const message =
+    'this is not an SSH public key. Paste the whole line of a .pub file, "ssh-ed25519 AAAA..."';
+  context.addIssue({ code: "custom", message });
+  return z.NEVER;
+});
 
-function findWrapper(file: Source, dir: string, problems: Problem[]): Wrapper {
-  const keys = isRecord(file.value) ? Object.keys(file.value) : [];
-  const wrapper = (keys.find((key) => key in WRAPPERS) ?? "benchmark") as Wrapper;
-  for (const key of keys.filter((other) => other !== wrapper && other !== "$schema")) {
-    const advice =
-      key in WRAPPERS
-        ? "Keep one suite or gate per file."
-        : `Indent it under \`${wrapper}:\`, or remove it.`;
-    problems.push(problemAt(file, [key], `unknown key ${quote(key)} at the top. ${advice}`));
-  }
-  const folder = inHarness(dir, FOLDERS[WRAPPERS[wrapper]]);
-  const message = `a \`${wrapper}\` belongs in ${folder}/. Move the file there.`;
-  if (!isUnder(file.file, folder)) problems.push(problemAt(file, [wrapper], message));
-  return wrapper;
-}
+const answerer = runnerSchema.refine(
+  (runner): boolean => !isInstant(traitsOf(runner)),
+  "this runner cannot answer a question. Use openai, anthropic, command or function",
+);
 
-function strayProblem(file: string, text: string): Problem {
-  const key = /^([\w-]+):/m.exec(text)?.[1];
-  const advice =
-    key === undefined
-      ? "Start it with `benchmark:`, `regression_suite:` or `gate:`."
-      : `It starts with ${quote(key)}. ${suggest(key, Object.keys(WRAPPERS))}`;
-  const message = `is neither a suite nor a gate, and no suite names it. ${advice}`;
-  return { file, line: 1, message };
-}
+export const {
+  settings: settingsSchema,
+  target: targetSchema,
+  approver: approverSchema,
+} = settingsSchemas({ runner: runnerSchema, answerer, variable, publicKey });
 
-async function loadSuite(
-  loading: Loading,
-  head: SuiteHead,
-  whole: Source,
-  reader: Reader,
-): Promise<void> {
-  const { snapshot, problems } = loading;
-  const { kind, source, casesFile: name } = head;
-  const path = name && (await findResource(loading, source.file, name));
-  if (name && !path) {
-    const key = kind === "benchmark" ? "tasks_file" : "tests_file";
-    throw badInput([problemAt(source, [key], notFound(name, source.file))]);
-  }
-  if (path) loading.questions.add(path);
-  const rows = path ? parseCaseRows(path, (await snapshot.read(path)) as Buffer, reader) : [];
-  const parsed = parseSuite(head, rows, problems);
-  if (parsed === undefined) return;
-  const resources = await resolveResources(loading, parsed.suite, parsed.sources);
-  loading.suites.set(parsed.suite.id, { ...parsed.suite, resources });
-  if (reader === READER) loading.copies.set(copyPath(source.file), renderCopy(whole, path, rows));
-}
+const settingsFileSchema = object({ harness: settingsSchema });
 
-export const settingsFileSchema = object({ harness: settingsSchema });
-
-/** Reads a harness out of a snapshot, and reports every problem with it at once. */
 export async function readHarness(
   snapshot: Snapshot,
   dir: string,
@@ -164,35 +104,29 @@ export async function readHarness(
     readers,
     problems: [],
     suites: new Map(),
-    kinds: new Map(),
+    written: new Map(),
     gates: [],
     resources: new Set(),
     folders: new Set(),
     questions: new Set(),
     copies: new Map(),
   };
-  const { problems, suites, kinds, gates, resources, questions, copies } = loading;
+  const { problems, suites, written, gates, resources, questions, copies } = loading;
   const declared = await loadSettings(snapshot, dir, readers, problems);
   const strays = await loadDefinitions(loading);
-  if (declared !== undefined) await loadJudgeExamples(loading, declared.settings, declared.source);
-  const isProtected = compileGlobs(declared?.settings.protected ?? []).matches;
-  // A suite that did not load may be the one that names a file in a subfolder as data.
-  const isStray = ({ file }: Problem): boolean =>
-    !resources.has(file) &&
-    !isProtected(file) &&
-    (problems.length === 0 || posix.relative(dir, file).split("/").length === 2);
-  problems.push(...strays.filter(isStray));
   if (declared === undefined) throw invalidHarness(problems);
-
   const { settings, source } = declared;
-  problems.push(...findIncoherence({ settings, source, kinds, suites }));
+  if (settings.judge_examples) await loadExamples(loading, settings.judge_examples, source);
+
   const { version: _, targets: __, ...fixed } = source.value as Record<string, unknown>;
   const parts = { dir, settingsFile: source.file, settings, suites, gates, resources };
-  const harness = assembleHarness(
-    { ...parts, amendable: digestOf(fixed), scripts: scriptsOf(settings) },
-    traitsOf,
-  );
-  problems.push(...findUnrunnable(harness, source));
+  const scripts = scriptsOf(settings);
+  const harness = assembleHarness({ ...parts, amendable: digestOf(fixed), scripts }, traitsOf);
+  // A suite that did not load may be the one that names a file in a subfolder as data.
+  const isStray = ({ file }: Problem): boolean =>
+    !(resources.has(file) || scripts.has(file) || harness.protected.matches(file)) &&
+    (problems.length === 0 || posix.relative(dir, file).split("/").length === 2);
+  problems.push(...strays.filter(isStray), ...findProblems(harness, written, source));
 
   const entries = await frozenEntries(await snapshot.withFiles(copies), harness);
   const message =
@@ -231,6 +165,100 @@ export async function loadSettings(
     const part = within(source, ["harness"]);
     return settings && { settings, source: { ...part, value: part.value ?? {} } };
   });
+}
+
+async function loadExamples(loading: Loading, name: string, settings: Source): Promise<void> {
+  const file = inHarness(loading.dir, name);
+  const bytes = await loading.snapshot.read(file);
+  loading.resources.add(file);
+  loading.questions.add(file);
+  const message = `${quote(file)} was not found. Check the name, and that git does not ignore the file.`;
+  if (bytes === undefined) loading.problems.push(problemAt(settings, ["judge_examples"], message));
+  else
+    await collecting(loading.problems, () =>
+      parseExamples(file, bytes, loading.readers(file, bytes)),
+    );
+}
+
+/** Returns what is wrong with each file that defines nothing, unless it is used as data. */
+async function loadDefinitions(loading: Loading): Promise<Problem[]> {
+  const { snapshot, dir, readers, problems } = loading;
+  const files = await snapshot.list(Object.values(FOLDERS).map((folder) => inHarness(dir, folder)));
+  const isAmongGates = (path: string): boolean =>
+    isUnder(path, inHarness(dir, FOLDERS.gate)) && !/\.md$|\/\.[^/]*$/i.test(path);
+  const documents = [...files]
+    .filter(([path, entry]) => (DOCUMENT.test(path) || isAmongGates(path)) && isRegular(entry))
+    .map(async ([path, { oid }]) => [path, await snapshot.objects.read(oid)] as const);
+  const owners = new Map<string, string>();
+  const strays: Problem[] = [];
+  for (const [file, bytes] of await Promise.all(documents)) {
+    // A gate in the wrong encoding must be refused, not passed over, so its ASCII is looked at.
+    const content = asText(bytes) ?? bytes.toString("latin1").replace(/[^\t-~]/g, "");
+    if (DOCUMENT.test(file) && DEFINITION.test(content)) {
+      loading.questions.add(file).add(copyPath(file));
+      await collecting(problems, () => loadDefinition(loading, file, bytes, owners));
+      continue;
+    }
+    // No target lists a gate, so nothing else would notice one that is misnamed.
+    const isNewGate = isAmongGates(file) && readers(file, bytes) === READER;
+    if (isNewGate || /\.ya?ml$/i.test(file)) strays.push({ file, line: 1, message: STRAY });
+  }
+  return strays;
+}
+
+/** `owners` has the file that took each id. */
+async function loadDefinition(
+  loading: Loading,
+  file: string,
+  bytes: Buffer,
+  owners: Map<string, string>,
+): Promise<void> {
+  const { snapshot, dir, problems } = loading;
+  const reader = loading.readers(file, bytes);
+  const whole = reader.document(file, bytes);
+  const wrapper = findWrapper(whole, dir, problems);
+  const source = within(whole, [wrapper]);
+  const id = isRecord(source.value) ? String(source.value.id).trim() : "";
+  const key = `${wrapper === "gate"} ${id.toLowerCase()}`;
+  const message = `the id ${quote(id)} is already used by ${owners.get(key)}. Choose another.`;
+  if (owners.has(key)) problems.push(problemAt(source, ["id"], message));
+  owners.set(key, file);
+  if (wrapper === "gate")
+    return void loading.gates.push(...[parseGate(source, problems) ?? []].flat());
+
+  loading.written.set(id, { kind: WRAPPERS[wrapper] });
+  const head = parseSuiteHead(WRAPPERS[wrapper], source, problems);
+  const path = head.casesFile && (await findResource(loading, file, head.casesFile));
+  if (head.casesFile && !path) {
+    const list = wrapper === "benchmark" ? "tasks_file" : "tests_file";
+    throw badInput([problemAt(source, [list], notFound(head.casesFile, file))]);
+  }
+  if (path) loading.questions.add(path);
+  const rows = path ? parseCaseRows(path, (await snapshot.read(path)) as Buffer, reader) : [];
+  const parsed = parseSuite(head, rows, problems);
+  if (parsed === undefined) return;
+  const suite = {
+    ...parsed.suite,
+    resources: await resolveResources(loading, parsed.suite, parsed.sources),
+  };
+  loading.suites.set(suite.id, suite);
+  loading.written.set(id, suite);
+  if (reader === READER) loading.copies.set(copyPath(file), renderCopy(whole, path, rows));
+}
+
+function findWrapper(file: Source, dir: string, problems: Problem[]): Wrapper {
+  const keys = isRecord(file.value) ? Object.keys(file.value) : [];
+  const wrapper = (keys.find((key) => Object.hasOwn(WRAPPERS, key)) ?? "benchmark") as Wrapper;
+  for (const key of keys.filter((other) => other !== wrapper && other !== "$schema")) {
+    const advice = Object.hasOwn(WRAPPERS, key)
+      ? "Keep one suite or gate per file."
+      : `Indent it under \`${wrapper}:\`, or remove it.`;
+    problems.push(problemAt(file, [key], `unknown key ${quote(key)} at the top. ${advice}`));
+  }
+  const folder = inHarness(dir, FOLDERS[WRAPPERS[wrapper]]);
+  const message = `a \`${wrapper}\` belongs in ${folder}/. Move the file there.`;
+  if (!isUnder(file.file, folder)) problems.push(problemAt(file, [wrapper], message));
+  return wrapper;
 }
 
 /** Any word of a command may name a file. One that a target governs is the subject, not a tool. */

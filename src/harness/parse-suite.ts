@@ -138,9 +138,9 @@ export const regressionSuiteSchema = object({
     .optional(),
 });
 
-export type CaseFields = z.output<typeof taskSchema> & z.output<typeof testSchema>;
+type CaseFields = z.output<typeof taskSchema> & z.output<typeof testSchema>;
 
-export type SuiteFields = Pick<z.output<typeof benchmarkSchema>, keyof typeof suiteFields> &
+type SuiteFields = Pick<z.output<typeof benchmarkSchema>, keyof typeof suiteFields> &
   Partial<z.output<typeof benchmarkSchema> & z.output<typeof regressionSuiteSchema>>;
 
 const CHECK_KEYS = CHECK_KINDS.map(({ key }) => key);
@@ -171,7 +171,7 @@ const TEXT_LISTS = [
   "turns",
 ];
 
-export const CASE_COLUMNS: readonly string[] = [
+const CASE_COLUMNS: readonly string[] = [
   "id",
   "input",
   "action",
@@ -182,7 +182,7 @@ export const CASE_COLUMNS: readonly string[] = [
 ];
 
 /** Turns a CSV row into a case. The columns named after checks together make one check. */
-export function caseFromTableRow(row: Source): Source {
+function caseFromTableRow(row: Source): Source {
   const cells = Object.entries(row.value as Record<string, string>).map(
     ([column, cell]) => [column, readCell(column, cell)] as const,
   );
@@ -217,7 +217,7 @@ const KINDS = {
 const MOST_SHARED = 1_000;
 
 /** A suite whose cases have yet to be read, because they may be in another file. */
-export interface SuiteHead {
+interface SuiteHead {
   kind: Suite["kind"];
   source: Source;
   /** Undefined when these have problems. The cases can still be checked. */
@@ -332,19 +332,8 @@ function buildCase(written: CaseFields, suite: SuiteFields | undefined): Case {
   for (const name of written.scoring ? Object.keys(written.scoring) : []) {
     criteria.push({ kind: "dimension", name, checks: definition(suite?.dimensions, name) });
   }
-  const {
-    id,
-    name,
-    turns,
-    history,
-    vars,
-    workspace,
-    setup,
-    mcp_servers: servers,
-    files = [],
-  } = written;
+  const { id, name, turns, history, vars, workspace, setup, mcp_servers: servers } = written;
   const input = written.input ?? turns?.at(-1) ?? written.action ?? "";
-  const mustPass = written.must_pass ?? true;
   return {
     id,
     name,
@@ -355,8 +344,8 @@ function buildCase(written: CaseFields, suite: SuiteFields | undefined): Case {
     workspace,
     setup,
     servers,
-    files,
-    mustPass,
+    files: written.files ?? [],
+    mustPass: written.must_pass ?? true,
     criteria,
   };
 }

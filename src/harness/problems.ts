@@ -1,72 +1,199 @@
-// What is wrong with a harness's checks and gates, beyond what any one file shows.
+// What is wrong with a harness as a whole, which no single file shows.
+
 import { DIFF_PATTERN_FLAGS } from "../domain/gate.js";
-import { decidingSuites, type Harness, isTested, type Target } from "../domain/harness.js";
+import { decidingSuites, FOLDERS, type Harness, isTested, type Target } from "../domain/harness.js";
 import type { Loaded } from "../domain/loaded.js";
 import { isInstant, type RunnerConfig, type Settings } from "../domain/settings.js";
-import {
-  type Case,
-  checksIn,
-  judgeQuestions,
-  metricsOf,
-  runCommandsOf,
-  type Suite,
-} from "../domain/suite.js";
+import { type Case, checksIn, judgeQuestions, metricsOf, type Suite } from "../domain/suite.js";
 import { describeProblem, HarnessError, type Problem } from "../errors.js";
 import { kindsIn, patternsOf } from "../measure/checks/kinds.js";
 import { compile, type Pattern } from "../measure/checks/patterns.js";
 import { traitsOf } from "../measure/runners/kinds.js";
-import { problemAt, type Source } from "../platform/formats/source.js";
+import { isTable } from "../platform/formats/rows.js";
+import { type Path, problemAt, type Source } from "../platform/formats/source.js";
 import { CHANGE_KINDS } from "../platform/git/change.js";
-import { nameKey, plural, quote, suggest } from "../platform/words.js";
+import { plural, quote, sameName, suggest, unique } from "../platform/words.js";
 import { unsendableFiles } from "../subjects/prompt/messages.js";
 
-/** What a harness asks of its runners that they cannot do. `source` is that of its settings. */
-export function findUnrunnable(harness: Harness, source: Source): Problem[] {
-  const { targets, gates, settings } = harness;
-  const judged = gates.filter(({ when }) => when.judge !== undefined && !settings.judge);
-  const message = "`when.judge` has no judge to ask. Set `judge` in harness.yaml.";
-  return [
-    ...targets.flatMap(caseProblems),
-    ...priceProblems(harness, source),
-    ...targets.flatMap((target) => target.suites.flatMap((suite) => unanswerable(target, suite))),
-    ...judged.map(({ file }) => ({ file, message })),
-  ];
+type Report = (path: Path, message: string) => void;
+
+/** The suites as they are written, by id. One that has problems of its own has only its kind. */
+export type Written = ReadonlyMap<string, Pick<Suite, "kind"> & Partial<Suite>>;
+
+/** What keeps a harness from loading. `source` is the `harness:` part of harness.yaml. */
+export function findProblems(harness: Harness, written: Written, source: Source): Problem[] {
+  const { settings, targets, gates, suites } = harness;
+  const problems = targets.flatMap((each) =>
+    each.suites.flatMap((suite) => unrunnable(each, suite)),
+  );
+  const report: Report = (path, message) => void problems.push(problemAt(source, path, message));
+  checkTargets(harness, written, report);
+  checkNames(settings, report);
+  checkRetired(settings, written, report);
+  checkPrices(settings, report);
+  if (settings.judge_examples !== undefined && settings.judge === undefined)
+    report(["judge_examples"], "there is no judge to measure on these examples. Set `judge`.");
+  const noJudge = "`when.judge` has no judge to ask. Set `judge` in harness.yaml.";
+  for (const { file, when } of gates)
+    if (when.judge !== undefined && !settings.judge) problems.push({ file, message: noJudge });
+  for (const { id, kind, file, supersedes } of suites.values()) {
+    const others = idsOfKind(written, kind).filter((other) => other !== id);
+    if (supersedes === undefined || others.includes(supersedes)) continue;
+    const message = `\`supersedes\` names no other ${kind} suite. ${suggest(supersedes, others)}`;
+    problems.push({ file, message });
+  }
+  return problems;
 }
 
-/** One case stands for all that have a check of the same kind. */
-function unanswerable({ name, runner, traits }: Target, suite: Suite): Problem[] {
+function idsOfKind(written: Written, kind: Suite["kind"]): string[] {
+  return [...written].flatMap(([id, suite]) => (suite.kind === kind ? id : []));
+}
+
+function checkTargets({ settings, targets }: Harness, written: Written, report: Report): void {
+  for (const [at, target] of settings.targets.entries()) {
+    for (const kind of ["benchmark", "regression"] as const) {
+      for (const [index, id] of target[FOLDERS[kind]].entries()) {
+        const found = written.get(id)?.kind;
+        if (found === kind) continue;
+        const message = found
+          ? `${quote(id)} is not a ${kind} suite. List it under \`${FOLDERS[found]}\`.`
+          : `no suite in ${FOLDERS[kind]}/ has the id ${quote(id)}. ${suggest(id, idsOfKind(written, kind))}`;
+        report(["targets", at, FOLDERS[kind], index], message);
+      }
+    }
+  }
+  for (const [at, { improve, suites }] of targets.entries()) {
+    if (improve === undefined) continue;
+    const deciding = decidingSuites({ suites });
+    const metrics = metricsOf(deciding.flatMap(({ id }) => written.get(id)?.cases ?? []));
+    const where = deciding.map(({ id }) => id).join(", ") || "this target";
+    const message = `no case of ${where} is scored on ${quote(improve)}. ${suggest(improve, metrics)}`;
+    if (!metrics.includes(improve)) report(["targets", at, "improve"], message);
+  }
+  const types = targets.flatMap(({ name }) => CHANGE_KINDS.map((kind) => `${name}/${kind}`));
+  for (const [at, type] of settings.known_change_types.entries())
+    if (!types.includes(type))
+      report(
+        ["known_change_types", at],
+        `${quote(type)} is not a change type. ${suggest(type, types)}`,
+      );
+}
+
+function checkNames(settings: Settings, report: Report): void {
+  for (const key of ["targets", "approvers", "auditors"] as const) {
+    for (const [at, { name }] of settings[key].entries())
+      if (settings[key].findIndex((other) => sameName(other.name, name)) < at)
+        report([key, at], `${quote(name)} is listed twice. Merge the two.`);
+  }
+  // One key or login under two names would let one person fill a quorum of two.
+  const { approvers, archive } = settings;
+  for (const [at, { name, keys, github }] of approvers.entries()) {
+    const refuse = (key: string, message: string): void => report(["approvers", at, key], message);
+    const holder = approvers
+      .slice(0, at)
+      .find((each) => each.keys.some((key) => keys.includes(key)));
+    if (holder)
+      refuse(
+        "keys",
+        `${quote(name)} has the same key as ${quote(holder.name)}. Give each person their own.`,
+      );
+    if (github === undefined) continue;
+    const other = approvers.find(
+      (each) =>
+        each.name !== name &&
+        [each.name, each.github ?? ""].some((known) => sameName(known, github)),
+    );
+    if (other)
+      refuse(
+        "github",
+        `${quote(github)} also stands for ${quote(other.name)}. Give each person their own login.`,
+      );
+    else if (!archive?.recorder) refuse("github", NO_RECORDER);
+  }
+}
+
+const NO_RECORDER =
+  "a comment counts only under a recorder's seal, and there is no `archive.recorder`. `frostgate init --github` sets one up.";
+
+function checkRetired({ retired }: Settings, written: Written, report: Report): void {
+  for (const [at, { suite, case: id }] of retired.entries()) {
+    const { kind, cases } = written.get(suite) ?? { cases: [] };
+    if (cases === undefined) continue;
+    const gone = new Set(retired.flatMap((each) => (each.suite === suite ? each.case : [])));
+    const emptied = `retiring ${quote(id)} leaves ${suite} empty. A benchmark must keep a case.`;
+    if (!cases.some((each) => each.id === id))
+      report(["retired", at], `${suite} has no case ${quote(id)} to retire.`);
+    else if (kind === "benchmark" && cases.every((each) => gone.has(each.id)))
+      report(["retired", at], emptied);
+  }
+}
+
+function checkPrices(
+  { max_cost, runner, judge, targets, auditors }: Settings,
+  report: Report,
+): void {
+  if (max_cost === undefined) return;
+  const message =
+    "`max_cost` cannot count this runner's calls. Give it `price: {input, output}`, in dollars per million tokens.";
+  const check = (config: RunnerConfig | undefined, ...path: Path): void => {
+    if (config && traitsOf(config).paid && config.price === undefined) report(path, message);
+  };
+  check(judge, "judge");
+  if (targets.some((target) => target.runner === undefined)) check(runner, "runner");
+  for (const [at, target] of targets.entries()) check(target.runner, "targets", at, "runner");
+  for (const [at, auditor] of auditors.entries()) check(auditor.runner, "auditors", at, "runner");
+}
+
+/** What a suite asks of a runner that cannot do it. One case stands for all that ask the same. */
+function unrunnable({ name, runner, traits }: Target, suite: Suite): Problem[] {
   const problems = new Map<string, Problem>();
-  for (const [check, { id }] of checksIn(suite)) {
+  const refuse = ({ id }: Case, key: string, why: string): void => {
+    if (problems.has(key)) return;
+    const message = `case ${quote(id)} has \`${key}\`, but the ${runner.type} runner of the target ${name} ${why}.`;
+    problems.set(key, { file: suite.file, message });
+  };
+  const hasWorkspace = traits.reads === "workspace";
+  const noWorkspace = "has no workspace. Use claude-code, codex or command";
+  for (const each of suite.cases) {
+    if (each.history && traits.picksSkills)
+      refuse(each, "history", "cannot be given it. Use `turns`");
+    if (each.servers && !traits.picksSkills)
+      refuse(each, "mcp_servers", "cannot be given them. Use claude-code or codex");
+    if (each.workspace && !hasWorkspace) refuse(each, "workspace", noWorkspace);
+    if (each.setup && !hasWorkspace) refuse(each, "setup", noWorkspace);
+  }
+  for (const [check, each] of checksIn(suite)) {
+    if (check.run && !hasWorkspace) refuse(each, "run", noWorkspace);
     for (const { key, lacks } of kindsIn(check)) {
       const lacking = lacks?.(traits, check[key]);
-      if (lacking === undefined || problems.has(key)) continue;
-      const message = `case ${quote(id)} checks \`${key}\`, but the ${runner.type} runner of the target ${name} reports no ${lacking}. Use an agent, or a command that sets \`transcript\`.`;
-      problems.set(key, { file: suite.file, message });
+      if (lacking !== undefined)
+        refuse(
+          each,
+          key,
+          `reports no ${lacking}. Use an agent, or a command that sets \`transcript\``,
+        );
     }
   }
   return [...problems.values()];
 }
 
-/** Mistakes that an earlier release let into frozen suites. Those still load, with a warning. */
-export function draftProblems(harness: Harness): Problem[] {
-  return [...unusablePatterns(harness), ...tablesWithoutInput([...harness.suites.values()])];
-}
-
-/** Refuses to freeze such a mistake, unless the `current` version already holds it. */
-export function assertFreezable(draft: Loaded, current?: Loaded): void {
-  const known = new Set((current ? unfreezable(current) : []).map((each) => JSON.stringify(each)));
-  const problems = unfreezable(draft).filter((each) => !known.has(JSON.stringify(each)));
-  if (problems.length > 0) throw invalidHarness(problems);
-}
-
-function unfreezable({ harness, frozen }: Loaded): Problem[] {
+/** Mistakes that may not be frozen. A harness that already holds one still loads, with a warning. */
+export function draftProblems({ harness, frozen }: Loaded): Problem[] {
   // A template or a recording can be checked with no input at all.
   const asked = harness.targets.flatMap(({ traits, suites }) => (isInstant(traits) ? [] : suites));
-  return [
-    ...unusablePatterns(harness),
-    ...tablesWithoutInput([...new Set(asked)]),
-    ...unsendableFiles(harness, frozen),
-  ];
+  const message =
+    "has no `input` column, or an empty one, so every case gives the subject nothing. Add that column and fill it in.";
+  const tables = unique(asked).flatMap(({ casesFile: file = "", cases }) =>
+    isTable(file) && cases.length > 0 && cases.every(givesNothing) ? { file, message } : [],
+  );
+  return [...unusablePatterns(harness), ...tables, ...unsendableFiles(harness, frozen)];
+}
+
+/** Refuses a next version that has such a mistake, unless the `current` one already holds it. */
+export function assertFreezable(draft: Loaded, current: Loaded): void {
+  const known = draftProblems(current).map(describeProblem);
+  const problems = draftProblems(draft).filter((each) => !known.includes(describeProblem(each)));
+  if (problems.length > 0) throw invalidHarness(problems);
 }
 
 function unusablePatterns({ suites, gates }: Harness): Problem[] {
@@ -87,57 +214,8 @@ function unusablePatterns({ suites, gates }: Harness): Problem[] {
   return [...problems.values()];
 }
 
-function tablesWithoutInput(suites: readonly Suite[]): Problem[] {
-  const message =
-    "has no `input` column, or an empty one, so every case gives the subject nothing. Add that column and fill it in.";
-  return suites.flatMap(({ casesFile: file = "", cases }) =>
-    /\.[ct]sv$/i.test(file) && cases.length > 0 && cases.every(givesNothing)
-      ? [{ file, message }]
-      : [],
-  );
-}
-
 function givesNothing({ input, history, vars, files, workspace }: Case): boolean {
   return input === "" && files.length === 0 && (history ?? vars ?? workspace) === undefined;
-}
-
-/** One case of a suite stands for all that have the same problem. */
-function caseProblems(target: Target): Problem[] {
-  return target.suites.flatMap(({ file, cases }) => {
-    const testCase = cases.find((each) => unmetNeed(target, each) !== undefined);
-    if (testCase === undefined) return [];
-    return { file, message: `case ${quote(testCase.id)} ${unmetNeed(target, testCase)}` };
-  });
-}
-
-function unmetNeed({ name, runner, traits }: Target, testCase: Case): string | undefined {
-  const which = (): string => `the ${runner.type} runner of the target ${name}`;
-  if (traits.picksSkills && testCase.history !== undefined)
-    return `has \`history\`, which ${which()} cannot be given. Use \`turns\`.`;
-  if (!traits.picksSkills && testCase.servers !== undefined)
-    return `has \`mcp_servers\`, which ${which()} cannot be given. Use claude-code or codex.`;
-  if (traits.reads === "workspace") return undefined;
-  const key =
-    (testCase.workspace && "workspace") ??
-    (testCase.setup && "setup") ??
-    (runCommandsOf(testCase)[0] && "run");
-  return (
-    key && `has \`${key}\`, and ${which()} has no workspace. Use claude-code, codex or command.`
-  );
-}
-
-function priceProblems({ settings }: Harness, source: Source): Problem[] {
-  if (settings.max_cost === undefined) return [];
-  const runners: [PropertyKey[], RunnerConfig | undefined][] = [[["judge"], settings.judge]];
-  for (const [at, { runner }] of settings.targets.entries())
-    runners.push(runner ? [["targets", at, "runner"], runner] : [["runner"], settings.runner]);
-  for (const [at, { runner }] of settings.auditors.entries())
-    runners.push([["auditors", at, "runner"], runner]);
-  const message =
-    "`max_cost` cannot count this runner's calls. Give it `price: {input, output}`, in dollars per million tokens.";
-  return runners
-    .filter(([, runner]) => runner && traitsOf(runner).paid && runner.price === undefined)
-    .map(([path]) => problemAt(source, path, message));
 }
 
 export function invalidHarness(found: readonly Problem[]): HarnessError {
@@ -151,166 +229,17 @@ export function invalidHarness(found: readonly Problem[]): HarnessError {
   });
 }
 
-// Problems that no single file shows: what one part of a harness says about another.
-
-export interface Declared {
-  settings: Settings;
-  /** The `harness:` part of harness.yaml. */
-  source: Source;
-  /** Every suite that has an id, also those with problems of their own. */
-  kinds: ReadonlyMap<string, Suite["kind"]>;
-  suites: ReadonlyMap<string, Suite>;
-}
-
-export function findIncoherence(declared: Declared): Problem[] {
-  return [
-    ...bindingProblems(declared),
-    ...metricProblems(declared),
-    ...nameProblems(declared),
-    ...changeTypeProblems(declared),
-    ...retirementProblems(declared),
-    ...supersessionProblems(declared),
-  ];
-}
-
-function bindingProblems({ settings, source, kinds }: Declared): Problem[] {
-  const lists = [
-    ["benchmarks", "benchmark"],
-    ["regressions", "regression"],
-  ] as const;
-  return settings.targets.flatMap((target, at) =>
-    lists.flatMap(([key, kind]) =>
-      target[key].flatMap((id, index) => {
-        if (kinds.get(id) === kind) return [];
-        const known = [...kinds.keys()].filter((other) => kinds.get(other) === kind);
-        const message = kinds.has(id)
-          ? `${quote(id)} is not a ${kind} suite. List it under \`${kinds.get(id)}s\`.`
-          : `no suite in ${key}/ has the id ${quote(id)}. ${suggest(id, known)}`;
-        return [problemAt(source, ["targets", at, key, index], message)];
-      }),
-    ),
-  );
-}
-
-function metricProblems({ settings, source, suites }: Declared): Problem[] {
-  return settings.targets.flatMap(({ improve, benchmarks, regressions }, at) => {
-    const bound = [...benchmarks, ...regressions].flatMap((id) => suites.get(id) ?? []);
-    const deciding = decidingSuites({ suites: bound });
-    const metrics = metricsOf(deciding.flatMap(({ cases }) => cases));
-    if (improve === undefined || metrics.includes(improve)) return [];
-    const where = deciding.map(({ id }) => id).join(", ") || "this target";
-    const message = `no case of ${where} is scored on ${quote(improve)}. ${suggest(improve, metrics)}`;
-    return [problemAt(source, ["targets", at, "improve"], message)];
-  });
-}
-
-function nameProblems({ settings, source }: Declared): Problem[] {
-  const twice = (["targets", "approvers", "auditors"] as const).flatMap((key) => {
-    const names = settings[key].map(({ name }) => nameKey(name));
-    return settings[key].flatMap(({ name }, at) =>
-      names.indexOf(nameKey(name)) === at
-        ? []
-        : [problemAt(source, [key, at], `${quote(name)} is listed twice. Merge the two.`)],
-    );
-  });
-  // One key under two names would verify as both, and let one person fill a quorum of two.
-  const shared = settings.approvers.flatMap(({ name, keys }, at) => {
-    const other = settings.approvers
-      .slice(0, at)
-      .find((earlier) => earlier.keys.some((key) => keys.includes(key)));
-    const message = `${quote(name)} has the same key as ${quote(other?.name ?? "")}. Give each person their own.`;
-    return other ? [problemAt(source, ["approvers", at, "keys"], message)] : [];
-  });
-  return [...twice, ...shared, ...loginProblems({ settings, source })];
-}
-
-function loginProblems({ settings, source }: Pick<Declared, "settings" | "source">): Problem[] {
-  return settings.approvers.flatMap(({ name, github }, at) => {
-    if (github === undefined) return [];
-    const other = settings.approvers.find(
-      (each) =>
-        each.name !== name &&
-        [each.name, each.github ?? ""].some((known) => nameKey(known) === nameKey(github)),
-    );
-    const message = other
-      ? `${quote(github)} also stands for ${quote(other.name)}. Give each person their own login.`
-      : settings.archive?.recorder
-        ? undefined
-        : "a comment counts only under a recorder's seal, and there is no `archive.recorder`. `frostgate init --github` sets one up.";
-    return message === undefined ? [] : [problemAt(source, ["approvers", at, "github"], message)];
-  });
-}
-
-function changeTypeProblems({ settings, source }: Declared): Problem[] {
-  const possible = settings.targets.flatMap(({ name }) =>
-    CHANGE_KINDS.map((kind) => `${name}/${kind}`),
-  );
-  return settings.known_change_types.flatMap((type, at) =>
-    possible.includes(type)
-      ? []
-      : [
-          problemAt(
-            source,
-            ["known_change_types", at],
-            `${quote(type)} is not a change type. ${suggest(type, possible)}`,
-          ),
-        ],
-  );
-}
-
-function retirementProblems({ settings, source, kinds, suites }: Declared): Problem[] {
-  return settings.retired.flatMap((retired, at) => {
-    const cases = suites.get(retired.suite)?.cases;
-    if (cases === undefined && kinds.has(retired.suite)) return [];
-    const gone = settings.retired
-      .filter(({ suite }) => suite === retired.suite)
-      .map((each) => each.case);
-    const message = !cases?.some(({ id }) => id === retired.case)
-      ? `${retired.suite} has no case ${quote(retired.case)} to retire.`
-      : cases.every(({ id }) => gone.includes(id)) &&
-          suites.get(retired.suite)?.kind === "benchmark"
-        ? `retiring ${quote(retired.case)} leaves ${retired.suite} empty. A benchmark must keep a case.`
-        : undefined;
-    return message === undefined ? [] : [problemAt(source, ["retired", at], message)];
-  });
-}
-
-function supersessionProblems({ kinds, suites }: Declared): Problem[] {
-  return [...suites.values()].flatMap(({ id, kind, file, supersedes }) => {
-    if (supersedes === undefined || (supersedes !== id && kinds.get(supersedes) === kind))
-      return [];
-    const others = [...kinds.keys()].filter((other) => other !== id && kinds.get(other) === kind);
-    return [
-      {
-        file,
-        message: `\`supersedes\` names no other ${kind} suite. ${suggest(supersedes, others)}`,
-      },
-    ];
-  });
-}
-
 /** What loads, but is probably not what its owner wants. */
-export function findWarnings({ settings, suites, targets }: Harness): string[] {
-  const warnings: string[] = [];
-  if (settings.approvers.length === 0) {
-    warnings.push(
-      "No approvers are listed, so every gate can only time out, and the harness can change only by `freeze --restart`.",
-    );
-  }
-  for (const { name } of targets.filter((target) => !isTested(target))) {
-    warnings.push(
-      `The target ${name} has no test to run, so every change to it goes to evidence-gate.`,
-    );
-  }
+export function* findWarnings({ settings, suites, targets }: Harness): Generator<string> {
+  if (settings.approvers.length === 0)
+    yield "No approvers are listed, so every gate can only time out, and the harness can change only by `freeze --restart`.";
+  for (const { name } of targets.filter((target) => !isTested(target)))
+    yield `The target ${name} has no test to run, so every change to it goes to evidence-gate.`;
   for (const suite of suites.values()) {
-    if (!targets.some((target) => target.suites.includes(suite))) {
-      warnings.push(`No target lists ${suite.id}, so it never runs.`);
-    }
+    if (!targets.some((target) => target.suites.includes(suite)))
+      yield `No target lists ${suite.id}, so it never runs.`;
     const judged = settings.judge === undefined ? suite.cases.filter(judgeQuestions).length : 0;
     if (judged > 0)
-      warnings.push(
-        `${suite.id} has ${plural(judged, "case")} for a judge, and no judge is set. What it would be asked is unknown.`,
-      );
+      yield `${suite.id} has ${plural(judged, "case")} for a judge, and no judge is set. What it would be asked is unknown.`;
   }
-  return warnings;
 }

@@ -47,6 +47,27 @@ describe("validate", () => {
     expect([code, stderr]).toEqual([2, expect.stringContaining("needs 3 approvers")]);
   });
 
+  it.each([
+    ["gates/g.json", JSON.stringify({ about: "Docs", ...gate("g", { when: { paths: ["x"] } }) })],
+    ["gates/g.json", JSON.stringify({ gates: [] })],
+    ["gates/g.yaml.txt", "gate: { id: g, when: { paths: [x] }, approvers: 1, timeout: 1h }"],
+    ["gates/g.yaml", "constructor: 1\ngate: { id: g }"],
+  ])("never passes over %s, which would be a gate but for a slip: %s", async (file, content) => {
+    const project = draftProject({ files: { [file]: content, "gates/README.md": "Ours." } });
+    const { problems } = await validate({ cwd: project.dir }).catch((error) => error);
+    expect(new Set(problems.map((problem: { file: string }) => problem.file))).toEqual(
+      new Set([file]),
+    );
+  });
+
+  it("checks a draft anew when it was edited after a freeze that is not committed", async () => {
+    const project = draftProject();
+    await freeze({ cwd: project.dir });
+    const checks = [{ must_not_match_regex: ["[[:digit:]]"] }];
+    project.write({ "regressions/safety.yaml": regression([{ id: "a", checks }]) });
+    await expect(validate({ cwd: project.dir })).rejects.toMatchObject({ code: "HARNESS_INVALID" });
+  });
+
   it("refuses to freeze a pattern in another dialect", async () => {
     const checks = [{ must_not_match_regex: ["[[:digit:]]"] }];
     const project = draftProject({
