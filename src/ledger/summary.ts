@@ -40,6 +40,8 @@ export interface ReviewSummary
   deadline: string | null;
   manual_review_required: boolean;
   stale: boolean;
+  /** The later review of the same change. This one then reads REJECT, though nobody rejected it. */
+  replaced_by: string | null;
   /** The commit that applied it. */
   applied: string | null;
 }
@@ -81,6 +83,7 @@ export function summariseReview(
     deadline,
     manual_review_required: manualReviewRequired,
     stale: isStale(review, lock),
+    replaced_by: review.replaced_by,
     applied: review.applied?.commit ?? null,
   };
 }

@@ -85,7 +85,7 @@ function select({ state, now }: Transaction, filter: LogFilter): Logged[] {
   const wanted = verdict === undefined ? undefined : parseVerdict(verdict);
   const isInPeriod = compilePeriod(filter);
   const passes = (review: ReviewSummary): boolean =>
-    (wanted === undefined || review.verdict === wanted) &&
+    (wanted === undefined || (review.verdict === wanted && review.replaced_by === null)) &&
     (proposer === undefined || sameName(review.proposer, proposer)) &&
     (approver === undefined || review.approvers.some((name) => sameName(name, approver))) &&
     (gate === undefined || review.gates.some(({ id }) => id === gate)) &&

@@ -62,7 +62,7 @@ export function logView(reviews: readonly ReviewSummary[], filter: LogFilter = {
     return [
       id,
       (approval?.time ?? timestamp).slice(0, 19).replace("T", " "),
-      badge(verdict),
+      badge(review.replaced_by === null ? verdict : "REPLACED"),
       harness_version,
       shorten(proposer, 20),
       type === "expansion"
@@ -114,9 +114,10 @@ export function logCsv(reviews: readonly LogEntry[]): string {
     return [
       ...texts.map((cell) => csvCell([cell].flat().join(" | "))),
       ...numbers.map((number) => (typeof number === "number" ? number : "")),
+      review.replaced_by ?? "",
     ];
   });
-  const header = `${columns},decisions,scores,word,baseline,candidate,delta,delta_low,delta_high,calls,cost`;
+  const header = `${columns},decisions,scores,word,baseline,candidate,delta,delta_low,delta_high,calls,cost,replaced_by`;
   return [header, ...rows].map((row) => `${row}\n`).join("");
 }
 
