@@ -2,31 +2,21 @@
 import { setMaxListeners } from "node:events";
 import { setFlagsFromString } from "node:v8";
 import { CommanderError } from "commander";
-import { asHarnessError, HarnessError, systemCode } from "../../errors.js";
+import { asHarnessError, badUsage, type HarnessError, systemCode } from "../../errors.js";
 import { printable } from "../../platform/escape.js";
 import { handleSignals, onLargeInput } from "../../platform/signals.js";
 import { VERSION } from "../../version.js";
-import { Program } from "./action.js";
-import { addApproverCommands } from "./approver-commands.js";
-import { addAuditorCommands, addStandaloneCommands } from "./auditor-commands.js";
+import { addEverydayCommands } from "./everyday-commands.js";
+import { addSetupCommands, addUpkeepCommands } from "./harness-commands.js";
 import { EXIT, Printer } from "./output.js";
-import { addOwnerCommands } from "./owner-commands.js";
-import { addProposerCommands, addWorkerCommand } from "./proposer-commands.js";
+import { Program } from "./program.js";
+import { addAuditCommands, addReviewCommands } from "./review-commands.js";
+import { addToolCommands } from "./tool-commands.js";
 
 export { Printer };
 
 const USAGE_HINT = "Add --help to see what the command takes.";
 const ORDERLY_STOP_MS = 1_500;
-
-/** The commands as `--help` lists them. */
-const GROUPS = {
-  "Every day:": ["evaluate", "improve", "report", "try", "status", "apply"],
-  "To get started:": ["demo", "init", "import", "validate", "doctor", "freeze"],
-  "To review:": ["pending", "show", "approve", "reject", "reopen", "serve"],
-  "To keep it up:": ["expand", "preview", "revert", "prune"],
-  "To audit:": ["log", "verify", "replay", "checkpoint"],
-  "With other tools:": ["mcp", "hooks", "comments", "worker", "compare", "stability", "check"],
-};
 
 /** Exit 0 and 1 are verdicts, so no accident may ever end in either. */
 export async function main(argv: readonly string[]): Promise<void> {
@@ -92,23 +82,13 @@ function createProgram(printer: Printer, signal: AbortSignal): Program {
       "\nExit codes: 0 ACCEPT or success, 1 REJECT or a failed check, 2 no answer, 3 PENDING_HUMAN_REVIEW.",
     )
     .exitOverride();
-  addOwnerCommands(program);
-  addProposerCommands(program);
-  addApproverCommands(program);
-  addAuditorCommands(program);
-  addStandaloneCommands(program);
-  addWorkerCommand(program);
-  groupCommands(program);
+  addEverydayCommands(program);
+  addSetupCommands(program);
+  addReviewCommands(program);
+  addUpkeepCommands(program);
+  addAuditCommands(program);
+  addToolCommands(program);
   return program;
-}
-
-function groupCommands(program: Program): void {
-  const order = Object.values(GROUPS).flat();
-  // Commander lists commands and their groups in the order of this array.
-  (program.commands as Program[]).sort((a, b) => order.indexOf(a.name()) - order.indexOf(b.name()));
-  for (const [heading, names] of Object.entries(GROUPS))
-    for (const command of program.commands)
-      if (names.includes(command.name())) command.helpGroup(heading);
 }
 
 /** The first signal stops the work in order. A second one, or a slow stop, ends the process. */
@@ -137,8 +117,6 @@ function saveMemory(): void {
 
 /** Commander has told the terminal already. A program that asked for JSON or JUnit is owed that too. */
 function usageError({ code, message }: CommanderError): HarnessError {
-  return new HarnessError("USAGE", {
-    message: code === "commander.help" ? "No command was given." : message.replace(/^error: /, ""),
-    hint: USAGE_HINT,
-  });
+  const why = code === "commander.help" ? "No command was given." : message.replace(/^error: /, "");
+  return badUsage(why, USAGE_HINT);
 }

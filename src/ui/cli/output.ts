@@ -5,8 +5,7 @@ import type { Progress } from "../../measure/options.js";
 import { oneLine, safeJson } from "../../platform/escape.js";
 import { LabelError } from "../../policy/scoring/labels.js";
 import { errorTests, renderJunit, type TestSuites } from "../report/junit.js";
-import { renderMarkdown } from "../report/markdown.js";
-import { renderTerminal } from "../report/terminal.js";
+import { renderMarkdown, renderTerminal } from "../report/render.js";
 import type { View } from "../report/view.js";
 
 /** The exit code never depends on the format. */
@@ -16,16 +15,16 @@ const MOST_PROBLEMS = 100;
 const QUIET_AT_FIRST_MS = 1_000;
 
 /** How a command's result is shown. It has junit, csv or html only where that is given here. */
-export interface Presenter<Result, Context> {
+export interface Presenter<Result, Options = unknown> {
   /** For text and Markdown. JSON and YAML print the result itself. */
-  view(result: Result, context: Context): View;
+  view(result: Result, flags: string, options: Options): View;
   /** Default: 0. */
   exit?(result: Result): number;
   /** The key that wraps the result in YAML. */
   wrapper?: string;
   junit?(result: Result): TestSuites;
   csv?(result: Result): string;
-  html?(result: Result, context: Context): Promise<string>;
+  html?(result: Result, flags: string, options: Options): Promise<string>;
 }
 
 interface Stream {
@@ -45,21 +44,22 @@ export class Printer {
     readonly stderr: Stream,
   ) {}
 
-  async result<Result, Context>(
+  async result<Result, Options>(
     result: Result,
-    shown: Presenter<Result, Context>,
-    context: Context,
+    shown: Presenter<Result, Options>,
+    flags: string,
+    options: Options,
   ): Promise<void> {
     const { format, stdout } = this;
     const { view, wrapper, junit, csv, html } = shown;
     if (format === "json")
       stdout.write(`${safeJson(result, stdout.isTTY || !isLarge(result) ? 2 : undefined)}\n`);
     else if (format === "yaml") stdout.write(renderYaml(wrapper ? { [wrapper]: result } : result));
-    else if (format === "markdown") stdout.write(renderMarkdown(view(result, context)));
+    else if (format === "markdown") stdout.write(renderMarkdown(view(result, flags, options)));
     else if (format === "junit" && junit) stdout.write(renderJunit(junit(result)));
     else if (format === "csv" && csv) stdout.write(csv(result));
-    else if (format === "html" && html) stdout.write(await html(result, context));
-    else stdout.write(renderTerminal(view(result, context), wantsColour(stdout)));
+    else if (format === "html" && html) stdout.write(await html(result, flags, options));
+    else stdout.write(renderTerminal(view(result, flags, options), wantsColour(stdout)));
   }
 
   error(error: HarnessError): void {

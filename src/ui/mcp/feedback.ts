@@ -8,20 +8,23 @@ import {
 import { readPageData } from "../../commands/review/read.js";
 import type { Practice } from "../../commands/try.js";
 import type { ProjectOptions } from "../../measure/options.js";
-import { cutAt, shorten } from "../../platform/words.js";
+import { cutAt } from "../../platform/words.js";
 import { type EvaluationResult, sealHoldouts, suitesOf } from "../../policy/evaluation.js";
-import { describeEvidence, listRemarks } from "../report/describe-review.js";
-import { reasonsFor } from "../report/describe-scores.js";
+import { findWayForward } from "../report/next.js";
+import { describeEvidence, listRemarks } from "../report/review.js";
+import { listReasons } from "../report/scores.js";
 import {
   type Actions,
-  compareFiles,
+  type AgentStep,
   compareSteps,
-  excerptOf,
+  describeStep,
+  findExcerpt,
+  findFile,
+  findFirstDifference,
   isListFull,
-  type StepView,
-} from "../report/differences.js";
-import { findStage } from "../report/next.js";
-import { spansOf } from "../report/view.js";
+  listChangedPaths,
+} from "../report/steps.js";
+import { plainText } from "../report/view.js";
 
 const LONGEST_STEP = 200;
 const PAGE = 10;
@@ -37,31 +40,22 @@ export async function readFeedback(
   options: ProjectOptions,
   offset: number = 0,
 ): Promise<object> {
-  const {
-    result: whole,
-    cases,
-    details,
-  } = await readPageData(id, {
-    ...options,
-    choose: (all, detail) => listMisses(all, detail).slice(offset, offset + PAGE),
-  });
-  const result = sealHoldouts(whole);
+  const choose = (all: CaseRow[], result: EvaluationResult): CaseRow[] =>
+    listMisses(all, result).slice(offset, offset + PAGE);
+  const { cases, details, ...read } = await readPageData(id, { ...options, choose });
+  const result = sealHoldouts(read.result);
   const { verdict, reason, proposal_id, harness_version, human_gates, decisions } = result;
   const { word, overfit, candidate } = result.improvement_delta;
   const isSealed = candidate === null && word !== undefined;
   return {
     verdict,
     reason,
-    next: nextStep(result),
+    next: findWayForward(result).advice,
     id: result.id,
     proposal_id,
     harness_version,
     problems: result.problems.slice(0, MOST_LINES),
-    notes: listRemarks(result).map((line) =>
-      spansOf(line)
-        .map(({ text }) => text)
-        .join(""),
-    ),
+    notes: listRemarks(result).map(plainText),
     misses: details.map(describeMiss),
     next_offset: offsetAfter(offset, listMisses(cases, result).length),
     suites: describeSuites(result),
@@ -72,9 +66,9 @@ export async function readFeedback(
       state: gate.state,
       approvers: gate.approvers,
       signed: gate.signed,
-      ...(gate.vouched && { vouched: gate.vouched }),
+      vouched: gate.vouched,
       deadline: gate.deadline,
-      evidence: gate.evidence.slice(0, MOST_LINES).map(describeEvidence),
+      evidence: gate.evidence.slice(0, MOST_LINES).map((each) => plainText(describeEvidence(each))),
     })),
     decisions,
     expansion: result.expansion,
@@ -120,7 +114,7 @@ function describeMiss(miss: CaseDetail): object {
     subject: miss.subject,
     state: miss.state,
     attempts: miss.attempts,
-    reasons: reasonsFor(miss).slice(0, MOST_LINES),
+    reasons: listReasons(miss).slice(0, MOST_LINES),
     input: miss.testCase && clip(miss.testCase.input, LONGEST_TEXT),
     output: transcript && clip(transcript.text, LONGEST_TEXT),
     ...(transcript && describeActions(transcript, baseline?.transcript ?? undefined, STEPS)),
@@ -133,51 +127,34 @@ export function describeActions(
   baseline: Actions | undefined,
   count: number,
 ): object {
-  const comparison = compareSteps(baseline ?? candidate, candidate);
-  const { rows, firstDifference } = comparison;
-  const { start, end } = excerptOf(comparison, count);
-  const steps = rows.slice(start, end).map((row, at) =>
-    row.isSame
-      ? describeStep(row.candidate)
-      : {
-          ...(start + at === firstDifference?.row && { first_difference: true }),
-          baseline: describeStep(row.baseline),
-          candidate: describeStep(row.candidate),
-        },
-  );
-  const fateOn = ({ changed }: Actions, file: { status: string } | undefined): string | null =>
-    file?.status ?? (isListFull(changed) ? "not kept" : null);
-  const files = compareFiles(baseline ?? {}, candidate).map((file) => ({
-    path: file.path,
-    ...(baseline && { baseline: fateOn(baseline, file.baseline) }),
-    candidate: fateOn(candidate, file.candidate),
-  }));
+  const rows = compareSteps(baseline ?? candidate, candidate);
+  const first = findFirstDifference(rows);
+  const start = findExcerpt(rows, count, first);
+  const line = (step?: AgentStep): string | null =>
+    step ? plainText(describeStep(step, LONGEST_STEP)) : null;
+  const steps = rows.slice(start, start + count).map((row, at) => {
+    if (row.isSame) return line(row.candidate);
+    const sides = { baseline: line(row.baseline), candidate: line(row.candidate) };
+    return start + at === first ? { first_difference: true, ...sides } : sides;
+  });
+  const files = listChangedPaths(baseline, candidate).map((path) => {
+    const fate = (side: Actions): string | null =>
+      findFile(side, path)?.status ?? (isListFull(side) ? "not kept" : null);
+    return { path, baseline: baseline && fate(baseline), candidate: fate(candidate) };
+  });
   return {
     ...(steps.length > 0 && { steps, steps_left_off: rows.length - steps.length }),
     ...(files.length > 0 && { changed_files: files.slice(0, MOST_LINES) }),
   };
 }
 
-function describeStep(step: StepView | undefined): string | null {
-  if (step === undefined) return null;
-  const { number, kind, actor, text, output, failed } = step;
-  const what = `${shorten(actor, 80)}${kind === "message" ? ":" : ""} ${shorten(text, LONGEST_STEP)}`;
-  return `step ${number} ${what}${failed ? ` failed: ${shorten(output, LONGEST_STEP)}` : ""}`;
-}
-
 function describeSuites(result: EvaluationResult): object[] {
-  return suitesOf(result).map(([id, suite]) => ({
-    id,
-    status: suite.status,
-    holdout: suite.holdout,
-    ...(!suite.holdout && {
-      passed: suite.passed,
-      failed: suite.failed,
-      unknown: suite.unknown,
-      pass_rate: suite.pass_rate,
-      ...("metrics" in suite && { metrics: suite.metrics }),
-    }),
-  }));
+  return suitesOf(result).map(([id, suite]) => {
+    const { status, holdout, passed, failed, unknown, pass_rate } = suite;
+    if (holdout) return { id, status, holdout };
+    const metrics = "metrics" in suite ? suite.metrics : undefined;
+    return { id, status, holdout, passed, failed, unknown, pass_rate, metrics };
+  });
 }
 
 function offsetAfter(offset: number, total: number): number | null {
@@ -189,56 +166,4 @@ function clip(text: string, length: number): string {
   if (text.length <= length) return text;
   const kept = cutAt(text, length);
   return `${kept}… (${text.length - kept.length} more characters)`;
-}
-
-/** The way forward, in terms of the tools that an agent has. */
-export function nextStep(result: EvaluationResult): string {
-  const { id, type, applied, deadline, base } = result;
-  const submit = type === "expansion" ? "expand" : "evaluate";
-  const again = type === "expansion" ? "expand again" : `evaluate with \`again\` set to ${id}`;
-  switch (findStage(result)) {
-    case "applied":
-      return `Nothing. It is on ${applied?.branch} as ${applied?.commit}.`;
-    case "merged":
-      return `Nothing. ${base.ref} holds it already.`;
-    case "replaced":
-      return `Call status with the id ${result.replaced_by}.`;
-    case "stale":
-      return `The harness has a newer version. Call rules, then ${again}.`;
-    case "outdated":
-      return `${base.ref} has moved, so it cannot be applied as it is. Call ${again}.`;
-    case "accepted":
-      return `It may land. \`frostgate apply ${id}\` commits exactly this change onto ${base.ref}. Any further edit needs its own verdict.`;
-    case "may-run":
-      return `A person has let it run. For its verdict, call ${again}.`;
-    case "awaits-recorder":
-      return "It is signed, which counts once the recorder sees it. Call status later.";
-    case "open":
-      return `A person must approve it by ${deadline}, or it is rejected. Tell your user the id, and call status later. Submitting it again changes nothing.`;
-    case "timed-out":
-      return `Nobody decided in time. Ask your user to have an approver reopen ${id}.`;
-    case "vetoed":
-      return `A person rejected it. Answer the reason in \`decisions\` with a different change, then call ${submit}.`;
-    case "request-refused":
-      return "Standards only rise. Remove what `problems` lists from the request, then call expand.";
-    case "touches-harness":
-      return "Restore the files in `problems` to how they are on the base, then call evaluate. To change the harness, call expand.";
-    case "no-better":
-      return "It is not shown to help, and nothing is held against it. Build on it or try another idea, check with try, then call evaluate. Small gains can be proposed together.";
-    case "failed":
-      return howToFix(result);
-  }
-}
-
-function howToFix(result: EvaluationResult): string {
-  const failed = suitesOf(result).filter(([, { status }]) => status === "FAIL");
-  const hidden = failed.filter(([, { holdout }]) => holdout).map(([id]) => id);
-  const steps = [
-    hidden.length < failed.length &&
-      "Fix what the `reasons` in `misses` describe, starting with the cases that regressed, and check with try.",
-    hidden.length > 0 &&
-      `The cases of ${hidden.join(", ")} are held out, so look for general behaviour that the change loses.`,
-    "Then call evaluate.",
-  ];
-  return steps.filter(Boolean).join(" ");
 }

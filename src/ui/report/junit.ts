@@ -1,12 +1,8 @@
 import { describeProblem, type HarnessError } from "../../errors.js";
 import { oneLine, xmlText } from "../../platform/escape.js";
-import {
-  type BenchmarkResult,
-  type EvaluationResult,
-  type RegressionResult,
-  suitesOf,
-} from "../../policy/evaluation.js";
-import { describeEvidence } from "./describe-review.js";
+import { type EvaluationResult, suitesOf } from "../../policy/evaluation.js";
+import { describeEvidence } from "./review.js";
+import { plainText } from "./view.js";
 
 interface TestCase {
   name: string;
@@ -55,72 +51,54 @@ export function errorTests({ code, message, problems, hint }: HarnessError): Tes
 }
 
 /** For the commands where every miss fails. */
-export function plainTests(
+export function plainTests<Row extends { pass?: boolean | null; reasons?: readonly string[] }>(
   suite: string,
-  rows: readonly { name: string; pass: boolean | null; reasons: readonly string[] }[],
+  rows: readonly Row[],
+  nameOf: (row: Row) => string,
 ): TestSuites {
-  const cases = rows.map(
-    ({ name, pass, reasons }): TestCase => ({
-      name,
-      outcome: pass ? "passed" : "failure",
-      messages: reasons,
-    }),
-  );
+  const cases = rows.map((row) => test(nameOf(row), row.pass, "failure", row.reasons));
   return [{ name: suite, cases }];
 }
 
 export function evaluationTests(result: EvaluationResult): TestSuites {
-  const { verdict, reason, problems, human_gates } = result;
-  const gates = human_gates.details.map(
-    ({ id, state, evidence }): TestCase => ({
-      name: id,
-      outcome: state === "approved" ? "passed" : "failure",
-      messages: evidence.map(describeEvidence),
-    }),
-  );
-  const overall: TestCase = {
-    name: "verdict",
-    outcome: verdict === "ACCEPT" ? "passed" : "failure",
-    messages: [`${verdict}: ${reason}`, ...problems],
-  };
-  const suites = suitesOf(result);
-  const decides = result.type === "proposal";
-  return [
-    { name: "frostgate", cases: [overall, ...gates] },
-    ...suites.map(([name, suite]) => ({
-      name,
-      cases: suiteTests(suite, result.subjects.length > 1, decides),
-    })),
-  ];
+  const { verdict, reason, problems, human_gates, subjects } = result;
+  const gates = human_gates.details.map(({ id, state, evidence }) => {
+    const messages = evidence.map((each) => plainText(describeEvidence(each)));
+    return test(id, state === "approved", "failure", messages);
+  });
+  const overall = test("verdict", verdict === "ACCEPT", "failure", [
+    `${verdict}: ${reason}`,
+    ...problems,
+  ]);
+  const miss = (counts: boolean): TestCase["outcome"] =>
+    counts && result.type === "proposal" ? "failure" : "skipped";
+  const suites = suitesOf(result).map(([name, suite]) => {
+    const hasFailed = suite.status === "FAIL";
+    const minimums = ("metrics" in suite ? suite.metrics : [])
+      .filter(({ minimum }) => minimum !== null)
+      .map(({ metric, candidate, minimum, status }) =>
+        test(`${metric} >= ${minimum}`, status === "PASS", miss(status === "FAIL"), [
+          `${metric} is ${candidate ?? "unknown"}`,
+        ]),
+      );
+    const cases = suite.cases.map(({ case: id, subject, pass, reasons }) => {
+      const label = subjects.length > 1 ? `${id} (${subject})` : id;
+      return test(label, pass, miss(pass === false && hasFailed), reasons);
+    });
+    if (suite.holdout && cases.length === 0)
+      cases.push(
+        test("holdout", suite.status === "PASS", miss(hasFailed), [`${suite.failed} failed`]),
+      );
+    return { name, cases: [...minimums, ...cases] };
+  });
+  return [{ name: "frostgate", cases: [overall, ...gates] }, ...suites];
 }
 
-function suiteTests(
-  suite: BenchmarkResult | RegressionResult,
-  namesSubjects: boolean,
-  decides: boolean,
-): TestCase[] {
-  const miss = (counts: boolean): TestCase["outcome"] =>
-    counts && decides ? "failure" : "skipped";
-  const minimums = ("metrics" in suite ? suite.metrics : [])
-    .filter(({ minimum }) => minimum !== null)
-    .map(
-      ({ metric, candidate, minimum, status }): TestCase => ({
-        name: `${metric} >= ${minimum}`,
-        outcome: status === "PASS" ? "passed" : miss(status === "FAIL"),
-        messages: [`${metric} is ${candidate ?? "unknown"}`],
-      }),
-    );
-  const cases = suite.cases.map(
-    ({ case: id, subject, pass, reasons }): TestCase => ({
-      name: namesSubjects ? `${id} (${subject})` : id,
-      outcome: pass ? "passed" : miss(pass === false && suite.status === "FAIL"),
-      messages: reasons,
-    }),
-  );
-  const totals: TestCase = {
-    name: "holdout",
-    outcome: suite.status === "PASS" ? "passed" : miss(suite.status === "FAIL"),
-    messages: [`${suite.failed} failed`],
-  };
-  return [...minimums, ...(suite.holdout && cases.length === 0 ? [totals] : cases)];
+function test(
+  name: string,
+  pass: boolean | null | undefined,
+  otherwise: TestCase["outcome"],
+  messages?: readonly string[],
+): TestCase {
+  return { name, outcome: pass ? "passed" : otherwise, messages };
 }

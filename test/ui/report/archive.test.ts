@@ -2,7 +2,7 @@ import { parse } from "csv-parse/sync";
 import { expect, it } from "vitest";
 import { signedChore } from "../../support/chores.js";
 import { frozenProject, GOOD, PROMPT } from "../../support/harness.js";
-import { submit } from "../../support/server.js";
+import { serve, submit } from "../../support/server.js";
 
 it("lists a review that was carried over as replaced, and not among the rejections", async () => {
   const project = await frozenProject();
@@ -18,4 +18,9 @@ it("lists a review that was carried over as replaced, and not among the rejectio
   expect((await project.run(["log", "--verdict", "reject"])).stdout).not.toContain(id);
   const [row] = parse((await project.run(["log", "--format", "csv"])).stdout, { columns: true });
   expect(row).toMatchObject({ id, replaced_by: later.id });
+  const { get } = await serve(project);
+  for (const path of ["/archive", `/subject?path=${PROMPT}`]) {
+    expect((await get(path)).text).toContain("REPLACED");
+    expect((await get(path)).text).not.toContain("REJECT");
+  }
 });

@@ -2,7 +2,7 @@ import { expect, it } from "vitest";
 import { improve } from "../../../src/commands/improve/improve.js";
 import { evaluate } from "../../../src/index.js";
 import { nightView } from "../../../src/ui/report/night.js";
-import { renderTerminal } from "../../../src/ui/report/terminal.js";
+import { renderTerminal } from "../../../src/ui/report/render.js";
 import { signedChore } from "../../support/chores.js";
 import { benchmark } from "../../support/harness.js";
 import {

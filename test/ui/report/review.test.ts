@@ -1,16 +1,14 @@
 // What the terminal, Markdown and the page say of one result.
 
-import { jsx } from "hono/jsx";
 import { describe, expect, it } from "vitest";
 import { listCases } from "../../../src/commands/review/cases.js";
 import { figure, quoteApart } from "../../../src/platform/words.js";
-import { nextStep } from "../../../src/ui/mcp/feedback.js";
 import { evaluationView } from "../../../src/ui/report/evaluation.js";
-import { renderMarkdown } from "../../../src/ui/report/markdown.js";
-import { renderTerminal } from "../../../src/ui/report/terminal.js";
+import { findWayForward } from "../../../src/ui/report/next.js";
+import { renderMarkdown, renderTerminal } from "../../../src/ui/report/render.js";
 import { table } from "../../../src/ui/report/view.js";
-import { ReviewPage } from "../../../src/ui/server/pages/review.js";
-import { renderPage } from "../../../src/ui/server/parts/layout.js";
+import { renderPage } from "../../../src/ui/server/layout.js";
+import { reviewPage } from "../../../src/ui/server/review.js";
 
 const TIME = "2026-01-05T09:00:00.000Z";
 const now = Date.parse(TIME);
@@ -77,9 +75,9 @@ const resultWith = (more: object) => ({
 
 function shown(more: object) {
   const result = resultWith(more);
-  const view = evaluationView(result, { now, flags: " --pin 12" });
+  const view = evaluationView({ ...result, diff: undefined }, " --pin 12");
   const data = { result, now, cases: listCases(result), details: [], choices: [] };
-  const html = renderPage(jsx(ReviewPage, { data, query: {} }), { flags: " --pin 12" });
+  const html = renderPage(reviewPage({ data, query: {} }), { flags: " --pin 12" });
   return {
     result,
     html,
@@ -177,7 +175,7 @@ it("offers a way forward that works, and none that was just taken", () => {
   for (const moved of [{ outdated: true }, { stale: true }]) {
     expect(next(moved)).toMatch(/^ +frostgate evaluate --again abc --pin 12 .*\n$/);
     expect(shown(moved).page).toContain("frostgate evaluate --again abc");
-    expect(nextStep(shown(moved).result)).toContain("`again` set to abc");
+    expect(findWayForward(shown(moved).result).advice).toContain("`again` set to abc");
   }
   expect(next({ applied: { branch: "main", commit: "1", time: TIME } })).toContain("revert abc");
   expect(next(pending([]))).toMatch(/-m "YOUR REASON" --pin 12 +# an approver fills in/);

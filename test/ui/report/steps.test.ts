@@ -1,14 +1,11 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
 import { describeActions } from "../../../src/ui/mcp/feedback.js";
-import {
-  compareFiles,
-  compareSteps,
-  markDifferences,
-  stepsOf,
-} from "../../../src/ui/report/differences.js";
+import { renderTerminal } from "../../../src/ui/report/render.js";
 import { stepsView } from "../../../src/ui/report/results.js";
-import { renderTerminal } from "../../../src/ui/report/terminal.js";
+import { compareSteps, findFirstDifference, listSteps } from "../../../src/ui/report/steps.js";
+import { blocksOf, plainText, spansOf } from "../../../src/ui/report/view.js";
+import { markDifferences } from "../../../src/ui/server/text.js";
 import { type Move, trajectoryOf } from "../../support/trajectory.js";
 
 const did = (...moves: Move[]) => ({ trajectory: trajectoryOf(...moves) });
@@ -27,17 +24,17 @@ it("marks the first different call, not a message that is only worded otherwise"
     ),
     changed: [{ path: "notes.md", status: "deleted" as const }],
   };
-  const { rows, firstDifference } = compareSteps(baseline, candidate);
+  const rows = compareSteps(baseline, candidate);
   expect(rows.map((row) => [row.baseline?.text, row.candidate?.text, row.isSame])).toEqual([
     ["Looking.", "I look.", false],
     ["ls", "ls", true],
     [undefined, "rm -r src", false],
     ["make", "make", true],
   ]);
-  expect(firstDifference).toEqual({ row: 2, label: "First different call" });
-  expect(compareFiles(baseline, candidate)).toEqual([
-    { path: "notes.md", candidate: candidate.changed[0] },
-    { path: "out.txt", baseline: baseline.changed[0] },
+  expect(findFirstDifference(rows)).toBe(2);
+  expect(describeActions(candidate, baseline, 8).changed_files).toEqual([
+    { path: "notes.md", baseline: null, candidate: "deleted" },
+    { path: "out.txt", baseline: "added", candidate: null },
   ]);
   expect(renderTerminal(stepsView(candidate, 80), false)).toBe(`Steps
 - step 1 agent: I look.
@@ -47,14 +44,14 @@ it("marks the first different call, not a message that is only worded otherwise"
 1 file changed
 - notes.md: deleted
 `);
-  expect(compareSteps(did("Yes."), did("No.")).firstDifference).toMatchObject({ row: 0 });
-  expect(compareSteps(baseline, baseline).firstDifference).toBeNull();
-  expect(stepsView({}, 80)).toEqual([]);
+  expect(findFirstDifference(compareSteps(did("Yes."), did("No.")))).toBe(0);
+  expect(findFirstDifference(compareSteps(baseline, baseline))).toBe(-1);
+  expect(blocksOf(stepsView({}, 80))).toEqual([]);
 });
 
 it("puts calls of one tool side by side, though their arguments differ", () => {
   const calls = (...moves: Move[]) =>
-    compareSteps(did({ tool: "think", run: "a" }, { run: "book 1" }), did(...moves)).rows;
+    compareSteps(did({ tool: "think", run: "a" }, { run: "book 1" }), did(...moves));
   expect(calls({ run: "book 2" }).map((row) => [row.baseline?.text, row.candidate?.text])).toEqual([
     ["a", undefined],
     ["book 1", "book 2"],
@@ -77,10 +74,12 @@ it("loses and reorders no step of either side", () => {
   const moves = fc.array(fc.oneof(word, fc.record({ run: word, failed: fc.boolean() })));
   fc.assert(
     fc.property(moves, moves, (before, after) => {
-      const { rows, firstDifference } = compareSteps(did(...before), did(...after));
-      expect(rows.flatMap(({ baseline }) => baseline ?? [])).toEqual(stepsOf(did(...before)));
-      expect(rows.flatMap(({ candidate }) => candidate ?? [])).toEqual(stepsOf(did(...after)));
-      expect(firstDifference === null).toBe(JSON.stringify(before) === JSON.stringify(after));
+      const rows = compareSteps(did(...before), did(...after));
+      expect(rows.flatMap(({ baseline }) => baseline ?? [])).toEqual(listSteps(did(...before)));
+      expect(rows.flatMap(({ candidate }) => candidate ?? [])).toEqual(listSteps(did(...after)));
+      expect(findFirstDifference(rows) === -1).toBe(
+        JSON.stringify(before) === JSON.stringify(after),
+      );
     }),
     { seed: 1 },
   );
@@ -88,7 +87,9 @@ it("loses and reorders no step of either side", () => {
 
 it("marks whole words, or characters where a script has no spaces, and changes no text", () => {
   const marks = (before: string, after: string) =>
-    markDifferences(before, after).map((side) => side.flatMap((p) => (p.isMarked ? p.text : [])));
+    markDifferences(before, after).map((side) =>
+      spansOf(side).flatMap((p) => (p.role ? p.text : [])),
+    );
   expect(marks("ما هي عاصمة مصر", "ما هي عاصمة المغرب")).toEqual([["مصر"], ["المغرب"]]);
   expect(marks("今天下雨了", "今天下雪了")).toEqual([["雨"], ["雪"]]);
   const text = fc.string({
@@ -98,7 +99,7 @@ it("marks whole words, or characters where a script has no spaces, and changes n
   });
   fc.assert(
     fc.property(text, text, (before, after) => {
-      const joined = markDifferences(before, after).map((side) => side.map((p) => p.text).join(""));
+      const joined = markDifferences(before, after).map(plainText);
       expect(joined).toEqual([before, after]);
     }),
     { seed: 1, numRuns: 30 },

@@ -116,7 +116,7 @@ describe.skipIf(CHROMIUM === undefined)("in Chromium", () => {
     await approve(id, signing(project, "second"));
     const page = await openPage();
     await page.goto((await serve(project, { as: "first", shift: 3 * DAY })).url);
-    expect(await page.getByRole("heading").innerText()).toBe("Nothing is waiting");
+    expect(await page.getByRole("heading").innerText()).toBe("Nothing is waiting for review.");
     await page.getByRole("link", { name: "rejected" }).click();
     await page.getByRole("link", { name: "live-key" }).click();
     expect(await verdictOn(page)).toMatch(/REJECT\s+Review timed out: high-risk-gate/);
@@ -293,7 +293,7 @@ describe.skipIf(CHROMIUM === undefined)("in Chromium", () => {
     expect(await textOn(page)).toMatch(/retire.*Loosening: it retires/s);
     await page.getByRole("link", { name: "retire" }).click();
     expect(await textOn(page, "#expansion")).toMatch(
-      /It never shouts.*Input\s+Wake up.*must_not_contain: \["!"\].*no longer run\.\s+The proposer says\s+Harmless, says/s,
+      /It never shouts\s+The proposer says:\s+Harmless, says.*Input\s+Wake up.*must_not_contain: \["!"\].*no longer run/s,
     );
     expect(await textOn(page, "#decide")).toMatch(
       /fills in their SSH key and reason\s+frostgate approve \w+ --key YOUR_SSH_KEY -m "YOUR REASON" --base main/,
@@ -385,7 +385,7 @@ describe.skipIf(CHROMIUM === undefined)("in Chromium", () => {
       /All 12\s+Deciding 2\s+Regressed 2\s+Worse 1.*Failing 2.*Flaky 2/s,
     );
     expect(await textOn(page, "#scores")).toMatch(
-      /1 passed · 1 failed · 1 regressed.*pass rate 0.75 · baseline 0.95 · 1 regressed · 1 worse.*2 flaky.*0.75\s+\[/s,
+      /1 passed, 1 failed; 1 regressed.*pass rate 0.75, baseline 0.95; 1 regressed, 1 worse.*2 flaky.*0.75\s+\[/s,
     );
 
     await page.goto(home + caseAt("safety", "pushes"));

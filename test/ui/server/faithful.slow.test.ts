@@ -76,12 +76,12 @@ describe.skipIf(CHROMIUM === undefined)("the review page", () => {
     const { page, look } = await visit(project);
     await look("amendment", `/reviews/${id}`, async () => {
       const text = await textOn(page, "#expansion");
-      expect(text).toMatch(/keep_approvals: Whether approvals still count/);
+      expect(text).toMatch(/keep_approvals: Approvals still count/);
       expect(text).toMatch(
-        /Replaces chat of safety Before.*tone: "dry".*user: I am a sailor.*Turn 2 And then\?.*After.*Turn 2 What next\?/,
+        /Replaces chat of safety The proposer says: They are wrong. Before.*tone: "dry".*user: I am a sailor.*Turn 2 And then\?.*After.*Turn 2 What next\?/,
       );
       expect(text).toMatch(
-        /Relaxes shaky of safety Before It must pass.*Toss a coin.*After It need not pass/,
+        /Relaxes shaky of safety The proposer says: They are wrong. Before It must pass.*Toss a coin.*After It need not pass/,
       );
       expect(text).toContain("Keep this");
     });
@@ -241,15 +241,15 @@ describe.skipIf(CHROMIUM === undefined)("the review page", () => {
     await look("noise", `/reviews/${lucky.id}`, async () => {
       expect(await textOn(page, "#headline")).toContain("no measurable change");
       expect(await textOn(page, "main")).not.toMatch(/worse|significant/i);
-      expect(await textOn(page, "#scores")).toContain("pass rate 0.75 · baseline 0.75");
+      expect(await textOn(page, "#scores")).toContain("pass rate 0.75, baseline 0.75");
     });
     await look("loss", `/reviews/${worse.id}`, async () => {
       expect(worse.improvement_delta.word).toBe("worse");
       expect(await textOn(page, "#headline")).toMatch(
-        /^Overall: ✕ worse .* -0\.\d+ \[-0\.\d+, -0\.\d+\]\.$/,
+        /^Overall: ✕ worse, .* -0\.\d+ \[-0\.\d+, -0\.\d+\]\.$/,
       );
       expect(await textOn(page, "main")).not.toContain("significant");
-      expect(await textOn(page, "#scores")).toContain("pass rate 0.25 · baseline 0.75");
+      expect(await textOn(page, "#scores")).toContain("pass rate 0.25, baseline 0.75");
     });
 
     const [entry] = (await log({ cwd: project.dir })).filter(({ id }) => id === worse.id);
@@ -316,7 +316,7 @@ describe.skipIf(CHROMIUM === undefined)("the review page", () => {
     await look("history", `/subject?path=${encodeURIComponent(OLD)}`, async () => {
       expect(await textOn(page, "h1, h1 + p")).toBe(`${NEW} It was moved from ${OLD}.`);
       const chart = page.locator(".trends .card").first();
-      expect(await chart.locator("h2").innerText()).toBe("Holdout: pass_rate");
+      expect(await chart.locator("h3").innerText()).toBe("Holdout: pass_rate");
       const points = async (line: string) =>
         (await chart.locator(`g.${line} title`).allTextContents()).map(
           (each) => each.split(",")[0],

@@ -30,12 +30,12 @@ it.skipIf(!CHROMIUM)("charts a night to scale, fits a phone, and leads to the re
       }),
     );
   // The kept ideas score 0.25, 0.5 and 0.75, and the final test goes from 0 to 0.75.
-  const [first, second, third] = await heights(".holdout .chosen circle");
-  const [before, after] = await heights(".final circle");
+  const [first, second, third] = await heights(".holdout .chosen path");
+  const [before, after] = await heights(".final path");
   expect(first - second).toBeGreaterThan(20);
   for (const gap of [before - first, second - third, second - after])
     expect(Math.abs(gap - (first - second))).toBeLessThan(2);
-  expect(await heights(".holdout .dropped circle")).toEqual([expect.closeTo(first, -0.5)]);
+  expect(await heights(".holdout .hollow path")).toEqual([expect.closeTo(first, -0.5)]);
 
   await page.locator("#round-2 summary").click();
   expect(await page.locator("#round-2 summary").innerText()).toContain(SCRIPT);

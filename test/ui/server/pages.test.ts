@@ -34,7 +34,7 @@ it("queues the soonest deadline first, and keeps a time-out that wants a person"
   const moved = await frozenProject({ files: { [PROMPT]: GOOD.replace("Be brief.", "") } });
   await submit(moved, GOOD);
   const later = await (await serve(moved, { shift: 2 * DAY })).get("/");
-  expect(later.text).toMatch(/REJECT Timed out: reject it or reopen it.*threshold-gate/);
+  expect(later.text).toMatch(/REJECT by time-out.*reject it or reopen it.*threshold-gate/);
 });
 
 describe("a review", () => {
@@ -162,7 +162,7 @@ describe("a review", () => {
     const { text } = await (await serve(project)).get(`/reviews/${id}`);
     expect(text).toContain("It loosens the harness in 1 way");
     expect(text).toContain(
-      `Notes are prose. It adds ${PROMPT} to core core: Files whose changes count as high risk. ✕ loosening It adds notes/** to ignore`,
+      `Notes are prose. It adds ${PROMPT} to core (core: Globs for core logic, any change to which fires \`high-risk-gate\`.) ✕ Loosening : it adds notes/** to ignore`,
     );
   });
 
@@ -189,7 +189,7 @@ describe("a review", () => {
     const worse = labels("gpt-4o").filter((row) => !row.pass && passedBefore.has(row.case));
     const { html, text } = await (await serve(project)).get(`/reviews/${id}?show=regressed`);
     expect(casesOn(html)).toEqual(worse.map((row) => row.case));
-    expect(text).toContain("241 passed · 29 failed · 6 regressed · 15 fixed");
+    expect(text).toContain("241 passed, 29 failed; 6 regressed, 15 fixed");
   });
 });
 
@@ -228,7 +228,7 @@ describe("the archive", () => {
     expect((await get("/reviews/add-tone")).text).toMatch(/Applied to main/);
 
     const { html } = await get(linkOn((await get("/archive")).html, PROMPT));
-    expect(textOf(/<svg class="trend".*<\/svg>/.exec(html)?.[0] ?? "")).toContain(
+    expect(textOf(/<svg class="chart".*<\/svg>/.exec(html)?.[0] ?? "")).toContain(
       "v1.0.0 v1.1.0 bare: 0, REJECT clear: 1, ACCEPT",
     );
   });
@@ -254,7 +254,7 @@ describe("the archive", () => {
         expect(usage).not.toBeNull();
       }
       const subject = reviews.find(({ scores }) => scores.length > 0)?.scores[0]?.subject;
-      expect((await get(`/subject?path=${subject}`)).html).toMatch(/class="trend".*<title>/);
+      expect((await get(`/subject?path=${subject}`)).html).toMatch(/class="chart".*<title>/);
     },
   );
 

@@ -1,7 +1,7 @@
 import { expect, it } from "vitest";
-import { Steps } from "../../../src/ui/server/parts/steps.js";
-import { Trend } from "../../../src/ui/server/parts/trend.js";
-import { Trials } from "../../../src/ui/server/parts/trials.js";
+import { Case } from "../../../src/ui/server/cases.js";
+import { Trend } from "../../../src/ui/server/charts.js";
+import { Steps } from "../../../src/ui/server/steps.js";
 import { trajectoryOf } from "../../support/trajectory.js";
 
 const textOf = (html: unknown) => `${html}`.replace(/<[^>]*>/g, " ").replace(/\s+/g, " ");
@@ -17,7 +17,9 @@ it("shows the files that each side changed, and folds the steps far from the fir
     },
     isWhole: false,
   })}`;
-  expect(textOf(html)).toMatch(/7 earlier steps.*First difference.*rm &lt;b&gt;.*11 later steps/);
+  expect(textOf(html)).toMatch(
+    /7 earlier steps.*First different call.*rm &lt;b&gt;.*11 later steps/,
+  );
   expect(textOf(html)).toContain("a.test.js baseline: not changed, candidate: deleted");
   expect(html).toContain("Tests come <ins>last</ins>.");
 });
@@ -29,8 +31,9 @@ it("shows the one failure among 32 attempts, and lists the others only on the ca
     notes: [],
     transcript: { ending: "answered", text: `toss ${at + 1}`, reasoning: "Heads or tails?" },
   }));
-  const detail = { pass: false, trials: { baseline: [], candidate } };
-  const [listed, whole] = [false, true].map((isWhole) => textOf(Trials({ detail, isWhole })));
+  const testCase = { input: "Toss", criteria: [] };
+  const detail = { pass: false, state: "fails", testCase, trials: { baseline: [], candidate } };
+  const [listed, whole] = [false, true].map((isWhole) => textOf(Case({ detail, isWhole })));
   expect(listed).toMatch(
     /attempt 21 ✕ fail toss 21 Its reasoning .* 31 other attempts; it passed 31/,
   );
@@ -39,7 +42,13 @@ it("shows the one failure among 32 attempts, and lists the others only on the ca
 
 it("labels only the harness versions that have room", () => {
   const steps = Array.from({ length: 12 }, (_, at) => ({
-    review: { id: "a", verdict: "ACCEPT", timestamp: "2026-01-05", harness_version: `1.${at}.0` },
+    review: {
+      id: "a",
+      verdict: "ACCEPT",
+      replaced_by: null,
+      timestamp: "2026-01-05",
+      harness_version: `1.${at}.0`,
+    },
     levels: [{ target: "prompts", baseline: 1, candidate: 1 }],
     newModels: new Map(),
   }));

@@ -123,7 +123,7 @@ describe("the guards", () => {
     const { get } = await serve(project, { as: "first" });
     const keyless = await serve(project);
     const [review, one] = [`/reviews/${id}`, `/reviews/${id}/case?suite=unseen&id=hush-id`];
-    expect((await keyless.get(review)).text).toContain("holdout · 1 passed");
+    expect((await keyless.get(review)).text).toContain("holdout; 1 passed");
     expect((await keyless.get(review)).html).not.toContain("hush");
     expect((await keyless.get(`${review}?q=hush`)).text).toContain("No case matches");
     expect((await keyless.get(one)).status).toBe(404);
@@ -172,7 +172,7 @@ describe("a decision", () => {
     const { get, decide } = await serve(project, { as: "second" });
     const { headers } = await decide(id, "decision=reject&reason=Too+broad");
     const page = await get(headers.location ?? "");
-    expect(page.text).toMatch(/REJECT Rejected by second.*second rejected it Too broad/);
+    expect(page.text).toMatch(/REJECT Rejected by second.*second rejected it: Too broad/);
     expect(page.html).not.toContain('method="post"');
   });
 });

@@ -1,17 +1,18 @@
 // Joins the command line to a command: gathers the shared options, prints, and sets the exit code.
 import { Command, InvalidArgumentError } from "commander";
-import { HarnessError } from "../../errors.js";
+import { badUsage } from "../../errors.js";
 import type { ProjectOptions } from "../../measure/options.js";
 import { shellWord } from "../../platform/escape.js";
-import type { FileDiff } from "../../platform/git/diff.js";
 import { quote, suggest } from "../../platform/words.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
-import { evaluationView } from "../report/evaluation.js";
+import { evaluationView, type Shown } from "../report/evaluation.js";
 import { evaluationTests } from "../report/junit.js";
 import { EXIT, type Presenter, type Printer } from "./output.js";
 
 export interface Invocation<Flags = unknown> {
   args: string[];
+  /** The first argument, for the commands that require an id. */
+  id: string;
   /** The command's own flags, and those that every command has. */
   options: Flags & ProjectOptions & { signal: AbortSignal };
   /** What a suggested command must repeat to reach the same harness. */
@@ -34,38 +35,35 @@ export class Program extends Command {
   /** A command that only serves until it is stopped has nothing to show. */
   runs<Result, Flags>(
     handler: (invocation: Invocation<Flags>) => Promise<Result>,
-    shown?: Presenter<NoInfer<Result>, Invocation<NoInfer<Flags>>>,
+    shown?: Presenter<NoInfer<Result>, Invocation<NoInfer<Flags>>["options"]>,
   ): this {
     const { printer, signal } = this;
     const optional = (["junit", "csv", "html"] as const).filter((format) => shown?.[format]);
     const formats = ["text", "json", "yaml", "markdown", ...optional];
     return this.action(async () => {
       if (!formats.includes(printer.format)) {
-        throw new HarnessError("USAGE", {
-          message: `\`${this.name()}\` has no format ${quote(printer.format)}.`,
-          hint: suggest(printer.format, formats),
-        });
+        const message = `\`${this.name()}\` has no format ${quote(printer.format)}.`;
+        throw badUsage(message, suggest(printer.format, formats));
       }
       const { format: _format, ...given } = this.optsWithGlobals();
       const options = { ...(given as Flags), signal, onProgress: printer.progress.bind(printer) };
       const flags = ["harness", "base", "pin"]
         .map((key) => (given[key] === undefined ? "" : ` --${key} ${shellWord(given[key])}`))
         .join("");
-      const invocation = { args: this.args, options, flags };
+      const invocation = { args: this.args, id: this.args[0] ?? "", options, flags };
       const result = await handler(invocation).finally(() => printer.clearProgress());
-      if (shown !== undefined) await printer.result(result, shown, invocation);
+      if (shown !== undefined) await printer.result(result, shown, flags, options);
       printer.exit = shown?.exit?.(result) ?? EXIT.ok;
     });
   }
 }
 
+export const PROPOSER = "who proposes it; their own approval never counts (default: agent)";
+
 /** Every command that ends in a verdict prints it the same way, and exits with it. */
-export const VERDICT: Presenter<EvaluationResult & { diff?: FileDiff[] }, Invocation> = {
+export const VERDICT: Presenter<Shown> = {
   wrapper: "evaluation_result",
-  view: (result, { flags }) => {
-    const now = Math.max(Date.now(), Date.parse(result.timestamp));
-    return evaluationView(result, { flags, now, diff: result.diff });
-  },
+  view: evaluationView,
   junit: evaluationTests,
   exit: exitWith,
 };

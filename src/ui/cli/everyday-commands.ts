@@ -1,57 +1,29 @@
+import type { TryRow } from "../../commands/try.js";
 import type { Night } from "../../improve/night.js";
 import { appliedView } from "../report/archive.js";
 import { plainTests } from "../report/junit.js";
 import { nightView } from "../report/night.js";
 import { caseListView, practiceView } from "../report/results.js";
+import type { Presenter } from "./output.js";
 import {
   dollars,
   exitFor,
   exitWith,
   type Invocation,
+  PROPOSER,
   type Program,
   repeated,
   VERDICT,
   wholeNumber,
-} from "./action.js";
-import type { Presenter } from "./output.js";
+} from "./program.js";
 
-const NIGHT: Presenter<Night, Invocation> = {
-  view: (night, { flags }) => nightView(night, flags),
-  html: async (night, { flags }) => (await import("../server/serve.js")).exportNight(night, flags),
+const NIGHT: Presenter<Night> = {
+  view: nightView,
+  html: async (night, flags) => (await import("../server/serve.js")).exportNight(night, flags),
 };
 
-export function addProposerCommands(program: Program): void {
-  program
-    .command("improve")
-    .description("run a proposer behind the gate, and leave a branch that is shown to be better")
-    .argument("[command...]", "the proposer, after -- (default: the harness's, or its runner)")
-    .option("--rounds <count>", "default: 10, or as many as the budget allows", wholeNumber(0))
-    .option("--for <duration>", "begin no round after this long, such as 8h")
-    .option("--max-calls <count>", "for the whole night", wholeNumber(0))
-    .option("--max-cost <dollars>", "for the whole night", dollars)
-    .option("--all", "agree to paid calls, up to the harness's limits")
-    .option("--subject <path>", "default: every subject that is tested")
-    .option("--timeout <duration>", "for the proposer, in one round (default: 10m)")
-    .option(
-      "--proposer <name>",
-      "who proposes it; their own approval never counts (default: agent)",
-    )
-    .runs(
-      async ({ args: command, options }) =>
-        (await import("../../commands/improve/improve.js")).improve({ ...options, command }),
-      { ...NIGHT, exit: exitWith },
-    );
-
-  program
-    .command("report")
-    .description("print the morning report of a night again; also as HTML")
-    .argument("[night]", "its id, or the start of that (default: the latest)")
-    .runs(
-      async ({ args: [id], options }) =>
-        (await import("../../commands/improve/read.js")).night(id, options),
-      NIGHT,
-    );
-
+export function addEverydayCommands(program: Program): void {
+  program.commandsGroup("Every day:");
   program
     .command("evaluate")
     .description("score a change against the base's harness, and archive the verdict")
@@ -76,6 +48,34 @@ export function addProposerCommands(program: Program): void {
     );
 
   program
+    .command("improve")
+    .description("run a proposer behind the gate, and leave a branch that is shown to be better")
+    .argument("[command...]", "the proposer, after -- (default: the harness's, or its runner)")
+    .option("--rounds <count>", "default: 10, or as many as the budget allows", wholeNumber(0))
+    .option("--for <duration>", "begin no round after this long, such as 8h")
+    .option("--max-calls <count>", "for the whole night", wholeNumber(0))
+    .option("--max-cost <dollars>", "for the whole night", dollars)
+    .option("--all", "agree to paid calls, up to the harness's limits")
+    .option("--subject <path>", "default: every subject that is tested")
+    .option("--timeout <duration>", "for the proposer, in one round (default: 10m)")
+    .option("--proposer <name>", PROPOSER)
+    .runs(
+      async ({ args: command, options }) =>
+        (await import("../../commands/improve/improve.js")).improve({ ...options, command }),
+      { ...NIGHT, exit: exitWith },
+    );
+
+  program
+    .command("report")
+    .description("print the morning report of a night again; also as HTML")
+    .argument("[night]", "its id, or the start of that (default: the latest)")
+    .runs(
+      async ({ args: [id], options }) =>
+        (await import("../../commands/improve/read.js")).night(id, options),
+      NIGHT,
+    );
+
+  program
     .command("try")
     .description("run cases on the working tree, with no verdict and no record")
     .argument("[file]", 'JSON with new texts, {"files": {PATH: TEXT}}; - is standard input')
@@ -96,15 +96,7 @@ export function addProposerCommands(program: Program): void {
           return practiceView(practice, program.printer.format === "markdown" ? 600 : room);
         },
         junit: ({ rows }) =>
-          plainTests(
-            "try",
-            rows.map((row) => ({
-              pass: null,
-              reasons: [],
-              ...row,
-              name: `${row.case} (${row.subject})`,
-            })),
-          ),
+          plainTests("try", rows as TryRow[], (row) => `${row.case} (${row.subject})`),
         exit: (practice) =>
           exitFor("files" in practice || practice.passed === practice.rows.length),
       },
@@ -115,7 +107,7 @@ export function addProposerCommands(program: Program): void {
     .description("print where an evaluation stands now, and exit with its verdict")
     .argument("<id>", "its id, the start of that, or the proposal's id")
     .runs(
-      async ({ args: [id = ""], options }) =>
+      async ({ id, options }) =>
         (await import("../../commands/review/read.js")).status(id, options),
       VERDICT,
     );
@@ -127,48 +119,8 @@ export function addProposerCommands(program: Program): void {
     .option("--branch <name>", "commit onto a new branch, for a pull request")
     .option("--all", "for new cases, agree to the paid calls that carry open reviews over")
     .runs(
-      async ({ args: [id = ""], options }) =>
+      async ({ id, options }) =>
         (await import("../../commands/review/apply.js")).apply(id, options),
       { view: appliedView },
-    );
-
-  program
-    .command("revert")
-    .description("propose the content from before a change that has landed")
-    .argument("<id>", "the evaluation of that change")
-    .option("-m, --message <text>", "why it is rolled back")
-    .option(
-      "--proposer <name>",
-      "who proposes it; their own approval never counts (default: agent)",
-    )
-    .option("--all", "agree to paid calls, which it makes only if the harness has changed")
-    .runs(
-      async ({ args: [id = ""], options }) =>
-        (await import("../../commands/evaluate/evaluate.js")).revert(id, options),
-      VERDICT,
-    );
-
-  program
-    .command("mcp")
-    .description("serve an agent over stdio, by the Model Context Protocol")
-    .option("--cwd <dir>", "the repository, for a client that starts its servers elsewhere")
-    .option("--proposer <name>", "who proposes; their own approval never counts (default: agent)")
-    .option("--all", "agree to paid calls")
-    .runs(async ({ options }) => (await import("../mcp/server.js")).serveOverStdio(options));
-}
-
-export function addWorkerCommand(program: Program): void {
-  program
-    .command("worker")
-    .description("make the calls of `evaluate --queue`, with this machine's keys")
-    .requiredOption("--queue <url>", "such as redis://HOST:6379")
-    .option(
-      "--concurrency <count>",
-      "the most jobs at once (default: each runner's own)",
-      wholeNumber(1),
-    )
-    .option("--rate-limit <rate>", "for all workers together, such as 600/minute, or none")
-    .runs(async ({ options }: Invocation<{ queue: string }>) =>
-      (await import("../../measure/queue/worker.js")).runWorker(options),
     );
 }

@@ -1,4 +1,8 @@
-// The one style sheet. It is inlined, so that a page and an exported file are the same thing.
+// The one style sheet and the one script. They are inlined, so that a page and an exported file are the same thing.
+
+export const ICON = `data:image/svg+xml,${encodeURIComponent(
+  '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16"><path d="M8 1v14M2 4.5l12 7M2 11.5l12-7" stroke="#2f81d6" stroke-width="2" stroke-linecap="round"/></svg>',
+)}`;
 
 const COLOURS = `
 :root {
@@ -21,8 +25,9 @@ const COLOURS = `
 .good { --mood: var(--good); --wash: var(--good-wash); }
 .bad { --mood: var(--bad); --wash: var(--bad-wash); }
 .warn { --mood: var(--warn); --wash: var(--warn-wash); }
-.plain { --mood: var(--dim); --wash: var(--inset); }
-span.good, span.bad, span.warn, .badge { color: var(--mood); }
+.dim { --mood: var(--dim); --wash: var(--inset); }
+span:is(.good, .bad, .warn) { color: var(--mood); }
+.strong { font-weight: 600; }
 .dim, small, .end, dt, thead, ::placeholder { color: var(--dim); }
 `;
 
@@ -30,19 +35,19 @@ const ELEMENTS = `
 * { box-sizing: border-box; }
 body { margin: 0; background: var(--page); color: var(--ink); font: 15px/1.5 system-ui, "Segoe UI", "Liberation Sans", sans-serif; overflow-wrap: anywhere; }
 h1 { margin: 0; font-size: 1.6rem; line-height: 1.25; }
-h2, h3, h4 { margin: 0; font-size: 1rem; }
-h4 { margin-top: .75rem; font-size: .875rem; }
-p, ul, ol, blockquote, pre { margin: .5rem 0; }
+h2 { margin: 1.5rem 0 .5rem; font-size: 1.1rem; }
+h3 { margin: 0; font-size: 1rem; }
+h3 .dim { font-size: .875rem; font-weight: normal; }
+h4 { margin: .75rem 0 0; font-size: .875rem; }
+p, ul, ol, pre { margin: .5rem 0; }
 ul, ol { padding-left: 1.25rem; }
-a { color: var(--link); text-decoration: underline; text-underline-offset: 2px; }
+a[href] { color: var(--link); text-underline-offset: 2px; }
 /* Each paragraph of someone's text runs in the direction of its own script. */
-h1, pre, blockquote, .lead, .step p, .diff td:last-child { unicode-bidi: plaintext; text-align: start; }
+h1, pre, q, .lead, .diff td:last-child { unicode-bidi: plaintext; text-align: start; }
 small { display: block; font-size: .85rem; font-weight: normal; }
-time { white-space: nowrap; }
-blockquote { padding-left: .75rem; border-left: 3px solid var(--line); white-space: pre-wrap; }
-code, samp, .mono, .diff { font: .8125rem/1.5 ui-monospace, Menlo, Consolas, "Liberation Mono", monospace; }
-.mono { font-weight: 600; }
-pre { max-height: 22rem; overflow: auto; padding: .6rem .75rem; border: 1px solid var(--line); border-radius: 6px; background: var(--inset); white-space: pre-wrap; }
+q { display: block; margin: .25rem 0; padding-left: .75rem; border-left: 3px solid var(--line); white-space: pre-wrap; quotes: none; }
+code, samp, .diff { font-family: ui-monospace, Menlo, Consolas, "Liberation Mono", monospace; font-size: .8125rem; }
+pre { max-height: 22rem; overflow: auto; padding: .6rem .75rem; border: 1px solid var(--line); border-radius: 6px; background: var(--inset); white-space: pre-wrap; font: inherit; line-height: 1.3; }
 summary { cursor: pointer; color: var(--dim); }
 table { width: 100%; border-collapse: collapse; }
 th { text-align: left; font-weight: normal; }
@@ -68,15 +73,13 @@ const FRAME = `
 .top nav { display: flex; gap: 1rem; }
 .top nav a { padding: .75rem 0; border-bottom: 2px solid transparent; color: var(--dim); text-decoration: none; }
 .top nav a[aria-current] { border-color: var(--link); color: var(--ink); }
-.brand { display: flex; align-items: center; gap: .4rem; font-weight: 700; }
-.brand path { stroke: var(--link); stroke-width: 2; stroke-linecap: round; }
-.who { margin-left: auto; color: var(--dim); font-size: .85rem; }
+.top small { margin-left: auto; }
+.brand::before { content: ""; display: inline-block; width: 18px; height: 18px; background: url("${ICON}"); margin-right: .4rem; vertical-align: middle; }
 main { padding-block: 1.5rem 4rem; }
 main header { display: flex; flex-wrap: wrap; align-items: baseline; gap: .25rem .6rem; }
 .end { margin-left: auto; font-size: .875rem; }
-b.end { color: var(--ink); }
-section { margin-top: 1.5rem; }
-section > h2 { margin-bottom: .5rem; font-size: 1.1rem; }
+section:has(> h2 > .warn) { margin-top: 1.5rem; padding: .85rem 1rem .35rem; border-left: 4px solid var(--warn); border-radius: 6px; background: var(--warn-wash); }
+section > h2:has(> .warn) { margin-top: 0; }
 .columns { display: grid; grid-template-columns: minmax(0, 1fr); gap: 0 2rem; align-items: start; }
 @media (min-width: 62rem) {
   .columns { grid-template-columns: minmax(0, 1fr) 19rem; }
@@ -84,34 +87,34 @@ section > h2 { margin-bottom: .5rem; font-size: 1.1rem; }
 }
 .card { margin: .6rem 0; padding: .75rem 1rem; border: 1px solid var(--line); border-radius: 8px; background: var(--card); }
 .card > :last-child, .banner > :last-child { margin-bottom: 0; }
-.flush { padding: 0; overflow: hidden; }
-.card.flush > header, .card.flush > p { margin: 0; padding: .6rem 1rem; }
-.flush > * + * { border-top: 1px solid var(--line); }
+/* A table, a diff and a list of rows reach the edges of their card. */
+.card:has(> table, > .diff), .rows { padding: 0; overflow: hidden; }
+:is(.card:has(> table, > .diff), .rows) > :is(header, p) { margin: 0; padding: .6rem 1rem; }
+:is(.card:has(> table, > .diff), .rows) > * + * { border-top: 1px solid var(--line); }
 .banner { margin: 1rem 0; padding: .85rem 1rem; border-left: 4px solid var(--mood); border-radius: 6px; background: var(--wash); }
 .banner header .badge { padding: 0; font-size: 1.05rem; }
 aside .banner { margin: .6rem 0; padding: .6rem .75rem; }
 .banner > :first-child { margin-top: 0; }
 .badge { display: inline-block; padding: 0 .5rem; border-radius: 1rem; background: var(--wash); font: 600 .8125rem/1.7 system-ui, "Segoe UI", "Liberation Sans", sans-serif; white-space: nowrap; }
-.jumps, .pager, .buttons, .filters, .filters form, .tabs { display: flex; flex-wrap: wrap; align-items: center; gap: .5rem 1rem; }
+.jumps, .pager, .buttons, .filters, .tabs { display: flex; flex-wrap: wrap; align-items: center; gap: .5rem 1rem; }
 .jumps, .tabs { text-transform: capitalize; }
 .pager { justify-content: center; margin-top: 1rem; }
 .buttons { margin: .75rem 0 .5rem; gap: .6rem; }
-.approve, .reopen, .reject { flex: 1; }
-.approve, .reopen { border-color: transparent; background: var(--good); color: var(--card); }
-.reject:only-child { margin-left: 50%; }
-.reject { border-color: var(--bad); color: var(--bad); }
-button:disabled { border-color: var(--line); background: var(--inset); color: var(--dim); cursor: not-allowed; }
+[name="decision"] { flex: 1; border-color: transparent; background: var(--good); color: var(--card); }
+[name="decision"][value="reject"] { border-color: var(--bad); background: none; color: var(--bad); }
+[value="reject"]:only-child { margin-left: 50%; }
+.buttons [name="decision"]:disabled { border-color: var(--line); background: var(--inset); color: var(--dim); cursor: not-allowed; }
+aside .banner .badge { white-space: normal; }
 #headline .badge { background: var(--card); font-size: .95rem; }
 .command code { display: block; padding: .4rem .6rem; border-radius: 6px; background: var(--inset); user-select: all; }
 .command small { margin-bottom: .15rem; }
 .command small::first-letter { text-transform: uppercase; }
-.history { margin: 0; padding: 0; list-style: none; }
-.history li + li { margin-top: .6rem; }
-.history blockquote { margin: .2rem 0; }
+#history ul { padding: 0; list-style: none; }
+#history li + li { margin-top: .6rem; }
 `;
 
 const REVIEW = `
-.scrolls { overflow-x: auto; }
+.diff { overflow-x: auto; }
 .diff tbody + tbody { border-top: 6px double var(--line); }
 .diff td { padding: 1px .4rem; vertical-align: top; color: var(--dim); text-align: right; white-space: pre; user-select: none; }
 .diff td:last-child { width: 100%; color: var(--ink); white-space: pre-wrap; user-select: auto; }
@@ -119,70 +122,63 @@ const REVIEW = `
 .removed { background: var(--bad-wash); }
 ins { background: var(--good-mark); text-decoration: none; }
 .diff ins { font-weight: 600; }
-/* In an output, what differs is neither good nor bad. */
-:is(samp, .step) :is(ins, del) { background: var(--mark); text-decoration: none; }
 del { background: var(--bad-mark); }
+/* In an output, what differs is neither good nor bad. */
+samp :is(ins, del) { background: var(--mark); text-decoration: none; }
 .fired td:first-child { box-shadow: inset 4px 0 var(--warn); }
-.fired .badge { margin: .2rem .3rem .3rem 0; border: 1px solid; white-space: normal; }
+.diff .badge { margin: .2rem .3rem .3rem 0; border: 1px solid; white-space: normal; }
 .fired:target { outline: 2px solid var(--warn); outline-offset: -2px; scroll-margin-top: 30vh; }
-.metrics { margin-bottom: .35rem; }
-.metrics th, .metrics td { padding: .3rem 1rem; }
-.metrics tr > :nth-child(2) { width: 34%; }
-.metrics tr > :nth-child(n + 3) { width: 1%; padding-left: 0; text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums; }
+#scores :is(th, td) { padding: .3rem 1rem; }
+#scores tr > :nth-child(2) { width: 34%; }
+#scores tr > :nth-child(n + 3) { width: 1%; padding-left: 0; text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums; }
 .plot { display: block; width: 100%; }
 .track, .allowed { stroke: var(--line); stroke-width: 2; stroke-linecap: round; }
 .allowed { stroke-width: 8; stroke-linecap: butt; }
-.move { stroke: var(--mood); stroke-width: 2; }
-.range { font-size: .75rem; white-space: nowrap; }
-.metrics td:nth-child(4) { font-weight: 700; }
+#scores td:nth-child(4) { font-weight: 700; }
 .interval { stroke: var(--mood); stroke-width: 3; stroke-linecap: round; }
 .interval.of-baseline { stroke: var(--dim); }
 .before { fill: var(--card); stroke: var(--dim); stroke-width: 1.5; }
 .after { fill: var(--mood); }
 .bar { stroke: var(--ink); stroke-width: 1.5; }
-.filters { justify-content: space-between; }
-.filters form, .tabs { flex-wrap: nowrap; gap: .3rem; font-size: .875rem; }
+.filters, .tabs { gap: .3rem; font-size: .875rem; }
+.tabs { margin-right: auto; }
 .filters input { width: 9.5rem; }
-.tabs { flex-wrap: wrap; }
-.tabs > a { padding: .25rem .6rem; border: 1px solid var(--line); border-radius: 1rem; background: var(--card); color: inherit; text-decoration: none; }
+.tabs > a[href] { padding: .25rem .6rem; border: 1px solid var(--line); border-radius: 1rem; background: var(--card); color: inherit; text-decoration: none; }
 .tabs > a[aria-current] { border-color: var(--ink); background: var(--ink); color: var(--card); }
 .case > summary { display: flex; align-items: baseline; gap: .6rem; padding: .45rem 1rem; color: inherit; outline-offset: -2px; }
 .case > summary::before { content: "▸"; color: var(--dim); }
 .case[open] > summary::before { content: "▾"; }
 .case > summary:hover { background: var(--inset); }
 .case > summary b { flex: none; min-width: 4.5rem; max-width: 45%; }
-.case > div { padding: 0 1rem .75rem; }
-.states { display: flex; flex: none; gap: .3rem; min-width: 6rem; }
-.unmoved .badge:first-child { background: none; font-weight: normal; }
-.place { flex: none; max-width: 40%; margin-left: auto; }
+.case > :not(summary) { margin-inline: 1rem; }
+.case > :last-child { margin-bottom: .75rem; }
+.case:not(.idea) > summary small { flex: none; max-width: 40%; margin-left: auto; }
+.states { flex: none; min-width: 6rem; white-space: nowrap; }
 .reasons { margin: .5rem 0; padding: .5rem .75rem; border-radius: 6px; background: var(--wash); }
 .lead { overflow: hidden; color: var(--dim); font-size: .875rem; text-overflow: ellipsis; white-space: nowrap; }
 @media (min-width: 42rem) {
-  .sides { display: grid; grid-template-columns: repeat(2, minmax(0, 1fr)); grid-auto-flow: dense; column-gap: 1rem; }
+  .sides, .card:has(> section) { display: grid; grid-template-columns: repeat(2, minmax(0, 1fr)); grid-auto-flow: dense; column-gap: 1rem; }
+  .sides > .badge, .card:has(> section) > :not(section) { grid-column: 1 / -1; }
   .answer { display: grid; grid-row: span 2; grid-template-rows: subgrid; }
   .baseline { grid-column: 1; }
   .candidate { grid-column: 2; }
 }
+.card h2 { margin-top: .25rem; border-bottom: 1px solid var(--line); font-size: 1rem; }
 .answer ul { margin: .25rem 0 0; font-size: .875rem; }
 .whole pre { max-height: 80vh; }
 .others > summary { font-size: .875rem; }
 .steps { margin: .5rem 0; padding: 0; border: 1px solid var(--line); border-radius: 6px; list-style: none; font-size: .875rem; }
 .steps > li { padding: .4rem .75rem; }
 .steps > li + li { border-top: 1px solid var(--line); }
-.steps > .differs { display: grid; gap: .3rem 1rem; background: var(--inset); }
+.steps > .sides { background: var(--inset); }
 .steps > .first { background: var(--warn-wash); }
 .steps > .turn { background: var(--line); font-weight: 600; }
+.steps .badge { white-space: normal; }
+.sides > .badge { padding: 0; }
 .failing { padding-left: .5rem; box-shadow: inset 3px 0 var(--bad); }
-.step .badge, .differs > .badge { white-space: normal; }
-.side { border-bottom: 1px solid var(--line); font-size: 1rem; }
-.hidden-text { background: var(--wash); }
-.differs > .badge { grid-column: 1 / -1; padding: 0; }
-.step p { max-height: 22rem; margin: 0; overflow-y: auto; white-space: pre-wrap; }
-.step small b { color: var(--ink); }
-.step.call p { font: .8125rem/1.5 ui-monospace, Menlo, Consolas, "Liberation Mono", monospace; }
-@media (min-width: 42rem) {
-  .steps > .differs { grid-template-columns: repeat(2, minmax(0, 1fr)); }
-}
+.step > pre { margin: 0; padding: 0; border: 0; background: none; }
+.step:not(.call) > pre samp { font: inherit; }
+.step code { color: var(--ink); font-weight: 600; }
 `;
 
 const ARCHIVE = `
@@ -190,59 +186,59 @@ const ARCHIVE = `
 .fields label { display: grid; grid-template-columns: minmax(0, 1fr); color: var(--dim); font-size: .8125rem; }
 .fields label > * { height: 2.3rem; color: var(--ink); font-size: .9rem; }
 .fields [type="date"] { padding-inline: .3rem; }
-.fields .wide, .fields > small { grid-column: 1 / -1; }
+.fields .wide { grid-column: 1 / -1; }
 .fields .buttons { margin: 0; flex-wrap: nowrap; white-space: nowrap; }
 .log th, .log td { padding: .5rem 1rem; vertical-align: baseline; }
 .log tbody tr { border-top: 1px solid var(--line); }
+.log td:nth-child(3) { white-space: pre-line; }
 .log td:is(:first-child, :nth-child(n + 4)) { width: 1%; white-space: nowrap; }
 .trends { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(30rem, 100%), 1fr)); gap: 0 1rem; }
-.trend { display: block; width: calc(100% - 3rem); margin: .5rem 0 0 2.5rem; }
-.trend text { fill: var(--dim); font-size: .75rem; }
-.trend path { fill: var(--mood); }
+.chart { display: block; width: calc(100% - 3rem); margin: .5rem 0 0 2.5rem; }
+.chart text { fill: var(--dim); font-size: .75rem; }
+.chart .left { text-anchor: end; translate: -6px; }
+.chart .middle { text-anchor: middle; }
+.chart .right { translate: 5px; }
+.chart a[href] { color: inherit; }
+.chart path { fill: var(--mood); }
 .grid { stroke: var(--line); }
 .version { stroke: var(--dim); stroke-dasharray: 3 3; }
 .level { stroke: currentColor; stroke-width: 2; }
-.line0 { color: var(--link); }
-.line1 { color: var(--ink); }
-.line2 { color: var(--warn); }
-.line1 .level { stroke-dasharray: 6 3; }
+.line0, .holdout { color: var(--link); }
+.line2, .practice { color: var(--warn); }
+.line1 .level, .practice .level { stroke-dasharray: 6 3; }
 .line2 .level { stroke-dasharray: 2 3; }
 .key { margin-right: 1rem; white-space: nowrap; }
-.trend .spread { stroke: var(--mark); stroke-width: 8; }
+.key::before { content: ""; display: inline-block; width: 1.5rem; margin-right: .3rem; border-top: 2px solid; vertical-align: middle; }
+.line1::before { border-top-style: dashed; }
+.line2::before { border-top-style: dotted; }
+.spread { stroke: var(--mark); stroke-width: 8; }
 .model { stroke: var(--warn); stroke-width: 2; }
-.trend .model + text { fill: var(--warn); font-weight: 600; }
+.chart .model + text { fill: var(--warn); font-weight: 600; }
 .stem { stroke: var(--dim); stroke-width: .5; }
 `;
 
 const NIGHT = `
 .morning h1 { margin-top: .25rem; font-size: clamp(1.3rem, 4vw, 2rem); }
 .morning h1::first-letter { text-transform: uppercase; }
-.practice { color: var(--warn); }
-.holdout { color: var(--link); }
-.rounds :is(.practice, .holdout) { fill: currentColor; stroke: currentColor; stroke-width: 2; }
-.rounds .practice line { stroke-dasharray: 5 4; }
-.rounds a { color: inherit; }
-.morning h1 span { display: inline-block; }
-.rounds .dropped { fill: var(--card); stroke-width: 1.5; }
-.final { fill: var(--ink); }
-.final .spread { stroke: var(--mark); stroke-width: 10; stroke-linecap: round; }
+.chart .chosen path { fill: currentColor; }
+.chart .hollow path { fill: var(--card); stroke: currentColor; stroke-width: 1.5; }
 .idea > summary { flex-wrap: wrap; row-gap: .1rem; }
-.idea .said { flex: 1 1 calc(min(100%, 24rem) - 4rem); }
+.idea > summary .said { flex: 1 1 calc(min(100%, 24rem) - 4rem); }
 .idea:target { background: var(--inset); }
 `;
 
 const PHONE = `
 @media (max-width: 42rem) {
   h1 { font-size: 1.3rem; }
-  .who { display: none; }
+  .top small { display: none; }
   .banner header .badge { font-size: .9rem; }
   .end { flex-basis: 100%; }
-  .metrics tr { display: grid; grid-template-columns: 1fr 1.2fr .9fr; padding: .4rem .75rem; }
-  .metrics tr > :nth-child(n) { width: auto; padding: 0; text-align: center; white-space: normal; }
-  .metrics tr > :nth-child(-n + 2) { grid-column: 1 / -1; text-align: left; }
-  .metrics thead tr > :nth-child(-n + 2), .log thead { display: none; }
+  #scores tr { display: grid; grid-template-columns: 1fr 1.2fr .9fr; padding: .4rem .75rem; }
+  #scores tr > :nth-child(n) { width: auto; padding: 0; text-align: center; white-space: normal; }
+  #scores tr > :nth-child(-n + 2) { grid-column: 1 / -1; text-align: left; }
+  #scores thead tr > :nth-child(-n + 2), .log thead { display: none; }
   .case > summary { flex-wrap: wrap; row-gap: 0; }
-  .lead, .place { flex-basis: 100%; max-width: 100%; white-space: normal; }
+  .lead, .case:not(.idea) > summary small { flex-basis: 100%; max-width: 100%; white-space: normal; }
   .diff td { padding-inline: .2rem; }
   .log tbody tr { display: flex; flex-wrap: wrap; gap: .15rem .6rem; padding: .6rem 1rem; }
   .log tbody tr:first-child { border: 0; }
@@ -252,3 +248,22 @@ const PHONE = `
 `;
 
 export const STYLE = [COLOURS, ELEMENTS, FRAME, REVIEW, ARCHIVE, NIGHT, PHONE].join("");
+
+/**
+ * Keeps what was typed and ticked in the decision form for as long as the tab
+ * lives, through links and reloads. Everything else works without it.
+ */
+export const KEEP_DRAFT = `
+const form = document.getElementById("decision");
+const boxes = [...form.querySelectorAll("[type=checkbox]")];
+const kept = JSON.parse(sessionStorage.getItem(form.dataset.draft));
+if (kept) {
+  form.elements.reason.value = kept.reason;
+  for (const box of boxes) box.checked = !kept.unticked.includes(box.value);
+}
+form.addEventListener("input", () => {
+  const unticked = boxes.filter((box) => !box.checked).map((box) => box.value);
+  const draft = { reason: form.elements.reason.value, unticked };
+  sessionStorage.setItem(form.dataset.draft, JSON.stringify(draft));
+});
+`;
