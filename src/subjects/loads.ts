@@ -252,7 +252,12 @@ function programsOf({ traits, suites }: Target): Program[] {
     });
     for (const argv of commands.filter(({ length }) => length > 0)) {
       const copied = resources.get(scriptIn(argv));
-      programs.set(argv.join(" "), { name: "a case's program", argv, copied, isShown });
+      programs.set(`${copied} ${argv.join(" ")}`, {
+        name: "a case's program",
+        argv,
+        copied,
+        isShown,
+      });
     }
   }
   return [...programs.values()];

@@ -274,6 +274,22 @@ it("runs a skill that is linked into place once, by its content", async () => {
   ]);
 });
 
+it("holds what a check imports, also where another suite has a script of the same name", async () => {
+  const tests = [{ id: "a", input: "Go.", checks: [{ run: ["node", "check.mjs"] }] }];
+  const files = {
+    "regressions/check.mjs": 'import "./lib/one.mjs";',
+    "regressions/more/check.mjs": 'import "./lib/two.mjs";',
+    "regressions/more/more.yaml": stringify(regression(tests, { id: "more" })),
+  };
+  const settings = {
+    runner: { type: "command", command: ["agent"] },
+    targets: [{ name: "all", match: ["CLAUDE.md"], regressions: ["safety", "more"] }],
+  };
+  const change = { "lib/one.mjs": "", "lib/two.mjs": "" };
+  const { plan } = await planFor(files, change, settings, tests);
+  expect(plan.changes.map(({ needsQuorum }) => needsQuorum)).toEqual([true, true]);
+});
+
 it("doubts a file that would replace a subject where letter case does not count", async () => {
   const change = { "skills/a/skill.md": "Other." };
   const { doubts } = await planFor({ [SKILL]: "A." }, change, { check_resources: true });
