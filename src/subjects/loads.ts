@@ -27,11 +27,11 @@ import {
 } from "./agent-files.js";
 import { matchedParts, SKILL_FOLDERS, subjectsOf } from "./matching.js";
 import { formatOf } from "./parts/part.js";
-import { listThrough } from "./paths.js";
+import { below, listThrough } from "./paths.js";
 import { checksResources, isFrozenPath, seesAll } from "./placed.js";
 import { type Pulled, type PulledIn, pulledIn, reachedFrom } from "./pulled-in.js";
 import { inCommand, inScript, referencesIn } from "./references.js";
-import { findRoots, foldersToList, type Root } from "./roots.js";
+import { findRoots, foldersToList, type Root, type Roots } from "./roots.js";
 
 export type LoadedRoot = Root & PulledIn;
 
@@ -41,11 +41,10 @@ interface Use extends Pulled {
   root: LoadedRoot;
 }
 
-export interface Loads {
+export interface Loads extends Omit<Roots, "roots"> {
   roots: ReadonlyMap<string, LoadedRoot>;
   /** The agent files that `not_loaded` exempts. */
   exempt: readonly Root[];
-  plugins: readonly string[];
   /** Every way in which a file is loaded, in any letter case. */
   usesOf(path: string): readonly Use[];
   /** Why a program of the harness can import a file, if one can. */
@@ -59,7 +58,7 @@ export function loadsOf(harness: Harness, snapshot: Snapshot): Promise<Loads> {
 const findOnce = memoize(findLoads);
 
 async function findLoads(snapshot: Snapshot, harness: Harness): Promise<Loads> {
-  const { roots: all, plugins } = await findRoots(harness, snapshot);
+  const { roots: all, ...folders } = await findRoots(harness, snapshot);
   const notLoaded = compileGlobs(harness.settings.not_loaded).matches;
   const isExempt = ({ path, targets }: Root): boolean => targets.length === 0 && notLoaded(path);
   const skills = new Set(all.filter(({ path }) => isSkill(path)).map(({ path }) => folderOf(path)));
@@ -88,7 +87,7 @@ async function findLoads(snapshot: Snapshot, harness: Harness): Promise<Loads> {
   return {
     roots: new Map(roots.map((root) => [root.path, root])),
     exempt: all.filter(isExempt),
-    plugins,
+    ...folders,
     usesOf: (path) => uses.get(folded(path)) ?? [],
     whyImported: (path) => importers.map((why) => why(path)).find(Boolean),
   };
@@ -99,7 +98,7 @@ export function pluginAround(file: string, { roots, plugins }: Loads): string[] 
   const folder = foldersAround(file).find((each) => plugins.includes(each));
   if (folder === undefined || roots.get(file)?.kind === undefined) return [];
   return [...roots.values()].flatMap(({ path, files }) => {
-    const inner = folder === "" ? path : path.slice(folder.length + 1);
+    const inner = below(folder, path);
     if (!isUnder(path, folder) || !(PLUGIN_SETTINGS.test(inner) || pluginPartKind(inner)))
       return [];
     return [path, ...[...files].flatMap(([each, { runs }]) => (runs ? each : []))];
@@ -154,14 +153,14 @@ export async function steersAgents(
   harness: Harness,
   snapshot: Snapshot,
 ): Promise<(path: string) => boolean> {
-  const { roots, plugins, usesOf, whyImported } = await loadsOf(harness, snapshot);
+  const { roots, plugins, links, usesOf, whyImported } = await loadsOf(harness, snapshot);
   const awaited = new Set<string>();
   for (const { path, kind, awaited: own } of roots.values())
     for (const each of [...own.keys(), ...(kind === "a skill" ? foldersOf(path) : [])])
       awaited.add(folded(each));
   // Any code can set a constant that it imports.
   const hasParts = harness.targets.some(({ strings }) => strings.size > 0);
-  return (path) =>
+  const steers = (path: string): boolean =>
     zoneOf(harness, path) === "governed" ||
     (hasParts && (holdsParts(harness, path) || formatOf(path)?.isCode === true)) ||
     usesOf(path).length > 0 ||
@@ -172,6 +171,12 @@ export async function steersAgents(
       (part) =>
         awaited.has(folded(part)) ||
         (plugins.includes(folderOf(part)) && mayHoldPluginParts(posix.basename(part))),
+    );
+  // Behind a link, a file goes by a second name.
+  return (path) =>
+    steers(path) ||
+    [...links].some(
+      ([link, folder]) => isUnder(path, folder) && steers(inside(link, below(folder, path))),
     );
 }
 
@@ -287,7 +292,7 @@ async function importsOf(program: Program, snapshot: Snapshot): Promise<Loads["w
   return (path) => {
     if (!isShown(path)) return undefined;
     if (files.get(path)?.runs) return files.get(path)?.why;
-    const isBeside = isUnder(path, folder) && isModule(posix.relative(`/${folder}`, `/${path}`));
+    const isBeside = isUnder(path, folder) && isModule(below(folder, path));
     return isModule(path) || isBeside ? `where ${name} looks for modules` : undefined;
   };
 }

@@ -52,6 +52,11 @@ export async function resolvePath(snapshot: Snapshot, path: string): Promise<Res
   return { path: pathTo(), entry: trail.at(-1)?.entry ?? root, links };
 }
 
+/** A path as it is seen from a folder that holds it. */
+export function below(folder: string, path: string): string {
+  return folder === "" ? path : path.slice(folder.length + 1);
+}
+
 export function isAbsolute(path: string): boolean {
   return /^(~?|[a-z]:)[/\\]/i.test(path);
 }

@@ -15,7 +15,14 @@ import {
   pluginPartKind,
 } from "./agent-files.js";
 import { subjectsOf } from "./matching.js";
-import { childrenOf, listThrough, possibleAgentFiles, readThrough, resolvePath } from "./paths.js";
+import {
+  below,
+  childrenOf,
+  listThrough,
+  possibleAgentFiles,
+  readThrough,
+  resolvePath,
+} from "./paths.js";
 import { isFrozenPath } from "./placed.js";
 
 export interface Root {
@@ -25,17 +32,22 @@ export interface Root {
   targets: Target[];
 }
 
-/** `roots` includes the agent files that `not_loaded` exempts. `plugins` are folders. */
-export async function findRoots(
-  harness: Harness,
-  snapshot: Snapshot,
-): Promise<{ roots: Root[]; plugins: string[] }> {
+export interface Roots {
+  /** It includes the agent files that `not_loaded` exempts. */
+  roots: Root[];
+  /** The folders that hold a plugin. */
+  plugins: string[];
+  /** The links to folders that may hold roots, each with the folder that it leads to. */
+  links: Map<string, string>;
+}
+
+export async function findRoots(harness: Harness, snapshot: Snapshot): Promise<Roots> {
   const targets = harness.targets.filter(({ traits }) => traits.reads !== "recording");
   const files = new Map([
     ...(await possibleAgentFiles(snapshot.objects, snapshot.tree)),
     ...(await snapshot.list(targets.flatMap(foldersToList))),
   ]);
-  const { aliases, sealed } = await lookBehindLinks(targets, snapshot, files);
+  const { aliases, sealed, links } = await lookBehindLinks(targets, snapshot, files);
   const paths = [...files.keys(), ...aliases.keys()];
   const plugins = await findPlugins(paths, snapshot);
   const parts = await pluginParts(plugins, snapshot);
@@ -59,7 +71,7 @@ export async function findRoots(
     if (own.length === 0 && kind === undefined && !sealed.has(path)) return [];
     return [{ path, kind, targets: own.length > 0 && isFrozenPath(harness, path) ? [] : own }];
   });
-  return { roots: (await Promise.all(roots)).flat(), plugins };
+  return { roots: (await Promise.all(roots)).flat(), plugins, links };
 }
 
 /** A glob that ends in an agent file's name needs no listing, wherever it starts. */
@@ -78,8 +90,8 @@ async function lookBehindLinks(
   targets: readonly Target[],
   snapshot: Snapshot,
   files: Iterable<[string, Entry]>,
-): Promise<{ aliases: Map<string, string>; sealed: Set<string> }> {
-  const aliases = new Map<string, string>();
+): Promise<{ aliases: Map<string, string>; sealed: Set<string>; links: Roots["links"] }> {
+  const [aliases, links] = [new Map<string, string>(), new Map<string, string>()];
   const [sealed, opened] = [new Set<string>(), new Set<string>()];
   const queue = [...files].filter(([, entry]) => !isRegular(entry));
   for (const [link] of queue) {
@@ -87,15 +99,16 @@ async function lookBehindLinks(
     const { path: real, entry } = await resolvePath(snapshot, link);
     if (real === null || entry === undefined || entry.mode === MODES.submodule) sealed.add(link);
     if (real === null || entry?.mode !== MODES.folder) continue;
+    links.set(link, real);
     for (const [alias, inner] of await listThrough(snapshot, link)) {
-      const path = posix.join(real, alias.slice(link.length + 1));
+      const path = posix.join(real, below(link, alias));
       aliases.set(alias, path);
       if (isRegular(inner) || opened.has(path)) continue;
       opened.add(path);
       queue.push([alias, inner]);
     }
   }
-  return { aliases, sealed };
+  return { aliases, sealed, links };
 }
 
 function mayHoldRoots(targets: readonly Target[], folder: string): boolean {

@@ -290,6 +290,13 @@ it("holds what a check imports, also where another suite has a script of the sam
   expect(plan.changes.map(({ needsQuorum }) => needsQuorum)).toEqual([true, true]);
 });
 
+it("counts a new agent file behind a link to a folder that has other files", async () => {
+  const files = { ".claude": "-> config", "config/notes.md": "" };
+  expect(await counts("config/settings.json", files)).toBe(true);
+  const linked = { "skills/b": "-> ../kit/b", "kit/b/SKILL.md": "" };
+  expect(await counts("kit/b/more.md", linked)).toBe(true);
+});
+
 it("doubts a file that would replace a subject where letter case does not count", async () => {
   const change = { "skills/a/skill.md": "Other." };
   const { doubts } = await planFor({ [SKILL]: "A." }, change, { check_resources: true });
