@@ -20,15 +20,17 @@ import { unique } from "../platform/words.js";
 import {
   agentFileKind,
   folded,
+  isInert,
   mayHoldPluginParts,
   pluginPartKind,
   SCRIPT_EXTENSION,
+  SOURCE_CODE,
   unknownPlace,
 } from "./agent-files.js";
 import { matchedParts, SKILL_FOLDERS, subjectsOf } from "./matching.js";
 import { formatOf } from "./parts/part.js";
 import { below, listThrough } from "./paths.js";
-import { checksResources, isFrozenPath, seesAll } from "./placed.js";
+import { checksResources, isExcused, isFrozenPath, isNamedIn, seesAll } from "./placed.js";
 import { type Pulled, type PulledIn, pulledIn, reachedFrom } from "./pulled-in.js";
 import { inCommand, inScript, referencesIn } from "./references.js";
 import { findRoots, foldersToList, type Root, type Roots } from "./roots.js";
@@ -49,6 +51,8 @@ export interface Loads extends Omit<Roots, "roots"> {
   usesOf(path: string): readonly Use[];
   /** Why a program of the harness can import a file, if one can. */
   whyImported(path: string): string | undefined;
+  /** The targets whose programs or `sees` name a document or a data file. */
+  readersOf(path: string): Target[];
 }
 
 export function loadsOf(harness: Harness, snapshot: Snapshot): Promise<Loads> {
@@ -82,14 +86,22 @@ async function findLoads(snapshot: Snapshot, harness: Harness): Promise<Loads> {
       uses.set(folded(path), list);
     }
   }
-  const programs = harness.targets.flatMap(programsOf);
-  const importers = await Promise.all(programs.map((program) => importsOf(program, snapshot)));
+  const programs = await Promise.all(
+    harness.targets.flatMap(programsOf).map((program) => followProgram(program, snapshot)),
+  );
+  const reads = (target: Target, path: string): boolean =>
+    isNamedIn(target.traits.sees ?? [], path) ||
+    programs.some((program) => program.target === target && program.names(path));
   return {
     roots: new Map(roots.map((root) => [root.path, root])),
     exempt: all.filter(isExempt),
     ...folders,
     usesOf: (path) => uses.get(folded(path)) ?? [],
-    whyImported: (path) => importers.map((why) => why(path)).find(Boolean),
+    whyImported: (path) => programs.map((program) => program.whyImported(path)).find(Boolean),
+    readersOf: (path) =>
+      SOURCE_CODE.test(path) || isInert(path) || isExcused(harness, path)
+        ? []
+        : harness.targets.filter((target) => reads(target, path)),
   };
 }
 
@@ -153,7 +165,10 @@ export async function steersAgents(
   harness: Harness,
   snapshot: Snapshot,
 ): Promise<(path: string) => boolean> {
-  const { roots, plugins, links, usesOf, whyImported } = await loadsOf(harness, snapshot);
+  const { roots, plugins, links, usesOf, whyImported, readersOf } = await loadsOf(
+    harness,
+    snapshot,
+  );
   const awaited = new Set<string>();
   for (const { path, kind, awaited: own } of roots.values())
     for (const each of [...own.keys(), ...(kind === "a skill" ? foldersOf(path) : [])])
@@ -163,7 +178,7 @@ export async function steersAgents(
   const steers = (path: string): boolean =>
     zoneOf(harness, path) === "governed" ||
     (hasParts && (holdsParts(harness, path) || formatOf(path)?.isCode === true)) ||
-    usesOf(path).length > 0 ||
+    usesOf(path).length + readersOf(path).length > 0 ||
     // A module is named without its ending.
     (SCRIPT_EXTENSION.test(path) && awaited.has(folded(path.replace(/\.\w+$/, "")))) ||
     (agentFileKind(path) ?? unknownPlace(path) ?? whyImported(path)) !== undefined ||
@@ -238,31 +253,25 @@ function governorOf(
  * files, so whoever edits what it imports edits the test.
  */
 interface Program {
+  target: Target;
   name: string;
   argv: readonly string[];
   /** Where its suite keeps the script that is copied in to run. */
   copied?: string | undefined;
-  isShown(path: string): boolean;
 }
 
-function programsOf({ traits, suites }: Target): Program[] {
-  const { reads, sees = [], command } = traits;
+function programsOf(target: Target): Program[] {
+  const { reads, command } = target.traits;
   if (reads !== "workspace") return [];
-  const isShown = seesAll(traits) ? () => true : compileGlobs(sees).matches;
   const programs = new Map<string, Program>();
-  if (command !== undefined) programs.set("", { name: "the runner", argv: command, isShown });
-  for (const { cases, resources } of suites) {
+  if (command !== undefined) programs.set("", { target, name: "the runner", argv: command });
+  for (const { cases, resources } of target.suites) {
     const commands = cases.flatMap((each) => {
       return [each.setup ?? [], ...Object.values(each.servers ?? {}), ...runCommandsOf(each)];
     });
     for (const argv of commands.filter(({ length }) => length > 0)) {
       const copied = resources.get(scriptIn(argv));
-      programs.set(`${copied} ${argv.join(" ")}`, {
-        name: "a case's program",
-        argv,
-        copied,
-        isShown,
-      });
+      programs.set(`${copied} ${argv}`, { target, name: "a case's program", argv, copied });
     }
   }
   return [...programs.values()];
@@ -277,8 +286,14 @@ const PYTHON_MODULE = /^[^/]+(\.(py[cw]?|pth|so)|\/__init__\.pyc?)$|(^|\/)confte
 /** Node looks for packages, and for how to read a file, in every folder around its script. */
 const NODE_PACKAGE = /^(node_modules\/|package\.json$)/;
 
-async function importsOf(program: Program, snapshot: Snapshot): Promise<Loads["whyImported"]> {
-  const { name, argv, copied = "", isShown } = program;
+interface Reach extends Pick<Loads, "whyImported"> {
+  target: Target;
+  names(path: string): boolean;
+}
+
+async function followProgram(program: Program, snapshot: Snapshot): Promise<Reach> {
+  const { target, name, argv, copied = "" } = program;
+  const sees = compileGlobs(seesAll(target.traits) ? ["**"] : (target.traits.sees ?? []));
   const folder = folderOf(posix.normalize(scriptIn(argv)));
   const script = await snapshot.read(copied);
   const references = [...inCommand(argv.join(" ")), ...(script ? inScript(fileText(script)) : [])];
@@ -289,10 +304,11 @@ async function importsOf(program: Program, snapshot: Snapshot): Promise<Loads["w
   const usesNode = words.some((word) => /\b(node|npx?|npm)\b|\.[cm]?[jt]s$/.test(word));
   const isModule = (path: string): boolean =>
     (usesPython && PYTHON_MODULE.test(path)) || (usesNode && NODE_PACKAGE.test(path));
-  return (path) => {
-    if (!isShown(path)) return undefined;
+  const whyImported = (path: string): string | undefined => {
+    if (!sees.matches(path)) return undefined;
     if (files.get(path)?.runs) return files.get(path)?.why;
     const isBeside = isUnder(path, folder) && isModule(below(folder, path));
     return isModule(path) || isBeside ? `where ${name} looks for modules` : undefined;
   };
+  return { target, whyImported, names: (path) => files.has(path) && sees.matches(path) };
 }

@@ -5,7 +5,6 @@ import type { FileChange, PathChange } from "../platform/git/change.js";
 import { textOf } from "../platform/git/diff.js";
 import { type Snapshot, withContent } from "../platform/git/snapshot.js";
 import { fileText } from "../platform/git/workspace.js";
-import { compileGlobs } from "../platform/globs.js";
 import { someOf, unique } from "../platform/words.js";
 import { unknownPlace } from "./agent-files.js";
 import { type LoadedRoot, type Loads, loadsOf } from "./loads.js";
@@ -16,6 +15,7 @@ import {
   addDoubts,
   areAlike,
   gatedChanges,
+  isExcused,
   isFrozen,
   isFrozenPath,
   type PlacedChange,
@@ -94,7 +94,16 @@ async function place(sides: Sides, file: FileChange): Promise<[PlacedChange, Own
   const owners = [...own, ...uses.flatMap(({ root }) => ownersOf(root))];
   const suspected =
     zone === "governed" || isExcused(harness, path) ? undefined : unknownPlace(path);
-  const why = (uses.find(({ isOwn }) => !isOwn) ?? uses[0])?.why ?? suspected;
+  // What a runner is pointed to decides its outputs as much as each subject does.
+  // A file that goes to a person for another reason still does.
+  const isHeld = owners.length === 0 && (uses.length > 0 || suspected !== undefined);
+  const isOpen = zone === "ignored" && own.length === 0 && !isHeld;
+  const readers = isOpen ? unique([...after.readersOf(path), ...before.readersOf(path)]) : [];
+  for (const target of readers)
+    for (const { path: subject, targets } of after.roots.values())
+      if (targets.includes(target)) owners.push({ target, subject });
+  const shown = readers[0] && `the runner of ${readers[0].name} is pointed to it`;
+  const why = (uses.find(({ isOwn }) => !isOwn) ?? uses[0])?.why ?? shown ?? suspected;
   const isClash = file.after !== null && after.usesOf(path).some((use) => use.path !== path);
   const change: PlacedChange = {
     ...file,
@@ -109,15 +118,6 @@ async function place(sides: Sides, file: FileChange): Promise<[PlacedChange, Own
   };
   if (owners.length > 0) change.zone = "governed";
   return [change, owners];
-}
-
-/** An entry that names a file or a folder speaks for it. One that matches anything does not. */
-function isExcused({ settings }: Harness, path: string): boolean {
-  const names = (glob: string): boolean =>
-    glob.startsWith("!") || glob.split("/").some((part) => !/^(\.?$|\.?\*)/.test(part));
-  return [settings.ignore, settings.not_loaded].some((globs) =>
-    compileGlobs(globs.filter(names)).matches(path),
-  );
 }
 
 /** What the harness's programs import decides the scores as much as the suites do. */

@@ -6,6 +6,7 @@ import { withinScope } from "../domain/trial.js";
 import { parseFrontMatter } from "../platform/formats/front-matter.js";
 import type { ChangeKind, FileChange } from "../platform/git/change.js";
 import { textOf } from "../platform/git/diff.js";
+import { compileGlobs, type Globs } from "../platform/globs.js";
 import { memoize } from "../platform/memoize.js";
 
 export interface PlacedChange extends FileChange {
@@ -75,6 +76,21 @@ export function isFrozen({ zone }: { zone: Zone }): boolean {
 
 export function isFrozenPath(harness: Harness, path: string): boolean {
   return isFrozen({ zone: zoneOf(harness, path) });
+}
+
+/** A glob that names a file or a folder speaks for it. One that matches anything does not. */
+export function isNamedIn(globs: readonly string[], path: string): boolean {
+  return namingGlobs(globs).matches(path);
+}
+
+const namingGlobs = memoize((globs: readonly string[]): Globs => {
+  const names = (glob: string): boolean =>
+    glob.startsWith("!") || glob.split("/").some((part) => !/^(\.?$|\.?\*)/.test(part));
+  return compileGlobs(globs.filter(names));
+});
+
+export function isExcused({ settings }: Harness, path: string): boolean {
+  return isNamedIn(settings.ignore, path) || isNamedIn(settings.not_loaded, path);
 }
 
 /** Whether a program is given the whole tree, and not only the subject and what `sees` names. */

@@ -117,3 +117,43 @@ describe.each(ADOPTERS)("under %s for an agent", (by) => {
       expect((await judge(project, { [path]: "\n" })).pathsIn("evidence-gate")).toEqual([path]);
   });
 });
+
+describe("a file that `sees` names", () => {
+  const withSees = (sees: string[], ignore: string[] = []) =>
+    frozenProject({
+      target: { benchmarks: [] },
+      settings: {
+        ignore: ["**", ...ignore],
+        runner: {
+          type: "command",
+          command: ["sh", "-c", "cat */*.txt"],
+          deterministic: true,
+          sees,
+        },
+      },
+      files: {
+        "benchmarks/quality.yaml": null,
+        "regressions/safety.yaml": regression([{ id: "a", checks: [{ must_contain: "Cite" }] }]),
+        "data/rules.txt": "Cite.\n",
+      },
+    });
+  const broken = { "data/rules.txt": "Guess.\n" };
+
+  it("is put to the suites of the runner that is shown it, unless it is source code", async () => {
+    const project = await withSees(["data/**"]);
+    expect((await judge(project, broken)).reason).toBe("Regression test failed");
+    const harmless = await judge(project, { "data/rules.txt": "Cite well.\n" });
+    expect(harmless.reason).toBe("All checks passed");
+    expect((await judge(project, { "data/load.ts": "\n" })).reason).toBe(
+      "Nothing governed changed",
+    );
+  });
+
+  it.each([
+    [["**"], []],
+    [["data/**"], ["data/**"]],
+  ])("is left to `ignore` with sees: %j and ignore: %j", async (sees, ignore) => {
+    const project = await withSees(sees, ignore);
+    expect((await judge(project, broken)).reason).toBe("Nothing governed changed");
+  });
+});

@@ -290,6 +290,22 @@ it("holds what a check imports, also where another suite has a script of the sam
   expect(plan.changes.map(({ needsQuorum }) => needsQuorum)).toEqual([true, true]);
 });
 
+it("runs every subject that is shown a changed document, and the quick test agrees", async () => {
+  const runner = { type: "claude-code", model: "some-model", sees: ["data"] };
+  const files = { [SKILL]: "A.", "CLAUDE.md": "Follow data/a.csv" };
+  const { plan } = await planFor(files, { "data/a.csv": "1" }, { runner });
+  expect(plan.subjects.map(({ subject }) => subject)).toEqual(["CLAUDE.md", SKILL]);
+  expect(await counts("data/b.csv", files, { runner })).toBe(true);
+});
+
+it("runs the subjects of a command that names a changed document", async () => {
+  const runner = { type: "command", command: ["sh", "run.sh"] };
+  const files = { "CLAUDE.md": "A.", "run.sh": "agent < docs/kb.md", "docs/kb.md": "Old." };
+  const { plan } = await planFor(files, { "docs/kb.md": "New." }, { runner });
+  expect(plan.subjects.map(({ subject }) => subject)).toEqual(["CLAUDE.md"]);
+  expect(await counts("docs/other.md", files, { runner })).toBe(false);
+});
+
 it("counts a new agent file behind a link to a folder that has other files", async () => {
   const files = { ".claude": "-> config", "config/notes.md": "" };
   expect(await counts("config/settings.json", files)).toBe(true);
