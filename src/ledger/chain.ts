@@ -1,3 +1,4 @@
+// The two chains: each entry names the one before it, and each lock the one whose approvers signed it.
 import {
   envelopeSchema,
   eventSchema,

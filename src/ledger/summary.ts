@@ -1,3 +1,4 @@
+// Reviews as lists and charts show them.
 import type { Verdict } from "../domain/entry.js";
 import { movedPath } from "../domain/expansion.js";
 import { unique } from "../platform/words.js";
@@ -88,8 +89,7 @@ export function summariseReview(
   };
 }
 
-// Follows a subject from the name that it had in a review to the one that it has today.
-
+/** From the name that a subject had in a review to the one that it has today. */
 export type Renamer = (subject: string, review: Review) => string;
 
 /** A subject moves by `expand --move`, or by an accepted change that renames it. */

@@ -5,6 +5,7 @@ import { joinResults, type Result, type Results } from "../domain/result.js";
 import { countPaidCalls, type TrialRange } from "../domain/trial.js";
 import { decide, plainSituation } from "../policy/decide.js";
 import { measure } from "./loop.js";
+import { resultsFor } from "./run-trials.js";
 
 export interface Forecast {
   /** How often a change that makes no difference would be accepted. */
@@ -21,11 +22,11 @@ const LOSSES = [0.02, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.75];
 /** A loss is caught if it is accepted at most this often. */
 const SLIPS = 0.05;
 
-/** Large suites vary less, and take longer, so they get fewer stories. */
-const [FEWEST_STORIES, MOST_STORIES, CASES_IN_ALL] = [20, 200, 4_000];
+/** Large suites vary less, and take longer, so they get fewer simulated runs. */
+const [FEWEST_RUNS, MOST_RUNS, CASES_IN_ALL] = [20, 200, 4_000];
 
 export class Forecaster {
-  private readonly stories: number;
+  private readonly runs: number;
   private seed = 1;
 
   constructor(
@@ -34,24 +35,21 @@ export class Forecaster {
     private readonly seen: Results,
   ) {
     const cases = target.suites.reduce((sum, suite) => sum + suite.cases.length, 0);
-    this.stories = Math.max(
-      FEWEST_STORIES,
-      Math.min(MOST_STORIES, Math.floor(CASES_IN_ALL / cases)),
-    );
+    this.runs = Math.max(FEWEST_RUNS, Math.min(MOST_RUNS, Math.floor(CASES_IN_ALL / cases)));
   }
 
   async unchanged(): Promise<Forecast> {
     let [accepted, calls] = [0, 0];
     let obstacle: string | undefined;
-    for (let count = 0; count < this.stories; count += 1) {
-      const story = await this.story(0);
-      accepted += Number(story.obstacle === undefined);
-      calls += story.calls;
-      obstacle ??= story.obstacle;
+    for (let count = 0; count < this.runs; count += 1) {
+      const run = await this.simulate(0);
+      accepted += Number(run.obstacle === undefined);
+      calls += run.calls;
+      obstacle ??= run.obstacle;
     }
     return {
-      accept_rate: accepted / this.stories,
-      likely_calls: Math.round(calls / this.stories),
+      accept_rate: accepted / this.runs,
+      likely_calls: Math.round(calls / this.runs),
       obstacle,
     };
   }
@@ -60,15 +58,15 @@ export class Forecaster {
   async smallestLossCaught(): Promise<number | null> {
     for (const loss of LOSSES) {
       let slips = 0;
-      for (let count = 0; count < this.stories && slips <= SLIPS * this.stories; count += 1)
-        slips += Number((await this.story(loss)).obstacle === undefined);
-      if (slips <= SLIPS * this.stories) return loss;
+      for (let count = 0; count < this.runs && slips <= SLIPS * this.runs; count += 1)
+        slips += Number((await this.simulate(loss)).obstacle === undefined);
+      if (slips <= SLIPS * this.runs) return loss;
     }
     return null;
   }
 
   /** One evaluation of a candidate that fails a share of the trials that the base would pass. */
-  private async story(loss: number): Promise<{ obstacle: string | undefined; calls: number }> {
+  private async simulate(loss: number): Promise<{ obstacle: string | undefined; calls: number }> {
     const { harness, target } = this;
     const asIfPaid = { ...target, traits: { ...target.traits, paid: true } };
     const sides: Record<"baseline" | "candidate", Results> = {
@@ -95,20 +93,14 @@ export class Forecaster {
   }
 
   private draw(ranges: readonly TrialRange[], loss: number): Results {
-    const results = new Map<string, Map<string, Result[]>>();
-    for (const { suite, cases, first, last } of ranges) {
-      const byCase = results.get(suite.id) ?? new Map<string, Result[]>();
-      results.set(suite.id, byCase);
-      for (const { id, criteria } of cases) {
-        const seen = this.seen.get(suite.id)?.get(id) ?? [];
-        const one = (): Result =>
-          this.random() < loss
-            ? { grades: criteria.map(() => ({ score: 0 })) }
-            : (seen[Math.floor(this.random() * seen.length)] as Result);
-        byCase.set(id, Array.from({ length: last - first + 1 }, one));
-      }
-    }
-    return results;
+    return resultsFor(ranges, (length, suite, { id, criteria }) => {
+      const seen = this.seen.get(suite.id)?.get(id) ?? [];
+      return Array.from({ length }, () =>
+        this.random() < loss
+          ? { grades: criteria.map(() => ({ score: 0 })) }
+          : (seen[Math.floor(this.random() * seen.length)] as Result),
+      );
+    });
   }
 
   /** Seeded, so that the same results give the same forecast (Park and Miller's generator). */

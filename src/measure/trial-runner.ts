@@ -24,7 +24,8 @@ import {
   spentOnCall,
 } from "./executor.js";
 import type { RunOptions } from "./options.js";
-import { requestFor, runTrials, type Serve } from "./run-trials.js";
+import { requestFor } from "./request.js";
+import { runTrials, type Serve } from "./run-trials.js";
 import { traitsOf } from "./runners/kinds.js";
 import { type Confinement, plainRequest, type RunContext } from "./runners/runner.js";
 

@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { stringify } from "yaml";
 import { loadHarness } from "../../src/commands/project/project.js";
-import { requestFor } from "../../src/measure/run-trials.js";
+import { requestFor } from "../../src/measure/request.js";
 import { ObjectStore } from "../../src/platform/git/objects.js";
 import { Snapshot } from "../../src/platform/git/snapshot.js";
 import { benchmark } from "../support/harness.js";

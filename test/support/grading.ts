@@ -2,9 +2,9 @@
 
 import { rulesFor } from "../../src/commands/project/releases.js";
 import { grade } from "../../src/measure/checks/grade.js";
+import { gradersFor } from "../../src/measure/checks/judge.js";
 import { checkSchema } from "../../src/measure/checks/kinds.js";
 import { Bounded } from "../../src/measure/checks/patterns.js";
-import { gradersFor } from "../../src/measure/run-trials.js";
 
 export interface Setting {
   rules?: number;

@@ -110,7 +110,8 @@ export function grade<Each extends Ungraded>(
       );
     const grades = criteria.map((criterion) => {
       const own = criterion.checks.map(() => checked[taken++] as Grade | Deferred);
-      return own.length === 0 ? judgeByName(criterion, reading) : combine(criterion, own);
+      if (own.length === 0) return judgeByName(criterion, reading);
+      return combine(own, criterion.kind === "dimension" ? shareOf : requireAll);
     });
     if (grades.every(isGrade)) return grades;
     return askAll(grades, gradersFor({ ...trial, transcript: reading.transcript }));
@@ -154,8 +155,8 @@ function expectsSilence({ equals, path, field }: Check): boolean {
   return equals === "" && path === undefined && field === undefined;
 }
 
-function combine({ kind }: Criterion, grades: (Grade | Deferred)[]): Grade | Deferred {
-  const join = kind === "dimension" ? shareOf : requireAll;
+/** Joins grades at once, or when those that are deferred have been asked for. */
+function combine(grades: (Grade | Deferred)[], join: (grades: Grade[]) => Grade): Grade | Deferred {
   return grades.every(isGrade) ? join(grades) : (graders) => askAll(grades, graders).then(join);
 }
 
@@ -194,11 +195,7 @@ function runCheck(check: Check, reading: Reading, run: RunKind): Grade | Deferre
       ? runBesideReasoning(run, kind, expected, seen, inline.whole)
       : run(kind, expected, seen);
   });
-  if (grades.every(isGrade)) return labelled(check, requireAll(grades));
-  return async (graders) => {
-    const asked = grades.map((grade) => (isGrade(grade) ? grade : grade(graders)));
-    return labelled(check, requireAll(await Promise.all(asked)));
-  };
+  return combine(grades, (all) => labelled(check, requireAll(all)));
 }
 
 /** Like `runCheck` where there is nobody to ask. */

@@ -82,7 +82,7 @@ const KNOWN_ESCAPE =
   /^\\(?:[^a-zA-Z]|[bBdDfnrsStvwW]|c[a-zA-Z]|x[\da-fA-F]{2}|u[\da-fA-F]{4}|[pPu]\{|k<)/;
 
 /** The pattern as its author meant it, or why that cannot be told. */
-export function translate(pattern: string, flags: string): Translated {
+function translate(pattern: string, flags: string): Translated {
   // In Unicode mode, foreign syntax does not compile, so no suite that holds any has loaded.
   const isStrict = /[uv]/.test(flags);
   const tokens: string[] = pattern.match(TOKEN) ?? [];

@@ -1,4 +1,4 @@
-// Checks on how an attempt ended, and what it used.
+// Checks on how an attempt ended and what it used, and on how the programs that examine it ended.
 import * as z from "zod";
 import { failed, type Grade, PASSED, requireAll, unknown } from "../../../domain/result.js";
 import { toolCallsOf } from "../../../domain/trajectory.js";
@@ -68,8 +68,6 @@ function atMost(
   return used <= limit ? PASSED : failed(`used ${show(used)}, wanted at most ${show(limit)}`);
 }
 
-// Checks that run a program. Others start it, and these read only how it ended.
-
 const SHOWN = 300;
 
 export const run = checkKind({
@@ -79,7 +77,7 @@ export const run = checkKind({
   ),
   reads: "workspace",
   run(words, { transcript }) {
-    const name = `\`${shorten(words.join(" "), 60)}\``;
+    const name = showCommand(words);
     const ended = transcript.runs?.[JSON.stringify(words)];
     if (ended === undefined) return unknown(`${name} was not run`);
     if (ended.exit === 0) return PASSED;
@@ -108,7 +106,7 @@ export const command = checkKind({
 /** Exit 0 passes and exit 1 fails. Anything else is the script's trouble, and says nothing. */
 export function readScriptResult(argv: readonly string[], reply: Transcript): Grade {
   if (reply.ending === "answered") return PASSED;
-  const name = `\`${shorten(argv.join(" "), 60)}\``;
+  const name = showCommand(argv);
   if (reply.exit !== 1)
     return unknown(`${name} gave no result: it ${reply.detail ?? reply.ending}`);
   return failed(
@@ -116,4 +114,8 @@ export function readScriptResult(argv: readonly string[], reply: Transcript): Gr
       ? `fails ${name}, which ${reply.detail}`
       : `fails ${name}: ${shorten(reply.text, 300)}`,
   );
+}
+
+function showCommand(words: readonly string[]): string {
+  return `\`${shorten(words.join(" "), 60)}\``;
 }

@@ -1,3 +1,4 @@
+// Checks that a text is a valid document: JSON that meets a schema, or a skill.
 import { posix } from "node:path";
 import type { Ajv, KeywordDefinition, ValidateFunction } from "ajv";
 import * as z from "zod";
@@ -137,9 +138,7 @@ function decimalOf(value: number): [digits: bigint, power: number] {
   return [BigInt(`${whole}${fraction}`), Number(power) - fraction.length];
 }
 
-// The rules of the Agent Skills specification (agentskills.io). Keys that it does not list are
-// let through, because agents define their own.
-
+/** By agentskills.io. Keys that it does not list are let through, because agents define their own. */
 export const validSkill = checkKind({
   key: "valid_skill",
   schema: flag

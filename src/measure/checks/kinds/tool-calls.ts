@@ -1,4 +1,4 @@
-// What the checks on tool calls have in common: how a call is described, found and reported.
+// Checks on the tools that an agent called, and the skills that it loaded.
 import * as z from "zod";
 import { failed, fromMisses, type Grade, PASSED, unknown } from "../../../domain/result.js";
 import type { Traits } from "../../../domain/settings.js";
@@ -21,7 +21,7 @@ import { type Pattern, patternOf, showPattern } from "../patterns.js";
 const SHELL = "shell";
 
 /** A command, a permission rule or a glob in its place would match no call, and so forbid nothing. */
-export const toolName = label.refine(
+const toolName = label.refine(
   (name) => !/[\s"'()[\]{},*|]/.test(name),
   "give one tool's whole name, such as Edit or shell. What it is called with goes in `args` or `matches`",
 );
@@ -42,104 +42,14 @@ const callSchema = z.preprocess(
   }),
 );
 
-export const callsSchema = list(callSchema, 1);
+const callsSchema = list(callSchema, 1);
 
 /** The calls that a suite means by one item of `must_call` or `must_not_call`. */
-export type CallPattern = z.output<typeof callSchema>;
+type CallPattern = z.output<typeof callSchema>;
 
-export function patternsOfCalls(wanted: readonly CallPattern[], check: Check): Pattern[] {
+function patternsOfCalls(wanted: readonly CallPattern[], check: Check): Pattern[] {
   return wanted.flatMap(({ matches }) => (matches === undefined ? [] : patternOf(matches, check)));
 }
-
-export const NO_TRAJECTORY: Grade = unknown("gave no trajectory, so its tool calls are not known");
-
-/** A grade that rests on a call not being there is unknown where some calls cannot be seen. */
-export function byAbsence(grade: Grade, { unseen }: Transcript): Grade {
-  return unseen === undefined ? grade : unknown(`its trajectory leaves out ${unseen}`);
-}
-
-export function needsTrajectory({ trajectory }: Traits): string | undefined {
-  return trajectory ? undefined : "tool calls";
-}
-
-/** Grades the subject's calls, unless they are not known or one of `wanted` cannot be used. */
-export function gradeCalls(
-  wanted: readonly CallPattern[],
-  { transcript: { trajectory }, check, compile }: Seen,
-  grade: (calls: ToolCall[]) => Grade,
-): Grade {
-  if (trajectory === undefined) return NO_TRAJECTORY;
-  for (const pattern of patternsOfCalls(wanted, check)) {
-    const regex = compile(pattern);
-    if (typeof regex === "string") return unknown(regex);
-  }
-  return grade(toolCallsOf(trajectory));
-}
-
-export function isTool(call: ToolCall, tool: string): boolean {
-  // Codex gives its model an MCP tool's name with _ for each other sign.
-  const fold = (each: string): string =>
-    (call.relayed ? each.replace(/\W/g, "_") : each).toLowerCase();
-  const name = fold(tool);
-  return name === fold(call.tool) || (name === SHELL && shellCommand(call) !== undefined);
-}
-
-export function fits(call: ToolCall, wanted: CallPattern, { check, compile }: Seen): boolean {
-  const { tool, matches } = wanted;
-  if (!isTool(call, tool) || differingArgument(call, wanted) !== undefined) return false;
-  if (matches === undefined) return true;
-  const regex = compile(patternOf(matches, check));
-  // JSON escapes quotes and line breaks, so each string is also searched as it is.
-  const texts =
-    tool.toLowerCase() === SHELL
-      ? [shellCommand(call) ?? ""]
-      : [JSON.stringify(call.args), ...stringsIn(call.args)];
-  return texts.some((text) => text.search(regex) !== -1);
-}
-
-export function differingArgument(call: ToolCall, { args = {} }: CallPattern): string | undefined {
-  return Object.keys(args).find((key) => !sameValue(call.args[key], args[key]));
-}
-
-/**
- * Gives as many of `left` as possible an item of `right` to themselves, and returns the others.
- * First come, first served would not do: a loose pattern could take a strict one's only call.
- */
-export function unpaired<Left, Right>(
-  left: readonly Left[],
-  right: readonly Right[],
-  suits: (one: Left, other: Right) => boolean,
-): Left[] {
-  const choices = left.map((one) => right.flatMap((other, at) => (suits(one, other) ? at : [])));
-  const holders = new Map<number, number>();
-  const place = (one: number, tried: Set<number>): boolean =>
-    (choices[one] ?? []).some((choice) => {
-      if (tried.has(choice)) return false;
-      tried.add(choice);
-      const holder = holders.get(choice);
-      if (holder !== undefined && !place(holder, tried)) return false;
-      holders.set(choice, one);
-      return true;
-    });
-  return left.filter((_one, at) => !place(at, new Set()));
-}
-
-/** Such as "git push --force at step 4". */
-export function showCall(call: ToolCall): string {
-  const what = shellCommand(call) ?? `${call.tool} ${showArguments(call.args)}`;
-  return `${shorten(what, 160)} at step ${call.step}`;
-}
-
-export function showWanted({ tool, args = {}, matches }: CallPattern): string {
-  const pattern = matches === undefined ? "" : ` matching ${showPattern(matches)}`;
-  return `${shorten(`${tool} ${showArguments(args)}`, 70)}${pattern}`;
-}
-
-function showArguments(args: object): string {
-  return Object.keys(args).length === 0 ? "" : JSON.stringify(args);
-}
-
-// Checks on the tools that an agent called, and the skills that it loaded.
 
 export const mustCall = checkKind({
   key: "must_call",
@@ -150,18 +60,16 @@ export const mustCall = checkKind({
   reads: "trajectory",
   run: (wanted, seen) =>
     gradeCalls(wanted, seen, (calls) => {
-      const printed = gradeWanted(
-        wanted,
-        calls.filter(({ relayed }) => !relayed),
-        seen,
+      const printed = calls.filter(({ relayed }) => !relayed);
+      const missing = missingFrom(printed, wanted, seen);
+      if (missing.length > 0 && missingFrom(calls, wanted, seen).length === 0) return UNPROVEN;
+      const spare = printed.filter((call) => !wanted.some((one) => fits(call, one, seen)));
+      const misses = missing.map(
+        (one) => `did not call ${showWanted(one)}: ${instead(one, printed, spare, seen)}`,
       );
-      if (printed === PASSED) return PASSED;
-      const done = calls.filter((call) => !call.failed);
-      const isMet = (some: ToolCall[]): boolean =>
-        unpaired(wanted, some, (one, call) => fits(call, one, seen)).length === 0;
-      return isMet(done) && !isMet(done.filter(({ relayed }) => !relayed))
-        ? UNPROVEN
-        : byAbsence(printed, seen.transcript);
+      const isOrdered = missing.length === 0 && seen.check.in_order;
+      const grade = isOrdered ? gradeOrder(wanted, printed, seen) : fromMisses(misses);
+      return grade === PASSED ? PASSED : byAbsence(grade, seen.transcript);
     }),
   patterns: patternsOfCalls,
   lacks: needsTrajectory,
@@ -171,20 +79,16 @@ const UNPROVEN = unknown(
   "a call that it needs was not printed by the agent's CLI, and so is not proven. Check its outcome with `run` or `path`",
 );
 
-function gradeWanted(wanted: readonly CallPattern[], calls: ToolCall[], seen: Seen): Grade {
-  const done = calls.filter((call) => !call.failed);
-  const missing = unpaired(wanted, done, (one, call) => fits(call, one, seen));
-  if (missing.length === 0 && seen.check.in_order) return gradeOrder(wanted, done, seen);
-  const spare = calls.filter((call) => !wanted.some((one) => fits(call, one, seen)));
-  return fromMisses(
-    missing.map((one) => `did not call ${showWanted(one)}: ${instead(one, calls, spare, seen)}`),
-  );
+function missingFrom(calls: ToolCall[], wanted: readonly CallPattern[], seen: Seen): CallPattern[] {
+  return unpaired(wanted, calls, (one, call) => !call.failed && fits(call, one, seen));
 }
 
 function gradeOrder(wanted: readonly CallPattern[], calls: ToolCall[], seen: Seen): Grade {
   let previous = -1;
   for (const one of wanted) {
-    const next = calls.findIndex((call, at) => at > previous && fits(call, one, seen));
+    const next = calls.findIndex(
+      (call, at) => at > previous && !call.failed && fits(call, one, seen),
+    );
     if (next === -1) {
       const before = showCall(calls[previous] as ToolCall);
       return failed(`called ${showWanted(one)}, but not after ${before}`);
@@ -290,3 +194,91 @@ export const skillUsed = checkKind({
   },
   lacks: needsTrajectory,
 });
+
+const NO_TRAJECTORY: Grade = unknown("gave no trajectory, so its tool calls are not known");
+
+/** A grade that rests on a call not being there is unknown where some calls cannot be seen. */
+export function byAbsence(grade: Grade, { unseen }: Transcript): Grade {
+  return unseen === undefined ? grade : unknown(`its trajectory leaves out ${unseen}`);
+}
+
+export function needsTrajectory({ trajectory }: Traits): string | undefined {
+  return trajectory ? undefined : "tool calls";
+}
+
+/** Grades the subject's calls, unless they are not known or one of `wanted` cannot be used. */
+function gradeCalls(
+  wanted: readonly CallPattern[],
+  { transcript: { trajectory }, check, compile }: Seen,
+  grade: (calls: ToolCall[]) => Grade,
+): Grade {
+  if (trajectory === undefined) return NO_TRAJECTORY;
+  for (const pattern of patternsOfCalls(wanted, check)) {
+    const regex = compile(pattern);
+    if (typeof regex === "string") return unknown(regex);
+  }
+  return grade(toolCallsOf(trajectory));
+}
+
+function isTool(call: ToolCall, tool: string): boolean {
+  // Codex gives its model an MCP tool's name with _ for each other sign.
+  const fold = (each: string): string =>
+    (call.relayed ? each.replace(/\W/g, "_") : each).toLowerCase();
+  const name = fold(tool);
+  return name === fold(call.tool) || (name === SHELL && shellCommand(call) !== undefined);
+}
+
+function fits(call: ToolCall, wanted: CallPattern, { check, compile }: Seen): boolean {
+  const { tool, matches } = wanted;
+  if (!isTool(call, tool) || differingArgument(call, wanted) !== undefined) return false;
+  if (matches === undefined) return true;
+  const regex = compile(patternOf(matches, check));
+  // JSON escapes quotes and line breaks, so each string is also searched as it is.
+  const texts =
+    tool.toLowerCase() === SHELL
+      ? [shellCommand(call) ?? ""]
+      : [JSON.stringify(call.args), ...stringsIn(call.args)];
+  return texts.some((text) => text.search(regex) !== -1);
+}
+
+function differingArgument(call: ToolCall, { args = {} }: CallPattern): string | undefined {
+  return Object.keys(args).find((key) => !sameValue(call.args[key], args[key]));
+}
+
+/**
+ * Gives as many of `left` as possible an item of `right` to themselves, and returns the others.
+ * First come, first served would not do: a loose pattern could take a strict one's only call.
+ */
+function unpaired<Left, Right>(
+  left: readonly Left[],
+  right: readonly Right[],
+  suits: (one: Left, other: Right) => boolean,
+): Left[] {
+  const choices = left.map((one) => right.flatMap((other, at) => (suits(one, other) ? at : [])));
+  const holders = new Map<number, number>();
+  const place = (one: number, tried: Set<number>): boolean =>
+    (choices[one] ?? []).some((choice) => {
+      if (tried.has(choice)) return false;
+      tried.add(choice);
+      const holder = holders.get(choice);
+      if (holder !== undefined && !place(holder, tried)) return false;
+      holders.set(choice, one);
+      return true;
+    });
+  return left.filter((_one, at) => !place(at, new Set()));
+}
+
+/** Such as "git push --force at step 4". */
+export function showCall(call: ToolCall): string {
+  const what = shellCommand(call) ?? `${call.tool} ${showArguments(call.args)}`;
+  return `${shorten(what, 160)} at step ${call.step}`;
+}
+
+function showWanted({ tool, args = {}, matches }: CallPattern): string {
+  const pattern = matches === undefined ? "" : ` matching ${showPattern(matches)}`;
+  return `${shorten(`${tool} ${showArguments(args)}`, 70)}${pattern}`;
+}
+
+function showArguments(args: object): string {
+  return Object.keys(args).length === 0 ? "" : JSON.stringify(args);
+}

@@ -19,7 +19,7 @@ import { type Pattern, patternOf, showPattern } from "../patterns.js";
 const MAY_COMBINE = /[\u0300-\uffff]/;
 
 /** Text as it is compared. An accent is the same whether it was saved as one character or two. */
-export function caseOf({ ignore_case }: Modifiers, text: string): string {
+function caseOf({ ignore_case }: Modifiers, text: string): string {
   // Σ lowers to ς at the end of a word, so a needle would lower otherwise than the text around it.
   const cased = ignore_case ? text.toLowerCase().replaceAll("ς", "σ") : text;
   return MAY_COMBINE.test(cased) ? cased.normalize() : cased;
