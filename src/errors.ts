@@ -57,6 +57,11 @@ export function badUsage(message: string, hint?: string): HarnessError {
   return new HarnessError("USAGE", { message, hint });
 }
 
+/** For a call that gave no result through no fault of its subject. */
+export function runnerFailed(message: string, hint: string | undefined): HarnessError {
+  return new HarnessError("RUNNER_FAILED", { message, hint });
+}
+
 export function badInput(problems: readonly Problem[], hint?: string): HarnessError {
   const files = [...new Set(problems.map((problem) => problem.file))];
   return new HarnessError("BAD_INPUT", {

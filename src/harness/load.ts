@@ -34,7 +34,7 @@ import {
 import { type Entry, isRegular, MODES } from "../platform/git/change.js";
 import { Snapshot } from "../platform/git/snapshot.js";
 import { compileGlobs, isUnder } from "../platform/globs.js";
-import { parsePublicKey } from "../platform/ssh-key.js";
+import { parsePublicKey } from "../platform/signing.js";
 import { quote } from "../platform/words.js";
 import { type Readers, renderCopy } from "./frozen.js";
 import { parseExamples } from "./judge-examples.js";

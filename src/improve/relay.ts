@@ -9,10 +9,9 @@ import { parseArgs } from "node:util";
 import pLimit from "p-limit";
 import type { RunnerConfig } from "../domain/settings.js";
 import { HarnessError, messageOf } from "../errors.js";
-import type { AgentConfig } from "../measure/runners/agents/agent.js";
 import { Relay } from "../measure/runners/agents/relay.js";
-import { type Api, CHAT_API, MESSAGES_API, RESPONSES_API } from "../measure/runners/agents/wire.js";
-import { ANTHROPIC, Endpoint } from "../measure/runners/endpoint.js";
+import { type Api, CHAT_API, MESSAGES_API, RESPONSES_API } from "../measure/runners/models/apis.js";
+import { Endpoint, type ModelConfig } from "../measure/runners/models/endpoint.js";
 import type { Spending } from "../measure/runners/runner.js";
 import { parseJson } from "../platform/json.js";
 import { redact } from "../platform/redact.js";
@@ -146,19 +145,19 @@ export async function withModel<T>(
   work: () => Promise<T>,
 ): Promise<T> {
   const api = APIS[model.type] as Api;
-  const config = { ...model, max_turns: undefined } as unknown as AgentConfig;
-  const endpoint = new Endpoint(config, api.vendor, api.path);
+  const config = model as unknown as ModelConfig;
+  const endpoint = new Endpoint(config, api);
   // The relay asks before each call, and tells of cost alone.
   const assertLeft = async (): Promise<void> => {
     await budget.assertLeft();
     await budget.add({ calls: 1 });
   };
-  const relay = new Relay({ api, config, endpoint, timeoutMs }, { ...budget, assertLeft }, stop);
+  const relay = new Relay(endpoint, { timeoutMs, budget: { ...budget, assertLeft }, stop });
   const origin = await site.serve(relay.server);
   Object.assign(
     site.env,
-    { FROSTGATE_MODEL: config.model, [api.vendor.keyVariable]: relay.token },
-    api.vendor === ANTHROPIC ? { ANTHROPIC_BASE_URL: origin } : { OPENAI_BASE_URL: `${origin}/v1` },
+    { FROSTGATE_MODEL: config.model, [api.keyVariable]: relay.token },
+    api === MESSAGES_API ? { ANTHROPIC_BASE_URL: origin } : { OPENAI_BASE_URL: `${origin}/v1` },
   );
   return work().finally(() => relay.close());
 }

@@ -1,18 +1,5 @@
 import { randomUUID } from "node:crypto";
-import {
-  closeSync,
-  fstatSync,
-  fsyncSync,
-  linkSync,
-  lstatSync,
-  mkdirSync,
-  openSync,
-  readdirSync,
-  readFileSync,
-  readSync,
-  rmSync,
-  writeFileSync,
-} from "node:fs";
+import * as fs from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join, resolve } from "node:path";
 import { badInput, HarnessError, messageOf, systemCode } from "../errors.js";
@@ -44,11 +31,11 @@ export function readInput(
 ): Buffer {
   let bytes: Buffer | undefined;
   try {
-    const handle = shown === "-" ? 0 : openSync(path, "r");
+    const handle = shown === "-" ? 0 : fs.openSync(path, "r");
     try {
       bytes = readUpTo(handle, limit);
     } finally {
-      if (handle !== 0) closeSync(handle);
+      if (handle !== 0) fs.closeSync(handle);
     }
   } catch (error) {
     const message = CAUSES[systemCode(error) ?? ""] ?? `cannot be read: ${messageOf(error)}.`;
@@ -61,16 +48,16 @@ export function readInput(
 
 /** Undefined past the limit. A pipe does not tell its size, and may never end. */
 function readUpTo(handle: number, limit: number): Buffer | undefined {
-  const stats = fstatSync(handle);
+  const stats = fs.fstatSync(handle);
   if (stats.isFile()) {
     beforeReading(stats.size);
-    return stats.size > limit ? undefined : readFileSync(handle);
+    return stats.size > limit ? undefined : fs.readFileSync(handle);
   }
   beforeBlocking();
   // The system provides this memory only as it is filled.
   const bytes = Buffer.allocUnsafe(limit + 1);
   for (let size = 0; size <= limit; ) {
-    const count = readSync(handle, bytes, size, bytes.length - size, null);
+    const count = fs.readSync(handle, bytes, size, bytes.length - size, null);
     if (count === 0) return bytes.subarray(0, size);
     size += count;
   }
@@ -81,7 +68,7 @@ function readUpTo(handle: number, limit: number): Buffer | undefined {
 export function assertAbsent(folder: string, files: ReadonlyMap<string, Buffer>): void {
   const taken = [...files].flatMap(([name, bytes]) => {
     const path = resolve(folder, name);
-    return attempt(() => lstatSync(path)) && !attempt(() => readFileSync(path).equals(bytes))
+    return attempt(() => fs.lstatSync(path)) && !attempt(() => fs.readFileSync(path).equals(bytes))
       ? name
       : [];
   });
@@ -99,12 +86,12 @@ export function writeNew(folder: string, files: ReadonlyMap<string, Buffer>): vo
   try {
     for (const [name, bytes] of files) {
       const path = resolve(folder, name);
-      if (attempt(() => lstatSync(path))) continue;
-      made.push(mkdirSync(dirname(path), { recursive: true }) ?? path);
-      writeFileSync(path, bytes);
+      if (attempt(() => fs.lstatSync(path))) continue;
+      made.push(fs.mkdirSync(dirname(path), { recursive: true }) ?? path);
+      fs.writeFileSync(path, bytes);
     }
   } catch (error) {
-    for (const path of made) attempt(() => rmSync(path, { recursive: true }));
+    for (const path of made) attempt(() => fs.rmSync(path, { recursive: true }));
     throw error;
   }
 }
@@ -112,32 +99,37 @@ export function writeNew(folder: string, files: ReadonlyMap<string, Buffer>): vo
 /** Writes a private file whole, unless it exists. Of several processes, the first one wins. */
 export function createOnce(file: string, content: string | Buffer): void {
   const draft = `${file}.${randomUUID()}`;
-  mkdirSync(dirname(file), { recursive: true });
+  fs.mkdirSync(dirname(file), { recursive: true });
   try {
-    writeFileSync(draft, content, { mode: 0o600 });
-    linkSync(draft, file);
+    fs.writeFileSync(draft, content, { mode: 0o600 });
+    fs.linkSync(draft, file);
   } catch (error) {
     if (systemCode(error) !== "EEXIST") throw error;
   } finally {
-    rmSync(draft, { force: true });
+    fs.rmSync(draft, { force: true });
   }
 }
 
 /** Makes a new name in a folder survive a power cut. Some systems cannot, and need not. */
 export function syncFolder(folder: string): void {
   attempt(() => {
-    const handle = openSync(folder, "r");
+    const handle = fs.openSync(folder, "r");
     try {
-      fsyncSync(handle);
+      fs.fsyncSync(handle);
     } finally {
-      closeSync(handle);
+      fs.closeSync(handle);
     }
   });
 }
 
+/** Empty for a folder that cannot be read. */
+export function namesIn(folder: string): string[] {
+  return attempt(() => fs.readdirSync(folder)) ?? [];
+}
+
 /** In order of name. Links are listed and never followed. */
 export function filesUnder(folder: string): string[] {
-  return (attempt(() => readdirSync(folder, { withFileTypes: true })) ?? [])
+  return (attempt(() => fs.readdirSync(folder, { withFileTypes: true })) ?? [])
     .filter(({ name }) => ![".git", "node_modules", ".DS_Store"].includes(name))
     .sort((a, b) => a.name.localeCompare(b.name))
     .flatMap((entry) =>
@@ -148,4 +140,36 @@ export function filesUnder(folder: string): string[] {
 /** A path inside the installed package, wherever the build put this module. */
 export function packagePath(...parts: string[]): string {
   return join(dirname(createRequire(import.meta.url).resolve("frostgate/package.json")), ...parts);
+}
+
+// Most harnesses need no parser for code and no template engine, so the build keeps each in a file
+// of its own, which is read on first use.
+
+export type SchemaDraft = "draft-04" | "draft-07" | "2019-09" | "2020-12";
+
+interface Parsers {
+  ajv: Record<SchemaDraft, typeof import("ajv").Ajv> & { addFormats(ajv: unknown): void };
+  babel: typeof import("@babel/parser");
+  json: typeof import("jsonc-parser");
+  toml: typeof import("toml-eslint-parser");
+  "tree-sitter": typeof import("web-tree-sitter");
+  jinja: typeof import("minijinja-js");
+  mustache: typeof import("mustache").default;
+}
+
+const loaded: Partial<Parsers> = {};
+
+export function loadParser<Name extends keyof Parsers>(name: Name): Parsers[Name] {
+  loaded[name] ??= createRequire(import.meta.url)(parserFile(`${name}.cjs`));
+  return loaded[name] as Parsers[Name];
+}
+
+/** The next `loadParser` starts it afresh. */
+export function unloadParser(name: keyof Parsers): void {
+  delete loaded[name];
+  delete createRequire(import.meta.url).cache[parserFile(`${name}.cjs`)];
+}
+
+export function parserFile(name: string): string {
+  return packagePath("dist", "parsers", name);
 }

@@ -1,9 +1,8 @@
 // Reads a pull request from GitHub, at the addresses that GitHub Actions gives every job.
-
 import * as z from "zod";
 import { badUsage, HarnessError } from "../errors.js";
 import { VERSION } from "../version.js";
-import { postText } from "./http/post.js";
+import { postText, type Response } from "./http.js";
 import { parseJson } from "./json.js";
 import { quote } from "./words.js";
 
@@ -81,11 +80,7 @@ export async function readPushTime(pull: Pull, signal?: AbortSignal): Promise<st
   return newest?.after === pull.headRefOid ? newest.timestamp : null;
 }
 
-function ask(
-  url: string,
-  body: string | undefined,
-  signal: AbortSignal | undefined,
-): ReturnType<typeof postText> {
+function ask(url: string, body: string | undefined, signal?: AbortSignal): Promise<Response> {
   if (!URL.canParse(url))
     throw badUsage(
       `${quote(url)} is not an address.`,
@@ -99,7 +94,7 @@ function ask(
   return postText({ url: new URL(url), headers, body, signal, timeoutMs: 60_000, maxRetries: 2 });
 }
 
-function parse<T>(schema: z.ZodType<T>, { status, text }: { status: number; text: string }): T {
+function parse<T>(schema: z.ZodType<T>, { status, text }: Response): T {
   const body = parseJson(text);
   const { data } = schema.safeParse(body);
   if (status === 200 && data !== undefined) return data;

@@ -1,21 +1,17 @@
 // A lock between processes that needs no repair after a crash. The lock is a folder that holds one
 // file named after its owner. Renaming a folder onto it works only while it is missing or empty,
 // and removing a dead owner's file by name can never remove a live owner's.
-import {
-  mkdirSync,
-  readdirSync,
-  renameSync,
-  rmdirSync,
-  rmSync,
-  statSync,
-  utimesSync,
-  writeFileSync,
-} from "node:fs";
+
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import * as fs from "node:fs";
+import { hostname } from "node:os";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { systemCode } from "../errors.js";
-import { attempt } from "./files.js";
-import { isOwnerAlive, ownedName } from "./owner.js";
+import { sha256 } from "./digest.js";
+import { attempt, namesIn } from "./files.js";
+import { withDeadline } from "./signals.js";
 
 const HEARTBEAT_MS = 5_000;
 /** How long an owner on another machine may be silent before it counts as dead. */
@@ -34,13 +30,12 @@ const queues = new Map<string, Promise<unknown>>();
 const sweptAt = new Map<string, number>();
 
 /** Requests from one process wait in line here, so that only the first of them polls the disk. */
-export async function withMutex<T>(
-  path: string,
-  waiting: Waiting,
-  work: () => Promise<T>,
-): Promise<T> {
+export function withMutex<T>(path: string, waiting: Waiting, work: () => Promise<T>): Promise<T> {
   const ahead = queues.get(path);
-  const result = untilEnded(ahead, waiting.signal).then(() => holding(path, waiting, work));
+  const turn =
+    ahead &&
+    withDeadline(Infinity, waiting.signal, (stop) => Promise.race([ahead, once(stop, "abort")]));
+  const result = Promise.resolve(turn).then(() => holding(path, waiting, work));
   const ended = Promise.allSettled([ahead, result]).then(() => {
     if (queues.get(path) === ended) queues.delete(path);
   });
@@ -48,46 +43,50 @@ export async function withMutex<T>(
   return result;
 }
 
-async function untilEnded(
-  ahead: Promise<unknown> | undefined,
-  signal?: AbortSignal,
-): Promise<void> {
-  if (ahead === undefined) return;
-  signal?.throwIfAborted();
-  let giveUp = (): void => undefined;
-  await new Promise((resolve, reject) => {
-    giveUp = () => reject(signal?.reason);
-    signal?.addEventListener("abort", giveUp);
-    void ahead.then(resolve);
-  }).finally(() => signal?.removeEventListener("abort", giveUp));
-}
-
 async function holding<T>(path: string, waiting: Waiting, work: () => Promise<T>): Promise<T> {
   const owner = ownedName();
   const ticket = `${path}.${owner}`;
-  let heartbeat: NodeJS.Timeout | undefined;
+  const touch = (folder: string): void =>
+    attempt(() => fs.utimesSync(join(folder, owner), new Date(), new Date()));
+  let timer = setTimeout(() => waiting.onWait?.(), NOTICE_AFTER_MS);
   try {
-    mkdirSync(ticket, { recursive: true });
-    writeFileSync(join(ticket, owner), "");
-    await acquire(ticket, owner, path, waiting);
-    heartbeat = setInterval(() => touch(join(path, owner)), HEARTBEAT_MS).unref();
+    fs.mkdirSync(ticket, { recursive: true });
+    fs.writeFileSync(join(ticket, owner), "");
+    for (let pause = 2; !moveOnto(ticket, path); pause = Math.min(pause * 1.5, 100)) {
+      const wait = isHeld(path) ? pause * (0.5 + Math.random()) : 0;
+      await sleep(wait, undefined, { signal: waiting.signal });
+      touch(ticket);
+    }
+    clearTimeout(timer);
+    timer = setInterval(touch, HEARTBEAT_MS, path).unref();
     return await work();
   } finally {
-    clearInterval(heartbeat);
-    attempt(() => rmSync(join(path, owner)));
-    attempt(() => rmdirSync(path));
-    attempt(() => rmSync(ticket, { recursive: true, force: true }));
+    clearTimeout(timer);
+    remove(join(path, owner));
+    attempt(() => fs.rmdirSync(path));
+    remove(ticket);
     sweepOrphans(dirname(path));
+  }
+}
+
+/** False while the lock has an owner. */
+function moveOnto(ticket: string, path: string): boolean {
+  try {
+    fs.renameSync(ticket, path);
+    return true;
+  } catch (error) {
+    if (["ENOTEMPTY", "EEXIST"].includes(systemCode(error) ?? "")) return false;
+    throw error;
   }
 }
 
 /** Whether a live process holds the lock. Clears away a dead one. */
 export function isHeld(path: string): boolean {
-  return (attempt(() => readdirSync(path)) ?? []).some((owner) => {
-    const silence = Date.now() - (attempt(() => statSync(join(path, owner)).mtimeMs) ?? 0);
-    if (isOwnerAlive(owner) ?? Math.abs(silence) < SILENCE_MS) return true;
-    attempt(() => rmSync(join(path, owner), { recursive: true }));
-    return false;
+  return namesIn(path).some((owner) => {
+    const silence = Date.now() - (attempt(() => fs.statSync(join(path, owner)).mtimeMs) ?? 0);
+    const isAlive = isOwnerAlive(owner) ?? Math.abs(silence) < SILENCE_MS;
+    if (!isAlive) remove(join(path, owner));
+    return isAlive;
   });
 }
 
@@ -95,35 +94,50 @@ export function isHeld(path: string): boolean {
 export function sweepOrphans(folder: string, prefix: string = ""): void {
   if (performance.now() - (sweptAt.get(folder) ?? -Infinity) < SWEEP_EVERY_MS) return;
   sweptAt.set(folder, performance.now());
-  for (const name of attempt(() => readdirSync(folder)) ?? []) {
-    if (name.startsWith(prefix) && isOwnerAlive(name) === false)
-      attempt(() => rmSync(join(folder, name), { recursive: true, force: true }));
-  }
+  for (const name of namesIn(folder))
+    if (name.startsWith(prefix) && isOwnerAlive(name) === false) remove(join(folder, name));
 }
 
-async function acquire(
-  ticket: string,
-  owner: string,
-  path: string,
-  { signal, onWait }: Waiting,
-): Promise<void> {
-  const notice = setTimeout(() => onWait?.(), NOTICE_AFTER_MS);
+function remove(path: string): void {
+  attempt(() => fs.rmSync(path, { recursive: true, force: true }));
+}
+
+// A pid alone cannot name an owner: pids are reused, and mean nothing in another container.
+const OWNER = /([0-9a-f]{8})-(\d+)-(\d+)-[0-9a-f]{8}$/;
+
+let self: string | undefined;
+
+/** This machine, this process, and when it started. */
+export function ownerName(): string {
+  if (self !== undefined) return self;
+  const machine = sha256(`${hostname()} ${attempt(() => fs.readlinkSync("/proc/self/ns/pid"))}`);
+  self = `${machine.slice(0, 8)}-${process.pid}-${processStatus(process.pid)?.started ?? 0}`;
+  return self;
+}
+
+/** A name that is unique, and says which process made it. */
+export function ownedName(): string {
+  return `${ownerName()}-${randomBytes(4).toString("hex")}`;
+}
+
+/** Whether the process that made a name still runs. Null if that cannot be told from here. */
+function isOwnerAlive(name: string): boolean | null {
+  const [, machine, pid, started] = OWNER.exec(name) ?? [];
+  if (!ownerName().startsWith(`${machine}-`)) return null;
+  const status = processStatus(Number(pid));
+  if (status !== undefined) return status.started === started && status.state !== "Z";
   try {
-    for (let pause = 2; ; pause = Math.min(pause * 1.5, 100)) {
-      try {
-        renameSync(ticket, path);
-        return;
-      } catch (error) {
-        if (!["ENOTEMPTY", "EEXIST"].includes(systemCode(error) ?? "")) throw error;
-      }
-      await sleep(isHeld(path) ? pause * (0.5 + Math.random()) : 0, undefined, { signal });
-      touch(join(ticket, owner));
-    }
-  } finally {
-    clearTimeout(notice);
+    return process.kill(Number(pid), 0);
+  } catch (error) {
+    return systemCode(error) === "EPERM";
   }
 }
 
-function touch(file: string): void {
-  attempt(() => utimesSync(file, new Date(), new Date()));
+type Status = Record<"state" | "terminal" | "started", string | undefined>;
+
+/** From /proc, so only on Linux. `terminal` is "0" for a process that has none. */
+export function processStatus(pid: number): Status | undefined {
+  const stat = attempt(() => fs.readFileSync(`/proc/${pid}/stat`, "latin1"));
+  const fields = stat?.slice(stat.lastIndexOf(")") + 2).split(" ");
+  return fields && { state: fields[0], terminal: fields[4], started: fields[19] };
 }

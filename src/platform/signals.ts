@@ -2,7 +2,7 @@
 // long parse from being interrupted. Before such work it is taken off, and a signal then ends the
 // process at once. The archive is built to survive that.
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { MIB } from "./limits.js";
+import { LONGEST_TIMER_MS, MIB } from "./limits.js";
 
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 const CALM_MS = 250;
@@ -30,6 +30,27 @@ export function beforeBlocking(): void {
     clearInterval(watch);
     handleSignals(onSignal);
   }, CALM_MS).unref();
+}
+
+/** `work` is told to stop when the time is up, or `signal` fires. Only the second is then thrown. */
+export async function withDeadline<T>(
+  timeoutMs: number,
+  signal: AbortSignal | undefined,
+  work: (stop: AbortSignal) => Promise<T>,
+): Promise<T> {
+  signal?.throwIfAborted();
+  // Node 20's AbortSignal.any keeps memory for each call, as long as `signal` lives.
+  const stop = new AbortController();
+  const halt = (): void => stop.abort();
+  const timer = setTimeout(halt, Math.min(timeoutMs, LONGEST_TIMER_MS));
+  signal?.addEventListener("abort", halt);
+  try {
+    return await work(stop.signal);
+  } finally {
+    clearTimeout(timer);
+    signal?.removeEventListener("abort", halt);
+    signal?.throwIfAborted();
+  }
 }
 
 /** YAML, the slowest format that is read, takes about a second for this much. */

@@ -4,7 +4,7 @@ import type { Results } from "../../domain/result.js";
 import { isInstant } from "../../domain/settings.js";
 import { type Case, type Check, checksOf, type Suite } from "../../domain/suite.js";
 import type { PracticeSide } from "../../measure/practice.js";
-import { oneStep } from "../../measure/runners/logs/atif.js";
+import { oneStep } from "../../measure/runners/trajectories.js";
 import type { ObjectStore } from "../../platform/git/objects.js";
 import { Snapshot } from "../../platform/git/snapshot.js";
 import { folderOf } from "../../platform/globs.js";

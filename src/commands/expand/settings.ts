@@ -11,7 +11,7 @@ import { isRecord } from "../../platform/digest.js";
 import { packagePath } from "../../platform/files.js";
 import { within } from "../../platform/formats/source.js";
 import { parseSourceText } from "../../platform/formats/yaml.js";
-import { parsePublicKey } from "../../platform/ssh-key.js";
+import { parsePublicKey } from "../../platform/signing.js";
 import { plural, quote, sameName, someOf, suggest, unique } from "../../platform/words.js";
 import { addTo, type Draft, listIn, type Written } from "./draft.js";
 

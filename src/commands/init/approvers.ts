@@ -7,7 +7,7 @@ import { HarnessError } from "../../errors.js";
 import { attempt } from "../../platform/files.js";
 import { asText } from "../../platform/formats/decode.js";
 import { tryGit } from "../../platform/git/git.js";
-import { parsePublicKey } from "../../platform/ssh-key.js";
+import { parsePublicKey } from "../../platform/signing.js";
 import { quote, sameName, unique } from "../../platform/words.js";
 import type { Setup } from "./files.js";
 

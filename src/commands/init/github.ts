@@ -10,7 +10,7 @@ import { wasCommitted } from "../../harness/frozen.js";
 import type { ProjectOptions } from "../../measure/options.js";
 import { assertAbsent, packagePath, readInput, writeNew } from "../../platform/files.js";
 import type { Repository } from "../../platform/git/repository.js";
-import { withScratchSync } from "../../platform/scratch.js";
+import { withScratchSync } from "../../platform/process.js";
 import { sshKeygen } from "../../platform/signing.js";
 import { quote, someOf, unique } from "../../platform/words.js";
 import { loadHarness } from "../project/project.js";

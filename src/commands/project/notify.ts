@@ -94,7 +94,7 @@ export class Notifier {
 
   /** The HTTP status, or 0 for no answer. */
   private async post(body: Notification | { text: string }): Promise<number> {
-    const { postText } = await import("../../platform/http/post.js");
+    const { postText } = await import("../../platform/http.js");
     const started = performance.now();
     const { status } = await postText({
       url: new URL(this.url),

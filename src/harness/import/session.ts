@@ -5,9 +5,13 @@ import { Document } from "yaml";
 import * as z from "zod";
 import { contentText } from "../../domain/trajectory.js";
 import { badInput } from "../../errors.js";
-import { readClaudeCodeLog } from "../../measure/runners/logs/claude-code.js";
-import { readCodexLog } from "../../measure/runners/logs/codex.js";
-import { type Log, logLines, UnreadableLog } from "../../measure/runners/logs/log.js";
+import {
+  type Log,
+  logLines,
+  readClaudeCodeLog,
+  readCodexLog,
+  UnreadableLog,
+} from "../../measure/runners/logs.js";
 import { findCredentials } from "../../platform/credentials.js";
 import { isRecord } from "../../platform/digest.js";
 import { oneLine } from "../../platform/escape.js";

@@ -11,8 +11,7 @@ import type { Upgrade } from "../../domain/rules.js";
 import { HarnessError } from "../../errors.js";
 import { sha256 } from "../../platform/digest.js";
 import { attempt, filesUnder, syncFolder } from "../../platform/files.js";
-import { sweepOrphans } from "../../platform/mutex.js";
-import { ownedName } from "../../platform/owner.js";
+import { ownedName, sweepOrphans } from "../../platform/mutex.js";
 import { beforeReading } from "../../platform/signals.js";
 
 const compress = promisify(gzip);

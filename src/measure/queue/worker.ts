@@ -1,26 +1,23 @@
 // A worker makes calls with its own keys. It opens no repository, and never sees the archive.
 import { once } from "node:events";
-import type { Redis } from "ioredis";
-import { asHarnessError, HarnessError, messageOf } from "../../errors.js";
-import type { ObjectStore } from "../../platform/git/objects.js";
+import { asHarnessError, badUsage, messageOf } from "../../errors.js";
+import { type Algorithm, ObjectStore } from "../../platform/git/objects.js";
 import { redact, secretsIn } from "../../platform/redact.js";
+import { unseal } from "../../platform/seal.js";
 import { parseDuration, plural, quote } from "../../platform/words.js";
 import { assertCostLeft } from "../budget.js";
 import { concurrencyOf, makeCall, runnerPools } from "../executor.js";
 import { type Progress, sendNotice } from "../options.js";
 import type { Spending } from "../runners/runner.js";
-import { type Connection, connect, KEY_VARIABLE } from "./connection.js";
-import { downloads } from "./content.js";
 import {
+  type Connection,
+  connect,
   type Job,
   KEEP_SECONDS,
-  pack,
+  KEY_VARIABLE,
   QUEUE,
   resultKey,
-  spentByWorkers,
-  spentKey,
-  unpack,
-} from "./protocol.js";
+} from "./connection.js";
 
 export interface WorkerOptions {
   /** The URL of the Redis server. */
@@ -42,11 +39,8 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
   const { signal, concurrency: most = Infinity } = options;
   const say = (text: string): void => sendNotice(options, text);
   const rate = options.rateLimit === undefined ? undefined : parseRate(options.rateLimit);
-  const connection = await connect(options.queue, {
-    retryStrategy: () => 500,
-    maxRetriesPerRequest: null,
-  });
-  const { bullmq, redis, address, key } = connection;
+  const connection = await connect(options.queue, () => 500);
+  const [{ redis, address }, bullmq] = [connection, await import("bullmq")];
   const queue = new bullmq.Queue(QUEUE, { connection: redis }).on("error", () => undefined);
   if (rate === null) await queue.removeGlobalRateLimit();
   else if (rate !== undefined) await queue.setGlobalRateLimit(rate.jobs, rate.ms);
@@ -56,7 +50,7 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
   const worker = new bullmq.Worker<string>(
     QUEUE,
     async ({ id = "", data: packed }) => {
-      const job = unpack(key, "job", id, packed) as Job | undefined;
+      const job = connection.unpack("job", id, packed);
       if (job === undefined) {
         say(`A job was not run, since it was not sealed with this worker's ${KEY_VARIABLE}.`);
         throw new Error("not sealed");
@@ -68,9 +62,8 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
       } catch (error) {
         const { code, message, hint } = asHarnessError(error);
         say(`A job failed: ${redact(message)}`);
-        throw new Error(
-          pack(key, "failure", id, redact({ isOverBudget: code === "PAID_CALLS", message, hint })),
-        );
+        const failure = redact({ isOverBudget: code === "PAID_CALLS", message, hint });
+        throw new Error(connection.pack("failure", id, failure));
       } finally {
         running.delete(job);
       }
@@ -97,7 +90,7 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
 
 /** Makes a job's call and stores the transcript, unless another worker already has. */
 function server(connection: Connection): (id: string, job: Job) => Promise<void> {
-  const { redis, key } = connection;
+  const { redis } = connection;
   const pools = runnerPools();
   const stores = new Map<string, ObjectStore>();
   return async (id, { call, algorithm, budget }) => {
@@ -107,9 +100,9 @@ function server(connection: Connection): (id: string, job: Job) => Promise<void>
     for (const old of [...stores.set(run, objects).keys()].slice(0, -RUNS_CACHED))
       stores.delete(old);
     try {
-      const context = { objects, budget: budget && sharedSpending(redis, budget) };
+      const context = { objects, budget: budget && sharedSpending(connection, budget) };
       const transcript = await pools(call, (runner) => makeCall(runner, call, context));
-      const result = pack(key, "result", id, { transcript, secrets: secretsIn(transcript) });
+      const result = connection.pack("result", id, { transcript, secrets: secretsIn(transcript) });
       await redis.set(resultKey(id), result, "EX", KEEP_SECONDS, "NX");
     } catch (error) {
       // A store remembers what it could not find, and the next run uploads that again.
@@ -119,22 +112,27 @@ function server(connection: Connection): (id: string, job: Job) => Promise<void>
   };
 }
 
+/** Reads objects from Redis. The store checks each against its id. */
+function downloads(connection: Connection, algorithm: Algorithm): ObjectStore {
+  return new ObjectStore(algorithm, async (oid) => {
+    const sealed = await connection.redis.getBuffer(connection.objectKey(oid));
+    const stored = sealed === null ? undefined : unseal(connection.key, sealed);
+    // What someone else put in its place must go, or it would never be sent again.
+    if (stored === undefined)
+      return void (await connection.redis.unlink(connection.objectKey(oid)));
+    const space = stored.indexOf(" ");
+    return { type: stored.toString("latin1", 0, space), bytes: stored.subarray(space + 1) };
+  });
+}
+
 /** One proposal's budget, which all its workers draw on. */
-function sharedSpending(redis: Redis, budget: NonNullable<Job["budget"]>): Spending {
-  const [name, maxCost] = [spentKey(budget.id), budget.maxCost ?? Infinity];
+function sharedSpending(connection: Connection, budget: NonNullable<Job["budget"]>): Spending {
+  const [{ id, spentElsewhere }, maxCost] = [budget, budget.maxCost ?? Infinity];
   return {
     maxCost,
-    async add({ calls = 0, cost = 0 }) {
-      const adding = redis
-        .multi()
-        .hincrbyfloat(name, "calls", calls)
-        .hincrbyfloat(name, "cost", cost);
-      await adding.expire(name, KEEP_SECONDS).exec();
-    },
-    async assertLeft() {
-      const { cost } = await spentByWorkers(redis, budget.id);
-      assertCostLeft(budget.spentElsewhere + cost, maxCost);
-    },
+    add: (spent) => connection.count("hincrbyfloat", id, spent),
+    assertLeft: async () =>
+      assertCostLeft(spentElsewhere + (await connection.spent(id)).cost, maxCost),
   };
 }
 
@@ -149,8 +147,5 @@ function parseRate(text: string): { jobs: number; ms: number } | null {
   const [, jobs, period = ""] = /^\s*([1-9]\d*)\s*(?:\/|per\b)\s*(.+)$/i.exec(text) ?? [];
   const ms = parseDuration(/^\d/.test(period) ? period : `1 ${period}`);
   if (ms !== null) return { jobs: Number(jobs), ms };
-  throw new HarnessError("USAGE", {
-    message: `${quote(text)} is not a rate.`,
-    hint: 'Write it as "600/minute", "50/10s" or "none".',
-  });
+  throw badUsage(`${quote(text)} is not a rate.`, 'Write it as "600/minute", "50/10s" or "none".');
 }

@@ -1,14 +1,13 @@
 import * as z from "zod";
 import type { Traits } from "../../domain/settings.js";
-import type { Transcript } from "../../domain/transcript.js";
-import { HarnessError } from "../../errors.js";
+import { runnerFailed } from "../../errors.js";
 import { attempt } from "../../platform/files.js";
 import { argv, duration, filledText, flag, list, object } from "../../platform/formats/fields.js";
 import type { Finished } from "../../platform/process.js";
 import type { Site } from "../../platform/sandbox/site.js";
 import { quote } from "../../platform/words.js";
 import { readEnding, runAttempt, withLog } from "./attempt.js";
-import { LOG_FORMATS, type Log, type LogFormat, readLog } from "./logs/read-log.js";
+import { LOG_FORMATS, type Log, readLog } from "./logs.js";
 import {
   concurrency,
   DEFAULT_TIMEOUT_MS,
@@ -79,20 +78,17 @@ function strictness({ sandbox }: Config): Traits["sandbox"] {
 }
 
 function commandRunner(config: Config): Runner {
-  const timeoutMs = config.timeout ?? DEFAULT_TIMEOUT_MS;
+  const { timeout: timeoutMs = DEFAULT_TIMEOUT_MS, transcript: format } = config;
   const passed = Object.fromEntries((config.env ?? []).map((name) => [name, process.env[name]]));
   return {
     async run(request, context) {
       assertKeysSet(config);
-      return runAttempt({
-        request,
-        context,
+      // That takes two readings of every file, which a command that only answers need not pay for.
+      const listsChanges = Boolean(format ?? request.fixture ?? request.setup ?? request.runs);
+      return runAttempt(request, context, {
         sandbox: strictness(config),
         timeoutMs,
-        // That takes two readings of every file, which a command that only answers need not pay for.
-        listsChanges: [config.transcript, request.fixture, request.setup, request.runs].some(
-          Boolean,
-        ),
+        listsChanges,
         async work(site) {
           const finished = await site.run({
             argv: config.command,
@@ -103,8 +99,13 @@ function commandRunner(config: Config): Runner {
             signal: context.signal,
           });
           assertNoOutage(config, finished);
-          const transcript = readEnding(finished, finished.stdout, timeoutMs);
-          return config.transcript ? readAsLog(transcript, config.transcript, request) : transcript;
+          const ended = readEnding(finished, finished.stdout, timeoutMs);
+          if (format === undefined) return ended;
+          const inputs = request.turns ?? [request.input];
+          const read = (): Log => readLog(format, ended.text, { inputs });
+          // A command that failed owes no log, but what it left of one is kept.
+          const log = ended.ending === "answered" ? read() : attempt(read);
+          return log === undefined ? ended : withLog(ended, log);
         },
       });
     },
@@ -119,26 +120,24 @@ function assertKeysSet({ paid, env = [] }: Config): void {
       : KEY.test(name) && process.env[name] === undefined,
   );
   if (unset === undefined) return;
-  throw new HarnessError("RUNNER_FAILED", {
-    message: `${unset} is not set, and the harness passes it to a ${paid ? "paid " : ""}command.`,
-    hint: `Set ${unset}${paid ? "" : " (to nothing, if it is not needed)"}, and run the command again.`,
-  });
+  throw runnerFailed(
+    `${unset} is not set, and the harness passes it to a ${paid ? "paid " : ""}command.`,
+    `Set ${unset}${paid ? "" : " (to nothing, if it is not needed)"}, and run the command again.`,
+  );
 }
 
 /** An agent whose provider is down exits as one that failed does. Only its words tell them apart. */
-function assertNoOutage(
-  { outage_messages = [] }: Config,
-  { stopped, code, stdout, stderr }: Finished,
-): void {
+function assertNoOutage({ outage_messages = [] }: Config, finished: Finished): void {
+  const { stopped, code, stdout, stderr } = finished;
   if (code === 0 || stopped !== null) return;
   const printed = `${stdout}\n${stderr}`;
   const at = Math.max(-1, ...outage_messages.map((message) => printed.lastIndexOf(message)));
   if (at === -1) return;
   const [report = ""] = printed.slice(at).split("\n", 1);
-  throw new HarnessError("RUNNER_FAILED", {
-    message: `The command reports an outage, so its failure is no result: ${quote(report, 200)}`,
-    hint: "Check its key and its provider, and run the command again. It resumes where it stopped.",
-  });
+  throw runnerFailed(
+    `The command reports an outage, so its failure is no result: ${quote(report, 200)}`,
+    "Check its key and its provider, and run the command again. It resumes where it stopped.",
+  );
 }
 
 function caseVariables(request: Request, site: Site): Record<string, string> {
@@ -146,20 +145,6 @@ function caseVariables(request: Request, site: Site): Record<string, string> {
   if (subject === "") return {};
   const variables = { FROSTGATE_TARGET: subject, FROSTGATE_ATTEMPT: String(request.attempt) };
   if ((turns ?? history ?? vars) === undefined) return variables;
-  const file = site.writeHome(
-    "case.json",
-    JSON.stringify({ id: request.case, input, turns, history, vars }),
-  );
-  return { ...variables, FROSTGATE_CASE: file };
-}
-
-/** A command that failed owes no log, but what it left of one is kept. */
-function readAsLog(
-  transcript: Transcript,
-  format: LogFormat,
-  { turns, input }: Request,
-): Transcript {
-  const read = (): Log => readLog(format, transcript.text, { inputs: turns ?? [input] });
-  const log = transcript.ending === "answered" ? read() : attempt(read);
-  return log === undefined ? transcript : withLog(transcript, log);
+  const given = JSON.stringify({ id: request.case, input, turns, history, vars });
+  return { ...variables, FROSTGATE_CASE: site.writeHome("case.json", given) };
 }

@@ -1,13 +1,15 @@
+import { once } from "node:events";
 import * as z from "zod";
 import type { Case } from "../../domain/suite.js";
-import { flooded, type Transcript, timedOut } from "../../domain/transcript.js";
-import { HarnessError, messageOf } from "../../errors.js";
+import { flooded, refusal, type Transcript, timedOut } from "../../domain/transcript.js";
+import { badUsage, HarnessError, messageOf } from "../../errors.js";
 import { digestOf, isRecord } from "../../platform/digest.js";
 import { duration, object } from "../../platform/formats/fields.js";
-import { LIMITS, LONGEST_TIMER_MS } from "../../platform/limits.js";
-import { blobText, caseFiles, converse } from "./content.js";
-import { readTrajectory } from "./logs/read-log.js";
+import { LIMITS } from "../../platform/limits.js";
+import { withDeadline } from "../../platform/signals.js";
+import { readTrajectory } from "./logs.js";
 import {
+  blobText,
   concurrency,
   DEFAULT_TIMEOUT_MS,
   deterministic,
@@ -15,11 +17,10 @@ import {
   price,
   type Question,
   type Request,
-  type Role,
   type RunContext,
-  type Runner,
   runnerKind,
 } from "./runner.js";
+import { converse } from "./trajectories.js";
 
 type Awaitable<T> = T | Promise<T>;
 
@@ -62,21 +63,20 @@ export interface Functions {
 }
 
 type Invoke = (
+  functions: Functions,
   request: Request,
   context: RunContext & { signal: AbortSignal },
 ) => Promise<Transcript>;
 
-const schema = object({
-  type: z.literal("function"),
-  timeout: duration.optional().describe("For all the turns of a case. Default: 5 minutes."),
-  concurrency,
-  deterministic,
-  paid,
-  price,
-});
-
 export const functionKind = runnerKind({
-  schema,
+  schema: object({
+    type: z.literal("function"),
+    timeout: duration.optional().describe("For all the turns of a case. Default: 5 minutes."),
+    concurrency,
+    deterministic,
+    paid,
+    price,
+  }),
   traits: (config) => ({
     reads: "prompt",
     paid: config.paid,
@@ -84,115 +84,89 @@ export const functionKind = runnerKind({
     inProcess: true,
     trajectory: true,
   }),
-  create: (config, { role, functions }) => functionRunner(config, role, functions),
+  create({ timeout = DEFAULT_TIMEOUT_MS }, { role, functions }) {
+    const { judge, runner } = functions as Functions;
+    const invoke = {
+      subject: callSubject,
+      script: callSubject,
+      judge: callJudge,
+      auditor: callAuditor,
+    }[role];
+    // Its source stands for its model, so that trials are not reused once it has been edited.
+    const model = `function ${digestOf(String(role === "judge" ? judge : runner)).slice(0, 8)}`;
+    return {
+      run: (request, context) =>
+        withDeadline(timeout, context.signal, async (signal) => {
+          const late = once(signal, "abort").then(() => timedOut(timeout));
+          try {
+            return {
+              ...(await Promise.race([late, invoke(functions, request, { ...context, signal })])),
+              model,
+            };
+          } catch (error) {
+            if (signal.aborted) return { ...timedOut(timeout), model };
+            if (error instanceof HarnessError) throw error;
+            return { ending: "crashed", text: "", detail: `threw: ${messageOf(error)}` };
+          }
+        }),
+    };
+  },
 });
 
-function functionRunner(config: z.output<typeof schema>, role: Role, functions: Functions): Runner {
-  const timeoutMs = config.timeout ?? DEFAULT_TIMEOUT_MS;
-  const call = (role === "judge" ? callJudge : role === "auditor" ? callAuditor : callSubject)(
-    functions,
-  );
-  // Its source stands for its model, so that trials are not reused once it has been edited.
-  const source = String(role === "judge" ? functions.judge : functions.runner);
-  const model = `function ${digestOf(source).slice(0, 8)}`;
-  return {
-    async run(request, context): Promise<Transcript> {
-      const stop = new AbortController();
-      const halt = (): void => stop.abort();
-      const timer = setTimeout(halt, Math.min(timeoutMs, LONGEST_TIMER_MS));
-      context.signal?.addEventListener("abort", halt);
-      const late = new Promise<Transcript>((resolve) => {
-        stop.signal.addEventListener("abort", () => resolve(timedOut(timeoutMs)));
-      });
-      try {
-        const answer = call(request, { ...context, signal: stop.signal });
-        return { ...(await Promise.race([late, answer])), model };
-      } catch (error) {
-        if (error instanceof HarnessError) throw error;
-        return { ending: "crashed", text: "", detail: `threw: ${messageOf(error)}` };
-      } finally {
-        clearTimeout(timer);
-        context.signal?.removeEventListener("abort", halt);
-        context.signal?.throwIfAborted();
-      }
-    },
+const callSubject: Invoke = async ({ runner }, request, context) => {
+  const [{ subject, attempt, vars, turns }, { signal }] = [request, context];
+  const prompt = await blobText(request.prompt, context);
+  const texts = request.files.map(async ({ name, blob }) => [name, await blobText(blob, context)]);
+  const files = Object.fromEntries(await Promise.all(texts));
+  const call = { prompt, subject, attempt, files, signal, ...(vars && { vars }) };
+  const say = async (input: string, history: Case["history"]): Promise<Transcript> => {
+    signal.throwIfAborted();
+    return readReturned(
+      await given(runner, "runner")({ ...call, input, ...(history && { history }) }),
+    );
   };
-}
-
-function callSubject({ runner }: Functions): Invoke {
-  return async (request, context) => {
-    const { subject, attempt, vars, turns, history } = request;
-    const prompt = request.prompt === null ? "" : await blobText(request.prompt, context);
-    const files = Object.fromEntries(await caseFiles(request, context));
-    const { signal } = context;
-    const say = async (input: string, before: Case["history"]): Promise<Transcript> => {
-      signal.throwIfAborted();
-      const call = { prompt, input, subject, attempt, files, signal };
-      return readReturned(
-        await given(
-          runner,
-          "runner",
-        )({ ...call, ...(vars && { vars }), ...(before && { history: before }) }),
-      );
-    };
-    if (turns === undefined) return say(request.input, history);
-    return converse(turns, (input, earlier) => say(input, [...(history ?? []), ...earlier]));
-  };
-}
+  if (turns === undefined) return say(request.input, request.history);
+  return converse(turns, (input, earlier) => say(input, [...(request.history ?? []), ...earlier]));
+};
 
 /** The caller may be JavaScript, so what comes back may be anything. */
 function readReturned(returned: unknown): Transcript {
-  const fields = isRecord(returned) ? returned : {};
-  const log =
-    fields.trajectory === undefined
-      ? undefined
-      : readTrajectory("What the runner function returned", fields.trajectory);
+  const { trajectory, refused, draft, output } = isRecord(returned) ? returned : {};
+  const name = "What the runner function returned";
+  const log = trajectory === undefined ? undefined : readTrajectory(name, trajectory);
   const steps = log && { trajectory: log.trajectory, usage: log.usage };
-  if (fields.refused === true)
-    return {
-      ending: "refused",
-      text: String(fields.draft ?? ""),
-      detail: "refused to answer",
-      ...steps,
-    };
-  const text = log ? (fields.output ?? log.text) : returned;
+  if (refused === true) return { ...refusal(String(draft ?? "")), ...steps };
+  const text = log ? (output ?? log.text) : returned;
   if (typeof text !== "string")
     return { ending: "crashed", text: "", detail: "returned something other than text" };
   return text.length <= LIMITS.outputBytes ? { ending: "answered", text, ...steps } : flooded(text);
 }
 
 /** Speaks the judge's protocol on the function's behalf, so that one reader serves every judge. */
-function callJudge({ judge }: Functions): Invoke {
-  return async ({ question }) => {
-    const returned = await given(judge, "judge")(question as Question);
-    const { result, reason } =
-      typeof returned === "object" && returned !== null
-        ? returned
-        : { result: returned, reason: "" };
-    const verdict = result === null ? "cannot_tell" : result ? "yes" : "no";
-    const text = JSON.stringify(
-      typeof result === "boolean" || result === null
-        ? { reason, verdict }
-        : { reason, score: result },
-    );
-    return { ending: "answered", text };
-  };
-}
+const callJudge: Invoke = async ({ judge }, { question }) => {
+  const returned = await given(judge, "judge")(question as Question);
+  const isExplained = typeof returned === "object" && returned !== null;
+  const { result, reason } = isExplained ? returned : { result: returned, reason: "" };
+  const answer = (judged: object): Transcript => ({
+    ending: "answered",
+    text: JSON.stringify({ reason, ...judged }),
+  });
+  if (result === null) return answer({ verdict: "cannot_tell" });
+  return answer(
+    typeof result === "boolean" ? { verdict: result ? "yes" : "no" } : { score: result },
+  );
+};
 
-function callAuditor({ auditors }: Functions): Invoke {
-  return async ({ case: name, input }) => {
-    const { vote, reason = "" } = await given(
-      auditors?.[name],
-      `auditors[${JSON.stringify(name)}]`,
-    )(input);
-    return { ending: "answered", text: JSON.stringify({ reason, vote }) };
-  };
-}
+const callAuditor: Invoke = async ({ auditors }, { case: name, input }) => {
+  const auditor = given(auditors?.[name], `auditors[${JSON.stringify(name)}]`);
+  const { vote, reason = "" } = await auditor(input);
+  return { ending: "answered", text: JSON.stringify({ reason, vote }) };
+};
 
 function given<T>(supplied: T | undefined, option: string): T {
   if (supplied !== undefined) return supplied;
-  throw new HarnessError("USAGE", {
-    message: "The harness declares `type: function`, and no function was given.",
-    hint: `Call Frostgate as a library, and pass the \`${option}\` option.`,
-  });
+  throw badUsage(
+    "The harness declares `type: function`, and no function was given.",
+    `Call Frostgate as a library, and pass the \`${option}\` option.`,
+  );
 }

@@ -2,38 +2,63 @@
 import * as z from "zod";
 import type { RunnerConfig, Traits } from "../../domain/settings.js";
 import { withLf } from "../../platform/formats/decode.js";
-import { object } from "../../platform/formats/fields.js";
+import { filledText, list, object } from "../../platform/formats/fields.js";
 import { render } from "../../subjects/prompt/engines.js";
 import { valuesOf } from "../../subjects/prompt/messages.js";
 import { compileTemplate, type Given } from "../../subjects/prompt/tags.js";
-import { claudeCode } from "./agents/claude-code.js";
-import { codex } from "./agents/codex.js";
-import { anthropic } from "./chat/anthropic.js";
-import { openai } from "./chat/openai.js";
+import { type Agent, type AgentConfig, agentFields, CLAUDE_CODE, CODEX } from "./agents/clis.js";
 import { command } from "./command.js";
-import { blobText, forLatestPrompt, unlessUnrendered } from "./content.js";
 import { functionKind } from "./function.js";
+import { anthropic, openai } from "./models/providers.js";
 import { recorded } from "./recorded.js";
-import { concurrency, type Runner, type RunnerKind, runnerKind } from "./runner.js";
+import {
+  blobText,
+  concurrency,
+  forLatestPrompt,
+  type RunnerKind,
+  renderingRunner,
+  runnerKind,
+} from "./runner.js";
 
 /** The subject's file with the case's input and variables filled in. */
-export const template = runnerKind({
+const template = runnerKind({
   schema: object({ type: z.literal("template"), concurrency }),
   traits: () => ({ reads: "file" }),
-  create: templateRunner,
+  create() {
+    const load = forLatestPrompt(async ({ prompt, template: engine }, context) => {
+      const text = withLf(await blobText(prompt, context));
+      return engine
+        ? (given: Given) => render(engine, text, valuesOf(given))
+        : compileTemplate(text);
+    });
+    return renderingRunner(async (request, context) => {
+      const fill = await load(request, context);
+      return { ending: "answered", text: fill(request) };
+    });
+  },
 });
 
-function templateRunner(): Runner {
-  const loadTemplate = forLatestPrompt(async ({ prompt, template: engine }, context) => {
-    const text = withLf(prompt === null ? "" : await blobText(prompt, context));
-    return engine ? (given: Given) => render(engine, text, valuesOf(given)) : compileTemplate(text);
-  });
+const allowed_tools = list(filledText)
+  .optional()
+  .describe("What it may do outside the sandbox, such as Edit or Bash(git:*).");
+
+function agentKind(
+  agent: Agent,
+  schema: RunnerKind<AgentConfig>["schema"],
+): RunnerKind<AgentConfig> {
   return {
-    run: (request, context) =>
-      unlessUnrendered(async () => ({
-        ending: "answered",
-        text: (await loadTemplate(request, context))(request),
-      })),
+    schema,
+    traits: ({ sees = [], api_key_env = agent.api.keyVariable }) => ({
+      reads: "workspace",
+      sees,
+      variables: [api_key_env],
+      picksSkills: true,
+      paid: true,
+      varies: true,
+      trajectory: true,
+      sandbox: "strict",
+    }),
+    create: async (config) => (await import("./agents/run-agent.js")).agentRunner(config, agent),
   };
 }
 
@@ -43,8 +68,8 @@ export const RUNNER_KINDS: readonly RunnerKind[] = [
   command,
   openai,
   anthropic,
-  claudeCode,
-  codex,
+  agentKind(CLAUDE_CODE, object({ type: z.literal("claude-code"), ...agentFields, allowed_tools })),
+  agentKind(CODEX, object({ type: z.literal("codex"), ...agentFields })),
   functionKind,
 ];
 

@@ -1,15 +1,14 @@
 import * as z from "zod";
 import { lastMessage, trajectorySchema } from "../../domain/trajectory.js";
-import type { Transcript } from "../../domain/transcript.js";
+import { refusal, type Transcript } from "../../domain/transcript.js";
 import { badInput, type Problem } from "../../errors.js";
 import { isRecord } from "../../platform/digest.js";
 import { flag, label, object, whole } from "../../platform/formats/fields.js";
 import { parseRows } from "../../platform/formats/rows.js";
 import { forRows, problemAt, validate } from "../../platform/formats/source.js";
 import { quote } from "../../platform/words.js";
-import { forLatestPrompt } from "./content.js";
-import { logOf } from "./logs/atif.js";
-import { concurrency, type Runner, runnerKind } from "./runner.js";
+import { concurrency, forLatestPrompt, type Runner, runnerKind } from "./runner.js";
+import { usageIn } from "./trajectories.js";
 
 export const recordedRowSchema = z
   .object({
@@ -70,14 +69,11 @@ function recordedRunner(): Runner {
 }
 
 function transcriptOf({ output, trajectory, refused }: Answer): Transcript {
-  const log = trajectory && logOf(trajectory);
   // Every replay reads the file again, so finding a better answer in it is left to the grading.
   const given = output ?? (trajectory && lastMessage(trajectory)) ?? "";
   const text = typeof given === "string" ? given : JSON.stringify(given);
-  const transcript: Transcript = refused
-    ? { ending: "refused", text, detail: "refused to answer" }
-    : { ending: "answered", text };
-  return log ? { ...transcript, trajectory, usage: log.usage } : transcript;
+  const transcript: Transcript = refused ? refusal(text) : { ending: "answered", text };
+  return trajectory ? { ...transcript, trajectory, usage: usageIn(trajectory) } : transcript;
 }
 
 /** How many attempts the rows number. 0 when none has a number. */

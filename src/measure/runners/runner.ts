@@ -1,4 +1,4 @@
-// The protocol that every kind of runner follows.
+// The protocol that every kind of runner follows, and the parts that several share.
 import * as z from "zod";
 import {
   type Engine,
@@ -10,10 +10,13 @@ import type { Case } from "../../domain/suite.js";
 import type { ToolCall } from "../../domain/trajectory.js";
 import type { Transcript } from "../../domain/transcript.js";
 import type { Spent } from "../../domain/trial.js";
+import { looseText } from "../../platform/formats/decode.js";
 import { flag, object, whole } from "../../platform/formats/fields.js";
 import type { Entry } from "../../platform/git/change.js";
 import type { ObjectStore } from "../../platform/git/objects.js";
-import type { Sandbox, Site } from "../../platform/sandbox/site.js";
+import type { Site } from "../../platform/sandbox/site.js";
+import type { Sandbox } from "../../platform/sandbox/view.js";
+import { TemplateError } from "../../subjects/prompt/engines.js";
 
 /** What a judge is asked. */
 export interface Question {
@@ -160,3 +163,29 @@ export const paid = flag.optional().describe("Each call costs money, so a run ne
 export const price = object({ input: z.number().min(0), output: z.number().min(0) })
   .optional()
   .describe("{input, output} in dollars per million tokens, for `max_cost`.");
+
+export async function blobText(blob: string | null, { objects }: RunContext): Promise<string> {
+  return blob === null ? "" : looseText(await objects.read(blob));
+}
+
+/** Remembers the work done on the latest subject, since one run asks about it thousands of times. */
+export function forLatestPrompt<T>(
+  prepare: (request: Request, context: RunContext) => Promise<T>,
+): typeof prepare {
+  let latest: { key: string; value: Promise<T> } | undefined;
+  return (request, context) => {
+    const key = `${request.prompt} ${request.template} ${request.subject}`;
+    if (latest?.key !== key) latest = { key, value: prepare(request, context) };
+    return latest.value;
+  };
+}
+
+/** A runner under which a subject that does not render fails its case. */
+export function renderingRunner(run: Runner["run"]): Runner {
+  const unrendered = (error: unknown): Transcript => {
+    if (error instanceof TemplateError)
+      return { ending: "crashed", text: "", detail: error.message };
+    throw error;
+  };
+  return { run: (request, context) => run(request, context).catch(unrendered) };
+}

@@ -14,7 +14,7 @@ import { HarnessError } from "../../errors.js";
 import { isCredentialsFile } from "../credentials.js";
 import { attempt } from "../files.js";
 import { foldersAround } from "../globs.js";
-import { ownedName } from "../owner.js";
+import { ownedName } from "../mutex.js";
 import { beforeHandling } from "../signals.js";
 import { someOf } from "../words.js";
 import { type Entry, MODES, type PathChange, sameEntry } from "./change.js";

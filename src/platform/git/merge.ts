@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { badInput, HarnessError } from "../../errors.js";
 import { asText } from "../formats/decode.js";
 import { assertWithin } from "../limits.js";
-import { withScratch } from "../scratch.js";
+import { withScratch } from "../process.js";
 import { someOf } from "../words.js";
 import { contentIds, type Entry, isRegular, MODES, type PathChange, sameEntry } from "./change.js";
 import { CatFile, git, objectSizes, tryGit } from "./git.js";

@@ -1,8 +1,8 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { HarnessError } from "../../errors.js";
+import { withScratch } from "../process.js";
 import { addEnvFiles, redact, redactError } from "../redact.js";
-import { withScratch } from "../scratch.js";
 import { quote, suggest } from "../words.js";
 import { contentIds, MODES, type PathChange } from "./change.js";
 import { CatFile, git, objectSizes, tryGit } from "./git.js";

@@ -3,7 +3,7 @@
 import { spawnSync } from "node:child_process";
 import { accessSync, constants, readFileSync, statSync } from "node:fs";
 import { delimiter, dirname, resolve } from "node:path";
-import { HarnessError } from "../../errors.js";
+import { type HarnessError, runnerFailed } from "../../errors.js";
 import { attempt } from "../files.js";
 import { MIB } from "../limits.js";
 import { launchFailure } from "../process.js";
@@ -13,9 +13,6 @@ export const SYSTEM_PATH = [
   dirname(process.execPath),
   ...["/usr/local", "/usr", ""].flatMap((prefix) => [`${prefix}/bin`, `${prefix}/sbin`]),
 ].join(":");
-
-/** Above the ports that Linux hands out, and unlike those that development servers pick. */
-export const BRIDGE_PORT = 61_080;
 
 // There is no --new-session: `runProcess` starts bubblewrap in a session without a terminal, and
 // ends everything inside at once through that process group.
@@ -28,7 +25,6 @@ const ISOLATION = [
 const KERNEL_FILES = ["--dev", "/dev", "--proc", "/proc", "--remount-ro", "/proc"];
 
 let found: string | HarnessError | undefined;
-let backstop: ((limits: Limits) => string[]) | undefined;
 
 /** Why this machine cannot make a sandbox, if it cannot. */
 export function sandboxFailure(): HarnessError | undefined {
@@ -40,27 +36,23 @@ export function sandboxFailure(): HarnessError | undefined {
 export function bubblewrap(options: readonly string[], limits: Limits): string[] {
   const failure = sandboxFailure();
   if (failure !== undefined) throw failure;
-  backstop ??= findBackstop();
-  return [
-    ...[found as string, "--info-fd", "3", ...ISOLATION, ...KERNEL_FILES, ...options, "--"],
-    ...backstop(limits),
-  ];
+  const args = ["--info-fd", "3", ...ISOLATION, ...KERNEL_FILES, ...options];
+  return [found as string, ...args, "--", ...kernelLimits(limits)];
 }
 
-/** Has the kernel stop what would do harm in the moment before `UsageWatch` looks again. */
-function findBackstop(): (limits: Limits) => string[] {
+/** Has the kernel stop what would do harm in the moment before `runWithin` looks again. */
+function kernelLimits({ disk_mb, processes }: Limits): string[] {
   const prlimit = findProgram("prlimit", SYSTEM_PATH);
+  if (prlimit === undefined) return [];
   const own = readFileSync("/proc/self/limits", "utf8");
   // No limit can be set above this process's own.
   const atMost = (name: string, wanted: number): number =>
     Math.min(wanted, Number(new RegExp(`${name} +\\S+ +(\\d+)`).exec(own)?.[1] ?? Infinity));
-  return ({ disk_mb, processes }) =>
-    prlimit === undefined
-      ? []
-      : [
-          ...[prlimit, "--core=0", `--fsize=${atMost("Max file size", 2 * disk_mb * MIB)}`],
-          ...[`--nproc=${atMost("Max processes", 2 * processes)}`, "--"],
-        ];
+  const [size, count] = [
+    atMost("Max file size", 2 * disk_mb * MIB),
+    atMost("Max processes", 2 * processes),
+  ];
+  return [prlimit, "--core=0", `--fsize=${size}`, `--nproc=${count}`, "--"];
 }
 
 /** Bubblewrap's own failure looks like its program's, so it is tried once with nothing to run. */
@@ -84,27 +76,18 @@ function tryBubblewrap(): string | HarnessError {
 }
 
 function noSandbox(message: string, remedy: string): HarnessError {
-  return new HarnessError("RUNNER_FAILED", {
-    message,
-    hint: `${remedy} To practise without it, run \`frostgate try --no-sandbox\`. To do without it for good, run \`frostgate expand --set sandbox=false\`.`,
-  });
+  const without =
+    "To practise without it, run `frostgate try --no-sandbox`. To do without it for good, run `frostgate expand --set sandbox=false`.";
+  return runnerFailed(message, `${remedy} ${without}`);
 }
 
 /** The first program of that name in the folders of `path`. Links are not followed. */
-export function findProgram(
-  name: string,
-  path: string = process.env.PATH ?? "",
-): string | undefined {
-  return path
-    .split(delimiter)
-    .map((folder) => resolve(folder, name))
-    .find((file) =>
-      attempt(() => {
-        if (!statSync(file, { throwIfNoEntry: false })?.isFile()) return false;
-        accessSync(file, constants.X_OK);
-        return true;
-      }),
-    );
+export function findProgram(name: string, path = process.env.PATH ?? ""): string | undefined {
+  const isProgram = (file: string): boolean | undefined =>
+    statSync(file, { throwIfNoEntry: false })?.isFile() &&
+    (accessSync(file, constants.X_OK) ?? true);
+  const files = path.split(delimiter).map((folder) => resolve(folder, name));
+  return files.find((file) => attempt(() => isProgram(file)));
 }
 
 // Without a network, a server outside is reached through a Unix socket that is bound in. Programs

@@ -16,17 +16,17 @@ export const PROXY_VARIABLES = {
 };
 
 /** The servers that lead to `hosts`, by their ports inside the sandbox. */
-export function waysTo(hosts: readonly string[]): Map<number, Server> {
+export function serversFor(hosts: readonly string[]): Map<number, Server> {
   const allowed = hosts.flatMap((host) =>
     host.includes(":") ? host : [`${host}:80`, `${host}:443`],
   );
-  const ways = new Map<number, Server>([[PROXY_PORT, proxyTo(allowed)]]);
+  const servers = new Map<number, Server>([[PROXY_PORT, proxyTo(allowed)]]);
   for (const [name = "", port] of allowed.map((host) => host.split(":"))) {
     if (!THIS_MACHINE.includes(name)) continue;
     const server = createServer({ allowHalfOpen: true }, (near) => join(near, name, Number(port)));
-    ways.set(Number(port), server);
+    servers.set(Number(port), server);
   }
-  return ways;
+  return servers;
 }
 
 function proxyTo(allowed: readonly string[]): Server {

@@ -1,33 +1,17 @@
 // The place where one attempt runs: a workspace, a HOME and a temporary folder, inside the sandbox
 // or outside it.
+
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import {
-  closeSync,
-  existsSync,
-  mkdirSync,
-  openSync,
-  readdirSync,
-  realpathSync,
-  writeFileSync,
-} from "node:fs";
+import * as fs from "node:fs";
 import type { AddressInfo, Server, Socket } from "node:net";
 import { delimiter, dirname, isAbsolute, join } from "node:path";
-import { attempt } from "../files.js";
+import { namesIn } from "../files.js";
 import { type Finished, type Launch, launchFailure, runProcess } from "../process.js";
-import { BRIDGE_PORT, bridged, bubblewrap, findProgram, SYSTEM_PATH } from "./bubblewrap.js";
-import { clearPath } from "./changes.js";
-import { type Limits, LOOK_EVERY_MS, UsageWatch } from "./usage.js";
-import { type Access, machineView, systemView, type View } from "./view.js";
-
-export interface Sandbox extends Access {
-  /** It sees only the system's programs, as another user. Otherwise it sees most of the machine. */
-  isStrict: boolean;
-  /** Folders of the repository that it sees, unless it is strict. */
-  dependencies: readonly string[];
-  hasNetwork: boolean;
-  limits: Limits;
-}
+import { bridged, bubblewrap, findProgram, SYSTEM_PATH } from "./bubblewrap.js";
+import { runWithin } from "./usage.js";
+import { type Sandbox, type View, viewFor } from "./view.js";
+import { clearPath } from "./workspace.js";
 
 interface SiteLaunch extends Omit<Launch, "cwd" | "scratch"> {
   /** Values of variables, whose paths are shown as those in `argv` are. No proposer may choose one. */
@@ -39,6 +23,8 @@ const STRICT_PATHS = { workspace: "/workspace", home: "/home/agent" };
 /** The machine may have a /workspace of its own. */
 const OTHER_PATHS = { workspace: "/run/frostgate/workspace", home: "/run/frostgate/home" };
 const SOCKETS = "/run/ports";
+/** Above the ports that Linux hands out, and unlike those that development servers pick. */
+const SERVER_PORT = 61_080;
 
 const USER = "1000";
 const SYSTEM_FILES = {
@@ -47,22 +33,10 @@ const SYSTEM_FILES = {
   hosts: "127.0.0.1 localhost\n",
 };
 
-const EXCESS: Record<keyof Limits, string> = {
-  memory_mb: "MB of memory",
-  processes: "processes and threads",
-  disk_mb: "MB of disk",
-};
-
 /** Bubblewrap takes only so many arguments. */
 const MOST_LINKS = 500;
-
 const MOST_CONNECTIONS = 64;
-
 const REFUSED_WRITE = /read-only file ?system|EROFS/i;
-
-/** Looking over the machine takes longer than a short program does, so a view serves for a while. */
-const views = new Map<string, View>();
-const VIEW_KEPT_MS = 2_000;
 
 export class Site {
   /** The folders, as this process sees them. */
@@ -71,7 +45,7 @@ export class Site {
   /** What every program here gets besides: variables, and in a strict sandbox folders on PATH. */
   readonly env: Record<string, string> = {};
   readonly programs: string[] = [];
-  /** The name of the socket that each port inside leads to. */
+  /** The name of the socket, in the scratch folder, that each port inside leads to. */
   private readonly ports = new Map<number, string>();
 
   /** Sites in one scratch folder share all but their HOME, which is called `homeName`. */
@@ -82,127 +56,115 @@ export class Site {
   ) {
     this.workspace = join(scratch, "work");
     this.home = join(scratch, homeName);
-    mkdirSync(this.home);
+    fs.mkdirSync(this.home);
   }
 
   /** A path in the workspace or in HOME, as a program that runs here sees it. */
   seen(folder: "workspace" | "home", path: string = ""): string {
-    const { sandbox } = this;
-    const paths = sandbox === undefined ? this : sandbox.isStrict ? STRICT_PATHS : OTHER_PATHS;
-    return join(paths[folder], path);
+    const inside = this.sandbox?.isStrict ? STRICT_PATHS : OTHER_PATHS;
+    return join((this.sandbox ? inside : this)[folder], path);
   }
 
   /** Writes a file in HOME, and returns the path by which programs here find it. */
   writeHome(path: string, text: string): string {
     clearPath(this.home, path);
-    mkdirSync(dirname(join(this.home, path)), { recursive: true });
-    writeFileSync(join(this.home, path), text);
+    fs.mkdirSync(dirname(join(this.home, path)), { recursive: true });
+    fs.writeFileSync(join(this.home, path), text);
     return this.seen("home", path);
   }
 
-  /** Makes a server the one thing that programs here can reach, and returns its origin for them. */
-  async serve(server: Server): Promise<string> {
+  /** Links those of a repository's folders that exist into the workspace, and returns their names. */
+  link(repository: string, names: readonly string[]): string[] {
+    const present = names.filter((name) => fs.existsSync(join(repository, name)));
+    for (const name of present) {
+      clearPath(this.workspace, name);
+      fs.symlinkSync(join(repository, name), join(this.workspace, name));
+    }
+    return present;
+  }
+
+  /** Lets programs here reach a server, and returns its origin for them. */
+  async serve(server: Server, port: number = SERVER_PORT): Promise<string> {
     if (this.sandbox === undefined) {
       await once(server.listen(0, "127.0.0.1"), "listening");
       return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
     }
-    this.ports.set(BRIDGE_PORT, await this.listen(server));
-    return `http://127.0.0.1:${BRIDGE_PORT}`;
-  }
-
-  /** Returns the name of its socket in the scratch folder. */
-  private async listen(server: Server): Promise<string> {
     const name = `socket-${randomUUID()}`;
     // The path of a socket may be only about 100 bytes long, whatever TMPDIR is.
-    const folder = openSync(this.scratch, "r");
-    server.once("close", () => closeSync(folder));
+    const folder = fs.openSync(this.scratch, "r");
+    server.once("close", () => fs.closeSync(folder)).maxConnections = MOST_CONNECTIONS;
     await once(server.listen(`/proc/self/fd/${folder}/${name}`), "listening");
-    return name;
+    this.ports.set(port, name);
+    return `http://127.0.0.1:${port}`;
   }
 
   async run(launch: SiteLaunch): Promise<Finished> {
-    const { hosts = [], isStrict } = this.sandbox ?? {};
-    if (!isStrict || hosts.length === 0) return this.start(launch, this.ports);
-    const { PROXY_VARIABLES, waysTo } = await import("./hosts.js");
-    const [ways, ports, open] = [waysTo(hosts), new Map(this.ports), new Set<Socket>()];
+    const { sandbox, scratch } = this;
+    const env = { PATH: process.env.PATH, HOME: this.seen("home"), ...this.env, ...launch.env };
+    if (sandbox === undefined) return runProcess({ ...launch, env, cwd: this.workspace, scratch });
+    if (!sandbox.isStrict || !sandbox.hosts?.length) return this.confine(sandbox, launch, env);
+    const { PROXY_VARIABLES, serversFor } = await import("./hosts.js");
+    const [servers, open] = [serversFor(sandbox.hosts), new Set<Socket>()];
     try {
-      for (const [port, server] of ways) {
-        server.maxConnections = MOST_CONNECTIONS;
+      for (const [port, server] of servers) {
         server.on("connection", (each) => open.add(each.on("close", () => open.delete(each))));
-        ports.set(port, await this.listen(server));
+        await this.serve(server, port);
       }
-      return await this.start({ ...launch, env: { ...PROXY_VARIABLES, ...launch.env } }, ports);
+      return await this.confine(sandbox, launch, { ...PROXY_VARIABLES, ...env });
     } finally {
-      for (const server of ways.values()) server.close();
+      for (const server of servers.values()) server.close();
       for (const connection of open) connection.destroy();
     }
   }
 
-  private async start(launch: SiteLaunch, ports: ReadonlyMap<number, string>): Promise<Finished> {
-    const { sandbox, scratch } = this;
-    const env = { PATH: process.env.PATH, HOME: this.seen("home"), ...this.env, ...launch.env };
-    if (sandbox === undefined) return runProcess({ ...launch, env, cwd: this.workspace, scratch });
-    const { argv, view } = this.locate(sandbox, launch);
-    const confined = [
-      ...bubblewrap(this.options(sandbox, view, [...ports.values()]), sandbox.limits),
-      ...[...ports].reduce(
-        (inner, [port, name]) => bridged(port, `${SOCKETS}/${name}`, inner),
-        argv,
-      ),
-    ];
-    // Bubblewrap itself gets only this, since what it was given can be read through /proc.
-    const inside = sandbox.isStrict
-      ? {
-          LANG: "C.UTF-8",
-          ...env,
-          PATH: [...this.programs, SYSTEM_PATH].join(":"),
-          HOME: STRICT_PATHS.home,
-        }
-      : env;
-    const folders = [scratch, ...view.writable];
-    return runWithin(sandbox.limits, folders, { ...launch, argv: confined, cwd: "/", env: inside });
+  private async confine(
+    sandbox: Sandbox,
+    launch: SiteLaunch,
+    env: NodeJS.ProcessEnv,
+  ): Promise<Finished> {
+    let { argv, view } = this.locate(sandbox, launch);
+    for (const [port, name] of this.ports) argv = bridged(port, `${SOCKETS}/${name}`, argv);
+    const PATH = [...this.programs, SYSTEM_PATH].join(":");
+    const finished = await runWithin(sandbox.limits, [this.scratch, ...view.writable], {
+      ...launch,
+      argv: [...bubblewrap(this.options(sandbox, view), sandbox.limits), ...argv],
+      cwd: "/",
+      // Bubblewrap itself gets only this, since what it was given can be read through /proc.
+      env: sandbox.isStrict ? { LANG: "C.UTF-8", ...env, PATH, HOME: STRICT_PATHS.home } : env,
+    });
+    if (!REFUSED_WRITE.test(finished.stderr + finished.stdout.slice(-2000))) return finished;
+    const note = "could not write outside its workspace (`sandbox.write` allows that)";
+    return { note, ...finished };
   }
 
   /** A program that is missing is this machine's fault, and must not pass for one that failed. */
-  private locate(
-    sandbox: Sandbox,
-    { argv, given = [] }: SiteLaunch,
-  ): { argv: readonly string[]; view: View } {
-    const [name = "", ...args] = argv;
+  private locate(sandbox: Sandbox, launch: SiteLaunch): { argv: string[]; view: View } {
+    const [name = "", ...args] = launch.argv;
     const isInWorkspace = name.includes("/") && !isAbsolute(name);
     const ofSystem = sandbox.isStrict && !name.includes("/") && findProgram(name, SYSTEM_PATH);
     const program = isInWorkspace ? join(this.workspace, name) : ofSystem || findProgram(name);
-    if (program === undefined || !existsSync(program))
+    if (program === undefined || !fs.existsSync(program))
       throw launchFailure(name, { code: "ENOENT" });
-    const programs = isInWorkspace ? [] : [sandbox.isStrict ? realpathSync(program) : program];
-    // Some programs act on the name that they are called by, so it is kept where it works inside.
-    const called = sandbox.isStrict && !ofSystem ? (programs[0] ?? name) : name;
-    const values = given.flatMap((value) => value?.split(delimiter) ?? []);
-    const named = [...args.map((word) => word.replace(/^--[\w-]+=/, "")), ...values];
-    const installed = sandbox.dependencies.map((folder) => join(sandbox.repository, folder));
-    const needed = [
-      ...programs,
-      ...(sandbox.isStrict ? [] : [...named.filter(isAbsolute), ...installed]),
-    ];
-
-    const key = JSON.stringify([sandbox, needed]);
-    let view = views.get(key);
-    if (view === undefined) {
-      view = (sandbox.isStrict ? systemView : machineView)(sandbox, needed);
-      views.set(key, view);
-      setTimeout(() => views.delete(key), VIEW_KEPT_MS).unref();
+    if (sandbox.isStrict) {
+      const real = isInWorkspace ? [] : [fs.realpathSync(program)];
+      // Some programs act on the name that they are called by, so it is kept where it works inside.
+      const called = ofSystem ? name : (real[0] ?? name);
+      return { argv: [called, ...args], view: viewFor(sandbox, real) };
     }
-    return { argv: [called, ...args], view };
+    const needed = [
+      ...(isInWorkspace ? [] : [program]),
+      ...args.map((word) => word.replace(/^--[\w-]+=/, "")),
+      ...(launch.given ?? []).flatMap((value) => value?.split(delimiter) ?? []),
+      ...sandbox.dependencies.map((folder) => join(sandbox.repository, folder)),
+    ];
+    return { argv: [name, ...args], view: viewFor(sandbox, needed.filter(isAbsolute)) };
   }
 
-  private options(
-    { isStrict, hasNetwork, repository }: Sandbox,
-    view: View,
-    sockets: string[],
-  ): string[] {
+  private options({ isStrict, hasNetwork, repository }: Sandbox, view: View): string[] {
     const temporary = join(this.scratch, "tmp");
-    mkdirSync(temporary, { recursive: true });
+    fs.mkdirSync(temporary, { recursive: true });
     const { options, covers } = view.mounts();
+    const sockets = [...this.ports.values()];
     return [
       ...(hasNetwork ? ["--share-net"] : []),
       // These come first, so that /tmp does not cover a program that is installed there.
@@ -218,7 +180,7 @@ export class Site {
 
   private identity(): string[] {
     const files = Object.entries(SYSTEM_FILES).flatMap(([name, text]) => {
-      writeFileSync(join(this.scratch, name), text);
+      fs.writeFileSync(join(this.scratch, name), text);
       return ["--ro-bind", join(this.scratch, name), `/etc/${name}`];
     });
     return ["--uid", USER, "--gid", USER, "--hostname", "localhost", ...files];
@@ -226,7 +188,7 @@ export class Site {
 
   /** A path into the repository, as an editable Python install has, leads to this side's copy. */
   private linksFrom(repository: string, view: View): string[] {
-    return (attempt(() => readdirSync(this.workspace)) ?? [])
+    return namesIn(this.workspace)
       .slice(0, MOST_LINKS)
       .filter((name) => view.isVacant(join(repository, name)))
       .flatMap((name) => ["--symlink", this.seen("workspace", name), join(repository, name)]);
@@ -234,35 +196,7 @@ export class Site {
 }
 
 function graphicsCards(): string[] {
-  return readdirSync("/dev")
+  return namesIn("/dev")
     .filter((name) => /^(nvidia.*|dri|kfd|dxg)$/.test(name))
     .flatMap((name) => ["--dev-bind", `/dev/${name}`, `/dev/${name}`]);
-}
-
-/** Runs bubblewrap, stops it when it is over a limit, and says what the sandbox had to do with its end. */
-async function runWithin(limits: Limits, folders: string[], launch: Launch): Promise<Finished> {
-  const watch = new UsageWatch(limits, folders);
-  const over = new AbortController();
-  const look = (): void => {
-    const limit = watch.exceeded();
-    if (limit !== undefined) over.abort(limit);
-  };
-  const timer = setInterval(look, LOOK_EVERY_MS);
-  const finished = await runProcess({
-    ...launch,
-    halt: launch.halt ? AbortSignal.any([launch.halt, over.signal]) : over.signal,
-    onInfo: (text) => {
-      watch.pid ??= Number(/"child-pid": *(\d+)\D/.exec(text)?.[1]) || undefined;
-    },
-  }).finally(() => clearInterval(timer));
-  watch.pid = undefined;
-  if (!over.signal.aborted) look();
-  const limit: keyof Limits | undefined = over.signal.reason;
-  if (limit !== undefined) {
-    const note = `used more than ${limits[limit]} ${EXCESS[limit]} (\`sandbox.${limit}\` allows more)`;
-    return { ...finished, stopped: "limit", code: null, note };
-  }
-  if (!REFUSED_WRITE.test(finished.stderr + finished.stdout.slice(-2000))) return finished;
-  const note = "could not write outside its workspace (`sandbox.write` allows that)";
-  return { ...finished, note };
 }

@@ -3,17 +3,19 @@
 import { lstatSync, readdirSync, readFileSync, statfsSync, statSync } from "node:fs";
 import { freemem } from "node:os";
 import { systemCode } from "../../errors.js";
-import { attempt } from "../files.js";
+import { attempt, namesIn } from "../files.js";
 import { MIB } from "../limits.js";
+import { type Finished, type Launch, runProcess } from "../process.js";
 
-export interface Limits {
-  memory_mb: number;
-  /** Threads count too. */
-  processes: number;
-  disk_mb: number;
-}
+const UNITS = {
+  memory_mb: "MB of memory",
+  processes: "processes and threads",
+  disk_mb: "MB of disk",
+};
 
-export const LOOK_EVERY_MS = 25;
+export type Limits = Record<keyof typeof UNITS, number>;
+
+const LOOK_EVERY_MS = 25;
 
 /** What an empty file counts as, since a disk can also run out of files. */
 const SMALLEST_FILE = 4096;
@@ -22,63 +24,72 @@ const THREADS = /^Threads:\s*(\d+)/gm;
 /** `status` has the first three, which count a shared page for each process. `smaps_rollup` splits it. */
 const MEMORY_KB = /^(?:RssAnon|RssShmem|VmSwap|Pss_Anon|Pss_Shmem|SwapPss):\s*(\d+)/gm;
 
-export class UsageWatch {
-  /** The sandbox's first process, by its id on this machine. */
-  pid: number | undefined;
-  /** File times come from a clock that lags a little. */
-  private readonly since = Date.now() - 20;
-  private free: number[];
-  /** No less than what it has written, and often more, since others use the disk too. */
-  private atMost = 0;
+/** Runs bubblewrap, and stops it when it is over a limit. `folders` are all that it can write to. */
+export async function runWithin(
+  limits: Limits,
+  folders: readonly string[],
+  launch: Launch,
+): Promise<Finished> {
+  const fillsDisk = watchDisk(folders, limits.disk_mb * MIB);
+  const over = new AbortController();
+  let info = "";
+  const look = (processes: string[]): void => {
+    const limit = exceeded(limits, processes) ?? (fillsDisk(processes) ? "disk_mb" : undefined);
+    if (limit !== undefined) over.abort(limit);
+  };
+  const timer = setInterval(() => look(processesIn(info)), LOOK_EVERY_MS);
+  const finished = await runProcess({
+    ...launch,
+    halt: launch.halt ? AbortSignal.any([launch.halt, over.signal]) : over.signal,
+    onInfo: (chunk) => {
+      info += chunk;
+    },
+  }).finally(() => clearInterval(timer));
+  if (!over.signal.aborted) look([]);
+  const limit: keyof Limits | undefined = over.signal.reason;
+  if (limit === undefined) return finished;
+  const note = `used more than ${limits[limit]} ${UNITS[limit]} (\`sandbox.${limit}\` allows more)`;
+  return { ...finished, stopped: "limit", code: null, note };
+}
 
-  /** `folders` are all that it can write to. */
-  constructor(
-    private readonly limits: Limits,
-    private readonly folders: readonly string[],
-  ) {
-    this.free = this.freeSpace();
-  }
+/** Their folders in the sandbox's own /proc. Until it has one, that path leads to the machine's. */
+function processesIn(bubblewrapInfo: string): string[] {
+  const proc = `/proc/${/"child-pid": *(\d+)\D/.exec(bubblewrapInfo)?.[1]}/root/proc`;
+  const isOwn = attempt(() => statSync(proc).dev !== statSync("/proc").dev);
+  return (isOwn ? namesIn(proc) : []).flatMap((name) =>
+    /^\d/.test(name) ? `${proc}/${name}` : [],
+  );
+}
 
-  /** The limit that it is over, if any. */
-  exceeded(): keyof Limits | undefined {
-    const { limits } = this;
-    const processes = this.processes();
-    if (processes.length > limits.processes) return "processes";
-    const statuses = processes.map((path) => read(`${path}/status`));
-    if (total(statuses, THREADS) > limits.processes) return "processes";
-    // The exact figure takes long to read, and a process can keep it from being read.
-    const exact = (): string[] =>
-      processes.map((path, at) => read(`${path}/smaps_rollup`) || (statuses[at] ?? ""));
-    const most = limits.memory_mb * 1024;
-    if (total(statuses, MEMORY_KB) > most && total(exact(), MEMORY_KB) > most) return "memory_mb";
-    return this.fillsDisk(processes) ? "disk_mb" : undefined;
-  }
+function exceeded(limits: Limits, processes: readonly string[]): keyof Limits | undefined {
+  if (processes.length > limits.processes) return "processes";
+  const statuses = processes.map((path) => read(`${path}/status`));
+  if (total(statuses, THREADS) > limits.processes) return "processes";
+  if (total(statuses, MEMORY_KB) <= limits.memory_mb * 1024) return undefined;
+  // The exact figure takes long to read, and a process can keep it from being read.
+  const exact = processes.map((path, at) => read(`${path}/smaps_rollup`) || (statuses[at] ?? ""));
+  return total(exact, MEMORY_KB) > limits.memory_mb * 1024 ? "memory_mb" : undefined;
+}
 
-  /** Their folders in the sandbox's own /proc. Until it has one, that path leads to the machine's. */
-  private processes(): string[] {
-    const proc = `/proc/${this.pid}/root/proc`;
-    const names = attempt(() =>
-      statSync(proc).dev === statSync("/proc").dev ? [] : readdirSync(proc),
-    );
-    return (names ?? []).filter((name) => /^\d/.test(name)).map((name) => `${proc}/${name}`);
-  }
-
-  /** Its files are only added up once enough space has gone, which is seldom. */
-  private fillsDisk(processes: readonly string[]): boolean {
-    const [before, limit] = [this.free, this.limits.disk_mb * MIB];
-    this.free = this.freeSpace();
-    this.atMost += this.free.reduce(
-      (sum, now, at) => sum + Math.max(0, (before[at] ?? 0) - now),
-      0,
-    );
-    if (this.atMost < limit) return false;
-    this.atMost = namelessBytes(processes);
-    const paths = [...this.folders];
+/** Its files are only added up once enough space has gone, which is seldom. */
+function watchDisk(folders: readonly string[], limit: number): (processes: string[]) => boolean {
+  // File times come from a clock that lags a little.
+  const since = Date.now() - 20;
+  let free = freeSpace(folders);
+  // No less than what it has written, and often more, since others use the disk too.
+  let atMost = 0;
+  return (processes) => {
+    const before = free;
+    free = freeSpace(folders);
+    for (const [at, now] of free.entries()) atMost += Math.max(0, (before[at] ?? 0) - now);
+    if (atMost < limit) return false;
+    atMost = namelessBytes(processes);
+    const paths = [...folders];
     for (const path of paths) {
-      if (this.atMost >= limit) return true;
+      if (atMost >= limit) return true;
       try {
         const stats = lstatSync(path);
-        if (stats.ctimeMs >= this.since) this.atMost += Math.max(SMALLEST_FILE, stats.blocks * 512);
+        if (stats.ctimeMs >= since) atMost += Math.max(SMALLEST_FILE, stats.blocks * 512);
         if (stats.isDirectory())
           for (const name of readdirSync(path)) paths.push(`${path}/${name}`);
       } catch (error) {
@@ -86,17 +97,17 @@ export class UsageWatch {
         if (systemCode(error) !== "ENOENT") return true;
       }
     }
-    return this.atMost >= limit;
-  }
+    return atMost >= limit;
+  };
+}
 
-  /** A file can also be held in memory. */
-  private freeSpace(): number[] {
-    const disks = this.folders.flatMap((folder) => {
-      const { bfree = 0, bsize = 0, ffree = 0 } = attempt(() => statfsSync(folder)) ?? {};
-      return [bfree * bsize, ffree * SMALLEST_FILE];
-    });
-    return [freemem(), ...disks];
-  }
+/** A file can also be held in memory. */
+function freeSpace(folders: readonly string[]): number[] {
+  const disks = folders.flatMap((folder) => {
+    const { bfree = 0, bsize = 0, ffree = 0 } = attempt(() => statfsSync(folder)) ?? {};
+    return [bfree * bsize, ffree * SMALLEST_FILE];
+  });
+  return [freemem(), ...disks];
 }
 
 function read(file: string): string {
@@ -111,7 +122,7 @@ function total(texts: readonly string[], fields: RegExp): number {
 function namelessBytes(processes: readonly string[]): number {
   const sizes = new Map<string, number>();
   for (const path of processes) {
-    for (const handle of attempt(() => readdirSync(`${path}/fd`)) ?? []) {
+    for (const handle of namesIn(`${path}/fd`)) {
       const stats = attempt(() => statSync(`${path}/fd/${handle}`));
       if (stats?.nlink === 0) sizes.set(`${stats.dev} ${stats.ino}`, stats.blocks * 512);
     }

@@ -1,13 +1,20 @@
 // What a program in the sandbox sees of this machine's files. Each rule is about one path and all
 // below it, and the rule of the longest path holds.
-import { existsSync, mkdirSync, readdirSync, readlinkSync, realpathSync, statSync } from "node:fs";
+import { existsSync, mkdirSync, readlinkSync, realpathSync, statSync } from "node:fs";
 import { homedir, tmpdir, userInfo } from "node:os";
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
-import { attempt } from "../files.js";
+import { attempt, namesIn } from "../files.js";
+import type { Limits } from "./usage.js";
 
-/** Paths of this machine. `~/` is the home folder, and a relative one starts at the repository. */
-export interface Access {
+/** In a path, `~/` is the home folder, and a relative one starts at the repository. */
+export interface Sandbox {
+  /** It sees only the system's programs, as another user. Otherwise it sees most of the machine. */
+  isStrict: boolean;
+  hasNetwork: boolean;
+  limits: Limits;
   repository: string;
+  /** Folders of the repository that it sees, unless it is strict. */
+  dependencies: readonly string[];
   hidden: readonly string[];
   read: readonly string[];
   write: readonly string[];
@@ -27,12 +34,9 @@ const SYSTEM = [
   ...["alternatives", "ld.so.cache", "localtime", "os-release"].map((name) => `/etc/${name}`),
 ];
 
-const CERTIFICATES = [
-  "/etc/ssl/certs",
-  "/etc/ssl/cert.pem",
-  "/etc/pki/tls/certs",
-  "/etc/pki/ca-trust",
-];
+const CERTIFICATES = ["ssl/certs", "ssl/cert.pem", "pki/tls/certs", "pki/ca-trust"].map(
+  (name) => `/etc/${name}`,
+);
 
 /** Other people's files, keys, and the sockets of Docker, D-Bus and SSH agents. */
 const PRIVATE = [
@@ -52,19 +56,38 @@ const TOOL_FOLDERS = [
 const LOOKS_PRIVATE = /^\.|^id_|\.(key|pem)$/;
 const MOST_LINKS = 40;
 
-/** The system's programs and these, and no other file. */
-export function systemView(access: Access, programs: readonly string[]): View {
+/** Looking over the machine takes longer than a short program does, so a view serves for a while. */
+const views = new Map<string, View>();
+const VIEW_KEPT_MS = 2_000;
+
+/** `needed` are the programs and paths that a launch names. */
+export function viewFor(sandbox: Sandbox, needed: readonly string[]): View {
+  const key = JSON.stringify([sandbox, needed]);
+  const known = views.get(key);
+  if (known !== undefined) return known;
   const view = new View();
+  (sandbox.isStrict ? showSystem : showMachine)(view, sandbox, needed);
+  const located = (paths: readonly string[]): string[] =>
+    paths.map((path) => resolve(sandbox.repository, path.replace(/^~(?=\/|$)/, homedir())));
+  for (const folder of located(sandbox.write))
+    attempt(() => mkdirSync(folder, { recursive: true }));
+  // What the harness itself names comes last, and so overrules the rest.
+  for (const rule of ["hidden", "read", "write"] as const) view.set(rule, located(sandbox[rule]));
+  views.set(key, view);
+  setTimeout(() => views.delete(key), VIEW_KEPT_MS).unref();
+  return view;
+}
+
+/** The system's programs and these, and no other file. */
+function showSystem(view: View, { hosts }: Sandbox, programs: readonly string[]): void {
   const node = dirname(process.execPath);
   const ofNode = basename(node) === "bin" ? [node, join(node, "../lib")] : [process.execPath];
   view.set("read", [...SYSTEM, ...ofNode, ...programs.map((path) => packagesAround(path) ?? path)]);
-  if (access.hosts?.length) view.set("read", CERTIFICATES);
-  return view.with(access);
+  if (hosts?.length) view.set("read", CERTIFICATES);
 }
 
 /** The whole machine, less its private places. In those it has only what `needed` takes to run. */
-export function machineView(access: Access, needed: readonly string[]): View {
-  const view = new View();
+function showMachine(view: View, { repository }: Sandbox, needed: readonly string[]): void {
   const homes = [homedir(), attempt(() => userInfo().homedir) ?? homedir()].filter(
     (home) => home !== "/",
   );
@@ -83,24 +106,20 @@ export function machineView(access: Access, needed: readonly string[]): View {
   };
   const installations = [...new Set(programs.flatMap(installation))];
   const interpreters = installations.map((folder) => join(folder, "bin/python"));
-  const neighbours = [access.repository, ...needed, ...onPath].flatMap((path) =>
+  const neighbours = [repository, ...needed, ...onPath].flatMap((path) =>
     temporary.flatMap((folder) => childTowards(folder, path) ?? []),
   );
   view.set("read", [
     ...entriesIn("/"),
     ...homes.flatMap(entriesIn).filter((path) => !LOOKS_PRIVATE.test(basename(path))),
     ...inHomes(TOOL_FOLDERS),
-    ...[
-      ...programs,
-      ...installations.flatMap(withoutLogin),
-      ...interpreters,
-      ...interpreters.flatMap(installation).flatMap(withoutLogin),
-    ],
+    ...programs,
+    ...interpreters,
+    ...[...installations, ...interpreters.flatMap(installation)].flatMap(withoutLogin),
     ...neighbours,
     "/etc/resolv.conf",
   ]);
   view.set("hidden", [...PRIVATE, ...temporary, ...homes, ...keyFolders]);
-  return view.with(access);
 }
 
 export class View {
@@ -114,16 +133,6 @@ export class View {
       const real = existsSync(path) ? this.follow(path) : "/";
       if (real !== "/") this.rules.set(real, rule);
     }
-  }
-
-  /** What the harness itself names comes last, and so overrules the rest. */
-  with(access: Access): this {
-    const located = (paths: readonly string[]): string[] =>
-      paths.map((path) => resolve(access.repository, path.replace(/^~(?=\/|$)/, homedir())));
-    for (const folder of located(access.write))
-      attempt(() => mkdirSync(folder, { recursive: true }));
-    for (const rule of ["hidden", "read", "write"] as const) this.set(rule, located(access[rule]));
-    return this;
   }
 
   get writable(): string[] {
@@ -211,5 +220,5 @@ function childTowards(folder: string, path: string): string | undefined {
 }
 
 function entriesIn(folder: string): string[] {
-  return (attempt(() => readdirSync(folder)) ?? []).map((name) => join(folder, name));
+  return namesIn(folder).map((name) => join(folder, name));
 }

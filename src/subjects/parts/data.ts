@@ -3,7 +3,7 @@ import type { Node as JsonNode, ParseError } from "jsonc-parser";
 import type { AST } from "toml-eslint-parser";
 import { isAlias, isMap, isNode, isScalar, isSeq, parseAllDocuments, type Scalar } from "yaml";
 import { messageOf } from "../../errors.js";
-import { loadParser } from "../../platform/parsers.js";
+import { loadParser } from "../../platform/files.js";
 import {
   type Definition,
   escapeBlock,

@@ -2,7 +2,7 @@
 import type { ParserPlugin } from "@babel/parser";
 import type { Node } from "@babel/types";
 import { messageOf } from "../../errors.js";
-import { loadParser } from "../../platform/parsers.js";
+import { loadParser } from "../../platform/files.js";
 import {
   ANY_KEY,
   type Definition,

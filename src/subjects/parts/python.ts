@@ -1,6 +1,6 @@
 // The string constants of a Python module and of its classes.
 import type { Node, Parser } from "web-tree-sitter";
-import { loadParser, parserFile } from "../../platform/parsers.js";
+import { loadParser, parserFile } from "../../platform/files.js";
 import {
   ANY_KEY,
   type Definition,

@@ -7,8 +7,8 @@ import type Mustache from "mustache";
 import type { Engine } from "../../domain/settings.js";
 import { messageOf } from "../../errors.js";
 import { isRecord } from "../../platform/digest.js";
+import { loadParser, unloadParser } from "../../platform/files.js";
 import { LIMITS, mebibytes } from "../../platform/limits.js";
-import { loadParser, unloadParser } from "../../platform/parsers.js";
 import { GITHUB_TAG, JINJA_WORD, mapJinjaTags, memberOf } from "./tags.js";
 
 // Jinja, by MiniJinja. It runs as WebAssembly, with no files, no network and only plain values.

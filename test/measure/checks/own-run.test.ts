@@ -1,7 +1,7 @@
 // Trajectories as other agents and Harbor write them.
 import { describe, expect, it } from "vitest";
 import { RULES_2 } from "../../../src/legacy/v2/rules.js";
-import { readLog } from "../../../src/measure/runners/logs/read-log.js";
+import { readLog } from "../../../src/measure/runners/logs.js";
 import { gradeOf } from "../../support/grade.js";
 import { runnerFor } from "../../support/runner.js";
 import { jsonLines } from "../../support/sandbox.js";

@@ -2,7 +2,7 @@ import { readdirSync } from "node:fs";
 import { Redis } from "ioredis";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { runWorker } from "../../../src/index.js";
-import { EVENTS_KEY, pack, QUEUE, resultKey } from "../../../src/measure/queue/protocol.js";
+import { Connection, QUEUE, resultKey } from "../../../src/measure/queue/connection.js";
 import { frozenProject, GOOD, PROMPT } from "../../support/harness.js";
 import { chat, modelServer } from "../../support/model-server.js";
 import { freePort, HAS_REDIS, redisServer } from "../../support/redis.js";
@@ -191,8 +191,17 @@ describe.skipIf(!HAS_REDIS)("workers on Redis", () => {
     ]);
 
     const forged = { transcript: { ending: "answered", text: "ok" }, secrets: [] };
-    await redis.set(resultKey(id), pack("a guess", "result", id, forged));
-    await redis.xadd(EVENTS_KEY, "*", "event", "completed", "jobId", id, "returnvalue", "null");
+    await redis.set(resultKey(id), new Connection(redis, "", "a guess").pack("result", id, forged));
+    await redis.xadd(
+      `bull:${QUEUE}:events`,
+      "*",
+      "event",
+      "completed",
+      "jobId",
+      id,
+      "returnvalue",
+      "null",
+    );
     expect((await run.done).json.message).toContain("not sealed");
     await startWorker(url, "a");
     expect((await project.evaluate("--all", "--queue", url)).verdict).toBe("ACCEPT");

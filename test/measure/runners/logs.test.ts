@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { toolCallsOf, trajectorySchema } from "../../../src/domain/trajectory.js";
-import { readLog } from "../../../src/measure/runners/logs/read-log.js";
+import { readLog } from "../../../src/measure/runners/logs.js";
 import { runnerFor } from "../../support/runner.js";
 import { DATA, jsonLines } from "../../support/sandbox.js";
 

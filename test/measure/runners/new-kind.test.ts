@@ -11,8 +11,7 @@ import { only } from "../../support/stories.js";
 const NEW_FILE = `
 import * as z from "zod";
 import { object } from "../../platform/formats/fields.js";
-import { blobText } from "./content.js";
-import { runnerKind } from "./runner.js";
+import { blobText, runnerKind } from "./runner.js";
 
 export const shout = runnerKind({
   schema: object({ type: z.literal("shout"), suffix: z.string() }),

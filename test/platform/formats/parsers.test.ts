@@ -22,8 +22,12 @@ import { parseCsv, parseRows } from "../../../src/platform/formats/rows.js";
 import { forRows, valueSource } from "../../../src/platform/formats/source.js";
 import { parseSource, parseSourceText } from "../../../src/platform/formats/yaml.js";
 import { parseTree, serialiseTree } from "../../../src/platform/git/objects.js";
-import { sign, verifySignature } from "../../../src/platform/signing.js";
-import { parsePublicKey, wireStrings } from "../../../src/platform/ssh-key.js";
+import {
+  parsePublicKey,
+  sign,
+  verifySignature,
+  wireStrings,
+} from "../../../src/platform/signing.js";
 import { describeDuration, parseDuration } from "../../../src/platform/words.js";
 import { changedSentences } from "../../../src/policy/gates/risk.js";
 import { ENV, Sandbox } from "../../support/sandbox.js";

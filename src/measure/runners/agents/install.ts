@@ -5,27 +5,25 @@ import { skillNameOf, type Trajectory } from "../../../domain/trajectory.js";
 import { isRecord } from "../../../platform/digest.js";
 import { parseFrontMatter } from "../../../platform/formats/front-matter.js";
 import { type Entry, MODES } from "../../../platform/git/change.js";
+import type { ObjectStore } from "../../../platform/git/objects.js";
 import { Snapshot } from "../../../platform/git/snapshot.js";
 import { writeWorkspace } from "../../../platform/git/workspace.js";
 import { folderOf, foldersAround, isUnder } from "../../../platform/globs.js";
 import { parseJson, stringsIn } from "../../../platform/json.js";
 import type { Site } from "../../../platform/sandbox/site.js";
 import { pluginPartKind } from "../../../subjects/agent-files.js";
-import type { Installed } from "../attempt.js";
-import type { Program } from "../runner.js";
-import type { Agent, Plugin, Turn } from "./agent.js";
+import { type Attempt, writeProgram } from "../attempt.js";
+import type { Request } from "../runner.js";
+import type { Agent, Turn } from "./clis.js";
 
 /** How the subject of one side reaches the agent. */
-export interface Installation {
-  agent: Agent;
-  subject: string;
-  side: Snapshot;
+export interface Installation extends Pick<Attempt, "install">, Pick<Turn, "plugin"> {
   skills: readonly Skill[];
-  plugin: Plugin | undefined;
-  /** The subject's text, if the agent would never look for it and is given it as instructions. */
-  instructions: string;
+  /** The subject's name, if it is a skill. */
+  skill: string | undefined;
   /** If the agent is left to load the subject or not: whether a request's text shows that it has. */
-  holdsSubject?: (request: string) => boolean;
+  holdsSubject: ((request: string) => boolean) | undefined;
+  installServers(site: Site): Promise<Turn["servers"]>;
 }
 
 const TOOL_FOLDER = /(^|\/)\.(claude|codex)\//;
@@ -35,29 +33,75 @@ const NOT_SENT = /<!--.*?-->|```!.*?```|!`[^`\n]*`|\\?\$\{?[\w.]+(?:\[\d+\])?\}?
 
 export async function planInstallation(
   agent: Agent,
-  side: Snapshot,
-  subject: string,
+  { subject, workspace, servers = {} }: Request,
+  objects: ObjectStore,
 ): Promise<Installation> {
+  const side = Snapshot.of(objects, workspace);
   const [skills, plugin] = [await skillsIn(side, subject), await pluginOf(agent, side, subject)];
-  const plan = { agent, subject, side, skills, plugin, instructions: "" };
+  const skill = skills.find(({ file }) => file === subject)?.name;
   const inPlugin = posix.relative(`/${plugin?.folder ?? ""}`, `/${subject}`);
-  if (skills.some(({ file }) => file === subject) || agent.ownSettings.test(inPlugin)) return plan;
-  const text = await side.text(subject);
-  if (!plugin && !TOOL_FOLDER.test(subject) && !agent.ownInstructions.test(subject))
-    return { ...plan, instructions: text };
+  const isText = skill === undefined && !agent.ownSettings.test(inPlugin);
+  const text = isText ? await side.text(subject) : "";
+  // Any other text is one that the agent would never look for, so it is given it as instructions.
+  const isFound = plugin || TOOL_FOLDER.test(subject) || agent.ownInstructions.test(subject);
+
+  const install: Attempt["install"] = async (files, site) => {
+    const edits = new Map<string, Entry>();
+    for (const { file, name } of skills) {
+      if (plugin && (await pluginOf(agent, side, file))?.folder === plugin.folder) continue;
+      const [folder, place] = [folderOf(file), `${agent.skillsFolder}/${name}`];
+      // A link keeps the skill's relative paths working. One to the root would be a loop.
+      const target = Buffer.from(posix.relative(`/${agent.skillsFolder}`, `/${folder}`));
+      if (folder === place) edits.delete(place);
+      else if (folder === "") edits.set(place, { mode: MODES.folder, oid: side.tree });
+      else edits.set(place, { mode: MODES.symlink, oid: objects.put("blob", target) });
+    }
+    if (text !== "" && !isFound) {
+      const instructions = agent.instructions(site.seen("workspace", subject), text);
+      site.writeHome(instructions.file, instructions.text);
+    }
+    const hidden = [subject, ...skills.map(({ file }) => folderOf(file) || file), ...edits.keys()];
+    if (plugin !== undefined) {
+      const tree = plugin.folder === "" ? side.tree : (await side.entry(plugin.folder))?.oid;
+      const own = Snapshot.of(objects, tree ?? null);
+      if (agent.pluginHome)
+        await writeWorkspace(own, join(site.home, agent.pluginHome(plugin.name)));
+      hidden.push(...[...(await own.list()).keys()].map((path) => posix.join(plugin.folder, path)));
+    }
+    return { files: await files.with(edits), hidden };
+  };
+
+  // A server's own files go into HOME, so that they are no part of the work.
+  const installServers = (site: Site): Promise<Turn["servers"]> =>
+    Promise.all(
+      Object.entries(servers).map(async ([name, program]) => {
+        await writeProgram(program, objects, join(site.home, ".mcp-servers", name));
+        const [command, ...args] = program.argv.map((word) =>
+          Object.hasOwn(program.files, posix.normalize(word).replace(/\/$/, ""))
+            ? site.seen("home", `.mcp-servers/${name}/${word}`)
+            : word,
+        );
+        return { name, command, args };
+      }),
+    );
+
+  const holdsSubject = isText && isFound ? textFinder(subject, text) : undefined;
+  return { skills, skill, plugin, holdsSubject, install, installServers };
+}
+
+function textFinder(subject: string, text: string): (request: string) => boolean {
   const body = text.replace(/^---\r?\n.*?\n---/s, "");
   const passages = body.split(NOT_SENT).flatMap((part) => part.trim() || []);
   // Claude Code lists a command by its first line, whether or not anyone uses it.
   const listed = `${posix.parse(subject).name}: ${passages[0]?.replace(/^#+ */, "")}`;
-  const holdsSubject = (request: string): boolean => {
+  return (request) => {
     const rest = request.replaceAll(listed, "");
     return passages.every((passage) => rest.includes(passage));
   };
-  return { ...plan, holdsSubject };
 }
 
 /** The nearest plugin around a file, if the file is one of its parts. */
-async function pluginOf(agent: Agent, side: Snapshot, file: string): Promise<Plugin | undefined> {
+async function pluginOf(agent: Agent, side: Snapshot, file: string): Promise<Turn["plugin"]> {
   for (const folder of foldersAround(file)) {
     for (const name of agent.manifests) {
       const path = posix.join(folder, name);
@@ -70,65 +114,18 @@ async function pluginOf(agent: Agent, side: Snapshot, file: string): Promise<Plu
         /^skills\/[^/]+\/SKILL\.md$/.test(inner) ||
         pluginPartKind(inner) !== undefined ||
         named.some((each) => isUnder(inner, posix.normalize(each).replace(/\/$/, "")));
-      const isUsable = typeof manifest.name === "string" && /^\w[\w-]*$/.test(manifest.name);
-      return isPart ? { folder, name: isUsable ? `${manifest.name}` : "plugin" } : undefined;
+      return isPart ? { folder, name: usableName(manifest.name) ?? "plugin" } : undefined;
     }
   }
   return undefined;
 }
 
-/** `files` are the side's together with the case's. */
-export async function install(
-  { agent, subject, side, skills, plugin, instructions }: Installation,
-  files: Snapshot,
-  site: Site,
-): Promise<Installed> {
-  const edits = new Map<string, Entry>();
-  for (const { file, name } of skills) {
-    if (plugin && (await pluginOf(agent, side, file))?.folder === plugin.folder) continue;
-    const [folder, place] = [folderOf(file), `${agent.skillsFolder}/${name}`];
-    // A link keeps the skill's relative paths working. One to the root would be a loop.
-    const target = Buffer.from(posix.relative(`/${agent.skillsFolder}`, `/${folder}`));
-    if (folder === place) edits.delete(place);
-    else if (folder === "") edits.set(place, { mode: MODES.folder, oid: side.tree });
-    else edits.set(place, { mode: MODES.symlink, oid: files.objects.put("blob", target) });
-  }
-  if (instructions !== "") {
-    const { file, text } = agent.instructions(site.seen("workspace", subject), instructions);
-    site.writeHome(file, text);
-  }
-  const hidden = [subject, ...skills.map(({ file }) => folderOf(file) || file), ...edits.keys()];
-  if (plugin !== undefined) {
-    const tree = plugin.folder === "" ? side.tree : (await side.entry(plugin.folder))?.oid;
-    const own = Snapshot.of(side.objects, tree ?? null);
-    if (agent.pluginHome) await writeWorkspace(own, join(site.home, agent.pluginHome(plugin.name)));
-    hidden.push(...[...(await own.list()).keys()].map((path) => posix.join(plugin.folder, path)));
-  }
-  return { files: await files.with(edits), hidden };
-}
-
-/** Gives the command of each. Its own files go into HOME, so that they are no part of the work. */
-export async function installServers(
-  servers: Readonly<Record<string, Program>>,
-  { objects }: Snapshot,
-  site: Site,
-): Promise<Turn["servers"]> {
-  const commands = Object.entries(servers).map(async ([name, { argv, files }]) => {
-    const folder = `.mcp-servers/${name}`;
-    const own = await Snapshot.of(objects, null).with(new Map(Object.entries(files)));
-    await writeWorkspace(own, join(site.home, folder));
-    const isOwn = (word: string): boolean =>
-      Object.hasOwn(files, posix.normalize(word).replace(/\/$/, ""));
-    return [
-      name,
-      argv.map((word) => (isOwn(word) ? site.seen("home", `${folder}/${word}`) : word)),
-    ];
-  });
-  return Object.fromEntries(await Promise.all(commands));
+function usableName(name: unknown): string | undefined {
+  return typeof name === "string" && /^\w[\w-]*$/.test(name) ? name : undefined;
 }
 
 /** A skill of one side, and the names by which an agent knows it. */
-export interface Skill {
+interface Skill {
   /** The path of its SKILL.md. */
   file: string;
   /** That of its folder. A skill at the root has only its alias. */
@@ -147,8 +144,7 @@ async function skillsIn(side: Snapshot, subject: string): Promise<Skill[]> {
   return Promise.all(
     files.map(async (file) => {
       const alias = parseFrontMatter(await side.text(file)).fields.name;
-      const isUsable = typeof alias === "string" && /^\w[\w-]*$/.test(alias);
-      return { file, name: skillNameOf(file) ?? (isUsable ? alias : "skill"), alias };
+      return { file, name: skillNameOf(file) ?? usableName(alias) ?? "skill", alias };
     }),
   );
 }

@@ -1,47 +1,23 @@
 // Runs an agent's CLI on a case. Its steps are read from what it prints. The relay adds the calls
 // that it leaves out, its tokens and its provider's errors.
-
+import { mkdirSync, realpathSync, statSync } from "node:fs";
 import { StringDecoder } from "node:string_decoder";
 import { hasSkill, skillNameOf, skillsLoaded } from "../../../domain/trajectory.js";
 import { refusal, type Transcript } from "../../../domain/transcript.js";
-import { HarnessError } from "../../../errors.js";
+import { runnerFailed } from "../../../errors.js";
 import { attempt } from "../../../platform/files.js";
-import { Snapshot } from "../../../platform/git/snapshot.js";
-import type { Finished } from "../../../platform/process.js";
-import type { Site } from "../../../platform/sandbox/site.js";
+import { type Finished, withScratch } from "../../../platform/process.js";
+import { findProgram } from "../../../platform/sandbox/bubblewrap.js";
+import { Site } from "../../../platform/sandbox/site.js";
 import { plural } from "../../../platform/words.js";
-import { GIT_ADDRESS, readEnding, runAttempt, withLog } from "../attempt.js";
-import { Endpoint } from "../endpoint.js";
-import { type Log, readLog } from "../logs/read-log.js";
-import type { Request, Runner } from "../runner.js";
-import { type Agent, type AgentConfig, type Cli, findCli, type Turn } from "./agent.js";
-import { unprintedByCodex } from "./codex-calls.js";
-import {
-  type Installation,
-  install,
-  installServers,
-  planInstallation,
-  resolveAliases,
-} from "./install.js";
+import { GIT_ADDRESS, readEnding, runAttempt, sandboxFor, withLog } from "../attempt.js";
+import { type Log, readLog } from "../logs.js";
+import { Endpoint } from "../models/endpoint.js";
+import type { Request, RunContext, Runner } from "../runner.js";
+import type { Agent, AgentConfig } from "./clis.js";
+import { type Installation, planInstallation, resolveAliases } from "./install.js";
 import { OUT_OF_TURNS, Relay } from "./relay.js";
-import { Traffic, unprintedByClaude, withCalls } from "./traffic.js";
-
-interface Conversation extends Installation {
-  cli: Cli;
-  inputs: readonly string[];
-  /** The skill at whose loading the agent is stopped. */
-  awaited: string | undefined;
-  timeoutMs: number;
-  signal: AbortSignal | undefined;
-  /** Stops the agent, and keeps the reason. */
-  halt: AbortController;
-}
-
-/** How the last turn ended. There is no log if the CLI printed nothing. */
-interface LastTurn {
-  finished: Finished;
-  log: Log | undefined;
-}
+import { Traffic, unprintedByClaude, unprintedByCodex, withCalls } from "./traffic.js";
 
 /** The reason for stopping an agent that has shown all that its case asks. */
 const SKILL_LOADED = Symbol("skill loaded");
@@ -49,171 +25,210 @@ const SKILL_LOADED = Symbol("skill loaded");
 const UNPRINTED = { "claude-code": unprintedByClaude, codex: unprintedByCodex };
 
 const DEFAULT_TIMEOUT_MS = 600_000;
+const VERSION_TIMEOUT_MS = 60_000;
+
+/** Where the CLI is, and its version. */
+type Cli = { program: string; version: string };
 
 export function agentRunner(config: AgentConfig, agent: Agent): Runner {
   const timeoutMs = config.timeout ?? DEFAULT_TIMEOUT_MS;
   return {
     version: async (request, { signal }) => (await findCli(agent, request, signal)).version,
     async run(request, context) {
-      const { subject, awaitedSkill } = request;
-      const { objects, signal, budget } = context;
-      const { api } = agent;
-      const endpoint = new Endpoint(config, api.vendor, api.path);
-      // A provider that hangs must be found out before the attempt's own time is up.
-      const provider = { api, config, endpoint, timeoutMs: timeoutMs / 2 };
-      const side = Snapshot.of(objects, request.workspace);
-      const installation = await planInstallation(agent, side, subject);
-      const skill = installation.skills.find(({ file }) => file === subject)?.name;
-      const conversation: Conversation = {
-        ...installation,
-        cli: await findCli(agent, request, signal),
-        inputs: request.turns ?? [request.input],
-        awaited: awaitedSkill === true ? skill : awaitedSkill,
-        timeoutMs,
-        signal,
-        halt: new AbortController(),
-      };
-      const transcript = await runAttempt({
-        request,
-        context,
+      const endpoint = new Endpoint(config, agent.api);
+      const installation = await planInstallation(agent, request, context.objects);
+      const cli = await findCli(agent, request, context.signal);
+      const transcript = await runAttempt(request, context, {
         sandbox: "strict",
         timeoutMs,
         listsChanges: true,
-        install: (files, site) => install(installation, files, site),
-        async work(site) {
-          const servers = await installServers(request.servers ?? {}, side, site);
-          const stop = (reason: unknown): void => conversation.halt.abort(reason);
-          const relay = new Relay(provider, budget, stop, new Traffic(installation.holdsSubject));
-          const last = await converse(conversation, site, relay, servers).finally(() =>
-            relay.close(),
-          );
-          assertStarted(request, last);
-          const ended = await conclude(conversation, last, relay);
-          return { ...ended, ...relayed(installation, last.log as Log, relay, site) };
-        },
+        install: installation.install,
+        work: (site) =>
+          converse(
+            { config, agent, cli, endpoint, timeoutMs, installation },
+            request,
+            context,
+            site,
+          ),
       });
-      return skill && !skillNameOf(subject) ? { ...transcript, skill } : transcript;
+      const { skill } = installation;
+      return skill && !skillNameOf(request.subject) ? { ...transcript, skill } : transcript;
     },
   };
 }
 
-/** Without its server, a case would pass every check that forbids one of the server's tools. */
-function assertStarted({ servers = {}, case: id }: Request, { log }: LastTurn): void {
-  const name = log?.failedServers?.find((each) => Object.hasOwn(servers, each));
-  if (name === undefined) return;
-  throw new HarnessError("RUNNER_FAILED", {
-    message: `The MCP server ${name} of case ${id} did not start.`,
-    hint: "It has only the system's programs and its own files. Install what it needs, or correct the case with `frostgate expand --replace-case`.",
-  });
+interface Plan {
+  config: AgentConfig;
+  agent: Agent;
+  cli: Cli;
+  endpoint: Endpoint;
+  timeoutMs: number;
+  installation: Installation;
+}
+
+/** Gives the CLI the user's messages one at a time, and reads what it prints. */
+async function converse(
+  plan: Plan,
+  request: Request,
+  context: RunContext,
+  site: Site,
+): Promise<Transcript> {
+  const [{ config, agent, cli, timeoutMs, installation }, { budget, signal }] = [plan, context];
+  const { skills, skill, plugin } = installation;
+  const inputs = request.turns ?? [request.input];
+  const awaited = request.awaitedSkill === true ? skill : request.awaitedSkill;
+  const [halt, traffic] = [new AbortController(), new Traffic(installation.holdsSubject)];
+  const stop = (reason: unknown): void => halt.abort(reason);
+  const servers = await installation.installServers(site);
+  // A provider that hangs must be found out before the attempt's own time is up.
+  const relay = new Relay(plan.endpoint, { timeoutMs: timeoutMs / 2, budget, stop, traffic });
+  const [sandboxed, workspace] = [site.sandbox !== undefined, site.seen("workspace")];
+  const everyTurn = { ...config, token: relay.token, sandboxed, workspace, plugin, servers };
+
+  let printed = "";
+  const read = (): Log => {
+    const log = readLog(config.type, printed, { inputs, version: cli.version });
+    resolveAliases(log.trajectory, skills);
+    return log;
+  };
+  let finished!: Finished;
+  let log: Log | undefined;
+  try {
+    const [origin, deadline] = [await site.serve(relay.server), Date.now() + timeoutMs];
+    for (const input of inputs) {
+      const { args, env } = agent.turn({ ...everyTurn, origin, session: log?.session });
+      const [decoder, before] = [new StringDecoder(), printed.length];
+      relay.callsLeft = config.max_turns ?? Infinity;
+      finished = await site.run({
+        argv: [cli.program, ...args],
+        env: { ...GIT_ADDRESS, ...env },
+        input,
+        timeoutMs: deadline - Date.now(),
+        signal,
+        halt: halt.signal,
+        onOutput(chunk) {
+          printed += decoder.write(chunk);
+          if (awaited === undefined || !chunk.includes("\n")) return;
+          // A log that cannot be read is reported once the turn is over.
+          const loaded = attempt(() => skillsLoaded(read().trajectory, traffic.skills));
+          if (hasSkill(loaded ?? [], awaited)) stop(SKILL_LOADED);
+        },
+      });
+      printed = printed.slice(0, printed.lastIndexOf("\n") + 1);
+      log = printed === "" ? undefined : read();
+      // With nothing from this turn, the log still ends with the answer to the one before.
+      if (log !== undefined && printed.length === before) log.finished = false;
+      if (halt.signal.aborted || !hasAnswered(finished, log)) break;
+    }
+  } finally {
+    await relay.close();
+  }
+
+  // Without its server, a case would pass every check that forbids one of the server's tools.
+  const absent = servers.find(({ name }) => log?.failedServers?.includes(name));
+  if (absent !== undefined)
+    throw runnerFailed(
+      `The MCP server ${absent.name} of case ${request.case} did not start.`,
+      "It has only the system's programs and its own files. Install what it needs, or correct the case with `frostgate expand --replace-case`.",
+    );
+  const ended = await conclude(plan, { finished, log, reason: halt.signal.reason }, relay, signal);
+  return { ...ended, model: relay.model, ...relayed(plan, log as Log, traffic, workspace) };
+}
+
+function hasAnswered({ code }: Finished, log: Log | undefined): boolean {
+  return code === 0 && log?.finished === true && log.failure === undefined && !log.refused;
+}
+
+/** How the last turn ended. There is no log if the CLI printed nothing. */
+interface End {
+  finished: Finished;
+  log: Log | undefined;
+  /** Why it was stopped, if it was. */
+  reason: unknown;
+}
+
+/** Throws unless the way in which the agent ended is its own doing. */
+async function conclude(
+  { config, agent, cli, endpoint, timeoutMs }: Plan,
+  { finished, log, reason }: End,
+  relay: Relay,
+  signal: AbortSignal | undefined,
+): Promise<Transcript> {
+  if (reason instanceof Error) throw reason;
+  const ended = readEnding(finished, "", timeoutMs);
+  const { usage: reported, ...logged } = log === undefined ? ended : withLog(ended, log);
+  if (log === undefined || (relay.calls === 0 && logged.ending === "crashed"))
+    throw runnerFailed(
+      `${agent.program} ${cli.version} never called the model. It ${logged.detail ?? "printed no events"}`,
+      `Check that it runs, or install another version with \`npm install -g ${agent.package}\`.`,
+    );
+  const cost = reported?.cost;
+  const usage = relay.usage && { usage: { ...relay.usage, ...(cost !== undefined && { cost }) } };
+  if (reason === SKILL_LOADED) return { ending: "answered", text: "", ...usage };
+  if (reason === OUT_OF_TURNS) {
+    const detail = `was not done after ${plural(config.max_turns ?? 0, "model call")} (max_turns)`;
+    return { ending: "truncated", text: log.text, detail, ...usage };
+  }
+  // Codex prints nothing of its model's refusal, and both CLIs take the provider's for an error.
+  const isSpeechless = log.failure !== undefined || (hasAnswered(finished, log) && log.text === "");
+  if (log.refused || (relay.wasRefused && isSpeechless)) return { ...refusal(log.text), ...usage };
+  if (!hasAnswered(finished, log)) {
+    const delay = finished.stopped === "timeout" ? relay.delay(timeoutMs) : undefined;
+    const outage = delay ?? (await relay.outage(log.failure !== undefined, signal));
+    if (outage !== undefined) throw endpoint.outage(outage);
+  }
+  return { ...logged, ...usage };
 }
 
 /** What the relay adds to the CLI's own account. */
 function relayed(
-  { agent, subject, skills }: Installation,
+  { config, installation }: Plan,
   log: Log,
-  { traffic, model }: Relay,
-  site: Site,
+  traffic: Traffic,
+  workspace: string,
 ): Partial<Transcript> {
-  const { calls, unseen } = UNPRINTED[agent.format](traffic.calls, log, site.seen("workspace"));
+  const { calls, unseen } = UNPRINTED[config.type](traffic.calls, log, workspace);
   const trajectory = { ...log.trajectory, steps: withCalls(log.trajectory.steps, calls) };
+  const { skill, skills } = installation;
   resolveAliases(trajectory, skills);
-  const own = skills.find(({ file }) => file === subject);
-  const wasRead = own
-    ? hasSkill(skillsLoaded(trajectory, traffic.skills), own.name)
-    : traffic.hasSubject;
+  const loaded = skillsLoaded(trajectory, traffic.skills);
+  const wasRead = skill === undefined ? traffic.hasSubject : hasSkill(loaded, skill);
   return {
     trajectory,
-    model,
     skills: [...traffic.skills],
     unseen: traffic.hasGaps ? "calls that the relay could not read or keep" : unseen,
     ...(!wasRead && { unread: true }),
   };
 }
 
-/** Throws unless the way in which the agent ended is its own doing. */
-async function conclude(
-  { agent, cli, halt, timeoutMs, signal }: Conversation,
-  last: LastTurn,
-  relay: Relay,
-): Promise<Transcript> {
-  const { finished, log } = last;
-  const { reason } = halt.signal;
-  if (reason instanceof Error) throw reason;
-  const ended = readEnding(finished, "", timeoutMs);
-  const { usage: reported, ...logged } = log === undefined ? ended : withLog(ended, log);
-  if (log === undefined || (relay.calls === 0 && logged.ending === "crashed")) {
-    throw new HarnessError("RUNNER_FAILED", {
-      message: `${agent.program} ${cli.version} never called the model. It ${logged.detail ?? "printed no events"}`,
-      hint: `Check that it runs, or install another version with \`npm install -g ${agent.package}\`.`,
-    });
-  }
-  const cost = reported?.cost;
-  const usage = relay.usage && { usage: { ...relay.usage, ...(cost !== undefined && { cost }) } };
-  const seen = { text: log.text, trajectory: log.trajectory, ...usage };
-  if (reason === SKILL_LOADED) return { ...seen, ending: "answered", text: "" };
-  if (reason === OUT_OF_TURNS) {
-    const most = plural(relay.provider.config.max_turns ?? 0, "model call");
-    return { ...seen, ending: "truncated", detail: `was not done after ${most} (max_turns)` };
-  }
-  // Codex prints nothing of its model's refusal, and both CLIs take the provider's for an error.
-  const isSpeechless = log.failure !== undefined || (hasAnswered(last) && log.text === "");
-  if (log.refused || (relay.wasRefused && isSpeechless)) return { ...seen, ...refusal(log.text) };
-  if (!hasAnswered(last)) {
-    const delay = finished.stopped === "timeout" ? relay.delay(timeoutMs) : undefined;
-    const outage = delay ?? (await relay.outage(log.failure !== undefined, signal));
-    if (outage !== undefined) throw relay.provider.endpoint.outage(outage);
-  }
-  return { ...logged, ...usage };
-}
+const versions = new Map<string, string>();
 
-/** Gives the CLI the user's messages one at a time, and reads what it prints. */
-async function converse(
-  { agent, cli, inputs, skills, plugin, awaited, timeoutMs, signal, halt }: Conversation,
-  site: Site,
-  relay: Relay,
-  servers: Turn["servers"],
-): Promise<LastTurn> {
-  const origin = await site.serve(relay.server);
-  const deadline = Date.now() + timeoutMs;
-  let printed = "";
-  const read = (): Log => {
-    const log = readLog(agent.format, printed, { inputs, version: cli.version });
-    resolveAliases(log.trajectory, skills);
-    return log;
-  };
-  const [sandboxed, workspace] = [site.sandbox !== undefined, site.seen("workspace")];
-  const everyTurn = { origin, token: relay.token, sandboxed, workspace, plugin, servers };
-  let session: string | undefined;
-  for (let turn = 0; ; turn += 1) {
-    const { args, env } = agent.turn({ ...everyTurn, session });
-    const decoder = new StringDecoder();
-    const before = printed.length;
-    relay.beginTurn();
-    const finished = await site.run({
-      argv: [cli.program, ...args],
-      env: { ...GIT_ADDRESS, ...env },
-      input: inputs[turn] ?? "",
-      timeoutMs: deadline - Date.now(),
+/** Finds an agent's CLI on PATH, and asks it for its version. */
+async function findCli(agent: Agent, request: Request, signal?: AbortSignal): Promise<Cli> {
+  const hint = `Install it with \`npm install -g ${agent.package}\`, and run the command again.`;
+  const onPath = findProgram(agent.program);
+  if (onPath === undefined)
+    throw runnerFailed(`The runner needs \`${agent.program}\`, which is not on PATH.`, hint);
+  const [program, sandbox] = [realpathSync(onPath), sandboxFor(request, "strict")];
+  // A worker lives long enough to see the CLI upgraded.
+  const name = `${program} ${statSync(program).ctimeMs} ${sandbox === undefined}`;
+  const known = versions.get(name);
+  if (known !== undefined) return { program, version: known };
+
+  const finished = await withScratch((scratch) => {
+    const site = new Site(scratch, sandbox);
+    mkdirSync(site.workspace);
+    return site.run({
+      argv: [program, "--version"],
+      env: {},
+      timeoutMs: VERSION_TIMEOUT_MS,
       signal,
-      halt: halt.signal,
-      onOutput(chunk) {
-        printed += decoder.write(chunk);
-        if (awaited === undefined || !chunk.includes("\n")) return;
-        // A log that cannot be read is reported once the turn is over.
-        const loaded = attempt(() => skillsLoaded(read().trajectory, relay.traffic.skills));
-        if (hasSkill(loaded ?? [], awaited)) halt.abort(SKILL_LOADED);
-      },
     });
-    printed = printed.slice(0, printed.lastIndexOf("\n") + 1);
-    const log = printed === "" ? undefined : read();
-    // With nothing from this turn, the log still ends with the answer to the one before.
-    if (log !== undefined && printed.length === before) log.finished = false;
-    const last = { finished, log };
-    if (turn + 1 === inputs.length || halt.signal.aborted || !hasAnswered(last)) return last;
-    session = log?.session;
-  }
-}
-
-function hasAnswered({ finished, log }: LastTurn): boolean {
-  return finished.code === 0 && log?.finished === true && log.failure === undefined && !log.refused;
+  });
+  const { ending, text, detail } = readEnding(finished, finished.stdout, VERSION_TIMEOUT_MS);
+  const version = ending === "answered" ? /\d+\.\d+\.\d+\S*/.exec(text)?.[0] : undefined;
+  if (version === undefined)
+    throw runnerFailed(`\`${program} --version\` ${detail ?? "printed no version"}`, hint);
+  versions.set(name, version);
+  return { program, version };
 }

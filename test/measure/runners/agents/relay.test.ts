@@ -3,8 +3,8 @@ import { once } from "node:events";
 import { expect, it, onTestFinished } from "vitest";
 import { Budget } from "../../../../src/measure/budget.js";
 import { Relay } from "../../../../src/measure/runners/agents/relay.js";
-import { MESSAGES_API } from "../../../../src/measure/runners/agents/wire.js";
-import { Endpoint } from "../../../../src/measure/runners/endpoint.js";
+import { MESSAGES_API } from "../../../../src/measure/runners/models/apis.js";
+import { Endpoint } from "../../../../src/measure/runners/models/endpoint.js";
 import { agent, agentModel, DUMMY_KEY, MODELS } from "../../../support/agents.js";
 import { until } from "../../../support/stories.js";
 
@@ -13,10 +13,8 @@ async function relayTo(script, budget?: Budget, timeoutMs = 60_000) {
   // One answer costs a dollar.
   const config = agent("claude-code", model, { max_retries: 1, price: { input: 1000, output: 0 } });
   const stops: unknown[] = [];
-  const endpoint = new Endpoint(config, MESSAGES_API.vendor, MESSAGES_API.path);
-  const relay = new Relay({ api: MESSAGES_API, config, endpoint, timeoutMs }, budget, (why) =>
-    stops.push(why),
-  );
+  const endpoint = new Endpoint(config, MESSAGES_API);
+  const relay = new Relay(endpoint, { timeoutMs, budget, stop: (why) => stops.push(why) });
   await once(relay.server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => relay.close());
   const call = (body = {}, { path = "/v1/messages", key = relay.token, signal = undefined } = {}) =>

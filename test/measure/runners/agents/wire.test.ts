@@ -1,10 +1,9 @@
 import { describe, expect, it } from "vitest";
-import {
-  admit,
-  MESSAGES_API,
-  RESPONSES_API,
-  readExchange,
-} from "../../../../src/measure/runners/agents/wire.js";
+import { admit, readExchange as read } from "../../../../src/measure/runners/agents/relay.js";
+import { MESSAGES_API, RESPONSES_API } from "../../../../src/measure/runners/models/apis.js";
+
+const readExchange = (api, status: number, text: string) =>
+  read(api, { status, text, headers: {} });
 
 const stream = (...events: object[]) =>
   events.map((event) => `event: x\r\ndata: ${JSON.stringify(event)}\r\n\r\n`).join("");
@@ -99,7 +98,7 @@ describe("a provider's answer", () => {
     [400, '{"error": {"message": "credit is too low"}}', "credit is too low", true],
     [0, "could not be reached", "could not be reached", false],
   ])("under status %i fails with %j", (status, text, words, mayBeProvoked) => {
-    expect(readExchange(MESSAGES_API, status, text).failure).toEqual({
+    expect(readExchange(MESSAGES_API, status, text).failure).toMatchObject({
       status,
       problem: expect.stringContaining(words),
       mayBeProvoked,

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { unprintedByCodex } from "../../../../src/measure/runners/agents/codex-calls.js";
+import { unprintedByCodex } from "../../../../src/measure/runners/agents/traffic.js";
 
 it("reads the commands of a script that Codex never reported on, and each only once", () => {
   const input =

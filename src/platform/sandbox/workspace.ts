@@ -1,0 +1,138 @@
+// A workspace that an untrusted program works in: how it is filled, read and repaired. No link is followed.
+
+import { createHash } from "node:crypto";
+import * as fs from "node:fs";
+import { join } from "node:path";
+import { byCodeUnit, sha256 } from "../digest.js";
+import { attempt, namesIn } from "../files.js";
+import { asText } from "../formats/decode.js";
+import type { Snapshot } from "../git/snapshot.js";
+import { writeWorkspace } from "../git/workspace.js";
+import { LIMITS } from "../limits.js";
+import { createScratch, removeScratch } from "../process.js";
+
+interface Change {
+  path: string;
+  status: "added" | "modified" | "deleted";
+  text?: string | undefined;
+  digest?: string | undefined;
+}
+
+/** Notes what a workspace holds. The function that it returns lists what has changed since. */
+export function watchChanges(root: string): () => Change[] {
+  const files = (): Map<string, fs.Stats> =>
+    new Map([...walk(root, ".git")].filter(([, stats]) => !stats.isDirectory()));
+  const read = (path: string, stats: fs.Stats | undefined): Buffer | undefined =>
+    stats?.isFile() && stats.size <= LIMITS.outputBytes
+      ? attempt(() => fs.readFileSync(join(root, path)))
+      : undefined;
+  const fingerprint = (path: string, stats: fs.Stats): string => {
+    if (stats.isSymbolicLink()) return `link ${attempt(() => fs.readlinkSync(join(root, path)))}`;
+    const bytes = read(path, stats);
+    return `${stats.mode} ${bytes === undefined ? `${stats.size} ${stats.mtimeMs}` : sha256(bytes)}`;
+  };
+
+  const before = new Map([...files()].map(([path, stats]) => [path, fingerprint(path, stats)]));
+  return () => {
+    const after = files();
+    const changes = [...new Set([...before.keys(), ...after.keys()])].flatMap((path): Change[] => {
+      const stats = after.get(path);
+      if (stats === undefined) return [{ path, status: "deleted" }];
+      if (!before.has(path)) return [{ path, status: "added" }];
+      return before.get(path) === fingerprint(path, stats) ? [] : [{ path, status: "modified" }];
+    });
+    // Packages that were installed or built can be thousands of files, and lie deep.
+    const depth = ({ path }: Change): number => path.split("/").length;
+    return changes
+      .sort((a, b) => depth(a) - depth(b) || byCodeUnit(a.path, b.path))
+      .slice(0, LIMITS.changedFiles)
+      .map((change) => ({ ...change, ...excerpt(read(change.path, after.get(change.path))) }));
+  };
+}
+
+function excerpt(bytes: Buffer | undefined): Pick<Change, "text" | "digest"> {
+  if (bytes === undefined) return {};
+  const text = asText(bytes)?.slice(0, LIMITS.changedText);
+  if (text === undefined) return { digest: sha256(bytes) };
+  return text.length < LIMITS.changedText ? { text } : { text, digest: sha256(bytes) };
+}
+
+/** Removes what is at a path, and any file or link that stands where a folder above it should. */
+export function clearPath(root: string, path: string): void {
+  let at = root;
+  for (const name of path.split("/")) {
+    at = join(at, name);
+    if (!fs.lstatSync(at, { throwIfNoEntry: false })?.isDirectory()) break;
+  }
+  fs.rmSync(at, { recursive: true, force: true });
+}
+
+/** Each file and folder that can be seen, less those that are named `skipped`. */
+function* walk(root: string, skipped?: string): Generator<[string, fs.Stats]> {
+  const folders = [""];
+  for (const folder of folders) {
+    for (const name of namesIn(`${root}/${folder}`)) {
+      const path = folder + name;
+      const stats = name === skipped ? undefined : attempt(() => fs.lstatSync(`${root}/${path}`));
+      if (stats?.isDirectory()) folders.push(`${path}/`);
+      if (stats !== undefined) yield [path, stats];
+    }
+  }
+}
+
+// Writing thousands of files takes far longer than seeing that nobody has touched them, so a large
+// workspace that one attempt left as it was goes to the next attempt with the same files.
+const FEWEST_FILES = 200;
+const MOST_SPARES = 8;
+
+/** Oldest first. */
+const spares: { tree: string; scratch: string; stamp: string }[] = [];
+
+/** Puts a snapshot's files in a new folder. Call the result when nothing runs there any more. */
+export async function borrowWorkspace(snapshot: Snapshot, root: string): Promise<() => void> {
+  const { tree } = snapshot;
+  const stamp = takeSpare(tree, root) ?? (await writeStamped(snapshot, root));
+  return () => {
+    if (stamp === undefined || attempt(() => readStamp(root).stamp) !== stamp) return;
+    const scratch = createScratch();
+    fs.renameSync(root, join(scratch, "work"));
+    if (!process.listeners("exit").includes(removeSpares)) process.on("exit", removeSpares);
+    spares.push({ tree, scratch, stamp });
+    for (const old of spares.splice(0, spares.length - MOST_SPARES)) removeScratch(old.scratch);
+  };
+}
+
+function takeSpare(tree: string, root: string): string | undefined {
+  const at = spares.findLastIndex((spare) => spare.tree === tree);
+  const [spare] = at === -1 ? [] : spares.splice(at, 1);
+  if (spare === undefined) return undefined;
+  // A worker can keep one for days, while the system clears out old temporary files.
+  const isWhole = attempt(() => readStamp(join(spare.scratch, "work")).stamp) === spare.stamp;
+  if (isWhole) fs.renameSync(join(spare.scratch, "work"), root);
+  removeScratch(spare.scratch);
+  return isWhole ? spare.stamp : undefined;
+}
+
+async function writeStamped(snapshot: Snapshot, root: string): Promise<string | undefined> {
+  if ((await writeWorkspace(snapshot, root)) < FEWEST_FILES) return undefined;
+  const { stamp, newest } = readStamp(root);
+  // A change would not show if it came within the same tick of the file system's clock.
+  fs.utimesSync(root, new Date(), new Date());
+  return fs.lstatSync(root).ctimeMs > newest ? stamp : undefined;
+}
+
+/** Any change to a file moves its ctime, which no program can set back. */
+function readStamp(root: string): { stamp: string; newest: number } {
+  // `walk` passes over a name that is not UTF-8, so those at the top are counted here.
+  const hash = createHash("sha256").update(`${fs.lstatSync(root).mode} ${namesIn(root)}`);
+  let newest = 0;
+  for (const [path, { ino, ctimeMs }] of walk(root)) {
+    hash.update(`/${path}/${ino} ${ctimeMs}`);
+    newest = Math.max(newest, ctimeMs);
+  }
+  return { stamp: hash.digest("hex"), newest };
+}
+
+function removeSpares(): void {
+  for (const { scratch } of spares.splice(0)) removeScratch(scratch);
+}
