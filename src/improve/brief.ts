@@ -1,11 +1,9 @@
 // All that a proposer is told. Of the holdout it holds nothing but each idea's fate.
-import type { Case } from "../domain/suite.js";
-import type { Transcript } from "../domain/transcript.js";
-import { diffText } from "../measure/checks/judge.js";
-import type { Snapshot } from "../platform/git/snapshot.js";
+
+import { diffText } from "../measure/checks/auditor.js";
+import type { PracticeRow } from "../measure/practice.js";
 import { redact } from "../platform/redact.js";
 import { cutAt, shorten } from "../platform/words.js";
-import type { Outcome } from "../policy/scoring/outcome.js";
 import { FATES, type Idea } from "./night.js";
 
 /** The file that FROSTGATE_BRIEF names. */
@@ -21,49 +19,12 @@ export interface Brief {
   })[];
 }
 
-export interface PracticeRow extends Pick<Case, "history" | "turns"> {
-  subject: string;
-  suite: string;
-  case: string;
-  question: string;
-  shown: string;
-  pass: Outcome;
-  /** No branch is made while it fails. */
-  must_pass: boolean;
-  score: number | null;
-  /** Each failed check, in words. */
-  reasons: readonly string[];
-}
-
-/** What one round of a proposer came to. */
-export interface Proposal {
-  ending: Transcript["ending"];
-  summary: string;
-  /** What went wrong, continuing the words "the proposer…". */
-  detail: string;
-  /** The new content of files that it may change, in base64. Null deletes one. */
-  files: Record<string, string | null>;
-  refused: Idea["refused"];
-}
-
-/** What a proposer is given for one round. */
-export interface Task {
-  brief: Brief;
-  /** The best version so far. */
-  snapshot: Snapshot;
-  timeoutMs: number;
-  /** Runs practice cases on another version. */
-  practise(snapshot: Snapshot, cases: readonly string[]): Promise<PracticeRow[]>;
-}
-
 export function makeBrief(subjects: string[], cases: PracticeRow[], ideas: readonly Idea[]): Brief {
-  const tried = ideas.map(
-    ({ round, summary, fate, detail, practice, fixed, broke, refused, diff }) => ({
-      ...{ round, summary, fate, practice, fixed, broke, refused },
-      outcome: detail === "" ? FATES[fate] : `${FATES[fate]}: ${detail}`,
-      diff: diffText(diff),
-    }),
-  );
+  const tried = ideas.map((idea) => {
+    const { round, summary, fate, detail, practice, fixed, broke, refused } = idea;
+    const [outcome, diff] = [`${FATES[fate]}${detail && `: ${detail}`}`, diffText(idea.diff)];
+    return { round, summary, fate, practice, fixed, broke, refused, outcome, diff };
+  });
   return redact({ round: ideas.length + 1, subjects, cases, tried });
 }
 

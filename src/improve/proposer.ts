@@ -1,17 +1,23 @@
 // Who makes the changes: our own proposer on a model, or a command or an agent in the sandbox.
+
 import type { Harness } from "../domain/harness.js";
+import { zoneOf } from "../domain/harness.js";
 import { isInstant, type RunnerConfig } from "../domain/settings.js";
 import { type Transcript, timedOut } from "../domain/transcript.js";
 import { badUsage } from "../errors.js";
 import { inProcessExecutor } from "../measure/executor.js";
 import type { RunOptions } from "../measure/options.js";
+import type { PracticeRow } from "../measure/practice.js";
 import type { RunnerFunction } from "../measure/runners/function.js";
 import { traitsOf } from "../measure/runners/kinds.js";
 import type { Request, RunContext, Spending } from "../measure/runners/runner.js";
 import { shellWord } from "../platform/escape.js";
+import type { Snapshot } from "../platform/git/snapshot.js";
+import { folderOf, isUnder } from "../platform/globs.js";
 import { LONGEST_TIMER_MS } from "../platform/limits.js";
-import type { Side } from "../subjects/side.js";
-import type { Proposal, Task } from "./brief.js";
+import type { Side, Subject } from "../subjects/side.js";
+import type { Brief } from "./brief.js";
+import type { Idea } from "./night.js";
 import { canBeRelayed } from "./relay.js";
 
 export interface ProposerOptions extends RunOptions {
@@ -39,7 +45,27 @@ export interface Setting {
   options: ProposerOptions;
 }
 
-export type Propose = (task: Task, budget: Spending) => Promise<Proposal>;
+/** What a proposer is given for one round. */
+export interface Task {
+  brief: Brief;
+  /** The best version so far. */
+  snapshot: Snapshot;
+  timeoutMs: number;
+  budget: Spending;
+  /** Runs practice cases on that version with some edits. */
+  practise(edits: Edits, cases: readonly string[]): Promise<PracticeRow[]>;
+}
+
+/** By path, a file's new bytes, as Latin-1 so that JSON can hold them. Null deletes the file. */
+export type Edits = Record<string, string | null>;
+
+export interface Proposal extends Pick<Idea, "summary" | "refused"> {
+  edits: Edits;
+  /** Set if the proposer did not finish, so that its edits do not count. */
+  failure?: Pick<Idea, "fate" | "detail"> | undefined;
+}
+
+export type Propose = (task: Task) => Promise<Proposal>;
 
 export function chooseProposer(
   { settings }: Harness,
@@ -51,8 +77,8 @@ export function chooseProposer(
     ? { ...(proposer?.type === "command" && proposer), type: "command", command }
     : proposer;
   const others = [proposer ?? [], ...sides.map(({ target }) => target.runner), judge ?? []].flat();
-  const borrowed = others.find((each) => !isInstant(traitsOf(each)));
-  const runner: RunnerConfig | undefined = given ?? (borrowed && withRoomToWrite(borrowed));
+  const runner: RunnerConfig | undefined =
+    given ?? others.find((each) => !isInstant(traitsOf(each)));
   if (runner === undefined)
     throw badUsage(
       "Nobody is named to propose changes, and the harness has no model that could.",
@@ -70,36 +96,47 @@ export function chooseProposer(
   };
 }
 
-/** A limit that suits the subject's answers would cut off every new version of the subject. */
-function withRoomToWrite({ max_tokens: _limit, ...runner }: RunnerConfig): RunnerConfig {
-  return runner;
+/** Whether a file is the subject's own, or a governed one that it loads. */
+export function belongsTo(harness: Harness, subject: Subject, path: string): boolean {
+  if (path === subject.path) return true;
+  const isInSkill = subject.kind === "skill" && isUnder(path, folderOf(subject.path));
+  return (isInSkill || subject.loads.has(path)) && zoneOf(harness, path) === "governed";
+}
+
+export function withEdits(snapshot: Snapshot, edits: Edits): Promise<Snapshot> {
+  const files = new Map<string, Buffer | null>();
+  for (const [path, text] of Object.entries(edits))
+    files.set(path, text === null ? null : Buffer.from(text, "latin1"));
+  return snapshot.withFiles(files);
+}
+
+export function findFailure({ ending, detail }: Transcript): Proposal["failure"] {
+  if (ending === "answered") return undefined;
+  if (ending === "timed-out") return { fate: "timed_out", detail: "" };
+  return { fate: "crashed", detail: `it ${detail}` };
 }
 
 /** Makes a proposer's one call of a round. */
 export async function callProposer(
   { proposer: { runner }, options }: Setting,
-  { snapshot: { objects }, timeoutMs }: Task,
+  { snapshot: { objects }, timeoutMs, budget }: Task,
   request: Request,
-  context: Omit<RunContext, "objects">,
-  settings: object = {},
+  context: Pick<RunContext, "around" | "signal"> = {},
 ): Promise<Transcript> {
   // A runner takes a model's silence for an outage, so the round's time is kept out here.
   const late = new AbortController();
   const timer = setTimeout(() => late.abort(), Math.min(timeoutMs, LONGEST_TIMER_MS));
   const signal = AbortSignal.any([late.signal, context.signal ?? [], options.signal ?? []].flat());
-  const patient = {
-    ...runner,
-    timeout: Math.min(4 * timeoutMs + 1_000, LONGEST_TIMER_MS),
-    ...settings,
-  };
+  const patient = { ...runner, timeout: Math.min(4 * timeoutMs + 1_000, LONGEST_TIMER_MS) };
+  const call = { key: "", role: "subject", runner: patient, request } as const;
   const transcript = await inProcessExecutor({ runner: options.propose ?? options.runner })
-    .run({ key: "", role: "subject", runner: patient, request }, { ...context, objects, signal })
+    .run(call, { ...context, objects, budget, signal })
     .catch((error: unknown) => {
       if (!late.signal.aborted || options.signal?.aborted) throw error;
       return timedOut(timeoutMs);
     })
     .finally(() => clearTimeout(timer));
   // The budget counts only what has a price, and an agent may report a cost of its own.
-  if (runner.price === undefined) await context.budget?.add({ cost: transcript.usage?.cost ?? 0 });
+  if (runner.price === undefined) await budget.add({ cost: transcript.usage?.cost ?? 0 });
   return transcript;
 }

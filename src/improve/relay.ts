@@ -1,4 +1,4 @@
-// `frostgate try` for a confined proposer. Inside there is only a small client: the cases run out
+// A confined proposer has no network. Its `frostgate try` and its calls to a model are served out
 // here, where the keys and the budget are.
 
 import { once } from "node:events";
@@ -8,7 +8,9 @@ import { join } from "node:path";
 import { parseArgs } from "node:util";
 import pLimit from "p-limit";
 import type { RunnerConfig } from "../domain/settings.js";
-import { HarnessError, messageOf } from "../errors.js";
+import { badUsage, HarnessError, messageOf } from "../errors.js";
+import type { PracticeRow } from "../measure/practice.js";
+import type { AgentConfig } from "../measure/runners/agents/agent.js";
 import { Relay } from "../measure/runners/agents/relay.js";
 import { type Api, CHAT_API, MESSAGES_API, RESPONSES_API } from "../measure/runners/models/apis.js";
 import { Endpoint, type ModelConfig } from "../measure/runners/models/endpoint.js";
@@ -17,7 +19,7 @@ import { parseJson } from "../platform/json.js";
 import { redact } from "../platform/redact.js";
 import type { Site } from "../platform/sandbox/site.js";
 import { tally } from "../policy/scoring/outcome.js";
-import { describeRow, type PracticeRow } from "./brief.js";
+import { describeRow } from "./brief.js";
 
 interface Answer {
   code: number;
@@ -89,8 +91,7 @@ export async function withTry<T>(site: Site, cases: Cases, work: () => Promise<T
 async function answer(path: string, { all, run }: Cases): Promise<Answer> {
   const { case: ids = [], subject, format, list } = readArguments(path);
   const unknown = ids.find((id) => !all.some((row) => row.case === id));
-  if (unknown !== undefined)
-    throw new HarnessError("USAGE", { message: `No practice case has the id ${unknown}.` });
+  if (unknown !== undefined) throw badUsage(`No practice case has the id ${unknown}.`);
   const rows = (list ? all : await run(ids)).filter(
     (row) => subject === undefined || row.subject === subject,
   );
@@ -110,13 +111,10 @@ function readArguments(
     const { values, positionals } = parseArgs({ args, options: OPTIONS, allowPositionals: true });
     if (positionals.join(" ") === "try") return values;
   } catch (error) {
-    throw new HarnessError("USAGE", { message: messageOf(error), hint: USAGE });
+    throw badUsage(messageOf(error), USAGE);
   }
-  throw new HarnessError("USAGE", { message: USAGE });
+  throw badUsage(USAGE);
 }
-
-// A command that proposes has no network. It reaches the harness's model through the relay, which
-// holds the key and counts each call.
 
 /** By the type of runner. */
 const APIS: Record<string, Api> = {

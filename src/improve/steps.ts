@@ -121,7 +121,7 @@ function measured(subjects: readonly SubjectResults[]): SubjectResults[] {
   return subjects.filter((of) => of.scope === undefined && isMain(subjects, of));
 }
 
-export function practicePairs(subjects: readonly SubjectResults[]): CasePair[] {
+function practicePairs(subjects: readonly SubjectResults[]): CasePair[] {
   return measured(subjects).flatMap((of) =>
     pairCases(of, scoredSuites(of.target, false), of.target.improve),
   );
@@ -140,6 +140,14 @@ export function levelsOf(subjects: readonly SubjectResults[], side: SideName): L
       ? null
       : rounded(mean(pairs.map((pair) => mean(pair[side]))));
   return { practice: level(practicePairs(subjects)), holdout: level(holdoutPairs(subjects)) };
+}
+
+/** The practice cases on which the candidate scores higher than the baseline (1), or lower (-1). */
+export function movedCases(subjects: readonly SubjectResults[], sign: number): string[] {
+  return practicePairs(subjects).flatMap(({ testCase, baseline, candidate }) => {
+    const [before, now] = [mean(baseline), mean(candidate)];
+    return before !== null && now !== null && Math.sign(now - before) === sign ? testCase.id : [];
+  });
 }
 
 type Spread = EventOf<"round">["spread"];
@@ -162,7 +170,7 @@ export function spreadOf(subjects: readonly SubjectResults[]): Spread {
 }
 
 /**
- * Fresh trials undo the luck that chose a step only as far as outputs vary. Where they repeat, the
+ * Fresh trials undo the chance that chose a step only as far as outputs vary. Where they repeat, the
  * best of many looks would often pass by chance, so each look is paid for.
  */
 export function finalLevel(spreads: readonly Spread[]): number {

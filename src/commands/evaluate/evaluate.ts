@@ -187,15 +187,19 @@ export interface Clearance {
   noSandbox?: Facts["no_sandbox"];
 }
 
-export async function clearToRun(
+/** Whether a plan starts programs that belong in the sandbox. */
+export function runsConfined({ settings }: Harness, { subjects }: Plan): boolean {
+  const starts = subjects.some(({ target, candidate }) => candidate && startsPrograms(target));
+  return starts && settings.sandbox !== false;
+}
+
+async function clearToRun(
   { archive }: Project,
   harness: Harness,
   plan: Plan,
   { isQueued, isRevert }: { isQueued: boolean; isRevert: boolean },
 ): Promise<Clearance> {
-  const isAtStake =
-    harness.settings.sandbox !== false &&
-    plan.subjects.some(({ target, candidate }) => candidate !== null && startsPrograms(target));
+  const isAtStake = runsConfined(harness, plan);
   // What a revert brings back has been on the base before.
   const code = isAtStake && !isRevert ? codeIn(plan.changes) : [];
   const why = isAtStake && !isQueued ? sandboxFailure()?.message : undefined;

@@ -48,7 +48,7 @@ export function nights(options: ProjectOptions = {}): Promise<NightSummary[]> {
   return withProject(options, (project) => readArchive(project, listNights));
 }
 
-export function listNights({ state }: Pick<View, "state">): NightSummary[] {
+function listNights({ state }: Pick<View, "state">): NightSummary[] {
   return (state.get("nights") ?? []).toReversed().map((id) => {
     const { time, start, end, rounds } = state.get("night", id) as NightRecord;
     const { branch = null, evaluation = null } = end ?? {};

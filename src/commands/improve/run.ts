@@ -1,209 +1,254 @@
 // A night while it runs: the best version so far, what is left to spend, and its trials.
-import { judgedGates } from "../../domain/harness.js";
+
+import type { EventOf } from "../../domain/entry.js";
+import { type Harness, isAdaptive, judgedGates, type Target } from "../../domain/harness.js";
 import type { Loaded } from "../../domain/loaded.js";
-import { isMustPass } from "../../domain/suite.js";
-import type { Transcript } from "../../domain/transcript.js";
-import { countPaidCalls, firstTrials, type Spent } from "../../domain/trial.js";
-import { HarnessError } from "../../errors.js";
-import {
-  type Allowance,
-  type BudgetOptions,
-  limitPassed,
-  reserveFor,
-} from "../../improve/allowance.js";
-import type { PracticeRow } from "../../improve/brief.js";
+import type { Settings } from "../../domain/settings.js";
+import { callLimit } from "../../domain/settings.js";
+import type { Case, Suite } from "../../domain/suite.js";
+import type { Spent } from "../../domain/trial.js";
+import { countPaidCalls, firstTrials } from "../../domain/trial.js";
+import { badUsage, HarnessError } from "../../errors.js";
 import type { Idea, Stop } from "../../improve/night.js";
 import type { Propose, Setting } from "../../improve/proposer.js";
 import { readOutputs } from "../../ledger/archive/records.js";
 import type { NightRecord } from "../../ledger/state.js";
-import { Budget } from "../../measure/budget.js";
-import { withSuites } from "../../measure/practice.js";
+import type { Budget } from "../../measure/budget.js";
+import { assertAffordable } from "../../measure/budget.js";
+import type { PracticeRow } from "../../measure/practice.js";
+import { listRows, withCases } from "../../measure/practice.js";
+import { traitsOf } from "../../measure/runners/kinds.js";
 import type { Sample } from "../../measure/sample.js";
 import { TrialStore } from "../../measure/store.js";
-import { TrialRunner } from "../../measure/trial-runner.js";
+import type { TrialRunner } from "../../measure/trial-runner.js";
 import { digestOf } from "../../platform/digest.js";
 import type { Snapshot } from "../../platform/git/snapshot.js";
-import { sandboxFailure } from "../../platform/sandbox/bubblewrap.js";
+import { parseDuration, quote } from "../../platform/words.js";
 import { dueFor } from "../../policy/next-trials.js";
 import type { Due } from "../../policy/situation.js";
 import type { PlannedSubject } from "../../subjects/plan.js";
 import { sideOf } from "../../subjects/side.js";
 import type { Project } from "../project/project.js";
-import { type TryRow, tableRows } from "../try.js";
 
-export interface Parts extends Setting {
+export interface BudgetOptions {
+  /** Default: 10, or no limit where another budget is given. */
+  rounds?: number | undefined;
+  /** How long new rounds may begin, such as "8h". */
+  for?: string | undefined;
+  /** In dollars, the final test included. */
+  maxCost?: number | undefined;
+  /** Calls of any kind, the final test included. */
+  maxCalls?: number | undefined;
+  /** How long the proposer has in one round, such as "5m". */
+  timeout?: string | undefined;
+  all?: boolean | undefined;
+}
+
+/** Each is Infinity where there is no limit. `roundMs` is the proposer's time in one round. */
+interface Allowance extends Spent {
+  rounds: number;
+  ms: number;
+  roundMs: number;
+  /** The harness's own limits, which hold for the final test as for any proposal. */
+  finalTest: Spent;
+  /** Names the limits that were given. */
+  digest: string;
+}
+
+export interface Run extends Setting {
   project: Project;
-  options: Setting["options"] & BudgetOptions;
   /** With its suites split. */
   loaded: Loaded;
   allowance: Allowance;
   propose: Propose;
-}
-
-export class Run {
+  runner: TrialRunner;
+  /** As the archive had it when it was last read. */
+  record: NightRecord;
+  rounds: (EventOf<"round"> & { idea: Idea })[];
   /** The base, with every step that was kept. */
   best: Snapshot;
-  readonly ideas: Idea[] = [];
-  /** The subjects that the final test will have to run. */
-  readonly changed = new Set<string>();
-  /** Digests of the versions that were tried, without their whitespace. */
-  readonly seen = new Map<string, number>();
   /** What the proposer has spent in the round that is under way. */
-  proposing = new Budget();
-  readonly runner: TrialRunner;
-
-  constructor(
-    readonly parts: Parts,
-    /** As the archive had it when it was last read. */
-    public record: NightRecord,
-  ) {
-    const { project, loaded, harness, allowance, options } = parts;
-    this.best = project.base.snapshot;
-    // It stops a batch whose cost was not foreseen.
-    const settings = { ...harness.settings, max_cost: allowance.cost };
-    this.runner = new TrialRunner(
-      { ...loaded, harness: { ...harness, settings } },
-      { ...options, all: true, needsSandbox: !sandboxFailure() },
-    );
-  }
-
-  /** A batch that a limit cut off is in no entry, but the budget has counted it. */
-  get choosing(): Spent {
-    const { calls, cost } = this.record.choosing;
-    return { calls, cost: Math.max(cost, this.runner.budget.spent.cost) };
-  }
-
-  get opinions(): number {
-    const { harness } = this.parts;
-    return (
-      harness.settings.auditors.length + judgedGates(harness).filter(({ runner }) => runner).length
-    );
-  }
-
-  /** It stands for whichever subject the next round will change. */
-  get firstSubject(): string[] {
-    return this.parts.sides.slice(0, 1).map(({ subject }) => subject.name);
-  }
-
-  /** The proposer's call, and one attempt at each case. The first round runs the base too. */
-  get priceOfRound(): number {
-    const { harness, sides } = this.parts;
-    const calls = sides
-      .filter(({ subject }) => this.firstSubject.includes(subject.name))
-      .map(({ target }) => countPaidCalls(harness, target, firstTrials({ ...target, attempts: 1 })))
-      .reduce((sum, each) => sum + each, 0);
-    return 1 + (this.record.choosing.calls === 0 ? 2 : 1) * calls;
-  }
-
-  /** What is left, with or without the share of a final test that also covers these subjects. */
-  left(alsoChanged?: readonly string[]): Spent {
-    const { allowance, harness, sides } = this.parts;
-    const { choosing, record } = this;
-    const names = alsoChanged === undefined ? [] : [...this.changed, ...alsoChanged];
-    const targets = sides.flatMap((side) => (names.includes(side.subject.name) ? side.target : []));
-    const spoken = [
-      choosing,
-      record.proposing,
-      this.proposing.spent,
-      reserveFor(harness, targets, allowance, choosing),
-    ];
-    // The final test also asks models about the change itself.
-    if (targets.length > 0) spoken.push({ calls: this.opinions, cost: 0 });
-    const less = (key: keyof Spent): number =>
-      spoken.reduce((rest, each) => rest - each[key], allowance[key]);
-    return { calls: less("calls"), cost: less("cost") };
-  }
-
-  limitPassedBy(calls: number, alsoChanged: readonly string[]): Stop | undefined {
-    return limitPassed(this.left(alsoChanged), calls, this.choosing);
-  }
-
-  /** A night's trials are its own: those that chose a step may not be the ones that prove it. */
-  async openStore(subjects: PlannedSubject[]): Promise<TrialStore> {
-    const { project } = this.parts;
-    const { digest } = this.record;
-    const lock = digestOf([project.lock.digest, digest]);
-    const plan = { lock, subjects, try: digest };
-    const store = await TrialStore.create({ archive: project.archive, plan, runner: this.runner });
-    await project.archive.write(({ state }) => store.open(state));
-    return store;
-  }
-
-  /** Runs the trials, unless that would pass a limit, which it then names. */
-  async measure(store: TrialStore, due: readonly Due[]): Promise<Stop | undefined> {
-    const { subjects, spent: before } = store.progress;
-    const calls = due.reduce((sum, { at, ranges }) => {
-      const { target } = subjects[at] as (typeof subjects)[number];
-      return sum + countPaidCalls(this.parts.harness, target, ranges);
-    }, 0);
-    const changed = subjects.filter(({ baseline, candidate }) => baseline !== candidate);
-    const limit = this.limitPassedBy(
-      calls,
-      changed.map(({ subject }) => subject),
-    );
-    if (limit !== undefined) return limit;
-    // The candidate goes first, so that a kill between the sides shows as a baseline that is behind.
-    for (const side of ["candidate", "baseline"]) {
-      const some = due.filter((each) => each.side === side);
-      if (some.length > 0) await store.run(some);
-    }
-    const { spent } = store.progress;
-    store.discardJournals();
-    const total = (key: keyof Spent): number =>
-      this.record.choosing[key] + spent[key] - before[key];
-    this.record = { ...this.record, choosing: { calls: total("calls"), cost: total("cost") } };
-    return undefined;
-  }
+  proposing: Budget;
 }
 
-// The practice cases of a night. Each version is run on them once, whoever asks first.
+const DEFAULT_ROUNDS = 10;
+const DEFAULT_ROUND_MS = 600_000;
 
-/** With no ids, it runs them all. */
-export async function practise(
+/** Calls vary in cost, so money is set aside with this much to spare. */
+const COST_MARGIN = 1.25;
+
+/** `settings` are the harness's own. It refuses a night that would spend what nobody agreed to. */
+export function readAllowance(
+  { harness, sides, proposer }: Setting,
+  settings: Settings,
+  options: BudgetOptions,
+): Allowance {
+  const { maxCalls, maxCost } = options;
+  for (const [name, value] of Object.entries({ rounds: options.rounds, maxCalls, maxCost }))
+    if (value !== undefined && !(value >= 0)) throw badUsage(`${name} must be 0 or more.`);
+  const measuring = [...sides.map(({ target }) => target.runner), settings.judge ?? []].flat();
+  const paid = [proposer.runner, proposer.model ?? [], measuring]
+    .flat()
+    .filter((runner) => traitsOf(runner).paid);
+  const isCapped = paid.length > 0 && maxCalls === undefined && maxCost === undefined;
+  if (isCapped && !options.all)
+    throw new HarnessError("PAID_CALLS", {
+      message: "A night makes paid calls, so it needs a budget.",
+      hint: `Add --max-calls CALLS or --max-cost DOLLARS. With --all, it stays within the harness's limit of ${callLimit(settings)} calls.`,
+    });
+  const caps = { calls: callLimit(settings), cost: settings.max_cost ?? Infinity };
+  const { calls, cost } = isCapped
+    ? caps
+    : { calls: maxCalls ?? Infinity, cost: maxCost ?? Infinity };
+  const unpriced = paid.find(({ price }) => price === undefined);
+  if (cost < Infinity && unpriced !== undefined)
+    throw badUsage(
+      `The ${unpriced.type} runner has no \`price\`, so its cost cannot be counted.`,
+      "Use --max-calls, or give the runner `price: {input, output}`, in dollars per million tokens.",
+    );
+  const finalTest = measuring.some((each) => paid.includes(each))
+    ? caps
+    : { ...caps, calls: Infinity };
+  for (const { target } of sides)
+    assertAffordable(2 * priceOf(harness, [target]), finalTest.calls, true);
+
+  const ms = readSpan("--for", options.for) ?? Infinity;
+  const roundMs =
+    readSpan("--timeout", options.timeout) ?? Number(proposer.runner.timeout ?? DEFAULT_ROUND_MS);
+  const isBounded = ms < Infinity || maxCalls !== undefined || (paid.length > 0 && !isCapped);
+  const rounds = options.rounds ?? (isBounded ? Infinity : DEFAULT_ROUNDS);
+  const digest = digestOf([rounds, ms, calls, cost].map(String));
+  return { rounds, ms, roundMs, calls, cost, finalTest, digest };
+}
+
+function readSpan(flag: string, text: string | undefined): number | undefined {
+  const ms = text === undefined ? undefined : parseDuration(String(text));
+  if (ms !== null) return ms;
+  throw badUsage(
+    `${quote(String(text))} is not a span of time.`,
+    `Give a number and a unit, as in ${flag} 30m.`,
+  );
+}
+
+/** The calls of the first attempts at every case, on one side. */
+function priceOf(harness: Harness, targets: readonly Target[]): number {
+  return targets.reduce((sum, each) => sum + countPaidCalls(harness, each, firstTrials(each)), 0);
+}
+
+/** The proposer's call, and one attempt at each case. The first round runs the base too. */
+export function priceOfRound({ harness, sides, record }: Run): number {
+  const once = sides
+    .filter(({ subject }) => subject.name === sides[0]?.subject.name)
+    .map(({ target }) => ({ ...target, attempts: 1 }));
+  return 1 + (record.choosing.calls === 0 ? 2 : 1) * priceOf(harness, once);
+}
+
+/** The calls in which a final test asks models about the change itself. */
+export function countOpinions(harness: Harness): number {
+  const judged = judgedGates(harness).filter(({ runner }) => runner !== undefined);
+  return harness.settings.auditors.length + judged.length;
+}
+
+/** `perCall` is the cost to expect of a trial. */
+export function findUnspent({
+  allowance,
+  record,
+  runner,
+  proposing,
+}: Run): Spent & { perCall: number } {
+  const { calls } = record.choosing;
+  // A batch that a limit cut off is in no entry, but the budget has counted it.
+  const cost = Math.max(record.choosing.cost, runner.budget.spent.cost);
+  return {
+    calls: allowance.calls - calls - record.proposing.calls - proposing.spent.calls,
+    cost: allowance.cost - cost - record.proposing.cost - proposing.spent.cost,
+    perCall: calls === 0 ? 0 : (cost / calls) * COST_MARGIN,
+  };
+}
+
+/**
+ * What rounds may still spend, if the final test is to cover the kept steps and these subjects.
+ * The first subject stands for whichever the next round will change.
+ */
+export function findLeft(
+  run: Run,
+  changing: readonly string[] = run.record.start.subjects.slice(0, 1),
+): Spent & { perCall: number } {
+  const { harness, sides, allowance, rounds } = run;
+  const kept = rounds.flatMap(({ fate, subjects }) => (fate === "kept" ? subjects : []));
+  const names = new Set([...kept.map(({ subject }) => subject), ...changing]);
+  const targets = sides.flatMap(({ subject, target }) => (names.has(subject.name) ? target : []));
+  const { calls, cost, perCall } = findUnspent(run);
+  const least = 2 * priceOf(harness, targets);
+  // A small gain takes more attempts to show, so a larger budget keeps more back: up to a quarter.
+  const quarter = Math.min(allowance.calls, perCall > 0 ? allowance.cost / perCall : Infinity) / 4;
+  const trials = targets.some(isAdaptive) ? Math.max(least, Math.min(4 * least, quarter)) : least;
+  const reserve = Math.floor(trials) + (targets.length > 0 ? countOpinions(harness) : 0);
+  return { calls: calls - reserve, cost: cost - trials * perCall, perCall };
+}
+
+/** The limit that so many more calls would pass, if any. */
+export function findLimit(run: Run, calls: number, changing?: string[]): Stop | undefined {
+  const left = findLeft(run, changing);
+  if (calls > left.calls) return "max_calls";
+  return left.cost <= 0 || calls * left.perCall > left.cost ? "max_cost" : undefined;
+}
+
+/** A night's trials are its own: those that chose a step may not be the ones that prove it. */
+export async function openStore(run: Run, subjects: PlannedSubject[]): Promise<TrialStore> {
+  const { project, runner } = run;
+  const { digest } = run.record;
+  const lock = digestOf([project.lock.digest, digest]);
+  const plan = { lock, subjects, try: digest };
+  const store = await TrialStore.create({ archive: project.archive, plan, runner });
+  await project.archive.write(({ state }) => store.open(state));
+  return store;
+}
+
+/** Runs the trials, unless that would pass a limit. Says whether it did. */
+export async function runIfAffordable(run: Run, store: TrialStore, due: Due[]): Promise<boolean> {
+  const { subjects, spent: before } = store.progress;
+  const calls = due.reduce((sum, { at, ranges }) => {
+    return sum + countPaidCalls(run.harness, subjects[at]?.target as Target, ranges);
+  }, 0);
+  const changing = subjects.flatMap((of) => (of.baseline === of.candidate ? [] : of.subject));
+  if (findLimit(run, calls, changing) !== undefined) return false;
+  // The candidate goes first, so that a kill between the sides shows as a baseline that is behind.
+  for (const side of ["candidate", "baseline"]) {
+    const some = due.filter((each) => each.side === side);
+    if (some.length > 0) await store.run(some);
+  }
+  store.discardJournals();
+  const { spent } = store.progress;
+  const total = (key: keyof Spent): number => run.record.choosing[key] + spent[key] - before[key];
+  run.record = { ...run.record, choosing: { calls: total("calls"), cost: total("cost") } };
+  return true;
+}
+
+/** Runs these practice cases, or all. Each version is run on a case once, whoever asks first. */
+export async function practiseOn(
   run: Run,
   snapshot: Snapshot,
   ids: readonly string[] = [],
 ): Promise<PracticeRow[]> {
-  const { harness, sides } = run.parts;
   const planned: PlannedSubject[] = [];
-  for (const { target, subject } of sides) {
-    const [baseline = null, candidate = null] = await Promise.all(
-      [run.best, snapshot].map((each) => sideOf(harness, target, subject.name, each)),
-    );
+  for (const { target, subject } of run.sides) {
+    const baseline = await sideOf(run.harness, target, subject.name, run.best);
+    const candidate = await sideOf(run.harness, target, subject.name, snapshot);
     if (candidate !== null) planned.push({ target, subject: subject.name, baseline, candidate });
   }
-  const store = await run.openStore(planned);
-  const isWanted = (id: string): boolean => ids.length === 0 || ids.includes(id);
-  const due = dueFor(
-    store.progress.subjects,
-    () =>
-      (suite, { id }) =>
-        Number(!suite.holdout && isWanted(id)),
-  );
-  if (due.length > 0 && (await run.measure(store, due)) !== undefined)
+  const store = await openStore(run, planned);
+  const isWanted = ({ holdout }: Suite, { id }: Case): boolean =>
+    !holdout && (ids.length === 0 || ids.includes(id));
+  const due = dueFor(store.progress.subjects, () => (suite, each) => Number(isWanted(suite, each)));
+  if (due.length > 0 && !(await runIfAffordable(run, store, due)))
     throw new HarnessError("PAID_CALLS", { message: "The budget has no room for these cases." });
-  return store.sides.flatMap(({ candidate }) => rowsOf(run, candidate as Sample, isWanted));
-}
-
-function rowsOf(
-  { parts }: Run,
-  { side, results, batches }: Sample,
-  isWanted: (id: string) => boolean,
-): PracticeRow[] {
-  const { evidence } = parts.project.archive;
-  const transcripts = new Map<string, Transcript>();
-  for (const { event } of batches.filter((each) => evidence.has(each.event.outputs)))
-    for (const { suite, case: id, attempt, question, transcript } of readOutputs(
-      evidence,
-      event.outputs,
-    ))
-      if (question === undefined) transcripts.set(`${suite}/${attempt}/${id}`, transcript);
-  return side.target.suites.flatMap((suite) => {
-    const cases = suite.holdout ? [] : suite.cases.filter(({ id }) => isWanted(id));
-    const rows = tableRows(withSuites(side, [{ ...suite, cases }]), results, transcripts);
-    return cases.map((each, at) => {
-      const { history, turns } = each;
-      return { ...(rows[at] as TryRow), must_pass: isMustPass(suite, each), history, turns };
-    });
+  const { evidence } = run.project.archive;
+  return store.sides.flatMap(({ candidate }) => {
+    const { side, results, batches } = candidate as Sample;
+    const outputs = batches.flatMap(({ event: { outputs } }) =>
+      evidence.has(outputs) ? [...readOutputs(evidence, outputs)] : [],
+    );
+    return listRows(withCases(side, isWanted), results, outputs);
   });
 }

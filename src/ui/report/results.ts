@@ -1,8 +1,10 @@
 // What `try`, `compare`, `stability`, `check` and the commit hook print.
+
 import type { FixtureReport } from "../../commands/check.js";
 import type { ComparedResults, StabilityReport } from "../../commands/compare.js";
 import type { CommitCheck } from "../../commands/hooks.js";
-import type { Practice, PracticeList, TryRow } from "../../commands/try.js";
+import type { Practice, PracticeList } from "../../commands/try.js";
+import type { PracticeRow } from "../../measure/practice.js";
 import { figure, plural, shorten, someOf, unique } from "../../platform/words.js";
 import { describeSignificance } from "./scores.js";
 import { type Actions, describeStep, listSteps } from "./steps.js";
@@ -25,7 +27,7 @@ const MOST_FILES = 50;
 /** `room` limits a cell's text. */
 export function practiceView(practice: Practice, room: number): View {
   const { rows, passed, unknown, holdouts_skipped: skipped } = practice;
-  const cells = (row: TryRow, at: number): Line[] => [
+  const cells = (row: PracticeRow, at: number): Line[] => [
     String(at + 1),
     row.case,
     shorten(row.question, room),
