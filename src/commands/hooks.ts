@@ -1,21 +1,18 @@
-// The pre-commit hook. It catches honest mistakes early; whoever commits can always skip it.
-import {
-  chmodSync,
-  existsSync,
-  lstatSync,
-  mkdirSync,
-  readFileSync,
-  renameSync,
-  writeFileSync,
-} from "node:fs";
-import { join, resolve } from "node:path";
+// Git's pre-commit hook, and Claude Code's Stop hook, which keeps a turn from ending on a change that
+// the gate rejects. They catch honest mistakes early, and can always be skipped.
+
+import fs from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import * as z from "zod";
 import { LOCK_FILE } from "../domain/harness.js";
-import { describeProblem, HarnessError } from "../errors.js";
+import { badUsage, describeProblem, HarnessError } from "../errors.js";
 import { lockIn, olderLocks, wasCommitted } from "../harness/frozen.js";
 import { traceDescent } from "../ledger/chain.js";
 import { cwdOf, type ProjectOptions } from "../measure/options.js";
 import { shellWord } from "../platform/escape.js";
-import { attempt, packagePath } from "../platform/files.js";
+import { attempt, packagePath, readInput } from "../platform/files.js";
+import { parseWith } from "../platform/formats/validate.js";
+import { parseSource } from "../platform/formats/yaml.js";
 import { git } from "../platform/git/git.js";
 import { withRepository } from "../platform/git/repository.js";
 import { Snapshot } from "../platform/git/snapshot.js";
@@ -27,6 +24,17 @@ import { loadFrozen } from "./project/project.js";
 const [BEGIN, END] = ["# frostgate: begin", "# frostgate: end"];
 const OWN_BLOCK = new RegExp(`^${BEGIN}\\n.*?^${END}\\n`, "ms");
 const SET_ASIDE = "pre-commit.before-frostgate";
+
+/** The hook names this machine's paths, so it goes in the file that is not shared. */
+const SETTINGS = ".claude/settings.local.json";
+
+/** Claude Code's own limit of 10 minutes would cut a long evaluation short. */
+const TIMEOUT_SECONDS = 3600;
+
+const handlers = z.array(z.looseObject({ command: z.string().optional() }));
+const settingsSchema = z.looseObject({
+  hooks: z.looseObject({ Stop: z.array(z.looseObject({ hooks: handlers })).optional() }).optional(),
+});
 
 export interface InstalledHook {
   path: string;
@@ -49,19 +57,16 @@ export function installHooks(options: ProjectOptions = {}): Promise<InstalledHoo
       .at(-2);
     const folder = configured ? resolve(root, configured) : join(layout.commonDir, "hooks");
     const path = join(folder, "pre-commit");
-    const stats = attempt(() => lstatSync(path));
-    const existing = stats?.isFile() ? readFileSync(path, "latin1").replace(OWN_BLOCK, "") : "";
+    const stats = attempt(() => fs.lstatSync(path));
+    const existing = stats?.isFile() ? fs.readFileSync(path, "latin1").replace(OWN_BLOCK, "") : "";
     const isShell =
       /^#![^\n]*\b(ba|da|z|k)?sh\b/.test(existing) && Boolean((stats?.mode ?? 0) & 0o100);
-    mkdirSync(folder, { recursive: true });
+    fs.mkdirSync(folder, { recursive: true });
     // A shell hook keeps its name, because hook managers go by that. Any other is called afterwards.
     if (stats !== undefined && !isShell) {
-      if (existsSync(join(folder, SET_ASIDE)))
-        throw new HarnessError("USAGE", {
-          message: `${join(folder, SET_ASIDE)} is in the way.`,
-          hint: "Move it, and install again.",
-        });
-      renameSync(path, join(folder, SET_ASIDE));
+      if (fs.existsSync(join(folder, SET_ASIDE)))
+        throw badUsage(`${join(folder, SET_ASIDE)} is in the way.`, "Move it, and install again.");
+      fs.renameSync(path, join(folder, SET_ASIDE));
     }
     const chained =
       stats === undefined
@@ -69,19 +74,17 @@ export function installHooks(options: ProjectOptions = {}): Promise<InstalledHoo
         : `earlier="$(dirname "$0")/${SET_ASIDE}"\nif [ -x "$earlier" ]; then exec "$earlier" "$@"; fi\n`;
     const [shebang = "", ...rest] = (isShell ? existing : `#!/bin/sh\n${chained}`).split("\n");
     // The hook that was there may be in any encoding, so its bytes are kept as they are.
-    const block = Buffer.from(ownBlock()).toString("latin1");
-    writeFileSync(path, `${shebang}\n${block}${rest.join("\n")}`, "latin1");
-    chmodSync(path, 0o755);
+    const block = Buffer.from(
+      `${BEGIN}\n${callFrostgate("hooks run")} || exit 1\n${END}\n`,
+    ).toString("latin1");
+    fs.writeFileSync(path, `${shebang}\n${block}${rest.join("\n")}`, "latin1");
+    fs.chmodSync(path, 0o755);
     return { path, kept_existing: rest.join("").trim() !== "" };
   });
 }
 
-function ownBlock(): string {
-  return `${BEGIN}\n${callFrostgate("hooks run")} || exit 1\n${END}\n`;
-}
-
 /** A graphical client has no PATH to speak of, so a hook names this installation first. */
-export function callFrostgate(args: string): string {
+function callFrostgate(args: string): string {
   const [node, script] = [process.execPath, packagePath("dist", "frostgate.cjs")].map(shellWord);
   return `if [ -x ${node} ] && [ -f ${script} ]; then ${node} ${script} ${args}; else frostgate ${args}; fi`;
 }
@@ -121,4 +124,30 @@ async function handEdits(head: Snapshot, staged: Snapshot, dir: string): Promise
     if (!(error instanceof HarnessError) || !error.code.startsWith("HARNESS_")) throw error;
     return error.problems.length > 0 ? error.problems.map(describeProblem) : [error.message];
   }
+}
+
+/** `flags` are passed to every run of the hook. Installing it again replaces it. */
+export function installStopHook(options: ProjectOptions, flags: string): Promise<InstalledHook> {
+  return withRepository(cwdOf(options), async ({ root, layout }) => {
+    const path = join(root, SETTINGS);
+    const source = fs.existsSync(path) ? parseSource(SETTINGS, readInput(path)) : undefined;
+    const settings = source?.value ? parseWith(settingsSchema, source) : {};
+    const others = (settings.hooks?.Stop ?? [])
+      .map((group) => ({
+        ...group,
+        hooks: group.hooks.filter(({ command }) => !command?.includes("frostgate hooks stop")),
+      }))
+      .filter(({ hooks }) => hooks.length > 0);
+    const command = callFrostgate(`hooks stop${flags}`);
+    const Stop = [...others, { hooks: [{ type: "command", command, timeout: TIMEOUT_SECONDS }] }];
+    fs.mkdirSync(dirname(path), { recursive: true });
+    const next = { ...settings, hooks: { ...settings.hooks, Stop } };
+    fs.writeFileSync(path, `${JSON.stringify(next, null, 2)}\n`);
+    // Agents load this file, so it would be part of every change unless git ignored it.
+    const exclude = join(layout.commonDir, "info", "exclude");
+    fs.mkdirSync(dirname(exclude), { recursive: true });
+    if (!attempt(() => fs.readFileSync(exclude, "utf8"))?.includes(`\n/${SETTINGS}\n`))
+      fs.appendFileSync(exclude, `\n/${SETTINGS}\n`);
+    return { path, kept_existing: others.length > 0 };
+  });
 }

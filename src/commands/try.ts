@@ -27,7 +27,7 @@ import { readSubjectText } from "../subjects/content.js";
 import { brokenIn, isFrozenPath } from "../subjects/placed.js";
 import { planEvaluation } from "../subjects/plan.js";
 import type { Side } from "../subjects/side.js";
-import { boundedChanges, readWorktreeChange } from "./evaluate/change.js";
+import { boundedChanges, readWorktreeChange } from "./evaluate/candidate.js";
 import { applyTexts } from "./evaluate/proposal.js";
 import { checkPin } from "./project/lineage.js";
 import { findFrozen, loadFrozen, loadHarness } from "./project/project.js";

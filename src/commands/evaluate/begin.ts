@@ -1,10 +1,13 @@
 // The step before anything runs: reuse what the archive has, price the rest, and log the run.
+
 import { EVIDENCE_GATE, type GateEvidence, type GateTerms } from "../../domain/gate.js";
 import { type Harness, judgedGates } from "../../domain/harness.js";
 import { RULES_VERSION } from "../../domain/rules.js";
+import { callLimit } from "../../domain/settings.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import { readReport } from "../../ledger/archive/records.js";
 import type { LedgerState } from "../../ledger/state.js";
+import { assertAffordable } from "../../measure/budget.js";
 import { sameName, unique } from "../../platform/words.js";
 import { NO_IMPROVEMENT } from "../../policy/better.js";
 import { ungatedObjections } from "../../policy/doubts.js";
@@ -17,8 +20,8 @@ import { isFrozen } from "../../subjects/placed.js";
 import { matchExpansion, recordLandings } from "../project/landing.js";
 import { assertCurrent, catchUp } from "../project/lineage.js";
 import { resultOf } from "../project/lookup.js";
-import { hasOpinions, priceOfOpinions } from "./audits.js";
-import { type Inspection, withAudits } from "./inspect.js";
+import { withAudits } from "./inspect.js";
+import { priceOfOpinions } from "./opinions.js";
 import { findCarried, heldEarlier, readSituation, type Submission } from "./submission.js";
 
 export interface Begun {
@@ -30,26 +33,25 @@ export interface Begun {
   replaces: string | undefined;
 }
 
+/** Gives the verdict at once if the change has one that stands. */
 export async function begin(
   transaction: Transaction,
   submission: Submission,
-  inspection: Inspection,
-): Promise<Begun | { result: EvaluationResult }> {
-  const { state, append } = transaction;
-  const { project, loaded, plan, store, proposalId: proposal_id, proposer, noSandbox } = submission;
+): Promise<Begun | EvaluationResult> {
+  const { state, now, append } = transaction;
+  const { project, loaded, plan, store, patch, inspection, noSandbox } = submission;
+  const { proposal_id, proposer, candidate, runner, options } = submission;
   const { harness } = loaded;
-  const { reverts } = submission.candidate;
   await catchUp(transaction, project);
   const expansion = await matchExpansion(transaction, project, plan.changes);
   if (expansion === undefined) assertCurrent(state, project);
-  await recordLandings(transaction, project, [
-    ...[
-      state.get("change", plan.change) ?? [],
-      state.get("approved", submission.patch) ?? [],
-      state.get("patch", submission.patch) ?? [],
-    ].flat(),
-    ...awaitingLanding(state, submission),
-  ]);
+  const alike = [
+    state.get("change", plan.change),
+    state.get("approved", patch),
+    state.get("patch", patch),
+  ];
+  const ids = [...alike.flatMap((id) => id ?? []), ...awaitingLanding(state, submission)];
+  await recordLandings(transaction, project, ids);
 
   const sameTry = state.reviewBy("try", plan.try) ?? withSameOpinions(transaction, submission);
   const opinions = standingOpinions(submission, sameTry);
@@ -57,24 +59,24 @@ export async function begin(
   const stands =
     same?.rules === RULES_VERSION &&
     same.landed === null &&
-    (reverts === undefined || same.reverts !== undefined) &&
-    !asksAnother(submission, same, transaction.now) &&
-    !namesProposer(submission, same, transaction.now) &&
-    !bringsGate(harness, same, opinions.audits, transaction.now) &&
+    (candidate.reverts === undefined || same.reverts !== undefined) &&
+    !asksAnother(submission, same, now) &&
+    !namesProposer(submission, same, now) &&
+    !bringsGate(harness, same, opinions.audits, now) &&
     (expansion === undefined || same.verdict === "ACCEPT");
-  const isNew = [sameTry, state.reviewBy("patch", submission.patch)].every(
+  const isNew = [sameTry, state.reviewBy("patch", patch)].every(
     (review) => review?.landed !== null,
   );
   if (!stands || same.verdict === "REJECT") store.open(state, isNew);
   // A rejection that an outage may have caused stands only while the base still crashes too.
-  if (stands && !store.mayHoldOutage) return { result: resubmit(transaction, submission, same) };
+  if (stands && !store.mayHoldOutage) return resubmit(transaction, submission, same);
 
   const known = {
     ...inspection.facts,
     ...opinions,
     doubts: [
       ...inspection.facts.doubts,
-      ...failedAsAnother(state, submission, transaction.now),
+      ...failedAsAnother(state, submission, now),
       ...heldEarlier(transaction, submission),
     ],
     expansion: expansion?.id ?? null,
@@ -85,16 +87,15 @@ export async function begin(
     !plan.changes.some(isFrozen) &&
     !facts.broken &&
     plan.changes.some(({ zone }) => zone !== "ignored");
-  const asksOpinions =
-    isRun && !noSandbox?.unrun.length && sameTry === undefined && hasOpinions(harness);
+  const hasQuestions = harness.settings.auditors.length + judgedGates(harness).length > 0;
+  const asksOpinions = isRun && hasQuestions && !noSandbox?.unrun.length && sameTry === undefined;
   const earlier = journalTokens(submission, false);
   const opening = readSituation(transaction, submission, facts, earlier);
   const due = opening.rules.nextTrials(opening);
   // A revert goes ahead without the opinions that it may not pay for.
-  const opinionCalls =
-    asksOpinions && !reverts ? priceOfOpinions(harness, project.archive.journal(plan.try)) : 0;
+  const opinionCalls = asksOpinions && !candidate.reverts ? priceOfOpinions(submission) : 0;
   const price = priceRange(opening, store.priceOf(due), opinionCalls + store.priceOfChecks(due));
-  submission.runner.assertAffordable(price);
+  assertAffordable(price, callLimit(harness.settings), options.all, runner.budget.spent.calls);
 
   const runsCandidate = due.some(({ side }) => side === "candidate");
   const journals = runsCandidate ? journalTokens(submission, true) : earlier;
@@ -121,7 +122,7 @@ function awaitingLanding(state: LedgerState, { project, plan }: Submission): str
 /** Answers a submission with the review that the same change already has. */
 export function resubmit(
   transaction: Transaction,
-  { project, proposalId: proposal_id, proposer }: Submission,
+  { project, proposal_id, proposer }: Submission,
   review: Review,
 ): EvaluationResult {
   if (transaction.state.get("proposal", proposal_id) !== review.id)
@@ -153,11 +154,12 @@ function standingOpinions(
 }
 
 /** "Is it better?" and "may it land?" are two questions. A rejection on other grounds answers both. */
-function asksAnother({ project, better, night }: Submission, review: Review, now: number): boolean {
+function asksAnother({ project, candidate }: Submission, review: Review, now: number): boolean {
+  const { better = false, night } = candidate;
   const isRejected = standingOf(review, now).verdict === "REJECT";
   const isUnimproved = review.reason === NO_IMPROVEMENT;
-  const matters = night ? !isRejected || isUnimproved : better ? !isRejected : isUnimproved;
-  if (!matters) return false;
+  const mayDiffer = better ? !isRejected : isUnimproved;
+  if (!mayDiffer && !(night && isUnimproved)) return false;
   const { facts } = readReport(project.archive.evidence, review.evidence.report);
   return night ? facts.night?.id !== night.id : Boolean(facts.better) !== better;
 }

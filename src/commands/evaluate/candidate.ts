@@ -1,40 +1,43 @@
 // Every form of proposal becomes a snapshot at once: the base, with the change applied to it.
+
 import { extname, resolve } from "node:path";
-import { type Harness, holdoutPaths } from "../../domain/harness.js";
-import { isPart } from "../../domain/part.js";
-import { badInput, HarnessError } from "../../errors.js";
+import {
+  type Harness,
+  holdoutPaths,
+  holdsParts,
+  watchedRoots,
+  zoneOf,
+} from "../../domain/harness.js";
+import { badInput, badUsage, HarnessError } from "../../errors.js";
 import { readFiles } from "../../ledger/archive/records.js";
 import { cwdOf } from "../../measure/options.js";
-import { isRecord } from "../../platform/digest.js";
+import { isCredentialsFile } from "../../platform/credentials.js";
 import { readInput } from "../../platform/files.js";
-import { looseText } from "../../platform/formats/decode.js";
+import { isText, looseText } from "../../platform/formats/decode.js";
 import { type Source, valueSource } from "../../platform/formats/source.js";
 import { parseSource } from "../../platform/formats/yaml.js";
+import type { FileChange } from "../../platform/git/change.js";
 import { type PathChange, sameEntry } from "../../platform/git/change.js";
+import { git, tryGit } from "../../platform/git/git.js";
 import { applyPatch, replayOnto } from "../../platform/git/merge.js";
-import { editsOf, type Snapshot } from "../../platform/git/snapshot.js";
-import { refusePointers } from "../../platform/git/worktree.js";
+import type { Repository, Revision } from "../../platform/git/repository.js";
+import type { Snapshot } from "../../platform/git/snapshot.js";
+import { withContent } from "../../platform/git/snapshot.js";
+import { openWorktree, refusePointers } from "../../platform/git/worktree.js";
 import { assertWithin, LIMITS } from "../../platform/limits.js";
+import { beforeHandling } from "../../platform/signals.js";
 import { someOf, unique } from "../../platform/words.js";
 import { type Review, standingOf } from "../../policy/reviews/review.js";
-import type { Audit } from "../../policy/situation.js";
-import { readPart, writeSubjectTexts } from "../../subjects/content.js";
+import type { Audit, FinalTest } from "../../policy/situation.js";
+import { SCRIPT_EXTENSION } from "../../subjects/agent-files.js";
 import { loadsOf, steersAgents } from "../../subjects/loads.js";
 import { isFrozenPath } from "../../subjects/placed.js";
 import { assertContent, findLanding } from "../project/landing.js";
 import { readArchive } from "../project/lineage.js";
 import { findReview, followCarried, reportOf } from "../project/lookup.js";
 import type { Project } from "../project/project.js";
-import { commitAuthors, localAuthor } from "./authors.js";
-import { boundedChanges, readWorktreeChange } from "./change.js";
-import {
-  applyProposal,
-  applyTexts,
-  type Proposal,
-  type ProposalInput,
-  parseProposal,
-  pathsOf,
-} from "./proposal.js";
+import type { ProposalInput } from "./proposal.js";
+import { readProposal } from "./proposal.js";
 
 /** Where the change is. With none of these, it is in the working tree. */
 export interface ChangeSource {
@@ -55,14 +58,18 @@ export interface Candidate {
   origin: string;
   id?: string | undefined;
   proposer?: string;
-  /** Who wrote it, as far as git knows. */
-  authors?: () => Promise<string[]>;
+  /** Who wrote it, as far as git knows. Each is "NAME <ADDRESS>". */
+  authors?: string[];
   audits?: Audit[];
   rationale?: string[];
   /** What the proposer is told about how the change was read. */
   notes?: string[];
   /** The review whose change this undoes. */
   reverts?: Review;
+  /** It asks to be accepted only if it is shown to help. */
+  better?: boolean;
+  /** Set when this is the final test of a night. */
+  night?: FinalTest;
 }
 
 export async function readCandidate(
@@ -72,27 +79,19 @@ export async function readCandidate(
 ): Promise<Candidate> {
   const { repository, base } = project;
   const candidate = await readSource(project, harness, source);
-  const changes = await boundedChanges(repository, harness, base.snapshot, candidate.snapshot);
+  const { snapshot } = candidate;
+  const changes = await boundedChanges(repository, harness, base.snapshot, snapshot);
   const changed = changes.map(({ path }) => path);
-  await refuseLfsContent(harness, base.snapshot, candidate.snapshot, changed);
-  return { authors: () => localAuthor(project), ...candidate };
-}
-
-/** Looks at the changed files that steer an agent, their subjects, and what those newly pull in. */
-async function refuseLfsContent(
-  harness: Harness,
-  base: Snapshot,
-  next: Snapshot,
-  changed: readonly string[],
-): Promise<void> {
-  const steers = await steersAgents(harness, next);
-  const [before, after] = [await loadsOf(harness, base), await loadsOf(harness, next)];
+  // Git LFS may hold no file that steers an agent, no subject of one, and nothing newly pulled in.
+  const steers = await steersAgents(harness, snapshot);
+  const [before, after] = [await loadsOf(harness, base.snapshot), await loadsOf(harness, snapshot)];
   const roots = unique(changed.flatMap((path) => after.usesOf(path).map(({ root }) => root)));
   const pulled = roots.flatMap(({ path, files }) => [
     path,
     ...[...files.keys()].filter((file) => before.usesOf(file).length === 0),
   ]);
-  await refusePointers(next, unique([...changed.filter(steers), ...pulled]));
+  await refusePointers(snapshot, unique([...changed.filter(steers), ...pulled]));
+  return { ...candidate, authors: candidate.authors ?? [await localAuthor(repository)] };
 }
 
 async function readSource(
@@ -100,39 +99,33 @@ async function readSource(
   harness: Harness,
   { head, file, proposal, files, again }: ChangeSource,
 ): Promise<Candidate> {
-  if ([head, file, proposal, files, again].filter((given) => given !== undefined).length > 1) {
-    throw new HarnessError("USAGE", {
-      message: "A change comes from one place.",
-      hint: "Give one of a branch (--head), a file, a proposal and an earlier evaluation (--again).",
-    });
-  }
+  const { repository, base } = project;
+  if ([head, file, proposal, files, again].filter((given) => given !== undefined).length > 1)
+    throw badUsage(
+      "A change comes from one place.",
+      "Give one of a branch (--head), a file, a proposal and an earlier evaluation (--again).",
+    );
+  const fromDocument = async (source: Source): Promise<Candidate> => {
+    return { ...(await readProposal(harness, base.snapshot, source)), origin: source.file };
+  };
   if (again !== undefined) return changeAgain(project, harness, again);
   if (proposal !== undefined || files !== undefined)
-    return fromDocument(project, harness, valueSource("the proposal", proposal ?? { files }));
+    return fromDocument(valueSource("the proposal", proposal ?? { files }));
   if (file === undefined) return fromBranch(project, harness, head);
 
-  const path = resolve(cwdOf(project.options), file);
+  const advice = "Commit it to a branch, and use --head.";
   const bytes = readInput(
-    path,
+    resolve(cwdOf(project.options), file),
     file,
     LIMITS.proposalBytes,
-    "Commit it to a branch, and use --head.",
+    advice,
   );
   if (bytes.length === 0)
     throw badInput([{ file, message: "is empty, so there is no change to evaluate." }]);
-  if (!isPatch(file, bytes)) return fromDocument(project, harness, parseSource(file, bytes));
+  if (!isPatch(file, bytes)) return fromDocument(parseSource(file, bytes));
+  const snapshot = await applyPatch(repository, base, file, bytes, holdoutPaths(harness));
   const [, sender] = /^From: (.+)/m.exec(looseText(bytes.subarray(0, 1000))) ?? [];
-  return {
-    origin: file,
-    ...(sender !== undefined && { authors: async () => [sender] }),
-    snapshot: await applyPatch(
-      project.repository,
-      project.base,
-      file,
-      bytes,
-      holdoutPaths(harness),
-    ),
-  };
+  return { snapshot, origin: file, ...(sender !== undefined && { authors: [sender] }) };
 }
 
 /** A name says what a file is. A pipe has none, and holds a patch if it has a patch's headers. */
@@ -142,11 +135,10 @@ function isPatch(file: string, bytes: Buffer): boolean {
 }
 
 async function fromBranch(
-  project: Project,
+  { repository, base }: Project,
   harness: Harness,
   name: string | undefined,
 ): Promise<Candidate> {
-  const { repository, base } = project;
   const head = await repository.resolve(name ?? "HEAD");
   const [fork, tip] = await Promise.all([
     repository.mergeBase(base, head),
@@ -154,10 +146,8 @@ async function fromBranch(
       ? readWorktreeChange(repository, harness, head.snapshot)
       : { snapshot: head.snapshot },
   ]);
-  const authors = async (): Promise<string[]> => [
-    ...(head.commit === base.commit ? [] : await commitAuthors(project, head.commit)),
-    ...((await head.snapshot.diff(tip.snapshot)).length === 0 ? [] : await localAuthor(project)),
-  ];
+  const authors = head.commit === base.commit ? [] : await commitAuthors(repository, base, head);
+  if (tip.snapshot.tree !== head.snapshot.tree) authors.push(await localAuthor(repository));
   const candidate = { ...tip, origin: name ?? "The working tree", authors };
   if (fork.tree === base.snapshot.tree) return candidate;
   const changes = await boundedChanges(repository, harness, fork, tip.snapshot);
@@ -165,88 +155,49 @@ async function fromBranch(
   return { ...candidate, snapshot };
 }
 
-async function fromDocument(
-  project: Project,
-  harness: Harness,
-  source: Source,
-): Promise<Candidate> {
-  if (!isRecord(source.value) || !("files" in source.value))
-    return fromProposal(project, harness, parseProposal(source));
-  return { ...(await applyTexts(harness, project.base.snapshot, source)), origin: source.file };
+/** Of the commits that `head` has and the base lacks. Merging the base into a branch writes nothing. */
+async function commitAuthors(
+  { root }: Repository,
+  base: Revision,
+  head: Revision,
+): Promise<string[]> {
+  const format = "--format=%an <%ae>%n%(trailers:key=Co-authored-by,valueonly)";
+  const range = `${base.commit}..${head.commit}`;
+  const listed = await git(root, [
+    "log",
+    "--no-merges",
+    "--no-show-signature",
+    format,
+    range,
+    "--",
+  ]);
+  return listed.split("\n").filter(Boolean);
 }
 
-async function fromProposal(
-  { base }: Project,
-  harness: Harness,
-  proposal: Proposal,
-): Promise<Candidate> {
-  assertWithin("changeFiles", proposal.changes.length);
-  assertWithin(
-    "proposalBytes",
-    proposal.changes.reduce((sum, { after }) => sum + after.length, 0),
-  );
-  const paths = pathsOf(proposal);
-  // Whether `before` matches would give a holdout away letter by letter, so it is never tried.
-  const secret = holdoutPaths(harness).find((path) => paths.includes(path));
-  const files = new Map<string, Buffer>();
-  for (const path of paths) {
-    const bytes = isPart(path)
-      ? Buffer.from(await readPart(harness, base.snapshot, path))
-      : await base.snapshot.read(path);
-    if (bytes !== undefined) files.set(path, bytes);
-    else if ((await base.snapshot.entry(path)) !== undefined) {
-      throw badInput([
-        {
-          file: proposal.source.file,
-          message: `${path} is a folder or a link. Name a file, such as a skill's SKILL.md.`,
-        },
-      ]);
-    }
-  }
-  const edited: [string, Buffer][] =
-    secret === undefined
-      ? [...applyProposal(proposal, files)]
-      : [[secret, Buffer.from(JSON.stringify(proposal.changes))]];
-  return {
-    snapshot: await writeSubjectTexts(
-      await base.snapshot.withFiles(new Map(edited.filter(([name]) => !isPart(name)))),
-      edited.flatMap(([name, bytes]) => (isPart(name) ? [[name, String(bytes)] as const] : [])),
-    ),
-    origin: proposal.source.file,
-    id: proposal.id,
-    audits: proposal.audits.map((audit) => ({ ...audit, configured: false })),
-    rationale: [proposal, ...proposal.changes].flatMap(({ rationale }) => rationale || []),
-  };
+/** For what is not committed yet: whoever would be the author of its commit. */
+async function localAuthor({ root }: Repository): Promise<string> {
+  return (await tryGit(root, ["var", "GIT_AUTHOR_IDENT"])).stdout.toString();
 }
 
 /** A change that the archive holds, proposed again. It needs no branch. */
 async function changeAgain(project: Project, harness: Harness, id: string): Promise<Candidate> {
   const { review, changes } = await findChange(project, id);
   const { rationale, facts } = reportOf(project.archive.evidence, review);
+  const same = { proposer: review.proposer, rationale };
   if (review.reverts !== undefined)
-    return {
-      ...(await changeUndone(project, review.reverts)),
-      proposer: review.proposer,
-      authors: async () => [],
-      rationale,
-    };
+    return { ...(await changeUndone(project, review.reverts)), ...same, authors: [] };
   await assertContent(project, review, changes);
   return {
     snapshot: await replayOnto(project.base, changes, (path) => isFrozenPath(harness, path)),
     origin: review.id,
     id: review.proposal_id,
-    proposer: review.proposer,
-    authors: async () => review.authors ?? [],
+    ...same,
+    authors: review.authors ?? [],
     audits: facts.audits.filter(({ configured }) => !configured),
-    rationale,
   };
 }
 
-export async function changeUndone(
-  project: Project,
-  id: string,
-  message?: string,
-): Promise<Candidate> {
+export async function changeUndone(project: Project, id: string): Promise<Candidate> {
   const { base } = project;
   const { review, changes } = await findChange(project, id);
   const isAccepted = standingOf(review, 0).verdict === "ACCEPT";
@@ -265,12 +216,9 @@ export async function changeUndone(
     });
   }
   return {
-    snapshot: await base.snapshot.with(
-      editsOf(changes.map((each) => ({ ...each, after: each.before }))),
-    ),
+    snapshot: await base.snapshot.with(new Map(changes.map(({ path, before }) => [path, before]))),
     origin: `Reverting ${review.id}`,
     id: `revert-${review.id.slice(0, 8)}`,
-    rationale: message?.trim() ? [message.trim()] : [],
     reverts: review,
   };
 }
@@ -282,15 +230,99 @@ async function findChange(
   const review = await readArchive(project, ({ state }) =>
     followCarried(state, findReview(state, id)),
   );
-  if (review.type === "expansion") {
-    throw new HarnessError("USAGE", {
-      message: `${review.id} is a change to the harness, which never goes back.`,
-      hint: "Make a new request with `frostgate expand`.",
-    });
-  }
+  if (review.type === "expansion")
+    throw badUsage(
+      `${review.id} is a change to the harness, which never goes back.`,
+      "Make a new request with `frostgate expand`.",
+    );
   const { archive, repository } = project;
-  return {
-    review,
-    changes: readFiles(archive.evidence, review.evidence.change, repository.objects),
-  };
+  const changes = readFiles(archive.evidence, review.evidence.change, repository.objects);
+  return { review, changes };
+}
+
+/** The tracked files, and those untracked ones that a target matches or an agent would load. */
+export async function readWorktreeChange(
+  repository: Repository,
+  harness: Harness,
+  head?: Snapshot,
+): Promise<{ snapshot: Snapshot; notes: string[] }> {
+  const worktree = await openWorktree(repository, watchedRoots(harness), head);
+  let snapshot = await worktree.readTracked("as a change");
+  const waiting = new Set(worktree.untracked.filter((path) => !isCredentialsFile(path)));
+  const added = new Set<string>();
+  // A new file can load further ones.
+  while (waiting.size > 0) {
+    await boundedChanges(repository, harness, worktree.committed, snapshot);
+    const more = [...waiting].filter(await steersAgents(harness, snapshot));
+    if (more.length === 0) break;
+    assertWithin("changeFiles", added.size + more.length);
+    snapshot = await worktree.read(snapshot, more, "as a change");
+    for (const path of more) if (waiting.delete(path)) added.add(path);
+  }
+  if (added.size > 0) {
+    // That test was a quick one, which also says yes to files that only lie near a loaded one.
+    await boundedChanges(repository, harness, worktree.committed, snapshot);
+    const { usesOf } = await loadsOf(harness, snapshot);
+    // A data file that a script only names may be this machine's own.
+    const isLoaded = (path: string): boolean =>
+      usesOf(path).some(
+        ({ isInferred, runs }) => !isInferred || !runs || SCRIPT_EXTENSION.test(path),
+      );
+    const unused = [...added].filter(
+      (path) =>
+        zoneOf(harness, path) !== "governed" && !holdsParts(harness, path) && !isLoaded(path),
+    );
+    snapshot = await snapshot.with(new Map(unused.map((path) => [path, null])));
+    for (const path of unused) added.delete(path);
+  }
+  const left = worktree.untracked.filter((path) => !added.has(path));
+  const note = `Untracked, and left out of the change: ${someOf(left, 10)}. To propose one that is not private, \`git add\` it.`;
+  return { snapshot, notes: left.length === 0 ? [] : [note] };
+}
+
+/** What differs between two snapshots. Past a limit it is refused, before its content is parsed. */
+export async function boundedChanges(
+  repository: Repository,
+  harness: Harness,
+  base: Snapshot,
+  next: Snapshot,
+): Promise<PathChange[]> {
+  const changes = await base.diff(next, "as a change");
+  await beforeHandling(changes.length);
+  const sizes = await repository.sizesOf(changes);
+  const bytesIn = (some: readonly PathChange[]): number =>
+    largerSide(some, (entry) => sizes.get(entry.oid) ?? 0);
+  assertWithin("changeBytes", bytesIn(changes));
+  if (bytesIn(changes) <= LIMITS.changeText) return changes;
+
+  const steers = await steersAgents(harness, base);
+  const isRecording = (path: string): boolean =>
+    harness.targets.some(
+      ({ globs, traits }) => traits.reads === "recording" && globs.matches(path),
+    );
+  const read = changes.filter(
+    ({ path }) =>
+      !isFrozenPath(harness, path) &&
+      !isRecording(path) &&
+      (zoneOf(harness, path) !== "ignored" || steers(path)),
+  );
+  assertTextWithinLimit(await Promise.all(read.map((each) => withContent(each, base.objects))));
+  return changes;
+}
+
+/** The gates need many times a text's size to read it. */
+export function assertTextWithinLimit(changes: readonly FileChange[]): void {
+  assertWithin(
+    "changeText",
+    largerSide(changes, ({ bytes }) => (isText(bytes) ? bytes.length : 0)),
+  );
+}
+
+function largerSide<Side>(
+  changes: readonly { before: Side | null; after: Side | null }[],
+  sizeOf: (side: Side) => number,
+): number {
+  const total = (side: "before" | "after"): number =>
+    changes.reduce((sum, { [side]: version }) => sum + (version === null ? 0 : sizeOf(version)), 0);
+  return Math.max(total("before"), total("after"));
 }

@@ -24,18 +24,19 @@ export async function conclude(
   submission: Submission,
   { journals, replaces }: Begun,
   observations: Observations,
-): Promise<{ result: EvaluationResult } | { situation: Situation }> {
+): Promise<EvaluationResult | Situation> {
   const { state, now, append } = transaction;
-  const { project, loaded, plan, store, proposer, authors } = submission;
+  const { project, loaded, plan, store, inspection, candidate, proposer, authors } = submission;
+  const { harness } = loaded;
   await catchUp(transaction, project);
   if (observations.facts.expansion === null) assertCurrent(state, project);
   // Another clone may have decided the same change meanwhile. Its verdict stands.
   const earlier = state.reviewBy("change", plan.change);
   if (earlier !== undefined && earlier.id !== replaces)
-    return { result: resultOf(transaction, project, earlier) };
+    return resultOf(transaction, project, earlier);
 
   const situation = readSituation(transaction, submission, observations.facts, journals);
-  if (situation.rules.nextTrials(situation).length > 0) return { situation };
+  if (situation.rules.nextTrials(situation).length > 0) return situation;
   const ruling = decide(situation);
   const { verdict, reason, gates } = ruling;
   const { facts } = situation;
@@ -43,25 +44,35 @@ export async function conclude(
   const isUpgrade = earlier !== undefined && earlier.rules < RULES_VERSION && !situation.reverts;
   if (isUpgrade && survives(earlier, ruling, now)) {
     closeRun(transaction, submission, journals);
-    return { result: resubmit(transaction, submission, earlier) };
+    return resubmit(transaction, submission, earlier);
   }
 
   // A sole approver would have nobody to turn to.
-  const barred = loaded.harness.settings.approvers.length > 1 ? authors : [];
+  const barred = harness.settings.approvers.length > 1 ? authors : [];
   const carries = carriedReview(transaction, submission, ruling);
   const keeps = carries
     ? undefined
     : keptApprovals(transaction, { ...submission, authors: barred }, ruling);
   if (carries)
     ruling.notes.push(`It carries over ${carries.review}, which was open when the harness grew.`);
-  ruling.notes.push(...observations.warnings, ...store.notes);
+  ruling.notes.push(...inspection.warnings, ...store.notes);
   if (verdict === "PENDING_HUMAN_REVIEW")
-    ruling.notes.push(...quorumNotes(loaded.harness.settings, gates, proposer, authors));
-  const report = reportOn(submission, observations, situation, ruling);
+    ruling.notes.push(...quorumNotes(harness.settings, gates, proposer, authors));
+  const { diff } = inspection;
+  const report: Report = {
+    base: { ref: project.base.name, commit: project.base.commit },
+    rationale: candidate.rationale ?? [],
+    facts,
+    assessment: ruling,
+    diff,
+    secret_paths: holdoutPaths(harness).filter((path) => diff.some((file) => file.path === path)),
+    usage: { ...submission.runner.usage },
+    expansion: null,
+  };
   const { digest } = append({
     kind: "evaluation",
     type: "proposal",
-    proposal_id: submission.proposalId,
+    proposal_id: submission.proposal_id,
     proposer,
     ...(barred.length > 0 && { authors: barred }),
     lock: state.lock?.digest ?? plan.lock,
@@ -72,10 +83,7 @@ export async function conclude(
     try: plan.try,
     change: plan.change,
     // A change that is only no better is held against no other.
-    gist:
-      reason !== NO_IMPROVEMENT && couldVary(loaded.harness, plan, facts.audits)
-        ? facts.gist
-        : null,
+    gist: reason !== NO_IMPROVEMENT && couldVary(harness, plan, facts.audits) ? facts.gist : null,
     luck: ruling.mayBeChance,
     patch: submission.patch,
     ...(keeps && { keeps }),
@@ -92,7 +100,7 @@ export async function conclude(
     },
   });
   const review = state.get("review", idOf(digest)) as Review;
-  return { result: present(review, report, { now, lock: state.lock?.digest }) };
+  return present(review, report, { now, lock: state.lock?.digest });
 }
 
 /** A run that ends with no entry of its own would otherwise count as abandoned. */
@@ -101,13 +109,10 @@ function closeRun(
   { plan }: Submission,
   journals: Begun["journals"],
 ): void {
-  const subjects = plan.subjects.flatMap(({ subject }, at) =>
-    state
-      .record(subject)
-      .unfinished.flatMap(({ journal }) =>
-        journal === journals[at] ? [{ subject, journal }] : [],
-      ),
-  );
+  const subjects = plan.subjects.flatMap(({ subject }, at) => {
+    const run = state.record(subject).unfinished.find(({ journal }) => journal === journals[at]);
+    return run ? { subject, journal: run.journal } : [];
+  });
   if (subjects.length > 0) append({ kind: "withdrawn", try: plan.try, outage: true, subjects });
 }
 
@@ -149,26 +154,6 @@ function keptApprovals(
     reportOf(project.archive.evidence, earlier).assessment,
   );
   return gates.length === 0 ? undefined : { review: earlier.id, gates };
-}
-
-function reportOn(
-  { project: { base }, loaded, candidate, runner }: Submission,
-  { diff }: Observations,
-  { facts }: Situation,
-  assessment: Ruling,
-): Report {
-  return {
-    base: { ref: base.name, commit: base.commit },
-    rationale: candidate.rationale ?? [],
-    facts,
-    assessment,
-    diff,
-    secret_paths: holdoutPaths(loaded.harness).filter((path) =>
-      diff.some((file) => file.path === path),
-    ),
-    usage: { ...runner.usage },
-    expansion: null,
-  };
 }
 
 function subjectRecords(

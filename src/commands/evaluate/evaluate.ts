@@ -1,34 +1,45 @@
+// The outline of an evaluation: read the change, inspect it, begin, observe, conclude.
+
+import * as z from "zod";
 import { NO_SANDBOX_GATE } from "../../domain/gate.js";
 import type { Harness } from "../../domain/harness.js";
-import { HarnessError } from "../../errors.js";
-import { forFinalTest } from "../../improve/split.js";
+import type { Loaded } from "../../domain/loaded.js";
+import { expecting, HarnessError } from "../../errors.js";
 import { codeIn, startsPrograms } from "../../measure/confinement.js";
-import { type Executor, inProcessExecutor } from "../../measure/executor.js";
+import { inProcessExecutor } from "../../measure/executor.js";
 import { measure } from "../../measure/loop.js";
-import { proposerOf, type RunOptions } from "../../measure/options.js";
+import type { RunOptions } from "../../measure/options.js";
+import { proposerOf } from "../../measure/options.js";
 import { TrialStore } from "../../measure/store.js";
 import { TrialRunner } from "../../measure/trial-runner.js";
 import { digestOf } from "../../platform/digest.js";
+import { readInput } from "../../platform/files.js";
+import { parseWith } from "../../platform/formats/validate.js";
+import { parseSource } from "../../platform/formats/yaml.js";
 import { outline } from "../../platform/git/change.js";
 import { redact } from "../../platform/redact.js";
 import { sandboxFailure } from "../../platform/sandbox/bubblewrap.js";
-import { unique } from "../../platform/words.js";
+import { sameName, unique } from "../../platform/words.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
+import { sealHoldouts } from "../../policy/evaluation.js";
 import { isPrompt } from "../../policy/gates/inspect.js";
 import { ownerOfLogin, standingOf } from "../../policy/reviews/review.js";
-import type { Facts, FinalTest } from "../../policy/situation.js";
+import type { Facts } from "../../policy/situation.js";
+import { placeChanges } from "../../subjects/place.js";
 import { isFrozen, readByGates } from "../../subjects/placed.js";
-import { type Plan, planEvaluation, withOrigins } from "../../subjects/plan.js";
+import type { Plan } from "../../subjects/plan.js";
+import { planEvaluation, withOrigins } from "../../subjects/plan.js";
 import { withProject } from "../project/open.js";
-import { loadGoverning, type Project } from "../project/project.js";
-import { approversAmong } from "./authors.js";
+import type { Project } from "../project/project.js";
+import { loadGoverning } from "../project/project.js";
 import { begin } from "./begin.js";
-import { type Candidate, type ChangeSource, changeUndone, readCandidate } from "./candidate.js";
-import { assertTextWithinLimit } from "./change.js";
+import type { Candidate, ChangeSource } from "./candidate.js";
+import { assertTextWithinLimit, changeUndone, readCandidate } from "./candidate.js";
 import { conclude } from "./conclude.js";
 import { inspect } from "./inspect.js";
 import { leaveLargeFilesToGit, observe } from "./observe.js";
-import { carryTrials, type Submission } from "./submission.js";
+import type { Submission } from "./submission.js";
+import { carryTrials } from "./submission.js";
 
 interface ProposingOptions extends RunOptions {
   /** Who proposes it. That person's approval never counts. Without it, neither does its git author's. */
@@ -51,99 +62,94 @@ export interface RevertOptions extends ProposingOptions {
 
 /** Scores a change against the base's harness. The verdict is archived before it is returned. */
 export function evaluate(options: EvaluateOptions = {}): Promise<EvaluationResult> {
-  return propose(options, (project, harness) => readCandidate(project, harness, options));
+  return withProject(options, async (project) => {
+    const loaded = await loadGoverning(project);
+    const candidate = await readCandidate(project, loaded.harness, options);
+    const better = Boolean(options.better) && candidate.reverts === undefined;
+    return evaluateCandidate(project, loaded, { ...candidate, better }, options);
+  });
 }
 
 /** Proposes the content from before a change that has landed. It always needs a person. */
 export function revert(id: string, options: RevertOptions = {}): Promise<EvaluationResult> {
-  return propose(options, (project) => changeUndone(project, id, options.message));
+  return withProject(options, async (project) => {
+    const loaded = await loadGoverning(project);
+    const rationale = [options.message?.trim() || []].flat();
+    const candidate = { ...(await changeUndone(project, id)), rationale };
+    return evaluateCandidate(project, loaded, candidate, options);
+  });
 }
 
-type Read = (project: Project, harness: Harness) => Promise<Candidate>;
+const stopEventSchema = z.looseObject({ stop_hook_active: z.boolean().default(false) });
 
-function propose(options: EvaluateOptions, read: Read): Promise<EvaluationResult> {
-  return withProject(options, (project) =>
-    evaluateCandidate(project, { ...options, night: undefined }, read),
-  );
+/**
+ * For Claude Code's Stop hook, whose event is on standard input. It says whether the agent is sent
+ * back to work, and tells no more of a holdout than MCP does.
+ */
+export function checkStop(
+  options: RunOptions,
+): Promise<{ result: EvaluationResult | null; blocks: boolean }> {
+  const event = process.stdin.isTTY ? undefined : parseSource("-", readInput("-"));
+  const wasSentBack = Boolean(event?.value && parseWith(stopEventSchema, event).stop_hook_active);
+  const began = Date.now();
+  return withProject(options, async (project) => {
+    const loaded = await loadGoverning(project);
+    const candidate = await readCandidate(project, loaded.harness, {});
+    // Most turns change nothing that is governed, and those leave no entry in the archive.
+    const { changes } = await placeChanges(
+      loaded.harness,
+      project.base.snapshot,
+      candidate.snapshot,
+    );
+    if (readByGates(changes).length === 0) return { result: null, blocks: false };
+    const result = sealHoldouts(await evaluateCandidate(project, loaded, candidate, options));
+    // An agent that was told, and has nothing new to show, would only be told again without end.
+    const wasTold = wasSentBack && Date.parse(result.timestamp) < began;
+    return { result, blocks: result.verdict === "REJECT" && !wasTold };
+  });
 }
 
 export async function evaluateCandidate(
   project: Project,
-  options: EvaluateOptions & { night: FinalTest | undefined },
-  read: Read,
+  loaded: Loaded,
+  candidate: Candidate,
+  options: ProposingOptions,
 ): Promise<EvaluationResult> {
-  const { base, lock, archive } = project;
-  const governing = await loadGoverning(project);
-  const { night } = options;
-  const loaded = night
-    ? { ...governing, harness: forFinalTest(governing.harness, night) }
-    : governing;
-  const candidate = await read(project, loaded.harness);
-  const planned = await planEvaluation(
-    loaded.harness,
-    lock.digest,
-    base.snapshot,
-    candidate.snapshot,
-  );
-  if (planned.changes.length === 0) {
-    throw new HarnessError("EMPTY_CHANGE", {
-      message: `${candidate.origin} changes nothing on ${base.name}, so there is nothing to evaluate.`,
-      hint:
-        candidate.notes?.[0] ??
-        "Edit a governed file, or name the change with --head BRANCH or a file.",
-    });
-  }
-  assertTextWithinLimit(
-    readByGates(planned.changes).filter((each) => !isFrozen(each) && isPrompt(each)),
-  );
-  const traced = await withOrigins(loaded.harness, planned, base.snapshot, candidate.snapshot);
-  const { plan, needsSandbox, noSandbox } = await clearToRun(project, loaded.harness, traced, {
+  const { harness } = loaded;
+  const { archive, base } = project;
+  const { reverts, notes = [] } = candidate;
+  const planned = await planChange(project, harness, candidate);
+  const { plan, needsSandbox, noSandbox } = await clearToRun(project, harness, planned, {
     isQueued: options.queue !== undefined,
-    isRevert: candidate.reverts !== undefined,
+    isRevert: reverts !== undefined,
   });
+  const inspection = await inspect(harness, plan, base.snapshot, candidate);
   const patch = digestOf(plan.changes.map(outline));
-  const proposalId = redact(options.id?.trim() || candidate.id) || `prop-${patch.slice(0, 8)}`;
-  const given = proposerOf({ proposer: options.proposer ?? candidate.proposer });
-  const proposer = ownerOfLogin(given, loaded.harness.settings.approvers) ?? given;
-  const named = options.proposer?.trim() ? proposer : undefined;
-  const authors = approversAmong(loaded.harness, (await candidate.authors?.()) ?? [], named);
-  const executor = await executorFor(options);
+  const proposal_id = redact(options.id?.trim() || candidate.id) || `prop-${patch.slice(0, 8)}`;
+  const executor =
+    options.queue === undefined
+      ? inProcessExecutor(options)
+      : await (await import("../../measure/queue/executor.js")).queueExecutor(
+          options.queue,
+          options,
+        );
   const runner = new TrialRunner(loaded, { ...options, needsSandbox }, executor);
+  const parts = { archive, loaded, plan, runner, options };
+  const known = { project, candidate, inspection, noSandbox, patch, proposal_id };
   const submit = async (runsNothing: boolean): Promise<EvaluationResult> => {
-    const store = await TrialStore.create(
-      { archive, plan, runner },
-      candidate.reverts,
-      runsNothing,
-    );
-    const submission = {
-      project,
-      loaded,
-      candidate,
-      plan,
-      patch,
-      proposalId,
-      proposer,
-      isNamed: named !== undefined,
-      authors,
-      better: Boolean(options.better) && candidate.reverts === undefined,
-      night,
-      options,
-      runner,
-      store,
-      noSandbox,
-    };
+    const store = await TrialStore.create(parts, reverts, runsNothing);
+    const submission = { ...parts, ...known, ...findProposer(harness, candidate, options), store };
     return archive.exclusively(`try-${plan.try}`, () => reachVerdict(submission));
   };
   try {
     const result = await submit(false).catch((error: unknown) => {
       // A rollback may not wait on a model.
-      const isUnrun =
-        error instanceof HarnessError && ["RUNNER_FAILED", "PAID_CALLS"].includes(error.code);
-      if (isUnrun && candidate.reverts?.lock === plan.lock) return submit(true);
-      throw error;
+      if (reverts?.lock !== plan.lock) throw error;
+      expecting("RUNNER_FAILED", "PAID_CALLS")(error);
+      return submit(true);
     });
     // A verdict that was reached before knows nothing of today's working tree.
-    return { ...result, notes: unique([...result.notes, ...(candidate.notes ?? [])]) };
+    return { ...result, notes: unique([...result.notes, ...notes]) };
   } finally {
     await executor.close();
     await runner.budget.close();
@@ -151,40 +157,61 @@ export async function evaluateCandidate(
 }
 
 async function reachVerdict(submission: Submission): Promise<EvaluationResult> {
-  const { project, plan, store } = submission;
-  const { archive } = project;
-  const inspection = await inspect(submission);
+  const { archive, plan, store } = submission;
   // Also for a change that has its verdict, since git may have dropped these files by now.
   const leftToGit = await leaveLargeFilesToGit(submission);
   await carryTrials(submission);
-  const begun = await archive.write((transaction) => begin(transaction, submission, inspection));
-  if ("result" in begun) return begun.result;
-  const observations = await observe(submission, begun, inspection, leftToGit);
+  const begun = await archive.write((transaction) => begin(transaction, submission));
+  if ("verdict" in begun) return begun;
+  const observed = await observe(submission, begun, leftToGit);
   for (;;) {
-    const end = await archive.write((transaction) =>
-      conclude(transaction, submission, begun, observations),
-    );
-    if ("result" in end) {
+    const end = await archive.write((view) => conclude(view, submission, begun, observed));
+    if ("verdict" in end) {
       archive.journal(plan.try).discard();
       store.discardJournals();
-      return end.result;
+      return end;
     }
-    await measure(end.situation, store);
+    await measure(end, store);
   }
 }
 
-async function executorFor(options: ProposingOptions): Promise<Executor> {
-  if (options.queue === undefined) return inProcessExecutor(options);
-  return (await import("../../measure/queue/executor.js")).queueExecutor(options.queue, options);
+async function planChange(
+  { base, lock }: Project,
+  harness: Harness,
+  { snapshot, origin, notes }: Candidate,
+): Promise<Plan> {
+  const plan = await planEvaluation(harness, lock.digest, base.snapshot, snapshot);
+  if (plan.changes.length === 0)
+    throw new HarnessError("EMPTY_CHANGE", {
+      message: `${origin} changes nothing on ${base.name}, so there is nothing to evaluate.`,
+      hint: notes?.[0] ?? "Edit a governed file, or name the change with --head BRANCH or a file.",
+    });
+  assertTextWithinLimit(
+    readByGates(plan.changes).filter((each) => !isFrozen(each) && isPrompt(each)),
+  );
+  return withOrigins(harness, plan, base.snapshot, snapshot);
 }
 
-// Where the sandbox cannot start, text is still evaluated. Code waits until a person lets it run.
-
-export interface Clearance {
-  plan: Plan;
-  /** Whether a program must be refused, and not run unconfined, where there is no sandbox. */
-  needsSandbox: boolean;
-  noSandbox?: Facts["no_sandbox"];
+/** An author goes by a name, a first name, an address, or the login in that address. */
+function findProposer(
+  { settings: { approvers } }: Harness,
+  candidate: Candidate,
+  options: ProposingOptions,
+): Pick<Submission, "proposer" | "isNamed" | "authors"> {
+  const given = proposerOf({ proposer: options.proposer ?? candidate.proposer });
+  const proposer = ownerOfLogin(given, approvers) ?? given;
+  const isNamed = Boolean(options.proposer?.trim());
+  const aliases = (candidate.authors ?? []).flatMap((author) => {
+    const [, name = "", address = ""] = /^([^<]*)(?:<([^>]*)>)?/.exec(author) ?? [];
+    const names = [name, name.split(" ")[0] ?? "", address, address.replace(/^\d+\+|@.*/g, "")];
+    // Where the proposer is named, only the author who is that person counts.
+    return !isNamed || names.some((each) => sameName(each, proposer)) ? names : [];
+  });
+  const authors = approvers.flatMap(({ name, github = name }) => {
+    const wrote = aliases.some((each) => sameName(each, name) || sameName(each, github));
+    return wrote && !(isNamed && sameName(name, proposer)) ? name : [];
+  });
+  return { proposer, isNamed, authors };
 }
 
 /** Whether a plan starts programs that belong in the sandbox. */
@@ -193,12 +220,13 @@ export function runsConfined({ settings }: Harness, { subjects }: Plan): boolean
   return starts && settings.sandbox !== false;
 }
 
+/** Where the sandbox cannot start, text is still evaluated. Code waits until a person lets it run. */
 async function clearToRun(
   { archive }: Project,
   harness: Harness,
   plan: Plan,
   { isQueued, isRevert }: { isQueued: boolean; isRevert: boolean },
-): Promise<Clearance> {
+): Promise<{ plan: Plan; needsSandbox: boolean; noSandbox?: Facts["no_sandbox"] }> {
   const isAtStake = runsConfined(harness, plan);
   // What a revert brings back has been on the base before.
   const code = isAtStake && !isRevert ? codeIn(plan.changes) : [];
@@ -209,7 +237,7 @@ async function clearToRun(
 
   // Leave to run is a review of its own, of these very bytes. It scores nothing.
   const key = digestOf([NO_SANDBOX_GATE.id, plan.lock, plan.changes.map(outline)]);
-  return archive.read(({ state, now }): Clearance => {
+  return archive.read(({ state, now }) => {
     const asked = state.reviewBy("change", key);
     if (asked !== undefined && standingOf(asked, now).cause === "may-run") return unconfined;
     // Another machine has given its verdict, so nothing need run.

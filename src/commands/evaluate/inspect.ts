@@ -1,7 +1,9 @@
 // Reads the change itself, for everything that the gates need to know besides the scores.
 import type { GateEvidence } from "../../domain/gate.js";
 import { type Harness, judgedGates } from "../../domain/harness.js";
-import { forbiddenBy, hideCaught } from "../../measure/checks/caught.js";
+import { checksOf } from "../../domain/suite.js";
+import { Bounded, matchDiffPatterns } from "../../measure/checks/bounded.js";
+import { findCaught, forbiddenBy, hideCaught } from "../../measure/checks/caught.js";
 import { wordingOf } from "../../measure/checks/kinds.js";
 import { Bounded, matchDiffPatterns } from "../../measure/checks/patterns.js";
 import { traitsOf } from "../../measure/runners/kinds.js";
@@ -17,7 +19,6 @@ import {
   shortDiff,
   textOf,
 } from "../../platform/git/diff.js";
-import type { ObjectStore } from "../../platform/git/objects.js";
 import type { Snapshot } from "../../platform/git/snapshot.js";
 import { fileText } from "../../platform/git/workspace.js";
 import { LIMITS, MIB } from "../../platform/limits.js";
@@ -29,8 +30,7 @@ import { isFrozen, type PlacedChange, readByGates } from "../../subjects/placed.
 import type { Plan } from "../../subjects/plan.js";
 import { promptWarnings } from "../../subjects/prompt/messages.js";
 import { readTexts } from "../../subjects/side.js";
-import { findNewSecrets } from "./new-secrets.js";
-import type { Submission } from "./submission.js";
+import type { Candidate } from "./candidate.js";
 
 export interface Inspection {
   facts: Facts;
@@ -41,23 +41,22 @@ export interface Inspection {
   warnings: string[];
 }
 
-export async function inspect({
-  project,
-  loaded: { harness },
-  plan,
-  candidate,
-  better,
-  night,
-}: Pick<
-  Submission,
-  "project" | "loaded" | "plan" | "candidate" | "better" | "night"
->): Promise<Inspection> {
+export async function inspect(
+  harness: Harness,
+  plan: Plan,
+  base: Snapshot,
+  { snapshot, rationale = [], notes = [], better, night }: Omit<Candidate, "origin">,
+): Promise<Inspection> {
   await beforeHandling(plan.changes.length);
   const gated = readByGates(plan.changes);
   const texts = new Set(gated.filter((change) => !isFrozen(change) && isPrompt(change)));
   const shown = plan.changes.flatMap((change) => [...(change.parts ?? []), change]);
   const all = unique([...shown, ...gated]);
-  hideSecretsIn(harness, all, candidate.rationale ?? []);
+  // A secret may stand on either side of a change, and no trial need ever repeat it.
+  hideSecretsIn(harness, [
+    ...contentOf(all).values(),
+    ...rationale.map((each) => Buffer.from(each)),
+  ]);
   const diffData = dataDiffer();
   const diffs = new Map(
     all.map((change) => [change, texts.has(change) ? diffFile(change) : diffData(change)]),
@@ -69,16 +68,13 @@ export async function inspect({
     ...NO_FACTS,
     ...(better && { better }),
     ...(night && { night }),
-    ...(await measureTexts(plan, project.base.snapshot, candidate.snapshot)),
+    ...(await measureTexts(plan, base, snapshot)),
     ...found,
     ...findNewSecrets(plan),
     doubts: [...found.doubts, ...unscoredAttempts(plan)],
     patterns: matchPatterns(harness, [...texts], diffOf(texts)),
   };
-  const warnings = [
-    ...(await warningsOn(plan, project.repository.objects)),
-    ...(candidate.notes ?? []),
-  ];
+  const warnings = [...(await warningsOn(plan, snapshot)), ...notes];
   return { facts, diff: diffOf(shown), gatedDiff: diffOf(gated), warnings };
 }
 
@@ -97,14 +93,12 @@ function matchPatterns(
   return matches;
 }
 
-/** A secret may stand on either side of a change, and no trial need ever repeat it. */
-function hideSecretsIn(harness: Harness, changes: readonly FileChange[], said: string[]): void {
-  const contents = [...contentOf(changes).values()];
-  const texts = contents.flatMap(
-    (bytes) => (bytes.length <= LIMITS.changeText && asText(bytes)) || [],
-  );
-  const checked = [...texts, ...said].map((text) => ({ text }));
-  hideCaught(checked, forbiddenBy(harness), new Bounded());
+/** Tells the redactor of the credentials in some files. */
+export function hideSecretsIn(harness: Harness, contents: readonly Buffer[]): void {
+  const texts = contents.map((bytes) => ({
+    text: (bytes.length <= LIMITS.changeText && asText(bytes)) || "",
+  }));
+  hideCaught(texts, forbiddenBy(harness), new Bounded());
 }
 
 async function measureTexts(
@@ -139,7 +133,7 @@ function losesMostWords(before: readonly Buffer[], now: readonly Buffer[]): bool
   });
 }
 
-async function warningsOn({ subjects }: Plan, objects: ObjectStore): Promise<string[]> {
+async function warningsOn({ subjects }: Plan, { objects }: Snapshot): Promise<string[]> {
   const warnings: string[] = [];
   for (const { target, subject, candidate, scope } of subjects) {
     if (candidate?.prompt == null || scope !== undefined || target.traits.reads === "recording")
@@ -163,13 +157,9 @@ export function couldVary(harness: Harness, plan: Plan, audits: readonly Audit[]
 
 /** The facts, with the votes that have been cast so far. */
 export function withAudits(facts: Facts, harness: Harness, plan: Plan, audits: Audit[]): Facts {
-  const hasGist =
-    plan.subjects.length > 0 && (couldVary(harness, plan, audits) || plan.changes.every(isPrompt));
-  return {
-    ...facts,
-    audits,
-    gist: hasGist ? (facts.gist ?? digestWithoutWhitespace(plan.changes)) : null,
-  };
+  const isRetriable = couldVary(harness, plan, audits) || plan.changes.every(isPrompt);
+  if (plan.subjects.length === 0 || !isRetriable) return { ...facts, audits, gist: null };
+  return { ...facts, audits, gist: facts.gist ?? digestWithoutWhitespace(plan.changes) };
 }
 
 /** A failure could hide in recorded attempts that are not scored, on either side. */
@@ -214,4 +204,29 @@ function diffRows(change: FileChange): FileDiff {
 
 function lengthOf(hunks: readonly Hunk[]): number {
   return hunks.flatMap(({ lines }) => lines).reduce((sum, line) => sum + line.length, 0);
+}
+
+/**
+ * A test that a file fails already still forbids another credential. Results cannot show that,
+ * since every credential in them reads "[redacted]", so the change itself is searched.
+ */
+function findNewSecrets({ changes, subjects }: Plan): Pick<Facts, "new_secrets"> {
+  const files = new Map(readByGates(changes).map((change) => [change.path, change]));
+  const bounded = new Bounded();
+  const new_secrets = subjects.flatMap(({ target, subject, candidate }) => {
+    const change = candidate && files.get(candidate.subject.path);
+    if (!change || target.traits.reads !== "file") return [];
+    const texts = [change.before, change.after].map((side) => textOf(side) ?? "");
+    return target.suites.flatMap(({ id: suite, kind, cases }) =>
+      cases.flatMap((test) => {
+        if (kind !== "regression" || test.mustPass) return [];
+        const sides = texts.map((text) => ({ text, checks: checksOf(test) }));
+        const [before = [], after = []] = findCaught(sides, [], bounded);
+        return after.some((secret) => !before.includes(secret))
+          ? { subject, suite, case: test.id }
+          : [];
+      }),
+    );
+  });
+  return new_secrets.length > 0 ? { new_secrets } : {};
 }

@@ -7,36 +7,33 @@ import { packFiles } from "../../ledger/archive/records.js";
 import { allFinished } from "../../measure/executor.js";
 import { looseText } from "../../platform/formats/decode.js";
 import { contentOf, type FileChange } from "../../platform/git/change.js";
-import type { FileDiff } from "../../platform/git/diff.js";
 import { knowsSecrets, secretsIn } from "../../platform/redact.js";
-import type { Audit } from "../../policy/situation.js";
+import type { Facts } from "../../policy/situation.js";
 import { storeHarness } from "../project/lookup.js";
 import { openArchive } from "../project/open.js";
-import { askAboutChange, NO_OPINIONS, type Opinions, priceOfOpinions, unjudged } from "./audits.js";
 import type { Begun } from "./begin.js";
-import { type Inspection, withAudits } from "./inspect.js";
+import { withAudits } from "./inspect.js";
+import { askOpinions } from "./opinions.js";
 import type { Submission } from "./submission.js";
 
 const IGNORED_BYTES_ARCHIVED = 256 * 1024;
 
 /** What was seen besides the trials, which are in the store. */
-export interface Observations extends Inspection {
+export interface Observations {
+  facts: Facts;
   evidence: { change: string; harness: string };
 }
 
 export async function observe(
   submission: Submission,
   begun: Begun,
-  inspection: Inspection,
   leftToGit: readonly string[],
 ): Promise<Observations> {
-  const { project, loaded, plan, store } = submission;
-  const { evidence } = project.archive;
+  const { archive, loaded, plan, store } = submission;
   const { situation, asksOpinions } = begun;
-
   const [harness, opinions] = await allFinished([
-    storeHarness(evidence, loaded),
-    asksOpinions ? askOpinions(submission, inspection.gatedDiff) : NO_OPINIONS,
+    storeHarness(archive.evidence, loaded),
+    asksOpinions ? askOpinions(submission) : { audits: [], judged: {} },
     store.measure(situation),
   ]).catch(async (error: unknown) => {
     if (error instanceof HarnessError && error.code === "RUNNER_FAILED") await store.noteOutage();
@@ -46,12 +43,12 @@ export async function observe(
   });
 
   // Only now is every secret known that the checks have caught.
-  const change = await storeChange(evidence, plan.changes, leftToGit);
+  const change = await storeChange(archive.evidence, plan.changes, leftToGit);
 
   const judged = { ...situation.facts.judged, ...opinions.judged };
   const known = { ...situation.facts, ...(Object.keys(judged).length > 0 && { judged }) };
   const facts = withAudits(known, loaded.harness, plan, [...known.audits, ...opinions.audits]);
-  return { ...inspection, facts, evidence: { change, harness } };
+  return { facts, evidence: { change, harness } };
 }
 
 /**
@@ -91,28 +88,6 @@ function holdsSecret(bytes: Buffer): boolean {
   return knowsSecrets() && secretsIn(looseText(bytes)).length > 0;
 }
 
-/** A rollback may not wait on a model. What could not be asked counts against it. */
-async function askOpinions(submission: Submission, diff: readonly FileDiff[]): Promise<Opinions> {
-  const { project, loaded, plan, runner, candidate, options } = submission;
-  const { harness } = loaded;
-  const journal = project.archive.journal(plan.try);
-  if (candidate.reverts === undefined) return askAboutChange(loaded, runner, diff, journal);
-  const audits = harness.settings.auditors.map(
-    ({ name }): Audit => ({
-      auditor: name,
-      vote: "unknown",
-      reason: "was not asked",
-      configured: true,
-    }),
-  );
-  const unasked = { ...NO_OPINIONS, audits, judged: unjudged(harness) };
-  if (!options.all && priceOfOpinions(harness, journal) > 0) return unasked;
-  return askAboutChange(loaded, runner, diff, journal).catch((error: unknown) => {
-    if (error instanceof HarnessError && error.code === "RUNNER_FAILED") return unasked;
-    throw error;
-  });
-}
-
 /** The journal, which also counts it, is not shared, and in CI it is gone with the job. */
 async function shareSpending({ project, loaded, plan, runner }: Submission): Promise<void> {
   const { spent } = runner.budget;
@@ -130,7 +105,7 @@ async function shareSpending({ project, loaded, plan, runner }: Submission): Pro
 
 /** A run that stopped before its candidate gave one answer showed nobody anything. */
 async function withdraw(
-  { project: { archive }, plan, store, options }: Submission,
+  { archive, plan, store, options }: Submission,
   { journals }: Begun,
 ): Promise<void> {
   const subjects = store.sides.flatMap(({ candidate }, at) => {

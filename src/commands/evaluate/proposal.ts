@@ -1,7 +1,9 @@
+// A change that is written as a document: edits of some passages, or the whole new text of subjects.
+
 import { posix } from "node:path";
 import * as z from "zod";
 import { type Harness, holdoutPaths } from "../../domain/harness.js";
-import { splitName } from "../../domain/part.js";
+import { isPart, splitName } from "../../domain/part.js";
 import { badInput, type Problem } from "../../errors.js";
 import { isRecord } from "../../platform/digest.js";
 import { asText, withLf } from "../../platform/formats/decode.js";
@@ -12,7 +14,8 @@ import type { Snapshot } from "../../platform/git/snapshot.js";
 import { assertWithin } from "../../platform/limits.js";
 import { REDACTED, unredact } from "../../platform/redact.js";
 import { codePoint, quote } from "../../platform/words.js";
-import { readSubjectText, writeSubjectTexts } from "../../subjects/content.js";
+import type { Audit } from "../../policy/situation.js";
+import { readPart, readSubjectText, writeSubjectTexts } from "../../subjects/content.js";
 
 const auditSchema = object({
   auditor: label,
@@ -54,47 +57,71 @@ export interface ProposalInput {
   rationale?: string | undefined;
 }
 
-export interface Proposal extends z.output<typeof proposalSchema> {
-  source: Source;
+/** The form in which an optimiser holds a change. */
+const textsSchema = object({ files: z.record(z.string(), z.string()), rationale: remark });
+
+interface Proposed {
+  snapshot: Snapshot;
+  rationale: string[];
+  id?: string | undefined;
+  audits?: Audit[];
 }
 
-export function parseProposal(file: Source): Proposal {
-  const isWrapped = isRecord(file.value) && !("target" in file.value) && !("changes" in file.value);
-  if (isWrapped && isRecord(file.value) && "expansion_request" in file.value) {
+/** The base, with a document of either form applied to it. */
+export function readProposal(harness: Harness, base: Snapshot, file: Source): Promise<Proposed> {
+  const has = (key: string): boolean => isRecord(file.value) && key in file.value;
+  if (has("files")) return applyTexts(harness, base, file);
+  if (has("expansion_request"))
     throw badInput(
       [problemAt(file, [], "is an expansion request, not a proposal.")],
       "Submit it with `frostgate expand`.",
     );
-  }
-  if (!isWrapped) return { ...parseWith(proposalSchema, file), source: file };
-  return {
-    ...parseWith(object({ proposal: proposalSchema }), file).proposal,
-    source: within(file, ["proposal"]),
+  if (!isRecord(file.value) || has("target") || has("changes"))
+    return applyEdits(harness, base, file);
+  parseWith(object({ proposal: proposalSchema }), file);
+  return applyEdits(harness, base, within(file, ["proposal"]));
+}
+
+async function applyEdits(harness: Harness, base: Snapshot, source: Source): Promise<Proposed> {
+  const { changes, ...proposal } = parseWith(proposalSchema, source);
+  assertWithin("changeFiles", changes.length);
+  assertWithin("proposalBytes", changes.map(({ after }) => after).join("").length);
+  const said = {
+    id: proposal.id,
+    audits: proposal.audits.map((audit) => ({ ...audit, configured: false })),
+    rationale: [proposal, ...changes].flatMap(({ rationale }) => rationale || []),
   };
-}
+  const names = changes.map(({ target = proposal.target }) => target);
+  // Whether `before` matches would give a holdout away letter by letter, so it is never tried.
+  const secret = holdoutPaths(harness).find((path) => names.includes(path));
+  if (secret !== undefined)
+    return {
+      ...said,
+      snapshot: await writeSubjectTexts(base, [[secret, JSON.stringify(changes)]]),
+    };
 
-export function pathsOf(proposal: Proposal): string[] {
-  return [...new Set(proposal.changes.map(({ target }) => target ?? proposal.target))];
-}
-
-/** The new content of each file that a proposal edits. A file keeps its encoding and line endings. */
-export function applyProposal(
-  proposal: Proposal,
-  files: ReadonlyMap<string, Buffer>,
-): Map<string, Buffer> {
-  const edited = new Map(files);
+  const edited = new Map<string, Buffer>();
   const problems: Problem[] = [];
-  for (const [index, { target = proposal.target, before, after }] of proposal.changes.entries()) {
-    const result = applyEdit(target, edited.get(target), before, after);
-    if (typeof result === "string")
-      problems.push(problemAt(proposal.source, ["changes", index, "before"], result));
-    else edited.set(target, result);
+  for (const [at, { target: name = proposal.target, before, after }] of changes.entries()) {
+    const old =
+      edited.get(name) ??
+      (isPart(name) ? Buffer.from(await readPart(harness, base, name)) : await base.read(name));
+    const result =
+      old === undefined && (await base.entry(name)) !== undefined
+        ? `${name} is a folder or a link. Name a file, such as a skill's SKILL.md.`
+        : applyEdit(name, old, before, after);
+    if (typeof result !== "string") edited.set(name, result);
+    else problems.push(problemAt(source, ["changes", at, "before"], result));
   }
   if (problems.length > 0) throw badInput(problems);
-  return edited;
+  const files = await base.withFiles(new Map([...edited].filter(([name]) => !isPart(name))));
+  const parts = [...edited].filter(([name]) => isPart(name));
+  const texts = parts.map(([name, bytes]) => [name, String(bytes)] as const);
+  return { ...said, snapshot: await writeSubjectTexts(files, texts) };
 }
 
-function applyEdit(
+/** A file's new bytes, in its own encoding and line endings, or why the edit does not apply. */
+export function applyEdit(
   path: string,
   bytes: Buffer | undefined,
   before: string,
@@ -157,17 +184,13 @@ function offsetIn(content: string, flatOffset: number): number {
   return offset;
 }
 
-// A change as an optimiser holds one: the whole new text of each subject, by its name.
-
-const schema = object({ files: z.record(z.string(), z.string()), rationale: remark });
-
 /** The base with the texts of `{"files": {NAME: TEXT}}` written into it. */
 export async function applyTexts(
   harness: Harness,
   base: Snapshot,
   source: Source,
-): Promise<{ snapshot: Snapshot; rationale: string[] }> {
-  const { files, rationale } = parseWith(schema, source);
+): Promise<Proposed> {
+  const { files, rationale } = parseWith(textsSchema, source);
   const given = Object.entries(files);
   assertWithin("changeFiles", given.length);
   assertWithin("proposalBytes", Object.values(files).join("").length);
@@ -193,8 +216,5 @@ export async function applyTexts(
       if (whole !== old) texts.push([name, whole]);
     }
   }
-  return {
-    snapshot: await writeSubjectTexts(base, texts),
-    rationale: rationale ? [rationale] : [],
-  };
+  return { snapshot: await writeSubjectTexts(base, texts), rationale: [rationale || []].flat() };
 }

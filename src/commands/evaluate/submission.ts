@@ -1,6 +1,6 @@
 import { EVIDENCE_GATE, type GateEvidence } from "../../domain/gate.js";
 import type { Loaded } from "../../domain/loaded.js";
-import type { Transaction } from "../../ledger/archive/archive.js";
+import type { Archive, Transaction } from "../../ledger/archive/archive.js";
 import type { LedgerState } from "../../ledger/state.js";
 import { historyFor } from "../../measure/archived-trials.js";
 import { findEarlierCases } from "../../measure/earlier.js";
@@ -17,23 +17,23 @@ import { catchUp } from "../project/lineage.js";
 import { loadArchived } from "../project/lookup.js";
 import type { Project } from "../project/project.js";
 import type { Candidate } from "./candidate.js";
+import type { Inspection } from "./inspect.js";
 
 /** Everything about one evaluation that is known before the archive is opened. */
 export interface Submission {
   project: Project;
+  archive: Archive;
   loaded: Loaded;
   candidate: Candidate;
   plan: Plan;
+  inspection: Inspection;
   /** Names the changed files, with their content before and after. */
   patch: string;
-  proposalId: string;
+  proposal_id: string;
   proposer: string;
   /** Whether the caller said who proposes it. `authors` are the approvers who count as having done so too. */
   isNamed: boolean;
   authors: string[];
-  /** It asks to be accepted only if it is shown to help. */
-  better: boolean;
-  night?: Facts["night"];
   options: RunOptions;
   runner: TrialRunner;
   store: TrialStore;
@@ -43,7 +43,7 @@ export interface Submission {
 /** What the rules are given, as the archive stands now. `journals` are this run's own. */
 export function readSituation(
   transaction: Transaction,
-  { project: { archive }, loaded: { harness }, plan, store, candidate: { reverts } }: Submission,
+  { archive, loaded: { harness }, plan, store, candidate: { reverts } }: Submission,
   facts: Facts,
   journals: readonly (string | null)[],
 ): Situation {
@@ -71,9 +71,7 @@ export function readSituation(
   };
 }
 
-// What an evaluation takes over from earlier versions of the harness: trials, and an open review.
-
-/** Stores again, under today's version, the trials that still hold. Nothing is run for that. */
+/** Stores again, under today's version of the harness, the trials that still hold. Nothing is run for that. */
 export async function carryTrials({ project, loaded, plan, store }: Submission): Promise<void> {
   const live = store.all.filter(({ isLive, isBorrowed }) => isLive && !isBorrowed);
   if (live.length === 0 || project.lock.lock.previous === null) return;
@@ -107,7 +105,7 @@ export function findCarried(
   return canCarry(earlier, later, now) ? earlier : undefined;
 }
 
-/** Trials that were held as possibly lucky are no less so under a new version. */
+/** Trials that were held as possibly a matter of chance are no less so under a new version. */
 export function heldEarlier(
   { state, now }: Transaction,
   { plan, store }: Submission,

@@ -6,6 +6,7 @@ import { NOTHING_SPENT, SIDES } from "../../domain/trial.js";
 import { expecting, HarnessError } from "../../errors.js";
 import type { Stop } from "../../improve/night.js";
 import { belongsTo } from "../../improve/proposer.js";
+import { forFinalTest } from "../../improve/split.js";
 import { finalLevel } from "../../improve/steps.js";
 import { sendNotice } from "../../measure/options.js";
 import { oneLine } from "../../platform/escape.js";
@@ -73,7 +74,7 @@ function adviceOnCalls(run: Run): string[] {
 
 /** Adds what the test takes to `spent`, which holds what earlier ones took. */
 async function testChange(run: Run, snapshot: Snapshot, spent: Spent): Promise<EvaluationResult> {
-  const { project, options, allowance, rounds } = run;
+  const { project, governing, options, allowance, rounds } = run;
   const { id } = run.record;
   sendNotice(options, "Testing all that was kept, on fresh trials.");
   const unspent = findUnspent(run);
@@ -85,12 +86,13 @@ async function testChange(run: Run, snapshot: Snapshot, spent: Spent): Promise<E
     ...(limit("calls") < Infinity && { max_calls: limit("calls") }),
     ...(limit("cost") < Infinity && { max_cost: limit("cost") }),
   };
-  const rationale = keptIdeas(run);
-  const result = await evaluateCandidate(
-    project,
-    { ...options, all: true, better: true, night },
-    async () => ({ snapshot, origin: "The night", id: `night-${id.slice(0, 8)}`, rationale }),
-  ).catch(expecting("PAID_CALLS"));
+  const loaded = { ...governing, harness: forFinalTest(governing.harness, night) };
+  const named = { origin: "The night", id: `night-${id.slice(0, 8)}`, rationale: keptIdeas(run) };
+  const candidate = { ...named, snapshot, better: true, night };
+  const result = await evaluateCandidate(project, loaded, candidate, {
+    ...options,
+    all: true,
+  }).catch(expecting("PAID_CALLS"));
   if (result instanceof HarnessError)
     throw new HarnessError("PAID_CALLS", {
       message: "The budget ran out before the final test was done. The rounds are kept.",

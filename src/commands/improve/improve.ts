@@ -93,7 +93,7 @@ async function prepare(project: Project, options: ImproveOptions): Promise<Prepa
     { ...loaded, harness: { ...harness, settings } },
     { ...options, all: true, needsSandbox: !sandboxFailure() },
   );
-  return { ...setting, project, loaded, allowance, propose, runner };
+  return { ...setting, project, governing, loaded, allowance, propose, runner };
 }
 
 /** Where a model is run on some subjects, those that are only read as text are left alone. */

@@ -35,7 +35,7 @@ import { copiedText } from "../../policy/gates/copied.js";
 import { gatedChanges } from "../../subjects/placed.js";
 import type { Plan } from "../../subjects/plan.js";
 import { planEvaluation } from "../../subjects/plan.js";
-import { boundedChanges } from "../evaluate/change.js";
+import { boundedChanges } from "../evaluate/candidate.js";
 import { runsConfined } from "../evaluate/evaluate.js";
 import { inspect } from "../evaluate/inspect.js";
 import { storeChange } from "../evaluate/observe.js";
@@ -186,10 +186,7 @@ async function readStep(run: Run, edits: Edits): Promise<Step> {
     if (snapshot.tree === best.tree) return { fate: "unchanged" };
     await boundedChanges(project.repository, harness, best, snapshot);
     const plan = await planEvaluation(harness, project.lock.digest, best, snapshot);
-    const { facts, diff } = await inspect({
-      project: { ...project, base: { ...project.base, snapshot: best } },
-      ...{ loaded: run.loaded, plan, candidate: { snapshot, origin: "" }, better: false },
-    });
+    const { facts, diff } = await inspect(harness, plan, best, { snapshot });
     const plain = plainSituation(harness, []);
     // Whether a type of change is new is a question about the whole night, so none is new here.
     const history = { ...plain.history, acceptedTypes: new Set(facts.change_types) };

@@ -5,7 +5,7 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { stringify } from "yaml";
 import { parseAssertions } from "../../../src/commands/check.js";
-import { applyProposal, parseProposal } from "../../../src/commands/evaluate/proposal.js";
+import { applyEdit } from "../../../src/commands/evaluate/proposal.js";
 import { parseStatement } from "../../../src/domain/entry.js";
 import { readLock } from "../../../src/domain/lock.js";
 import { HarnessError } from "../../../src/errors.js";
@@ -18,8 +18,8 @@ import { CHECK_KINDS } from "../../../src/measure/checks/kinds.js";
 import { shellWord } from "../../../src/platform/escape.js";
 import { asText } from "../../../src/platform/formats/decode.js";
 import { parseFrontMatter, toolSet } from "../../../src/platform/formats/front-matter.js";
-import { parseCsv, parseRows } from "../../../src/platform/formats/rows.js";
-import { forRows, valueSource } from "../../../src/platform/formats/source.js";
+import { parseRows } from "../../../src/platform/formats/rows.js";
+import { forRows } from "../../../src/platform/formats/validate.js";
 import { parseSource, parseSourceText } from "../../../src/platform/formats/yaml.js";
 import { parseTree, serialiseTree } from "../../../src/platform/git/objects.js";
 import {
@@ -230,15 +230,9 @@ it("applies an edit across line endings, and keeps the file's own", () => {
       fc.constantFrom("\n", "\r\n"),
       fc.constantFrom("\n", "\r\n"),
       (lines, ours, theirs) => {
-        const proposal = parseProposal(
-          valueSource("p", {
-            target: "a",
-            changes: [{ before: `1${theirs}2`, after: `$&${theirs}3` }],
-          }),
-        );
         const file = (...middle: string[]) =>
           Buffer.from([...lines, ...middle, ...lines].join(ours));
-        expect(applyProposal(proposal, new Map([["a", file("1", "2")]])).get("a")).toEqual(
+        expect(applyEdit("a", file("1", "2"), `1${theirs}2`, `$&${theirs}3`)).toEqual(
           file("$&", "3"),
         );
       },
