@@ -22,7 +22,13 @@ import { assertCurrent, catchUp } from "../project/lineage.js";
 import { resultOf } from "../project/lookup.js";
 import { withAudits } from "./inspect.js";
 import { priceOfOpinions } from "./opinions.js";
-import { findCarried, heldEarlier, readSituation, type Submission } from "./submission.js";
+import {
+  findCarried,
+  heldEarlier,
+  proposerCanStop,
+  readSituation,
+  type Submission,
+} from "./submission.js";
 
 export interface Begun {
   situation: Situation;
@@ -103,7 +109,15 @@ export async function begin(
     subject,
     journal: runsCandidate ? (journals[at] ?? null) : null,
   }));
-  append({ kind: "run", try: plan.try, proposal_id, proposer, subjects });
+  const guarded = subjects.filter(({ journal }) => journal !== null);
+  const isResumed =
+    guarded.length > 0 &&
+    guarded.every(({ subject, journal }) =>
+      state.record(subject).unfinished.some((run) => run.journal === journal && !run.cleared),
+    );
+  // A second entry for one run counts as an interruption.
+  if (!isResumed || proposerCanStop(submission, true))
+    append({ kind: "run", try: plan.try, proposal_id, proposer, subjects });
   const situation = readSituation(transaction, submission, facts, journals);
   return { situation, journals, asksOpinions, replaces: same?.id };
 }

@@ -15,6 +15,7 @@ import type { Begun } from "./begin.js";
 import { withAudits } from "./inspect.js";
 import { askOpinions } from "./opinions.js";
 import type { Submission } from "./submission.js";
+import { proposerCanStop } from "./submission.js";
 
 const IGNORED_BYTES_ARCHIVED = 256 * 1024;
 
@@ -104,10 +105,8 @@ async function shareSpending({ project, loaded, plan, runner }: Submission): Pro
 }
 
 /** A run that stopped before its candidate gave one answer showed nobody anything. */
-async function withdraw(
-  { archive, plan, store, options }: Submission,
-  { journals }: Begun,
-): Promise<void> {
+async function withdraw(submission: Submission, { journals }: Begun): Promise<void> {
+  const { archive, plan, store, options } = submission;
   const subjects = store.sides.flatMap(({ candidate }, at) => {
     const journal = journals[at] ?? null;
     if (candidate === null || journal === null) return [];
@@ -116,9 +115,7 @@ async function withdraw(
       !candidate.journal.isUnused(journal);
     return wasSeen ? [] : [{ subject: candidate.side.subject.name, journal }];
   });
-  // A stop that the proposer could have caused counts as an interruption.
-  const outage =
-    !options.signal?.aborted && !plan.subjects.some(({ target }) => target.traits.reportsOutages);
+  const outage = !proposerCanStop(submission, options.signal?.aborted ?? false);
   if (subjects.length > 0)
     await archive.write(({ append }) =>
       append({ kind: "withdrawn", try: plan.try, outage, subjects }),

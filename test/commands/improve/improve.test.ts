@@ -270,4 +270,31 @@ describe("a night's budget", () => {
     expect(broken.night).toMatchObject({ verdict: "ACCEPT", gain: calm.night.gain });
     expect((await replay(broken.night.id, { cwd: broken.cwd })).differences).toEqual([]);
   });
+
+  it("holds no interruption of its final test against it, however many there are", async () => {
+    const play = async (every: number) => {
+      const settings = { runner: { type: "function", concurrency: 1 }, attempts: 1 };
+      const project = await nightProject({ settings });
+      const propose = editing(["Know tides.\nKnow stars."]);
+      for (let [calls, stops] = [0, 0]; ; stops += 1) {
+        const stopping = new AbortController();
+        const stopped = (call) => {
+          const isFinal = project.entries().some(({ kind }) => kind === "run");
+          // The first stops come before any answer, and the later ones amid the trials.
+          if (isFinal && (++calls % every === 0 || (every < Infinity && stops < 4)))
+            stopping.abort();
+          return runner(call);
+        };
+        const options = { cwd: project.dir, rounds: 1, signal: stopping.signal, propose };
+        const night = await improve({ ...options, runner: stopped }).catch((error) => {
+          if (!stopping.signal.aborted) throw error;
+        });
+        if (night) return { night, stops, cwd: project.dir };
+      }
+    };
+    const [calm, { night, stops, cwd }] = [await play(Infinity), await play(12)];
+    expect(stops).toBeGreaterThan(8);
+    expect(night).toMatchObject({ verdict: "ACCEPT", gain: calm.night.gain });
+    expect((await replay(night.id, { cwd })).differences).toEqual([]);
+  });
 });

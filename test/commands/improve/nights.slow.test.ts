@@ -63,9 +63,7 @@ it("ends the same after kills at random points, and repeats only the calls in fl
   let kills = 0;
   for (; ; kills += 1) {
     const { child, done } = project.start(args);
-    // An evaluation that is cut off more than three times is measured further, on purpose.
-    const mayKill = project.entries().filter(({ kind }) => kind === "run").length < 3;
-    const at = mayKill && model.calls.length + 1 + Math.floor(60 * random());
+    const at = model.calls.length + 1 + Math.floor(60 * random());
     // Some kills come with a call in flight, and some while results are being recorded.
     const delay = kills % 2 === 0 ? 0 : 150 * random();
     model.answer = (call) => {
