@@ -18,12 +18,14 @@ import { badUsage, HarnessError } from "../errors.js";
 import { confinementFor } from "../measure/confinement.js";
 import { traitsOf } from "../measure/runners/kinds.js";
 import { type Confinement, plainRequest, type RunContext } from "../measure/runners/runner.js";
-import { isCredentialsFile } from "../platform/credentials.js";
+import { findUnmistakable, isCredentialsFile } from "../platform/credentials.js";
 import { attempt } from "../platform/files.js";
+import { asText } from "../platform/formats/decode.js";
 import { type Entry, isRegular, MODES } from "../platform/git/change.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
 import { stringsIn } from "../platform/json.js";
 import { LIMITS } from "../platform/limits.js";
+import { secretsIn } from "../platform/redact.js";
 import { sandboxFailure } from "../platform/sandbox/bubblewrap.js";
 import type { Site } from "../platform/sandbox/site.js";
 import { clearPath, watchChanges } from "../platform/sandbox/workspace.js";
@@ -58,9 +60,13 @@ export async function confinedProposer(setting: Setting, base: Snapshot): Promis
   const isSecret = secretFinder(harness);
   // What the copy lacks or gains, as against the repository.
   const overlay = new Map<string, Entry | null>();
-  for (const [path, entry] of await base.list())
-    if (isRegular(entry) && !mayChange(path) && isSecret(path, await base.objects.read(entry.oid)))
-      overlay.set(path, null);
+  for (const [path, entry] of await base.list()) {
+    if (!isRegular(entry) || mayChange(path)) continue;
+    const bytes = await base.objects.read(entry.oid);
+    const text = asText(bytes) ?? "";
+    const holdsKey = findUnmistakable(text).length + secretsIn(text).length > 0;
+    if (holdsKey || isSecret(path, bytes)) overlay.set(path, null);
+  }
 
   const usual = await confinementFor(harness, options, true);
   const { repository, dependencies } = usual;

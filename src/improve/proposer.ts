@@ -15,6 +15,7 @@ import { shellWord } from "../platform/escape.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
 import { folderOf, isUnder } from "../platform/globs.js";
 import { LONGEST_TIMER_MS } from "../platform/limits.js";
+import { secretsIn } from "../platform/redact.js";
 import type { Side, Subject } from "../subjects/side.js";
 import type { Brief } from "./brief.js";
 import type { Idea } from "./night.js";
@@ -48,7 +49,7 @@ export interface Setting {
 /** What a proposer is given for one round. */
 export interface Task {
   brief: Brief;
-  /** The best version so far. */
+  /** The best version so far, with its secrets masked. */
   snapshot: Snapshot;
   timeoutMs: number;
   budget: Spending;
@@ -108,6 +109,28 @@ export function withEdits(snapshot: Snapshot, edits: Edits): Promise<Snapshot> {
   for (const [path, text] of Object.entries(edits))
     files.set(path, text === null ? null : Buffer.from(text, "latin1"));
   return snapshot.withFiles(files);
+}
+
+/** Puts a numbered name in place of each secret in some files. `unmask` undoes that in an edit. */
+export function maskSecrets(files: ReadonlyMap<string, Buffer>): {
+  masked: Edits;
+  unmask(edits: Edits): Edits;
+} {
+  const secrets = secretsIn([...files.values()].map(String))
+    .map((secret) => Buffer.from(secret).toString("latin1"))
+    .sort((a, b) => b.length - a.length);
+  const mask = (text: string): string =>
+    secrets.reduce((rest, secret, at) => rest.replaceAll(secret, `REDACTED_SECRET_${at}_`), text);
+  const restore = (text: string | null): string | null =>
+    text?.replace(/REDACTED_SECRET_(\d+)_/g, (name, at) => secrets[Number(at)] ?? name) ?? null;
+  const holders = secrets.length === 0 ? [] : [...files];
+  return {
+    masked: Object.fromEntries(
+      holders.map(([path, bytes]) => [path, mask(bytes.toString("latin1"))]),
+    ),
+    unmask: (edits) =>
+      Object.fromEntries(Object.entries(edits).map(([path, text]) => [path, restore(text)])),
+  };
 }
 
 export function findFailure({ ending, detail }: Transcript): Proposal["failure"] {

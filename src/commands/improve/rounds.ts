@@ -1,6 +1,7 @@
 // In each round the proposer makes a change, it is read and measured, and its fate is recorded.
 
 import type { EventOf } from "../../domain/entry.js";
+import { rootOf } from "../../domain/expansion.js";
 import { EVIDENCE_GATE } from "../../domain/gate.js";
 import { isInstant } from "../../domain/settings.js";
 import { NOTHING_SPENT } from "../../domain/trial.js";
@@ -9,7 +10,7 @@ import { makeBrief } from "../../improve/brief.js";
 import type { Idea, Stop } from "../../improve/night.js";
 import { FATES } from "../../improve/night.js";
 import type { Edits, Proposal, Task } from "../../improve/proposer.js";
-import { withEdits } from "../../improve/proposer.js";
+import { belongsTo, maskSecrets, withEdits } from "../../improve/proposer.js";
 import { changedTests, judgeStep, levelsOf, movedCases, spreadOf } from "../../improve/steps.js";
 import type { Journal } from "../../ledger/archive/journal.js";
 import { packNote, readFiles } from "../../ledger/archive/records.js";
@@ -23,6 +24,7 @@ import type { PracticeRow } from "../../measure/practice.js";
 import { traitsOf } from "../../measure/runners/kinds.js";
 import type { TrialStore } from "../../measure/store.js";
 import { digestOf } from "../../platform/digest.js";
+import { isRegular } from "../../platform/git/change.js";
 import { textOf } from "../../platform/git/diff.js";
 import type { Snapshot } from "../../platform/git/snapshot.js";
 import { editsOf } from "../../platform/git/snapshot.js";
@@ -37,7 +39,7 @@ import type { Plan } from "../../subjects/plan.js";
 import { planEvaluation } from "../../subjects/plan.js";
 import { boundedChanges } from "../evaluate/candidate.js";
 import { runsConfined } from "../evaluate/evaluate.js";
-import { inspect } from "../evaluate/inspect.js";
+import { hideSecretsIn, inspect } from "../evaluate/inspect.js";
 import { storeChange } from "../evaluate/observe.js";
 import { readIdea } from "./read.js";
 import type { Run } from "./run.js";
@@ -149,9 +151,12 @@ async function askProposer(run: Run, cases: PracticeRow[]): Promise<Proposal> {
   const ideas = run.rounds.map(({ idea }) => idea);
   // The budget counts only the calls that are paid for.
   if (!traitsOf(run.proposer.runner).paid) proposing.add({ calls: 1 });
+  const files = await readSubjectFiles(run);
+  hideSecretsIn(run.harness, [...files.values()]);
+  const { masked, unmask } = maskSecrets(files);
   const task: Task = {
     brief: makeBrief(record.start.subjects, cases, ideas),
-    snapshot: run.best,
+    snapshot: await withEdits(run.best, masked),
     timeoutMs: Math.max(1, Math.min(allowance.roundMs, allowance.ms - record.ms)),
     budget: {
       maxCost: allowance.cost,
@@ -162,13 +167,13 @@ async function askProposer(run: Run, cases: PracticeRow[]): Promise<Proposal> {
       },
     },
     async practise(edits, ids) {
-      const { fate, detail, snapshot = run.best } = await readStep(run, edits);
+      const { fate, detail, snapshot = run.best } = await readStep(run, unmask(edits));
       if (fate === "unusable" || fate === "copied")
         throw badUsage(`This change would be dropped: ${detail}.`);
       return practiseOn(run, snapshot, ids);
     },
   };
-  return run.propose(task).catch((thrown: unknown) => {
+  const proposal = await run.propose(task).catch((thrown: unknown): Proposal => {
     const { code, message } = expecting("PAID_CALLS", "BAD_INPUT", "RUNNER_FAILED")(thrown);
     // A proposer that has never worked, or that stays down, is for the user to mend.
     const isDown = ideas.slice(-OUTAGES_IN_A_ROW).every(({ fate }) => fate === "crashed");
@@ -176,6 +181,19 @@ async function askProposer(run: Run, cases: PracticeRow[]): Promise<Proposal> {
     const detail = code === "PAID_CALLS" ? "it used up the budget" : `it failed: ${message}`;
     return { summary: "", edits: {}, refused: [], failure: { fate: "crashed", detail } };
   });
+  return { ...proposal, edits: unmask(proposal.edits) };
+}
+
+/** The files of the best version that a proposer may change. */
+async function readSubjectFiles({ harness, sides, best }: Run): Promise<Map<string, Buffer>> {
+  const files = new Map<string, Buffer>();
+  for (const { subject } of sides) {
+    const roots = [rootOf(subject.path), ...subject.loads.keys()];
+    for (const [path, entry] of await best.list(roots))
+      if (isRegular(entry) && belongsTo(harness, subject, path))
+        files.set(path, await best.objects.read(entry.oid));
+  }
+  return files;
 }
 
 /** It has a fate already if it is dropped before any call is made for it. */

@@ -90,6 +90,22 @@ describe.skipIf(!HAS_BUBBLEWRAP)("a command as the proposer", () => {
     expect(user).not.toContain("the-real-key");
   });
 
+  it("reads no secret in its subject or in another file, and its edit keeps the subject's", async () => {
+    const [own, other] = [
+      "ghp_R7dk2Lq9ZxW4mB8nT1vC6yH3sJ5fA0uE2gKp",
+      "ghp_M3xQ8vB1nZ6kT4wL9cY2hR7dF5sJ0aU3eG1p",
+    ];
+    const text = `${START}Use ${own}.\n`;
+    const project = await nightProject({ files: { [PROMPT]: text, "deploy.txt": other } });
+    const script = `
+      const seen = [brief.subjects[0], "deploy.txt"].filter(fs.existsSync);
+      console.log(seen.map((path) => fs.readFileSync(path, "utf8").includes("ghp_")).join());
+      add("Know tides. Know stars.");`;
+    const night = await propose(project, script);
+    expect(night.ideas[0].summary).toBe("false");
+    expect(project.git("show", `${night.branch}:${PROMPT}`)).toBe(`${text}Know tides. Know stars.`);
+  });
+
   it("may add a file to a skill", async () => {
     const skill = `---\nname: facts\ndescription: Gives facts\n---\n${START}`;
     const project = await nightProject({

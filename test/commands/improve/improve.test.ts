@@ -178,6 +178,23 @@ describe("a night with our own proposer", () => {
     expect(seen.join()).not.toContain(secret);
   });
 
+  it("hides the secrets in a subject's own text from its model, and leaves them in the file", async () => {
+    const secrets = [
+      "ghp_R7dk2Lq9ZxW4mB8nT1vC6yH3sJ5fA0uE2gKp",
+      "ghp_M3xQ8vB1nZ6kT4wL9cY2hR7dF5sJ0aU3eG1p",
+    ];
+    const text = `${START}Read with ${secrets[0]}, and write with ${secrets[1]}.\n`;
+    const project = await nightProject({ files: { [PROMPT]: text } });
+    const questions: string[] = [];
+    const propose = editing(["Know tides.", (same) => same, "Know stars."], questions);
+    const night = await improve({ cwd: project.dir, rounds: 3, runner, propose });
+    expect(questions.join()).not.toContain("ghp_");
+    expect(fates(night)).toEqual(["kept", "unchanged", "kept"]);
+    expect(project.git("show", `${night.branch}:${PROMPT}`)).toBe(
+      `${text}Know tides.\nKnow stars.`,
+    );
+  });
+
   it("counts a case once when a later version of its suite repeats it", async () => {
     const project = await nightProject();
     project.write({ "more.json": JSON.stringify(topicCases("more", 1)) });
