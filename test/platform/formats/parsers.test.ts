@@ -5,7 +5,7 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { stringify } from "yaml";
 import { parseAssertions } from "../../../src/commands/check.js";
-import { applyEdit } from "../../../src/commands/evaluate/proposal.js";
+import { applyEdit, proposalSchema } from "../../../src/commands/evaluate/proposal.js";
 import { parseStatement } from "../../../src/domain/entry.js";
 import { readLock } from "../../../src/domain/lock.js";
 import { HarnessError } from "../../../src/errors.js";
@@ -19,7 +19,7 @@ import { shellWord } from "../../../src/platform/escape.js";
 import { asText } from "../../../src/platform/formats/decode.js";
 import { parseFrontMatter, toolSet } from "../../../src/platform/formats/front-matter.js";
 import { parseRows } from "../../../src/platform/formats/rows.js";
-import { forRows } from "../../../src/platform/formats/validate.js";
+import { forRows, parseWith } from "../../../src/platform/formats/validate.js";
 import { parseSource, parseSourceText } from "../../../src/platform/formats/yaml.js";
 import { parseTree, serialiseTree } from "../../../src/platform/git/objects.js";
 import {
@@ -52,7 +52,7 @@ describe("given noise", () => {
   it.each(
     Object.entries({
       source: (bytes) => parseSource("a.yaml", bytes),
-      proposal: (bytes) => parseProposal(parseSource("a.yaml", bytes)),
+      proposal: (bytes) => parseWith(proposalSchema, parseSource("a.yaml", bytes)),
       fixture: (bytes) => parseAssertions(parseSource("a.json", bytes), []),
       labels: (bytes) => parseResults("a", bytes, { allowsUnknown: true }),
       table: (bytes) =>
