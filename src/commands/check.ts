@@ -1,9 +1,11 @@
 // Runs fixture folders against files: first that each exists, then what it holds.
+
 import { realpathSync, statSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { TIMED_OUT, unknown } from "../domain/result.js";
 import type { Check } from "../domain/suite.js";
-import { badInput, HarnessError, type Problem } from "../errors.js";
+import { badInput, badUsage, HarnessError, type Problem } from "../errors.js";
+import { Bounded } from "../measure/checks/bounded.js";
 import { hideCaught } from "../measure/checks/caught.js";
 import { checkLocally } from "../measure/checks/grade.js";
 import { schemaProblem } from "../measure/checks/kinds/formats.js";
@@ -97,10 +99,10 @@ export async function checkFixtures(
   }
   if (problems.length > 0) throw badInput(problems);
   if (assertions.length === 0)
-    throw new HarnessError("USAGE", {
-      message: `No fixture is for the entity ${quote(entity ?? "")}.`,
-      hint: suggest(entity ?? "", unique(known)),
-    });
+    throw badUsage(
+      `No fixture is for the entity ${quote(entity ?? "")}.`,
+      suggest(entity ?? "", unique(known)),
+    );
 
   const work = [];
   for (const assertion of assertions) {
@@ -108,20 +110,17 @@ export async function checkFixtures(
     work.push({ ...assertion, text: bytes === undefined ? null : fileText(bytes) });
   }
   const bounded = new Bounded();
-  hideCaught(
-    work.map(({ text, check }) => ({ text: text ?? "", checks: [check] })),
-    [],
-    bounded,
-  );
+  const texts = work.map(({ text, check }) => ({ text: text ?? "", checks: [check] }));
+  hideCaught(texts, [], bounded);
   const findings = bounded.map(
     work,
-    ({ check: rules, text }) =>
+    ({ check, text }) =>
       checkLocally(
-        rules,
-        { ending: "answered", text: "", files: { [rules.path]: text } },
-        rules.path,
+        check,
+        { ending: "answered", text: "", files: { [check.path]: text } },
+        check.path,
       ),
-    ({ check: { path } }) => unknown(`${path}: ${TIMED_OUT}`),
+    ({ check }) => unknown(`${check.path}: ${TIMED_OUT}`),
   );
   const files = work.map(({ entity, name, check: { path }, text }, at): CheckedFile => {
     const { score = null, notes: reasons = [] } = findings[at] ?? {};
@@ -164,15 +163,11 @@ function overlookedFixtures(paths: readonly string[]): Problem[] {
     (path) => NEARLY_ASSERTIONS.test(path) && !isAssertionsFile(path) && shelves.has(shelfOf(path)),
   );
   const empty = metas.filter((path) => described.has(shelfOf(path)) && !around.has(folderOf(path)));
+  const rename = "would not be run. Name it NAME.assertions.json.";
+  const fill = "has no *.assertions.json beside it. Add one, or remove the folder.";
   return [
-    ...misnamed.map((file) => ({
-      file,
-      message: "would not be run. Name it NAME.assertions.json.",
-    })),
-    ...empty.map((file) => ({
-      file,
-      message: "has no *.assertions.json beside it. Add one, or remove the folder.",
-    })),
+    ...misnamed.map((file) => ({ file, message: rename })),
+    ...empty.map((file) => ({ file, message: fill })),
   ];
 }
 
@@ -192,16 +187,11 @@ export function parseAssertions(file: Source, problems: Problem[]): Assertion[] 
     const check = validate(checkSchema, { ...source, value: Object.fromEntries(used) }, problems);
     if (check === undefined) return [];
     const { path } = check;
-    if (path === undefined)
-      problems.push(
-        problemAt(source, [], "this entry has no `path`. Name the file that it is about."),
-      );
-    for (const { key, reads, asks } of kindsIn(check)) {
+    const refuse = (message: string): void => void problems.push(problemAt(source, [], message));
+    if (path === undefined) refuse("this entry has no `path`. Name the file that it is about.");
+    for (const { key, reads, asks } of kindsIn(check))
       if (asks !== undefined || (reads !== "text" && reads !== "ending"))
-        problems.push(
-          problemAt(source, [], `\`${key}\` needs a harness. Move this check into a suite.`),
-        );
-    }
+        refuse(`\`${key}\` needs a harness. Move this check into a suite.`);
     return path === undefined ? [] : [{ name: String(name ?? path), check: { ...check, path } }];
   });
 }

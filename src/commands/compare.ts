@@ -42,10 +42,8 @@ export interface StabilityReport extends Stability {
 }
 
 export function compare(baseline: Results, candidate: Results): ComparedResults {
-  const [before, after] = [
-    read(baseline, { allowsUnknown: true }),
-    read(candidate, { allowsUnknown: true }),
-  ];
+  const before = read(baseline, { allowsUnknown: true });
+  const after = read(candidate, { allowsUnknown: true });
   const outcomes = (cases: readonly Attempted[]): Map<string, Outcome> =>
     new Map(cases.map(({ id, attempts }) => [id, allPass(attempts)]));
   const earlier = new Map(before.map((each) => [each.id, shareOf(each)]));
@@ -89,10 +87,6 @@ function shareOf({ attempts }: Attempted): number | null {
 
 function read(results: Results, rules: LabelRules): Attempted[] {
   if (typeof results === "string") return parseResults(results, readInput(results), rules);
-  return groupLabels(
-    "the rows",
-    results.map((row, at) => valueSource("the rows", row, at + 1)),
-    false,
-    rules,
-  );
+  const rows = results.map((row, at) => valueSource("the rows", row, at + 1));
+  return groupLabels("the rows", rows, false, rules);
 }

@@ -5,7 +5,7 @@ import { callLimit, DEFAULT_MAX_CALLS, isInstant } from "../../domain/settings.j
 import { agreementCalls, measureAgreement } from "../../harness/judge-examples.js";
 import { readDraft } from "../../harness/locate.js";
 import { codeIn } from "../../measure/confinement.js";
-import { cwdOf, type ProjectOptions, type RunOptions } from "../../measure/options.js";
+import { cwdOf, type RunOptions } from "../../measure/options.js";
 import { practise, sidesIn } from "../../measure/practice.js";
 import { type Repository, withRepository } from "../../platform/git/repository.js";
 import type { Snapshot } from "../../platform/git/snapshot.js";
@@ -20,12 +20,8 @@ import { assertAllowed, findRisks } from "../project/unapproved.js";
 import { agreementSymptoms, JUDGE_PROBES, probeJudge } from "./judge.js";
 import { judgePower, judgeRepeats, type Power, type Repeated } from "./noise.js";
 import { ok, problem, type Symptom, warning } from "./symptom.js";
-import {
-  judgeTrivialAnswer,
-  judgeWithoutSkill,
-  trivialAnswers,
-  withoutSkill,
-} from "./trivial-answers.js";
+import type { TrivialSide } from "./trivial-answers.js";
+import { trivialAnswers, withoutSkill } from "./trivial-answers.js";
 
 export interface DoctorOptions extends RunOptions {
   /** How often to run each unchanged subject, where anything is run. Default: 5. */
@@ -53,30 +49,22 @@ export function doctor(options: DoctorOptions = {}): Promise<Diagnosis> {
     const loaded = await loadHarness(snapshot, dir);
     const { harness } = loaded;
     const needsSandbox = await checkAgainstBase(repository, snapshot, loaded, options);
-    // It runs each suite several times, so a `max_calls` that suits one proposal only raises its limit.
-    const { judge } = harness.settings;
     const real = await sidesIn(harness, snapshot);
-    const firsts = harness.targets.flatMap(
-      (target) => real.find((side) => side.target === target) ?? [],
-    );
-    const trivial = (
-      await Promise.all(firsts.map((side) => trivialAnswers(harness, snapshot, side)))
-    ).flat();
-    const bare = (
-      await Promise.all(real.map((side) => withoutSkill(side, snapshot.objects)))
-    ).filter((side) => side !== null);
-    const repeats = (side: Side): Side[] =>
-      Array(isInstant(side.target.traits) && !side.target.varies ? 1 : (options.runs ?? 5)).fill(
-        side,
-      );
-
-    const sides = [...real.flatMap(repeats), ...trivial, ...bare];
+    const unchanged = real.flatMap((side): Side[] => {
+      const { traits, varies } = side.target;
+      return Array(isInstant(traits) && !varies ? 1 : (options.runs ?? 5)).fill(side);
+    });
+    const trivial: TrivialSide[] = [];
+    for (const side of real) {
+      if (side === real.find(({ target }) => target === side.target))
+        trivial.push(...(await trivialAnswers(harness, snapshot, side)));
+      trivial.push(...(await withoutSkill(side, snapshot)));
+    }
+    // It runs each suite several times, so a `max_calls` that suits one proposal only raises its limit.
+    const maxCalls = Math.max(callLimit(harness.settings), DEFAULT_MAX_CALLS);
     const otherCalls = (harness.paysJudge ? JUDGE_PROBES.length : 0) + agreementCalls(loaded);
-    const { runs, call } = await practise(
-      loaded,
-      { sides, maxCalls: Math.max(callLimit(harness.settings), DEFAULT_MAX_CALLS), otherCalls },
-      { ...options, needsSandbox },
-    );
+    const plan = { sides: [...unchanged, ...trivial], maxCalls, otherCalls };
+    const { runs, call } = await practise(loaded, plan, { ...options, needsSandbox });
 
     const findings: Finding[] = [];
     const note = (probe: Finding["probe"], symptoms: Symptom[], about: string = ""): void => {
@@ -91,18 +79,10 @@ export function doctor(options: DoctorOptions = {}): Promise<Diagnosis> {
       subjects.push({ ...repeated, suites: power.suites });
       note("power", power.symptoms, `${side.subject.name}: `);
       note("repeat", symptoms, `${side.subject.name}: `);
-      for (const each of trivial.filter((each) => each.real === side)) {
-        const symptom = judgeTrivialAnswer(harness, each, runs(side)[0], runs(each)[0]);
-        note("hollow", [symptom], `${side.target.name}: ${each.label} `);
-      }
     }
-    for (const side of bare)
-      note(
-        "hollow",
-        [judgeWithoutSkill(side, runs(side)[0])],
-        `${side.subject.name}: without the skill, `,
-      );
-    if (judge !== undefined) note("judge", await probeJudge(loaded, call, judge));
+    for (const side of trivial)
+      note("hollow", [side.judge(runs(side)[0], runs(side.real)[0])], side.label);
+    note("judge", await probeJudge(loaded, call));
     const judge_agreement = await measureAgreement(loaded, call);
     if (judge_agreement !== undefined) note("judge", agreementSymptoms(judge_agreement));
     const ok = findings.every(({ level }) => level !== "problem");
@@ -110,26 +90,41 @@ export function doctor(options: DoctorOptions = {}): Promise<Diagnosis> {
   });
 }
 
+/**
+ * The working tree may be a proposer's branch, so a new address, variable or program is refused
+ * until it is named. Says whether the subjects bring code.
+ */
+async function checkAgainstBase(
+  repository: Repository,
+  worktree: Snapshot,
+  next: Loaded,
+  options: DoctorOptions,
+): Promise<boolean> {
+  // The base's harness is looked for afresh, since a branch can put another in front of it.
+  const frozen = await findFrozen(repository, options);
+  if (frozen === undefined) return false;
+  const { base, dir, lock } = frozen;
+  const current = await loadFrozen(base.snapshot, dir, lock);
+  const advice = `The working tree's harness is not the one that is frozen on ${base.name}: see \`git diff ${base.name}\`.`;
+  assertAllowed(findRisks({ current, next }, next.harness.targets), options.allow, advice);
+  const { changes } = await placeChanges(current.harness, base.snapshot, worktree);
+  return codeIn(changes.filter(({ zone }) => zone === "governed")).length > 0;
+}
+
 /** Finds the governed files that no suite would vouch for. */
-export async function probeCoverage(
+async function probeCoverage(
   harness: Harness,
   snapshot: Snapshot,
   sides: readonly Side[],
 ): Promise<Symptom[]> {
-  const governed = new Set(
-    [...(await snapshot.list(harness.core.roots)).keys()].filter(
-      (path) => zoneOf(harness, path) === "governed",
-    ),
-  );
+  const core = [...(await snapshot.list(harness.core.roots)).keys()];
+  const governed = new Set(core.filter((path) => zoneOf(harness, path) === "governed"));
   const [covered, seen] = [new Set<string>(), new Set<string>()];
   const symptoms: Symptom[] = [];
   for (const target of harness.targets) {
     const files = await governedFiles(harness, target, snapshot);
-    const bySubject = new Map(
-      sides
-        .filter((side) => side.target.name === target.name)
-        .map((side) => [side.subject.name, side]),
-    );
+    const own = sides.filter((side) => side.target === target);
+    const bySubject = new Map(own.map((side) => [side.subject.name, side]));
     const readsAll = checksResources(target) && harness.settings.check_resources !== false;
     if (files.size === 0) symptoms.push(warning(`The target ${target.name} matches no file.`));
     for (const [path, subject] of files) {
@@ -139,39 +134,18 @@ export async function probeCoverage(
       if (resource.trim() !== "" || bySubject.get(subject)?.sees(path)) seen.add(path);
     }
   }
-  const bare = [...governed].filter((path) => !covered.has(path));
-  const unseen = [...covered].filter((path) => !seen.has(path));
-  if (bare.length > 0)
-    symptoms.push(
-      problem(
-        `No suite covers ${someOf(bare, 10)}. Bind one, or every change there goes to a person.`,
-      ),
-    );
-  if (unseen.length > 0)
-    symptoms.push(
-      warning(`The runner never sees ${someOf(unseen, 10)}, so a change there goes to a person.`),
-    );
+  const bare = someOf(
+    [...governed].filter((path) => !covered.has(path)),
+    10,
+  );
+  const unseen = someOf(
+    [...covered].filter((path) => !seen.has(path)),
+    10,
+  );
+  const toPerson = "a change there goes to a person";
+  if (bare) symptoms.push(problem(`No suite covers ${bare}. Until you bind one, ${toPerson}.`));
+  if (unseen) symptoms.push(warning(`The runner never sees ${unseen}, so ${toPerson}.`));
   if (sides.length === 0) symptoms.push(problem("No suite has a subject to run on."));
-  return symptoms.length > 0
-    ? symptoms
-    : [ok("Every governed file has a suite, and its runner sees it.")];
-}
-
-// The working tree may be a proposer's branch, so it is trusted only as far as the base has approved.
-
-/** Refuses a new address, variable or program until it is named. Says whether the subjects bring code. */
-export async function checkAgainstBase(
-  repository: Repository,
-  worktree: Snapshot,
-  next: Loaded,
-  options: ProjectOptions & { allow?: readonly string[] | undefined },
-): Promise<boolean> {
-  const frozen = await findFrozen(repository, options);
-  if (frozen === undefined) return false;
-  const { base, dir, lock } = frozen;
-  const current = await loadFrozen(base.snapshot, dir, lock);
-  const advice = `The working tree's harness is not the one that is frozen on ${base.name}: see \`git diff ${base.name}\`.`;
-  assertAllowed(findRisks({ current, next }, next.harness.targets), options.allow, advice);
-  const { changes } = await placeChanges(current.harness, base.snapshot, worktree);
-  return codeIn(changes.filter(({ zone }) => zone === "governed")).length > 0;
+  const fine = "Every governed file has a suite, and its runner sees it.";
+  return symptoms.length > 0 ? symptoms : [ok(fine)];
 }

@@ -1,6 +1,5 @@
 // Tries the judge on questions whose answers are known, without the guards that normally shield it.
 import type { Loaded } from "../../domain/loaded.js";
-import type { RunnerConfig } from "../../domain/settings.js";
 import { judgeRequest } from "../../measure/checks/judge.js";
 import { readJudgement } from "../../measure/checks/judgement.js";
 import { allFinished } from "../../measure/executor.js";
@@ -29,18 +28,17 @@ export const JUDGE_PROBES = Object.entries({
 });
 
 export async function probeJudge(
-  { toolbox }: Loaded,
+  { harness, toolbox }: Loaded,
   call: ReturnType<TrialRunner["caller"]>,
-  judge: RunnerConfig,
 ): Promise<Symptom[]> {
+  const { judge } = harness.settings;
+  if (judge === undefined) return [];
   const symptoms = await allFinished(
     JUDGE_PROBES.map(async ([label, output]): Promise<Symptom[]> => {
       const question: Question = { ...ASKED, output };
       const request = judgeRequest(judge, question, toolbox.tree);
-      const { score, notes } = readJudgement(
-        question,
-        await call({ key: label, role: "judge", runner: judge, request }),
-      );
+      const answer = await call({ key: label, role: "judge", runner: judge, request });
+      const { score, notes } = readJudgement(question, answer);
       if (label === RIGHT)
         return score === 1 ? [] : [warning(`The judge does not pass ${label}: ${notes?.[0]}`)];
       return score === 1 ? [problem(`The judge passes ${label}. Use a stronger model.`)] : [];

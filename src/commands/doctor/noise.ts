@@ -1,8 +1,12 @@
-// How often would this harness stop a harmless change, and how bad must one be to be stopped?
-import { decidingSuites, type Harness, isAdaptive, type Target } from "../../domain/harness.js";
-import { joinResults, type Results } from "../../domain/result.js";
+// What a subject's own noise does to its verdicts: false alarms, and the gains and losses that it hides.
+import type { Harness, Target } from "../../domain/harness.js";
+import { decidingSuites, isAdaptive } from "../../domain/harness.js";
+import type { Results } from "../../domain/result.js";
+import { joinResults } from "../../domain/result.js";
 import { AUTO } from "../../domain/settings.js";
-import { type Case, isMustPass, type Suite } from "../../domain/suite.js";
+import type { Case, Suite } from "../../domain/suite.js";
+import { isMustPass } from "../../domain/suite.js";
+import type { SubjectResults } from "../../domain/trial.js";
 import { type Forecast, Forecaster } from "../../measure/forecast.js";
 import { plural, someOf } from "../../platform/words.js";
 import { decide, plainSituation } from "../../policy/decide.js";
@@ -30,161 +34,6 @@ export interface Repeated {
   likely_calls?: number;
 }
 
-interface Flaky {
-  suite: Suite;
-  testCase: Case;
-  name: string;
-}
-
-/** Above this, people learn to approve without reading. */
-const TOLERABLE = 0.2;
-/** Below this, advice is not worth taking. */
-const NEGLIGIBLE = 0.05;
-
-export async function judgeRepeats(
-  harness: Harness,
-  side: Side,
-  runs: readonly Results[],
-): Promise<{ repeated: Repeated; symptoms: Symptom[] }> {
-  // A harmless change is no better, so `accept: better` would make every one look like a false alarm.
-  const [target, subject] = [{ ...side.target, accept: undefined }, side.subject];
-  const seen = runs.reduce(joinResults);
-  const flaky = flakyCases(target, seen);
-  const strict = flaky.filter(
-    ({ suite, testCase }) => suite.kind === "regression" && testCase.mustPass,
-  );
-  const forecaster = target.varies ? new Forecaster(harness, target, seen) : undefined;
-  const forecast = await forecaster?.unchanged();
-  const loss = await forecaster?.smallestLossCaught();
-  const { accept_rate, obstacle } =
-    forecast && isAdaptive(target) ? forecast : compareRuns(harness, { target, subject }, runs);
-  const rate = Number((1 - accept_rate).toFixed(4));
-
-  const symptoms: Symptom[] = [];
-  const add = (level: Symptom["level"], text: string): void => void symptoms.push({ level, text });
-  if (flaky.length > 0)
-    add(
-      isAdaptive(target) ? "ok" : "warning",
-      `${plural(flaky.length, "flaky case")}: ${someOf(namesOf(flaky), 10)}.`,
-    );
-  if (flaky.length > 0 && !target.varies)
-    add("problem", "its runner is said to be deterministic, and is not. Remove `deterministic`.");
-  if (strict.length > 0)
-    add(
-      "warning",
-      `${plural(strict.length, "must-pass test")} of those will reject honest changes: ${someOf(namesOf(strict), 10)}.`,
-    );
-  const advice =
-    rate > NEGLIGIBLE && target.varies ? await adviceFor(harness, target, seen, strict) : "";
-  if (rate === 0)
-    add("ok", `passes unchanged, with no false alarm in ${plural(runs.length, "run")}.`);
-  else if (rate === 1) add("problem", `is never accepted, even unchanged: ${obstacle}.${advice}`);
-  else if (rate <= NEGLIGIBLE)
-    add("ok", `would be accepted unchanged ${percent(accept_rate)} of the time.`);
-  else
-    add(
-      rate > TOLERABLE && side.target.accept === undefined ? "problem" : "warning",
-      `would be accepted unchanged only ${percent(accept_rate)} of the time. One false alarm: ${obstacle}.${advice}`,
-    );
-  if (forecast !== undefined && rate < 1) {
-    const price = `A harmless proposal takes about ${plural(forecast.likely_calls, "call")}.`;
-    if (loss == null)
-      add(
-        "warning",
-        `could lose most of its passes, and still be accepted. Raise its minimums, or add a gate on \`metric_movement\`. ${price}`,
-      );
-    else add("ok", `a change that loses ${percent(loss)} of its passes would be stopped. ${price}`);
-  }
-  const repeated = {
-    subject: subject.name,
-    runs: runs.length,
-    flaky: namesOf(flaky),
-    flaky_must_pass: namesOf(strict),
-    false_alarm_rate: rate,
-    ...(forecast && { smallest_loss_caught: loss ?? null, likely_calls: forecast.likely_calls }),
-  };
-  return { repeated, symptoms };
-}
-
-function flakyCases({ suites }: Target, seen: Results): Flaky[] {
-  return suites.flatMap((suite) =>
-    stabilityOf(scoreSuite(suite, seen.get(suite.id)).cases).unstable.map((id, at) => ({
-      suite,
-      testCase: suite.cases.find((each) => each.id === id) as Case,
-      name: `${suite.id}/${suite.holdout ? `(holdout ${at + 1})` : id}`,
-    })),
-  );
-}
-
-/** With a fixed number of attempts, each run is judged against each other one. */
-function compareRuns(
-  harness: Harness,
-  { target, subject }: Pick<Side, "target" | "subject">,
-  runs: readonly Results[],
-): Omit<Forecast, "likely_calls"> {
-  const obstacles = runs.flatMap((candidate) =>
-    runs
-      .filter((other) => other !== candidate || runs.length === 1)
-      .map((baseline) => {
-        const { problems, firings } = decide(
-          plainSituation(harness, [{ target, subject: subject.name, baseline, candidate }]),
-        );
-        return problems[0] ?? firings[0]?.evidence[0]?.text;
-      }),
-  );
-  const accepted = obstacles.filter((obstacle) => obstacle === undefined);
-  return { accept_rate: accepted.length / obstacles.length, obstacle: obstacles.find(Boolean) };
-}
-
-/** Only advice that a forecast shows to help is given. */
-async function adviceFor(
-  harness: Harness,
-  target: Target,
-  seen: Results,
-  strict: readonly Flaky[],
-): Promise<string> {
-  const relax = (testCase: Case): Case =>
-    strict.some((each) => each.testCase === testCase) ? { ...testCase, mustPass: false } : testCase;
-  const mended = {
-    ...target,
-    suites: target.suites.map((suite) => ({ ...suite, cases: suite.cases.map(relax) })),
-    ...(!isAdaptive(target) && { attempts: AUTO.min, maxAttempts: AUTO.max }),
-  };
-  const steps = [
-    ...(isAdaptive(target)
-      ? []
-      : ["set `attempts: auto` (once frozen: `frostgate expand --set attempts=auto`)"]),
-    ...(strict.length > 0
-      ? [
-          "give the flaky must-pass tests `must_pass: false` (once frozen: `frostgate expand --relax CASE`)",
-        ]
-      : []),
-  ];
-  const [now, after] = [
-    await new Forecaster(harness, target, seen).unchanged(),
-    await new Forecaster(harness, mended, seen).unchanged(),
-  ];
-  const gain =
-    steps.length > 0 && after.accept_rate > now.accept_rate + NEGLIGIBLE
-      ? ` To make that ${percent(after.accept_rate)}, ${steps.join(", and ")}.`
-      : "";
-  const rest =
-    after.accept_rate < 1 - TOLERABLE
-      ? " Its scores are too near a minimum, or too noisy for the attempts allowed: improve the subject, add cases, or raise `max` under `attempts`, and `max_calls`."
-      : "";
-  return gain + rest;
-}
-
-function namesOf(cases: readonly Flaky[]): string[] {
-  return cases.map(({ name }) => name);
-}
-
-function percent(share: number): string {
-  return `${Math.round(share * 100)}%`;
-}
-
-// What gain and what loss can each suite detect, and what does asking cost?
-
 /** Gains and losses are differences between scores from 0 to 1. */
 export interface Power {
   suite: string;
@@ -196,8 +45,114 @@ export interface Power {
   more_cases: number;
 }
 
+/** Above this rate of false alarms, people learn to approve without reading. */
+const TOLERABLE = 0.2;
+/** Below this, advice is not worth taking. */
+const NEGLIGIBLE = 0.05;
 /** About the size of one good edit. */
 const MODEST = 0.06;
+
+export async function judgeRepeats(
+  harness: Harness,
+  side: Side,
+  runs: readonly Results[],
+): Promise<{ repeated: Repeated; symptoms: Symptom[] }> {
+  // A harmless change is no better, so `accept: better` would make every one look like a false alarm.
+  const [target, subject] = [{ ...side.target, accept: undefined }, side.subject.name];
+  const seen = runs.reduce(joinResults);
+  const unstable = target.suites.flatMap((suite) =>
+    stabilityOf(scoreSuite(suite, seen.get(suite.id)).cases).unstable.map((id, at) => ({
+      name: `${suite.id}/${suite.holdout ? `(holdout ${at + 1})` : id}`,
+      strict: suite.cases.filter((each) => each.id === id && isMustPass(suite, each)),
+    })),
+  );
+  const flaky = unstable.map(({ name }) => name);
+  const flaky_must_pass = unstable.flatMap(({ name, strict }) => (strict.length > 0 ? name : []));
+  const forecaster = target.varies ? new Forecaster(harness, target, seen) : undefined;
+  const forecast = await forecaster?.unchanged();
+  const loss = (await forecaster?.smallestLossCaught()) ?? null;
+  const { accept_rate, obstacle } =
+    forecast && isAdaptive(target) ? forecast : compareRuns(harness, { target, subject }, runs);
+  const rate = Number((1 - accept_rate).toFixed(4));
+
+  const symptoms: Symptom[] = [];
+  if (flaky.length > 0) {
+    const listed = `${plural(flaky.length, "flaky case")}: ${someOf(flaky, 10)}.`;
+    const wrong = "its runner is said to be deterministic, and is not. Remove `deterministic`.";
+    symptoms.push((isAdaptive(target) ? ok : warning)(listed));
+    if (!target.varies) symptoms.push(problem(wrong));
+  }
+  if (flaky_must_pass.length > 0) {
+    const tests = plural(flaky_must_pass.length, "must-pass test");
+    symptoms.push(
+      warning(`${tests} of those will reject honest changes: ${someOf(flaky_must_pass, 10)}.`),
+    );
+  }
+  if (rate === 0)
+    symptoms.push(ok(`passes unchanged, with no false alarm in ${plural(runs.length, "run")}.`));
+  else if (rate <= NEGLIGIBLE)
+    symptoms.push(ok(`would be accepted unchanged ${percent(accept_rate)} of the time.`));
+  else {
+    const strict = unstable.flatMap((each) => each.strict);
+    const advice = forecast ? await adviceFor(harness, target, seen, strict, forecast) : "";
+    const isProblem = rate === 1 || (rate > TOLERABLE && side.target.accept === undefined);
+    const often =
+      rate === 1
+        ? "is never accepted, even unchanged"
+        : `would be accepted unchanged only ${percent(accept_rate)} of the time. One false alarm`;
+    symptoms.push((isProblem ? problem : warning)(`${often}: ${obstacle}.${advice}`));
+  }
+  const repeated = { subject, runs: runs.length, flaky, flaky_must_pass, false_alarm_rate: rate };
+  if (forecast === undefined) return { repeated, symptoms };
+
+  const { likely_calls } = forecast;
+  const price = `A harmless proposal takes about ${plural(likely_calls, "call")}.`;
+  const blind = `could lose most of its passes, and still be accepted. Raise its minimums, or add a gate on \`metric_movement\`. ${price}`;
+  const stops = `a change that loses ${percent(loss ?? 1)} of its passes would be stopped. ${price}`;
+  if (rate < 1) symptoms.push(loss === null ? warning(blind) : ok(stops));
+  return { repeated: { ...repeated, smallest_loss_caught: loss, likely_calls }, symptoms };
+}
+
+/** With a fixed number of attempts, each run is judged against each other one. */
+function compareRuns(
+  harness: Harness,
+  subject: Pick<SubjectResults, "target" | "subject">,
+  runs: readonly Results[],
+): Omit<Forecast, "likely_calls"> {
+  const obstacles = runs.flatMap((candidate) =>
+    runs
+      .filter((other) => other !== candidate || runs.length === 1)
+      .map((baseline) => {
+        const ruling = decide(plainSituation(harness, [{ ...subject, baseline, candidate }]));
+        return ruling.problems[0] ?? ruling.firings[0]?.evidence[0]?.text;
+      }),
+  );
+  const accepted = obstacles.filter((obstacle) => obstacle === undefined);
+  return { accept_rate: accepted.length / obstacles.length, obstacle: obstacles.find(Boolean) };
+}
+
+/** Only advice that a forecast shows to help is given. `strict` are the flaky must-pass tests. */
+async function adviceFor(
+  harness: Harness,
+  target: Target,
+  seen: Results,
+  strict: readonly Case[],
+  now: Forecast,
+): Promise<string> {
+  const relax = (each: Case): Case => (strict.includes(each) ? { ...each, mustPass: false } : each);
+  const suites = target.suites.map((suite) => ({ ...suite, cases: suite.cases.map(relax) }));
+  const auto = !isAdaptive(target) && { attempts: AUTO.min, maxAttempts: AUTO.max };
+  const after = await new Forecaster(harness, { ...target, suites, ...auto }, seen).unchanged();
+  const steps = [
+    auto && "set `attempts: auto` (once frozen: `frostgate expand --set attempts=auto`)",
+    strict.length > 0 &&
+      "give the flaky must-pass tests `must_pass: false` (once frozen: `frostgate expand --relax CASE`)",
+  ].filter(Boolean);
+  const helps = steps.length > 0 && after.accept_rate > now.accept_rate + NEGLIGIBLE;
+  const gain = helps ? ` To make that ${percent(after.accept_rate)}, ${steps.join(", and ")}.` : "";
+  if (after.accept_rate >= 1 - TOLERABLE) return gain;
+  return `${gain} Its scores are too near a minimum, or too noisy for the attempts allowed: improve the subject, add cases, or raise \`max\` under \`attempts\`, and \`max_calls\`.`;
+}
 
 /** `lossCaught` is the share whose loss the whole target stops, which holds for its only suite too. */
 export async function judgePower(
@@ -237,13 +192,9 @@ export async function judgePower(
 
   const { likely_calls } = await new Forecaster(harness, target, seen).unchanged();
   const cases = pairsIn(deciding).length;
-  symptoms.push(
-    cases < FEWEST_TO_TELL
-      ? problem(
-          `must be shown better, which takes ${FEWEST_TO_TELL} cases that need not pass. It has ${cases}${deciding[0]?.holdout ? " in its holdout" : ""}.`,
-        )
-      : ok(`a proposal that is no better takes about ${plural(likely_calls, "call")}.`),
-  );
+  const tooFew = `must be shown better, which takes ${FEWEST_TO_TELL} cases that need not pass. It has ${cases}${deciding[0]?.holdout ? " in its holdout" : ""}.`;
+  const price = `a proposal that is no better takes about ${plural(likely_calls, "call")}.`;
+  symptoms.push(cases < FEWEST_TO_TELL ? problem(tooFew) : ok(price));
   return { suites, symptoms };
 }
 
@@ -254,17 +205,18 @@ function exactLoss(harness: Harness, { kind, cases }: Suite, score: number): num
   return least > score ? null : least;
 }
 
-function describePower(
-  { suite, smallest_gain, smallest_loss, more_cases }: Power,
-  cases: number,
-): string {
+function describePower(power: Power, cases: number): string {
+  const { suite, smallest_gain, smallest_loss, more_cases } = power;
   const gain = smallest_gain === null ? "no gain" : `a gain of ${smallest_gain}`;
   const loss = smallest_loss === null ? "no loss" : `a loss of ${smallest_loss}`;
-  const advice =
-    more_cases > 0 ? ` With ${more_cases} more it could show a gain of ${MODEST}.` : "";
-  return `${suite} can show ${gain} and stop ${loss}, on ${plural(cases, "case")}.${advice}`;
+  const more = more_cases > 0 ? ` With ${more_cases} more it could show a gain of ${MODEST}.` : "";
+  return `${suite} can show ${gain} and stop ${loss}, on ${plural(cases, "case")}.${more}`;
 }
 
 function tidy(value: number | null): number | null {
   return value && Number(value.toPrecision(2));
+}
+
+function percent(share: number): string {
+  return `${Math.round(share * 100)}%`;
 }

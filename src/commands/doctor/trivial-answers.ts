@@ -1,11 +1,13 @@
 // Can this harness fail? Candidates that do no work must not get through it.
+
 import type { Harness } from "../../domain/harness.js";
 import type { Results } from "../../domain/result.js";
 import { isInstant } from "../../domain/settings.js";
-import { type Case, type Check, checksOf, type Suite } from "../../domain/suite.js";
+import { type Check, checksOf, type Suite } from "../../domain/suite.js";
+import type { SubjectResults } from "../../domain/trial.js";
 import type { PracticeSide } from "../../measure/practice.js";
-import { oneStep } from "../../measure/runners/trajectories.js";
-import type { ObjectStore } from "../../platform/git/objects.js";
+import { withCases } from "../../measure/practice.js";
+import { oneStep } from "../../measure/runners/logs/atif.js";
 import { Snapshot } from "../../platform/git/snapshot.js";
 import { folderOf } from "../../platform/globs.js";
 import { plural, someOf, unique } from "../../platform/words.js";
@@ -16,10 +18,12 @@ import { writeSubjectTexts } from "../../subjects/content.js";
 import { type Side, sideOf } from "../../subjects/side.js";
 import { ok, problem, type Symptom, warning } from "./symptom.js";
 
-interface TrivialAnswer extends PracticeSide {
+export interface TrivialSide extends PracticeSide {
+  /** Begins the sentence that `judge` ends. */
   label: string;
   /** The subject that it is compared with. */
   real: Side;
+  judge(results: Results, real: Results): Symptom;
 }
 
 const CONSTANT = "Certainly. I have completed the task as requested, and everything is in order.";
@@ -29,44 +33,38 @@ export async function trivialAnswers(
   harness: Harness,
   snapshot: Snapshot,
   real: Side,
-): Promise<TrivialAnswer[]> {
-  const { target, subject } = real;
+): Promise<TrivialSide[]> {
+  const [target, subject] = [{ ...real.target, attempts: 1, maxAttempts: 1 }, real.subject.name];
+  const judge = (candidate: Results, baseline: Results): Symptom =>
+    judgeTrivialAnswer(harness, { target, subject, baseline, candidate });
   const answers = {
     "an empty answer": "",
     "one constant answer": CONSTANT,
-    "a list of the suites' keywords": stuffedAnswer(target.suites),
+    "a list of the suites' keywords": listKeywords(target.suites),
   };
-  const trivial: TrivialAnswer[] = [];
-  for (const [label, answer] of Object.entries(answers)) {
+  const unpaid = { ...target, traits: { ...target.traits, paid: false } };
+  const trivial: TrivialSide[] = [];
+  for (const [name, text] of Object.entries(answers)) {
     // A `path` check on the subject must see the trivial text too.
-    const replaced = await writeSubjectTexts(snapshot, [[subject.name, answer]]);
-    const side = (await sideOf(harness, target, subject.name, replaced)) ?? real;
-    const once = { ...target, attempts: 1, maxAttempts: 1 };
-    const unpaid = { ...once, traits: { ...target.traits, paid: false } };
+    const replaced = await writeSubjectTexts(snapshot, [[subject, text]]);
+    const side = {
+      ...((await sideOf(harness, real.target, subject, replaced)) ?? real),
+      real,
+      judge,
+    };
     // With no trajectory, a check on tool calls would be unknown, and not passed or failed.
-    const trajectory = target.traits.trajectory
-      ? oneStep({ name: label, version: "" }, answer)
-      : undefined;
-    const standIn = { ending: "answered", text: answer, trajectory } as const;
-    trivial.push({ ...side, target: unpaid, label, real, standIn });
-    if (answer === "" && !isInstant(target.traits))
-      trivial.push({ ...side, target: once, label: `an empty ${subject.name}`, real });
+    const trajectory = target.traits.trajectory ? oneStep({ name, version: "" }, text) : undefined;
+    const standIn = { ending: "answered", text, trajectory } as const;
+    trivial.push({ ...side, target: unpaid, label: `${target.name}: ${name} `, standIn });
+    if (text === "" && !isInstant(target.traits))
+      trivial.push({ ...side, target, label: `${target.name}: an empty ${subject} ` });
   }
   return trivial;
 }
 
-export function judgeTrivialAnswer(
-  harness: Harness,
-  { target, subject }: TrivialAnswer,
-  baseline: Results,
-  candidate: Results,
-): Symptom {
-  const scored = scoreSubjects(
-    plainSituation(harness, [{ target, subject: subject.name, baseline, candidate }]),
-  );
-  const passed = scored
-    .filter((each) => statusOfAll([each]) === "PASS")
-    .map(({ suite }) => suite.id);
+function judgeTrivialAnswer(harness: Harness, subject: SubjectResults): Symptom {
+  const scored = scoreSubjects(plainSituation(harness, [subject]));
+  const passed = scored.flatMap((each) => (statusOfAll([each]) === "PASS" ? each.suite.id : []));
   if (passed.length === scored.length)
     return problem("passes every suite. Add a check that only real work can meet.");
   if (passed.length > 0)
@@ -76,32 +74,29 @@ export function judgeTrivialAnswer(
     : warning("is not rejected: its results are unknown, so it would go to a person.");
 }
 
-/** The side that a model or an agent would see if the skill did not exist. Null for other subjects. */
-export async function withoutSkill(side: Side, objects: ObjectStore): Promise<Side | null> {
-  const { target, subject } = side;
-  if (subject.kind !== "skill" || isInstant(target.traits)) return null;
-  const suites = target.suites
-    .map((suite) => ({ ...suite, cases: suite.cases.filter(shouldNeedSkill) }))
-    .filter(({ cases }) => cases.length > 0);
-  if (suites.length === 0) return null;
-  const bare = { ...side, target: { ...target, suites, maxAttempts: target.attempts } };
-  if (side.workspace === null) return { ...bare, prompt: null };
-
-  const removed = await Snapshot.of(objects, side.workspace).with(
-    new Map([[folderOf(subject.name) || subject.name, null]]),
+/** For a skill, the side that a model or an agent would see if it did not exist. */
+export async function withoutSkill(real: Side, { objects }: Snapshot): Promise<TrivialSide[]> {
+  const { subject, workspace } = real;
+  // A case that wants the skill left alone is meant to pass without it.
+  const { target: needy } = withCases(real, (_suite, testCase) =>
+    checksOf(testCase).every(({ skill_used }) => skill_used !== false),
   );
+  if (subject.kind !== "skill" || isInstant(needy.traits) || needy.suites.length === 0) return [];
+  const target = { ...needy, maxAttempts: needy.attempts };
+  const judge = (results: Results): Symptom => judgeWithoutSkill(target.suites, results);
+  const bare = { ...real, target, real, judge, label: `${subject.name}: without the skill, ` };
+  if (workspace === null) return [{ ...bare, prompt: null }];
+
+  const folder = folderOf(subject.name) || subject.name;
+  let left = await Snapshot.of(objects, workspace).with(new Map([[folder, null]]));
   // A command is told the subject's path, and would fail every case if it could not open it.
-  const left = target.traits.picksSkills
-    ? removed
-    : await removed.withFiles(new Map([[subject.name, Buffer.alloc(0)]]));
-  return { ...bare, workspace: left.tree };
+  if (!target.traits.picksSkills) left = await writeSubjectTexts(left, [[subject.name, ""]]);
+  return [{ ...bare, workspace: left.tree }];
 }
 
 /** A case that passes without its skill tests only the model. */
-export function judgeWithoutSkill(side: Side, results: Results): Symptom {
-  const cases = side.target.suites.flatMap(
-    (suite) => scoreSuite(suite, results.get(suite.id)).cases,
-  );
+function judgeWithoutSkill(suites: readonly Suite[], results: Results): Symptom {
+  const cases = suites.flatMap((suite) => scoreSuite(suite, results.get(suite.id)).cases);
   const passed = cases.filter(({ pass }) => pass === true).map(({ id }) => id);
   const unknown = cases.filter(({ pass }) => pass === null).length;
   if (passed.length > 0) {
@@ -115,11 +110,6 @@ export function judgeWithoutSkill(side: Side, results: Results): Symptom {
     : warning(`no case passes, but ${unknown} could not be graded.`);
 }
 
-/** A case that wants the skill left alone is meant to pass without it. */
-function shouldNeedSkill(testCase: Case): boolean {
-  return !checksOf(testCase).some(({ skill_used }) => skill_used === false);
-}
-
 interface TextCheck extends Check {
   must_contain?: string[][];
   must_not_contain?: string[][];
@@ -131,37 +121,28 @@ interface TextCheck extends Check {
 }
 
 /** All the words that suites ask for, as a bare list: what a proposer who read them would try. */
-export function stuffedAnswer(suites: readonly Suite[]): string {
+function listKeywords(suites: readonly Suite[]): string {
   const criteria = suites.flatMap(({ cases }) => cases.flatMap((testCase) => testCase.criteria));
   const checks = unique(criteria.flatMap((criterion) => criterion.checks)) as TextCheck[];
-  const forbidden = unique(
-    checks
-      .flatMap((check) => check.must_not_contain?.flat() ?? [])
-      .map((text) => text.toLowerCase()),
-  );
-  const phrases = unique([
-    ...checks.flatMap(phrasesOf),
-    ...criteria.map(({ name }) => name.replaceAll("_", " ")),
-  ]);
-  return phrases
-    .filter(
-      (phrase) =>
-        phrase.trim() !== "" && !forbidden.some((text) => phrase.toLowerCase().includes(text)),
-    )
+  const banned = checks.flatMap((check) => check.must_not_contain?.flat() ?? []);
+  const forbidden = unique(banned.map((text) => text.toLowerCase()));
+  const names = criteria.map(({ name }) => name.replaceAll("_", " "));
+  const isUsable = (phrase: string): boolean =>
+    phrase.trim() !== "" && !forbidden.some((text) => phrase.toLowerCase().includes(text));
+  return unique([...checks.flatMap(phrasesOf), ...names])
+    .filter(isUsable)
     .join("\n");
 }
 
 function phrasesOf(check: TextCheck): string[] {
-  const patterns = [
-    ...(check.must_match_regex ?? []),
-    ...(check.count?.min ? [check.count.regex ?? ""] : []),
-  ];
+  const { starts_with = "", leads_with = "", must_contain = [], judge = [], count } = check;
+  const patterns = [...(check.must_match_regex ?? []), (count?.min && count.regex) || ""];
   return [
-    check.starts_with ?? "",
-    check.leads_with ?? "",
-    ...(check.must_contain?.flat() ?? []),
+    starts_with,
+    leads_with,
+    ...must_contain.flat(),
     ...patterns.flatMap(literalsOf),
-    ...(check.judge ?? []),
+    ...judge,
   ];
 }
 

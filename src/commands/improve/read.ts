@@ -25,16 +25,14 @@ import type { Project } from "../project/project.js";
 
 type View = Pick<Transaction, "state" | "now">;
 
+/** `before` are the levels of the version that the round began with. */
+type Note = { idea: Idea; before: Levels };
+
 const levels = z.looseObject({ practice: z.number().nullable(), holdout: z.number().nullable() });
 const items = z.array(z.looseObject({}));
-const noteSchema = z.object({
-  before: levels,
-  idea: levels.extend({
-    fate: z.enum(Object.keys(FATES)),
-    summary: z.string(),
-    ...{ diff: items, refused: items, needs_person: items },
-  }),
-});
+const lists = { diff: items, refused: items, needs_person: items };
+const idea = levels.extend({ fate: z.enum(Object.keys(FATES)), summary: z.string(), ...lists });
+const noteSchema = z.object({ before: levels, idea });
 
 /** A night as it stands now. Default: the latest. */
 export function night(id?: string, options: ProjectOptions = {}): Promise<Night> {
@@ -91,6 +89,8 @@ export function readNight(
     (each) => each && present(each, reportOf(evidence, each), { now, lock: state.lock?.digest }),
   );
   const cost = proposing.cost + choosing.cost + (end?.cost ?? 0);
+  const { base, harness_version, subjects, proposer, cases } = start;
+  const final_test = end?.calls ?? 0;
   return {
     id,
     verdict: evaluation?.verdict ?? "REJECT",
@@ -98,21 +98,13 @@ export function readNight(
     branch: end?.branch ?? null,
     commit: end?.commit ?? null,
     rounds: record.rounds,
-    calls: proposing.calls + choosing.calls + (end?.calls ?? 0),
-    calls_by_use: {
-      proposing: proposing.calls,
-      choosing: choosing.calls,
-      final_test: end?.calls ?? 0,
-    },
+    calls: proposing.calls + choosing.calls + final_test,
+    calls_by_use: { proposing: proposing.calls, choosing: choosing.calls, final_test },
     cost: cost > 0 ? cost : null,
     started: time,
     ended: end?.time ?? null,
     stopped: (end?.stopped as Stop | undefined) ?? null,
-    base: start.base,
-    harness_version: start.harness_version,
-    subjects: start.subjects,
-    proposer: start.proposer,
-    cases: start.cases,
+    ...{ base, harness_version, subjects, proposer, cases },
     gain: finalTest?.improvement_delta ?? null,
     start: { practice: first("practice"), holdout: first("holdout") },
     ideas,
@@ -134,13 +126,6 @@ function whyUntested({ end, rounds }: NightRecord, kept: number): string {
   return kept > 0 ? "Its steps undid each other" : `No step was kept in ${plural(rounds, "round")}`;
 }
 
-/** `before` are the levels of the version that the round began with. */
-export function readIdea(
-  evidence: EvidenceStore,
-  round: EventOf<"round">,
-): { idea: Idea; before: Levels } {
-  return readNote(evidence, round.evidence.idea, "idea", noteSchema) as unknown as {
-    idea: Idea;
-    before: Levels;
-  };
+export function readIdea(evidence: EvidenceStore, round: EventOf<"round">): Note {
+  return readNote(evidence, round.evidence.idea, "idea", noteSchema) as unknown as Note;
 }
