@@ -3,11 +3,9 @@
 import { EVIDENCE_GATE, type GateEvidence, type GateTerms } from "../../domain/gate.js";
 import { type Harness, judgedGates } from "../../domain/harness.js";
 import { RULES_VERSION } from "../../domain/rules.js";
-import { callLimit } from "../../domain/settings.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import { readReport } from "../../ledger/archive/records.js";
 import type { LedgerState } from "../../ledger/state.js";
-import { assertAffordable } from "../../measure/budget.js";
 import { sameName, unique } from "../../platform/words.js";
 import { NO_IMPROVEMENT } from "../../policy/better.js";
 import { ungatedObjections } from "../../policy/doubts.js";
@@ -46,7 +44,7 @@ export async function begin(
 ): Promise<Begun | EvaluationResult> {
   const { state, now, append } = transaction;
   const { project, loaded, plan, store, patch, inspection, noSandbox } = submission;
-  const { proposal_id, proposer, candidate, runner, options } = submission;
+  const { proposal_id, proposer, candidate, runner } = submission;
   const { harness } = loaded;
   await catchUp(transaction, project);
   const expansion = await matchExpansion(transaction, project, plan.changes);
@@ -101,7 +99,7 @@ export async function begin(
   // A revert goes ahead without the opinions that it may not pay for.
   const opinionCalls = asksOpinions && !candidate.reverts ? priceOfOpinions(submission) : 0;
   const price = priceRange(opening, store.priceOf(due), opinionCalls + store.priceOfChecks(due));
-  assertAffordable(price, callLimit(harness.settings), options.all, runner.budget.spent.calls);
+  runner.assertAffordable(price);
 
   const runsCandidate = due.some(({ side }) => side === "candidate");
   const journals = runsCandidate ? journalTokens(submission, true) : earlier;
