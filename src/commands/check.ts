@@ -5,7 +5,6 @@ import { basename, dirname, join, relative, resolve } from "node:path";
 import { TIMED_OUT, unknown } from "../domain/result.js";
 import type { Check } from "../domain/suite.js";
 import { badInput, badUsage, HarnessError, type Problem } from "../errors.js";
-import { Bounded } from "../measure/checks/bounded.js";
 import { hideCaught } from "../measure/checks/caught.js";
 import { checkLocally } from "../measure/checks/grade.js";
 import { schemaProblem } from "../measure/checks/kinds/formats.js";

@@ -11,7 +11,7 @@ import { traceDescent } from "../ledger/chain.js";
 import { cwdOf, type ProjectOptions } from "../measure/options.js";
 import { shellWord } from "../platform/escape.js";
 import { attempt, packagePath, readInput } from "../platform/files.js";
-import { parseWith } from "../platform/formats/validate.js";
+import { parseWith } from "../platform/formats/source.js";
 import { parseSource } from "../platform/formats/yaml.js";
 import { git } from "../platform/git/git.js";
 import { withRepository } from "../platform/git/repository.js";

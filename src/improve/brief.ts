@@ -1,6 +1,6 @@
 // All that a proposer is told. Of the holdout it holds nothing but each idea's fate.
 
-import { diffText } from "../measure/checks/auditor.js";
+import { diffText } from "../measure/checks/judge.js";
 import type { PracticeRow } from "../measure/practice.js";
 import { redact } from "../platform/redact.js";
 import { cutAt, shorten } from "../platform/words.js";

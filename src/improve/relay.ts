@@ -10,7 +10,6 @@ import pLimit from "p-limit";
 import type { RunnerConfig } from "../domain/settings.js";
 import { badUsage, HarnessError, messageOf } from "../errors.js";
 import type { PracticeRow } from "../measure/practice.js";
-import type { AgentConfig } from "../measure/runners/agents/agent.js";
 import { Relay } from "../measure/runners/agents/relay.js";
 import { type Api, CHAT_API, MESSAGES_API, RESPONSES_API } from "../measure/runners/models/apis.js";
 import { Endpoint, type ModelConfig } from "../measure/runners/models/endpoint.js";

@@ -7,7 +7,7 @@ import { type Check, checksOf, type Suite } from "../../domain/suite.js";
 import type { SubjectResults } from "../../domain/trial.js";
 import type { PracticeSide } from "../../measure/practice.js";
 import { withCases } from "../../measure/practice.js";
-import { oneStep } from "../../measure/runners/logs/atif.js";
+import { oneStep } from "../../measure/runners/trajectories.js";
 import { Snapshot } from "../../platform/git/snapshot.js";
 import { folderOf } from "../../platform/globs.js";
 import { plural, someOf, unique } from "../../platform/words.js";

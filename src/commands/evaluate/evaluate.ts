@@ -14,7 +14,7 @@ import { TrialStore } from "../../measure/store.js";
 import { TrialRunner } from "../../measure/trial-runner.js";
 import { digestOf } from "../../platform/digest.js";
 import { readInput } from "../../platform/files.js";
-import { parseWith } from "../../platform/formats/validate.js";
+import { parseWith } from "../../platform/formats/source.js";
 import { parseSource } from "../../platform/formats/yaml.js";
 import { outline } from "../../platform/git/change.js";
 import { redact } from "../../platform/redact.js";

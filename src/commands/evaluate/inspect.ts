@@ -1,8 +1,6 @@
-// Reads the change itself, for everything that the gates need to know besides the scores.
 import type { GateEvidence } from "../../domain/gate.js";
 import { type Harness, judgedGates } from "../../domain/harness.js";
 import { checksOf } from "../../domain/suite.js";
-import { Bounded, matchDiffPatterns } from "../../measure/checks/bounded.js";
 import { findCaught, forbiddenBy, hideCaught } from "../../measure/checks/caught.js";
 import { wordingOf } from "../../measure/checks/kinds.js";
 import { Bounded, matchDiffPatterns } from "../../measure/checks/patterns.js";

@@ -1,10 +1,17 @@
 // Puts the change itself to models: to each auditor, and to the judge for each judged gate.
+
 import type { GateEvidence } from "../../domain/gate.js";
 import type { JudgedGate } from "../../domain/harness.js";
 import { judgedGates } from "../../domain/harness.js";
 import { expecting, HarnessError } from "../../errors.js";
-import { auditPrompt, diffText, readVote, VOTE_SCHEMA } from "../../measure/checks/auditor.js";
-import { changePrompt, judgeRequest } from "../../measure/checks/judge.js";
+import {
+  auditPrompt,
+  changePrompt,
+  diffText,
+  judgeRequest,
+  readVote,
+  VOTE_SCHEMA,
+} from "../../measure/checks/judge.js";
 import { isNoVerdict, reasonToFire } from "../../measure/checks/judgement.js";
 import { allFinished } from "../../measure/executor.js";
 import { traitsOf } from "../../measure/runners/kinds.js";

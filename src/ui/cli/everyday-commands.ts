@@ -1,5 +1,5 @@
-import type { TryRow } from "../../commands/try.js";
 import type { Night } from "../../improve/night.js";
+import type { PracticeRow } from "../../measure/practice.js";
 import { appliedView } from "../report/archive.js";
 import { plainTests } from "../report/junit.js";
 import { nightView } from "../report/night.js";
@@ -96,7 +96,7 @@ export function addEverydayCommands(program: Program): void {
           return practiceView(practice, program.printer.format === "markdown" ? 600 : room);
         },
         junit: ({ rows }) =>
-          plainTests("try", rows as TryRow[], (row) => `${row.case} (${row.subject})`),
+          plainTests("try", rows as PracticeRow[], (row) => `${row.case} (${row.subject})`),
         exit: (practice) =>
           exitFor("files" in practice || practice.passed === practice.rows.length),
       },

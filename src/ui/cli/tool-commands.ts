@@ -31,7 +31,7 @@ export function addToolCommands(program: Program): void {
       async ({ options, flags }: Invocation<{ claudeCode?: boolean; all?: boolean }>) => {
         if (!options.claudeCode)
           return (await import("../../commands/hooks.js")).installHooks(options);
-        const { installStopHook } = await import("../../commands/stop-hook.js");
+        const { installStopHook } = await import("../../commands/hooks.js");
         return installStopHook(options, options.all ? `${flags} --all` : flags);
       },
       {
@@ -127,7 +127,7 @@ const STOP_EXIT = { allow: 0, warn: 1, block: 2 } as const;
 
 async function answerStop(printer: Printer, options: RunOptions, flags: string): Promise<number> {
   try {
-    const { checkStop } = await import("../../commands/stop-hook.js");
+    const { checkStop } = await import("../../commands/evaluate/evaluate.js");
     const { result, blocks } = await checkStop({ ...options, onProgress: undefined });
     if (result === null) return STOP_EXIT.allow;
     if (!blocks) {

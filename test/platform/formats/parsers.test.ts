@@ -18,8 +18,8 @@ import { CHECK_KINDS } from "../../../src/measure/checks/kinds.js";
 import { shellWord } from "../../../src/platform/escape.js";
 import { asText } from "../../../src/platform/formats/decode.js";
 import { parseFrontMatter, toolSet } from "../../../src/platform/formats/front-matter.js";
-import { parseRows } from "../../../src/platform/formats/rows.js";
-import { forRows, parseWith } from "../../../src/platform/formats/validate.js";
+import { parseCsv, parseRows } from "../../../src/platform/formats/rows.js";
+import { forRows, parseWith } from "../../../src/platform/formats/source.js";
 import { parseSource, parseSourceText } from "../../../src/platform/formats/yaml.js";
 import { parseTree, serialiseTree } from "../../../src/platform/git/objects.js";
 import {
