@@ -26,4 +26,6 @@ export interface HistoryRules {
   isShown(change: PlacedChange): boolean;
   /** Whether an approval covers only the first time that its change lands. */
   spendsApprovals: boolean;
+  /** Whether a folder that `init` put under `not_loaded` also excuses the files that came later. */
+  excusesLaterFiles: boolean;
 }

@@ -1,5 +1,6 @@
 // Finds what reached the base branch without passing the gate. Commits are matched with accepted
 // changes by content, so a pull request that was squashed or rebased still counts.
+
 import { type Harness, zoneOf } from "../../domain/harness.js";
 import type { StoredLock } from "../../domain/lock.js";
 import { RULES_VERSION } from "../../domain/rules.js";
@@ -24,7 +25,7 @@ import { planEvaluation, sampleKey } from "../../subjects/plan.js";
 import { referencesIn } from "../../subjects/references.js";
 import { findEvaluatedBase, holdsAll } from "../project/landing.js";
 import { allReviews, readChange } from "../project/lookup.js";
-import { loadFrozen, type Project } from "../project/project.js";
+import { asGoverning, loadFrozen, type Project } from "../project/project.js";
 import { rulesFor } from "../project/releases.js";
 
 export interface Unaccepted extends Pick<Commit, "date" | "author" | "subject"> {
@@ -35,13 +36,15 @@ export interface Unaccepted extends Pick<Commit, "date" | "author" | "subject"> 
 
 /** The harness that was in force for a stretch of history. */
 interface InForce {
-  harness: Harness;
   lock: StoredLock;
+  written: Harness;
+  governing: Harness;
 }
 
 /** A commit, or several in a row, and the changes in it that need an ACCEPT. */
 interface Landing {
-  inForce: InForce;
+  lock: StoredLock;
+  harness: Harness;
   before: Snapshot;
   after: Snapshot;
   changes: readonly PathChange[];
@@ -64,19 +67,22 @@ export async function findUnaccepted(
   const reviews = allReviews(state);
   const [matcher, rulesAt] = [new Matcher(project, reviews), rulesByDate(reviews)];
   let after = await repository.snapshotOf(first);
+  // A commit that broke the harness leaves the one before it in force.
   let next = await loadInForce(project, after);
+  for (const commit of next ? [] : (await lockCommits(repository, first, dir)).reverse())
+    next ??= await loadInForce(project, await repository.snapshotOf(commit));
   let steering: Steering | undefined;
 
   for (const commit of commits) {
     options.signal?.throwIfAborted();
-    const [inForce, rules] = [next, rulesAt(commit.date)];
+    const [inForce, rules] = [next, rulesFor(rulesAt(commit.date)).history];
     let [before, changes] = [after, changesOf.get(commit.hash) ?? []];
     after = Snapshot.of(repository.objects, commit.tree);
-    const frozen = changes.filter(({ path }) => !inForce || isFrozenPath(inForce.harness, path));
+    const frozen = changes.filter(({ path }) => !inForce || isFrozenPath(inForce.written, path));
     const loaded = frozen.length > 0 ? await loadInForce(project, after) : undefined;
     next = loaded ?? inForce;
     if (inForce === undefined) continue;
-    const { harness } = inForce;
+    const harness = rules.excusesLaterFiles ? inForce.written : inForce.governing;
     if (frozen.length > 0) {
       const steps = loaded && (await approvedSteps(inForce.lock, loaded, after, state));
       if (steps === undefined)
@@ -99,8 +105,11 @@ export async function findUnaccepted(
     if (steered.length === 0) continue;
     const reworded = await Promise.all(steered.map((each) => isRewording(loads, each, after)));
     if (!reworded.every(Boolean)) steering = await steeringAt(harness, after);
-    const landing: Landing = { inForce, before, after, changes };
-    landing.changes = await governedChanges(landing, rules);
+    const landing: Landing = { lock: inForce.lock, harness, before, after, changes };
+    if (changes.some(({ path }) => zoneOf(harness, path) !== "governed"))
+      landing.changes = (await placeChanges(harness, before, after)).changes
+        .filter((change) => !isFrozen(change) && rules.needsAccept(change, harness))
+        .map(outline);
     if (landing.changes.length > 0) await matcher.add(commit, landing, steering.steers);
   }
   return [...matcher.findings];
@@ -126,10 +135,12 @@ function rulesByDate(reviews: readonly Review[]): (date: string) => number {
 }
 
 /** Undefined where a commit holds no harness that matches its lock. */
-async function loadInForce({ dir }: Project, snapshot: Snapshot): Promise<InForce | undefined> {
+async function loadInForce(project: Project, snapshot: Snapshot): Promise<InForce | undefined> {
   try {
-    const lock = await lockIn(snapshot, dir);
-    return lock && { harness: (await loadFrozen(snapshot, dir, lock)).harness, lock };
+    const lock = await lockIn(snapshot, project.dir);
+    if (lock === undefined) return undefined;
+    const { harness } = await loadFrozen(snapshot, project.dir, lock);
+    return { lock, written: harness, governing: await asGoverning(project, harness) };
   } catch (error) {
     if (error instanceof HarnessError && error.code !== "GIT_FAILED") return undefined;
     throw error;
@@ -151,7 +162,7 @@ async function approvedSteps(
     state.lineage.some((each) => each.digest === digest) ||
     state.get("announced")?.includes(digest);
   if (body.restarted_from === lock.digest && isRecorded) return [];
-  const older = await olderLocks(snapshot, next.harness.dir);
+  const older = await olderLocks(snapshot, next.written.dir);
   const descent = traceDescent(lock.digest, next.lock, older, verifySignature);
   return "steps" in descent ? descent.steps : undefined;
 }
@@ -189,17 +200,6 @@ async function isRewording(
     }),
   );
   return old === now;
-}
-
-/** The changes that need an ACCEPT: to governed files, to agent files, and to what they pull in. */
-async function governedChanges(landing: Landing, rules: number): Promise<readonly PathChange[]> {
-  const { inForce, before, after, changes } = landing;
-  const { harness } = inForce;
-  if (changes.every(({ path }) => zoneOf(harness, path) === "governed")) return changes;
-  const { needsAccept } = rulesFor(rules).history;
-  return (await placeChanges(harness, before, after)).changes
-    .filter((change) => !isFrozen(change) && needsAccept(change, harness))
-    .map(outline);
 }
 
 interface Accepted {
@@ -296,8 +296,7 @@ async function wasEvaluatedAs(
   landing: Landing,
   review: Review,
 ): Promise<boolean> {
-  const { inForce, before, after } = landing;
-  const { harness, lock } = inForce;
+  const { harness, lock, before, after } = landing;
   if (review.lock !== lock.digest) return false;
   const keysOn = async (base: Snapshot, changes: readonly PathChange[]): Promise<string> => {
     const plan = await planEvaluation(

@@ -1,4 +1,5 @@
 // Lists the reviews in the archive: by a filter, or as the history of one subject.
+
 import { type SubjectRecord, VERDICTS } from "../../domain/entry.js";
 import { type Harness, scoredSuites, type Target } from "../../domain/harness.js";
 import { badUsage, expecting, HarnessError } from "../../errors.js";

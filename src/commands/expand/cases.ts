@@ -1,4 +1,5 @@
 // Drafts what happens to the cases of a frozen suite: new ones, retired ones and relaxed ones.
+
 import { dirname, posix, resolve } from "node:path";
 import type { Harness } from "../../domain/harness.js";
 import type { Suite } from "../../domain/suite.js";

@@ -1,4 +1,5 @@
 // A request on its way to becoming the next version of the harness.
+
 import { stringify } from "yaml";
 import type { ExpansionRequest, Move } from "../../domain/expansion.js";
 import { FOLDERS, type Harness, inHarness, LOCK_FILE, zoneOf } from "../../domain/harness.js";

@@ -1,4 +1,5 @@
 // Drafts a recovery from under the minimums, or their raising. Neither lowers one.
+
 import { isAdaptive, type Target } from "../../domain/harness.js";
 import { callLimit } from "../../domain/settings.js";
 import { PASS_RATE, type Suite } from "../../domain/suite.js";

@@ -1,5 +1,6 @@
 // Reads the files that a request names. The proposer chose those names, and what is read goes into
 // the archive, so this is the only way from a request to the disk.
+
 import { lstatSync, realpathSync } from "node:fs";
 import { basename, dirname, join, posix, relative, resolve } from "node:path";
 import { holdoutPaths } from "../../domain/harness.js";

@@ -1,4 +1,5 @@
 // Keeps the archive in step with the base's lock, and refuses a lock that came from nowhere.
+
 import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { join } from "node:path";

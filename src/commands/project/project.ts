@@ -1,6 +1,6 @@
 // A frozen harness on its base, and the ways to load one.
 
-import { inHarness, LOCK_FILE } from "../../domain/harness.js";
+import { type Harness, inHarness, LOCK_FILE } from "../../domain/harness.js";
 import type { Loaded } from "../../domain/loaded.js";
 import { readLock, type StoredLock } from "../../domain/lock.js";
 import {
@@ -93,28 +93,33 @@ export async function loadArchivedHarness(snapshot: Snapshot, dir: string): Prom
   return readHarness(snapshot, dir, await frozenReaders(snapshot, dir, EARLIER_READER));
 }
 
+/** The base's harness, as it governs a change. */
+export async function loadGoverning(project: Project): Promise<Loaded> {
+  const loaded = await loadFrozen(project.base.snapshot, project.dir, project.lock);
+  return { ...loaded, harness: await asGoverning(project, loaded.harness) };
+}
+
 /**
- * The base's harness, as it governs a change. Nobody chose the folders that `init` put under
- * `not_loaded`, so each stands for the files that it held when the harness was first frozen.
+ * Nobody chose the folders that `init` put under `not_loaded`, so each stands for the files that it
+ * held when the harness was first frozen.
  */
-export async function loadGoverning({ base, dir, lock, repository }: Project): Promise<Loaded> {
-  const loaded = await loadFrozen(base.snapshot, dir, lock);
-  const { settings, settingsFile } = loaded.harness;
+export async function asGoverning(
+  { repository, base, dir }: Project,
+  harness: Harness,
+): Promise<Harness> {
+  const { settings, settingsFile } = harness;
   const found = settings.not_loaded.filter(
     (glob) => `${FIXTURES_FOLDER.exec(glob)?.[0]}**` === glob,
   );
-  if (found.length === 0) return loaded;
+  if (found.length === 0) return harness;
   const [first = base.commit] = await lockCommits(repository, base.commit, dir);
   const then = await repository.snapshotOf(first);
-  const written = (await then.text(settingsFile)) ?? "";
+  const written = await then.text(settingsFile);
   const drafted = found.filter((glob) => written.includes(glob));
   const { roots, matches } = compileGlobs(drafted);
   const held = [...(await then.list(roots)).keys()].filter(
     (path) => matches(path) && (agentFileKind(path) ?? unknownPlace(path)) !== undefined,
   );
-  const not_loaded = [
-    ...settings.not_loaded.filter((glob) => !drafted.includes(glob)),
-    ...held.map(literal),
-  ];
-  return { ...loaded, harness: { ...loaded.harness, settings: { ...settings, not_loaded } } };
+  const chosen = settings.not_loaded.filter((glob) => !drafted.includes(glob));
+  return { ...harness, settings: { ...settings, not_loaded: [...chosen, ...held.map(literal)] } };
 }

@@ -19,6 +19,7 @@ const TODAY: Rules = {
     needsAccept: ({ zone, why }) => zone === "governed" || why !== undefined,
     isShown: () => true,
     spendsApprovals: true,
+    excusesLaterFiles: false,
   },
 };
 

@@ -1,4 +1,5 @@
 // What a request or a branch would have run, or sent somewhere, that nobody has approved yet.
+
 import { isDeepStrictEqual } from "node:util";
 import {
   copyPath,

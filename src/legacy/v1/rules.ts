@@ -149,6 +149,7 @@ export const RULES_1: Rules = {
       zoneOf(harness, path) === "governed" || (zone === "governed" && why === undefined),
     isShown: ({ zone }) => zone !== "ignored",
     spendsApprovals: false,
+    excusesLaterFiles: true,
   },
 };
 

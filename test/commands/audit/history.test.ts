@@ -2,7 +2,7 @@ import { expect, it } from "vitest";
 import { approve, evaluate, verify } from "../../../src/index.js";
 import { frozenProject, PROMPT } from "../../support/harness.js";
 import type { Sandbox } from "../../support/sandbox.js";
-import { storedProject } from "../../support/stored.js";
+import { ADOPTERS, adoptedProject, storedProject } from "../../support/stored.js";
 import { BETTER, BREAKING, expandFully } from "../../support/stories.js";
 
 async function findings({ dir }: Sandbox) {
@@ -55,6 +55,33 @@ it("lists ungated agent files and what they pull in, and no file that steers not
     "Import: CLAUDE.md: matches no ACCEPT",
     "Imported: docs/style.md: matches no ACCEPT",
     "Removal: CLAUDE.md: matches no ACCEPT",
+  ]);
+});
+
+it.each(ADOPTERS)(
+  "lists an agent file that came later to a folder which %s excused",
+  async (by) => {
+    const project = await adoptedProject(by);
+    await evaluate({ cwd: project.write({ "test/fixtures/demo/CLAUDE.md": "Other.\n" }).dir });
+    project.commit("Known");
+    project.write({ "test/fixtures/other/CLAUDE.md": "New.\n" }).commit("Later");
+    expect(await findings(project)).toEqual([
+      "Later: test/fixtures/other/CLAUDE.md: matches no ACCEPT",
+    ]);
+  },
+);
+
+it("checks what came after a commit that the auditor vouches for, though that broke the harness", async () => {
+  const project = await frozenProject();
+  const settings = project.read("harness.yaml");
+  project.write({ "harness.yaml": `${settings}# Edited\n` }).commit("Broken");
+  const since = project.git("rev-parse", "HEAD");
+  project.write({ [PROMPT]: BETTER }).commit("Meanwhile");
+  project.write({ "harness.yaml": settings, [PROMPT]: BREAKING }).commit("Restored");
+  const { unaccepted } = await verify({ cwd: project.dir, since });
+  expect(unaccepted?.map(({ subject, paths }) => [subject, ...paths])).toEqual([
+    ["Meanwhile", PROMPT],
+    ["Restored", PROMPT],
   ]);
 });
 

@@ -3,7 +3,7 @@ import { parse } from "yaml";
 import { parseSetting } from "../../../src/commands/expand/settings.js";
 import { rulesFor } from "../../../src/commands/project/releases.js";
 import { buildLock } from "../../../src/domain/lock.js";
-import { editSettings, editTo } from "../../../src/harness/edit.js";
+import { editFile } from "../../../src/harness/edit.js";
 import { settingsSchema } from "../../../src/harness/load.js";
 import { describeSettings } from "../../../src/policy/expansion/amendments.js";
 import { assessExpansion } from "../../../src/policy/expansion/assess.js";
@@ -71,9 +71,10 @@ harness:
       core: ["a", "b"],
       ignore: ["docs/**", "*.txt"],
     };
-    const edited = editSettings("harness.yaml", Buffer.from(text), "2.0.0", [
-      editTo(wanted),
-    ]).toString();
+    const edited = editFile("harness.yaml", Buffer.from(text), "harness", () => ({
+      ...wanted,
+      version: "2.0.0",
+    })).toString();
     expect(parse(edited).harness).toEqual({ ...wanted, version: "2.0.0" });
     expect(edited.match(/#.*/g)).toEqual(text.match(/#.*/g));
   });
