@@ -1,8 +1,7 @@
-import { batchesOf } from "../../domain/entry.js";
+import { evidenceOf } from "../../domain/entry.js";
 import { badUsage, HarnessError } from "../../errors.js";
 import { prunable, RETENTION_DAYS } from "../../ledger/fold.js";
 import type { ProjectOptions } from "../../measure/options.js";
-import { unique } from "../../platform/words.js";
 import { readArchive } from "../project/lineage.js";
 import { withProject } from "../project/open.js";
 
@@ -31,9 +30,11 @@ export async function prune(options: PruneOptions = {}): Promise<Pruned> {
   return withProject(options, async (project) => {
     const { evidence } = project.archive;
     const { pruned, gone } = await readArchive(project, ({ state, now, isDurable, append }) => {
-      const batches = state.reviewsStartingWith("").flatMap(batchesOf);
-      const outputs = unique(batches.map((batch) => batch.outputs));
-      const pruned = outputs.filter(prunable(state, now, days));
+      // Every entry is read, since a dropped idea or a run that was cut off is in no review.
+      const named = new Set<string>();
+      for (const { entry } of project.archive.log.lines())
+        if (typeof entry !== "string") for (const each of evidenceOf(entry.event)) named.add(each);
+      const pruned = [...named].filter(prunable(state, now, days));
       if (dryRun) return { pruned, gone: [] };
       if (pruned.length > 0 && !isDurable)
         throw new HarnessError("ARCHIVE_UNREACHABLE", {
@@ -41,7 +42,7 @@ export async function prune(options: PruneOptions = {}): Promise<Pruned> {
           hint: "Prune where it can.",
         });
       if (pruned.length > 0) append({ kind: "pruned", evidence: pruned });
-      return { pruned, gone: outputs.filter((digest) => state.get("outputs", digest) === null) };
+      return { pruned, gone: [...named].filter((digest) => state.get("outputs", digest) === null) };
     });
     const bytes = pruned.reduce((sum, digest) => sum + evidence.sizeOf(digest), 0);
     // The entry comes first. Files that an interrupted prune left behind go now too.

@@ -5,10 +5,11 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { recentRepairs } from "../../../src/commands/audit/log.js";
 import { storeLock } from "../../../src/domain/lock.js";
-import { evaluate, pending, verify } from "../../../src/index.js";
+import { evaluate, improve, pending, verify } from "../../../src/index.js";
 import { nextEntry } from "../../../src/ledger/chain.js";
 import { cutShort, eventOf, forge, LOG } from "../../support/forge.js";
 import { draftProject, frozenProject, GOOD, PROMPT } from "../../support/harness.js";
+import { editing, nightProject, runner } from "../../support/improving.js";
 import { CLI, DAY, ENV, HAS_BUBBLEWRAP, Sandbox } from "../../support/sandbox.js";
 import {
   BETTER,
@@ -253,6 +254,18 @@ describe("prune", () => {
     expect((await project.json(["show", id])).diff).toHaveLength(1);
     expect((await propose(project, `${GOOD}Later.\n`)).verdict).toBe("ACCEPT");
     expect((await project.json(["verify"])).exit).toBe(0);
+  });
+
+  it("removes the outputs that no review holds, such as those of a night's dropped ideas", async () => {
+    const project = await nightProject();
+    const propose = editing(["Be cheerful."]);
+    const { id } = await improve({ cwd: project.dir, rounds: 1, propose, runner });
+    const measured = project.entries().filter(({ kind }) => kind === "measurement");
+    const { pruned } = await project.json(["prune"], { shift: 91 * DAY });
+    expect(measured).not.toEqual([]);
+    expect(new Set(pruned)).toEqual(new Set(measured.map(({ outputs }) => outputs)));
+    expect((await project.json(["verify"])).exit).toBe(0);
+    expect(await project.json(["replay", id])).toMatchObject({ exit: 0, regraded: false });
   });
 
   it("spares an open review, and a forged entry cannot excuse missing evidence", async () => {
