@@ -16,7 +16,7 @@ export function editFile(
   edit: (written: Record<string, unknown>) => Record<string, unknown>,
 ): Buffer {
   const document = parseDocument(decodeFile(file, bytes), { merge: true });
-  assign(document, [wrapper], edit(document.toJS({ maxAliasCount: -1 })[wrapper]));
+  assign(document, [wrapper], edit(document.toJS({ maxAliasCount: -1 })?.[wrapper]));
   return Buffer.from(
     file.endsWith(".json")
       ? `${JSON.stringify(document, null, 2)}\n`

@@ -3,6 +3,7 @@
 
 import type { ExpansionRequest } from "../../domain/expansion.js";
 import type { Loaded } from "../../domain/loaded.js";
+import { isMajorStep } from "../../domain/lock.js";
 import { badUsage } from "../../errors.js";
 import { proposerOf, type RunOptions } from "../../measure/options.js";
 import { valueSource } from "../../platform/formats/source.js";
@@ -57,7 +58,7 @@ export interface Shortcuts {
 }
 
 const UNSIGNED =
-  "Your key has not signed it, because the file amends the harness or brings something to run. Read what it does, and then approve it.";
+  "Your key has not signed it, because the file amends or loosens the harness, or brings something to run. Read what it does, and then approve it.";
 
 /** The request, or the file that holds it, is refused or waits for approvers like any review. */
 export function expand(
@@ -132,7 +133,9 @@ async function submitAndSign(
     const { built } = next;
     const isRisky =
       built !== null && findRisks({ current, next: built }, built.harness.targets).length > 0;
-    const isAmendment = inFile === "request" && draft.request.type === "amendment";
+    // Whatever loosens makes a major version, whichever type the file claims.
+    const isAmendment =
+      inFile === "request" && isMajorStep(project.lock.lock.version, next.version);
     return { opened, approver, needsReading: inFile !== undefined && (isRisky || isAmendment) };
   });
   if (key === undefined || approver === undefined) return opened;

@@ -355,6 +355,21 @@ describe("a request that changes how the base is measured", () => {
 });
 
 describe("a request that only seems to add", () => {
+  it("is not signed unread from a file, as one that only adds is", async () => {
+    const project = await alone();
+    const ask = (id: string, more: object) => {
+      project.write({
+        "../request.yaml": { expansion_request: { ...newRegression(id), ...more } },
+      });
+      return expand("../request.yaml", as(project, "first"));
+    };
+    const wider = await ask("easy", { applies_to: [{ name: "all", match: ["**"] }] });
+    expect(wider).toMatchObject({ verdict: "PENDING_HUMAN_REVIEW", decisions: [] });
+    expect(wider.notes.at(-1)).toContain("Your key has not signed it");
+    expect(await ask("plain", {})).toMatchObject({ applied: { branch: "main" } });
+    await expect(ask("blank", { files: { "harness.yaml": "" } })).rejects.toThrow("would not load");
+  });
+
   it("is a loosening with an amendment's quorum when its easy tests would take a person's place", async () => {
     const project = await frozenProject({
       settings: { protected: ["tools/**"] },
