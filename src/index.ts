@@ -34,4 +34,4 @@ export { runWorker } from "./measure/queue/worker.js";
 export type { AuditorFunction, JudgeFunction, RunnerFunction } from "./measure/runners/function.js";
 export type { EvaluationResult } from "./policy/evaluation.js";
 export { EvalHarness } from "./policy/scoring/compare.js";
-export { renderResult } from "./ui/report/evaluation.js";
+export { renderResult } from "./ui/report/render.js";

@@ -1,5 +1,4 @@
 // What harness.yaml says.
-
 import * as z from "zod";
 import {
   duration,
@@ -223,7 +222,9 @@ export function settingsSchemas({ runner, answerer, variable, publicKey }: Field
         .default("frostgate-archive")
         .describe("Each harness needs its own."),
       recorder: publicKey.optional().describe("The public key that must sign every evaluation."),
-    }).optional(),
+    })
+      .optional()
+      .describe("Where the archive is shared, and whose key must sign its verdicts."),
     timeouts: object(Object.fromEntries(BUILT_IN_GATES.map(({ id }) => [id, duration.optional()])))
       .optional()
       .describe(

@@ -4,15 +4,13 @@ import { appliedView } from "../report/archive.js";
 import { plainTests } from "../report/junit.js";
 import { nightView } from "../report/night.js";
 import { caseListView, practiceView } from "../report/results.js";
-import type { Presenter } from "./output.js";
 import {
   dollars,
-  exitFor,
   exitWith,
   type Invocation,
   PROPOSER,
+  type Presenter,
   type Program,
-  repeated,
   VERDICT,
   wholeNumber,
 } from "./program.js";
@@ -34,10 +32,7 @@ export function addEverydayCommands(program: Program): void {
       "who proposes it; their approval never counts (default: agent, and its git authors)",
     )
     .option("--id <name>", "name the proposal")
-    .option(
-      "--again <id>",
-      "evaluate the archived change of an earlier evaluation on the base as it is now",
-    )
+    .option("--again <id>", "evaluate an earlier evaluation's change on the base as it is now")
     .option("--better", "reject it unless it is shown to help")
     .option("--all", "agree to paid calls")
     .option("--queue <url>", "have workers make the calls, through this Redis server")
@@ -80,7 +75,7 @@ export function addEverydayCommands(program: Program): void {
     .description("run cases on the working tree, with no verdict and no record")
     .argument("[file]", 'JSON with new texts, {"files": {PATH: TEXT}}; - is standard input')
     .option("--list", "print the cases, and run nothing")
-    .option("--case <id>", "a case's id or row number; may be repeated", repeated)
+    .repeatable("--case <id>", "a case's id or row number")
     .option("--all", "run every case, and agree to paid calls")
     .option("--subject <path>", "default: the subjects that changed, or all")
     .option("--no-sandbox", "run agents and commands outside the sandbox, with your own rights")
@@ -97,8 +92,7 @@ export function addEverydayCommands(program: Program): void {
         },
         junit: ({ rows }) =>
           plainTests("try", rows as PracticeRow[], (row) => `${row.case} (${row.subject})`),
-        exit: (practice) =>
-          exitFor("files" in practice || practice.passed === practice.rows.length),
+        passes: (practice) => "files" in practice || practice.passed === practice.rows.length,
       },
     );
 
@@ -121,6 +115,8 @@ export function addEverydayCommands(program: Program): void {
     .runs(
       async ({ id, options }) =>
         (await import("../../commands/review/apply.js")).apply(id, options),
-      { view: appliedView },
+      {
+        view: appliedView,
+      },
     );
 }

@@ -15,15 +15,7 @@ import {
   sessionView,
   validView,
 } from "../report/setup.js";
-import {
-  exitFor,
-  type Invocation,
-  PROPOSER,
-  type Program,
-  repeated,
-  VERDICT,
-  wholeNumber,
-} from "./program.js";
+import { type Invocation, PROPOSER, type Program, VERDICT, wholeNumber } from "./program.js";
 
 export function addSetupCommands(program: Program): void {
   program.commandsGroup("To get started:");
@@ -39,7 +31,7 @@ export function addSetupCommands(program: Program): void {
     .command("init")
     .description("draft a harness for the skills and prompts in this repository")
     .argument("[dir]", "its folder (default: the root, or frostgate/ if that is taken)")
-    .option("--match <glob>", "more prompts to govern; may be repeated", repeated)
+    .repeatable("--match <glob>", "more prompts to govern")
     .option("--model <provider:model>", "judge each change's risk, and run each skill's evals")
     .option(
       "--agent <agent:model>",
@@ -48,11 +40,7 @@ export function addSetupCommands(program: Program): void {
     .option("--key <file>", "your SSH key (default: git's signing key, or the one in ~/.ssh)")
     .option("--no-key", "enrol no key of yours")
     .option("--name <name>", "your name as an approver (default: git's user.name)")
-    .option(
-      "--approver <name=file>",
-      "another approver and their public key; may be repeated",
-      repeated,
-    )
+    .repeatable("--approver <name=file>", "another approver and their public key")
     .option("--github", "also write a GitHub Actions workflow that gates pull requests")
     .option(
       "--source <source>",
@@ -78,11 +66,7 @@ export function addSetupCommands(program: Program): void {
     .argument("<file>", "a file of tests, the folder of a plugin's evals, or a log")
     .option("-o, --out <file>", "where to write it (default: its id and .yaml, in this folder)")
     .option("--id <id>", "the suite's id (default: from the file's own title)")
-    .option(
-      "--input <variable>",
-      "a promptfoo variable that is the input; may be repeated",
-      repeated,
-    )
+    .repeatable("--input <variable>", "a promptfoo variable that is the input")
     .option("--session", "the file is a log of Claude Code or Codex: write a draft case from it")
     .option("--regression", "write tests that reject only when they get worse, not a benchmark")
     .runs(
@@ -103,20 +87,18 @@ export function addSetupCommands(program: Program): void {
   program
     .command("doctor")
     .description("find out whether the harness can fail, and how often it stops a good change")
-    .option(
-      "--runs <count>",
-      "how often to run each unchanged subject (default: 5)",
-      wholeNumber(1),
-    )
-    .option(
+    .option("--runs <count>", "runs of each unchanged subject (default: 5)", wholeNumber(1))
+    .repeatable(
       "--allow <name>",
-      "an address or variable that the base's harness lacks, or `scripts`; may be repeated",
-      repeated,
+      "an address or variable that the base's harness lacks, or `scripts`",
     )
     .option("--all", "agree to paid calls")
     .runs(
       async ({ options }) => (await import("../../commands/doctor/doctor.js")).doctor(options),
-      { view: diagnosisView, exit: ({ ok }) => exitFor(ok) },
+      {
+        view: diagnosisView,
+        passes: ({ ok }) => ok,
+      },
     );
 
   program
@@ -154,35 +136,23 @@ export function addUpkeepCommands(program: Program): void {
     )
     .argument("[file]", "an expansion request")
     .option("--add-cases <file>", "add the cases in a file to --suite", once)
-    .option(
-      "--replace-case <file>",
-      "retire the cases of these ids, and add these corrections",
-      once,
-    )
-    .option(
-      "--relax <case>",
-      "let a flaky test reject only when it gets worse; may be repeated",
-      repeated,
-    )
+    .option("--replace-case <file>", "retire the cases of these ids, and add these instead", once)
+    .repeatable("--relax <case>", "let a flaky test reject only when it gets worse")
     .option("--suite <id>", "the suite of those cases", once)
-    .option(
+    .repeatable(
       "--set <key=value>",
-      "change a setting, such as runner.model or gates.ID.timeout; may be repeated",
+      "change a setting, such as runner.model or gates.ID.timeout",
       pairs("KEY=VALUE"),
     )
-    .option(
+    .repeatable(
       "--add-approver <name=file>",
-      "add a person by their public SSH key; may be repeated",
+      "add a person by their public SSH key",
       pairs("NAME=FILE"),
     )
     .option("--raise-quorums", "raise the quorums that were fitted to fewer people")
     .option("--recovering", "where the base is under a minimum, let better changes land")
     .option("--raise-minimums", "lift the minimums to what the base holds safely")
-    .option(
-      "--move <old=new>",
-      "move a subject with its suites and history; may be repeated",
-      pairs("OLD=NEW"),
-    )
+    .repeatable("--move <old=new>", "move a subject with its suites and history", pairs("OLD=NEW"))
     .option("-m, --message <text>", "why, for the CHANGELOG")
     .option("--key <file>", "an approver's SSH key: also sign, and apply if that makes the quorum")
     .option("--branch <name>", "with --key, commit onto a new branch, for a pull request")
@@ -198,7 +168,7 @@ export function addUpkeepCommands(program: Program): void {
     .description("run today's base under the harness that a request asks for")
     .argument("<id>")
     .requiredOption("--key <file>", "an approver's SSH key")
-    .option("--allow <name>", "a new address or variable, or `scripts`; may be repeated", repeated)
+    .repeatable("--allow <name>", "a new address or variable, or `scripts`")
     .option("--all", "agree to paid calls")
     .runs(
       async ({ id, options }: Invocation<{ key: string }>) =>
@@ -222,11 +192,7 @@ export function addUpkeepCommands(program: Program): void {
   program
     .command("prune")
     .description("remove old outputs, on the record")
-    .option(
-      "--days <count>",
-      "how long they must have gone unused (default and least: 90)",
-      wholeNumber(0),
-    )
+    .option("--days <count>", "unused for this long (default and least: 90)", wholeNumber(0))
     .option("--dry-run", "only say what would go")
     .runs(async ({ options }) => (await import("../../commands/audit/prune.js")).prune(options), {
       view: prunedView,

@@ -8,8 +8,7 @@ import { handleSignals, onLargeInput } from "../../platform/signals.js";
 import { VERSION } from "../../version.js";
 import { addEverydayCommands } from "./everyday-commands.js";
 import { addSetupCommands, addUpkeepCommands } from "./harness-commands.js";
-import { EXIT, Printer } from "./output.js";
-import { Program } from "./program.js";
+import { EXIT, Printer, Program } from "./program.js";
 import { addAuditCommands, addReviewCommands } from "./review-commands.js";
 import { addToolCommands } from "./tool-commands.js";
 
@@ -54,6 +53,7 @@ export async function run(args: string[], printer: Printer, signal: AbortSignal)
   }
 }
 
+/** Each command imports its code only when it runs, so that the command line starts quickly. */
 function createProgram(printer: Printer, signal: AbortSignal): Program {
   const program = new Program("frostgate", printer, signal)
     .description("A frozen evaluation gate for agents that rewrite their own prompts and skills.")

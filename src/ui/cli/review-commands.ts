@@ -2,14 +2,7 @@
 import type { LogFilter } from "../../commands/audit/log.js";
 import { logCsv, logView, pendingView, replayView, verificationView } from "../report/archive.js";
 import { next, text } from "../report/view.js";
-import {
-  exitFor,
-  type Invocation,
-  type Program,
-  repeated,
-  VERDICT,
-  wholeNumber,
-} from "./program.js";
+import { type Invocation, type Program, VERDICT, wholeNumber } from "./program.js";
 
 const DECISIONS = {
   approve: "sign an approval",
@@ -59,7 +52,7 @@ export function addReviewCommands(program: Program): void {
       .argument("<id>")
       .requiredOption("--key <file>", "your private SSH key, or the .pub of one in your SSH agent")
       .requiredOption("-m, --message <text>", "your reason")
-      .option("--gate <id>", "only this gate; may be repeated (default: every open gate)", repeated)
+      .repeatable("--gate <id>", "only this gate (default: every open gate)")
       .runs(async ({ id, options }: Invocation<{ key: string; gate?: string[] }>) => {
         const { decideReview } = await import("../../commands/review/decide.js");
         return decideReview(decision, id, { ...options, gates: options.gate });
@@ -97,7 +90,10 @@ export function addAuditCommands(program: Program): void {
     .runs(
       async ({ options }: Invocation<LogFilter>) =>
         (await import("../../commands/audit/log.js")).log(options),
-      { view: (reviews, _flags, options) => logView(reviews, options), csv: logCsv },
+      {
+        view: (reviews, _flags, options) => logView(reviews, options),
+        csv: logCsv,
+      },
     );
 
   program
@@ -112,7 +108,7 @@ export function addAuditCommands(program: Program): void {
     .option("--checkpoint <file>", "what `checkpoint` printed earlier")
     .runs(async ({ options }) => (await import("../../commands/audit/verify.js")).verify(options), {
       view: verificationView,
-      exit: ({ ok }) => exitFor(ok),
+      passes: ({ ok }) => ok,
     });
 
   program
@@ -122,7 +118,10 @@ export function addAuditCommands(program: Program): void {
     .runs(
       async ({ id, options }) =>
         (await import("../../commands/audit/replay.js")).replay(id, options),
-      { view: replayView, exit: ({ matches }) => exitFor(matches) },
+      {
+        view: replayView,
+        passes: ({ matches }) => matches,
+      },
     );
 
   program
@@ -130,6 +129,8 @@ export function addAuditCommands(program: Program): void {
     .description("print the archive's head, to keep somewhere safe")
     .runs(
       async ({ options }) => (await import("../../commands/audit/verify.js")).checkpoint(options),
-      { view: (head) => text(JSON.stringify(head)) },
+      {
+        view: (head) => text(JSON.stringify(head)),
+      },
     );
 }

@@ -3,13 +3,12 @@ import { asHarnessError } from "../../errors.js";
 import type { RunOptions } from "../../measure/options.js";
 import { safeJson } from "../../platform/escape.js";
 import { commentsView } from "../report/archive.js";
-import { evaluationView } from "../report/evaluation.js";
 import { plainTests } from "../report/junit.js";
 import { renderTerminal } from "../report/render.js";
 import { commitCheckView, comparisonView, fixturesView, stabilityView } from "../report/results.js";
+import { evaluationView } from "../report/review.js";
 import { text } from "../report/view.js";
-import type { Printer } from "./output.js";
-import { exitFor, type Invocation, PROPOSER, type Program, wholeNumber } from "./program.js";
+import { type Invocation, PROPOSER, type Printer, type Program, wholeNumber } from "./program.js";
 
 export function addToolCommands(program: Program): void {
   program.commandsGroup("With other tools:");
@@ -44,7 +43,7 @@ export function addToolCommands(program: Program): void {
     .description("check what is staged: frozen files, then fixtures")
     .runs(async ({ options }) => (await import("../../commands/hooks.js")).checkCommit(options), {
       view: commitCheckView,
-      exit: ({ ok }) => exitFor(ok),
+      passes: ({ ok }) => ok,
     });
   hooks
     .command("stop")
@@ -91,7 +90,7 @@ export function addToolCommands(program: Program): void {
     .runs(
       async ({ args: [baseline = "", candidate = ""] }) =>
         (await import("../../commands/compare.js")).compare(baseline, candidate),
-      { view: comparisonView, exit: ({ stable }) => exitFor(stable) },
+      { view: comparisonView, passes: ({ stable }) => stable },
     );
 
   program
@@ -117,7 +116,7 @@ export function addToolCommands(program: Program): void {
       {
         view: (report, _flags, { verbose }) => fixturesView(report, verbose),
         junit: ({ files }) => plainTests("check", files, (file) => `${file.entity}: ${file.path}`),
-        exit: ({ passed, files }) => exitFor(passed === files.length),
+        passes: ({ passed, files }) => passed === files.length,
       },
     );
 }

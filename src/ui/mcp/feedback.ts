@@ -61,15 +61,14 @@ export async function readFeedback(
     suites: describeSuites(result),
     improvement_delta: isSealed ? { word, overfit } : result.improvement_delta,
     usage_by_side: result.usage_by_side,
-    gates: human_gates.details.map((gate) => ({
-      id: gate.id,
-      state: gate.state,
-      approvers: gate.approvers,
-      signed: gate.signed,
-      vouched: gate.vouched,
-      deadline: gate.deadline,
-      evidence: gate.evidence.slice(0, MOST_LINES).map((each) => plainText(describeEvidence(each))),
-    })),
+    gates: human_gates.details.map(
+      ({ id, state, approvers, signed, vouched, deadline, evidence }) => {
+        const lines = evidence
+          .slice(0, MOST_LINES)
+          .map((each) => plainText(describeEvidence(each)));
+        return { id, state, approvers, signed, vouched, deadline, evidence: lines };
+      },
+    ),
     decisions,
     expansion: result.expansion,
   };

@@ -5,9 +5,9 @@ import { gateSchema } from "../../harness/parse-gate.js";
 import { shellWord } from "../../platform/escape.js";
 import type { AmendedTest, ExpansionSummary } from "../../policy/evaluation.js";
 import { GATE_CONDITIONS } from "../../policy/gates/conditions.js";
-import { describeLoosening } from "./review.js";
 import {
   aside,
+  badge,
   card,
   type Line,
   list,
@@ -15,6 +15,7 @@ import {
   section,
   small,
   text,
+  toned,
   type View,
   verbatim,
 } from "./view.js";
@@ -37,6 +38,10 @@ export function expansionView(expansion: ExpansionSummary): View {
   ];
 }
 
+export function describeLoosening(change: string): Line {
+  return [badge("Loosening:", "bad"), ` it ${change}`];
+}
+
 /** What the setting that a change names is for, as the reference says it. */
 function explainChange(change: string): Line {
   const [, changed, listed] =
@@ -56,7 +61,7 @@ function amendedView(verb: string, test: AmendedTest): View {
     test.kind === "regression" &&
       text(`It ${mustPass ? "must" : "need not"} pass on every attempt.`),
     describeGiven(given).map(([name, value]) => verbatim(name, value)),
-    list(describeCriteria(criteria ?? [])),
+    criteria && [text(toned("strong", "What is checked")), list(describeCriteria(criteria))],
   ];
   return card(
     [`${verb} ${test.case} of ${test.suite}`, test.name && `: ${test.name}`],

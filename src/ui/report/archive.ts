@@ -10,15 +10,9 @@ import type { ReviewSummary } from "../../ledger/summary.js";
 import { csvCell } from "../../platform/escape.js";
 import { plural, shorten, someOf } from "../../platform/words.js";
 import { credit } from "../../policy/reviews/review.js";
+import { describeLoosening } from "./amendment.js";
 import { links } from "./links.js";
-import {
-  DONE,
-  describeGate,
-  describeLoosening,
-  describeTime,
-  describeUncounted,
-  timeLeft,
-} from "./review.js";
+import { DONE, describeGate, describeTime, describeUncounted, timeLeft } from "./review.js";
 import { bracketed } from "./scores.js";
 import {
   aside,
@@ -86,8 +80,8 @@ export function listedVerdict({ verdict, replaced_by }: ReviewSummary): string {
   return replaced_by === null ? verdict : "REPLACED";
 }
 
-export function describeReason({ reason, applied }: ReviewSummary): string {
-  return shorten(reason, 80) + (applied === null ? "" : `; applied as ${applied.slice(0, 12)}`);
+export function describeReason({ reason, applied }: ReviewSummary, room: number): string {
+  return shorten(reason, room) + (applied === null ? "" : `; applied as ${applied.slice(0, 12)}`);
 }
 
 export function logView(reviews: readonly ReviewSummary[], filter: LogFilter): View {
@@ -102,7 +96,7 @@ export function logView(reviews: readonly ReviewSummary[], filter: LogFilter): V
       harness_version,
       shorten(proposer, 20),
       type === "expansion" ? "(the harness)" : shorten(changed, 50),
-      describeReason(review),
+      describeReason(review, 80),
     ];
   });
   const time = `${filter.approvedBy === undefined ? "submitted" : "approved"} (UTC)`;

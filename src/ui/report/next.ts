@@ -51,11 +51,10 @@ export function findWayForward(
   if (applied !== null)
     return way(`Nothing. It is on ${applied.branch} as ${applied.commit}.`, undo);
   if (result.merged) return way(`Nothing. ${base.ref} holds it already.`, undo);
-  if (later !== null)
-    return way(`Call status with the id ${later}.`, [
-      `status ${later}`,
-      "see the verdict that stands",
-    ]);
+  if (later !== null) {
+    const advice = `Call status with the id ${later}.`;
+    return way(advice, [`status ${later}`, "see the verdict that stands"]);
+  }
   if (result.stale) {
     const advice = `The harness has a newer version. Call rules, then ${toolAgain}.`;
     return way(advice, [again, "submit it again under the current harness"]);
@@ -124,6 +123,7 @@ function afterFailure(result: EvaluationResult, cases: readonly CaseRow[]): WayF
     (row) => visible.includes(row.suite) && isMiss(row) && row.state !== "unknown",
   );
   const advice = [
+    failed.length === 0 && "Fix what `problems` lists.",
     visible.length > 0 &&
       "Fix what the `reasons` in `misses` describe, starting with the cases that regressed, and check with try.",
     hidden.length > 0 &&

@@ -2,6 +2,8 @@
 import { markdownText, oneLine, printable } from "../../platform/escape.js";
 import { linesOf } from "../../platform/git/diff.js";
 import { quote } from "../../platform/words.js";
+import { evaluationTests, renderJunit } from "./junit.js";
+import { evaluationView, type Shown } from "./review.js";
 import {
   type Block,
   blocksOf,
@@ -16,6 +18,13 @@ import {
 const CODES = { good: "1;32", bad: "1;31", warn: "1;33", dim: "2", strong: "1" };
 const DIFF_TONES = { "+": "good", "-": "bad", " ": "dim" } as const;
 const LONGEST_VERBATIM = 2_000;
+
+/** A result as the command line prints it. */
+export function renderResult(result: Shown, format?: "text" | "markdown" | "junit"): string {
+  if (format === "junit") return renderJunit(evaluationTests(result));
+  const view = evaluationView(result, "");
+  return format === "markdown" ? renderMarkdown(view) : renderTerminal(view, false);
+}
 
 export function renderTerminal(view: View, colour: boolean): string {
   const tint = (text: string, tone: Tone | undefined): string =>

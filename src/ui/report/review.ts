@@ -1,13 +1,24 @@
-// Where a review stands. The terminal, Markdown, the page and MCP share these, so they cannot disagree.
+// Where a review stands. The terminal, Markdown, the page and MCP share its parts, so they cannot disagree.
+import { CASE_FILTERS, type CaseRow, isMiss, listCases } from "../../commands/review/cases.js";
 import type { PendingReview } from "../../commands/review/read.js";
 import type { GateEvidence } from "../../domain/gate.js";
 import { hidesSecret } from "../../ledger/archive/records.js";
 import type { FileDiff } from "../../platform/git/diff.js";
-import { describeDuration, plural, unique } from "../../platform/words.js";
+import { describeDuration, plural, shorten, someOf, unique } from "../../platform/words.js";
 import type { SideUsage } from "../../policy/assessment.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
 import { credit, type GateStanding } from "../../policy/reviews/review.js";
+import { expansionView } from "./amendment.js";
 import { links } from "./links.js";
+import { findWayForward, toCommands } from "./next.js";
+import {
+  describeMetric,
+  describeOverall,
+  LEGEND,
+  listReasons,
+  listSuites,
+  type SuiteSummary,
+} from "./scores.js";
 import {
   aside,
   badge,
@@ -16,13 +27,19 @@ import {
   type Line,
   link,
   list,
+  next,
   quotation,
   section,
   small,
+  table,
   text,
+  title,
   toned,
   type View,
 } from "./view.js";
+
+/** A result from `show` has its diff, and is listed in full. */
+export type Shown = EvaluationResult & { diff?: FileDiff[] };
 
 type Decision = EvaluationResult["decisions"][number];
 
@@ -33,6 +50,85 @@ const STALE = "The harness has a newer version now, so this can be neither appro
 const UNCONFINED =
   "What it ran was not confined: the harness says sandbox: false, or none could start.";
 const MINUTE = 60_000;
+const MOST_REASONS = 4;
+
+/** For the terminal and Markdown. Every suggested command gets `flags`, such as " --harness eval". */
+export function evaluationView(result: Shown, flags: string): View {
+  const { id, verdict, reason, proposal_id, proposer, harness_version, expansion, diff } = result;
+  const now = Math.max(Date.now(), Date.parse(result.timestamp));
+  const isFull = diff !== undefined;
+  const cases = listCases(result);
+  const overall = describeOverall(result);
+  const paths = result.changes.map(({ path, why }) => (why ? `${path} (${why})` : path));
+  const particulars = [
+    `${id}, ${shorten(proposal_id, 80)} by ${shorten(proposer, 40)}, harness ${harness_version}, base ${result.base.ref}`,
+    `Changes ${someOf(paths, isFull ? 50 : 3)}`,
+  ];
+  const steps = (expansion?.steps ?? []).map(({ step, state }, at) => [
+    String(at + 1),
+    step,
+    state === "failed" ? toned("bad", state) : state,
+  ]);
+  const gates = listGates(result).map((gate) => {
+    const evidence = gate.evidence.map((each) => describeEvidence(each));
+    return card(`Gate ${gate.id}`, describeGate(gate, now), list(evidence, isFull ? 100 : 5));
+  });
+  return [
+    title(badge(verdict), `: ${reason}`),
+    [result.problems, listRemarks(result)].map((lines) => list(lines, isFull ? 200 : 12)),
+    overall !== null && text(overall),
+    [...particulars, ...describeUsage(result)].map(aside),
+    expansion && expansionView(expansion),
+    section("Steps", table(["#", "step", "state"], steps)),
+    listSuites(result, cases).map((suite) => suiteView(suite, result)),
+    gates,
+    isFull && claimsView(result),
+    (isFull || result.decisions.length > 0) && historyView(result),
+    diff?.map((file) => diffView(file)),
+    next(...toCommands(findWayForward(result, cases).commands, flags)),
+  ];
+}
+
+function suiteView(suite: SuiteSummary, { id, subjects, diff }: Shown): View {
+  const { heading, counts, rows, varies } = suite;
+  const subjectOf = ({ subject }: { subject: string }): Line =>
+    subjects.length > 1 && toned("dim", ` (${subject})`);
+  const metrics = suite.metrics.map((metric) => {
+    const { cells, difference, attempts, remark } = describeMetric(metric);
+    const spread = varies ? [difference || "-", attempts || "-"] : [];
+    return [metric.metric, ...cells, ...spread, [remark, subjectOf(metric)]];
+  });
+  const spread = varies ? ["difference", "attempts"] : [];
+  const misses = rows.filter(isMiss).map((row) => [row.case, subjectOf(row), describeMiss(row)]);
+  const unstable = rows.filter((row) => !row.flaky && CASE_FILTERS.unstable(row));
+  return card(
+    heading,
+    counts,
+    table(["metric", "baseline", "candidate", "minimum", ...spread, ""], metrics),
+    varies && aside(LEGEND),
+    diff
+      ? list(misses, 200, ", in --format json")
+      : list(misses, 10, `, in \`frostgate show ${id}\``),
+    unstable.length > 0 &&
+      text(`Unstable across attempts: ${someOf(unique(unstable.map((row) => row.case)), 10)}`),
+  );
+}
+
+function describeMiss(row: CaseRow): Line {
+  const { state, change, attempts = [] } = row;
+  const failures = attempts.filter((outcome) => outcome === false).length;
+  const isAlways = failures === attempts.length;
+  const isAdjective = ["unknown", "worse", "too low", "flaky"].includes(state);
+  const share = isAlways ? `all ${failures}` : `${failures} of ${attempts.length}`;
+  const reasons = listReasons(row);
+  return [
+    isAdjective ? " is " : " ",
+    state === "still fails" ? state : badge(state),
+    failures > 0 && !isAdjective && (change === undefined || isAlways) && ` on ${share} attempts`,
+    `: ${reasons.slice(0, MOST_REASONS).join("; ")}`,
+    reasons.length > MOST_REASONS && `; and ${reasons.length - MOST_REASONS} more`,
+  ];
+}
 
 /** All that qualifies the verdict. It is listed apart from the problems, so that they cannot hide it. */
 export function listRemarks(result: EvaluationResult): Line[] {
@@ -86,10 +182,6 @@ export function describeGate(gate: GateStanding, now: number): string {
 
 export function describeEvidence({ text, path, line }: GateEvidence, href?: string): Line {
   return [path && [link(line === undefined ? path : `${path}:${line}`, href), ": "], text];
-}
-
-export function describeLoosening(change: string): Line {
-  return [badge("Loosening", "bad"), `: it ${change}`];
 }
 
 /** With the `result` that the file is part of, the page can mark the lines that fired its gates. */

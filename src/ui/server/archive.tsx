@@ -13,7 +13,7 @@ import { links } from "../report/links.js";
 import { describeTime } from "../report/review.js";
 import { aside, badge, type Line, link, small, table, text, title, toned } from "../report/view.js";
 import { Trend } from "./charts.js";
-import { Card, type Page, paginate, render, search } from "./layout.js";
+import { Card, matches, type Page, paginate, render } from "./layout.js";
 import type { Html } from "./text.js";
 
 /** The filters of `frostgate log`, under the names of its flags, with their labels. */
@@ -43,14 +43,16 @@ export function archivePage(
   query: ArchiveQuery,
   { ok, time }: { ok: boolean; time: number },
 ): Page {
-  const found = search(filtered, query.q, searchFields).toReversed();
+  const found = filtered
+    .filter((each) => !query.q || matches(query.q, ...searchFields(each)))
+    .reverse();
   const address = (page: number): string => links.archive({ ...query, page });
   const { items, pager } = paginate(found, query.page, REVIEWS_A_PAGE, address);
   const rows = items.map((review) => {
     const { proposer, resubmissions, subjects, paths, type } = review;
     const again = resubmissions.map((each) => `${each.proposal_id} by ${each.proposer}`);
     const remark = [
-      [toned("dim", ` by ${proposer}`), small(describeReason(review))],
+      [toned("dim", ` by ${proposer}`), small(describeReason(review, Infinity))],
       again.length > 0 && small(`Submitted again as ${someOf(again, 3)}`),
       approvalsIn(review, parseLogFilter(query)).map((each) =>
         small(`${credit(each)} approved it on ${describeTime(each.time)}`),
@@ -94,18 +96,15 @@ function renderFilters(all: ReviewSummary[], query: ArchiveQuery): Html {
     approver: approvers,
   };
   const control = (name: string, value: string = ""): Html => {
+    const known = choices[name];
     // A date field would hide a time of day that the address gives, though it still filters.
-    if (choices[name] === undefined)
-      return (
-        <input id={name} name={name} type={value.length > 10 ? "text" : "date"} value={value} />
-      );
-    const options = unique(["", value, ...choices[name]])
-      .sort()
-      .map((each) => (
-        <option value={each} selected={each === value}>
-          {each || "any"}
-        </option>
-      ));
+    const type = value.length > 10 ? "text" : "date";
+    if (known === undefined) return <input id={name} {...{ name, type, value }} />;
+    const options = unique(["", ...known.toSorted(), value]).map((each) => (
+      <option value={each} selected={each === value}>
+        {each || "any"}
+      </option>
+    ));
     return (
       <select id={name} name={name}>
         {options}

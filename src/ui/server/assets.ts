@@ -1,10 +1,10 @@
-// The one style sheet and the one script. They are inlined, so that a page and an exported file are the same thing.
+// The icon, the style sheet and the one script. They are inlined, so that a page can stand alone.
 
 export const ICON = `data:image/svg+xml,${encodeURIComponent(
   '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16"><path d="M8 1v14M2 4.5l12 7M2 11.5l12-7" stroke="#2f81d6" stroke-width="2" stroke-linecap="round"/></svg>',
 )}`;
 
-const COLOURS = `
+export const STYLE = `
 :root {
   color-scheme: light dark;
   --page: #f6f8fa; --card: #fff; --inset: #f3f5f8; --line: #d8dee6;
@@ -29,9 +29,7 @@ const COLOURS = `
 span:is(.good, .bad, .warn) { color: var(--mood); }
 .strong { font-weight: 600; }
 .dim, small, .end, dt, thead, ::placeholder { color: var(--dim); }
-`;
 
-const ELEMENTS = `
 * { box-sizing: border-box; }
 body { margin: 0; background: var(--page); color: var(--ink); font: 15px/1.5 system-ui, "Segoe UI", "Liberation Sans", sans-serif; overflow-wrap: anywhere; }
 h1 { margin: 0; font-size: 1.6rem; line-height: 1.25; }
@@ -63,9 +61,8 @@ button { padding-inline: 1rem; font-weight: 600; cursor: pointer; white-space: n
 svg { overflow: visible; }
 :focus-visible { outline: 2px solid var(--link); outline-offset: 2px; }
 :target { scroll-margin-top: 1rem; }
-`;
 
-const FRAME = `
+/* The frame, and what any page may hold */
 .skip { position: absolute; top: -4rem; padding: .75rem; background: var(--card); }
 .skip:focus { top: 0; }
 .top, main { padding-inline: max(min(3vw + .25rem, 2rem), (100% - 78rem) / 2); }
@@ -105,15 +102,14 @@ aside .banner { margin: .6rem 0; padding: .6rem .75rem; }
 [value="reject"]:only-child { margin-left: 50%; }
 .buttons [name="decision"]:disabled { border-color: var(--line); background: var(--inset); color: var(--dim); cursor: not-allowed; }
 aside .banner .badge { white-space: normal; }
-#headline .badge { background: var(--card); font-size: .95rem; }
-.command code { display: block; padding: .4rem .6rem; border-radius: 6px; background: var(--inset); user-select: all; }
-.command small { margin-bottom: .15rem; }
-.command small::first-letter { text-transform: uppercase; }
+#headline .badge { padding: 0; background: none; font-size: 1rem; }
+.commands code { display: block; padding: .4rem .6rem; border-radius: 6px; background: var(--inset); user-select: all; }
+.commands small { margin-bottom: .15rem; }
+.commands small::first-letter { text-transform: uppercase; }
 #history ul { padding: 0; list-style: none; }
 #history li + li { margin-top: .6rem; }
-`;
 
-const REVIEW = `
+/* A review */
 .diff { overflow-x: auto; }
 .diff tbody + tbody { border-top: 6px double var(--line); }
 .diff td { padding: 1px .4rem; vertical-align: top; color: var(--dim); text-align: right; white-space: pre; user-select: none; }
@@ -129,7 +125,8 @@ samp :is(ins, del) { background: var(--mark); text-decoration: none; }
 .diff .badge { margin: .2rem .3rem .3rem 0; border: 1px solid; white-space: normal; }
 .fired:target { outline: 2px solid var(--warn); outline-offset: -2px; scroll-margin-top: 30vh; }
 #scores :is(th, td) { padding: .3rem 1rem; }
-#scores tr > :nth-child(2) { width: 34%; }
+#scores tr > :nth-child(2) { width: 30%; }
+#scores td small { font-size: .8rem; }
 #scores tr > :nth-child(n + 3) { width: 1%; padding-left: 0; text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums; }
 .plot { display: block; width: 100%; }
 .track, .allowed { stroke: var(--line); stroke-width: 2; stroke-linecap: round; }
@@ -141,7 +138,7 @@ samp :is(ins, del) { background: var(--mark); text-decoration: none; }
 .after { fill: var(--mood); }
 .bar { stroke: var(--ink); stroke-width: 1.5; }
 .filters, .tabs { gap: .3rem; font-size: .875rem; }
-.tabs { margin-right: auto; }
+.tabs { flex: 1 1 24rem; }
 .filters input { width: 9.5rem; }
 .tabs > a[href] { padding: .25rem .6rem; border: 1px solid var(--line); border-radius: 1rem; background: var(--card); color: inherit; text-decoration: none; }
 .tabs > a[aria-current] { border-color: var(--ink); background: var(--ink); color: var(--card); }
@@ -166,11 +163,11 @@ samp :is(ins, del) { background: var(--mark); text-decoration: none; }
 .card h2 { margin-top: .25rem; border-bottom: 1px solid var(--line); font-size: 1rem; }
 .answer ul { margin: .25rem 0 0; font-size: .875rem; }
 .whole pre { max-height: 80vh; }
-.others > summary { font-size: .875rem; }
+.answer summary { font-size: .875rem; }
 .steps { margin: .5rem 0; padding: 0; border: 1px solid var(--line); border-radius: 6px; list-style: none; font-size: .875rem; }
 .steps > li { padding: .4rem .75rem; }
 .steps > li + li { border-top: 1px solid var(--line); }
-.steps > .sides { background: var(--inset); }
+.steps > .sides { display: grid; row-gap: .3rem; background: var(--inset); }
 .steps > .first { background: var(--warn-wash); }
 .steps > .turn { background: var(--line); font-weight: 600; }
 .steps .badge { white-space: normal; }
@@ -179,9 +176,8 @@ samp :is(ins, del) { background: var(--mark); text-decoration: none; }
 .step > pre { margin: 0; padding: 0; border: 0; background: none; }
 .step:not(.call) > pre samp { font: inherit; }
 .step code { color: var(--ink); font-weight: 600; }
-`;
 
-const ARCHIVE = `
+/* The archive, and charts */
 .fields { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(11rem, 45%), 1fr)); gap: .6rem .75rem; align-items: end; }
 .fields label { display: grid; grid-template-columns: minmax(0, 1fr); color: var(--dim); font-size: .8125rem; }
 .fields label > * { height: 2.3rem; color: var(--ink); font-size: .9rem; }
@@ -215,9 +211,8 @@ const ARCHIVE = `
 .model { stroke: var(--warn); stroke-width: 2; }
 .chart .model + text { fill: var(--warn); font-weight: 600; }
 .stem { stroke: var(--dim); stroke-width: .5; }
-`;
 
-const NIGHT = `
+/* A night */
 .morning h1 { margin-top: .25rem; font-size: clamp(1.3rem, 4vw, 2rem); }
 .morning h1::first-letter { text-transform: uppercase; }
 .chart .chosen path { fill: currentColor; }
@@ -225,9 +220,7 @@ const NIGHT = `
 .idea > summary { flex-wrap: wrap; row-gap: .1rem; }
 .idea > summary .said { flex: 1 1 calc(min(100%, 24rem) - 4rem); }
 .idea:target { background: var(--inset); }
-`;
 
-const PHONE = `
 @media (max-width: 42rem) {
   h1 { font-size: 1.3rem; }
   .top small { display: none; }
@@ -247,12 +240,7 @@ const PHONE = `
 }
 `;
 
-export const STYLE = [COLOURS, ELEMENTS, FRAME, REVIEW, ARCHIVE, NIGHT, PHONE].join("");
-
-/**
- * Keeps what was typed and ticked in the decision form for as long as the tab
- * lives, through links and reloads. Everything else works without it.
- */
+/** Keeps the decision form through links and reloads, while the tab lives. All else works without it. */
 export const KEEP_DRAFT = `
 const form = document.getElementById("decision");
 const boxes = [...form.querySelectorAll("[type=checkbox]")];

@@ -1,4 +1,6 @@
 // A review's cases: the list with its filters, and one case with its trials.
+
+import type { Child } from "hono/jsx";
 import {
   CASE_FILTERS,
   type CaseDetail,
@@ -14,9 +16,9 @@ import { describeCriteria, describeGiven } from "../report/amendment.js";
 import { links } from "../report/links.js";
 import { describeFigures, describePasses, listReasons } from "../report/scores.js";
 import { aside, badge, type Line, link, list, text, toneOf } from "../report/view.js";
-import { paginate, render, Section, search, useVisit } from "./layout.js";
+import { matches, paginate, render, Section, useVisit } from "./layout.js";
 import { Steps } from "./steps.js";
-import { Folded, type Html, inline, markDifferences, Verbatim } from "./text.js";
+import { excerpt, fold, type Html, inline, markDifferences } from "./text.js";
 
 /** Which of a review's cases its address asks for. */
 export type CaseQuery = Partial<Record<"show" | "q" | "page", string | undefined>>;
@@ -27,23 +29,20 @@ const RARE = ["deciding", "worse", "flaky"];
 /** A list of cases shows this much of each text, and this many of a side's other outputs. */
 const [ROOM, MOST_OTHERS] = [6_000, 2];
 
-export function selectCases(
-  id: string,
-  cases: readonly CaseRow[],
-  query: CaseQuery,
-): {
+interface Selection {
+  /** The cases that match the search, of which `items` are those on this page that pass `filter`. */
   found: readonly CaseRow[];
   filter: CaseFilter;
-} & ReturnType<typeof paginate<CaseRow>> {
+  items: CaseRow[];
+  pager: Child;
+}
+
+export function selectCases(id: string, cases: readonly CaseRow[], query: CaseQuery): Selection {
   const { show = "", q, page } = query;
   const filter = Object.hasOwn(CASE_FILTERS, show) ? (show as CaseFilter) : "all";
-  const found = search(cases, q, (row) => [
-    row.case,
-    row.suite,
-    row.subject,
-    row.given ?? "",
-    ...(row.reasons ?? []),
-  ]);
+  const found = cases.filter(
+    (row) => !q || matches(q, row.case, row.suite, row.subject, row.given, ...(row.reasons ?? [])),
+  );
   const address = (to: number): string => `${links.review(id, { ...query, page: to })}#cases`;
   const listed = found.filter(CASE_FILTERS[filter]);
   return { found, filter, ...paginate(listed, page, CASES_A_PAGE, address) };
@@ -104,12 +103,8 @@ export function Cases({ data, query }: { data: PageData; query: CaseQuery }): Ht
       )}
       <div class="card rows">{items.length > 0 ? items : render(aside("No case matches."))}</div>
       {!isFile && pager}
-      {rest.length > 0 && (
-        <details>
-          <summary>{plural(rest.length, "more case")}, without their outputs</summary>
-          {render(list(rest))}
-        </details>
-      )}
+      {rest.length > 0 &&
+        fold(`${plural(rest.length, "more case")}, without their outputs`, render(list(rest)))}
     </Section>
   );
 }
@@ -136,27 +131,32 @@ export function Case({ detail, isWhole }: { detail: CaseDetail; isWhole: boolean
   const lead = findLead(detail);
   const { baseline, candidate } = trialsToCompare(detail);
   const [before, after] = [baseline?.transcript ?? undefined, candidate?.transcript ?? undefined];
-  const texts = markDifferences(before?.text ?? "", after?.text ?? "");
+  const [oldText, newText] = markDifferences(before?.text ?? "", after?.text ?? "");
   const misses = candidate?.pass ? [] : (candidate?.notes ?? []);
   return (
     <>
       {lead && <p class={`reasons ${toneOf(state)}`}>{lead}</p>}
-      {describeGiven(testCase).map(([name, line]) => [
-        <h4>{name}</h4>,
-        <Verbatim line={line} room={room} />,
-      ])}
-      <Folded
-        name="What is checked"
-        line={describeCriteria(testCase.criteria).join("\n")}
-        room={room}
-      />
+      {describeGiven(testCase).map(([name, given]) => [<h4>{name}</h4>, excerpt(given, room)])}
+      {fold("What is checked", excerpt(describeCriteria(testCase.criteria).join("\n"), room))}
       <div class="sides">
-        <Side name="Baseline" trials={trials.baseline} shown={baseline} room={room}>
-          <Verbatim line={texts[0]} room={room} beside={after?.text} />
-        </Side>
-        <Side name="Candidate" trials={trials.candidate} shown={candidate} room={room}>
-          <Verbatim line={texts[1]} room={room} beside={before?.text} />
-        </Side>
+        <div class="answer baseline">
+          {renderSide(
+            "Baseline",
+            trials.baseline,
+            baseline,
+            excerpt(oldText, room, after?.text),
+            room,
+          )}
+        </div>
+        <div class="answer candidate">
+          {renderSide(
+            "Candidate",
+            trials.candidate,
+            candidate,
+            excerpt(newText, room, before?.text),
+            room,
+          )}
+        </div>
       </div>
       {after && <Steps baseline={before} candidate={after} {...{ misses, isWhole }} />}
       {after?.unseen && render(aside(`The steps leave out ${after.unseen}.`))}
@@ -164,89 +164,74 @@ export function Case({ detail, isWhole }: { detail: CaseDetail; isWhole: boolean
   );
 }
 
-interface SideProps {
-  name: string;
-  trials: TrialDetail[];
-  shown: TrialDetail | undefined;
-  room: number;
-  /** The final text of `shown`. */
-  children: Html;
-}
-
-/** Attempts that came out the same are shown once, and all but those of `shown` are folded away. */
-function Side({ name, trials, shown, room, children }: SideProps): Html {
-  const kind = `answer ${name.toLowerCase()}`;
+/** Attempts that came out the same are shown once, and all but those like `shown` are folded away. */
+function renderSide(
+  name: string,
+  trials: TrialDetail[],
+  shown: TrialDetail | undefined,
+  finalText: Html,
+  room: number,
+): Child {
   if (shown === undefined)
-    return (
-      <div class={kind}>
-        {[<h4>{name}</h4>, render(aside("The subject is new, so there is none."))]}
-      </div>
-    );
-  const keys = trials.map(({ pass, notes, transcript }) =>
-    JSON.stringify([pass, notes, { ...transcript, usage: null }]),
-  );
-  const alike = (trial: TrialDetail): TrialDetail[] =>
-    trials.filter((_other, at) => keys[at] === keys[trials.indexOf(trial)]);
-  const heading = (trial: TrialDetail, start: string): Html => {
-    const numbers = alike(trial).map(({ attempt }) => String(attempt));
+    return [<h4>{name}</h4>, render(aside("The subject is new, so there is none."))];
+  const groups = groupAlike(trials);
+  const own = groups.find((group) => group.includes(shown)) ?? [shown];
+  const others = groups.filter((group) => group !== own);
+  const heading = (group: Group, start: string): Html => {
+    const numbers = group.map(({ attempt }) => String(attempt));
     const some = `attempt${numbers.length > 1 ? "s" : ""} ${someOf(numbers)}`;
     const which = numbers.length === trials.length ? `all ${trials.length} attempts` : some;
-    const outcome = badge({ true: "pass", false: "fail", null: "unknown" }[`${trial.pass}`]);
+    const outcome = badge({ true: "pass", false: "fail", null: "unknown" }[`${group[0].pass}`]);
     const label = [start, trials.length > 1 && which].filter(Boolean).join(", ");
-    return <div>{[<h4>{inline(label, " ", outcome)}</h4>, render(list(trial.notes))]}</div>;
+    return <div>{[<h4>{inline(label, " ", outcome)}</h4>, render(list(group[0].notes))]}</div>;
   };
-  const others = trials.filter((trial) => !alike(shown).includes(trial));
   const isWhole = room === Infinity;
-  const listed = others
-    .filter((trial) => alike(trial)[0] === trial)
-    .slice(0, isWhole ? Infinity : MOST_OTHERS);
-  const leftOff = others.length - listed.flatMap(alike).length;
-  const renderOther = (trial: TrialDetail): Html => (
-    <>
-      {heading(trial, "")}
-      {renderOutput(trial, room / 4, <Verbatim line={trial.transcript?.text} room={room / 4} />)}
-      {isWhole && trial.transcript?.trajectory && (
-        <details>
-          <summary>What it did</summary>
-          <Steps candidate={trial.transcript} isWhole />
-        </details>
-      )}
-    </>
-  );
+  const listed = others.slice(0, isWhole ? Infinity : MOST_OTHERS).map((group) => {
+    const [{ transcript }] = group;
+    return [
+      heading(group, ""),
+      renderOutput(transcript, excerpt(transcript?.text, room / 4), room / 4),
+      isWhole &&
+        transcript?.trajectory &&
+        fold("What it did", <Steps candidate={transcript} isWhole />),
+    ];
+  });
+  const leftOff = others.slice(listed.length).flat().length;
+  const rest = leftOff > 0 && <small>{leftOff} more are not shown here.</small>;
   const passes = describePasses(trials.map(({ pass }) => pass));
-  return (
-    <div class={kind}>
-      {heading(shown, name)}
-      <div>
-        {renderOutput(shown, room, children)}
-        {others.length > 0 && (
-          <details class="others">
-            <summary>{`${plural(others.length, "other attempt")}; it ${passes}`}</summary>
-            {listed.map(renderOther)}
-            {leftOff > 0 && <small>{leftOff} more are not shown here.</small>}
-          </details>
-        )}
-      </div>
-    </div>
-  );
+  const summary = `${plural(others.flat().length, "other attempt")}; it ${passes}`;
+  const output = renderOutput(shown.transcript, finalText, room);
+  return [
+    heading(own, name),
+    <div>{[output, others.length > 0 && fold(summary, [listed, rest])]}</div>,
+  ];
 }
 
-function renderOutput({ transcript }: TrialDetail, room: number, finalText: Html): Html {
+type Group = [TrialDetail, ...TrialDetail[]];
+
+function groupAlike(trials: readonly TrialDetail[]): Group[] {
+  const groups = new Map<string, Group>();
+  for (const trial of trials) {
+    const key = JSON.stringify([trial.pass, trial.notes, { ...trial.transcript, usage: null }]);
+    const group = groups.get(key);
+    groups.set(key, group ? [...group, trial] : [trial]);
+  }
+  return [...groups.values()];
+}
+
+function renderOutput(transcript: TrialDetail["transcript"], finalText: Html, room: number): Child {
   if (transcript === null) return render(aside("The output is no longer in the archive."));
   const { ending, reasoning, files = {}, runs = {} } = transcript;
   const isDraft = ending !== "answered" && transcript.text !== "";
-  const folded = (name: string, line: Line): Html => <Folded {...{ name, line, room }} />;
-  return (
-    <>
-      {isDraft && render(aside(`A draft that nobody would have seen (${ending}):`))}
-      {finalText}
-      {reasoning && folded("Its reasoning", reasoning)}
-      {Object.entries(files).map(([path, content]) =>
-        folded(content === null ? `${path} is missing` : path, content),
-      )}
-      {Object.entries(runs).map(([command, { exit, output }]) =>
-        folded(`${command} ${exit === null ? "did not finish" : `exited ${exit}`}`, output),
-      )}
-    </>
-  );
+  return [
+    isDraft && render(aside(`A draft that nobody would have seen (${ending}):`)),
+    finalText,
+    reasoning && fold("Its reasoning", excerpt(reasoning, room)),
+    Object.entries(files).map(([path, content]) =>
+      fold([path, content === null && " is missing"], excerpt(content, room)),
+    ),
+    Object.entries(runs).map(([command, { exit, output }]) =>
+      fold([command, exit === null ? " did not finish" : ` exited ${exit}`], excerpt(output, room)),
+    ),
+  ];
 }

@@ -182,33 +182,27 @@ export function Trend({ name, steps, allTargets }: TrendProps): Html {
     return <g class={kindOf(target)}>{parts}</g>;
   };
   // A label is written only where it has room, even on a phone. The table names them all.
-  const dividers = (kind: string, labels: (string | false)[], top: number): Child => {
+  const dividers = (kind: string, top: number, labelAt: (at: number) => string | false): Child => {
     let freeFrom = 0;
-    return labels.map((label, at) => {
-      const hasRoom = label && x(at) >= freeFrom && x(at) <= 1 - LABEL_WIDTH / 2;
+    return steps.map((_step, at) => {
+      const label = labelAt(at);
+      if (!label) return null;
+      const hasRoom = x(at) >= freeFrom && x(at) <= 1 - LABEL_WIDTH / 2;
       if (hasRoom) freeFrom = x(at) + LABEL_WIDTH;
-      return (
-        label && [
-          plot.divider(kind, x(at), top),
-          hasRoom && plot.label(label, x(at), "right", top + 11),
-        ]
-      );
+      return [
+        plot.divider(kind, x(at), top),
+        hasRoom && plot.label(label, x(at), "right", top + 11),
+      ];
     });
   };
-  const versions = steps.map(({ review }) => `v${review.harness_version}`);
-  const models = steps.map(
-    (step) => targets.some((each) => step.newModels.has(each)) && "new model",
-  );
+  const versions = steps.map(({ review }) => review.harness_version);
+  const models = steps.map(({ newModels }) => targets.filter((each) => newModels.has(each)));
   const day = (at: number): string => steps.at(at)?.review.timestamp.slice(0, 10) ?? "";
   const keys = targets.map((target) => <span class={`key ${kindOf(target)}`}>{target}</span>);
   const chart = plot.draw(
     `${name} over time`,
-    dividers(
-      "version",
-      versions.map((each, at) => each !== versions[at - 1] && each),
-      2,
-    ),
-    dividers("model", models, 18),
+    dividers("version", 2, (at) => versions[at] !== versions[at - 1] && `v${versions[at]}`),
+    dividers("model", 18, (at) => models[at]?.length !== 0 && "new model"),
     targets.map(series),
     [plot.label(day(0), 0, "right"), plot.label(day(-1), 1, "left")],
   );
@@ -216,13 +210,8 @@ export function Trend({ name, steps, allTargets }: TrendProps): Html {
 }
 
 /** One metric from 0 to 1. The figures beside it say the same, so a screen reader skips it. */
-export function MetricPlot({
-  baseline,
-  candidate,
-  minimum,
-  status,
-  intervals,
-}: MetricResult): Html {
+export function MetricPlot(metric: MetricResult): Html {
+  const { baseline, candidate, minimum, status, intervals } = metric;
   // With intervals, each side has a lane of its own, so that they do not cover each other.
   const height = intervals ? 40 : 24;
   const [upper, middle, lower] = [12, height / 2, height - 12];

@@ -1,4 +1,5 @@
 // The form on which an approver decides, and what the server remembers of those that were sent.
+
 import { randomUUID } from "node:crypto";
 import { raw } from "hono/html";
 import pLimit from "p-limit";
@@ -14,7 +15,7 @@ import { aside, badge, commands, quotation, text, withCommands } from "../report
 import { KEEP_DRAFT } from "./assets.js";
 import type { CaseQuery } from "./cases.js";
 import { render, Section, useVisit } from "./layout.js";
-import { type Html, inline } from "./text.js";
+import { fold, type Html, inline } from "./text.js";
 
 interface Sent {
   decision: DecisionKind;
@@ -114,12 +115,7 @@ export function Decide(props: DecideProps): Html | null {
   );
   const form = hasForm && open.length > 0 && <Form {...props} {...{ approver, open }} />;
   // Alone, Reject would be where Approve was, for a second click or the same keys to hit.
-  const folded = (
-    <details open={receipt?.decision === "reject"}>
-      <summary>Close it with a rejection</summary>
-      {form}
-    </details>
-  );
+  const folded = fold("Close it with a rejection", form, receipt?.decision === "reject");
   return (
     <Section id="decide" heading={waits ? "Decide" : "Next"}>
       {receipt && renderReceipt(receipt, data, open)}
@@ -167,22 +163,16 @@ function Form(props: DecideProps & { approver: string; open: DecisionKind[] }): 
     each.decision === "approve" && !each.counted ? each.gates : [],
   );
   const draft = receipt?.refusal ? receipt : undefined;
-  const boxes = human_gates.details
-    .filter(
-      (gate) =>
-        gate.state === "open" && !gate.signed.includes(approver) && !unseen.includes(gate.id),
-    )
-    .map(({ id: gate }) => (
+  const waiting = human_gates.details.filter(({ state }) => state === "open");
+  const boxes = waiting.map(({ id: gate, signed }) => {
+    if (signed.includes(approver) || unseen.includes(gate)) return null;
+    const checked = draft?.gates.includes(gate) ?? true;
+    return (
       <label>
-        <input
-          type="checkbox"
-          name="gate"
-          value={gate}
-          checked={draft?.gates.includes(gate) ?? true}
-        />{" "}
-        {gate}
+        <input type="checkbox" name="gate" value={gate} checked={checked} /> {gate}
       </label>
-    ));
+    );
+  });
   const signers = unique(human_gates.details.flatMap(({ signed }) => signed));
   const lapse = signers.length > 0 ? `${LAPSE}: ${signers.join(", ")} must sign again` : LAPSE;
   // Each button keeps its place, so that Reject never comes to be where Approve was.

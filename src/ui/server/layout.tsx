@@ -7,15 +7,17 @@ import { describeTime } from "../report/review.js";
 import {
   type Block,
   blocksOf,
+  code,
   type Line,
   link,
   plainText,
+  small,
   toned,
   type View,
 } from "../report/view.js";
 import { ICON, KEEP_DRAFT, STYLE } from "./assets.js";
 import { DiffTable, isLong } from "./diff.js";
-import { type Html, inline, Verbatim } from "./text.js";
+import { excerpt, type Html, inline } from "./text.js";
 
 /** Who is looking, and through what. Any part of a page may ask. */
 export interface Visit {
@@ -114,30 +116,21 @@ function renderBlock(block: Block): Child {
         <Table head={block.head} rows={block.rows.map((row) => row.map((cell) => inline(cell)))} />
       );
     case "verbatim":
-      return [<h4>{block.name}</h4>, <Verbatim line={block.text} />];
+      return [<h4>{block.name}</h4>, excerpt(block.text)];
     case "commands":
-      return <div class="card">{block.commands.map(renderCommand)}</div>;
+      return (
+        <div class="card commands">
+          {block.commands.map(({ command, purpose = "" }) => (
+            <p>{inline(small(purpose), code(command))}</p>
+          ))}
+        </div>
+      );
     case "diff":
-      return block.file.hunks.length > 0 && <Diff {...block} />;
+      // Only a page that a server shows can leave a long diff to another.
+      if (block.href === undefined || useVisit().isFile || !isLong(block.file))
+        return block.file.hunks.length > 0 && <DiffTable {...block} />;
+      return <p>{inline(link("Read this long diff", block.href))}</p>;
   }
-}
-
-function renderCommand({ command, purpose }: { command: string; purpose?: string }): Html {
-  return (
-    <p class="command">
-      <small>{purpose}</small>
-      <code>{command}</code>
-    </p>
-  );
-}
-
-function Diff(block: Extract<Block, { kind: "diff" }>): Html {
-  const isElsewhere = block.href !== undefined && !useVisit().isFile && isLong(block.file);
-  return isElsewhere ? (
-    <p>{inline(link("Read this long diff", block.href))}</p>
-  ) : (
-    <DiffTable {...block} />
-  );
 }
 
 /** A link can name it by its heading, in lower case. */
@@ -197,16 +190,11 @@ export function paginate<T>(
   return { items: all.slice((page - 1) * size, page * size), pager };
 }
 
-/** The items whose fields hold every word of a search. */
-export function search<T>(
-  all: readonly T[],
-  query: string | undefined,
-  fieldsOf: (item: T) => string[],
-): readonly T[] {
-  if (!query) return all;
-  const words = query.toLowerCase().split(/\s+/);
-  return all.filter((item) => {
-    const text = fieldsOf(item).join("\n").toLowerCase();
-    return words.every((word) => text.includes(word));
-  });
+/** Whether the fields hold every word of a search. */
+export function matches(search: string, ...fields: (string | undefined)[]): boolean {
+  const text = fields.join("\n").toLowerCase();
+  return search
+    .toLowerCase()
+    .split(/\s+/)
+    .every((word) => text.includes(word));
 }

@@ -140,10 +140,8 @@ function linkToLine({ id, diff }: ReviewDetail, evidence: GateEvidence): string 
   );
 }
 
-function renderSuite(
-  { heading, counts, metrics, varies }: SuiteSummary,
-  result: ReviewDetail,
-): Html {
+function renderSuite(suite: SuiteSummary, result: ReviewDetail): Html {
+  const { heading, counts, metrics, varies } = suite;
   const head = ["Metric", "From 0 to 1", "○ Baseline", "● Candidate", "│ Minimum"];
   const rows = metrics.map((metric) => {
     const { cells, difference, attempts, remark } = describeMetric(metric);

@@ -28,6 +28,8 @@ const STATUSES: Partial<Record<ErrorCode, ContentfulStatusCode>> = {
 /** Verifying reads all the evidence, which is too much for every turn of a page. */
 const VERIFIED_FOR_MS = 60_000;
 
+type Read = (query: Record<string, string>, id: string) => Promise<Page>;
+
 export function addRoutes(app: Hono, given: ShowOptions, visit: Visit): void {
   const options = { ...given, reader: visit.approver };
   const receipts = new Receipts();
@@ -37,33 +39,26 @@ export function addRoutes(app: Hono, given: ShowOptions, visit: Visit): void {
       latest = { ...(await verify(options)), time: Date.now() };
     return latest;
   };
-  const respond = async (
-    context: Context,
-    page: Page,
-    status: ContentfulStatusCode,
-  ): Promise<Response> => {
+  const respond = async (context: Context, page: Page, code?: ErrorCode): Promise<Response> => {
     // Reading the archive may repair it, which every page says, so the repairs are read last.
     // Whatever stops this has stopped the page's own reading too, and that is the error to show.
     const repairs = await recentRepairs(options).catch(() => []);
-    return context.html(renderPage(page, { ...visit, repairs }), status);
+    return context.html(
+      renderPage(page, { ...visit, repairs }),
+      code ? (STATUSES[code] ?? 500) : 200,
+    );
   };
-  const get = (
-    path: string,
-    read: (query: Record<string, string>, id: string) => Promise<Page>,
-  ): Hono =>
+  const get = (path: string, read: Read): Hono =>
     app.get(path, async (context) =>
-      respond(context, await read(context.req.query(), context.req.param("id") ?? ""), 200),
+      respond(context, await read(context.req.query(), context.req.param("id") ?? "")),
     );
 
   get("/", async () => {
     const reviews = await pending(options);
     const rejected = link("rejected", links.archive({ verdict: "reject" }));
     const timeOut = text(toned("dim", "A review that times out is "), rejected, ".");
-    return {
-      title: `Queue (${reviews.length})`,
-      tab: "Queue",
-      body: render(pendingView(reviews), timeOut),
-    };
+    const body = render(pendingView(reviews), timeOut);
+    return { title: `Queue (${reviews.length})`, tab: "Queue", body };
   });
   get("/nights", async () => nightsPage(await nights(options)));
   get("/nights/:id", async (_query, id) => nightPage(await night(id, options)));
@@ -143,7 +138,7 @@ export function addRoutes(app: Hono, given: ShowOptions, visit: Visit): void {
       text(withCommands(hint)),
       text(way),
     );
-    return respond(context, { title: "No answer", body }, STATUSES[code] ?? 500);
+    return respond(context, { title: "No answer", body }, code);
   });
 }
 

@@ -1,5 +1,4 @@
 // Starts the review page on loopback, or writes one review as a file.
-
 import { randomBytes, timingSafeEqual } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type Server } from "node:http";

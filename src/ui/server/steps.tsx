@@ -18,7 +18,7 @@ import {
 } from "../report/steps.js";
 import { aside, badge, code, type Line, type View, verbatim } from "../report/view.js";
 import { render } from "./layout.js";
-import { Folded, type Html, inline, markDifferences, Verbatim } from "./text.js";
+import { excerpt, fold, type Html, inline, markDifferences } from "./text.js";
 
 /** A list of cases shows this many rows around the first difference, and this much of each text. */
 const [ROWS, ROOM] = [12, 400];
@@ -48,19 +48,20 @@ export function Steps({ baseline, candidate, misses = [], isWhole }: StepsProps)
       const startsTurn = hasTurns && (offset === 0 || turns[at] !== turns[at - 1]);
       return [
         startsTurn && <li class="turn">{turns[at] ? `Turn ${turns[at]}` : "Subagents"}</li>,
-        <Row {...{ row, isWhole }} isFirst={at === first} isFailing={failing[at] === true} />,
+        renderRow(row, isWhole ? Infinity : ROOM, {
+          isFirst: at === first,
+          isFailing: failing[at],
+        }),
       ];
     });
     return <ol class="steps">{items}</ol>;
   };
   const folded = (from: number, to: number, which: string): Html | false =>
-    to > from && (
-      <details>
-        <summary>{plural(to - from, `${which} step`)}</summary>
-        {listed(from, Math.min(to, from + FOLDED_ROWS))}
-        {to - from > FOLDED_ROWS && <small>Only {FOLDED_ROWS} are shown here.</small>}
-      </details>
-    );
+    to > from &&
+    fold(plural(to - from, `${which} step`), [
+      listed(from, Math.min(to, from + FOLDED_ROWS)),
+      to - from > FOLDED_ROWS && <small>Only {FOLDED_ROWS} are shown here.</small>,
+    ]);
   const paths = listChangedPaths(baseline, candidate);
   return (
     <>
@@ -85,15 +86,12 @@ function isIdentical({ isSame, baseline, candidate }: StepRow): boolean {
   return isSame && baseline?.call?.output === candidate?.call?.output;
 }
 
-function Row(props: {
-  row: StepRow;
-  isWhole: boolean;
-  isFirst: boolean;
-  isFailing: boolean;
-}): Html {
-  const { row, isFirst, isFailing } = props;
-  const { baseline, candidate } = row;
-  const room = props.isWhole ? Infinity : ROOM;
+function renderRow(
+  row: StepRow,
+  room: number,
+  marks: { isFirst: boolean; isFailing?: boolean },
+): Html {
+  const [{ baseline, candidate }, { isFirst, isFailing }] = [row, marks];
   const item = (step: AgentStep, side: string, text: Line): Html => {
     const { number, actor, call, isSubagent } = step;
     const isNamed = isFailing && side !== "baseline";
@@ -106,10 +104,8 @@ function Row(props: {
     return (
       <div class={`step ${side}${call ? " call" : ""}${isNamed ? " failing" : ""}`}>
         <small>{inline(caption)}</small>
-        <Verbatim line={text} room={room} />
-        {call?.output && (
-          <Folded name="What it returned" line={call.output} room={room} open={call.failed} />
-        )}
+        {excerpt(text, room)}
+        {call?.output && fold("What it returned", excerpt(call.output, room), call.failed)}
       </div>
     );
   };
@@ -137,12 +133,8 @@ function renderFile(path: string, baseline: Actions | undefined, candidate: Acti
   if (before && before.status === after?.status)
     summary += ` on both sides: ${compareContent(before, after)}`;
   else if (baseline) summary = `baseline: ${fate(baseline, before)}, candidate: ${summary}`;
-  return (
-    <details class="file">
-      <summary>{inline(code(path), ` ${summary}`)}</summary>
-      {render(contentView(path, before, after))}
-    </details>
-  );
+  const content = render(contentView(path, before, after));
+  return <div class="file">{fold([code(path), ` ${summary}`], content)}</div>;
 }
 
 function compareContent(one: ChangedFile, other: ChangedFile): string {

@@ -51,15 +51,8 @@ export function markDifferences(before: string, after: string): [Line, Line] {
   return areAlike ? [side("removed", "added"), side("added", "removed")] : [before, after];
 }
 
-interface VerbatimProps {
-  line: Line;
-  /** How many characters are shown. */
-  room?: number;
-  /** The other side's text. A long start that the two share is folded away. */
-  beside?: string | undefined;
-}
-
-export function Verbatim({ line, room = Infinity, beside }: VerbatimProps): Html {
+/** At most `room` characters. A long start that it shares with the text `beside` it is folded away. */
+export function excerpt(line: Line, room: number = Infinity, beside?: string): Html {
   const whole = plainText(line);
   if (whole === "") return <p class="dim">(empty)</p>;
   let shared = 0;
@@ -70,7 +63,7 @@ export function Verbatim({ line, room = Infinity, beside }: VerbatimProps): Html
   const folded = `The first ${start} characters, the same on both sides`;
   return (
     <>
-      {start > 0 && <Folded name={folded} line={whole.slice(0, start)} room={room} />}
+      {start > 0 && fold(folded, excerpt(whole.slice(0, start), room))}
       {/* A browser drops a newline that comes straight after <pre>, but not after <samp>. */}
       <pre>
         <samp>{inline(sliceLine(line, start, end))}</samp>
@@ -80,11 +73,11 @@ export function Verbatim({ line, room = Infinity, beside }: VerbatimProps): Html
   );
 }
 
-export function Folded(props: VerbatimProps & { name: string; open?: boolean }): Html {
+export function fold(summary: Line, content: Child, isOpen?: boolean): Html {
   return (
-    <details open={props.open}>
-      <summary>{props.name}</summary>
-      <Verbatim {...props} />
+    <details open={isOpen}>
+      <summary>{inline(summary)}</summary>
+      {content}
     </details>
   );
 }

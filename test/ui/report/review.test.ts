@@ -3,9 +3,9 @@
 import { describe, expect, it } from "vitest";
 import { listCases } from "../../../src/commands/review/cases.js";
 import { figure, quoteApart } from "../../../src/platform/words.js";
-import { evaluationView } from "../../../src/ui/report/evaluation.js";
 import { findWayForward } from "../../../src/ui/report/next.js";
 import { renderMarkdown, renderTerminal } from "../../../src/ui/report/render.js";
+import { evaluationView } from "../../../src/ui/report/review.js";
 import { table } from "../../../src/ui/report/view.js";
 import { renderPage } from "../../../src/ui/server/layout.js";
 import { reviewPage } from "../../../src/ui/server/review.js";

@@ -162,7 +162,7 @@ describe("a review", () => {
     const { text } = await (await serve(project)).get(`/reviews/${id}`);
     expect(text).toContain("It loosens the harness in 1 way");
     expect(text).toContain(
-      `Notes are prose. It adds ${PROMPT} to core (core: Globs for core logic, any change to which fires \`high-risk-gate\`.) ✕ Loosening : it adds notes/** to ignore`,
+      `Notes are prose. It adds ${PROMPT} to core (core: Globs for core logic, any change to which fires \`high-risk-gate\`.) ✕ Loosening: it adds notes/** to ignore`,
     );
   });
 
