@@ -94,15 +94,12 @@ async function place(sides: Sides, file: FileChange): Promise<[PlacedChange, Own
   const owners = [...own, ...uses.flatMap(({ root }) => ownersOf(root))];
   const suspected =
     zone === "governed" || isExcused(harness, path) ? undefined : unknownPlace(path);
-  // What a runner is pointed to decides its outputs as much as each subject does.
-  // A file that goes to a person for another reason still does.
+  // A file that is a subject's own, or goes to a person already, stays so.
   const isHeld = owners.length === 0 && (uses.length > 0 || suspected !== undefined);
-  const isOpen = zone === "ignored" && own.length === 0 && !isHeld;
-  const readers = isOpen ? unique([...after.readersOf(path), ...before.readersOf(path)]) : [];
-  for (const target of readers)
-    for (const { path: subject, targets } of after.roots.values())
-      if (targets.includes(target)) owners.push({ target, subject });
-  const shown = readers[0] && `the runner of ${readers[0].name} is pointed to it`;
+  const readers =
+    zone === "ignored" && own.length === 0 && !isHeld ? subjectsShown(sides, path) : [];
+  owners.push(...readers);
+  const shown = readers[0] && `the runner of ${readers[0].target.name} is pointed to it`;
   const why = (uses.find(({ isOwn }) => !isOwn) ?? uses[0])?.why ?? shown ?? suspected;
   const isClash = file.after !== null && after.usesOf(path).some((use) => use.path !== path);
   const change: PlacedChange = {
@@ -118,6 +115,13 @@ async function place(sides: Sides, file: FileChange): Promise<[PlacedChange, Own
   };
   if (owners.length > 0) change.zone = "governed";
   return [change, owners];
+}
+
+/** A document that a runner is pointed to decides its outputs on every subject of its target. */
+function subjectsShown({ before, after }: Sides, path: string): Owner[] {
+  const targets = [...before.readersOf(path), ...after.readersOf(path)];
+  const all = targets.length > 0 ? [...after.roots.values()].flatMap(ownersOf) : [];
+  return all.filter(({ target }) => targets.includes(target));
 }
 
 /** What the harness's programs import decides the scores as much as the suites do. */

@@ -41,8 +41,36 @@ export interface PlannedSubject {
   from?: string[];
 }
 
-/** The front matter by which an agent picks a skill. */
-const TRIGGER_KEYS = ["name", "description", "when_to_use", "disable-model-invocation"];
+export interface Plan extends Keys {
+  lock: string;
+  changes: PlacedChange[];
+  subjects: PlannedSubject[];
+}
+
+interface Keys {
+  /** The same for the same governed content and harness, whatever its id or commit. */
+  try: string;
+  /** The try, and the ignored files that go with it. */
+  change: string;
+}
+
+/** Keys name content, whatever the rules, so that an upgrade finds what was stored before it. */
+const KEY_FORMAT = 1;
+
+export async function planEvaluation(
+  harness: Harness,
+  lock: string,
+  base: Snapshot,
+  candidate: Snapshot,
+): Promise<Plan> {
+  const placement = await placeChanges(harness, base, candidate);
+  const { changes } = placement;
+  const touchesHarness = changes.some(isFrozen);
+  if (!touchesHarness) for (const change of gatedChanges(changes)) await readFormat(change);
+  const isRun = !touchesHarness && brokenIn(changes).length === 0;
+  const subjects = isRun ? await new Planner(harness, base, candidate).plan(placement) : [];
+  return { lock, changes, subjects, ...keysOf(lock, { changes, subjects }) };
+}
 
 class Planner {
   private readonly planned = new Map<string, PlannedSubject>();
@@ -68,19 +96,14 @@ class Planner {
     return [...this.planned.values()];
   }
 
-  private async add(
-    { target: whole, subject }: Owner,
-    scope?: Scope,
-    isNew: boolean = false,
-  ): Promise<PlannedSubject> {
+  private async add(owner: Owner, scope?: Scope, isNew: boolean = false): Promise<PlannedSubject> {
+    const { target: whole, subject } = owner;
     const key = `${whole.name} ${subject}`;
     const known = this.planned.get(key);
     if (known !== undefined) return known;
     // A resource is no template, whatever its subject is.
-    const target = withinScope(
-      scope === "resource" ? { ...whole, template: undefined } : whole,
-      scope,
-    );
+    const plain = scope === "resource" ? { ...whole, template: undefined } : whole;
+    const target = withinScope(plain, scope);
     const sideIn = async (snapshot: Snapshot): Promise<Side | null> => {
       if (target.suites.length === 0) return null;
       const side = await sideOf(this.harness, target, subject, snapshot);
@@ -125,12 +148,9 @@ class Planner {
       (target) => target.traits.picksSkills && isTested(withinScope(target, "triggers")),
     );
     if (targets.length === 0) return;
-    const [before, after] = await Promise.all(
-      [this.base, this.candidate].map(async (snapshot) =>
-        digestOf(await Promise.all(skills.map((skill) => triggerOf(snapshot, skill)))),
-      ),
-    );
-    if (before === after) return;
+    const triggersIn = async (snapshot: Snapshot): Promise<string> =>
+      digestOf(await Promise.all(skills.map((skill) => triggerOf(snapshot, skill))));
+    if ((await triggersIn(this.base)) === (await triggersIn(this.candidate))) return;
     const { roots } = await loadsOf(this.harness, this.candidate);
     for (const root of roots.values()) {
       for (const target of root.targets.filter((each) => targets.includes(each)))
@@ -139,6 +159,9 @@ class Planner {
   }
 }
 
+/** The front matter by which an agent picks a skill. */
+const TRIGGER_KEYS = ["name", "description", "when_to_use", "disable-model-invocation"];
+
 async function triggerOf(snapshot: Snapshot, skill: string): Promise<(string | null)[]> {
   const bytes = await readThrough(snapshot, skill);
   if (bytes === undefined) return [];
@@ -146,55 +169,13 @@ async function triggerOf(snapshot: Snapshot, skill: string): Promise<(string | n
   return TRIGGER_KEYS.map((key) => fieldText(frontMatter, key) ?? null);
 }
 
-export interface Plan {
-  lock: string;
-  changes: PlacedChange[];
-  subjects: PlannedSubject[];
-  /** The same for the same governed content and harness, whatever its id or commit. */
-  try: string;
-  /** The try, and the ignored files that go with it. */
-  change: string;
-}
-
-/** Keys name content, whatever the rules, so that an upgrade finds what was stored before it. */
-const KEY_FORMAT = 1;
-
-export async function planEvaluation(
-  harness: Harness,
-  lock: string,
-  base: Snapshot,
-  candidate: Snapshot,
-): Promise<Plan> {
-  const placement = await placeChanges(harness, base, candidate);
-  const { changes } = placement;
-  if (!changes.some(isFrozen)) for (const change of gatedChanges(changes)) await readFormat(change);
-  const subjects =
-    changes.some(isFrozen) || brokenIn(changes).length > 0
-      ? []
-      : await new Planner(harness, base, candidate).plan(placement);
-
-  return { lock, changes, subjects, ...keysOf(lock, { changes, subjects }) };
-}
-
-export function keysOf(
-  lock: string,
-  { changes, subjects }: Pick<Plan, "changes" | "subjects">,
-): Pick<Plan, "try" | "change"> {
-  const gated = changes.filter(({ zone }) => zone !== "ignored");
-  const content = subjects.map(({ target, subject, baseline, candidate: after }) => [
-    target.name,
-    subject,
-    baseline?.readable,
-    after?.readable,
-  ]);
-  const tryKey = digestOf([
-    KEY_FORMAT,
-    lock,
-    gated.map(outline),
-    content,
-    ...contextOf(gatedChanges(changes)),
-  ]);
-  return { try: tryKey, change: digestOf([tryKey, changes.map(outline)]) };
+export function keysOf(lock: string, { changes, subjects }: Omit<Plan, "lock" | keyof Keys>): Keys {
+  const gated = changes.filter(({ zone }) => zone !== "ignored").map(outline);
+  const content = subjects.map(({ target, subject, baseline, candidate }) => {
+    return [target.name, subject, baseline?.readable, candidate?.readable];
+  });
+  const key = digestOf([KEY_FORMAT, lock, gated, content, ...contextOf(gatedChanges(changes))]);
+  return { try: key, change: digestOf([key, changes.map(outline)]) };
 }
 
 /** Names the trials of some content. It is measured once, on whichever side it turns up. */
@@ -217,18 +198,17 @@ function contextOf(gated: readonly PlacedChange[]): unknown[] {
   ];
 }
 
-// Where outputs vary, a new name would be a new chance to pass. So a subject is also known by its
-// text, and a new one by the subjects that it is a copy or a renaming of.
-
+/**
+ * Where outputs vary, a new name would be a new chance to pass. So a subject is also known by its
+ * text, and a new one by the subjects that it is a copy or a renaming of.
+ */
 export async function withOrigins(
   harness: Harness,
   plan: Plan,
   base: Snapshot,
   next: Snapshot,
 ): Promise<Plan> {
-  const gone = plan.subjects
-    .filter(({ candidate }) => candidate === null)
-    .map(({ subject }) => subject);
+  const gone = plan.subjects.flatMap(({ subject, candidate }) => (candidate ? [] : subject));
   const trace = async (planned: PlannedSubject): Promise<PlannedSubject> => {
     const { target, subject, scope, baseline, candidate } = planned;
     if (!target.varies || candidate === null || scope !== undefined) return planned;

@@ -227,5 +227,6 @@ async function sendsMessages(
 /** What else makes another request of the same text, and so needs trials of its own. */
 function renderingOf({ template }: Target, subject: string, text: Buffer): string[] {
   if (isPrompty(subject) || isPromptYaml(subject)) return ["as its tool does"];
-  return template ? [template] : text.includes("{{{") ? ["three braces"] : [];
+  if (template !== undefined) return [template];
+  return text.includes("{{{") ? ["three braces"] : [];
 }

@@ -22,47 +22,6 @@ import { git, splitFields, tryGit } from "./git.js";
 import type { Repository } from "./repository.js";
 import { asFile, type Bounded, Snapshot } from "./snapshot.js";
 
-// Git LFS keeps a file's content outside git, and commits a short pointer in its place. The format
-// is in docs/spec.md of the git-lfs project.
-
-const LONGEST_POINTER = 1024;
-const POINTER = /^\s*version \S+\r?\n(?:.*\r?\n)*?oid sha256:[0-9a-f]{64}\r?\nsize \d+\s*$/;
-
-function isPointer(bytes: Buffer): boolean {
-  return bytes.length < LONGEST_POINTER && POINTER.test(bytes.toString("latin1"));
-}
-
-/** What git stores for a file that LFS tracks. */
-function pointerTo(content: Buffer): Buffer {
-  if (content.length === 0 || isPointer(content)) return content;
-  return Buffer.from(
-    `version https://git-lfs.github.com/spec/v1\noid sha256:${sha256(content)}\nsize ${content.length}\n`,
-  );
-}
-
-/** The content that a pointer stands for, if this clone has fetched it. Other bytes stay as they are. */
-export function withLfsContent(bytes: Buffer, commonDir: string): Buffer {
-  const digest = isPointer(bytes) ? /^oid sha256:(\w+)/m.exec(bytes.toString())?.[1] : undefined;
-  if (digest === undefined) return bytes;
-  const file = join(commonDir, "lfs/objects", digest.slice(0, 2), digest.slice(2, 4), digest);
-  const content = attempt(() => readFileSync(file));
-  return content !== undefined && sha256(content) === digest ? content : bytes;
-}
-
-/** Suites, gates and reviewers would all read the pointer, while the agent reads the content. */
-export async function refusePointers(snapshot: Snapshot, paths: readonly string[]): Promise<void> {
-  const contents = await Promise.all(paths.map((path) => snapshot.read(path)));
-  const stored = paths.filter((_path, at) => contents[at] !== undefined && isPointer(contents[at]));
-  const [first] = stored;
-  if (first === undefined) return;
-  throw new HarnessError("BAD_INPUT", {
-    message: `Git LFS holds the content of ${someOf(stored)}, and Frostgate reads only what is in git itself.`,
-    hint: `Keep it in git: add the line \`${first.replaceAll(" ", "[[:space:]]")} !filter\` to the end of .gitattributes, run \`git add --renormalize ${shellWord(first)}\`, and commit both.`,
-  });
-}
-
-type Attributes = Partial<Record<"filter" | "text" | "eol", string>>;
-
 const LEDGER = /(^|\/)archive\/ledger(\/|$)/;
 
 /** How many files share one question to git about their attributes. */
@@ -251,3 +210,44 @@ async function readAttributes(root: string, files: Committed[]): Promise<Map<str
   }
   return attributes;
 }
+
+// Git LFS keeps a file's content outside git, and commits a short pointer in its place. The format
+// is in docs/spec.md of the git-lfs project.
+
+const LONGEST_POINTER = 1024;
+const POINTER = /^\s*version \S+\r?\n(?:.*\r?\n)*?oid sha256:[0-9a-f]{64}\r?\nsize \d+\s*$/;
+
+function isPointer(bytes: Buffer): boolean {
+  return bytes.length < LONGEST_POINTER && POINTER.test(bytes.toString("latin1"));
+}
+
+/** What git stores for a file that LFS tracks. */
+function pointerTo(content: Buffer): Buffer {
+  if (content.length === 0 || isPointer(content)) return content;
+  return Buffer.from(
+    `version https://git-lfs.github.com/spec/v1\noid sha256:${sha256(content)}\nsize ${content.length}\n`,
+  );
+}
+
+/** The content that a pointer stands for, if this clone has fetched it. Other bytes stay as they are. */
+export function withLfsContent(bytes: Buffer, commonDir: string): Buffer {
+  const digest = isPointer(bytes) ? /^oid sha256:(\w+)/m.exec(bytes.toString())?.[1] : undefined;
+  if (digest === undefined) return bytes;
+  const file = join(commonDir, "lfs/objects", digest.slice(0, 2), digest.slice(2, 4), digest);
+  const content = attempt(() => readFileSync(file));
+  return content !== undefined && sha256(content) === digest ? content : bytes;
+}
+
+/** Suites, gates and reviewers would all read the pointer, while the agent reads the content. */
+export async function refusePointers(snapshot: Snapshot, paths: readonly string[]): Promise<void> {
+  const contents = await Promise.all(paths.map((path) => snapshot.read(path)));
+  const stored = paths.filter((_path, at) => contents[at] !== undefined && isPointer(contents[at]));
+  const [first] = stored;
+  if (first === undefined) return;
+  throw new HarnessError("BAD_INPUT", {
+    message: `Git LFS holds the content of ${someOf(stored)}, and Frostgate reads only what is in git itself.`,
+    hint: `Keep it in git: add the line \`${first.replaceAll(" ", "[[:space:]]")} !filter\` to the end of .gitattributes, run \`git add --renormalize ${shellWord(first)}\`, and commit both.`,
+  });
+}
+
+type Attributes = Partial<Record<"filter" | "text" | "eol", string>>;

@@ -39,11 +39,8 @@ export function parseJsonStrings(source: string, path: string): Parsed | SyntaxF
   const visit = (node: JsonNode | undefined, keys: string[]): void => {
     if (node === undefined) return;
     const { type, value, offset: at, length, children = [] } = node;
-    definitions.push({
-      keys,
-      at,
-      value: type === "string" ? quoted(value, at, at + length) : NOT_A_STRING,
-    });
+    const literal = type === "string" ? quoted(value, at, at + length) : NOT_A_STRING;
+    definitions.push({ keys, at, value: literal });
     for (const [index, child] of children.entries()) {
       if (type === "array") visit(child, [...keys, String(index)]);
       else visit(child.children?.[1], [...keys, child.children?.[0]?.value]);
@@ -109,14 +106,8 @@ function yamlLiteral(source: string, { value, type, range }: Scalar, column: num
     const ending = text.endsWith("\n\n") ? "+" : text.endsWith("\n") ? "" : "-";
     return [`|${ending}${remark}${indented(`\n${text.replace(/\n$/, "")}`)}`];
   };
-  return {
-    ...plain,
-    escape: escapePiece,
-    spell: (text) => [
-      ...inOwnStyle(text),
-      ...plain.spell(text).map((spelled) => (isBlock ? spelled + remark : spelled)),
-    ],
-  };
+  const inQuotes = (text: string): string => `"${escapeLine(text)}"${isBlock ? remark : ""}`;
+  return { ...plain, escape: escapePiece, spell: (text) => [...inOwnStyle(text), inQuotes(text)] };
 }
 
 export function parseTomlStrings(source: string): Parsed | SyntaxFault {
@@ -156,12 +147,6 @@ function tomlLiteral(source: string, { value, range, style }: AST.TOMLStringValu
     if (style === "literal") return piece;
     return quote.length === 3 ? escapeBlock(piece, '"') : escapeLine(piece);
   };
-  return {
-    ...plain,
-    escape: escapePiece,
-    spell: (text) => [
-      `${quote}${lineBreak ? "\n" : ""}${escapePiece(text)}${quote}`,
-      ...plain.spell(text),
-    ],
-  };
+  const own = (text: string): string => quote + (lineBreak ? "\n" : "") + escapePiece(text) + quote;
+  return { ...plain, escape: escapePiece, spell: (text) => [own(text), ...plain.spell(text)] };
 }

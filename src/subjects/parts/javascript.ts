@@ -13,6 +13,7 @@ import {
   type Mention,
   NOT_A_STRING,
   type Parsed,
+  type Span,
   type SyntaxFault,
 } from "./parsed.js";
 
@@ -45,7 +46,7 @@ function faultOf(error: unknown): SyntaxFault {
   return { at: (error as { pos?: number }).pos ?? 0, message };
 }
 
-function spanOf({ start, end }: Node): { start: number; end: number } {
+function spanOf({ start, end }: Node): Span {
   return { start: start ?? 0, end: end ?? 0 };
 }
 
@@ -55,11 +56,10 @@ function textOf(node: Node, source: string): string {
 
 function definitionsIn(node: Node | null | undefined, source: string): Definition[] {
   switch (node?.type) {
-    case "ExportNamedDeclaration":
-      return definitionsIn(node.declaration, source).map((each) => ({
-        ...each,
-        through: `export ${each.through}`,
-      }));
+    case "ExportNamedDeclaration": {
+      const exported = definitionsIn(node.declaration, source);
+      return exported.map((each) => ({ ...each, through: `export ${each.through}` }));
+    }
     case "ExportDefaultDeclaration":
       return node.declaration.type === "ClassDeclaration"
         ? definitionsIn(node.declaration, source)
@@ -129,12 +129,9 @@ function keyOf(node: Node, isComputed: boolean | undefined): string {
 function readString(written: Node, source: string): Literal | string {
   const node = unwrapped(written);
   const span = spanOf(node);
-  const literal = (text: string, quote: string, escapePiece: Literal["escape"]): Literal => ({
-    ...span,
-    text,
-    escape: escapePiece,
-    spell: (next) => [quote + escapePiece(next) + quote],
-  });
+  const literal = (text: string, quote: string, write: Literal["escape"]): Literal => {
+    return { ...span, text, escape: write, spell: (next) => [quote + write(next) + quote] };
+  };
   switch (node.type) {
     case "StringLiteral": {
       const quote = source.charAt(span.start);

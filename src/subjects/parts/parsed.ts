@@ -27,17 +27,20 @@ export interface Definition {
 
 export const ANY_KEY = "\0";
 
-export interface Literal {
-  text: string;
-  /** From here to `end` there is nothing but the string. */
+export interface Span {
   start: number;
   end: number;
+}
+
+/** Its span holds nothing but the string. */
+export interface Literal extends Span {
+  text: string;
   /** Writes a piece of text as it would stand inside the string. */
   escape(piece: string): string;
-  /** Ways to write a whole text from `start` to `end`, the likest first. */
+  /** Ways to write a whole text in its span, the likest first. */
   spell(text: string): string[];
   /** The call around it, such as `.strip()`, which cannot give every text. */
-  wrapper?: { start: number; end: number } | undefined;
+  wrapper?: Span | undefined;
 }
 
 export interface Mention {
@@ -57,10 +60,11 @@ export const UNPRINTABLE = /[^\P{Cc}\n\t]|[\p{Cs}\u2028\u2029\uFEFF\uFFFE\uFFFF]
 
 /** Writes what cannot be printed as `\uXXXX`, which all these languages read. */
 export function escapeControls(text: string): string {
-  return text.replace(
-    UNPRINTABLE,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
+  return text.replace(UNPRINTABLE, unicodeEscape);
+}
+
+export function unicodeEscape(unit: string): string {
+  return `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
 }
 
 /** The inside of a string on one line, between two of `quote`. */

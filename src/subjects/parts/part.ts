@@ -1,8 +1,8 @@
-// Reads a file of a known format, and runs none of it.
-
+// Reads and rewrites the named strings in a file of a known format, and runs none of it.
 import { HarnessError } from "../../errors.js";
 import { isText } from "../../platform/formats/decode.js";
 import { MIB, mebibytes } from "../../platform/limits.js";
+import { memoize } from "../../platform/memoize.js";
 import { quote, suggest } from "../../platform/words.js";
 import { parseJsonStrings, parseTomlStrings, parseYamlStrings } from "./data.js";
 import { parseJavaScript } from "./javascript.js";
@@ -12,12 +12,13 @@ import {
   type Literal,
   NOT_A_STRING,
   type Parsed,
+  type Span,
   type SyntaxFault,
   UNPRINTABLE,
 } from "./parsed.js";
 import { parsePython } from "./python.js";
 
-export interface Format {
+interface Format {
   name: string;
   extension: RegExp;
   isCode: boolean;
@@ -47,16 +48,13 @@ export interface ParsedFile extends Parsed {
 
 const LARGEST = 4 * MIB;
 
-const known = new WeakMap<Buffer, Map<string, Promise<ParsedFile>>>();
-
 export function parseFile(path: string, bytes: Buffer): Promise<ParsedFile> {
-  const byPath = known.get(bytes) ?? new Map<string, Promise<ParsedFile>>();
-  const parsed = byPath.get(path) ?? parseBytes(path, bytes);
-  known.set(bytes, byPath.set(path, parsed));
-  return parsed;
+  return parseOnce(bytes, path);
 }
 
-async function parseBytes(path: string, bytes: Buffer): Promise<ParsedFile> {
+const parseOnce = memoize(parseBytes);
+
+async function parseBytes(bytes: Buffer, path: string): Promise<ParsedFile> {
   const source = bytes.toString().replace(/^\uFEFF/, "");
   const failed = (message: string, at: number = 0): ParsedFile => {
     return { path, source, definitions: [], fault: { at, message } };
@@ -84,8 +82,6 @@ export function describeFault(file: ParsedFile, before?: ParsedFile): string | u
   const where = `line ${lineAt(file, fault.at)}: ${fault.message}`;
   return `${file.path} does not parse as ${formatOf(file.path)?.name} (${where})`;
 }
-
-// Reads and rewrites one named string of a file.
 
 export type Part = Definition & { value: Literal };
 
@@ -139,12 +135,10 @@ export async function writePart(
   if (literal.text === text) return bytes;
   const { source } = file;
   const mark = bytes.subarray(0, bytes.length - Buffer.byteLength(source));
-  const withEndings = (raw: string): string =>
-    source.includes("\r\n") ? raw.replaceAll("\n", "\r\n") : raw;
 
   // Each way is tried by reading it back, so none can let the text out of its quotes.
-  for (const { start, end, raw } of editsFor(source, literal, text, withEndings)) {
-    const edited = source.slice(0, start) + withEndings(raw) + source.slice(end);
+  for (const { start, end, raw } of editsFor(source, literal, text)) {
+    const edited = source.slice(0, start) + withEndingsOf(source, raw) + source.slice(end);
     const next = Buffer.concat([mark, Buffer.from(edited)]);
     const parsed = await parseFile(path, next);
     if (findPart(parsed, name)?.value.text === text && !describeFault(parsed, file)) return next;
@@ -152,27 +146,17 @@ export async function writePart(
   throw refusal("The text is too large for that file, or holds half of a character.");
 }
 
-interface Edit {
-  start: number;
-  end: number;
-  raw: string;
+function withEndingsOf(source: string, raw: string): string {
+  return source.includes("\r\n") ? raw.replaceAll("\n", "\r\n") : raw;
 }
 
+type Edit = Span & { raw: string };
+
 /** How many unchanged characters before and after a change help to find its place. */
-const CONTEXTS = [
-  [24, 24],
-  [24, 0],
-  [0, 24],
-  [0, 0],
-] as const;
+const CONTEXT = [24, 0];
 
 /** From the smallest edit to the largest. */
-function editsFor(
-  source: string,
-  literal: Literal,
-  text: string,
-  withEndings: (raw: string) => string,
-): Edit[] {
+function editsFor(source: string, literal: Literal, text: string): Edit[] {
   const { start, end, wrapper } = literal;
   const [old, now] = [[...literal.text], [...text]];
   const shorter = Math.min(old.length, now.length);
@@ -180,19 +164,17 @@ function editsFor(
   while (head < shorter && old[head] === now[head]) head += 1;
   while (head + tail < shorter && old.at(-1 - tail) === now.at(-1 - tail)) tail += 1;
 
-  const small = CONTEXTS.flatMap(([before, after]): Edit[] => {
-    const [from = "", to = ""] = [old, now].map((side) =>
-      literal.escape(side.slice(Math.max(0, head - before), side.length - tail + after).join("")),
-    );
-    const at = source.indexOf(withEndings(from), start);
-    const edit = { start: at, end: at + withEndings(from).length, raw: to };
+  const withContext = (before: number, after: number): Edit[] => {
+    const cut = (side: string[]): string =>
+      literal.escape(side.slice(Math.max(0, head - before), side.length - tail + after).join(""));
+    const from = withEndingsOf(source, cut(old));
+    const at = source.indexOf(from, start);
+    const edit = { start: at, end: at + from.length, raw: cut(now) };
     // A text that is all new may need other quotes.
     return head + tail > 0 && at !== -1 && edit.end <= end ? [edit] : [];
-  });
-  const whole = [literal, wrapper ?? []]
-    .flat()
-    .flatMap((span) =>
-      literal.spell(text).map((raw) => ({ start: span.start, end: span.end, raw })),
-    );
+  };
+  const small = CONTEXT.flatMap((before) => CONTEXT.flatMap((after) => withContext(before, after)));
+  const spans = wrapper ? [literal, wrapper] : [literal];
+  const whole = spans.flatMap((span) => literal.spell(text).map((raw) => ({ ...span, raw })));
   return [...small, ...whole].filter(({ raw }) => raw.search(UNPRINTABLE) === -1);
 }

@@ -1,15 +1,19 @@
 // The string constants of a Python module and of its classes.
 import type { Node, Parser } from "web-tree-sitter";
 import { loadParser, parserFile } from "../../platform/files.js";
+import { withLf } from "../../platform/formats/decode.js";
 import {
   ANY_KEY,
   type Definition,
+  escapeBlock,
+  escapeLine,
+  INTERPOLATED,
+  type Literal,
   type Mention,
   NOT_A_STRING,
   type Parsed,
   type SyntaxFault,
 } from "./parsed.js";
-import { argumentsOf, childrenOf, field, nameOf, readString } from "./python-strings.js";
 
 let started: Promise<Parser> | undefined;
 
@@ -65,15 +69,11 @@ function findBadLayout(module: Node): SyntaxFault | undefined {
     );
     if (stray !== undefined) return { at: stray.startIndex, message: "unexpected indentation" };
   }
-  const cut = findCutStatement(module);
-  return cut && { at: cut.startIndex, message: "the line ends inside a statement" };
-}
-
-function findCutStatement(module: Node): Node | undefined {
-  return module.descendantsOfType("assignment").find((assignment) => {
+  const cut = module.descendantsOfType("assignment").find((assignment) => {
     const end = (field(assignment, "right")?.startIndex ?? 0) - assignment.startIndex;
     return /=[ \t]*(#.*)?\r?\n\s*$/.test(assignment.text.slice(0, Math.max(end, 0)));
   });
+  return cut && { at: cut.startIndex, message: "the line ends inside a statement" };
 }
 
 function definitionsIn(block: Node, outer: string[]): Definition[] {
@@ -93,7 +93,7 @@ function definitionsIn(block: Node, outer: string[]): Definition[] {
     // DSPy takes a signature's instructions from its docstring.
     if (first?.type === "string" && index === 0)
       found.push(...define([...outer, "__doc__"], first, first));
-    const [left, right] = ["left", "right"].map((side) => field(first ?? null, side));
+    const [left, right] = ["left", "right"].map((side) => field(first, side));
     if (first?.type !== "assignment" || !left || !right) continue;
     const keys = keysOf(left);
     // A dictionary is often filled one statement at a time.
@@ -133,6 +133,130 @@ function keyOf(node: Node | undefined): string {
   return typeof literal === "object" ? literal.text : ANY_KEY;
 }
 
+function field(node: Node | null | undefined, name: string): Node | undefined {
+  return node?.childForFieldName(name) ?? undefined;
+}
+
+/** Without comments. */
+function childrenOf(node: Node): Node[] {
+  return node.namedChildren.filter(({ type }) => !/^(comment|line_continuation)$/.test(type));
+}
+
+function argumentsOf(node: Node): Node[] {
+  const list = field(node, "arguments");
+  return list?.type === "argument_list" ? childrenOf(list) : [];
+}
+
+/** Python takes names that look alike for one. */
+function nameOf({ text }: Node): string {
+  return text.normalize("NFKC");
+}
+
+/** The text that an expression stands for where that takes no running, or else what it is. */
+function readString(node: Node): Literal | string {
+  if (node.type === "call") return readCall(node);
+  const pieces = piecesOf(node);
+  const isOther = /^(dictionary|list|tuple|integer|float|true|false|none)$/.test(node.type);
+  if (pieces === undefined) return isOther ? NOT_A_STRING : "computed";
+  const read = pieces.map(readPiece);
+  const refusal = read.find((piece) => typeof piece === "string");
+  if (refusal !== undefined) return refusal;
+  const literals = read as [Literal, ...Literal[]];
+  const text = literals.map((piece) => piece.text).join("");
+  // Parentheses that open before the first piece and close between two belong to the string.
+  const inner = node.type === "parenthesized_expression" && childrenOf(node)[0];
+  if (inner) return readString(inner);
+  return { ...literals[0], text, start: node.startIndex, end: node.endIndex };
+}
+
+/** The literals that are joined by standing side by side, or by `+`. */
+function piecesOf(node: Node): Node[] | undefined {
+  if (node.type === "string") return [node];
+  const isJoin =
+    /^(concatenated_string|parenthesized_expression)$/.test(node.type) ||
+    (node.type === "binary_operator" && field(node, "operator")?.text === "+");
+  const pieces = isJoin ? childrenOf(node).map(piecesOf) : [undefined];
+  return pieces.every((each) => each !== undefined) ? pieces.flat() : undefined;
+}
+
+const ESCAPE =
+  /\\(x[\da-fA-F]{2}|u[\da-fA-F]{4}|U00(?:0[\da-fA-F]|10)[\da-fA-F]{4}|[0-7]{1,3}|.)/gs;
+const ESCAPED: Record<string, string> = {
+  ...{ a: "\x07", b: "\b", f: "\f", n: "\n", r: "\r", t: "\t", v: "\v" },
+  ...{ "\n": "", "\\": "\\", "'": "'", '"': '"' },
+};
+
+function readPiece(node: Node): Literal | string {
+  const [opening = "", prefix = "", quote = ""] = /^(\w*)("""|'''|.)/.exec(node.text) ?? [];
+  const [isRaw, isFormat] = [/r/i.test(prefix), /f/i.test(prefix)];
+  if (!/^(u|r|f|rf|fr)?$/i.test(prefix) || quote === "`") return NOT_A_STRING;
+  const body = withLf(node.text.slice(opening.length, -quote.length));
+  if (isFormat && /[{}]/.test(body.replace(/\{\{|\}\}/g, ""))) return `an f-string ${INTERPOLATED}`;
+  const unread =
+    !isRaw && [...body.matchAll(ESCAPE)].find(([, code]) => /^[NxuU]$/.test(`${code}`));
+  if (unread) return `written with ${unread[0]}, an escape that is not read`;
+
+  const single = isFormat ? body.replace(/([{}])\1/g, "$1") : body;
+  const escapePiece = (piece: string): string => {
+    const doubled = isFormat ? piece.replace(/[{}]/g, "$&$&") : piece;
+    if (isRaw) return doubled;
+    return quote.length === 3 ? escapeBlock(doubled, quote.charAt(0)) : escapeLine(doubled, quote);
+  };
+  return {
+    text: isRaw ? single : single.replace(ESCAPE, decodeEscape),
+    start: node.startIndex,
+    end: node.endIndex,
+    escape: escapePiece,
+    spell: (text) => [opening + escapePiece(text) + quote, `"${escapeLine(text)}"`],
+  };
+}
+
+function decodeEscape(whole: string, code: string): string {
+  if (/^[0-7]/.test(code)) return String.fromCodePoint(Number.parseInt(code, 8));
+  if (/^[xuU]/.test(code)) return String.fromCodePoint(Number.parseInt(code.slice(1), 16));
+  return ESCAPED[code] ?? whole;
+}
+
+const SPACE = String.raw`[\t-\r\x1c-\x20\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]`;
+const [LEADING, TRAILING] = [`^${SPACE}+`, `(?<!${SPACE})${SPACE}+$`];
+const STRIPS = new Map([
+  ["strip", new RegExp(`${LEADING}|${TRAILING}`, "g")],
+  ["lstrip", new RegExp(LEADING)],
+  ["rstrip", new RegExp(TRAILING)],
+]);
+/** How each spelling of the function must have been imported. */
+const DEDENTS = new Map([
+  ["dedent", /^from textwrap import (\w+, )*dedent(?! as)\b/],
+  ["textwrap.dedent", /^import (\w+, )*textwrap(?! as)\b/],
+]);
+
+/** Only `.strip()` and `textwrap.dedent()` are understood. */
+function readCall(call: Node): Literal | string {
+  const callee = field(call, "function") as Node;
+  const [first, ...others] = argumentsOf(call);
+  const strip = STRIPS.get(field(callee, "attribute")?.text ?? "");
+  const imported = DEDENTS.get(callee.text);
+  const isDedent =
+    imported !== undefined && call.tree.rootNode.children.some(({ text }) => imported.test(text));
+  const inner = strip && !first ? field(callee, "object") : isDedent && !others.length && first;
+  if (!inner) return "computed by a call";
+  const literal = readString(inner);
+  if (typeof literal === "string") return literal;
+  const wrapper = { start: call.startIndex, end: call.endIndex };
+  if (strip) return { ...literal, wrapper, text: literal.text.replace(strip, "") };
+
+  const lines = literal.text.split("\n").map((line) => (/^[ \t]+$/.test(line) ? "" : line));
+  const indents = lines.filter(Boolean).map((line) => /^[ \t]*/.exec(line)?.[0] ?? "");
+  let [margin = ""] = indents;
+  while (!indents.every((indent) => indent.startsWith(margin))) margin = margin.slice(0, -1);
+  return {
+    ...literal,
+    wrapper,
+    text: lines.map((line) => line.slice(margin.length)).join("\n"),
+    escape: (piece) => literal.escape(piece.replace(/\n(?=[^\n])/g, `\n${margin}`)),
+  };
+}
+
 function mentionsIn(module: Node, words: ReadonlySet<string>): Mention[] {
   return module
     .descendantsOfType(["identifier", "wildcard_import"])
@@ -166,11 +290,9 @@ function ancestorsOf(node: Node | null): Node[] {
 }
 
 function isLink(node: Node): boolean {
-  const { parent } = node;
-  return (
-    parent?.type === "attribute" ||
-    (parent?.type === "subscript" && field(parent, "value")?.equals(node) === true)
-  );
+  const parent = node.parent as Node;
+  if (parent.type === "subscript") return field(parent, "value")?.equals(node) === true;
+  return parent.type === "attribute";
 }
 
 function keysOf(node: Node | undefined): string[] {
@@ -188,19 +310,11 @@ const GROUP =
 const BINDS =
   /^(as_pattern_target|(case|splat|keyword)_pattern|(delete|global|import)_statement|(lambda_)?parameters)$/;
 /** What binds the name in one of its fields. */
-const BINDS_FIELD: Record<string, string> = {
-  assignment: "left",
-  augmented_assignment: "left",
-  for_statement: "left",
-  for_in_clause: "left",
-  type_alias_statement: "left",
-  named_expression: "name",
-  function_definition: "name",
-  class_definition: "name",
-  default_parameter: "name",
-  typed_default_parameter: "name",
-  aliased_import: "alias",
-};
+const BINDS_FIELD = [
+  ["left", /^((augmented_)?assignment|for_statement|for_in_clause|type_alias_statement)$/],
+  ["name", /^(named_expression|(function|class)_definition|(typed_)?default_parameter)$/],
+  ["alias", /^aliased_import$/],
+] as const;
 
 function isTarget(node: Node): boolean {
   const parent = node.parent as Node;
@@ -208,10 +322,8 @@ function isTarget(node: Node): boolean {
   if (parent.type === "import_from_statement") return !field(parent, "module_name")?.equals(node);
   if (parent.type === "typed_parameter") return node.type !== "type";
   if (parent.type === "as_pattern") return parent.startIndex !== node.startIndex;
-  const bound = BINDS_FIELD[parent.type];
   // An annotation alone assigns nothing.
   if (parent.type === "assignment" && field(parent, "right") === undefined) return false;
-  return bound === undefined
-    ? BINDS.test(parent.type)
-    : field(parent, bound)?.equals(node) === true;
+  const [bound] = BINDS_FIELD.find(([, types]) => types.test(parent.type)) ?? [];
+  return bound ? field(parent, bound)?.equals(node) === true : BINDS.test(parent.type);
 }

@@ -24,58 +24,6 @@ import {
   valuesIn,
 } from "./tags.js";
 
-// Microsoft's `.prompty` files, and GitHub's `.prompt.yml`.
-
-export function isPromptYaml(path: string): boolean {
-  return /\.prompt\.ya?ml$/i.test(path);
-}
-
-export function isPrompty(path: string): boolean {
-  return /\.prompty$/i.test(path);
-}
-
-export interface Prompty {
-  /** Undefined if its front matter cannot be read. */
-  body: string | undefined;
-  engine: Engine;
-  /** The values of the variables that a case does not give. */
-  sample: Record<string, unknown>;
-}
-
-export function parsePrompty(text: string): Prompty {
-  const { state, fields, body } = parseFrontMatter(withLf(text).replace(/^\s+(?=---)/, ""));
-  const { template, sample, inputs } = fields;
-  // Later versions of the format list their inputs by name, each with its default.
-  const declared = Array.isArray(inputs)
-    ? inputs.map((input) => [memberOf(input, "name"), input])
-    : Object.entries(isRecord(inputs) ? inputs : {});
-  const defaults = declared.map(([name, input]) => [
-    name,
-    isRecord(input) ? (input.sample ?? input.default) : input,
-  ]);
-  return {
-    body: state === "unreadable" ? undefined : body,
-    engine: JSON.stringify(template ?? "").includes("mustache") ? "mustache" : "jinja",
-    sample: { ...Object.fromEntries(defaults), ...(isRecord(sample) && sample) },
-  };
-}
-
-const ROLE_LINE = /^[ \t]*#?[ \t]*(system|developer|user|assistant)[ \t]*:[ \t]*$/im;
-
-type Turn = {
-  role: "system" | "developer" | "user" | "assistant";
-  content: string;
-};
-
-/** Cuts a rendered body at its `system:` and `user:` lines. What precedes the first is the system's. */
-export function splitRoles(rendered: string): Turn[] {
-  const pieces = ["system", ...rendered.split(ROLE_LINE)];
-  return pieces.flatMap((role, at): Turn[] => {
-    const content = pieces[at + 1]?.trim();
-    return at % 2 === 0 && content ? [{ role: role.toLowerCase() as Turn["role"], content }] : [];
-  });
-}
-
 /** Other keys, and content that is a list of parts, go to the provider as they are written. */
 const messageSchema = z
   .looseObject({
@@ -90,45 +38,73 @@ const messageSchema = z
     error: "is missing. Add it",
   });
 
-const listSchema = z.array(messageSchema).min(1);
-
 export type Message = z.output<typeof messageSchema>;
 
 /** A subject as a chat model gets it: a list of messages, or any other text. */
 export type Prompt = readonly Message[] | string;
 
-const STRUCTURED_FILE = /\.(json|ya?ml)$/i;
-
 /** A subject, read as its tools read it. */
-export interface ReadPrompt {
+interface ReadPrompt {
   prompt: Prompt;
   /** Undefined where only `{{name}}` is filled. */
   engine?: Engine | undefined;
-  /** Set for a `.prompty` file, whose text is cut into messages once it is rendered. */
+  /** The default values of a `.prompty` file, whose text is cut into messages once it is rendered. */
   sample?: Record<string, unknown> | undefined;
   /** What is wrong with a file that was meant to be a list of messages. */
   problem?: Problem | undefined;
 }
 
-/** `engine` is the one that its target names. */
-export function readPrompt(path: string, written: string, engine?: Engine): ReadPrompt {
-  if (isPrompty(path)) {
-    const { body, ...prompty } = parsePrompty(written);
-    const problem = { file: path, message: "its front matter is not readable YAML" };
-    return { ...prompty, prompt: body ?? written, ...(body === undefined && { problem }) };
-  }
-  if (!STRUCTURED_FILE.test(path) || isPart(path)) return { prompt: written, engine };
-  const isGithubs = isPromptYaml(path);
+/** `named` is the engine that its target names. */
+export function readPrompt(path: string, written: string, named?: Engine): ReadPrompt {
+  if (isPrompty(path)) return readPrompty(path, written);
+  if (!/\.(json|ya?ml)$/i.test(path) || isPart(path)) return { prompt: written, engine: named };
+  const engine = named ?? (isPromptYaml(path) ? "github" : undefined);
   try {
-    const source = parseTemplate(path, written);
-    return isGithubs
-      ? { prompt: parseWith(listSchema, within(source, ["messages"])), engine: engine ?? "github" }
-      : { prompt: parseWith(listSchema, source), engine };
+    const source = within(parseTemplate(path, written), isPromptYaml(path) ? ["messages"] : []);
+    return { prompt: parseWith(z.array(messageSchema).min(1), source), engine };
   } catch (error) {
     if (!(error instanceof HarnessError)) throw error;
     const problem = /\brole"?\s*:/.test(written) ? error.problems[0] : undefined;
-    return { prompt: written, engine: engine ?? (isGithubs ? "github" : undefined), problem };
+    return { prompt: written, engine, problem };
   }
+}
+
+/** GitHub's format. */
+export function isPromptYaml(path: string): boolean {
+  return /\.prompt\.ya?ml$/i.test(path);
+}
+
+/** Microsoft's format. */
+export function isPrompty(path: string): boolean {
+  return /\.prompty$/i.test(path);
+}
+
+function readPrompty(file: string, written: string): ReadPrompt {
+  const { state, fields, body } = parseFrontMatter(withLf(written).replace(/^\s+(?=---)/, ""));
+  const { template = "", inputs } = fields;
+  // Later versions of the format list their inputs by name, each with its default.
+  const declared = Array.isArray(inputs)
+    ? inputs.map((input) => [memberOf(input, "name"), input])
+    : Object.entries(isRecord(inputs) ? inputs : {});
+  const defaults = declared.map(([name, input]) => {
+    return [name, isRecord(input) ? (input.sample ?? input.default) : input];
+  });
+  const sample = { ...Object.fromEntries(defaults), ...(isRecord(fields.sample) && fields.sample) };
+  const engine = JSON.stringify(template).includes("mustache") ? "mustache" : "jinja";
+  if (state !== "unreadable") return { prompt: body, engine, sample };
+  const problem = { file, message: "its front matter is not readable YAML" };
+  return { prompt: written, engine, sample, problem };
+}
+
+const ROLE_LINE = /^[ \t]*#?[ \t]*(system|developer|user|assistant)[ \t]*:[ \t]*$/im;
+
+/** Cuts a rendered body at its `system:` and `user:` lines. What precedes the first is the system's. */
+function splitRoles(rendered: string): Message[] {
+  const pieces = ["system", ...rendered.split(ROLE_LINE)];
+  return pieces.flatMap((role, at) => {
+    const content = pieces[at + 1]?.trim();
+    return at % 2 === 0 && content ? { role: role.toLowerCase() as Message["role"], content } : [];
+  });
 }
 
 /** The messages in a JSON or YAML file. Undefined when it holds anything else. */
@@ -147,8 +123,11 @@ export function composeMessages(
   const question: Message = { role: "user", content: input };
   const fill = (text: string): string =>
     engine ? render(engine, text, { ...sample, ...valuesOf(given) }) : fillIn(text, given);
-  const placesInput = (text: string, from: Given): boolean =>
-    (engine ? valuesUsed(engine, text, from) : valuesIn(text, from)).includes(input);
+  const placesInput = (text: string, from: Given): boolean => {
+    if (engine === undefined) return valuesIn(text, from).includes(input);
+    const used = templateVariables(engine, text).map((name) => memberOf(valuesOf(from), name));
+    return stringsIn(used).includes(input);
+  };
   if (typeof prompt === "string" && sample === undefined) {
     // With no variables the text is no template, and the input is sent once, as the question.
     const content = vars === undefined && engine === undefined ? prompt : fill(prompt);
@@ -156,19 +135,15 @@ export function composeMessages(
     const isQuestion =
       vars !== undefined && (input === "" || placesInput(prompt, { input: "", vars }));
     if (isQuestion) return [...history, { role: "user", content }];
-    return [
-      ...(content === "" ? [] : [{ role: "system", content } as const]),
-      ...history,
-      question,
-    ];
+    const system: Message[] = content === "" ? [] : [{ role: "system", content }];
+    return [...system, ...history, question];
   }
   const [written, filled]: [readonly Message[], Message[]] =
     typeof prompt === "string"
       ? [splitRoles(prompt), splitRoles(fill(prompt))]
       : [prompt, mapStrings(prompt, fill) as Message[]];
-  const isAsked = stringsIn(written.filter(({ role }) => role === "user")).some((each) =>
-    placesInput(each, given),
-  );
+  const asks = stringsIn(written.filter(({ role }) => role === "user"));
+  const isAsked = asks.some((each) => placesInput(each, given));
   if (input !== "" && !isAsked) return [...filled, ...history, question];
   const asked = filled.findLastIndex(({ role }) => role === "user");
   return filled.toSpliced(asked === -1 ? filled.length : asked, 0, ...history);
@@ -178,18 +153,12 @@ export function valuesOf({ input, vars }: Given): Record<string, unknown> {
   return { input, ...vars };
 }
 
-function valuesUsed(engine: Engine, template: string, given: Given): string[] {
-  const values = valuesOf(given);
-  return stringsIn(templateVariables(engine, template).map((name) => memberOf(values, name)));
-}
-
 function mapStrings(value: unknown, change: (each: string) => string): unknown {
   if (typeof value === "string") return change(value);
   if (Array.isArray(value)) return value.map((item) => mapStrings(item, change));
   if (!isRecord(value)) return value;
-  return Object.fromEntries(
-    Object.entries(value).map(([key, item]) => [key, mapStrings(item, change)]),
-  );
+  const entries = Object.entries(value).map(([key, item]) => [key, mapStrings(item, change)]);
+  return Object.fromEntries(entries);
 }
 
 /** The file is parsed before it is filled, so that no value can add a message. */
@@ -207,16 +176,12 @@ export function restoreTags(text: string): string {
   return text.replaceAll("\uFDD0", "{{").replaceAll("\uFDD1", "}}");
 }
 
-// Names the ways in which a subject would go out otherwise than its author means.
-
 /** What a template language would replace. `${{ … }}` is GitHub's, and `{{ a: 1 }}` is code. */
 const TAG = /(?<!\$(?=\{\{ ))\{\{-?\s*[#/]?[\p{L}_][^{}:\n]*\}\}|\{%[^%\n]*%\}/gu;
 
-export function promptWarnings(
-  { traits, suites, template }: Target,
-  subject: string,
-  text: string,
-): string[] {
+/** Names the ways in which a subject would go out otherwise than its author means. */
+export function promptWarnings(target: Target, subject: string, text: string): string[] {
+  const { traits, suites, template } = target;
   if (!traits.chat && traits.reads !== "file") return [];
   const { prompt, engine, problem } = readPrompt(subject, text, template);
   const messages = traits.chat && typeof prompt !== "string" ? prompt : undefined;
@@ -225,42 +190,36 @@ export function promptWarnings(
   const isTemplate =
     (traits.chat && !/(^|\/)SKILL\.md$/i.test(subject)) ||
     cases.some(({ vars }) => vars !== undefined);
-  const isFilled = ({ vars }: Case): boolean =>
-    !traits.chat || messages !== undefined || vars !== undefined;
   const texts = stringsIn(engine ? prompt : (messages ?? text));
   const faults = engine ? texts.flatMap((each) => compileFault(engine, each) ?? []) : [];
   const warnings = faults.map((fault) => `${subject} ${fault}.`);
-  if (isTemplate && !engine) warnings.push(...unfilled(subject, texts, cases, isFilled));
-  if (traits.chat && problem !== undefined)
-    warnings.push(
-      `${subject} is not a valid list of messages, so it goes out as one text. ${describeProblem(problem)}`,
-    );
+  // A chat model is sent a plain text as it is written, unless the case has `vars`.
+  const unfilled =
+    isTemplate && !engine && describeUnfilled(texts, cases, traits.chat && !messages);
+  if (unfilled) warnings.push(`${subject} goes out with ${unfilled}. ${HOW_TO_FILL}`);
+  if (traits.chat && problem !== undefined) {
+    const why = describeProblem(problem);
+    warnings.push(`${subject} is not a valid list of messages, so it goes out as one text. ${why}`);
+  }
   return warnings;
 }
 
+const HOW_TO_FILL =
+  "A case's `vars` fill {{name}} and {{name.part}}, and no other tag, unless the target has `template: jinja` or `mustache`.";
+
 /** It names no case, since the proposer reads this and a suite may be a holdout. */
-function unfilled(
-  subject: string,
-  templates: readonly string[],
-  cases: readonly Case[],
-  isFilled: (testCase: Case) => boolean,
-): string[] {
-  const tags = unique(templates.flatMap((template) => template.match(TAG) ?? []));
+function describeUnfilled(texts: string[], cases: Case[], needsVars?: boolean): string | undefined {
+  const tags = unique(texts.flatMap((template) => template.match(TAG) ?? []));
   const fills = tags.map((tag) => ({ tag, fill: compileTemplate(tag) }));
   const left = new Set<string>();
   let count = 0;
-  for (const testCase of cases) {
-    const missed = fills.filter(({ tag, fill }) => !isFilled(testCase) || fill(testCase) === tag);
+  for (const each of cases) {
+    const missed = fills.filter(({ tag, fill }) => (needsVars && !each.vars) || fill(each) === tag);
     if (missed.length > 0) count += 1;
     for (const { tag } of missed) left.add(shorten(tag, 40));
   }
-  if (count === 0) return [];
-  return [
-    `${subject} goes out with ${someOf([...left])} unfilled in ${plural(count, "case")}. A case's \`vars\` fill {{name}} and {{name.part}}, and no other tag, unless the target has \`template: jinja\` or \`mustache\`.`,
-  ];
+  return count === 0 ? undefined : `${someOf([...left])} unfilled in ${plural(count, "case")}`;
 }
-
-// Which of a case's files a chat model can be sent, and as what.
 
 export interface Media {
   name: string;
@@ -269,7 +228,7 @@ export interface Media {
   bytes: Buffer;
 }
 
-/** Text, ready to stand in a message, or a PDF or an image. */
+/** A file of a case: text that is ready to stand in a message, or a PDF or an image. */
 export type CaseFile = string | Media;
 
 export const PDF = "application/pdf";
@@ -298,18 +257,13 @@ export function unsendable(name: string): string {
 
 /** The repository path of each file that a suite's cases hand to the runner, by its name there. */
 export function givenFiles({ cases, resources }: Suite): [name: string, path: string][] {
-  return unique(cases.flatMap(({ files }) => files)).map((name) => [
-    name,
-    resources.get(name) ?? name,
-  ]);
+  const names = unique(cases.flatMap(({ files }) => files));
+  return names.map((name) => [name, resources.get(name) ?? name]);
 }
 
 /** Files that would leave their cases unknown in every evaluation. */
-export function unsendableFiles(
-  { targets }: Harness,
-  frozen: ReadonlyMap<string, Version>,
-): Problem[] {
-  const suites = unique(targets.flatMap(({ traits, suites }) => (traits.chat ? suites : [])));
+export function unsendableFiles(harness: Harness, frozen: ReadonlyMap<string, Version>): Problem[] {
+  const suites = unique(harness.targets.flatMap((each) => (each.traits.chat ? each.suites : [])));
   return suites.flatMap((suite) =>
     givenFiles(suite).flatMap(([name, path]) => {
       const bytes = frozen.get(path)?.bytes;

@@ -1,6 +1,5 @@
-// Fills a case's variables into a subject. The proposer writes the subject, so this is no template
-// language: a tag names a value, and nothing in it is ever run.
-
+// Finds the tags of a template and the variables that it takes, and fills in the plain ones. The
+// proposer writes the subject, so without an engine a tag only names a value, and nothing is run.
 import type { Engine } from "../../domain/settings.js";
 import type { Case } from "../../domain/suite.js";
 import { unique } from "../../platform/words.js";
@@ -36,12 +35,11 @@ export function valuesIn(template: string, given: Given): string[] {
   return [...template.matchAll(VARIABLE)].flatMap((tag) => valueFor(tag, given) ?? []);
 }
 
-function valueFor(
-  { 0: tag, 1: third, 2: name = "", index, input: template }: RegExpExecArray,
-  given: Given,
-): string | undefined {
+function valueFor(match: RegExpExecArray, given: Given): string | undefined {
+  const { 0: tag, 1: third, 2: name = "", index, input: template } = match;
   const value = name.split(".").reduce<unknown>(memberOf, given.vars);
-  if (value !== undefined) return typeof value === "object" ? textOf(value) : String(value);
+  if (value === null) return "";
+  if (value !== undefined) return typeof value === "object" ? JSON.stringify(value) : String(value);
   // `${{ input }}` belongs to GitHub Actions.
   const isInput =
     tag === "{{input}}" ||
@@ -55,12 +53,6 @@ export function memberOf(holder: unknown, key: string): unknown {
   const has = typeof holder === "object" && holder !== null && Object.hasOwn(holder, key);
   return has ? (holder as Record<string, unknown>)[key] : undefined;
 }
-
-function textOf(value: object | null): string {
-  return value === null ? "" : JSON.stringify(value);
-}
-
-// Finds the tags of a template, and the variables that it takes from its caller.
 
 const STRING = String.raw`"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'`;
 const IDENTIFIER = String.raw`[\p{L}_][\p{L}\p{M}\p{N}_]*`;
@@ -78,11 +70,7 @@ export const JINJA_WORD = new RegExp(
   "gsu",
 );
 
-export interface Tag {
-  opening: string;
-  code: string;
-  closing: string;
-}
+type Tag = Record<"opening" | "code" | "closing", string>;
 
 export function mapJinjaTags(template: string, change: (tag: Tag) => string): string {
   return template.replace(JINJA_TAG, (whole, opening, code, closing) =>
