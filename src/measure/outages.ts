@@ -33,6 +33,13 @@ interface Controls {
   trials: Trial[];
 }
 
+/** How a trial that was down has ended since. */
+interface Retry {
+  trial: Trial;
+  answers: Transcript[];
+  crashes: Transcript[];
+}
+
 /** A trial that fails this many times more, while the service is up, fails by itself. */
 const RECURRENCES = 2;
 
@@ -119,39 +126,34 @@ async function retryCrashes(
 ): Promise<Map<string, Transcript>> {
   // These runners speak to the service themselves, and have reported its outages as such.
   if (side.target.traits.chat || side.target.traits.picksSkills) return new Map();
-  const retries = down.map((trial) => ({ trial, answers: [] as Transcript[], crashes: 0 }));
-  let [due, detail] = [retries, ""];
-  const answered = (): typeof retries => retries.filter(({ answers }) => answers.length > 0);
-  const isErratic = (): boolean => answered().some(({ crashes }) => crashes > 0);
+  const retries = down.map((trial): Retry => ({ trial, answers: [], crashes: [] }));
+  const answered = (): Retry[] => retries.filter(({ answers }) => answers.length > 0);
+  const isErratic = (): boolean => answered().some(({ crashes }) => crashes.length > 0);
+  const retry = async ({ trial, answers, crashes }: Retry): Promise<Transcript> => {
+    const transcript = await runner.repeat(side, trial);
+    (hasCrashed(transcript) ? crashes : answers).push(transcript);
+    return transcript;
+  };
   if (controls) await assertUp(controls, runner);
-  while (due.length > 0) {
-    const ended = await allFinished(
-      due.map(async (each) => {
-        const transcript = await runner.repeat(side, each.trial);
-        if (!hasCrashed(transcript)) return each.answers.push(transcript);
-        [each.crashes, detail] = [each.crashes + 1, transcript.detail ?? ""];
-        return 0;
-      }),
-    );
-    if (controls && ended.includes(0)) await assertUp(controls, runner);
-    const streak = retries.reduce((sum, { answers }) => sum + answers.length, 0);
+  for (let due = retries; due.length > 0; ) {
+    const ended = await allFinished(due.map(retry));
+    if (controls && ended.some(hasCrashed)) await assertUp(controls, runner);
+    const streak = retries.flatMap(({ answers }) => answers).length;
     due = [
-      ...retries.filter(({ answers, crashes }) => answers.length === 0 && crashes < RECURRENCES),
+      ...retries.filter(
+        ({ answers, crashes }) => answers.length === 0 && crashes.length < RECURRENCES,
+      ),
       ...(isErratic() ? [] : cycle(answered(), CONFIRMING_ATTEMPTS - streak)),
     ];
   }
-  if (!controls && answered().length === 0) throw nothingAnswers(side, detail);
-  const unclear: Transcript = {
-    ending: "unclear",
-    text: "",
-    detail: `fails now and then, which may be the fault of its service: it ${detail}`,
+  if (!controls && answered().length === 0)
+    throw nothingAnswers(side, retries[0]?.crashes[0]?.detail);
+  const replacement = ({ answers: [answer], crashes: [crash] }: Retry): Transcript => {
+    // Only its own crash is quoted, since another trial's could show a holdout's case.
+    const detail = `fails now and then, which may be the fault of its service${crash ? `: it ${crash.detail}` : ""}`;
+    return isErratic() ? { ending: "unclear", text: "", detail } : (answer as Transcript);
   };
-  return new Map(
-    answered().map(({ trial, answers: [first] }) => [
-      trial.key,
-      isErratic() ? unclear : (first as Transcript),
-    ]),
-  );
+  return new Map(answered().map((each) => [each.trial.key, replacement(each)]));
 }
 
 export async function assertUp({ side, trials }: Controls, runner: TrialRunner): Promise<void> {

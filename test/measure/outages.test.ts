@@ -1,7 +1,8 @@
 // A crash is a result only once it is known not to be an outage, and faking one buys nothing.
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, it } from "vitest";
 import { evaluate, replay, verify } from "../../src/index.js";
-import { GOOD, PROMPT, regression } from "../support/harness.js";
+import { benchmark, GOOD, PROMPT, regression } from "../support/harness.js";
 import { modelProject } from "../support/in-process.js";
 import { chat, completion, modelServer } from "../support/model-server.js";
 import { only, scripted, wantOk } from "../support/stories.js";
@@ -80,6 +81,28 @@ describe("an outage", () => {
       const { verdict } = await model.propose(line).catch(() => ({ verdict: "none" }));
       expect(verdict).toMatch(/REJECT|PENDING/);
     }
+  });
+
+  it("that comes and goes shows no crash of a holdout's case beside another case", async () => {
+    const hidden = { id: "hidden", input: "secret-input", checks: [{ must_contain: ["ok"] }] };
+    let calls = 0;
+    const model = await modelProject(
+      async ({ prompt, input }) => {
+        if (!prompt.includes("Leak")) return "ok";
+        if (input === hidden.input) throw new Error(await sleep(20, input));
+        return input === "c1" && calls++ < 2 ? crash() : "ok";
+      },
+      {
+        settings: { attempts: 1 },
+        files: {
+          "benchmarks/quality.yaml": benchmark([hidden], { holdout: true }),
+          "regressions/safety.yaml": regression(wantOk(2)),
+        },
+      },
+    );
+    const shown = JSON.stringify(await model.propose("Leak."));
+    expect(shown).toMatch(/fails now and then[^"]*connection refused/);
+    expect(shown).not.toContain(hidden.input);
   });
 });
 
