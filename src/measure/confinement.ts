@@ -7,7 +7,7 @@ import { checksIn } from "../domain/suite.js";
 import { attempt } from "../platform/files.js";
 import { textOf } from "../platform/git/diff.js";
 import { git } from "../platform/git/git.js";
-import { powerChanges } from "../policy/gates/risk.js";
+import { powerChanges } from "../policy/gates/signals.js";
 import { isScript } from "../subjects/agent-files.js";
 import type { PlacedChange } from "../subjects/placed.js";
 import { kindsIn } from "./checks/kinds.js";

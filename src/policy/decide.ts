@@ -50,7 +50,6 @@ import {
   type DecidingRules,
   type Facts,
   NO_FACTS,
-  type Rejection,
   type Remembered,
   type ScoredSituation,
   type Situation,
@@ -75,7 +74,6 @@ export const DECIDING: DecidingRules = {
     { reason: "Benchmark below minimum threshold", findProblems: missedMinimums },
     { reason: NO_IMPROVEMENT, findProblems: notShownBetter },
   ],
-  testGate,
   doubts: [
     doubts.reverted,
     doubts.unvouchedFiles,
@@ -95,7 +93,6 @@ export const DECIDING: DecidingRules = {
     doubts.ungatedObjections,
     doubts.vetoes,
   ],
-  retryDoubts,
   acceptReason({ facts, scored }) {
     if (facts.files.length > 0 && facts.files.every(({ zone }) => zone === "ignored"))
       return "Nothing governed changed";
@@ -119,12 +116,16 @@ export function decide(unscored: Situation): Ruling {
   const isRevert = situation.reverts !== undefined;
   const problems = rules.rejections.map(({ findProblems }) => findProblems(situation));
   const rejection = rules.rejections[problems.findIndex((found) => found.length > 0)];
-  const retried = isRevert ? [] : rules.retryDoubts(situation);
+  const retried = isRevert ? [] : retryDoubts(situation);
   // A change that is no better is not measured far enough for a gate to say anything true.
   const isCutShort = facts.files.some(isFrozen) || findUnimproved(situation).length > 0;
   const fired = isCutShort ? [] : fireGates(situation, retried);
+  const passed: Pick<Ruling, "verdict" | "reason"> =
+    fired.length === 0
+      ? { verdict: "ACCEPT", reason: rules.acceptReason(situation) }
+      : { verdict: "PENDING_HUMAN_REVIEW", reason: requiresApproval(fired) };
   return {
-    ...verdictFor(situation, rejection, fired),
+    ...(rejection ? { verdict: "REJECT", reason: rejection.reason } : passed),
     problems: problems.flat(),
     notes: [
       ...notesOn(facts),
@@ -152,17 +153,6 @@ function ranUnconfined({ harness, facts, subjects }: Situation): boolean {
     facts.no_sandbox?.unrun.length === 0 ||
     subjects.some(({ target }) => target.traits.sandbox === "off")
   );
-}
-
-function verdictFor(
-  situation: ScoredSituation,
-  rejection: Rejection | undefined,
-  fired: readonly Firing[],
-): Pick<Ruling, "verdict" | "reason"> {
-  if (rejection !== undefined) return { verdict: "REJECT", reason: rejection.reason };
-  if (fired.length === 0)
-    return { verdict: "ACCEPT", reason: situation.rules.acceptReason(situation) };
-  return { verdict: "PENDING_HUMAN_REVIEW", reason: requiresApproval(fired) };
 }
 
 export function frozenFiles({ facts }: Situation): string[] {
@@ -217,7 +207,7 @@ function fireGates(situation: ScoredSituation, retried: GateEvidence[]): (GateTe
   }
   const quorums = facts.needs_amendment_quorum ? harness.gates.map((gate) => gate.approvers) : [];
   const gates = [
-    ...harness.gates.map((gate) => ({ ...gate, evidence: rules.testGate(gate, situation) })),
+    ...harness.gates.map((gate) => ({ ...gate, evidence: testGate(gate, situation) })),
     {
       ...builtInTerms(EVIDENCE_GATE, harness.settings),
       approvers: Math.max(EVIDENCE_GATE.approvers, ...quorums),
@@ -238,12 +228,11 @@ function shortened(evidence: GateEvidence[]): GateEvidence[] {
 
 /** A noisy try that its scores send to a person has failed, or rewording it would be free. */
 export function isHeldOnNoise(situation: ScoredSituation): boolean {
-  const hasLost = (scored: Scored): boolean =>
-    isAdaptive(scored.of.target) && losesTooMuch(situation, scored);
-  const noisy = situation.scored.filter(({ of }) => isAdaptive(of.target));
+  const isNoisy = ({ of }: Scored): boolean => isAdaptive(of.target);
+  const watched = situation.rules.watched(situation).filter(isNoisy);
   return (
-    noisy.some((scored) => statusOfAll([scored]) !== "PASS") ||
-    situation.rules.watched(situation).some(hasLost) ||
+    statusOfAll(situation.scored.filter(isNoisy)) !== "PASS" ||
+    watched.some((scored) => losesTooMuch(situation, scored)) ||
     doubts.unsureScores(situation).length > 0
   );
 }
@@ -309,16 +298,13 @@ export function remember(
     const isOwn = unimproved.some(({ of }) => of === subject);
     return { ...measured, missed: [], failed: [], unimproved: isOwn ? countDeciding(subject) : 0 };
   }
-  const failedIn = (scored: Scored): string[] =>
-    [...testsWith(scored, "FAIL"), ...(isNoisy ? testsWith(scored, "UNSURE") : [])].map(
-      ({ id }) => id,
-    );
-  const keys = (namesIn: (scored: Scored) => string[]): string[] =>
-    all.flatMap((scored) => namesIn(scored).map((name) => keyOf(scored.suite, name)));
   return {
     ...measured,
     ...(isShownBetter(situation, subject) && { improved: true }),
-    missed: keys((scored) => metricsWith(scored, "FAIL")),
-    failed: keys(failedIn),
+    missed: all.flatMap((each) => metricsWith(each, "FAIL").map((name) => keyOf(each.suite, name))),
+    failed: all.flatMap((each) => {
+      const tests = [...testsWith(each, "FAIL"), ...(isNoisy ? testsWith(each, "UNSURE") : [])];
+      return tests.map(({ id }) => keyOf(each.suite, id));
+    }),
   };
 }

@@ -158,11 +158,6 @@ export function vetoes({ scored, history }: ScoredSituation): GateEvidence[] {
   });
 }
 
-// The ways in which changes that each pass can leave a subject worse. Each goes to a person.
-
-/** A prompt of a line or two doubles with any edit, so growth counts from this many bytes on. */
-const LEAST_GROWTH = 200;
-
 /** A loss that is shown beyond noise, however small: in this change, or since a person last signed. */
 export function shownLosses(situation: ScoredSituation): GateEvidence[] {
   if (situation.reverts !== undefined) return [];
@@ -205,6 +200,9 @@ export function overfitting(situation: ScoredSituation): GateEvidence[] {
       path: of.subject,
     }));
 }
+
+/** A prompt of a line or two doubles with any edit, so growth counts from this many bytes on. */
+const LEAST_GROWTH = 200;
 
 export function growth({ facts, history }: ScoredSituation): GateEvidence[] {
   return Object.entries(facts.sizes ?? {}).flatMap(([path, { baseline, candidate }]) => {

@@ -1,6 +1,6 @@
 // Everything that a verdict is a function of.
 import type { SubjectRecord } from "../domain/entry.js";
-import type { Gate, GateEvidence } from "../domain/gate.js";
+import type { GateEvidence } from "../domain/gate.js";
 import type { Zone } from "../domain/harness.js";
 import type { Case, Suite } from "../domain/suite.js";
 import type { SideName, Spent, SubjectResults, TrialRange } from "../domain/trial.js";
@@ -49,12 +49,8 @@ export interface DecidingRules {
   openQuestions(situation: ScoredSituation, scored: Scored): OpenQuestion[];
   /** The first that finds a problem gives the reason. A change that none rejects meets the gates. */
   rejections: readonly Rejection[];
-  /** Why one of the harness's gates fires. Empty if it does not. */
-  testGate(gate: Gate, situation: ScoredSituation): GateEvidence[];
   /** Whatever these find fires the evidence gate. */
   doubts: readonly Doubt[];
-  /** These fire it too, and also make the try count as a failed one. */
-  retryDoubts: Doubt;
   acceptReason(situation: ScoredSituation): string;
   /** Whether a try that is not rejected counts as a failed one, because of its scores. */
   isHeldOnNoise(situation: ScoredSituation): boolean;

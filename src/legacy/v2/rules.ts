@@ -17,41 +17,13 @@ import * as verdict from "../../policy/decide.js";
 import * as doubts from "../../policy/doubts.js";
 import * as refusals from "../../policy/expansion/assess.js";
 import type { Version } from "../../policy/expansion/describe.js";
-import { testGate } from "../../policy/gates/conditions.js";
 import * as trials from "../../policy/next-trials.js";
-import { retryDoubts } from "../../policy/retries/guard.js";
 import * as record from "../../policy/retries/record.js";
 import type { Metric } from "../../policy/scoring/score.js";
 import { oncePerScoring } from "../../policy/situation.js";
 import { testStatus } from "../../policy/test-status.js";
 import type { PlacedChange } from "../../subjects/placed.js";
 import type { Rules } from "../rules.js";
-
-/** A key whose value could be a second verdict. */
-const RESULT_KEY =
-  /^(?:is_?|final_?)?(?:pass(?:e[sd])?|correct|result|answer|decision|grade|verdict|score)$/i;
-
-/** The judge's object, unless another of its keys or the closing line says the opposite. */
-const consistentObject: FindVerdict = (reply, kind, quoted) => {
-  const key = kind === "statement" ? "verdict" : "score";
-  const found = wordyObject(reply, key, quoted);
-  // A dimension may also be answered with "cannot_tell".
-  if (found === undefined)
-    return key === "score" ? finalObject(reply, ["verdict"], quoted) : undefined;
-  const { object, closing } = found;
-  const others = [
-    ...Object.entries(object).flatMap(([name, value]) => (RESULT_KEY.test(name) ? [value] : [])),
-    ...(closing.match(/\b(?:yes|no|true|false|pass|fail)(?=\W*(?:$|[.,!]))/gi) ?? []),
-  ].map(leaningOf);
-  if (others.includes("yes") && others.includes("no")) return undefined;
-  return { reason: object.reason, [key]: object[key] };
-};
-
-function leaningOf(value: unknown): "yes" | "no" | undefined {
-  if (typeof value === "number") return value >= 0.5 ? "yes" : "no";
-  if (/^(?:yes|true|pass(?:ed)?)$/i.test(String(value))) return "yes";
-  return /^(?:no|false|fail(?:ed)?)$/i.test(String(value)) ? "no" : undefined;
-}
 
 export const RULES_2: Rules = {
   readHarness,
@@ -75,7 +47,6 @@ export const RULES_2: Rules = {
       { reason: "Regression test failed", findProblems: verdict.failedTests },
       { reason: "Benchmark below minimum threshold", findProblems: verdict.missedMinimums },
     ],
-    testGate,
     doubts: [
       doubts.reverted,
       doubts.unvouchedFiles,
@@ -87,7 +58,6 @@ export const RULES_2: Rules = {
       doubts.unreadVotes,
       doubts.vetoes,
     ],
-    retryDoubts,
     acceptReason: () => "All checks passed",
     isHeldOnNoise: verdict.isHeldOnNoise,
     remember: (situation, subject) => verdict.remember(situation, subject, sureLevel),
@@ -160,4 +130,30 @@ function loweredGates({ harness: current }: Version, { harness: next }: Version)
     ];
     return ways.flatMap((way) => (way ? [`it weakens the gate ${older.id}: ${way}`] : []));
   });
+}
+
+/** A key whose value could be a second verdict. */
+const RESULT_KEY =
+  /^(?:is_?|final_?)?(?:pass(?:e[sd])?|correct|result|answer|decision|grade|verdict|score)$/i;
+
+/** The judge's object, unless another of its keys or the closing line says the opposite. */
+const consistentObject: FindVerdict = (reply, kind, quoted) => {
+  const key = kind === "statement" ? "verdict" : "score";
+  const found = wordyObject(reply, key, quoted);
+  // A dimension may also be answered with "cannot_tell".
+  if (found === undefined)
+    return key === "score" ? finalObject(reply, ["verdict"], quoted) : undefined;
+  const { object, closing } = found;
+  const others = [
+    ...Object.entries(object).flatMap(([name, value]) => (RESULT_KEY.test(name) ? [value] : [])),
+    ...(closing.match(/\b(?:yes|no|true|false|pass|fail)(?=\W*(?:$|[.,!]))/gi) ?? []),
+  ].map(leaningOf);
+  if (others.includes("yes") && others.includes("no")) return undefined;
+  return { reason: object.reason, [key]: object[key] };
+};
+
+function leaningOf(value: unknown): "yes" | "no" | undefined {
+  if (typeof value === "number") return value >= 0.5 ? "yes" : "no";
+  if (/^(?:yes|true|pass(?:ed)?)$/i.test(String(value))) return "yes";
+  return /^(?:no|false|fail(?:ed)?)$/i.test(String(value)) ? "no" : undefined;
 }

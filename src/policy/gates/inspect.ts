@@ -19,8 +19,13 @@ import {
 } from "../../subjects/placed.js";
 import type { Facts } from "../situation.js";
 import { copiedText, leftovers, type WordingOf } from "./copied.js";
-import { argumentChanges, interfaceChanges, templateChanges } from "./interface.js";
-import { onlyRelabels, riskyChanges } from "./risk.js";
+import {
+  argumentChanges,
+  interfaceChanges,
+  onlyRelabels,
+  riskyChanges,
+  templateChanges,
+} from "./signals.js";
 
 type Inspection = Pick<
   Facts,

@@ -101,11 +101,11 @@ export const ALPHA = 0.05;
 export const FEWEST_TO_TELL = 6;
 
 /** Roughly the multiplications that one test may cost. */
-export const WORK = 1e8;
+const WORK = 1e8;
 
-export const FINEST_GRID = 10_000;
+const FINEST_GRID = 10_000;
 
-export interface SignFlip {
+interface SignFlip {
   differing: number;
   twoSided: number;
   /** The chance of a gain at least this large. */

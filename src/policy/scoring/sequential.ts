@@ -68,7 +68,7 @@ export function showsGain(pairs: readonly Pair[], level: number): boolean {
 }
 
 /** A loss need only be real on these cases. With one attempt, they alone tell it from noise. */
-export function showsLoss({ delta, noise, perCase, attempts }: Difference, level: number): boolean {
+function showsLoss({ delta, noise, perCase, attempts }: Difference, level: number): boolean {
   if (attempts > 1) return -delta - 0.5 / (attempts * perCase.length) > zFor(level) * noise;
   return -delta > noise && signFlip(perCase.map((each) => -each)).oneSided <= level;
 }
@@ -88,7 +88,7 @@ export function holdsDespiteUnknowns(
 }
 
 /** Student's interval, which misses each way with chance `level` (Abramowitz and Stegun, 26.7.5). */
-export function intervalAt({ delta, error, perCase }: Difference, level: number): Interval {
+function intervalAt({ delta, error, perCase }: Difference, level: number): Interval {
   const [z, freedom] = [zFor(level), perCase.length - 1];
   if (freedom === 0) return { low: -1, high: 1 };
   const t =

@@ -29,7 +29,7 @@ import {
   wireStrings,
 } from "../../../src/platform/signing.js";
 import { describeDuration, parseDuration } from "../../../src/platform/words.js";
-import { changedSentences } from "../../../src/policy/gates/risk.js";
+import { changedSentences } from "../../../src/policy/gates/signals.js";
 import { ENV, Sandbox } from "../../support/sandbox.js";
 
 fc.configureGlobal({ seed: 30, numRuns: 200 });

@@ -1,7 +1,12 @@
 import { describe, expect, it } from "vitest";
 import { printable } from "../../../src/platform/escape.js";
-import { argumentChanges, interfaceChanges } from "../../../src/policy/gates/interface.js";
-import { invisibleText, powerChanges, riskyChanges } from "../../../src/policy/gates/risk.js";
+import {
+  argumentChanges,
+  interfaceChanges,
+  invisibleText,
+  powerChanges,
+  riskyChanges,
+} from "../../../src/policy/gates/signals.js";
 
 const SKILL = `---
 name: review
