@@ -46,7 +46,7 @@ export function levelFor(situation: Situation, subject: SubjectResults): number 
 }
 
 /**
- * A level to measure drift from, which luck cannot set. It is at most half of `share` above the
+ * A level to measure drift from, which noise cannot set. It is at most half of `share` above the
  * true score, so an honest change stays well within `share` of it.
  */
 export function sureLevel({ value, errors, trials }: Metric, share: number): number | null {
