@@ -59,11 +59,11 @@ const STEPS: { [Kind in LedgerEvent["kind"]]: Step<EventOf<Kind>> } = {
   },
   evaluation(state, event, entry) {
     ensure(event.lock === state.lock?.digest, "was made under a lock that was not in force");
+    state.rulesFor(event.rules).openReview(state, entry, event);
     for (const { outputs } of batchesOf(event))
       if (state.get("outputs", outputs) !== null) state.set("outputs", outputs, entry.time);
     if (event.subjects.length > 0 || event.type === "expansion")
       state.set("harness", "", idOf(entry.digest));
-    state.rulesFor(event.rules).openReview(state, entry, event);
   },
   night: startNight,
   round: addRound,

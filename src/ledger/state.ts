@@ -131,17 +131,13 @@ export class LedgerState {
     private readonly store: Store = new Map(),
   ) {}
 
-  get<Table extends keyof Tables>(table: Table, key: string = ""): Tables[Table] | undefined {
-    return this.store.get(this.keyOf(table, key)) as Tables[Table] | undefined;
-  }
-
-  /** A row that was written under an earlier lock, in a table that goes by the lock. */
-  getUnder<Table extends "measurements" | "try" | "change" | "harness">(
-    lock: string,
+  /** With `lock`, a row that was written under that one, in a table that goes by the lock. */
+  get<Table extends keyof Tables>(
     table: Table,
     key: string = "",
+    lock?: string,
   ): Tables[Table] | undefined {
-    return this.store.get(`${table}/${lock.slice(0, 32)}/${key}`) as Tables[Table] | undefined;
+    return this.store.get(this.keyOf(table, key, lock)) as Tables[Table] | undefined;
   }
 
   set<Table extends keyof Tables>(table: Table, key: string, value: Tables[Table]): void {
@@ -199,11 +195,11 @@ export class LedgerState {
       .map((key) => this.store.get(key) as Review);
   }
 
-  private keyOf(table: keyof Tables, key: string): string {
+  private keyOf(table: keyof Tables, key: string, lock?: string): string {
     const scope = SCOPES[table];
     return scope === undefined
       ? `${table}/${key}`
-      : `${table}/${String(this.lineage.at(-1)?.[scope]).slice(0, 32)}/${key}`;
+      : `${table}/${String(lock ?? this.lineage.at(-1)?.[scope]).slice(0, 32)}/${key}`;
   }
 }
 

@@ -3,7 +3,7 @@ import pLimit, { type LimitFunction } from "p-limit";
 import type { RunnerConfig } from "../domain/settings.js";
 import { costOf, type TokenPrice, type Transcript } from "../domain/transcript.js";
 import type { Spent } from "../domain/trial.js";
-import { HarnessError } from "../errors.js";
+import { HarnessError, runnerFailed } from "../errors.js";
 import { addVariables } from "../platform/redact.js";
 import type { Functions } from "./runners/function.js";
 import { kindOf, traitsOf } from "./runners/kinds.js";
@@ -81,10 +81,10 @@ export async function makeCall(
     const found = (await runner.version?.(request, context)) ?? "";
     if (call.asksVersion) return { ending: "answered", text: found };
     if (found !== version) {
-      throw new HarnessError("RUNNER_FAILED", {
-        message: `This evaluation began with ${call.runner.type} ${version}, and now finds ${found}.`,
-        hint: "Sides are compared only under one version. Install the same one on every worker, and run the command again.",
-      });
+      throw runnerFailed(
+        `This evaluation began with ${call.runner.type} ${version}, and now finds ${found}.`,
+        "Sides are compared only under one version. Install the same one on every worker, and run the command again.",
+      );
     }
   }
   return metered(call, context.budget, (budget) => runner.run(request, { ...context, budget }));
@@ -123,10 +123,10 @@ export async function metered(
   if (price === undefined) return transcript;
   if (usage === undefined) {
     if (capped === undefined || ending !== "answered" || paid > 0) return transcript;
-    throw new HarnessError("RUNNER_FAILED", {
-      message: `The ${call.runner.type} runner reported no tokens, so max_cost cannot be kept.`,
-      hint: "Have it report its usage, or limit the harness with max_calls in place of max_cost.",
-    });
+    throw runnerFailed(
+      `The ${call.runner.type} runner reported no tokens, so max_cost cannot be kept.`,
+      "Have it report its usage, or limit the harness with max_calls in place of max_cost.",
+    );
   }
   const cost = costOf(usage, price);
   await budget?.add({ cost: Math.max(0, cost - paid) });

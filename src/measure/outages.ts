@@ -10,7 +10,7 @@ import {
   type TrialRange,
   trialsOf,
 } from "../domain/trial.js";
-import { HarnessError } from "../errors.js";
+import { HarnessError, runnerFailed } from "../errors.js";
 import { CONFIRMING_ATTEMPTS } from "../policy/retries/guard.js";
 import type { Side } from "../subjects/side.js";
 import { allFinished } from "./executor.js";
@@ -164,18 +164,18 @@ export async function assertUp({ side, trials }: Controls, runner: TrialRunner):
     failures.push(...(await allFinished(some)).filter(hasCrashed));
     const last = failures[CONTROLS.failures - 1];
     if (last === undefined) continue;
-    throw new HarnessError("RUNNER_FAILED", {
-      message: `Both sides of ${side.subject.name} fail to answer, so this is taken for an outage, and not stored. One ${last.detail}.`,
-      hint: "Run the command again when the service is back. It resumes where it stopped. A runner that only got a wrong answer should give that answer, and not fail.",
-    });
+    throw runnerFailed(
+      `Both sides of ${side.subject.name} fail to answer, so this is taken for an outage, and not stored. One ${last.detail}.`,
+      "Run the command again when the service is back. It resumes where it stopped. A runner that only got a wrong answer should give that answer, and not fail.",
+    );
   }
 }
 
 function nothingAnswers({ subject }: Side, detail: string = ""): HarnessError {
-  return new HarnessError("RUNNER_FAILED", {
-    message: `Neither side of ${subject.name} answered any case, so nothing was stored. It ${detail}.`,
-    hint: "Check the runner and the service behind it with `frostgate try`, and run the command again.",
-  });
+  return runnerFailed(
+    `Neither side of ${subject.name} answered any case, so nothing was stored. It ${detail}.`,
+    "Check the runner and the service behind it with `frostgate try`, and run the command again.",
+  );
 }
 
 function cycle<T>(items: readonly T[], count: number): T[] {

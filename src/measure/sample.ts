@@ -15,10 +15,10 @@ import { anchorKey } from "../policy/retries/record.js";
 import type { Review } from "../policy/reviews/review.js";
 import { type Plan, sampleKey } from "../subjects/plan.js";
 import type { Side } from "../subjects/side.js";
+import type { CaseFinder } from "./archived-trials.js";
 import { loadOutputs } from "./archived-trials.js";
 import type { CheckKind } from "./checks/kind.js";
 import { kindsIn } from "./checks/kinds.js";
-import type { CaseFinder } from "./earlier.js";
 import type { Recording, TrialRunner } from "./trial-runner.js";
 
 export interface Parts {
@@ -208,12 +208,9 @@ export class Sample {
   findEarlier(state: LedgerState): { review: Review; batches: Measurement[] }[] {
     this.open(state);
     return (this.batches.length > 0 ? [] : state.earlierLocks).flatMap((lock) => {
-      const batches = state.getUnder(
-        lock,
-        "measurements",
-        this.storedAs(sampleKey(lock, this.side)),
-      );
-      const review = state.get("review", state.getUnder(lock, "harness"));
+      const key = this.storedAs(sampleKey(lock, this.side));
+      const batches = state.get("measurements", key, lock);
+      const review = state.get("review", state.get("harness", "", lock));
       return batches && review ? { review, batches } : [];
     });
   }

@@ -7,7 +7,7 @@ import type { Results } from "../domain/result.js";
 import { callLimit, isInstant } from "../domain/settings.js";
 import type { Transcript } from "../domain/transcript.js";
 import { countPaidCalls, countTrials, type Trial, type TrialRange } from "../domain/trial.js";
-import { HarnessError } from "../errors.js";
+import { runnerFailed } from "../errors.js";
 import type { Journal } from "../ledger/archive/journal.js";
 import type { Output } from "../ledger/archive/records.js";
 import { addVariables } from "../platform/redact.js";
@@ -212,8 +212,8 @@ export function hasCrashed({ ending }: Transcript): boolean {
 /** A judge or an auditor that is down is the harness's failure, never the proposal's. */
 function assertServed({ role }: Call, transcript: Transcript): void {
   if ((role !== "judge" && role !== "auditor") || !hasCrashed(transcript)) return;
-  throw new HarnessError("RUNNER_FAILED", {
-    message: `The ${role} ${transcript.detail}.`,
-    hint: `Fix the ${role}, and run the command again. An evaluation resumes where it stopped.`,
-  });
+  throw runnerFailed(
+    `The ${role} ${transcript.detail}.`,
+    `Fix the ${role}, and run the command again. An evaluation resumes where it stopped.`,
+  );
 }

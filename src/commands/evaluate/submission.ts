@@ -2,8 +2,7 @@ import { EVIDENCE_GATE, type GateEvidence } from "../../domain/gate.js";
 import type { Loaded } from "../../domain/loaded.js";
 import type { Archive, Transaction } from "../../ledger/archive/archive.js";
 import type { LedgerState } from "../../ledger/state.js";
-import { historyFor } from "../../measure/archived-trials.js";
-import { findEarlierCases } from "../../measure/earlier.js";
+import { findEarlierCases, historyFor } from "../../measure/archived-trials.js";
 import type { RunOptions } from "../../measure/options.js";
 import type { TrialStore } from "../../measure/store.js";
 import type { TrialRunner } from "../../measure/trial-runner.js";
@@ -134,6 +133,6 @@ export function heldEarlier(
 /** The reviews of the same try or change under earlier versions, newest first. */
 function earlierReviews(state: LedgerState, plan: Plan, by: "try" | "change"): Review[] {
   return state.earlierLocks.flatMap(
-    (lock) => state.get("review", state.getUnder(lock, by, keysOf(lock, plan)[by])) ?? [],
+    (lock) => state.get("review", state.get(by, keysOf(lock, plan)[by], lock)) ?? [],
   );
 }

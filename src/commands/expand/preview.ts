@@ -5,7 +5,7 @@ import type { Results } from "../../domain/result.js";
 import { callLimit, isInstant } from "../../domain/settings.js";
 import { badUsage, expecting, HarnessError } from "../../errors.js";
 import { agreementCalls, judgeExamplesOf, measureAgreement } from "../../harness/judge-examples.js";
-import { caseFinder } from "../../measure/earlier.js";
+import { caseFinder } from "../../measure/archived-trials.js";
 import type { RunOptions } from "../../measure/options.js";
 import { countCalls, practise, sidesIn } from "../../measure/practice.js";
 import { editsOf, type Snapshot } from "../../platform/git/snapshot.js";

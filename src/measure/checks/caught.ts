@@ -3,6 +3,7 @@
 import type { Harness } from "../../domain/harness.js";
 import { type Check, checksIn } from "../../domain/suite.js";
 import { type Credential, findCredentials, findUnmistakable } from "../../platform/credentials.js";
+import { memoize } from "../../platform/memoize.js";
 import { addSecrets } from "../../platform/redact.js";
 import { kindsIn } from "./kinds.js";
 import { type Bounded, compile, type Pattern, patternOf } from "./patterns.js";
@@ -19,12 +20,8 @@ const FEW = 20;
 /** How far before a credential a match may start, as one that begins with its label does. */
 const LABEL_LENGTH = 40;
 
-const shared = new WeakMap<Harness, Pattern[]>();
-
 /** The distinct patterns that a harness's checks forbid. */
-export function forbiddenBy(harness: Harness): Pattern[] {
-  const known = shared.get(harness);
-  if (known !== undefined) return known;
+export const forbiddenBy = memoize((harness: Harness): Pattern[] => {
   const patterns = new Map<string, Pattern>();
   for (const suite of new Set(harness.targets.flatMap(({ suites }) => suites))) {
     for (const check of checksIn(suite).keys()) {
@@ -32,9 +29,8 @@ export function forbiddenBy(harness: Harness): Pattern[] {
       for (const pattern of forbiddenIn(check)) patterns.set(JSON.stringify(pattern), pattern);
     }
   }
-  shared.set(harness, [...patterns.values()]);
   return [...patterns.values()];
-}
+});
 
 /** What can be nothing but a credential is hidden whether or not a check forbids it. */
 export function hideCaught(

@@ -47,20 +47,17 @@ const EMPTY_ANSWER = "gave an empty answer";
 /** The steps of grading. A replay passes those of the rules that its entry names. */
 export interface GradingRules {
   readTrial: typeof readTrial;
-  runKind: RunKind;
+  runKind: typeof runKind;
   prejudge: typeof prejudge;
   readJudgement(question: Question, reply: Transcript): Grade;
 }
 
-type RunKind = (kind: CheckKind, expected: unknown, seen: Seen) => Grade | Deferred;
-
-export const runKind: RunKind = (kind, expected, seen) => kind.run(expected, seen);
-
 /** A run that goes on elsewhere has not given its answer. Only what it has done so far is known. */
-const runUnlessContinued: RunKind = (kind, expected, seen) =>
-  seen.transcript.unseen === CONTINUED && kind.reads !== "trajectory"
+export function runKind(kind: CheckKind, expected: unknown, seen: Seen): Grade | Deferred {
+  return seen.transcript.unseen === CONTINUED && kind.reads !== "trajectory"
     ? byAbsence(PASSED, seen.transcript)
-    : runKind(kind, expected, seen);
+    : kind.run(expected, seen);
+}
 
 function readOwnRun(trial: Ungraded): Reading | Grade {
   const transcript = ownRun(trial.transcript, trial.testCase);
@@ -72,7 +69,7 @@ function readOwnRun(trial: Ungraded): Reading | Grade {
 
 export const GRADING: GradingRules = {
   readTrial: readOwnRun,
-  runKind: runUnlessContinued,
+  runKind,
   prejudge,
   readJudgement,
 };
@@ -178,7 +175,7 @@ function askAll(grades: readonly (Grade | Deferred)[], graders: Graders): Promis
 }
 
 /** The grade, or the way to get it if the check must ask the judge or a script. */
-function runCheck(check: Check, reading: Reading, run: RunKind): Grade | Deferred {
+function runCheck(check: Check, reading: Reading, run: typeof runKind): Grade | Deferred {
   const { transcript, subject, inline, isSilent } = reading;
   const focus = focusOf(check, transcript);
   if ("missing" in focus) return labelled(check, failed(focus.missing));
@@ -206,7 +203,7 @@ export function checkLocally(check: Check, transcript: Transcript, subject: stri
 
 /** Reasoning meets no check, unless the check asks for its tag. It can still break one that forbids. */
 function runBesideReasoning(
-  run: RunKind,
+  run: typeof runKind,
   kind: CheckKind,
   expected: unknown,
   seen: Seen,

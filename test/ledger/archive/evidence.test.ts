@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { gunzipSync } from "node:zlib";
 import { expect, it } from "vitest";
-import { Packer } from "../../src/ledger/archive/evidence.js";
+import { Packer } from "../../../src/ledger/archive/evidence.js";
 
 it("packs any mix of small and large writes in order, while it reuses its buffers", async () => {
   const sizes = [0, 10, 300_000, 300_000, 1_100_000, 5, 340_000, 340_000, 340_000, 340_000, 1];

@@ -1,10 +1,10 @@
 import { spawnSync } from "node:child_process";
 import { mkdirSync, readdirSync, statSync } from "node:fs";
 import { describe, expect, it } from "vitest";
-import { LOG } from "../support/forge.js";
-import { frozenProject, GOOD, PROMPT } from "../support/harness.js";
-import { processesWith, uniqueSleep } from "../support/processes.js";
-import { CLI, ENV, ROOT } from "../support/sandbox.js";
+import { LOG } from "../../support/forge.js";
+import { frozenProject, GOOD, PROMPT } from "../../support/harness.js";
+import { processesWith, uniqueSleep } from "../../support/processes.js";
+import { CLI, ENV, ROOT } from "../../support/sandbox.js";
 import {
   BETTER,
   BREAKING,
@@ -14,7 +14,7 @@ import {
   scripted,
   until,
   wantOk,
-} from "../support/stories.js";
+} from "../../support/stories.js";
 
 const LOCAL = "archive/ledger/.git/frostgate";
 
