@@ -173,6 +173,6 @@ export class ChainAudit {
 
 function labelEntry(seq: number, kind: string | null, review: string | null): string {
   if (kind === null) return `entry ${seq}`;
-  const about = review === null ? "" : `${kind === "evaluation" ? "" : ", review"} ${review}`;
-  return `entry ${seq} (${shorten(kind, 20)}${about})`;
+  const about = kind === "evaluation" ? ` ${review}` : `, review ${review}`;
+  return `entry ${seq} (${shorten(kind, 20)}${review === null ? "" : about})`;
 }

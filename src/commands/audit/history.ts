@@ -60,9 +60,8 @@ export async function findUnaccepted(
 ): Promise<Unaccepted[]> {
   const { repository, base, dir, options } = project;
   const [first = base.commit] = since ? [since] : await lockCommits(repository, base.commit, dir);
-  const commits = await readHistory(repository.root, `${first}..${base.commit}`, [
-    "--first-parent",
-  ]);
+  const range = `${first}..${base.commit}`;
+  const commits = await readHistory(repository.root, range, ["--first-parent"]);
   const changesOf = await readChanges(repository.root, commits);
   const reviews = allReviews(state);
   const [matcher, rulesAt] = [new Matcher(project, reviews), rulesByDate(reviews)];
@@ -87,13 +86,7 @@ export async function findUnaccepted(
       const steps = loaded && (await approvedSteps(inForce.lock, loaded, after, state));
       if (steps === undefined)
         matcher.report(commit, frozen, "changes the frozen harness without an approved expansion");
-      // The approvers of a new version also signed for the subjects that it moves, and for the
-      // files that its lock is the first to list.
-      for (const { lock } of steps ?? []) before = await withMoves(before, lock.moves ?? []);
-      const signed = steps?.at(-1)?.lock.files ?? {};
-      before = await before.with(
-        editsOf(changes.filter(({ path }) => Object.hasOwn(signed, path))),
-      );
+      before = await withSigned(before, changes, steps ?? []);
       changes = await unfrozenDiff(harness, before, after);
     }
 
@@ -125,11 +118,8 @@ function rulesByDate(reviews: readonly Review[]): (date: string) => number {
   return (date) => {
     // Git's dates are rounded down to the second.
     const latest = Date.parse(date) + 999;
-    for (let review = reviews[next]; review && Date.parse(review.time) <= latest; ) {
-      rules = Math.max(rules, review.rules);
-      next += 1;
-      review = reviews[next];
-    }
+    for (; Date.parse(reviews[next]?.time ?? "") <= latest; next += 1)
+      rules = Math.max(rules, (reviews[next] as Review).rules);
     return rules;
   };
 }
@@ -165,6 +155,18 @@ async function approvedSteps(
   const older = await olderLocks(snapshot, next.written.dir);
   const descent = traceDescent(lock.digest, next.lock, older, verifySignature);
   return "steps" in descent ? descent.steps : undefined;
+}
+
+/** The approvers of a new version also signed for its moves, and for the files that its lock lists. */
+async function withSigned(
+  base: Snapshot,
+  changes: PathChange[],
+  steps: StoredLock[],
+): Promise<Snapshot> {
+  let moved = base;
+  for (const { lock } of steps) moved = await withMoves(moved, lock.moves ?? []);
+  const signed = steps.at(-1)?.lock.files ?? {};
+  return moved.with(editsOf(changes.filter(({ path }) => Object.hasOwn(signed, path))));
 }
 
 async function unfrozenDiff(harness: Harness, from: Snapshot, to: Snapshot): Promise<PathChange[]> {
@@ -299,13 +301,9 @@ async function wasEvaluatedAs(
   const { harness, lock, before, after } = landing;
   if (review.lock !== lock.digest) return false;
   const keysOn = async (base: Snapshot, changes: readonly PathChange[]): Promise<string> => {
-    const plan = await planEvaluation(
-      harness,
-      lock.digest,
-      base,
-      await base.with(editsOf(changes)),
-    );
-    const sides = plan.subjects.map(({ candidate }) => candidate);
+    const changed = await base.with(editsOf(changes));
+    const { subjects } = await planEvaluation(harness, lock.digest, base, changed);
+    const sides = subjects.map(({ candidate }) => candidate);
     return digestOf(sides.map((side) => side && sampleKey(lock.digest, side)));
   };
   // A frozen file in the same commit is a finding of its own, and would stop the planning.

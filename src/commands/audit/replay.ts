@@ -61,32 +61,25 @@ type Outcome = Pick<Review, "verdict" | "reason" | "gates"> & Pick<Replay, "diff
 /** `id` names an evaluation, or a whole run of `improve`. */
 export function replay(id: string, options: ProjectOptions = {}): Promise<Replay> {
   return withUncheckedProject(options, async (project) => {
-    const { now, review, night, rounds, standing } = await project.archive.read((view) => {
+    const { now, review, night } = await project.archive.read((view) => {
       const { state, now } = view;
       const isReview = state.reviewsStartingWith(id).length > 0 || state.reviewBy("proposal", id);
-      const night = isReview ? undefined : findNight(state, id);
-      if (night === undefined) return { now, review: findReview(state, id) };
-      const review = state.get("review", night.end?.evaluation ?? "");
-      const { verdict, reason } = readNight(view, project, night.id);
-      return {
-        now,
-        review,
-        night,
-        rounds: roundsOf(state, night.id),
-        standing: { verdict, reason },
-      };
+      const record = isReview ? undefined : findNight(state, id);
+      if (record === undefined) return { now, review: findReview(state, id) };
+      const { verdict, reason } = readNight(view, project, record.id);
+      const night = { record, rounds: roundsOf(state, record.id), standing: { verdict, reason } };
+      return { now, review: state.get("review", record.end?.evaluation ?? ""), night };
     });
     if (night === undefined) return replayReview(project, review, now);
 
+    const { record, rounds, standing } = night;
     const final = review && (await replayReview(project, review, now));
-    const differences = [
-      ...(await replayRounds(project, night, rounds, review)),
-      ...(final?.differences ?? []),
-    ];
+    const differences = await replayRounds(project, record, rounds, review);
+    differences.push(...(final?.differences ?? []));
     return {
       ...(final ?? { ...standing, archived: standing, current: standing }),
-      id: night.id,
-      harness_version: night.start.harness_version,
+      id: record.id,
+      harness_version: record.start.harness_version,
       matches: differences.length === 0,
       differences,
       regraded: hasOutputs(project, rounds) && final?.regraded !== false,
@@ -170,6 +163,7 @@ async function replayProposal(replaying: Replaying): Promise<Outcome> {
     const covered = earlier ? covers(reportOf(evidence, earlier).assessment) : [];
     return kept === undefined || kept.gates.every((id) => covered.includes(id));
   };
+  const grading = { evidence, loaded: archived, rules: review.rules };
   const differences = [
     ...(stop ? stoppingDifferences(stop, end, source.rounds) : []),
     ...failed({
@@ -181,11 +175,7 @@ async function replayProposal(replaying: Replaying): Promise<Outcome> {
         isCovered(review.keeps, (earlier) => gatesCovered(harness, asArchived, earlier)) &&
         isCovered(review.carries, (earlier) => gatesUnchanged(asArchived, earlier)),
     }),
-    ...(await regrade(
-      { evidence, loaded: archived, rules: review.rules },
-      review.subjects,
-      targets,
-    )),
+    ...(await regrade(grading, review.subjects, targets)),
   ];
   return { ...ruling, differences };
 }
@@ -197,11 +187,9 @@ async function replayProposal(replaying: Replaying): Promise<Outcome> {
 function stoppingDifferences(stop: Situation, end: Situation, rounds: number): string[] {
   const rank = (situation: Situation): number =>
     ["REJECT", "PENDING_HUMAN_REVIEW", "ACCEPT"].indexOf(decide(situation).verdict);
-  const when =
-    end.rules.nextTrials(end).length > 0 ? "later" : rank(end) > rank(stop) ? "sooner" : undefined;
-  return when === undefined
-    ? []
-    : [`the rules stop ${when} than after the ${plural(rounds, "round")} that were run`];
+  const run = `than after the ${plural(rounds, "round")} that were run`;
+  if (end.rules.nextTrials(end).length > 0) return [`the rules stop later ${run}`];
+  return rank(end) > rank(stop) ? [`the rules stop sooner ${run}`] : [];
 }
 
 async function replayExpansion(replaying: Replaying): Promise<Outcome> {
@@ -210,13 +198,13 @@ async function replayExpansion(replaying: Replaying): Promise<Outcome> {
   const { snapshot } = archived;
   const changes = readFiles(project.archive.evidence, review.evidence.change, snapshot.objects);
   const drafted = await snapshot.with(editsOf(changes));
-  const { lock } = (review.next_lock && (await lockIn(drafted, project.dir))) || {};
-  const next = lock && readHarness((await loadArchivedHarness(drafted, project.dir)).harness);
+  const stored = review.next_lock === null ? undefined : await lockIn(drafted, project.dir);
+  const next = stored && readHarness((await loadArchivedHarness(drafted, project.dir)).harness);
   const ruling = assessExpansion(
     report.expansion?.type === "amendment",
     report.facts.doubts.map(({ text }) => text),
     { harness: readHarness(archived.harness), lock: before.lock?.lock ?? lockOf(archived) },
-    next ? { harness: next, lock } : null,
+    next ? { harness: next, lock: stored.lock } : null,
     expanding,
   );
   return { ...ruling, differences: [] };

@@ -25,10 +25,8 @@ export async function draftCases(
   draft: Draft,
   files: Partial<Record<"addCases" | "replaceCase" | "suite", string | undefined>>,
 ): Promise<void> {
-  const [added, corrections] = [
-    readCases(draft, files.addCases),
-    readCases(draft, files.replaceCase),
-  ];
+  const added = readCases(draft, files.addCases);
+  const corrections = readCases(draft, files.replaceCase);
   if (added.length + corrections.length === 0) return;
   const nameless = corrections.find((row) => idOfRow(row) === "");
   if (nameless !== undefined)
@@ -76,9 +74,8 @@ async function draftSuite(
   refuseTakenIds(family, rows, replaced);
 
   const reader = draft.current.readerOf(newest.file);
-  const written = within(reader.document(newest.file, draft.frozenBytes(newest.file)), [
-    keys.wrapper,
-  ]);
+  const document = reader.document(newest.file, draft.frozenBytes(newest.file));
+  const written = within(document, [keys.wrapper]);
   const { casesFile } = newest;
   const inUse = new Set(newest.cases.map(({ id }) => id).filter((id) => !replaced.has(id)));
   const kept = [

@@ -90,9 +90,7 @@ const anything = z.unknown().optional();
 /** Each setting that is given replaces the old one whole, and null removes it. */
 const amendmentSchema = object({
   ...Object.fromEntries(Object.entries(amendable).map(([key, schema]) => [key, schema.nullish()])),
-  add_approvers: list(approverSchema)
-    .optional()
-    .describe("People, or keys of people, to add to those listed."),
+  add_approvers: list(approverSchema).optional(),
   retire: retireSchema.optional(),
   files: filesSchema.optional(),
   version: anything,

@@ -60,11 +60,9 @@ export async function submitDraft(
   if (known !== undefined) return known;
 
   // A replay also needs the files that the base already has, and that the request freezes.
+  const paths = changes.map(({ path }) => path);
   const newlyFrozen = [...(next.built?.frozen ?? [])]
-    .filter(
-      ([path]) =>
-        !draft.current.frozen.has(path) && !changes.some((change) => change.path === path),
-    )
+    .filter(([path]) => !draft.current.frozen.has(path) && !paths.includes(path))
     .map(([path, version]) => ({ path, before: version, after: version }));
   const { evidence } = archive;
   const stored = {
@@ -89,7 +87,7 @@ export async function submitDraft(
       change: key,
       gist: null,
       luck: false,
-      paths: changes.map(({ path }) => path),
+      paths,
       change_types: [],
       subjects: [],
       gates: ruling.gates,

@@ -73,7 +73,8 @@ export function listCases(result: EvaluationResult): CaseRow[] {
   return suitesOf(result)
     .flatMap(([id, suite]) => {
       const rows = listSuite(id, suite, word === "worse" && compared.includes(id));
-      const weight = suite.status !== "FAIL" ? 2 : "metrics" in suite ? 1 : 0;
+      // A failed test rejects before a missed minimum does.
+      const weight = suite.status === "FAIL" ? Number("metrics" in suite) : 2;
       return rows.map((row) => ({ row, rank: row.deciding ? weight : 3, fall: measureFall(row) }));
     })
     .sort(

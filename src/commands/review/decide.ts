@@ -21,10 +21,8 @@ import { quote, shorten, suggest, unique } from "../../platform/words.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
 import {
   closure,
-  isStale,
   ownerOfLogin,
   type Review,
-  type Standing,
   standingOf,
   whoMaySign,
 } from "../../policy/reviews/review.js";
@@ -103,19 +101,21 @@ async function prepare(
 ): Promise<string> {
   const why = requireReason("A decision", reason ?? message);
   // The refusal comes after the read, so that a time-out that it reveals stays recorded.
-  const { review, standing, stale, statement } = await readArchive(project, (transaction) => {
-    const { state, now } = transaction;
-    const review = findReviewToDecide(state, id);
+  const { review, standing, statement } = await readArchive(project, (transaction) => {
+    const review = findReviewToDecide(transaction.state, id);
     // Nobody is asked to sign an entry that contradicts its evidence.
     reportOf(project.archive.evidence, review);
-    const [standing, stale] = [standingOf(review, now), isStale(review, state.lock?.digest)];
-    return { review, standing, stale, statement: statementOn(transaction, review, decision, why) };
+    const standing = standingOf(review, transaction.now);
+    return { review, standing, statement: statementOn(transaction, review, decision, why) };
   });
   const closed = closure(standing, decision);
   if (closed !== null)
     throw new HarnessError("REVIEW_CLOSED", {
       message: `Cannot ${decision} ${review.id}: ${closed}.`,
-      hint: wayForward(review, standing, stale),
+      hint:
+        standing.cause === "timed-out"
+          ? `An approver can run \`frostgate reopen ${review.id} --key YOUR_SSH_KEY -m "YOUR REASON"\`.`
+          : `\`frostgate status ${review.id}\` gives the way forward.`,
     });
   const fired = review.gates.map((gate) => gate.id);
   const stranger = gates.find((gate) => !fired.includes(gate));
@@ -174,20 +174,6 @@ function afterRefusal(state: LedgerState, signed: SignedDecision, { code }: Refu
 export function submitAgain({ id, type }: Review): string {
   const command = type === "expansion" ? "expand" : `evaluate --again ${id}`;
   return `Submit the change again with \`frostgate ${command}\`.`;
-}
-
-function wayForward(review: Review, { cause, verdict }: Standing, stale: boolean): string {
-  const { id, type, applied, replaced_by } = review;
-  if (replaced_by !== null) return `See \`frostgate status ${replaced_by}\`.`;
-  if (applied !== null)
-    return `To undo it, run \`frostgate ${type === "expansion" ? "expand" : `revert ${id}`}\`.`;
-  if (verdict === "REJECT" && cause !== "timed-out") return "Fix the change, and submit it again.";
-  if (stale) return submitAgain(review);
-  if (cause === "timed-out")
-    return `An approver can run \`frostgate reopen ${id} --key YOUR_SSH_KEY -m "YOUR REASON"\`.`;
-  return cause === "open"
-    ? "Approve or reject it."
-    : `It can be applied with \`frostgate apply ${id}\`.`;
 }
 
 /** `what` starts a sentence. The placeholder of a suggested command is no reason. */

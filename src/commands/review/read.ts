@@ -82,7 +82,8 @@ export function status(id: string, options: ProjectOptions = {}): Promise<Evalua
 /** The result with its diff. */
 export function show(id: string, options: ShowOptions = {}): Promise<ReviewDetail> {
   return withProject(options, async (project) => {
-    return (await readReview(project, id, { reader: approverOf(project, options.key) })).result;
+    const reader = approverOf(project, options.key);
+    return (await readReview(project, id, { reader })).result;
   });
 }
 

@@ -41,7 +41,7 @@ async function tryText(project: Sandbox, text: string, path = PROMPT) {
   return result;
 }
 
-describe("chores", () => {
+describe("the everyday changes", () => {
   it("take a sole approver one command each, and leave a history that verifies", async () => {
     const project = await alone();
     project.write({
