@@ -79,7 +79,9 @@ function transcriptOf({ output, trajectory, refused }: Answer): Transcript {
 /** How many attempts the rows number. 0 when none has a number. */
 export function attemptsIn(file: string, bytes: Buffer): number {
   // Large recordings are JSON Lines, and most have no reason to be parsed a second time.
-  if (/\.jsonl$/i.test(file) && !bytes.includes('"attempt"')) return 0;
+  // JSON can also spell the key's letters with escapes.
+  const mayBeNumbered = ['"attempt"', "\\u006", "\\u007"].some((text) => bytes.includes(text));
+  if (/\.jsonl$/i.test(file) && !mayBeNumbered) return 0;
   const { first, last } = parseRecording(file, bytes);
   return last - first + 1;
 }
