@@ -84,14 +84,15 @@ function watchDisk(folders: readonly string[], limit: number): (processes: strin
     for (const [at, now] of free.entries()) atMost += Math.max(0, (before[at] ?? 0) - now);
     if (atMost < limit) return false;
     atMost = namelessBytes(processes);
-    const paths = [...folders];
+    // A name that is not UTF-8 could not be found again from its text.
+    const paths = folders.map((folder) => Buffer.from(folder));
     for (const path of paths) {
       if (atMost >= limit) return true;
       try {
         const stats = lstatSync(path);
         if (stats.ctimeMs >= since) atMost += Math.max(SMALLEST_FILE, stats.blocks * 512);
-        if (stats.isDirectory())
-          for (const name of readdirSync(path)) paths.push(`${path}/${name}`);
+        for (const name of stats.isDirectory() ? readdirSync(path, "buffer") : [])
+          paths.push(Buffer.concat([path, Buffer.from("/"), name]));
       } catch (error) {
         // A folder that it has locked, or nested too deeply to be read, could hold anything.
         if (systemCode(error) !== "ENOENT") return true;

@@ -11,6 +11,9 @@ import { writeWorkspace } from "../git/workspace.js";
 import { LIMITS } from "../limits.js";
 import { createScratch, removeScratch } from "../process.js";
 
+/** Undefined for a file that can only be listed, such as one whose name is not UTF-8. */
+type Stats = fs.Stats | undefined;
+
 interface Change {
   path: string;
   status: "added" | "modified" | "deleted";
@@ -20,26 +23,26 @@ interface Change {
 
 /** Notes what a workspace holds. The function that it returns lists what has changed since. */
 export function watchChanges(root: string): () => Change[] {
-  const files = (): Map<string, fs.Stats> =>
-    new Map([...walk(root, ".git")].filter(([, stats]) => !stats.isDirectory()));
-  const read = (path: string, stats: fs.Stats | undefined): Buffer | undefined =>
+  const files = (): Map<string, Stats> =>
+    new Map([...walk(root, ".git")].filter(([, stats]) => !stats?.isDirectory()));
+  const read = (path: string, stats: Stats): Buffer | undefined =>
     stats?.isFile() && stats.size <= LIMITS.outputBytes
       ? attempt(() => fs.readFileSync(join(root, path)))
       : undefined;
-  const fingerprint = (path: string, stats: fs.Stats): string => {
-    if (stats.isSymbolicLink()) return `link ${attempt(() => fs.readlinkSync(join(root, path)))}`;
+  const fingerprint = (path: string, stats: Stats): string => {
+    if (stats?.isSymbolicLink()) return `link ${attempt(() => fs.readlinkSync(join(root, path)))}`;
     const bytes = read(path, stats);
-    return `${stats.mode} ${bytes === undefined ? `${stats.size} ${stats.mtimeMs}` : sha256(bytes)}`;
+    return `${stats?.mode} ${bytes === undefined ? `${stats?.size} ${stats?.mtimeMs}` : sha256(bytes)}`;
   };
 
   const before = new Map([...files()].map(([path, stats]) => [path, fingerprint(path, stats)]));
   return () => {
     const after = files();
     const changes = [...new Set([...before.keys(), ...after.keys()])].flatMap((path): Change[] => {
-      const stats = after.get(path);
-      if (stats === undefined) return [{ path, status: "deleted" }];
+      if (!after.has(path)) return [{ path, status: "deleted" }];
       if (!before.has(path)) return [{ path, status: "added" }];
-      return before.get(path) === fingerprint(path, stats) ? [] : [{ path, status: "modified" }];
+      const isSame = before.get(path) === fingerprint(path, after.get(path));
+      return isSame ? [] : [{ path, status: "modified" }];
     });
     // Packages that were installed or built can be thousands of files, and lie deep.
     const depth = ({ path }: Change): number => path.split("/").length;
@@ -67,15 +70,16 @@ export function clearPath(root: string, path: string): void {
   fs.rmSync(at, { recursive: true, force: true });
 }
 
-/** Each file and folder that can be seen, less those that are named `skipped`. */
-function* walk(root: string, skipped?: string): Generator<[string, fs.Stats]> {
+/** Each file and folder, less those that are named `skipped`. */
+function* walk(root: string, skipped?: string): Generator<[string, Stats]> {
   const folders = [""];
   for (const folder of folders) {
     for (const name of namesIn(`${root}/${folder}`)) {
+      if (name === skipped) continue;
       const path = folder + name;
-      const stats = name === skipped ? undefined : attempt(() => fs.lstatSync(`${root}/${path}`));
+      const stats = attempt(() => fs.lstatSync(`${root}/${path}`));
       if (stats?.isDirectory()) folders.push(`${path}/`);
-      if (stats !== undefined) yield [path, stats];
+      yield [path, stats];
     }
   }
 }
@@ -123,12 +127,11 @@ async function writeStamped(snapshot: Snapshot, root: string): Promise<string | 
 
 /** Any change to a file moves its ctime, which no program can set back. */
 function readStamp(root: string): { stamp: string; newest: number } {
-  // `walk` passes over a name that is not UTF-8, so those at the top are counted here.
-  const hash = createHash("sha256").update(`${fs.lstatSync(root).mode} ${namesIn(root)}`);
+  const hash = createHash("sha256").update(`${fs.lstatSync(root).mode}`);
   let newest = 0;
-  for (const [path, { ino, ctimeMs }] of walk(root)) {
-    hash.update(`/${path}/${ino} ${ctimeMs}`);
-    newest = Math.max(newest, ctimeMs);
+  for (const [path, stats] of walk(root)) {
+    hash.update(`/${path}/${stats?.ino} ${stats?.ctimeMs}`);
+    newest = Math.max(newest, stats?.ctimeMs ?? Infinity);
   }
   return { stamp: hash.digest("hex"), newest };
 }

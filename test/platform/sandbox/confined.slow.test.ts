@@ -177,6 +177,7 @@ describe.skipIf(!HAS_BUBBLEWRAP).each(USERS)("a trial of user %s fails at its li
     ["shares memory out", "memory_mb", `for n in 1 2 3 4 5 6; do ${hold(50)} & done; wait`],
     ["writes one file", "disk_mb", "head -c 40M /dev/zero > big"],
     ["writes many files", "disk_mb", "for n in $(seq 40); do head -c 1M /dev/zero > /tmp/$n; done"],
+    ["writes a file whose name is not UTF-8", "disk_mb", "head -c 40M /dev/zero > $'caf\\xe9'"],
     [
       "writes files that it has deleted",
       "disk_mb",
