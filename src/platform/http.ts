@@ -2,6 +2,7 @@
 // all of it. It is built on Node's own, since loading another takes longer than many an evaluation.
 import { once } from "node:events";
 import type { Agent, ClientRequestArgs, IncomingMessage } from "node:http";
+import { unescape as percentDecoded } from "node:querystring";
 import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, runnerFailed, systemCode } from "../errors.js";
@@ -147,7 +148,7 @@ async function tunnel(proxy: URL, options: Connecting): Promise<Duplex> {
   const [{ request }, { connect }] = await Promise.all([clientFor(proxy), import("node:tls")]);
   const [host, signal] = [options.host ?? "", options.deadline];
   const path = `${host.includes(":") ? `[${host}]` : host}:${options.port}`;
-  const login = Buffer.from(decodeURIComponent(`${proxy.username}:${proxy.password}`));
+  const login = Buffer.from(percentDecoded(`${proxy.username}:${proxy.password}`));
   const authorization = `Basic ${login.toString("base64")}`;
   const headers = { host: path, ...(proxy.username && { "proxy-authorization": authorization }) };
   const asking = request(proxy.origin, { method: "CONNECT", path, headers, agent: false, signal });

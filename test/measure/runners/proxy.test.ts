@@ -65,6 +65,12 @@ describe.skipIf(!HAS_OPENSSL)("behind a proxy", () => {
     },
   );
 
+  it("a password may hold a % that escapes nothing", async () => {
+    const { proxy, evaluate } = await story();
+    const { verdict } = await evaluate({ HTTPS_PROXY: `http://me:50%off@${proxy.address}` });
+    expect([verdict, proxy.tunnels]).toEqual(["ACCEPT", [`Basic ${btoa("me:50%off")}`]]);
+  });
+
   it.each([
     ["127.0.0.1", 0],
     ["example.invalid, 127.0.0.1:PORT", 0],
