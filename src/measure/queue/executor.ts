@@ -180,7 +180,8 @@ function uploader(connection: Connection): Upload {
   const { redis, key } = connection;
   const sent = new Map<string, Promise<unknown>>();
   const send: Upload = async (oid, objects) => {
-    const [name, { type, bytes }] = [connection.objectKey(oid), await objects.get(oid)];
+    const name = connection.objectKey(oid);
+    const { type, bytes } = await objects.get(oid);
     if ((await redis.expire(name, KEEP_SECONDS)) === 0) {
       const sealed = seal(key, Buffer.concat([Buffer.from(`${type} `), bytes]));
       await redis.set(name, sealed, "EX", KEEP_SECONDS);

@@ -40,7 +40,8 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
   const say = (text: string): void => sendNotice(options, text);
   const rate = options.rateLimit === undefined ? undefined : parseRate(options.rateLimit);
   const connection = await connect(options.queue, () => 500);
-  const [{ redis, address }, bullmq] = [connection, await import("bullmq")];
+  const { redis, address } = connection;
+  const bullmq = await import("bullmq");
   const queue = new bullmq.Queue(QUEUE, { connection: redis }).on("error", () => undefined);
   if (rate === null) await queue.removeGlobalRateLimit();
   else if (rate !== undefined) await queue.setGlobalRateLimit(rate.jobs, rate.ms);
@@ -127,7 +128,8 @@ function downloads(connection: Connection, algorithm: Algorithm): ObjectStore {
 
 /** One proposal's budget, which all its workers draw on. */
 function sharedSpending(connection: Connection, budget: NonNullable<Job["budget"]>): Spending {
-  const [{ id, spentElsewhere }, maxCost] = [budget, budget.maxCost ?? Infinity];
+  const { id, spentElsewhere } = budget;
+  const maxCost = budget.maxCost ?? Infinity;
   return {
     maxCost,
     add: (spent) => connection.count("hincrbyfloat", id, spent),

@@ -42,7 +42,8 @@ export function runAttempt(
   context: RunContext,
   plan: Attempt,
 ): Promise<Transcript> {
-  const [{ objects, signal }, { timeoutMs }] = [context, plan];
+  const { objects, signal } = context;
+  const { timeoutMs } = plan;
   const isStrict = plan.sandbox === "strict";
   return withScratch(async (scratch) => {
     const site = new Site(scratch, sandboxFor(request, plan.sandbox));

@@ -86,12 +86,7 @@ export const functionKind = runnerKind({
   }),
   create({ timeout = DEFAULT_TIMEOUT_MS }, { role, functions }) {
     const { judge, runner } = functions as Functions;
-    const invoke = {
-      subject: callSubject,
-      script: callSubject,
-      judge: callJudge,
-      auditor: callAuditor,
-    }[role];
+    const invoke = INVOKE[role] ?? callSubject;
     // Its source stands for its model, so that trials are not reused once it has been edited.
     const model = `function ${digestOf(String(role === "judge" ? judge : runner)).slice(0, 8)}`;
     return {
@@ -99,10 +94,8 @@ export const functionKind = runnerKind({
         withDeadline(timeout, context.signal, async (signal) => {
           const late = once(signal, "abort").then(() => timedOut(timeout));
           try {
-            return {
-              ...(await Promise.race([late, invoke(functions, request, { ...context, signal })])),
-              model,
-            };
+            const answer = invoke(functions, request, { ...context, signal });
+            return { ...(await Promise.race([late, answer])), model };
           } catch (error) {
             if (signal.aborted) return { ...timedOut(timeout), model };
             if (error instanceof HarnessError) throw error;
@@ -114,7 +107,8 @@ export const functionKind = runnerKind({
 });
 
 const callSubject: Invoke = async ({ runner }, request, context) => {
-  const [{ subject, attempt, vars, turns }, { signal }] = [request, context];
+  const { subject, attempt, vars, turns } = request;
+  const { signal } = context;
   const prompt = await blobText(request.prompt, context);
   const texts = request.files.map(async ({ name, blob }) => [name, await blobText(blob, context)]);
   const files = Object.fromEntries(await Promise.all(texts));
@@ -142,19 +136,20 @@ function readReturned(returned: unknown): Transcript {
   return text.length <= LIMITS.outputBytes ? { ending: "answered", text, ...steps } : flooded(text);
 }
 
+const VERDICTS = new Map<Judgement, string>([
+  [true, "yes"],
+  [false, "no"],
+  [null, "cannot_tell"],
+]);
+
 /** Speaks the judge's protocol on the function's behalf, so that one reader serves every judge. */
 const callJudge: Invoke = async ({ judge }, { question }) => {
   const returned = await given(judge, "judge")(question as Question);
   const isExplained = typeof returned === "object" && returned !== null;
   const { result, reason } = isExplained ? returned : { result: returned, reason: "" };
-  const answer = (judged: object): Transcript => ({
-    ending: "answered",
-    text: JSON.stringify({ reason, ...judged }),
-  });
-  if (result === null) return answer({ verdict: "cannot_tell" });
-  return answer(
-    typeof result === "boolean" ? { verdict: result ? "yes" : "no" } : { score: result },
-  );
+  const verdict = VERDICTS.get(result);
+  const text = JSON.stringify(verdict ? { reason, verdict } : { reason, score: result });
+  return { ending: "answered", text };
 };
 
 const callAuditor: Invoke = async ({ auditors }, { case: name, input }) => {
@@ -162,6 +157,8 @@ const callAuditor: Invoke = async ({ auditors }, { case: name, input }) => {
   const { vote, reason = "" } = await auditor(input);
   return { ending: "answered", text: JSON.stringify({ reason, vote }) };
 };
+
+const INVOKE: Partial<Record<string, Invoke>> = { judge: callJudge, auditor: callAuditor };
 
 function given<T>(supplied: T | undefined, option: string): T {
   if (supplied !== undefined) return supplied;

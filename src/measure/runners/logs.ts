@@ -49,8 +49,6 @@ export class UnreadableLog extends Error {}
 
 export const LOG_FORMATS = ["atif", "claude-code", "codex"] as const;
 
-export type LogFormat = (typeof LOG_FORMATS)[number];
-
 const READERS = {
   atif: {
     name: "The ATIF log",
@@ -70,7 +68,7 @@ const READERS = {
 };
 
 /** The logs of several turns may follow one another, and the last may be cut short. */
-export function readLog(format: LogFormat, text: string, known: Known = {}): Log {
+export function readLog(format: keyof typeof READERS, text: string, known: Known = {}): Log {
   const { name, read, hint } = READERS[format];
   return explained(name, hint, () => read(text, known));
 }

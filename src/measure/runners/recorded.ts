@@ -10,7 +10,7 @@ import { quote } from "../../platform/words.js";
 import { concurrency, forLatestPrompt, type Runner, runnerKind } from "./runner.js";
 import { usageIn } from "./trajectories.js";
 
-export const recordedRowSchema = z
+const recordedRowSchema = z
   .object({
     case: label,
     output: z.unknown().optional(),
@@ -95,30 +95,23 @@ function parseRecording(file: string, bytes: Buffer): Recording {
   const recording: Recording = { rows: new Map(), first: 1, last: 0 };
   const problems: Problem[] = [];
   for (const source of rows) {
-    const row = validate(
-      schema(),
-      header ? { ...source, value: { output: "", ...(source.value as object) } } : source,
-      problems,
-    );
+    // A table leaves out an empty cell.
+    const given = header
+      ? { ...source, value: { output: "", ...(source.value as object) } }
+      : source;
+    const row = validate(schema(), given, problems);
     if (row === undefined) continue;
     const key = `${row.attempt ?? EVERY}/${row.case}`;
-    if (recording.rows.has(key))
-      problems.push(
-        problemAt(
-          source,
-          [],
-          `case ${quote(row.case)} appears twice. Give each row its own \`attempt\`.`,
-        ),
-      );
+    if (recording.rows.has(key)) {
+      const message = `case ${quote(row.case)} appears twice. Give each row its own \`attempt\`.`;
+      problems.push(problemAt(source, [], message));
+    }
     if (row.attempt === 0) recording.first = 0;
     recording.last = Math.max(recording.last, row.attempt ?? 0);
     recording.rows.set(key, source.reread ? rereading(source.reread, row) : () => row);
   }
-  if (problems.length > 0)
-    throw badInput(
-      problems,
-      'Each row is {"case": ID, "output": TEXT}, or {"case": ID, "trajectory": ATIF}.',
-    );
+  const hint = 'Each row is {"case": ID, "output": TEXT}, or {"case": ID, "trajectory": ATIF}.';
+  if (problems.length > 0) throw badInput(problems, hint);
   return recording;
 }
 

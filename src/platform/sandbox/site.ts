@@ -8,8 +8,7 @@ import type { AddressInfo, Server, Socket } from "node:net";
 import { delimiter, dirname, isAbsolute, join } from "node:path";
 import { namesIn } from "../files.js";
 import { type Finished, type Launch, launchFailure, runProcess } from "../process.js";
-import { bridged, bubblewrap, findProgram, SYSTEM_PATH } from "./bubblewrap.js";
-import { runWithin } from "./usage.js";
+import { bridged, findProgram, runConfined, SYSTEM_PATH } from "./bubblewrap.js";
 import { type Sandbox, type View, viewFor } from "./view.js";
 import { clearPath } from "./workspace.js";
 
@@ -125,13 +124,15 @@ export class Site {
     let { argv, view } = this.locate(sandbox, launch);
     for (const [port, name] of this.ports) argv = bridged(port, `${SOCKETS}/${name}`, argv);
     const PATH = [...this.programs, SYSTEM_PATH].join(":");
-    const finished = await runWithin(sandbox.limits, [this.scratch, ...view.writable], {
-      ...launch,
-      argv: [...bubblewrap(this.options(sandbox, view), sandbox.limits), ...argv],
-      cwd: "/",
-      // Bubblewrap itself gets only this, since what it was given can be read through /proc.
-      env: sandbox.isStrict ? { LANG: "C.UTF-8", ...env, PATH, HOME: STRICT_PATHS.home } : env,
-    });
+    // Bubblewrap itself gets only this, since what it was given can be read through /proc.
+    const inside = sandbox.isStrict
+      ? { LANG: "C.UTF-8", ...env, PATH, HOME: STRICT_PATHS.home }
+      : env;
+    const [mounts, folders] = [this.options(sandbox, view), [this.scratch, ...view.writable]];
+    const finished = await runConfined(
+      { ...launch, argv, env: inside },
+      { mounts, folders, limits: sandbox.limits },
+    );
     if (!REFUSED_WRITE.test(finished.stderr + finished.stdout.slice(-2000))) return finished;
     const note = "could not write outside its workspace (`sandbox.write` allows that)";
     return { note, ...finished };

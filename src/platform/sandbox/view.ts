@@ -4,7 +4,7 @@ import { existsSync, mkdirSync, readlinkSync, realpathSync, statSync } from "nod
 import { homedir, tmpdir, userInfo } from "node:os";
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
 import { attempt, namesIn } from "../files.js";
-import type { Limits } from "./usage.js";
+import type { Limits } from "./bubblewrap.js";
 
 /** In a path, `~/` is the home folder, and a relative one starts at the repository. */
 export interface Sandbox {

@@ -111,7 +111,8 @@ export class Relay {
   }
 
   private async answer(request: IncomingMessage): Promise<Response> {
-    const [{ api, config }, { budget, traffic }] = [this.endpoint, this.terms];
+    const { api, config } = this.endpoint;
+    const { budget, traffic } = this.terms;
     const { method, url = "", headers } = request;
     // Past the limit the connection stays open, so that the caller can be told.
     const body = request.iterator({ destroyOnReturn: false });

@@ -38,21 +38,14 @@ export function agentRunner(config: AgentConfig, agent: Agent): Runner {
       const endpoint = new Endpoint(config, agent.api);
       const installation = await planInstallation(agent, request, context.objects);
       const cli = await findCli(agent, request, context.signal);
-      const transcript = await runAttempt(request, context, {
+      const plan = { config, agent, cli, endpoint, timeoutMs, installation, request, context };
+      return runAttempt(request, context, {
         sandbox: "strict",
         timeoutMs,
         listsChanges: true,
         install: installation.install,
-        work: (site) =>
-          converse(
-            { config, agent, cli, endpoint, timeoutMs, installation },
-            request,
-            context,
-            site,
-          ),
+        work: (site) => converse(plan, site),
       });
-      const { skill } = installation;
-      return skill && !skillNameOf(request.subject) ? { ...transcript, skill } : transcript;
     },
   };
 }
@@ -64,16 +57,14 @@ interface Plan {
   endpoint: Endpoint;
   timeoutMs: number;
   installation: Installation;
+  request: Request;
+  context: RunContext;
 }
 
 /** Gives the CLI the user's messages one at a time, and reads what it prints. */
-async function converse(
-  plan: Plan,
-  request: Request,
-  context: RunContext,
-  site: Site,
-): Promise<Transcript> {
-  const [{ config, agent, cli, timeoutMs, installation }, { budget, signal }] = [plan, context];
+async function converse(plan: Plan, site: Site): Promise<Transcript> {
+  const { config, agent, cli, timeoutMs, installation, request } = plan;
+  const { budget, signal } = plan.context;
   const { skills, skill, plugin } = installation;
   const inputs = request.turns ?? [request.input];
   const awaited = request.awaitedSkill === true ? skill : request.awaitedSkill;
@@ -131,58 +122,53 @@ async function converse(
       `The MCP server ${absent.name} of case ${request.case} did not start.`,
       "It has only the system's programs and its own files. Install what it needs, or correct the case with `frostgate expand --replace-case`.",
     );
-  const ended = await conclude(plan, { finished, log, reason: halt.signal.reason }, relay, signal);
-  return { ...ended, model: relay.model, ...relayed(plan, log as Log, traffic, workspace) };
+  if (halt.signal.reason instanceof Error) throw halt.signal.reason;
+  const ended = readEnding(finished, "", timeoutMs);
+  const logged = log === undefined ? ended : withLog(ended, log);
+  if (log === undefined || (relay.calls === 0 && logged.ending === "crashed"))
+    throw runnerFailed(
+      `${agent.program} ${cli.version} never called the model. It ${logged.detail ?? "printed no events"}`,
+      `Check that it runs, or install another version with \`npm install -g ${agent.package}\`.`,
+    );
+  const overruled = await overrule(plan, relay, halt.signal.reason, finished, log);
+  const usage = relay.usage && { ...relay.usage, cost: log.usage?.cost };
+  return {
+    ...(overruled ?? logged),
+    usage,
+    model: relay.model,
+    ...relayed(plan, log, traffic, workspace),
+  };
 }
 
 function hasAnswered({ code }: Finished, log: Log | undefined): boolean {
   return code === 0 && log?.finished === true && log.failure === undefined && !log.refused;
 }
 
-/** How the last turn ended. There is no log if the CLI printed nothing. */
-interface End {
-  finished: Finished;
-  log: Log | undefined;
-  /** Why it was stopped, if it was. */
-  reason: unknown;
-}
-
-/** Throws unless the way in which the agent ended is its own doing. */
-async function conclude(
-  { config, agent, cli, endpoint, timeoutMs }: Plan,
-  { finished, log, reason }: End,
+/** Another ending than the CLI's own, if there is one. Throws if its provider is to blame. */
+async function overrule(
+  { config, timeoutMs, context }: Plan,
   relay: Relay,
-  signal: AbortSignal | undefined,
-): Promise<Transcript> {
-  if (reason instanceof Error) throw reason;
-  const ended = readEnding(finished, "", timeoutMs);
-  const { usage: reported, ...logged } = log === undefined ? ended : withLog(ended, log);
-  if (log === undefined || (relay.calls === 0 && logged.ending === "crashed"))
-    throw runnerFailed(
-      `${agent.program} ${cli.version} never called the model. It ${logged.detail ?? "printed no events"}`,
-      `Check that it runs, or install another version with \`npm install -g ${agent.package}\`.`,
-    );
-  const cost = reported?.cost;
-  const usage = relay.usage && { usage: { ...relay.usage, ...(cost !== undefined && { cost }) } };
-  if (reason === SKILL_LOADED) return { ending: "answered", text: "", ...usage };
-  if (reason === OUT_OF_TURNS) {
+  stoppedFor: unknown,
+  finished: Finished,
+  log: Log,
+): Promise<Transcript | undefined> {
+  if (stoppedFor === SKILL_LOADED) return { ending: "answered", text: "" };
+  if (stoppedFor === OUT_OF_TURNS) {
     const detail = `was not done after ${plural(config.max_turns ?? 0, "model call")} (max_turns)`;
-    return { ending: "truncated", text: log.text, detail, ...usage };
+    return { ending: "truncated", text: log.text, detail };
   }
   // Codex prints nothing of its model's refusal, and both CLIs take the provider's for an error.
   const isSpeechless = log.failure !== undefined || (hasAnswered(finished, log) && log.text === "");
-  if (log.refused || (relay.wasRefused && isSpeechless)) return { ...refusal(log.text), ...usage };
-  if (!hasAnswered(finished, log)) {
-    const delay = finished.stopped === "timeout" ? relay.delay(timeoutMs) : undefined;
-    const outage = delay ?? (await relay.outage(log.failure !== undefined, signal));
-    if (outage !== undefined) throw endpoint.outage(outage);
-  }
-  return { ...logged, ...usage };
+  if (log.refused || (relay.wasRefused && isSpeechless)) return refusal(log.text);
+  if (hasAnswered(finished, log)) return undefined;
+  const delay = finished.stopped === "timeout" ? relay.delay(timeoutMs) : undefined;
+  const outage = delay ?? (await relay.outage(log.failure !== undefined, context.signal));
+  if (outage !== undefined) throw relay.endpoint.outage(outage);
 }
 
 /** What the relay adds to the CLI's own account. */
 function relayed(
-  { config, installation }: Plan,
+  { config, installation, request }: Plan,
   log: Log,
   traffic: Traffic,
   workspace: string,
@@ -198,6 +184,7 @@ function relayed(
     skills: [...traffic.skills],
     unseen: traffic.hasGaps ? "calls that the relay could not read or keep" : unseen,
     ...(!wasRead && { unread: true }),
+    ...(skill && !skillNameOf(request.subject) && { skill }),
   };
 }
 
