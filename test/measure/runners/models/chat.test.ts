@@ -1,7 +1,7 @@
 // The real clients, against a server on loopback that speaks each protocol and its faults.
 import { describe, expect, it } from "vitest";
-import { failing } from "../../support/model-server.js";
-import { ask } from "../../support/runner.js";
+import { failing } from "../../../support/model-server.js";
+import { ask } from "../../../support/runner.js";
 
 describe.each(["openai", "anthropic"])("the %s runner", (type) => {
   it("sends the subject as system prompt, the input as user message, and no temperature unasked", async () => {

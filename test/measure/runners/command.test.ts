@@ -1,6 +1,6 @@
 // Another agent, plugged in through a command.
 import { expect, it } from "vitest";
-import { runnerFor } from "../../../support/runner.js";
+import { runnerFor } from "../../support/runner.js";
 
 const log = (...events: object[]) => events.map((event) => `${JSON.stringify(event)}\n`).join("");
 

@@ -1,7 +1,7 @@
 // What real providers and gateways answer, and whose fault each answer is.
 import { describe, expect, it } from "vitest";
-import { chat, completion, failing, message, modelServer } from "../../support/model-server.js";
-import { ask, runnerFor } from "../../support/runner.js";
+import { chat, completion, failing, message, modelServer } from "../../../support/model-server.js";
+import { ask, runnerFor } from "../../../support/runner.js";
 
 const soon = (body) => ({ body, headers: { "retry-after-ms": "1" } });
 const choice = (fields) => ({ choices: [fields] });

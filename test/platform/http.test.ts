@@ -6,10 +6,10 @@ import { type AddressInfo, connect } from "node:net";
 import { join } from "node:path";
 import type { Duplex } from "node:stream";
 import { describe, expect, it, onTestFinished } from "vitest";
-import { frozenProject, PROMPT } from "../../support/harness.js";
-import { chat, completion, modelServer } from "../../support/model-server.js";
-import { temporary } from "../../support/sandbox.js";
-import { BETTER, only, wantOk } from "../../support/stories.js";
+import { frozenProject, PROMPT } from "../support/harness.js";
+import { chat, completion, modelServer } from "../support/model-server.js";
+import { temporary } from "../support/sandbox.js";
+import { BETTER, only, wantOk } from "../support/stories.js";
 
 const HAS_OPENSSL = spawnSync("openssl", ["version"]).status === 0;
 
