@@ -9,7 +9,6 @@ import {
   readlinkSync,
   realpathSync,
   statSync,
-  symlinkSync,
 } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { type Harness, holdoutPaths, zoneOf } from "../domain/harness.js";
@@ -17,7 +16,7 @@ import type { Case } from "../domain/suite.js";
 import { badUsage, HarnessError } from "../errors.js";
 import { confinementFor } from "../measure/confinement.js";
 import { traitsOf } from "../measure/runners/kinds.js";
-import { type Confinement, plainRequest, type RunContext } from "../measure/runners/runner.js";
+import { plainRequest, type RunContext } from "../measure/runners/runner.js";
 import { findUnmistakable, isCredentialsFile } from "../platform/credentials.js";
 import { attempt } from "../platform/files.js";
 import { asText } from "../platform/formats/decode.js";
@@ -28,7 +27,7 @@ import { LIMITS } from "../platform/limits.js";
 import { secretsIn } from "../platform/redact.js";
 import { sandboxFailure } from "../platform/sandbox/bubblewrap.js";
 import type { Site } from "../platform/sandbox/site.js";
-import { clearPath, watchChanges } from "../platform/sandbox/workspace.js";
+import { watchChanges } from "../platform/sandbox/workspace.js";
 import { quote, unique } from "../platform/words.js";
 import type { Brief } from "./brief.js";
 import type { Proposal } from "./proposer.js";
@@ -94,7 +93,7 @@ export async function confinedProposer(setting: Setting, base: Snapshot): Promis
     const stop = (reason: unknown): void => ending.abort(reason);
     let left: Left = { edits: {}, refused: [] };
     const around: RunContext["around"] = (site, work) => {
-      linkDependencies(site, usual);
+      site.link(usual.repository, usual.dependencies);
       site.env.FROSTGATE_BRIEF = site.writeHome("brief.json", JSON.stringify(brief, null, 1));
       const changes = watchChanges(site.workspace);
       const take = (): Left => takeEdits(setting, site, changes(), mayChange);
@@ -139,13 +138,6 @@ function locateCommand(
     return isOutside ? file : `./${path}`;
   });
   return { command, files };
-}
-
-function linkDependencies(site: Site, { repository, dependencies }: Confinement): void {
-  for (const name of dependencies) {
-    clearPath(site.workspace, name);
-    symlinkSync(join(repository, name), join(site.workspace, name));
-  }
 }
 
 function takeEdits(

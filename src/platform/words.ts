@@ -58,7 +58,7 @@ export function someOf(items: readonly string[], limit: number = 5): string {
 
 /** A score as people read it: three decimals, or more where those would round it to 0 or 1. */
 export function figure(value: number | null): string {
-  return figureAmong(value, []);
+  return figureBeside(value);
 }
 
 /** A difference between two scores, with its sign. */
@@ -67,13 +67,8 @@ export function signed(delta: number): string {
   return `${delta < 0 && size !== "0" ? "-" : "+"}${size}`;
 }
 
-/** A score with as many decimals as it takes not to look equal to `bound`. */
-export function figureBeside(value: number | null, bound: number | null): string {
-  return figureAmong(value, [bound]);
-}
-
 /** A score with as many decimals as it takes not to look equal to any of `others`, 0 or 1. */
-export function figureAmong(value: number | null, others: readonly (number | null)[]): string {
+export function figureBeside(value: number | null, ...others: (number | null)[]): string {
   if (value === null) return "unknown";
   const isBlurred = (decimals: number): boolean =>
     [0, 1, -1, ...others].some(

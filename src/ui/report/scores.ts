@@ -1,7 +1,7 @@
 // Suites, metrics and cases in words, for the terminal, Markdown, the page and MCP alike.
 import { CASE_FILTERS, type CaseRow } from "../../commands/review/cases.js";
 import { PASS_RATE } from "../../domain/suite.js";
-import { figure, figureAmong, figureBeside, plural, signed } from "../../platform/words.js";
+import { figure, figureBeside, plural, signed } from "../../platform/words.js";
 import type { MetricResult } from "../../policy/assessment.js";
 import { type EvaluationResult, suitesOf } from "../../policy/evaluation.js";
 import type { ImprovementDelta } from "../../policy/improvement.js";
@@ -129,7 +129,7 @@ interface MetricFigures {
 export function describeMetric(metric: MetricResult): MetricFigures {
   const { baseline, candidate, minimum, status, intervals, attempts } = metric;
   const cell = (side: "baseline" | "candidate"): Line => [
-    figureAmong(metric[side], [baseline, candidate, minimum]),
+    figureBeside(metric[side], baseline, candidate, minimum),
     intervals?.[side] && small(bracketed(intervals[side], figure)),
   ];
   const perCase = (count: number | null): string =>
