@@ -57,7 +57,7 @@ const DEFINITION =
   /^["']?(benchmark|regression_suite|gate)["']?[ \t]*:|^\s*\{\s*("\$schema"\s*:\s*"[^"]*",\s*)?["']?(benchmark|regression_suite|gate)["']?\s*:/m;
 
 const STRAY =
-  "is neither a suite nor a gate, and no suite names it. Those are .yaml or .json files whose first key is `benchmark`, `regression_suite` or `gate`.";
+  "is neither a suite nor a gate, and no suite names it. Those are .yaml or .json files whose first key is `benchmark`, `regression_suite` or `gate`. Correct it, or move it elsewhere.";
 
 /** A harness while it is being read. */
 interface Loading extends Search {

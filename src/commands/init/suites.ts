@@ -34,7 +34,7 @@ import { resourcesOf } from "../../subjects/loads.js";
 import { readThrough } from "../../subjects/paths.js";
 import { isPromptYaml, readCaseFile } from "../../subjects/prompt/messages.js";
 import { pulledIn } from "../../subjects/pulled-in.js";
-import type { Setup } from "./files.js";
+import { ignoredAmong, type Setup } from "./files.js";
 import { everythingIn, type Group, type Survey } from "./survey.js";
 
 export interface DraftedSuites {
@@ -71,7 +71,7 @@ export async function draftSuites(
     let draft: Draft | undefined;
     try {
       draft = importFile(setup, file);
-      setup.notes.push(addEvals(drafted, file, draft, survey, runner));
+      await addEvals(drafted, setup, survey, { ...draft, file, runner });
     } catch (error) {
       if (!(error instanceof LeftOut)) throw error;
       drafted.todo.push({ file, case: null, why: error.message });
@@ -167,18 +167,17 @@ function importFile({ repository: { root } }: Setup, file: string): Draft {
   }
 }
 
-/** Adds what the runner can run of a skill's tests, and says how much that is. */
-function addEvals(
+/** Adds what the runner can run of a skill's tests, and notes how much that is. */
+async function addEvals(
   drafted: DraftedSuites,
-  file: string,
-  draft: Draft,
+  setup: Setup,
   survey: Survey,
-  runner: RunnerConfig | undefined,
-): string {
+  { file, runner, ...draft }: Draft & { file: string; runner: RunnerConfig | undefined },
+): Promise<void> {
   const skill = findSkill(file, draft.title, survey) ?? leaveOut("it names no skill");
   const hasWorkspace =
     traitsOf(runner ?? leaveOut("it needs --model or --agent")).reads === "workspace";
-  const fitted = hasWorkspace ? draft.cases : draft.cases.map(withoutAgent);
+  const fitted = await fitCases(setup.repository.root, draft.cases, hasWorkspace);
   const cases = fitted.filter(({ isRunnable }) => isRunnable).map(withTodoAsComment);
   if (cases.length === 0)
     leaveOut(someOf(unique(fitted.flatMap((each) => each.todo ?? []))) || "it has no case");
@@ -198,24 +197,39 @@ function addEvals(
   drafted.files.set(`${naming.id}.yaml`, unfinished.join("") + text);
   for (const [path, bytes] of files) drafted.files.set(path, bytes);
   drafted.needsJudge ||= cases.some(({ checks }) => checks?.some((check) => "judge" in check));
-  const lost = someOf(
-    draft.untranslated.map((loss) => loss.what),
-    10,
-  );
-  return `${file} gave ${plural(cases.length, "test")}${lost && `, without ${lost}`}.`;
+  const lost = draft.untranslated.map((loss) => loss.what);
+  const without = lost.length > 0 ? `, without ${someOf(lost, 10)}` : "";
+  setup.notes.push(`${file} gave ${plural(cases.length, "test")}${without}.`);
 }
 
-/** The case as far as a chat model can run it. */
-function withoutAgent(draft: DraftCase): DraftCase {
-  const { setup, fixture, checks: all = [], todo, isRunnable } = draft;
-  const checks = all.filter((check) => !isAgentCheck(check));
-  // A chat model is always given the skill, so a prompt that should not load it tests nothing.
-  const isOffTopic = all.some((check) => check.skill_used === false);
-  const hasOtherFiles = [...(fixture ?? [])].some(([name, bytes]) => !readCaseFile(name, bytes));
-  if (isRunnable && (setup || hasOtherFiles || isOffTopic || checks.length === 0))
-    return { ...draft, todo: "it needs --agent", isRunnable: false };
-  const lost = checks.length < all.length ? "some of its checks need --agent" : undefined;
-  return { ...draft, checks, todo: todo ?? lost };
+/** Each case as far as it can be frozen and run. A chat model has no workspace. */
+async function fitCases(
+  root: string,
+  cases: DraftCase[],
+  hasWorkspace: boolean,
+): Promise<DraftCase[]> {
+  const filesOf = ({ files = [], fixture = new Map() }: DraftCase): [string, Buffer][] => [
+    ...files.map((path): [string, Buffer] => [path, readInput(join(root, path), path)]),
+    ...fixture,
+  ];
+  const paths = cases.flatMap((each) => filesOf(each).map(([path]) => path));
+  const ignored = await ignoredAmong(root, unique(paths));
+  return cases.map((draft) => {
+    const { setup, checks: all = [], todo, isRunnable } = draft;
+    const without = (why: string): DraftCase => ({ ...draft, todo: why, isRunnable: false });
+    const files = filesOf(draft);
+    const [unfrozen] = files.find(([path]) => ignored.includes(path)) ?? [];
+    if (unfrozen !== undefined) return without(`git ignores its file ${unfrozen}`);
+    if (hasWorkspace || !isRunnable) return draft;
+    const checks = all.filter((check) => !isAgentCheck(check));
+    // A chat model is always given the skill, so a prompt that should not load it tests nothing.
+    const isOffTopic = all.some((check) => check.skill_used === false);
+    const hasOtherFiles = files.some(([path, bytes]) => !readCaseFile(path, bytes));
+    if (setup || hasOtherFiles || isOffTopic || checks.length === 0)
+      return without("it needs --agent");
+    const lost = checks.length < all.length ? "some of its checks need --agent" : undefined;
+    return { ...draft, checks, todo: todo ?? lost };
+  });
 }
 
 /** The key would stop the suite from loading, and the checks that are left are worth running. */

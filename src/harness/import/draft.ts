@@ -132,7 +132,7 @@ export class Importer {
 
   /** Adds a case. One that lacks something is marked, so that it is not frozen unseen. */
   add(wantedId: string, build: () => Omit<DraftCase, "id">): void {
-    const id = this.freeId(wantedId);
+    const id = this.freeId(wantedId.normalize());
     const [{ name, comment, checks = [], todo, ...given }, losses] = this.holding(build);
     for (const listed of new Set(losses.map((loss) => this.record(loss)))) listed.cases.push(id);
     const lost = unique(losses.map(([, what]) => what)).join("; ");

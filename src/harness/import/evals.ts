@@ -6,7 +6,7 @@ import { isRecord } from "../../platform/digest.js";
 import { asFlag, innerPath } from "../../platform/formats/fields.js";
 import { itemsOf, type Source, within } from "../../platform/formats/source.js";
 import { quote } from "../../platform/words.js";
-import { translateAssertion } from "./assertions.js";
+import { loadable, translateAssertion } from "./assertions.js";
 import type { Draft, DraftCase, Importer, WrittenCheck } from "./draft.js";
 import { asFields, type Fields, isBlank, LeftOut, leaveOut, otherKeys, textOf } from "./values.js";
 
@@ -230,7 +230,8 @@ function toCheck(at: Source, importer: Importer): WrittenCheck {
     (key) => textOf(fields[key]).toLowerCase() === `${NEGATING_KEYS[key]}`,
   );
   try {
-    const check = translateTyped(fields, words, hasNegatingWord || negatingKey !== undefined);
+    const isNegated = hasNegatingWord || negatingKey !== undefined;
+    const check = loadable(translateTyped(fields, words, isNegated));
     const read = ["type", firstKey(fields, NAMES.value), negatingKey, ...NAMES.letterCase];
     importer.loseOthers(at, [...labels, ...read, check.path && "path"], " of an assertion");
     return { ...check, ...(statement && { comment: statement }) };

@@ -313,6 +313,38 @@ describe("init", () => {
     );
   });
 
+  it.each([
+    ["openai", { files: ["evals/files/a.xlsx"] }, "it needs --agent"],
+    ["openai", { files: ["evals/files/a.log"] }, "git ignores"],
+    ["codex", { setup: { files: { "out/b.log": "b" } } }, "git ignores"],
+    ["codex", { assertions: [{ type: "file_exists", path: "a/../../b.txt" }] }, "it lacks"],
+    ["openai", { id: "e\u0301" }, undefined],
+  ])(
+    "writes a harness for %s that can be frozen, given an eval with %j",
+    async (type, odd, why) => {
+      const usual = { prompt: "Go", expectations: ["Short"] };
+      const evals = [
+        { id: "\u00E9", ...usual },
+        { ...usual, ...odd },
+      ];
+      const files = {
+        ".gitignore": "*.log\n",
+        [SKILL]: skill("summary"),
+        "skills/summary/evals/evals.json": JSON.stringify({ evals }),
+        "skills/summary/evals/files/a.xlsx": Buffer.from("PK\0\x03"),
+        "skills/summary/evals/files/a.log": "a",
+      };
+      const { result } = await adopted(
+        files,
+        type === "codex" ? "--agent" : "--model",
+        `${type}:m`,
+      );
+      expect(result.todo).toMatchObject(
+        why ? [{ case: "2", why: expect.stringContaining(why) }] : [],
+      );
+    },
+  );
+
   it("takes the rows of a prompt file for no skill's evals", async () => {
     const prompt = {
       messages: [{ role: "user", content: "Translate {{text}}" }],
