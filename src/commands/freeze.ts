@@ -6,7 +6,7 @@ import { CHANGELOG_FILE, type Harness, inHarness, LOCK_FILE } from "../domain/ha
 import { buildLock, type StoredLock, storeLock } from "../domain/lock.js";
 import { HarnessError } from "../errors.js";
 import { editFile, withRelease } from "../harness/edit.js";
-import { bytesOf, committedLocks, oldLockPath } from "../harness/frozen.js";
+import { committedLocks, oldLockPath } from "../harness/frozen.js";
 import { readDraft } from "../harness/locate.js";
 import type { Archive } from "../ledger/archive/archive.js";
 import { bump } from "../ledger/chain.js";
@@ -76,7 +76,7 @@ export function freeze(options: FreezeOptions = {}): Promise<Frozen> {
     }
     const { harness, frozen } = loaded;
     const ancestry = { previous: null, restarted_from: earlier?.digest };
-    const stored = storeLock(buildLock(harness, bytesOf(frozen), ancestry));
+    const stored = storeLock(buildLock(loaded, ancestry));
     const reason = options.reason?.trim() || "no reason given";
     const event = earlier
       ? `Restarted from ${earlier.lock.version} without approvals: ${oneLine(reason)}`

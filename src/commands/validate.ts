@@ -96,7 +96,7 @@ export async function summariseHarness(
   const { harness } = loaded;
   const { dir, settings, targets, gates } = harness;
   const problems = await freezeProblems(loaded, snapshot);
-  const warnings = [...findWarnings(harness), ...problems.map(describeProblem)];
+  const warnings = unique([...findWarnings(harness), ...problems.map(describeProblem)]);
   for (const target of targets)
     warnings.push(...(await subjectWarnings(harness, target, snapshot)));
   return {

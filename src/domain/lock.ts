@@ -15,7 +15,7 @@ const signedSchema = z.strictObject({
   signature: z.string(),
 });
 
-export const lockSchema = z.strictObject({
+const lockSchema = z.strictObject({
   format: z.literal(LOCK_FORMAT),
   version: z.string().regex(/^\d+\.\d+\.\d+$/),
   /** The digest of the lock that this one descends from. Null starts a lineage. */
@@ -48,13 +48,12 @@ export interface StoredLock {
 type Ancestry = Pick<Lock, "previous" | "restarted_from" | "moves">;
 
 export function buildLock(
-  harness: Harness,
-  frozen: ReadonlyMap<string, Buffer>,
+  { harness, frozen }: { harness: Harness; frozen: ReadonlyMap<string, { bytes: Buffer }> },
   ancestry: Ancestry,
 ): Lock {
   const files = [...frozen]
     .sort(([a], [b]) => byCodeUnit(a, b))
-    .map(([path, bytes]) => [path, sha256(bytes)] as const);
+    .map(([path, { bytes }]) => [path, sha256(bytes)] as const);
   return {
     format: LOCK_FORMAT,
     version: harness.settings.version,
@@ -97,22 +96,6 @@ export function parseLock(file: string, text: string): StoredLock {
 /** What approvers sign for the next version: all of its lock but their own signatures. */
 export function bodyDigest(lock: Lock): string {
   return digestOf({ ...lock, approvals: [] });
-}
-
-/** How the frozen files differ from what the lock says. */
-export function lockMismatches(
-  lock: Lock,
-  frozen: ReadonlyMap<string, Buffer>,
-): { file: string; message: string }[] {
-  const changed = Object.entries(lock.files).flatMap(([file, digest]) => {
-    const bytes = frozen.get(file);
-    if (bytes === undefined) return [{ file, message: "was frozen, and is gone." }];
-    const actual = sha256(bytes);
-    const message = `was frozen as ${digest.slice(0, 12)}, but now hashes to ${actual.slice(0, 12)}.`;
-    return actual === digest ? [] : [{ file, message }];
-  });
-  const added = [...frozen.keys()].filter((file) => !Object.hasOwn(lock.files, file));
-  return [...changed, ...added.map((file) => ({ file, message: "was added after the freeze." }))];
 }
 
 export function isMajorStep(from: string, to: string): boolean {

@@ -14,7 +14,6 @@ import {
   bodyDigest,
   buildLock,
   type Lock,
-  lockMismatches,
   parseLock,
   readLock,
   type StoredLock,
@@ -47,30 +46,33 @@ export function oldLockPath(dir: string, { lock }: StoredLock): string {
   return inHarness(dir, `${OLD_LOCKS_FOLDER}/${lock.version}.lock`);
 }
 
-export function bytesOf(frozen: Loaded["frozen"]): Map<string, Buffer> {
-  return new Map([...frozen].map(([path, { bytes }]) => [path, bytes]));
-}
-
 /** Each file that the lock lists must be as it was frozen. */
 export async function assertFilesMatch(snapshot: Snapshot, lock: Lock): Promise<void> {
-  const listed = await Promise.all(
-    Object.keys(lock.files).map(async (path) => [path, await snapshot.read(path)] as const),
-  );
-  const present = listed.flatMap(([path, bytes]) => (bytes ? [[path, bytes] as const] : []));
-  refuse(lock.version, lockMismatches(lock, new Map(present)));
+  const changed = Object.entries(lock.files).map(async ([file, digest]) => {
+    const bytes = await snapshot.read(file);
+    if (bytes === undefined) return { file, message: "was frozen, and is gone." };
+    const actual = sha256(bytes);
+    const message = `was frozen as ${digest.slice(0, 12)}, but now hashes to ${actual.slice(0, 12)}.`;
+    return actual === digest ? [] : { file, message };
+  });
+  refuse(lock, (await Promise.all(changed)).flat());
 }
 
 /** The lock must list all of the harness's files, and repeat its settings truly. */
-export function assertLockDescribes({ harness, frozen }: Loaded, lock: Lock): void {
+export function assertLockDescribes(loaded: Loaded, lock: Lock): void {
   const { previous, restarted_from, moves } = lock;
-  const built = buildLock(harness, bytesOf(frozen), { previous, restarted_from, moves });
+  const built = buildLock(loaded, { previous, restarted_from, moves });
   if (bodyDigest(built) === bodyDigest(lock)) return;
-  refuse(lock.version, lockMismatches(lock, bytesOf(frozen)));
+  const added = Object.keys(built.files).filter((file) => built.files[file] !== lock.files[file]);
+  refuse(
+    lock,
+    added.map((file) => ({ file, message: "was added after the freeze." })),
+  );
   const message = "does not describe these files. It was edited by hand.";
-  refuse(lock.version, [{ file: inHarness(harness.dir, LOCK_FILE), message }]);
+  refuse(lock, [{ file: inHarness(loaded.harness.dir, LOCK_FILE), message }]);
 }
 
-export function refuse(version: string, problems: readonly Problem[]): void {
+function refuse({ version }: Lock, problems: readonly Problem[]): void {
   if (problems.length === 0) return;
   throw new HarnessError("HARNESS_CHANGED", {
     message: `The harness does not match the lock of version ${version}.`,
@@ -85,14 +87,8 @@ export async function lockCommits(
   tip: string,
   dir: string,
 ): Promise<string[]> {
-  const listed = await git(repository.root, [
-    "rev-list",
-    "--first-parent",
-    "--reverse",
-    tip,
-    "--",
-    inHarness(dir, LOCK_FILE),
-  ]);
+  const options = ["--first-parent", "--reverse", tip, "--", inHarness(dir, LOCK_FILE)];
+  const listed = await git(repository.root, ["rev-list", ...options]);
   return listed === "" ? [] : listed.split("\n");
 }
 
@@ -113,9 +109,8 @@ export async function committedLocks(
 ): Promise<StoredLock[]> {
   const tip = await repository.find(base ?? repository.defaultBranch() ?? "HEAD");
   const commits = tip === undefined ? [] : await lockCommits(repository, tip.commit, dir);
-  return (await Promise.all(commits.map((commit) => lockAt(repository, commit, dir)))).flatMap(
-    (lock) => lock ?? [],
-  );
+  const locks = await Promise.all(commits.map((commit) => lockAt(repository, commit, dir)));
+  return locks.filter((lock) => lock !== null);
 }
 
 export async function wasCommitted(
@@ -214,5 +209,5 @@ export async function assertCopiesMatch(
         problems.push({ file: path, message: `does not say what ${file} says.` });
     });
   }
-  refuse(lock.version, problems);
+  refuse(lock, problems);
 }

@@ -35,7 +35,7 @@ import { type Entry, isRegular, MODES } from "../platform/git/change.js";
 import { Snapshot } from "../platform/git/snapshot.js";
 import { compileGlobs, isUnder } from "../platform/globs.js";
 import { parsePublicKey } from "../platform/signing.js";
-import { quote } from "../platform/words.js";
+import { nearest, quote } from "../platform/words.js";
 import { type Readers, renderCopy } from "./frozen.js";
 import { parseExamples } from "./judge-examples.js";
 import { settingsFileIn } from "./locate.js";
@@ -55,9 +55,6 @@ export type Wrapper = keyof typeof WRAPPERS;
 const DOCUMENT = /\.(ya?ml|json)$/i;
 const DEFINITION =
   /^["']?(benchmark|regression_suite|gate)["']?[ \t]*:|^\s*\{\s*("\$schema"\s*:\s*"[^"]*",\s*)?["']?(benchmark|regression_suite|gate)["']?\s*:/m;
-
-const STRAY =
-  "is neither a suite nor a gate, and no suite names it. Those are .yaml or .json files whose first key is `benchmark`, `regression_suite` or `gate`. Correct it, or move it elsewhere.";
 
 /** A harness while it is being read. */
 interface Loading extends Search {
@@ -201,7 +198,7 @@ async function loadDefinitions(loading: Loading): Promise<Problem[]> {
     }
     // No target lists a gate, so nothing else would notice one that is misnamed.
     const isNewGate = isAmongGates(file) && readers(file, bytes) === READER;
-    if (isNewGate || /\.ya?ml$/i.test(file)) strays.push({ file, line: 1, message: STRAY });
+    if (isNewGate || /\.ya?ml$/i.test(file)) strays.push(strayProblem(file, content));
   }
   return strays;
 }
@@ -259,6 +256,19 @@ function findWrapper(file: Source, dir: string, problems: Problem[]): Wrapper {
   const message = `a \`${wrapper}\` belongs in ${folder}/. Move the file there.`;
   if (!isUnder(file.file, folder)) problems.push(problemAt(file, [wrapper], message));
   return wrapper;
+}
+
+function strayProblem(file: string, content: string): Problem {
+  const [, key = ""] = /^([\w-]+):/m.exec(content) ?? [];
+  const meant = DOCUMENT.test(file) && nearest(key, Object.keys(WRAPPERS));
+  const advice = meant
+    ? `It starts with ${quote(key)}. Did you mean "${meant}"?`
+    : "Those are .yaml or .json files whose first key is `benchmark`, `regression_suite` or `gate`. Correct it, or move it elsewhere.";
+  return {
+    file,
+    line: 1,
+    message: `is neither a suite nor a gate, and no suite names it. ${advice}`,
+  };
 }
 
 /** Any word of a command may name a file. One that a target governs is the subject, not a tool. */

@@ -181,11 +181,7 @@ function unrunnable({ name, runner, traits }: Target, suite: Suite): Problem[] {
 export function draftProblems({ harness, frozen }: Loaded): Problem[] {
   // A template or a recording can be checked with no input at all.
   const asked = harness.targets.flatMap(({ traits, suites }) => (isInstant(traits) ? [] : suites));
-  const message =
-    "has no `input` column, or an empty one, so every case gives the subject nothing. Add that column and fill it in.";
-  const tables = unique(asked).flatMap(({ casesFile: file = "", cases }) =>
-    isTable(file) && cases.length > 0 && cases.every(givesNothing) ? { file, message } : [],
-  );
+  const tables = tablesWithoutInput(unique(asked));
   return [...unusablePatterns(harness), ...tables, ...unsendableFiles(harness, frozen)];
 }
 
@@ -214,6 +210,14 @@ function unusablePatterns({ suites, gates }: Harness): Problem[] {
   return [...problems.values()];
 }
 
+function tablesWithoutInput(suites: readonly Suite[]): Problem[] {
+  const message =
+    "has no `input` column, or an empty one, so every case gives the subject nothing. Add that column and fill it in.";
+  return suites.flatMap(({ casesFile: file = "", cases }) =>
+    isTable(file) && cases.length > 0 && cases.every(givesNothing) ? { file, message } : [],
+  );
+}
+
 function givesNothing({ input, history, vars, files, workspace }: Case): boolean {
   return input === "" && files.length === 0 && (history ?? vars ?? workspace) === undefined;
 }
@@ -235,6 +239,7 @@ export function* findWarnings({ settings, suites, targets }: Harness): Generator
     yield "No approvers are listed, so every gate can only time out, and the harness can change only by `freeze --restart`.";
   for (const { name } of targets.filter((target) => !isTested(target)))
     yield `The target ${name} has no test to run, so every change to it goes to evidence-gate.`;
+  yield* tablesWithoutInput([...suites.values()]).map(describeProblem);
   for (const suite of suites.values()) {
     if (!targets.some((target) => target.suites.includes(suite)))
       yield `No target lists ${suite.id}, so it never runs.`;

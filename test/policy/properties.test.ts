@@ -84,11 +84,8 @@ describe("the verdict", async () => {
 describe("the ledger's fold", async () => {
   const TIMEOUT = 100;
   const people = ["agent", "first", "second", "third"];
-  const base = buildLock(
-    await harnessOf({ "benchmarks/quality.yaml": benchmark(wantOk(1)) }),
-    new Map(),
-    { previous: null },
-  );
+  const harness = await harnessOf({ "benchmarks/quality.yaml": benchmark(wantOk(1)) });
+  const base = buildLock({ harness, frozen: new Map() }, { previous: null });
   const lock = storeLock({
     ...base,
     approvers: people.map((name) => ({ name, keys: [name, `${name} spare`] })),

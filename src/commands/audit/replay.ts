@@ -14,7 +14,7 @@ import { buildLock, type Lock } from "../../domain/lock.js";
 import type { Transcript } from "../../domain/transcript.js";
 import { SIDES, withinScope } from "../../domain/trial.js";
 import { HarnessError } from "../../errors.js";
-import { bytesOf, lockIn } from "../../harness/frozen.js";
+import { lockIn } from "../../harness/frozen.js";
 import { forChoosing, forFinalTest } from "../../improve/split.js";
 import { finalLevel, judgeStep, levelsOf, spreadOf } from "../../improve/steps.js";
 import type { EvidenceStore } from "../../ledger/archive/evidence.js";
@@ -324,8 +324,8 @@ function hasOutputs(
   return entries.flatMap(batchesOf).every(({ outputs }) => archive.evidence.has(outputs));
 }
 
-function lockOf({ harness, frozen }: Loaded): Lock {
-  return buildLock(harness, bytesOf(frozen), { previous: null });
+function lockOf(loaded: Loaded): Lock {
+  return buildLock(loaded, { previous: null });
 }
 
 function isSame(a: unknown, b: unknown): boolean {

@@ -8,7 +8,6 @@ import { buildLock, storeLock } from "../../domain/lock.js";
 import type { Suite } from "../../domain/suite.js";
 import { badInput, expecting, HarnessError } from "../../errors.js";
 import { editFile, withMoves } from "../../harness/edit.js";
-import { bytesOf } from "../../harness/frozen.js";
 import type { Wrapper } from "../../harness/load.js";
 import { assertFreezable } from "../../harness/problems.js";
 import { bump } from "../../ledger/chain.js";
@@ -157,7 +156,7 @@ async function build(draft: Draft, step: "minor" | "major"): Promise<NextVersion
   }
 
   const ancestry = { previous: project.lock.digest, ...(moves.length > 0 && { moves }) };
-  const lock = buildLock(loaded.harness, bytesOf(loaded.frozen), ancestry);
+  const lock = buildLock(loaded, ancestry);
   // A request is no way around the suites: it can write only what is frozen.
   for (const [path, bytes] of draft.files) {
     const isFrozen =

@@ -102,7 +102,7 @@ it.each([
   };
   const versionOf = async (targets: object[]) => {
     const harness = await harnessOf(files, { targets });
-    return { harness, lock: buildLock(harness, new Map(), { previous: null }) };
+    return { harness, lock: buildLock({ harness, frozen: new Map() }, { previous: null }) };
   };
   const [current, next] = [await versionOf(before), await versionOf(after)];
   const quorums = [1, 2].map(

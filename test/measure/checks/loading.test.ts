@@ -2,7 +2,7 @@ import { describe, expect, it } from "vitest";
 import { awaitedSkill } from "../../../src/domain/suite.js";
 import { describeProblem } from "../../../src/errors.js";
 import { judgeExamplesOf } from "../../../src/harness/judge-examples.js";
-import { assertFreezable, draftProblems } from "../../../src/harness/problems.js";
+import { assertFreezable, draftProblems, findWarnings } from "../../../src/harness/problems.js";
 import { READER } from "../../../src/platform/formats/rows.js";
 import { benchmark, gate, regression } from "../../support/harness.js";
 import { harnessOf } from "../../support/memory.js";
@@ -159,18 +159,17 @@ describe("a mistake that Frostgate 1.0 could freeze", () => {
     "loads with a warning, cannot be frozen anew, and blocks no later version: %#",
     async (files, cause) => {
       const loaded = await loadedOf(files, { runner: CHAT });
-      expect(draftProblems(loaded.harness).map(describeProblem)).toEqual([
-        expect.stringContaining(cause),
-      ]);
-      expect(() => assertFreezable(loaded)).toThrow("1 problem");
+      expect(draftProblems(loaded).map(describeProblem)).toEqual([expect.stringContaining(cause)]);
+      const sound = await loadedOf(checking({ must_contain: ["a"] }));
+      expect(() => assertFreezable(loaded, sound)).toThrow("1 problem");
       expect(() => assertFreezable(loaded, loaded)).not.toThrow();
     },
   );
 
   it("is only a warning when a table with no input checks a template", async () => {
     const loaded = await loadedOf(table("id,must_contain\na,ok\n"));
-    expect(draftProblems(loaded.harness)).toHaveLength(1);
-    expect(() => assertFreezable(loaded)).not.toThrow();
+    expect([...findWarnings(loaded.harness)].join()).toContain("has no `input` column");
+    expect(draftProblems(loaded)).toEqual([]);
   });
 });
 
