@@ -52,7 +52,6 @@ export const WRAPPERS = {
 } as const;
 export type Wrapper = keyof typeof WRAPPERS;
 
-const DOCUMENT = /\.(ya?ml|json)$/i;
 const DEFINITION =
   /^["']?(benchmark|regression_suite|gate)["']?[ \t]*:|^\s*\{\s*("\$schema"\s*:\s*"[^"]*",\s*)?["']?(benchmark|regression_suite|gate)["']?\s*:/m;
 
@@ -177,28 +176,22 @@ async function loadExamples(loading: Loading, name: string, settings: Source): P
     );
 }
 
-/** Returns what is wrong with each file that defines nothing, unless it is used as data. */
+/** Returns what is wrong with each YAML file that defines nothing, unless it is used as data. */
 async function loadDefinitions(loading: Loading): Promise<Problem[]> {
-  const { snapshot, dir, readers, problems } = loading;
+  const { snapshot, dir, problems } = loading;
   const files = await snapshot.list(Object.values(FOLDERS).map((folder) => inHarness(dir, folder)));
-  const isAmongGates = (path: string): boolean =>
-    isUnder(path, inHarness(dir, FOLDERS.gate)) && !/\.md$|\/\.[^/]*$/i.test(path);
   const documents = [...files]
-    .filter(([path, entry]) => (DOCUMENT.test(path) || isAmongGates(path)) && isRegular(entry))
+    .filter(([path, entry]) => /\.(ya?ml|json)$/i.test(path) && isRegular(entry))
     .map(async ([path, { oid }]) => [path, await snapshot.objects.read(oid)] as const);
   const owners = new Map<string, string>();
   const strays: Problem[] = [];
   for (const [file, bytes] of await Promise.all(documents)) {
     // A gate in the wrong encoding must be refused, not passed over, so its ASCII is looked at.
     const content = asText(bytes) ?? bytes.toString("latin1").replace(/[^\t-~]/g, "");
-    if (DOCUMENT.test(file) && DEFINITION.test(content)) {
+    if (DEFINITION.test(content)) {
       loading.questions.add(file).add(copyPath(file));
       await collecting(problems, () => loadDefinition(loading, file, bytes, owners));
-      continue;
-    }
-    // No target lists a gate, so nothing else would notice one that is misnamed.
-    const isNewGate = isAmongGates(file) && readers(file, bytes) === READER;
-    if (isNewGate || /\.ya?ml$/i.test(file)) strays.push(strayProblem(file, content));
+    } else if (!/\.json$/i.test(file)) strays.push(strayProblem(file, content));
   }
   return strays;
 }
@@ -260,10 +253,10 @@ function findWrapper(file: Source, dir: string, problems: Problem[]): Wrapper {
 
 function strayProblem(file: string, content: string): Problem {
   const [, key = ""] = /^([\w-]+):/m.exec(content) ?? [];
-  const meant = DOCUMENT.test(file) && nearest(key, Object.keys(WRAPPERS));
+  const meant = nearest(key, Object.keys(WRAPPERS));
   const advice = meant
     ? `It starts with ${quote(key)}. Did you mean "${meant}"?`
-    : "Those are .yaml or .json files whose first key is `benchmark`, `regression_suite` or `gate`. Correct it, or move it elsewhere.";
+    : "Start it with `benchmark:`, `regression_suite:` or `gate:`.";
   return {
     file,
     line: 1,

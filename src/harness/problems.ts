@@ -1,7 +1,14 @@
 // What is wrong with a harness as a whole, which no single file shows.
 
 import { DIFF_PATTERN_FLAGS } from "../domain/gate.js";
-import { decidingSuites, FOLDERS, type Harness, isTested, type Target } from "../domain/harness.js";
+import {
+  decidingSuites,
+  FOLDERS,
+  type Harness,
+  inHarness,
+  isTested,
+  type Target,
+} from "../domain/harness.js";
 import type { Loaded } from "../domain/loaded.js";
 import { isInstant, type RunnerConfig, type Settings } from "../domain/settings.js";
 import { type Case, checksIn, judgeQuestions, metricsOf, type Suite } from "../domain/suite.js";
@@ -12,6 +19,7 @@ import { traitsOf } from "../measure/runners/kinds.js";
 import { isTable } from "../platform/formats/rows.js";
 import { type Path, problemAt, type Source } from "../platform/formats/source.js";
 import { CHANGE_KINDS } from "../platform/git/change.js";
+import { isUnder } from "../platform/globs.js";
 import { plural, quote, sameName, suggest, unique } from "../platform/words.js";
 import { unsendableFiles } from "../subjects/prompt/messages.js";
 
@@ -181,8 +189,27 @@ function unrunnable({ name, runner, traits }: Target, suite: Suite): Problem[] {
 export function draftProblems({ harness, frozen }: Loaded): Problem[] {
   // A template or a recording can be checked with no input at all.
   const asked = harness.targets.flatMap(({ traits, suites }) => (isInstant(traits) ? [] : suites));
-  const tables = tablesWithoutInput(unique(asked));
-  return [...unusablePatterns(harness), ...tables, ...unsendableFiles(harness, frozen)];
+  return [
+    ...unusablePatterns(harness),
+    ...tablesWithoutInput(unique(asked)),
+    ...unsendableFiles(harness, frozen),
+    ...unreadGates(harness, [...frozen.keys()]),
+  ];
+}
+
+/** No target lists a gate, so nothing else would notice one that is misnamed. */
+function unreadGates(harness: Harness, paths: readonly string[]): Problem[] {
+  const { dir, gates, resources, scripts } = harness;
+  const used = new Set([...gates.map(({ file }) => file), ...resources, ...scripts]);
+  const message =
+    "is not read as a gate, so it never fires. A gate is a .yaml or .json file whose first key is `gate`. Correct it, or move it elsewhere.";
+  return paths
+    .filter(
+      (path) => isUnder(path, inHarness(dir, FOLDERS.gate)) && !/\.md$|\/\.[^/]*$/i.test(path),
+    )
+    .flatMap((file) =>
+      used.has(file) || harness.protected.matches(file) ? [] : { file, message },
+    );
 }
 
 /** Refuses a next version that has such a mistake, unless the `current` one already holds it. */
