@@ -204,7 +204,7 @@ export function claimsView({ rationale, audits }: EvaluationResult): View {
     `${auditor}${configured ? "" : " (as the proposer reports it)"}: ${vote}`,
     reason && `, ${reason}`,
   ]);
-  const said = rationale.map((each) => text(quotation(each)));
+  const said = list(rationale.map(quotation));
   return [section("The proposer says", said), section("Auditors", list(votes))];
 }
 

@@ -55,9 +55,9 @@ export const small = (text: string): Span => ({ text, tone: "dim", role: "small"
 export const code = (text: string): Span => ({ text, role: "code" });
 export const quotation = (text: string): Span => ({ text, role: "quotation" });
 
-/** Frostgate's own sentences mark a command with backticks. */
+/** Frostgate's own sentences mark a command with backticks, which the page shows as code. */
 export function withCommands(sentence: string = ""): Line {
-  return sentence.split(/(`[^`]*`)/).map((part, at) => (at % 2 === 0 ? part : code(part)));
+  return sentence.split("`").map((part, at) => (at % 2 === 0 ? part : code(part)));
 }
 
 const GOOD = ["accept", "pass", "passes", "fixed", "better", "approved", "kept", "ok"];

@@ -106,7 +106,7 @@ aside .banner .badge { white-space: normal; }
 .commands code { display: block; padding: .4rem .6rem; border-radius: 6px; background: var(--inset); user-select: all; }
 .commands small { margin-bottom: .15rem; }
 .commands small::first-letter { text-transform: uppercase; }
-#history ul { padding: 0; list-style: none; }
+#history ul, #the-proposer-says ul { padding: 0; list-style: none; }
 #history li + li { margin-top: .6rem; }
 
 /* A review */
@@ -175,7 +175,7 @@ samp :is(ins, del) { background: var(--mark); text-decoration: none; }
 .failing { padding-left: .5rem; box-shadow: inset 3px 0 var(--bad); }
 .step > pre { margin: 0; padding: 0; border: 0; background: none; }
 .step:not(.call) > pre samp { font: inherit; }
-.step code { color: var(--ink); font-weight: 600; }
+.step code, .file summary code { color: var(--ink); font-weight: 600; }
 
 /* The archive, and charts */
 .fields { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(11rem, 45%), 1fr)); gap: .6rem .75rem; align-items: end; }

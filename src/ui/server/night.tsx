@@ -11,7 +11,7 @@ import {
   score,
 } from "../report/night.js";
 import { describeTime, diffView } from "../report/review.js";
-import { aside, badge, card, link, list, section, text, title } from "../report/view.js";
+import { aside, badge, card, code, link, list, section, text, title } from "../report/view.js";
 import { NightChart } from "./charts.js";
 import { isLong } from "./diff.js";
 import { type Page, render, Section, useVisit } from "./layout.js";
@@ -27,7 +27,7 @@ export function nightsPage(nights: readonly NightSummary[]): Page {
     return card(link(someOf(subjects, 3), links.night(id)), describeTime(started), outcome);
   });
   const order = nights.length === 0 ? "There is none yet." : "The latest comes first.";
-  const about = aside(`${order} Each is one run of frostgate improve.`);
+  const about = text(order, " Each is one run of ", code("frostgate improve"), ".");
   return { title: "Nights", tab: "Nights", body: render(title("Nights"), about, cards) };
 }
 
@@ -89,7 +89,7 @@ function renderIdea(idea: Idea): Html {
   ];
   const changes = diff.map((file) =>
     isLong(file, LONGEST_DIFF)
-      ? aside(`The diff of ${file.path} is long. frostgate report --format json has it.`)
+      ? text(`${file.path} has a long diff, which is in `, code("frostgate report --format json"))
       : diffView(file),
   );
   return (

@@ -165,5 +165,6 @@ function contentView(path: string, before?: ChangedFile, after?: ChangedFile): V
     return aside(
       isPart ? "It is binary or too large, so its content is not kept." : "It was deleted.",
     );
-  return [verbatim(to === undefined ? "Baseline" : "Candidate", text), isPart && aside(rest)];
+  const whose = to === undefined ? "Baseline" : "Candidate";
+  return [verbatim(from === to ? "Both sides" : whose, text), isPart && aside(rest)];
 }

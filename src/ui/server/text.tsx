@@ -7,7 +7,7 @@ import { type Line, plainText, type Span, spansOf } from "../report/view.js";
 
 export type Html = JSX.Element;
 
-const SIGNS = { good: "✓", bad: "✕", warn: "◆", dim: "–", strong: "" };
+const SIGNS = { good: "✓", bad: "✕", warn: "◆", dim: "○", strong: "" };
 const TAGS = {
   small: "small",
   code: "code",
