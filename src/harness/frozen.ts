@@ -121,10 +121,11 @@ export async function wasCommitted(
   return (await committedLocks(repository, dir, base)).length > 0;
 }
 
-// Each frozen suite has a JSON copy beside it, which the lock covers. People review the YAML, and
-// evaluations read the copy: it is fast, and no later parser can change what it means.
-
-/** Keys keep their written order, which shows in prompts and reports. */
+/**
+ * Each frozen suite has a JSON copy beside it, which the lock covers. People review the YAML, and
+ * evaluations read the copy: it is fast, and no later parser can change what it means. Keys keep
+ * their written order, which shows in prompts and reports.
+ */
 interface Copy {
   format: 1;
   suite: unknown;

@@ -64,6 +64,14 @@ describe("a promptfoo test's variables", () => {
       expect(caseOf({ vars: { q } }, config)?.todo).toBeDefined();
   });
 
+  it("come from a file, whatever their names", () => {
+    const files = { "v.yaml": "{ path: src/a.ts, task: Review }" };
+    expect(caseOf({ vars: "file://v.yaml" }, {}, files)).toMatchObject({
+      vars: { path: "src/a.ts", task: "Review" },
+      todo: undefined,
+    });
+  });
+
   it("keep the name of the skill's file out of the input", () => {
     expect(caseOf({ vars: { skill_path: "skills/a/SKILL.md", task: "Add" } })?.input).toBe("Add");
   });
@@ -72,6 +80,17 @@ describe("a promptfoo test's variables", () => {
     const files = { "t.csv": '"Question, in full",TONE,__expected\nWhy?,,ok\n' };
     const { cases } = draftOf({ prompts: "Be {{tone}}", tests: "file://t.csv" }, files);
     expect(cases[0]?.vars).toEqual({ "Question, in full": "Why?", tone: "" });
+  });
+});
+
+it.each([
+  [{ $ref: "#/assertionTemplates/a" }],
+  [{ type: "assert-set", assert: [{ $ref: "#/assertionTemplates/a" }] }],
+])("marks a case whose assertion %j refers to itself", (a) => {
+  const test = { vars: { q: "x" }, assert: [...CHECKED, a] };
+  expect(caseOf(test, { assertionTemplates: { a } })).toMatchObject({
+    checks: [{ must_contain: ["ok"] }],
+    todo: expect.stringContaining("it lacks"),
   });
 });
 

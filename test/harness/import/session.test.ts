@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { parse } from "yaml";
-import { importSession } from "../../src/index.js";
-import { DATA, jsonLines, Sandbox } from "../support/sandbox.js";
+import { importSession } from "../../../src/index.js";
+import { DATA, jsonLines, Sandbox } from "../../support/sandbox.js";
 
 const TOKEN = `ghp_${"aB3".repeat(12)}`;
 const user = (content: unknown, more = {}) => ({

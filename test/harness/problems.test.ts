@@ -1,11 +1,11 @@
 import { describe, expect, it } from "vitest";
-import { awaitedSkill } from "../../../src/domain/suite.js";
-import { describeProblem } from "../../../src/errors.js";
-import { judgeExamplesOf } from "../../../src/harness/judge-examples.js";
-import { assertFreezable, draftProblems, findWarnings } from "../../../src/harness/problems.js";
-import { READER } from "../../../src/platform/formats/rows.js";
-import { benchmark, gate, regression } from "../../support/harness.js";
-import { harnessOf } from "../../support/memory.js";
+import { awaitedSkill } from "../../src/domain/suite.js";
+import { describeProblem } from "../../src/errors.js";
+import { judgeExamplesOf } from "../../src/harness/judge-examples.js";
+import { assertFreezable, draftProblems, findWarnings } from "../../src/harness/problems.js";
+import { READER } from "../../src/platform/formats/rows.js";
+import { benchmark, gate, regression } from "../support/harness.js";
+import { harnessOf } from "../support/memory.js";
 
 const TASK = { id: "a", input: "x", checks: [{ must_contain: ["Be brief"] }] };
 const QUALITY = "benchmarks/quality.yaml";
