@@ -7,7 +7,7 @@ import { buildLock, type StoredLock, storeLock } from "../domain/lock.js";
 import { HarnessError } from "../errors.js";
 import { editFile, withRelease } from "../harness/edit.js";
 import { committedLocks, oldLockPath } from "../harness/frozen.js";
-import { readDraft } from "../harness/locate.js";
+import { readDraft } from "../harness/load.js";
 import type { Archive } from "../ledger/archive/archive.js";
 import { bump } from "../ledger/chain.js";
 import { cwdOf, type ProjectOptions } from "../measure/options.js";

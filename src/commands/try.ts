@@ -1,28 +1,28 @@
 import { resolve } from "node:path";
-import type { Loaded } from "../domain/loaded.js";
-import { withoutSandbox } from "../domain/loaded.js";
+import { type Loaded, withoutSandbox } from "../domain/loaded.js";
 import { callLimit } from "../domain/settings.js";
 import { badUsage, HarnessError } from "../errors.js";
-import { readDraft } from "../harness/locate.js";
+import { readDraft } from "../harness/load.js";
 import type { Output } from "../ledger/archive/records.js";
 import { codeIn } from "../measure/confinement.js";
-import type { RunOptions } from "../measure/options.js";
-import { cwdOf, sendNotice } from "../measure/options.js";
-import type { PracticeRow } from "../measure/practice.js";
-import { listRows, practise, sidesIn, sidesNamed, withCases } from "../measure/practice.js";
+import { cwdOf, type RunOptions, sendNotice } from "../measure/options.js";
+import {
+  listRows,
+  type PracticeRow,
+  practise,
+  sidesIn,
+  sidesNamed,
+  withCases,
+} from "../measure/practice.js";
 import { readInput } from "../platform/files.js";
-import type { Source } from "../platform/formats/source.js";
-import { valueSource } from "../platform/formats/source.js";
+import { type Source, valueSource } from "../platform/formats/source.js";
 import { parseSource } from "../platform/formats/yaml.js";
-import type { Repository } from "../platform/git/repository.js";
-import { withRepository } from "../platform/git/repository.js";
-import type { Snapshot } from "../platform/git/snapshot.js";
-import { editsOf } from "../platform/git/snapshot.js";
+import { type Repository, withRepository } from "../platform/git/repository.js";
+import { editsOf, type Snapshot } from "../platform/git/snapshot.js";
 import { LIMITS } from "../platform/limits.js";
 import { addVariables } from "../platform/redact.js";
 import { quote, someOf, suggest, unique } from "../platform/words.js";
-import type { Tally } from "../policy/scoring/outcome.js";
-import { tally } from "../policy/scoring/outcome.js";
+import { type Tally, tally } from "../policy/scoring/outcome.js";
 import { readSubjectText } from "../subjects/content.js";
 import { brokenIn, isFrozenPath } from "../subjects/placed.js";
 import { planEvaluation } from "../subjects/plan.js";

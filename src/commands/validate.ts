@@ -6,7 +6,7 @@ import { callLimit, type Settings, type Traits } from "../domain/settings.js";
 import { checksOf } from "../domain/suite.js";
 import { describeProblem, type Problem } from "../errors.js";
 import { assertCopiesMatch, assertLockDescribes, lockIn, wasCommitted } from "../harness/frozen.js";
-import { readDraft } from "../harness/locate.js";
+import { readDraft } from "../harness/load.js";
 import { draftProblems, findWarnings, invalidHarness } from "../harness/problems.js";
 import { cwdOf, type ProjectOptions } from "../measure/options.js";
 import { traitsOf } from "../measure/runners/kinds.js";

@@ -1,6 +1,7 @@
-// Reads a harness out of a snapshot, and reports every problem with it at once.
+// Finds a harness in a snapshot and reads it, reporting every problem with it at once.
 
-import { posix } from "node:path";
+import { realpathSync } from "node:fs";
+import { posix, relative, resolve } from "node:path";
 import * as z from "zod";
 import type { Gate } from "../domain/gate.js";
 import {
@@ -12,15 +13,17 @@ import {
   type Harness,
   inHarness,
   LOCK_FILE,
+  SETTINGS_FILES,
 } from "../domain/harness.js";
 import type { Loaded } from "../domain/loaded.js";
 import { splitName } from "../domain/part.js";
 import { isInstant, type Settings, settingsSchemas } from "../domain/settings.js";
 import type { Suite } from "../domain/suite.js";
-import { badInput, type Problem } from "../errors.js";
+import { badInput, HarnessError, type Problem } from "../errors.js";
 import { runnerSchema, traitsOf } from "../measure/runners/kinds.js";
 import { variable } from "../measure/runners/runner.js";
 import { digestOf, isRecord } from "../platform/digest.js";
+import { attempt } from "../platform/files.js";
 import { asText } from "../platform/formats/decode.js";
 import { object, text } from "../platform/formats/fields.js";
 import { READER, type Reader } from "../platform/formats/rows.js";
@@ -32,13 +35,14 @@ import {
   within,
 } from "../platform/formats/source.js";
 import { type Entry, isRegular, MODES } from "../platform/git/change.js";
+import type { Repository } from "../platform/git/repository.js";
 import { Snapshot } from "../platform/git/snapshot.js";
-import { compileGlobs, isUnder } from "../platform/globs.js";
+import { readWorktree } from "../platform/git/worktree.js";
+import { compileGlobs, folderOf, foldersAround, isUnder } from "../platform/globs.js";
 import { parsePublicKey } from "../platform/signing.js";
-import { nearest, quote } from "../platform/words.js";
+import { nearest, quote, unique } from "../platform/words.js";
 import { type Readers, renderCopy } from "./frozen.js";
 import { parseExamples } from "./judge-examples.js";
-import { settingsFileIn } from "./locate.js";
 import { parseGate } from "./parse-gate.js";
 import { parseCaseRows, parseSuite, parseSuiteHead } from "./parse-suite.js";
 import { findProblems, invalidHarness } from "./problems.js";
@@ -301,4 +305,70 @@ async function frozenEntries(snapshot: Snapshot, harness: Harness): Promise<[str
     if (entry !== undefined && entry.mode !== MODES.folder) entries.set(path, entry);
   }
   return [...entries].filter(([path]) => !selfWritten.some((written) => isUnder(path, written)));
+}
+
+async function settingsFileIn(snapshot: Snapshot, dir: string): Promise<string | undefined> {
+  for (const name of SETTINGS_FILES) {
+    if ((await snapshot.entry(inHarness(dir, name))) !== undefined) return inHarness(dir, name);
+  }
+  return undefined;
+}
+
+/** The harness's folder: the one named, else the nearest around the current one, else the only one. */
+export async function locateHarness(
+  repository: Repository,
+  snapshot: Snapshot,
+  named: string | undefined,
+): Promise<string | undefined> {
+  const { prefix } = repository.layout;
+  for (const dir of named === undefined
+    ? [prefix, ...foldersAround(prefix)]
+    : namedFolders(repository, named)) {
+    if ((await settingsFileIn(snapshot, dir)) !== undefined) return dir;
+  }
+  if (named !== undefined) return undefined;
+  const found = unique((await snapshot.find(SETTINGS_FILES)).map(folderOf));
+  if (found.length <= 1) return found[0];
+  throw new HarnessError("USAGE", {
+    message: `This repository has several harnesses: ${found.join(", ")}.`,
+    hint: "Choose one with --harness DIR.",
+  });
+}
+
+/** A folder that the user typed is tried from where they stand, then from the repository's root. */
+function namedFolders({ root, layout }: Repository, named: string): string[] {
+  return [resolve(root, layout.prefix, named), resolve(root, named)]
+    .map((path) =>
+      relative(root, named.startsWith("/") ? (attempt(() => realpathSync(path)) ?? path) : path),
+    )
+    .map((path) =>
+      SETTINGS_FILES.some((name) => path === name || path.endsWith(`/${name}`))
+        ? folderOf(path)
+        : path,
+    )
+    .filter((path) => !path.startsWith(".."));
+}
+
+export function noHarness(
+  where: string,
+  named: string | undefined,
+  isUncommitted: boolean,
+): HarnessError {
+  return new HarnessError("HARNESS_NOT_FOUND", {
+    message: `There is no harness.yaml ${named === undefined ? "" : `in ${named} `}${where}.`,
+    hint: isUncommitted
+      ? "The working tree has one, but the harness is always read from the base. Run `frostgate freeze --commit` on that branch."
+      : "Create one with `frostgate init`, or name its folder with --harness DIR.",
+  });
+}
+
+/** The harness as its owner has it on disk, frozen or not. */
+export async function readDraft(
+  repository: Repository,
+  named: string | undefined,
+): Promise<{ dir: string; snapshot: Snapshot }> {
+  const snapshot = await readWorktree(repository);
+  const dir = await locateHarness(repository, snapshot, named);
+  if (dir === undefined) throw noHarness("in the working tree", named, false);
+  return { dir, snapshot };
 }

@@ -1,3 +1,5 @@
+// The format of a suite and of its cases, and how they are read.
+
 import * as z from "zod";
 import {
   type Case,

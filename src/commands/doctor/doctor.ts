@@ -3,7 +3,7 @@ import type { Loaded } from "../../domain/loaded.js";
 import { joinResults } from "../../domain/result.js";
 import { callLimit, DEFAULT_MAX_CALLS, isInstant } from "../../domain/settings.js";
 import { agreementCalls, measureAgreement } from "../../harness/judge-examples.js";
-import { readDraft } from "../../harness/locate.js";
+import { readDraft } from "../../harness/load.js";
 import { codeIn } from "../../measure/confinement.js";
 import { cwdOf, type RunOptions } from "../../measure/options.js";
 import { practise, sidesIn } from "../../measure/practice.js";
@@ -20,8 +20,7 @@ import { assertAllowed, findRisks } from "../project/unapproved.js";
 import { agreementSymptoms, JUDGE_PROBES, probeJudge } from "./judge.js";
 import { judgePower, judgeRepeats, type Power, type Repeated } from "./noise.js";
 import { ok, problem, type Symptom, warning } from "./symptom.js";
-import type { TrivialSide } from "./trivial-answers.js";
-import { trivialAnswers, withoutSkill } from "./trivial-answers.js";
+import { type TrivialSide, trivialAnswers, withoutSkill } from "./trivial-answers.js";
 
 export interface DoctorOptions extends RunOptions {
   /** How often to run each unchanged subject, where anything is run. Default: 5. */

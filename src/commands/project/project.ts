@@ -1,5 +1,4 @@
 // A frozen harness on its base, and the ways to load one.
-
 import { type Harness, inHarness, LOCK_FILE } from "../../domain/harness.js";
 import type { Loaded } from "../../domain/loaded.js";
 import { readLock, type StoredLock } from "../../domain/lock.js";
@@ -13,8 +12,7 @@ import {
   lockCommits,
   lockIn,
 } from "../../harness/frozen.js";
-import { readHarness } from "../../harness/load.js";
-import { locateHarness } from "../../harness/locate.js";
+import { locateHarness, readHarness } from "../../harness/load.js";
 import type { Archive } from "../../ledger/archive/archive.js";
 import type { ProjectOptions, RunOptions } from "../../measure/options.js";
 import type { Repository, Revision } from "../../platform/git/repository.js";

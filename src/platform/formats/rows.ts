@@ -122,16 +122,14 @@ function parseJsonAt(place: Omit<Problem, "message">, text: string, advice: stri
   return value;
 }
 
-// Reads a table whose first row names its columns.
-
-export interface Table {
+interface Table {
   /** Each column's name as it was typed. */
   header: string[];
   /** Each row's cells by `columnName`, without the empty ones. */
   rows: Source[];
 }
 
-/** The header must name one of `columns`, unless there are none. */
+/** A table whose first row names its columns. It must name one of `columns`, unless there are none. */
 export function parseCsv(
   file: string,
   text: string,

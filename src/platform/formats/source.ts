@@ -1,4 +1,5 @@
-// A value that was read from a file, and remembers the line that each part came from.
+// A value that was read from a file, and its validation. Each part remembers the line it came from.
+
 import * as z from "zod";
 import { badInput, HarnessError, type Problem } from "../../errors.js";
 import { isRecord } from "../digest.js";
