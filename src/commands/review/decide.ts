@@ -115,7 +115,7 @@ async function prepare(
       hint:
         standing.cause === "timed-out"
           ? `An approver can run \`frostgate reopen ${review.id} --key YOUR_SSH_KEY -m "YOUR REASON"\`.`
-          : `\`frostgate status ${review.id}\` gives the way forward.`,
+          : `\`frostgate status ${review.replaced_by ?? review.id}\` gives the way forward.`,
     });
   const fired = review.gates.map((gate) => gate.id);
   const stranger = gates.find((gate) => !fired.includes(gate));
