@@ -31,7 +31,7 @@ import { matchedParts, SKILL_FOLDERS, subjectsOf } from "./matching.js";
 import { formatOf } from "./parts/part.js";
 import { below, listThrough } from "./paths.js";
 import { checksResources, isExcused, isFrozenPath, isNamedIn, seesAll } from "./placed.js";
-import { type Pulled, type PulledIn, pulledIn, reachedFrom } from "./pulled-in.js";
+import { MODULE_ENDINGS, type Pulled, type PulledIn, pulledIn, reachedFrom } from "./pulled-in.js";
 import { inCommand, inScript, referencesIn } from "./references.js";
 import { findRoots, foldersToList, type Root, type Roots } from "./roots.js";
 
@@ -180,7 +180,8 @@ export async function steersAgents(
     (hasParts && (holdsParts(harness, path) || formatOf(path)?.isCode === true)) ||
     usesOf(path).length + readersOf(path).length > 0 ||
     // A module is named without its ending.
-    (SCRIPT_EXTENSION.test(path) && awaited.has(folded(path.replace(/\.\w+$/, "")))) ||
+    (MODULE_ENDINGS.includes(posix.extname(path).slice(1)) &&
+      awaited.has(folded(path.replace(/\.\w+$/, "")))) ||
     (agentFileKind(path) ?? unknownPlace(path) ?? whyImported(path)) !== undefined ||
     [path, ...foldersAround(path)].some(
       (part) =>

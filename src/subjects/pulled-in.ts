@@ -165,12 +165,14 @@ async function visitsFrom(
   const isInferred =
     visit.isInferred || reading === "recipes" || (isOwn && !runs && reading === "script");
   const isScript = SCRIPT_EXTENSION.test(file) || bytes.toString("latin1", 0, 2) === "#!";
-  return [
-    ...readReferences(bytes, `${reading} ${recipes}`, visit)
-      .filter(({ how }) => how !== "mentioned" || !isManualPage(file))
-      .flatMap((reference) => visitsFor(reference, { file, folders, root, isInferred })),
-    ...(visit.isStarted && isScript ? await visitsAround(snapshot, visit, file) : []),
-  ];
+  const visits = readReferences(bytes, `${reading} ${recipes}`, visit)
+    .filter(({ how }) => how !== "mentioned" || !isManualPage(file))
+    .flatMap((reference) => visitsFor(reference, { file, folders, root, isInferred }));
+  // Without an ending, only its first line tells a skill's script from a text.
+  if (isScript && isOwn && reading === "linked text") visits.push({ ...visit, reading: "script" });
+  return visits.concat(
+    isScript && visit.isStarted ? await visitsAround(snapshot, visit, file) : [],
+  );
 }
 
 /** `_way` tells apart the readings of one file. */
@@ -198,7 +200,7 @@ async function visitsAround(snapshot: Snapshot, visit: Visit, script: string): P
     .flatMap(([name]) => (language(name) === language(script) ? at(name) : []));
 }
 
-const MODULE_ENDINGS = "py js mjs cjs ts json rb pm lua php sh".split(" ");
+export const MODULE_ENDINGS = "py js mjs cjs jsx ts mts cts tsx json rb pm lua php sh".split(" ");
 
 /** A module's name may stand for a file, as well as a folder. */
 async function visitsAsModule(snapshot: Snapshot, visit: Visit): Promise<Visit[]> {

@@ -194,12 +194,15 @@ export function inCommand(command: string, nearby: readonly string[] = []): Refe
   ];
 }
 
+/** A star goes on with a block comment, unless it starts a pattern of the shell's `case`. */
+const COMMENT = /^\s*(#|\/\/|\*\s+[^\s)|])/;
+
 export function inScript(text: string): Reference[] {
   const within = foldersEntered(withoutVariables(text)).slice(0, MOST_FOLDERS);
   // A command may go on in the next line.
   const lines = text.replace(/\\\r?\n/g, " ").split("\n");
   return lines.flatMap((code, at) =>
-    /^\s*(#|\/\/|\*)/.test(code) ? [] : onLine(at + 1, inCode(withoutVariables(code), within)),
+    COMMENT.test(code) ? [] : onLine(at + 1, inCode(withoutVariables(code), within)),
   );
 }
 

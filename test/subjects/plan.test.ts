@@ -191,6 +191,12 @@ describe("a file", () => {
     ],
     ["t/lib.js", { ".mcp.json": hook("node t/a.js"), "t/a.js": 'require("./lib");' }],
     ["t/lib.py", { ".mcp.json": hook("python t/a.py"), "t/a.py": "from lib import go" }],
+    ...["*) sh lib/x.sh ;;", "*.py) lib/x.sh ;;", "*/src/* | * ) lib/x.sh", "* ) lib/x.sh"].map(
+      (line): [string, Files] => ["lib/x.sh", { ".mcp.json": hook("t/a.sh"), "t/a.sh": line }],
+    ),
+    ["lib/x.tsx", { ".mcp.json": hook("tsx t/a.ts"), "t/a.ts": 'import "../lib/x";' }],
+    ["lib/x.mts", { ".mcp.json": hook("tsx t/a.ts"), "t/a.ts": 'import "../lib/x.mjs";' }],
+    ["lib/x.py", { [SKILL]: "", "skills/a/go": "#!/usr/bin/env python3\nimport lib.x" }],
     ["t/any.rb", { ".mcp.json": hook("python t/a.py"), "t/a.py": "" }],
     ["lib/deep/b.py", { ".mcp.json": hook("python t/a.py"), "t/a.py": "from lib import *" }],
     [
@@ -217,6 +223,16 @@ describe("a file", () => {
       expect.stringMatching(/(run|named) by/),
       expect.stringMatching(/is a script|runs/),
     ]);
+  });
+
+  it("counts before it exists, if a script imports it without its ending", async () => {
+    const files = { ".mcp.json": hook("node t/a.js"), "t/a.js": 'require("../lib/rules");' };
+    expect(await counts("lib/rules.json", { ...files, "lib/other.md": "" })).toBe(true);
+  });
+
+  it("is not run by a comment that names it", async () => {
+    const files = { ".mcp.json": hook("node t/a.js"), "t/a.js": "/**\n * See lib/x.sh\n */" };
+    expect(await counts("lib/x.sh", files)).toBe(false);
   });
 
   it("that a hook only prints is read as text", async () => {
