@@ -1,15 +1,6 @@
 // Runs a command or an agent on a copy of the files, with no network, and takes what it left there.
 
-import {
-  closeSync,
-  constants,
-  fstatSync,
-  openSync,
-  readFileSync,
-  readlinkSync,
-  realpathSync,
-  statSync,
-} from "node:fs";
+import fs from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { type Harness, holdoutPaths, zoneOf } from "../domain/harness.js";
 import type { Case } from "../domain/suite.js";
@@ -75,9 +66,9 @@ export async function confinedProposer(setting: Setting, base: Snapshot): Promis
   for (const file of files) {
     const path = relative(repository, file);
     if (mayChange(path) || dependencies.includes(path.split("/", 1)[0] ?? "")) continue;
-    const bytes = readFileSync(file);
+    const bytes = fs.readFileSync(file);
     if (/(^|\/)\.git\//.test(path) || isSecret(path, bytes)) continue;
-    const mode = statSync(file).mode & 0o100 ? MODES.executable : MODES.file;
+    const mode = fs.statSync(file).mode & 0o100 ? MODES.executable : MODES.file;
     if (path.startsWith("../")) read.push(file);
     else overlay.set(path, { mode, oid: base.objects.put("blob", bytes) });
   }
@@ -93,16 +84,13 @@ export async function confinedProposer(setting: Setting, base: Snapshot): Promis
     const stop = (reason: unknown): void => ending.abort(reason);
     let left: Left = { edits: {}, refused: [] };
     const around: RunContext["around"] = (site, work) => {
-      site.link(usual.repository, usual.dependencies);
+      site.link(repository, dependencies);
       site.env.FROSTGATE_BRIEF = site.writeHome("brief.json", JSON.stringify(brief, null, 1));
       const changes = watchChanges(site.workspace);
       const take = (): Left => takeEdits(setting, site, changes(), mayChange);
-      return withTry(
-        site,
-        { all: brief.cases, run: (ids) => task.practise(take().edits, ids) },
-        () =>
-          model ? withModel(site, { model, budget, timeoutMs: 2 * timeoutMs, stop }, work) : work(),
-      ).finally(() => {
+      const cases = { all: brief.cases, run: (ids: readonly string[]) => task.practise(take().edits, ids) };
+      const access = model && { model, budget, timeoutMs: 2 * timeoutMs, stop };
+      return withTry(site, cases, access ? () => withModel(site, access, work) : work).finally(() => {
         left = take();
       });
     };
@@ -121,13 +109,13 @@ function locateCommand(
   repository: string,
 ): { command: string[] | undefined; files: string[] } {
   const words = traitsOf(proposer.runner).command;
-  const cwd = options.command?.length ? realpathSync(options.cwd ?? ".") : repository;
+  const cwd = options.command?.length ? fs.realpathSync(options.cwd ?? ".") : repository;
   const script = words?.findIndex((word, at) => at > 0 && !word.startsWith("-"));
   const files: string[] = [];
   const command = words?.map((word, at) => {
     if (at === 0 ? !word.includes("/") : at !== script) return word;
     const file = resolve(cwd, word);
-    if (!attempt(() => statSync(file).isFile())) {
+    if (!attempt(() => fs.statSync(file).isFile())) {
       if (at > 0) return word;
       throw badUsage(`The proposer ${quote(word)} is not a file.`, "Check its path.");
     }
@@ -205,16 +193,16 @@ function heldPassages({ targets }: Harness): string[] {
  */
 function readLeft(root: string, path: string): string | null {
   const file = join(root, path);
-  const { O_RDONLY, O_NOFOLLOW, O_NONBLOCK } = constants;
-  const handle = attempt(() => openSync(file, O_RDONLY | O_NOFOLLOW | O_NONBLOCK));
+  const { O_RDONLY, O_NOFOLLOW, O_NONBLOCK } = fs.constants;
+  const handle = attempt(() => fs.openSync(file, O_RDONLY | O_NOFOLLOW | O_NONBLOCK));
   if (handle === undefined) return null;
   try {
-    const stats = fstatSync(handle);
+    const stats = fs.fstatSync(handle);
     const isPlain = stats.isFile() && stats.size <= LIMITS.outputBytes;
-    return isPlain && readlinkSync(`/proc/self/fd/${handle}`) === file
-      ? readFileSync(handle, "latin1")
+    return isPlain && fs.readlinkSync(`/proc/self/fd/${handle}`) === file
+      ? fs.readFileSync(handle, "latin1")
       : null;
   } finally {
-    closeSync(handle);
+    fs.closeSync(handle);
   }
 }

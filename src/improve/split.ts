@@ -1,4 +1,3 @@
-// The harness as a night uses it: every target has a holdout, and every call counts.
 import type { Harness, Target } from "../domain/harness.js";
 import type { Loaded } from "../domain/loaded.js";
 import { isInstant } from "../domain/settings.js";
@@ -9,7 +8,7 @@ import type { FinalTest } from "../policy/situation.js";
 /** The share of a suite that is held out. A proposer needs few cases, and a test needs many. */
 const HELD = 2 / 3;
 
-/** For the rounds. A suite that is split appears twice, under its one id. */
+/** The harness of the rounds: each target has a holdout, and each call counts. A suite that is split appears twice, under its one id. */
 export function forChoosing(loaded: Loaded): Loaded {
   const counted = countingAll(loaded.harness, {});
   const targets = counted.targets.map((target) => ({

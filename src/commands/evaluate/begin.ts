@@ -1,5 +1,6 @@
 // The step before anything runs: reuse what the archive has, price the rest, and log the run.
 
+import type { Begun } from "./submission.js";
 import { EVIDENCE_GATE, type GateEvidence, type GateTerms } from "../../domain/gate.js";
 import { type Harness, judgedGates } from "../../domain/harness.js";
 import { RULES_VERSION } from "../../domain/rules.js";
@@ -20,42 +21,20 @@ import { assertCurrent, catchUp } from "../project/lineage.js";
 import { resultOf } from "../project/lookup.js";
 import { withAudits } from "./inspect.js";
 import { priceOfOpinions } from "./opinions.js";
-import {
-  findCarried,
-  heldEarlier,
-  proposerCanStop,
-  readSituation,
-  type Submission,
-} from "./submission.js";
-
-export interface Begun {
-  situation: Situation;
-  /** For each subject, the token of the journal in which its candidate's calls are kept. */
-  journals: (string | null)[];
-  asksOpinions: boolean;
-  /** The earlier review of the same change that this one may take the place of. */
-  replaces: string | undefined;
-}
+import { findCarried, heldEarlier, proposerCanStop, readSituation, type Submission } from "./submission.js";
 
 /** Gives the verdict at once if the change has one that stands. */
 export async function begin(
   transaction: Transaction,
   submission: Submission,
 ): Promise<Begun | EvaluationResult> {
-  const { state, now, append } = transaction;
-  const { project, loaded, plan, store, patch, inspection, noSandbox } = submission;
-  const { proposal_id, proposer, candidate, runner } = submission;
+  const { state, now } = transaction;
+  const { project, loaded, candidate, plan, runner, store, patch, inspection, noSandbox } = submission;
   const { harness } = loaded;
   await catchUp(transaction, project);
   const expansion = await matchExpansion(transaction, project, plan.changes);
   if (expansion === undefined) assertCurrent(state, project);
-  const alike = [
-    state.get("change", plan.change),
-    state.get("approved", patch),
-    state.get("patch", patch),
-  ];
-  const ids = [...alike.flatMap((id) => id ?? []), ...awaitingLanding(state, submission)];
-  await recordLandings(transaction, project, ids);
+  await recordLandings(transaction, project, mayHaveLanded(state, submission));
 
   const sameTry = state.reviewBy("try", plan.try) ?? withSameOpinions(transaction, submission);
   const opinions = standingOpinions(submission, sameTry);
@@ -103,32 +82,35 @@ export async function begin(
 
   const runsCandidate = due.some(({ side }) => side === "candidate");
   const journals = runsCandidate ? journalTokens(submission, true) : earlier;
-  const subjects = plan.subjects.map(({ subject }, at) => ({
-    subject,
-    journal: runsCandidate ? (journals[at] ?? null) : null,
-  }));
-  const guarded = subjects.filter(({ journal }) => journal !== null);
-  const isResumed =
-    guarded.length > 0 &&
-    guarded.every(({ subject, journal }) =>
-      state.record(subject).unfinished.some((run) => run.journal === journal && !run.cleared),
-    );
-  // A second entry for one run counts as an interruption.
-  if (!isResumed || proposerCanStop(submission, true))
-    append({ kind: "run", try: plan.try, proposal_id, proposer, subjects });
+  logRun(transaction, submission, runsCandidate ? journals : []);
   const situation = readSituation(transaction, submission, facts, journals);
   return { situation, journals, asksOpinions, replaces: same?.id };
 }
 
-/** The ACCEPTs that would clear failed tries. A draft that is stacked on one does not land it. */
-function awaitingLanding(state: LedgerState, { project, plan }: Submission): string[] {
+/** A second entry for one run counts as an interruption, so it is made only where one could hide a miss. */
+function logRun({ state, append }: Transaction, submission: Submission, journals: Begun["journals"]): void {
+  const { plan, proposal_id, proposer } = submission;
+  const subjects = plan.subjects.map(({ subject }, at) => ({ subject, journal: journals[at] ?? null }));
+  const guarded = subjects.filter(({ journal }) => journal !== null);
+  const isResumed = guarded.every(({ subject, journal }) =>
+    state.record(subject).unfinished.some((run) => run.journal === journal && !run.cleared),
+  );
+  if (guarded.length > 0 && isResumed && !proposerCanStop(submission, true)) return;
+  append({ kind: "run", try: plan.try, proposal_id, proposer, subjects });
+}
+
+/** The reviews of the same files, and the ACCEPTs that would clear failed tries of its subjects. */
+function mayHaveLanded(state: LedgerState, { project, plan, patch }: Submission): string[] {
   const { base, repository, archive } = project;
+  const alike = [state.get("change", plan.change), state.get("approved", patch), state.get("patch", patch)];
   const accepted = plan.subjects.flatMap(({ subject }) => state.record(subject).accepted);
-  return unique(accepted.map(({ review }) => review)).filter((id) => {
+  // A draft that is stacked on an ACCEPT does not land it.
+  const clearing = unique(accepted.map(({ review }) => review)).filter((id) => {
     if (base.branch !== null && base.branch === repository.defaultBranch()) return true;
     const { evidence } = state.get("review", id) as Review;
     return readReport(archive.evidence, evidence.report).base.ref === base.name;
   });
+  return [...alike.filter((id) => id !== undefined), ...clearing];
 }
 
 /** Answers a submission with the review that the same change already has. */

@@ -1,4 +1,5 @@
 // Decides and records. It runs with the archive held, and again if a shared archive moved.
+import type { Begun } from "./submission.js";
 import { idOf, type SubjectRecord } from "../../domain/entry.js";
 import { holdoutPaths } from "../../domain/harness.js";
 import { RULES_VERSION } from "../../domain/rules.js";
@@ -13,7 +14,7 @@ import { quorumNotes, type Review, standingOf } from "../../policy/reviews/revie
 import type { Situation } from "../../policy/situation.js";
 import { assertCurrent, catchUp } from "../project/lineage.js";
 import { reportOf, resultOf } from "../project/lookup.js";
-import { type Begun, resubmit } from "./begin.js";
+import { resubmit } from "./begin.js";
 import { couldVary } from "./inspect.js";
 import type { Observations } from "./observe.js";
 import { findCarried, readSituation, type Submission } from "./submission.js";

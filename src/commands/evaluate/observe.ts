@@ -1,5 +1,6 @@
 // The only step that touches the world. All that it sees is stored.
 
+import type { Begun } from "./submission.js";
 import { NOTHING_SPENT } from "../../domain/trial.js";
 import { HarnessError } from "../../errors.js";
 import type { EvidenceStore } from "../../ledger/archive/evidence.js";
@@ -11,7 +12,6 @@ import { knowsSecrets, secretsIn } from "../../platform/redact.js";
 import type { Facts } from "../../policy/situation.js";
 import { storeHarness } from "../project/lookup.js";
 import { openArchive } from "../project/open.js";
-import type { Begun } from "./begin.js";
 import { withAudits } from "./inspect.js";
 import { askOpinions } from "./opinions.js";
 import type { Submission } from "./submission.js";

@@ -1,4 +1,3 @@
-// Puts the change itself to models: to each auditor, and to the judge for each judged gate.
 
 import type { GateEvidence } from "../../domain/gate.js";
 import type { JudgedGate } from "../../domain/harness.js";
@@ -22,7 +21,7 @@ import { quote } from "../../platform/words.js";
 import type { Audit } from "../../policy/situation.js";
 import type { Submission } from "./submission.js";
 
-export interface Opinions {
+interface Opinions {
   audits: Audit[];
   /** By gate id, why its statement fires it. Empty where the judge answered no. */
   judged: Record<string, GateEvidence[]>;
@@ -37,7 +36,8 @@ export function priceOfOpinions({ archive, loaded: { harness }, plan }: Submissi
   ).length;
 }
 
-export async function askOpinions(submission: Submission): Promise<Opinions> {
+/** Puts the change itself to models: to each auditor, and to the judge for each judged gate. */
+async function askOpinions(submission: Submission): Promise<Opinions> {
   const { loaded, candidate, options } = submission;
   if (candidate.reverts === undefined) return askModels(submission);
   // A rollback may not wait on a model. What could not be asked counts against it.

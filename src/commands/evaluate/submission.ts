@@ -39,6 +39,15 @@ export interface Submission {
   noSandbox: Facts["no_sandbox"];
 }
 
+export interface Begun {
+  situation: Situation;
+  /** For each subject, the token of the journal in which its candidate's calls are kept. */
+  journals: (string | null)[];
+  asksOpinions: boolean;
+  /** The earlier review of the same change that this one may take the place of. */
+  replaces: string | undefined;
+}
+
 /**
  * Whether the proposer could have stopped a run to hide a miss. A night's proposer sends no signal,
  * and has ended by the time of the final test.

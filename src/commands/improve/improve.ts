@@ -79,8 +79,7 @@ export function improve(options: ImproveOptions = {}): Promise<Night> {
 /** All that can be refused before anything is spent. */
 async function prepare(project: Project, options: ImproveOptions): Promise<Prepared> {
   const governing = await loadGoverning(project);
-  const loaded = forChoosing(governing);
-  const { harness } = loaded;
+  const { harness } = forChoosing(governing);
   const sides = chooseSides(await sidesIn(harness, project.base.snapshot), options.subject);
   const setting = { proposer: chooseProposer(harness, sides, options), harness, sides, options };
   const allowance = readAllowance(setting, governing.harness.settings, options);
@@ -90,10 +89,10 @@ async function prepare(project: Project, options: ImproveOptions): Promise<Prepa
   // The runner's own limit stops a batch whose cost was not foreseen.
   const settings = { ...harness.settings, max_cost: allowance.cost };
   const runner = new TrialRunner(
-    { ...loaded, harness: { ...harness, settings } },
+    { ...governing, harness: { ...harness, settings } },
     { ...options, all: true, needsSandbox: !sandboxFailure() },
   );
-  return { ...setting, project, governing, loaded, allowance, propose, runner };
+  return { ...setting, project, governing, allowance, propose, runner };
 }
 
 /** Where a model is run on some subjects, those that are only read as text are left alone. */
@@ -115,9 +114,9 @@ function chooseSides(all: readonly Side[], wanted: string | undefined): Side[] {
 
 /** The same subjects, harness and proposer go on with the night that was interrupted. */
 async function openNight(prepared: Prepared, key: string): Promise<NightRecord> {
-  const { project, loaded, sides, proposer } = prepared;
+  const { project, governing, sides, proposer } = prepared;
   const { archive, base, lock } = project;
-  const harness = await storeHarness(archive.evidence, loaded);
+  const harness = await storeHarness(archive.evidence, governing);
   const suites = sides.flatMap(({ target }) => target.suites);
   // A suite repeats the cases of the one that it supersedes.
   const count = (holdout: boolean): number => {
@@ -125,7 +124,7 @@ async function openNight(prepared: Prepared, key: string): Promise<NightRecord> 
     return new Set(cases.map((each) => `${each.id} ${givenDigest(each)}`)).size;
   };
   const split = suites.some(
-    ({ id, holdout }) => holdout && !loaded.harness.suites.get(id)?.holdout,
+    ({ id, holdout }) => holdout && !governing.harness.suites.get(id)?.holdout,
   );
   return archive.write(async (transaction) => {
     const { state, append } = transaction;

@@ -57,9 +57,8 @@ interface Allowance extends Spent {
 
 export interface Run extends Setting {
   project: Project;
+  /** As it is frozen. `harness` has its suites split. */
   governing: Loaded;
-  /** The same with its suites split. */
-  loaded: Loaded;
   allowance: Allowance;
   propose: Propose;
   runner: TrialRunner;
