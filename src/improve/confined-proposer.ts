@@ -88,11 +88,16 @@ export async function confinedProposer(setting: Setting, base: Snapshot): Promis
       site.env.FROSTGATE_BRIEF = site.writeHome("brief.json", JSON.stringify(brief, null, 1));
       const changes = watchChanges(site.workspace);
       const take = (): Left => takeEdits(setting, site, changes(), mayChange);
-      const cases = { all: brief.cases, run: (ids: readonly string[]) => task.practise(take().edits, ids) };
+      const cases = {
+        all: brief.cases,
+        run: (ids: readonly string[]) => task.practise(take().edits, ids),
+      };
       const access = model && { model, budget, timeoutMs: 2 * timeoutMs, stop };
-      return withTry(site, cases, access ? () => withModel(site, access, work) : work).finally(() => {
-        left = take();
-      });
+      return withTry(site, cases, access ? () => withModel(site, access, work) : work).finally(
+        () => {
+          left = take();
+        },
+      );
     };
     const { tree } = await snapshot.with(overlay);
     const request = { ...plainRequest(taskFor(brief), tree), confinement };

@@ -1,8 +1,13 @@
 // Simulated nights on the rules of `improve`: the real choice of steps, and the real final test.
 import { seededRandom } from "../../perf/random.mjs";
 import { joinResults } from "../../src/domain/result.js";
-import { forChoosing, forFinalTest } from "../../src/improve/split.js";
-import { finalLevel, judgeStep, spreadOf } from "../../src/improve/steps.js";
+import {
+  finalLevel,
+  forChoosing,
+  forFinalTest,
+  judgeStep,
+  spreadOf,
+} from "../../src/improve/steps.js";
 import { attempt, drawNight, nightHarness, PRACTICE, type Shape, withEdit } from "./nights.js";
 import { Simulation } from "./simulation.js";
 

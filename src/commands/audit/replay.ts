@@ -1,6 +1,5 @@
 // Decides an old evaluation or night again, from the archive alone: the harness of that day, the
 // stored observations, and the entries that came before it. No runner or model is called.
-
 import {
   type Batch,
   batchesOf,
@@ -14,9 +13,15 @@ import { buildLock, type Lock } from "../../domain/lock.js";
 import type { Transcript } from "../../domain/transcript.js";
 import { SIDES, withinScope } from "../../domain/trial.js";
 import { HarnessError } from "../../errors.js";
-import { lockIn } from "../../harness/frozen.js";
-import { forChoosing, forFinalTest } from "../../improve/split.js";
-import { finalLevel, judgeStep, levelsOf, spreadOf } from "../../improve/steps.js";
+import { bytesOf, lockIn } from "../../harness/frozen.js";
+import {
+  finalLevel,
+  forChoosing,
+  forFinalTest,
+  judgeStep,
+  levelsOf,
+  spreadOf,
+} from "../../improve/steps.js";
 import type { EvidenceStore } from "../../ledger/archive/evidence.js";
 import { readFiles, readReport, readResults } from "../../ledger/archive/records.js";
 import { foldEntry, roundsOf } from "../../ledger/fold.js";

@@ -1,6 +1,5 @@
 // The step before anything runs: reuse what the archive has, price the rest, and log the run.
 
-import type { Begun } from "./submission.js";
 import { EVIDENCE_GATE, type GateEvidence, type GateTerms } from "../../domain/gate.js";
 import { type Harness, judgedGates } from "../../domain/harness.js";
 import { RULES_VERSION } from "../../domain/rules.js";
@@ -14,14 +13,21 @@ import type { EvaluationResult } from "../../policy/evaluation.js";
 import { priceRange } from "../../policy/next-trials.js";
 import { isGuarded } from "../../policy/retries/guard.js";
 import { type Review, standingOf } from "../../policy/reviews/review.js";
-import { type Audit, type Facts, type Situation, votesOf } from "../../policy/situation.js";
+import { type Audit, type Facts, votesOf } from "../../policy/situation.js";
 import { isFrozen } from "../../subjects/placed.js";
 import { matchExpansion, recordLandings } from "../project/landing.js";
 import { assertCurrent, catchUp } from "../project/lineage.js";
 import { resultOf } from "../project/lookup.js";
 import { withAudits } from "./inspect.js";
-import { priceOfOpinions } from "./opinions.js";
-import { findCarried, heldEarlier, proposerCanStop, readSituation, type Submission } from "./submission.js";
+import { priceOfOpinions } from "./observe.js";
+import {
+  type Begun,
+  findCarried,
+  heldEarlier,
+  proposerCanStop,
+  readSituation,
+  type Submission,
+} from "./submission.js";
 
 /** Gives the verdict at once if the change has one that stands. */
 export async function begin(
@@ -29,7 +35,8 @@ export async function begin(
   submission: Submission,
 ): Promise<Begun | EvaluationResult> {
   const { state, now } = transaction;
-  const { project, loaded, candidate, plan, runner, store, patch, inspection, noSandbox } = submission;
+  const { project, loaded, candidate, plan, runner, store, patch, inspection, noSandbox } =
+    submission;
   const { harness } = loaded;
   await catchUp(transaction, project);
   const expansion = await matchExpansion(transaction, project, plan.changes);
@@ -88,9 +95,16 @@ export async function begin(
 }
 
 /** A second entry for one run counts as an interruption, so it is made only where one could hide a miss. */
-function logRun({ state, append }: Transaction, submission: Submission, journals: Begun["journals"]): void {
+function logRun(
+  { state, append }: Transaction,
+  submission: Submission,
+  journals: Begun["journals"],
+): void {
   const { plan, proposal_id, proposer } = submission;
-  const subjects = plan.subjects.map(({ subject }, at) => ({ subject, journal: journals[at] ?? null }));
+  const subjects = plan.subjects.map(({ subject }, at) => ({
+    subject,
+    journal: journals[at] ?? null,
+  }));
   const guarded = subjects.filter(({ journal }) => journal !== null);
   const isResumed = guarded.every(({ subject, journal }) =>
     state.record(subject).unfinished.some((run) => run.journal === journal && !run.cleared),
@@ -102,7 +116,11 @@ function logRun({ state, append }: Transaction, submission: Submission, journals
 /** The reviews of the same files, and the ACCEPTs that would clear failed tries of its subjects. */
 function mayHaveLanded(state: LedgerState, { project, plan, patch }: Submission): string[] {
   const { base, repository, archive } = project;
-  const alike = [state.get("change", plan.change), state.get("approved", patch), state.get("patch", patch)];
+  const alike = [
+    state.get("change", plan.change),
+    state.get("approved", patch),
+    state.get("patch", patch),
+  ];
   const accepted = plan.subjects.flatMap(({ subject }) => state.record(subject).accepted);
   // A draft that is stacked on an ACCEPT does not land it.
   const clearing = unique(accepted.map(({ review }) => review)).filter((id) => {

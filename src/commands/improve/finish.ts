@@ -1,13 +1,10 @@
 // The end of a night: all that was kept is evaluated as one change, and put on a branch if it passes.
-
 import { spentOn } from "../../domain/entry.js";
-import type { Spent } from "../../domain/trial.js";
-import { NOTHING_SPENT, SIDES } from "../../domain/trial.js";
+import { NOTHING_SPENT, SIDES, type Spent } from "../../domain/trial.js";
 import { expecting, HarnessError } from "../../errors.js";
 import type { Stop } from "../../improve/night.js";
 import { belongsTo } from "../../improve/proposer.js";
-import { forFinalTest } from "../../improve/split.js";
-import { finalLevel } from "../../improve/steps.js";
+import { finalLevel, forFinalTest } from "../../improve/steps.js";
 import { sendNotice } from "../../measure/options.js";
 import { oneLine } from "../../platform/escape.js";
 import { updateRef } from "../../platform/git/git.js";
@@ -17,8 +14,7 @@ import type { EvaluationResult } from "../../policy/evaluation.js";
 import type { FinalTest } from "../../policy/situation.js";
 import { readSubjectText, writeSubjectTexts } from "../../subjects/content.js";
 import { evaluateCandidate } from "../evaluate/evaluate.js";
-import type { Run } from "./run.js";
-import { countOpinions, findLeft, findUnspent, priceOfRound } from "./run.js";
+import { countOpinions, findLeft, findUnspent, priceOfRound, type Run } from "./run.js";
 
 export async function finish(run: Run, stopped: Stop): Promise<void> {
   const { archive, base } = run.project;

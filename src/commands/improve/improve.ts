@@ -7,10 +7,8 @@ import { badUsage } from "../../errors.js";
 import { confinedProposer } from "../../improve/confined-proposer.js";
 import type { Night } from "../../improve/night.js";
 import { ownProposer } from "../../improve/own-proposer.js";
-import type { ProposerOptions } from "../../improve/proposer.js";
-import { chooseProposer } from "../../improve/proposer.js";
-import { forChoosing } from "../../improve/split.js";
-import { FEWEST_CASES } from "../../improve/steps.js";
+import { chooseProposer, type ProposerOptions } from "../../improve/proposer.js";
+import { FEWEST_CASES, forChoosing } from "../../improve/steps.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import type { NightRecord } from "../../ledger/state.js";
 import { Budget } from "../../measure/budget.js";
@@ -21,19 +19,16 @@ import { digestOf } from "../../platform/digest.js";
 import { redact } from "../../platform/redact.js";
 import { sandboxFailure } from "../../platform/sandbox/bubblewrap.js";
 import { plural, shorten, someOf, unique } from "../../platform/words.js";
-import type { Review } from "../../policy/reviews/review.js";
-import { standingOf } from "../../policy/reviews/review.js";
+import { type Review, standingOf } from "../../policy/reviews/review.js";
 import type { Side } from "../../subjects/side.js";
 import { assertCurrent, catchUp } from "../project/lineage.js";
 import { storeHarness } from "../project/lookup.js";
 import { withProject } from "../project/open.js";
-import type { Project } from "../project/project.js";
-import { loadGoverning } from "../project/project.js";
+import { loadGoverning, type Project } from "../project/project.js";
 import { finish } from "./finish.js";
 import { readNight } from "./read.js";
 import { playRounds } from "./rounds.js";
-import type { BudgetOptions, Run } from "./run.js";
-import { readAllowance } from "./run.js";
+import { type BudgetOptions, type Run, readAllowance } from "./run.js";
 
 export interface ImproveOptions extends ProposerOptions, BudgetOptions {
   /** A path, folder or glob. Default: every subject that is tested. */
