@@ -22,7 +22,7 @@ it("sends the agent back on each new REJECT, and lets it stop on anything else",
   });
   await install(project);
   project.write({ "docs/notes.md": "Not governed.\n" }).git("add", "--all");
-  expect(stop(project)).toMatchObject({ status: 0, stdout: "\n", stderr: "" });
+  expect(stop(project)).toMatchObject({ status: 0, stdout: "", stderr: "" });
   expect(project.entries()).toEqual([]);
 
   const rejected = stop(project.write({ [PROMPT]: GOOD.replace("Cite a source.\n", "") }), true);

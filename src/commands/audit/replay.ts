@@ -13,7 +13,7 @@ import { buildLock, type Lock } from "../../domain/lock.js";
 import type { Transcript } from "../../domain/transcript.js";
 import { SIDES, withinScope } from "../../domain/trial.js";
 import { HarnessError } from "../../errors.js";
-import { bytesOf, lockIn } from "../../harness/frozen.js";
+import { lockIn } from "../../harness/frozen.js";
 import {
   finalLevel,
   forChoosing,

@@ -1,5 +1,5 @@
 // Decides and records. It runs with the archive held, and again if a shared archive moved.
-import type { Begun } from "./submission.js";
+
 import { idOf, type SubjectRecord } from "../../domain/entry.js";
 import { holdoutPaths } from "../../domain/harness.js";
 import { RULES_VERSION } from "../../domain/rules.js";
@@ -17,6 +17,7 @@ import { reportOf, resultOf } from "../project/lookup.js";
 import { resubmit } from "./begin.js";
 import { couldVary } from "./inspect.js";
 import type { Observations } from "./observe.js";
+import type { Begun } from "./submission.js";
 import { findCarried, readSituation, type Submission } from "./submission.js";
 
 /** Returns a situation in place of a result if another try has meanwhile made more trials due. */
