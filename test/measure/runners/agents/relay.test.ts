@@ -46,6 +46,13 @@ it("adds the key, pins the model, serves one path, and never shows the key", asy
   ]);
 });
 
+it("tells a caller that its request is too large, and serves the next", async () => {
+  const { model, call } = await relayTo(() => [{ say: "Hi" }]);
+  const refused = await call({ system: "x".repeat(33 * 1024 * 1024) });
+  expect([refused.status, await refused.text()]).toEqual([413, expect.stringContaining("32 MiB")]);
+  expect([(await call()).status, model.calls.length]).toEqual([200, 1]);
+});
+
 it("stops at the budget, however many calls come at once", async () => {
   const { model, stops, call } = await relayTo(() => [{ say: "Hi" }], new Budget(3));
   for (let at = 0; at < 10; at += 1) call().catch(() => undefined);
