@@ -60,7 +60,7 @@ export class TrialRunner {
   constructor(
     readonly loaded: Loaded,
     private readonly options: TrialOptions,
-    readonly executor: Executor = inProcessExecutor(options),
+    private readonly executor: Executor = inProcessExecutor(options),
   ) {
     addVariables(loaded.harness.settings);
     this.budget = new Budget(loaded.harness.settings.max_cost);

@@ -2,11 +2,10 @@
 
 import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, statSync } from "node:fs";
-import { open, writeFile } from "node:fs/promises";
+import { writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { gunzipSync, gzip } from "node:zlib";
-import type { LedgerEntry } from "../../domain/entry.js";
 import type { Upgrade } from "../../domain/rules.js";
 import { HarnessError } from "../../errors.js";
 import { sha256 } from "../../platform/digest.js";
@@ -101,13 +100,10 @@ export class EvidenceStore {
     if (typeof this.inspect(digest) !== "string") return digest;
     for (const folder of [this.drafts, dirname(file)]) mkdirSync(folder, { recursive: true });
     sweepOrphans(this.drafts);
-    const handle = await open(draft, "w");
     try {
-      await writeFile(handle, parts);
-      await handle.datasync();
+      await writeFile(draft, parts, { flush: true });
       renameSync(draft, file);
     } finally {
-      await handle.close();
       rmSync(draft, { force: true });
     }
     syncFolder(dirname(file));
@@ -153,8 +149,4 @@ export class EvidenceStore {
   private fileOf(digest: string): string {
     return join(this.ledger, evidencePath(digest));
   }
-}
-
-export function prunedBy(entries: readonly LedgerEntry[]): string[] {
-  return entries.flatMap(({ event }) => (event.kind === "pruned" ? event.evidence : []));
 }
