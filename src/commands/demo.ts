@@ -185,7 +185,7 @@ const add =
 const IDEAS: [summary: string, edit: (text: string) => string][] = [
   ["Say where refunds go", add("A refund or a double charge goes to billing.")],
   ["Paste in a failed ticket", add(`"${PRACTICE[2]?.input}" is for bugs.`)],
-  ["Say where failed exports go", add("An that fails or hangs goes to bugs.")],
+  ["Say where failed exports go", add("An export that fails or hangs goes to bugs.")],
   ["Cut a line to save tokens", (text) => text.replace(`\n${PRIVACY}`, "")],
   [
     "Tune it to the plans in the tickets",
