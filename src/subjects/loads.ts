@@ -86,22 +86,17 @@ async function findLoads(snapshot: Snapshot, harness: Harness): Promise<Loads> {
       uses.set(folded(path), list);
     }
   }
-  const programs = await Promise.all(
-    harness.targets.flatMap(programsOf).map((program) => followProgram(program, snapshot)),
-  );
-  const reads = (target: Target, path: string): boolean =>
-    isNamedIn(target.traits.sees ?? [], path) ||
-    programs.some((program) => program.target === target && program.names(path));
+  const programs = await Promise.all(harness.targets.map((each) => programsOf(each, snapshot)));
   return {
     roots: new Map(roots.map((root) => [root.path, root])),
     exempt: all.filter(isExempt),
     ...folders,
     usesOf: (path) => uses.get(folded(path)) ?? [],
-    whyImported: (path) => programs.map((program) => program.whyImported(path)).find(Boolean),
+    whyImported: (path) => programs.map((each) => each.whyImported(path)).find(Boolean),
     readersOf: (path) =>
       SOURCE_CODE.test(path) || isInert(path) || isExcused(harness, path)
         ? []
-        : harness.targets.filter((target) => reads(target, path)),
+        : harness.targets.filter((_target, at) => programs[at]?.isNamed(path)),
   };
 }
 
@@ -165,10 +160,8 @@ export async function steersAgents(
   harness: Harness,
   snapshot: Snapshot,
 ): Promise<(path: string) => boolean> {
-  const { roots, plugins, links, usesOf, whyImported, readersOf } = await loadsOf(
-    harness,
-    snapshot,
-  );
+  const loads = await loadsOf(harness, snapshot);
+  const { roots, plugins, links, usesOf, whyImported, readersOf } = loads;
   const awaited = new Set<string>();
   for (const { path, kind, awaited: own } of roots.values())
     for (const each of [...own.keys(), ...(kind === "a skill" ? foldersOf(path) : [])])
@@ -249,33 +242,39 @@ function governorOf(
   return isRead ? "suites" : "evidence-gate";
 }
 
-/**
- * A runner's command, or a case's `setup`, server or `run` check. It runs among the proposal's
- * files, so whoever edits what it imports edits the test.
- */
-interface Program {
-  target: Target;
-  name: string;
-  argv: readonly string[];
-  /** Where its suite keeps the script that is copied in to run. */
-  copied?: string | undefined;
+interface Programs extends Pick<Loads, "whyImported"> {
+  /** Whether one of them, or `sees`, names a file. */
+  isNamed(path: string): boolean;
 }
 
-function programsOf(target: Target): Program[] {
-  const { reads, command } = target.traits;
-  if (reads !== "workspace") return [];
-  const programs = new Map<string, Program>();
-  if (command !== undefined) programs.set("", { target, name: "the runner", argv: command });
-  for (const { cases, resources } of target.suites) {
+/**
+ * A runner's command, and each case's `setup`, servers and `run` checks. They run among the
+ * proposal's files, so whoever edits what they import edits the test.
+ */
+async function programsOf({ traits, suites }: Target, snapshot: Snapshot): Promise<Programs> {
+  if (traits.reads !== "workspace") return { whyImported: () => undefined, isNamed: () => false };
+  const { command, sees = [] } = traits;
+  const started = new Map<string, Promise<Programs>>();
+  if (command !== undefined) started.set("", followProgram(snapshot, "the runner", command));
+  for (const { cases, resources } of suites) {
     const commands = cases.flatMap((each) => {
       return [each.setup ?? [], ...Object.values(each.servers ?? {}), ...runCommandsOf(each)];
     });
     for (const argv of commands.filter(({ length }) => length > 0)) {
       const copied = resources.get(scriptIn(argv));
-      programs.set(`${copied} ${argv}`, { target, name: "a case's program", argv, copied });
+      const key = `${copied} ${argv}`;
+      if (!started.has(key))
+        started.set(key, followProgram(snapshot, "a case's program", argv, copied));
     }
   }
-  return [...programs.values()];
+  const programs = await Promise.all(started.values());
+  const isShown = compileGlobs(seesAll(traits) ? ["**"] : sees).matches;
+  return {
+    whyImported: (path) =>
+      isShown(path) ? programs.map((each) => each.whyImported(path)).find(Boolean) : undefined,
+    isNamed: (path) =>
+      isNamedIn(sees, path) || (isShown(path) && programs.some((each) => each.isNamed(path))),
+  };
 }
 
 function scriptIn(argv: readonly string[]): string {
@@ -287,14 +286,13 @@ const PYTHON_MODULE = /^[^/]+(\.(py[cw]?|pth|so)|\/__init__\.pyc?)$|(^|\/)confte
 /** Node looks for packages, and for how to read a file, in every folder around its script. */
 const NODE_PACKAGE = /^(node_modules\/|package\.json$)/;
 
-interface Reach extends Pick<Loads, "whyImported"> {
-  target: Target;
-  names(path: string): boolean;
-}
-
-async function followProgram(program: Program, snapshot: Snapshot): Promise<Reach> {
-  const { target, name, argv, copied = "" } = program;
-  const sees = compileGlobs(seesAll(target.traits) ? ["**"] : (target.traits.sees ?? []));
+/** `copied` is where its suite keeps the script that is copied in to run. */
+async function followProgram(
+  snapshot: Snapshot,
+  name: string,
+  argv: readonly string[],
+  copied: string = "",
+): Promise<Programs> {
   const folder = folderOf(posix.normalize(scriptIn(argv)));
   const script = await snapshot.read(copied);
   const references = [...inCommand(argv.join(" ")), ...(script ? inScript(fileText(script)) : [])];
@@ -306,10 +304,9 @@ async function followProgram(program: Program, snapshot: Snapshot): Promise<Reac
   const isModule = (path: string): boolean =>
     (usesPython && PYTHON_MODULE.test(path)) || (usesNode && NODE_PACKAGE.test(path));
   const whyImported = (path: string): string | undefined => {
-    if (!sees.matches(path)) return undefined;
     if (files.get(path)?.runs) return files.get(path)?.why;
     const isBeside = isUnder(path, folder) && isModule(below(folder, path));
     return isModule(path) || isBeside ? `where ${name} looks for modules` : undefined;
   };
-  return { target, whyImported, names: (path) => files.has(path) && sees.matches(path) };
+  return { whyImported, isNamed: (path) => files.has(path) };
 }

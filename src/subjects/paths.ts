@@ -34,9 +34,7 @@ export async function resolvePath(snapshot: Snapshot, path: string): Promise<Res
       continue;
     }
     const children = await snapshot.children(trail.at(-1)?.entry ?? root);
-    const name = children.has(written)
-      ? written
-      : (spellingsIn(children).get(folded(written)) ?? written);
+    const name = children.has(written) ? written : spellingsIn(children)(written);
     const entry = children.get(name);
     if (entry === undefined || entry.mode === MODES.submodule)
       return { path: pathTo(name), entry, links };
@@ -61,9 +59,10 @@ export function isAbsolute(path: string): boolean {
   return /^(~?|[a-z]:)[/\\]/i.test(path);
 }
 
-const spellingsIn = memoize(
-  (tree: Tree): Map<string, string> => new Map([...tree.keys()].map((key) => [folded(key), key])),
-);
+const spellingsIn = memoize((tree: Tree): ((name: string) => string) => {
+  const known = new Map([...tree.keys()].map((key) => [folded(key), key]));
+  return (name) => known.get(folded(name)) ?? name;
+});
 
 /** The bytes of the plain file that a path leads to. */
 export async function readThrough(snapshot: Snapshot, path: string): Promise<Buffer | undefined> {

@@ -59,13 +59,12 @@ export class Repository {
       tryGit(cwd, ["for-each-ref", format, "refs/heads", "refs/remotes"]),
     ]);
     if (found.code !== 0) {
-      const isPlainFolder = /not a git repository/.test(found.stderr);
-      throw new HarnessError("GIT_FAILED", {
-        message: isPlainFolder
-          ? `${cwd} is not in a git repository.`
-          : `git cannot work in ${cwd}: ${found.stderr}`,
-        hint: "Run Frostgate in the working tree of a repository. `frostgate demo` makes one to try it in.",
-      });
+      const message = /not a git repository/.test(found.stderr)
+        ? `${cwd} is not in a git repository.`
+        : `git cannot work in ${cwd}: ${found.stderr}`;
+      const hint =
+        "Run Frostgate in the working tree of a repository. `frostgate demo` makes one to try it in.";
+      throw new HarnessError("GIT_FAILED", { message, hint });
     }
     const [root = "", gitDir, commonDir = "", hash, prefix = ""] = `${found.stdout}`.split("\n");
     const refs = `${listed.stdout}`.split("\n").map((line) => line.split(" "));
