@@ -1,6 +1,6 @@
 // What a team does after adopting Frostgate, through the built command: one command for each step.
 import { expect, it } from "vitest";
-import { pupil } from "./support/chores.js";
+import { pupil } from "./support/expanding.js";
 import { githubApi } from "./support/github-api.js";
 import { benchmark } from "./support/harness.js";
 import { modelServer } from "./support/model-server.js";

@@ -1,5 +1,10 @@
 import { describe, expect, it } from "vitest";
-import { expectAudited, schoolProject, signedChore, teaching } from "../../support/chores.js";
+import {
+  expectAudited,
+  schoolProject,
+  signedExpansion,
+  teaching,
+} from "../../support/expanding.js";
 import { gate, PROMPT } from "../../support/harness.js";
 import { chat } from "../../support/model-server.js";
 import { HOUR, type Sandbox } from "../../support/sandbox.js";
@@ -17,7 +22,7 @@ function addCase(project: Sandbox, needle = "ok", ...flags: string[]) {
   project.write({
     "../new.yaml": { id: "added", input: "c7 again", checks: [{ must_contain: [needle] }] },
   });
-  return signedChore(project, ["--add-cases", "../new.yaml", "--suite", "quality", ...flags]);
+  return signedExpansion(project, ["--add-cases", "../new.yaml", "--suite", "quality", ...flags]);
 }
 
 /** A review that has one of its two approvals. */
@@ -114,7 +119,7 @@ describe("stored trials", () => {
 
   it("outlive an amendment that changes no measurement, and approvals do not", async () => {
     const { project, open, asked } = await halfApproved(4, 0.5);
-    await signedChore(project, ["--set", "gates.risky.timeout=2 days"]);
+    await signedExpansion(project, ["--set", "gates.risky.timeout=2 days"]);
     const { hint } = await project.decide("approve", open.id, "second");
     expect(hint).toContain(`evaluate --again ${open.id}`);
     expect(await again(project)).toMatchObject({ verdict: "PENDING_HUMAN_REVIEW", decisions: [] });
@@ -127,11 +132,11 @@ describe("stored trials", () => {
     project.write({
       "../fixed.yaml": { id: "c2", input: "c22", checks: [{ must_contain: ["ok"] }] },
     });
-    await signedChore(project, ["--replace-case", "../fixed.yaml"]);
+    await signedExpansion(project, ["--replace-case", "../fixed.yaml"]);
     await again(project);
     expect(asked()).toEqual(["c22", "c22"]);
     for (const setting of ["runner.temperature=0.5", `judge=${JSON.stringify(chat(server))}`]) {
-      await signedChore(project, ["--set", setting]);
+      await signedExpansion(project, ["--set", setting]);
       await again(project);
       expect(asked()).toHaveLength(8);
     }

@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { parse } from "yaml";
 import { apply, approve, chore, evaluate, expand, preview, reject } from "../../../src/index.js";
-import { expectAudited } from "../../support/chores.js";
+import { expectAudited } from "../../support/expanding.js";
 import {
   benchmark,
   frozenProject,

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { expectAudited, signedChore } from "../../support/chores.js";
+import { expectAudited, signedExpansion } from "../../support/expanding.js";
 import { frozenProject, GOOD, PROMPT } from "../../support/harness.js";
 import { HOUR } from "../../support/sandbox.js";
 import { ADOPTERS, adoptedProject, fixtureKey } from "../../support/stored.js";
@@ -10,7 +10,7 @@ const set = (...pairs: string[]) => pairs.flatMap((pair) => ["--set", `gates.${p
 describe("an amendment to the gates", () => {
   it("changes time-outs and conditions, and labels what loosens", async () => {
     const project = await frozenProject();
-    const { expansion } = await signedChore(
+    const { expansion } = await signedExpansion(
       project,
       set(
         "high-risk-gate.timeout=5 days",
@@ -55,7 +55,7 @@ describe("an amendment to the gates", () => {
     ["high-risk-gate=null", 2, "gates.high-risk-gate.timeout"],
     ["evidence-gate.approvers=2", 2, "only gates.evidence-gate.timeout"],
   ])("refuses %s", async (pair, exit, why) => {
-    const result = await signedChore(await frozenProject(), set(pair));
+    const result = await signedExpansion(await frozenProject(), set(pair));
     expect([result.exit, JSON.stringify(result)]).toEqual([exit, expect.stringContaining(why)]);
   });
 });

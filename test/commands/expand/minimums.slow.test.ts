@@ -1,6 +1,11 @@
 import { describe, expect, it } from "vitest";
 import { parse } from "yaml";
-import { expectAudited, schoolProject, signedChore, teaching } from "../../support/chores.js";
+import {
+  expectAudited,
+  schoolProject,
+  signedExpansion,
+  teaching,
+} from "../../support/expanding.js";
 import { benchmark, PROMPT } from "../../support/harness.js";
 import type { Sandbox } from "../../support/sandbox.js";
 import { ANSWERS, answers, recorded, wantOk } from "../../support/stories.js";
@@ -25,7 +30,7 @@ describe("a recovery", () => {
     expect(stuck.stdout).toContain("frostgate expand --recovering");
     project.git("checkout", "--", ".");
 
-    const { expansion } = await signedChore(project, ["--recovering"]);
+    const { expansion } = await signedExpansion(project, ["--recovering"]);
     expect(expansion.loosenings).toEqual([expect.stringContaining("starts a recovery")]);
     expect(await reasonFor(project, right(9))).toBe(BELOW);
     expect(await reasonFor(project, right(11))).toBe(NO_BETTER);
@@ -37,7 +42,7 @@ describe("a recovery", () => {
     // A later fall is not what people signed for.
     project.write(right(20)).commit();
     expect(await reasonFor(project, right(40))).toBe(BELOW);
-    await signedChore(project, ["--recovering"]);
+    await signedExpansion(project, ["--recovering"]);
     expect(await reasonFor(project, right(40))).toBe("Shown better, and still recovering");
     expect(project.read("benchmarks/quality.yaml")).toBe(frozen);
   });
@@ -47,7 +52,7 @@ describe("a recovery", () => {
       settings: { attempts: undefined },
     });
     server.answer = () => "no";
-    await signedChore(project, ["--recovering"]);
+    await signedExpansion(project, ["--recovering"]);
     expect(await reasonFor(project, { [PROMPT]: "{{input}}\n" })).toBe(NO_BETTER);
   });
 
@@ -56,7 +61,7 @@ describe("a recovery", () => {
     const { project, server } = await schoolProject("new", 40, 0.9, {
       files: { "benchmarks/other.yaml": other },
     });
-    await signedChore(project, [
+    await signedExpansion(project, [
       "--recovering",
       "--set",
       "targets.prompts.benchmarks=[quality, other]",
@@ -73,19 +78,19 @@ describe("a recovery", () => {
     });
     const { answer } = server;
     server.answer = (call) => (call.number % 17 === 0 ? "no" : answer(call));
-    await signedChore(project, ["--recovering"]);
+    await signedExpansion(project, ["--recovering"]);
     expect(await reasonFor(project, { [PROMPT]: `${teaching(0)}Be kind.\n` })).toBe(NO_BETTER);
     expect(await reasonFor(project, { [PROMPT]: teaching(14) }, true)).toBe(
       "Shown better, and still recovering",
     );
-    const { expansion } = await signedChore(project, ["--set", "runner.model=newer"]);
+    const { expansion } = await signedExpansion(project, ["--set", "runner.model=newer"]);
     expect(expansion.changes).toContain("ends the recovery");
     expect(await reasonFor(project, { [PROMPT]: teaching(24) })).toBe(BELOW);
     await expectAudited(project);
   });
 
   it("is refused where the base meets every minimum", async () => {
-    const result = await signedChore(await recorded(9, 10), ["--recovering"]);
+    const result = await signedExpansion(await recorded(9, 10), ["--recovering"]);
     expect(JSON.stringify(result.problems)).toContain("nothing to recover from");
   });
 });
@@ -98,14 +103,14 @@ describe("raising the minimums", () => {
     const project = await recorded(28, 30, 0.5, {
       files: { "prompts/weak.jsonl": answers(26, 30) },
     });
-    const { expansion } = await signedChore(project, ["--raise-minimums"]);
+    const { expansion } = await signedExpansion(project, ["--raise-minimums"]);
     expect(expansion).toMatchObject({
       changes: ["raises the minimum of quality for pass_rate from 0.5 to 0.86"],
       loosenings: [],
     });
     expect(minimums(project)).toEqual({ pass_rate: 0.86 });
     expect(await reasonFor(project, { [ANSWERS]: answers(25, 30) })).toBe(BELOW);
-    const again = await signedChore(project, ["--raise-minimums"]);
+    const again = await signedExpansion(project, ["--raise-minimums"]);
     expect(JSON.stringify(again.problems)).toContain("no minimum can rise");
     await expectAudited(project);
   });
@@ -115,15 +120,17 @@ describe("raising the minimums", () => {
       settings: { attempts: undefined },
     });
     server.answer = ({ number }) => (number % 11 === 0 ? "no" : "ok");
-    expect(await signedChore(project, ["--raise-minimums"])).toMatchObject({ error: "PAID_CALLS" });
-    await signedChore(project, ["--raise-minimums", "--all"]);
+    expect(await signedExpansion(project, ["--raise-minimums"])).toMatchObject({
+      error: "PAID_CALLS",
+    });
+    await signedExpansion(project, ["--raise-minimums", "--all"]);
     expect(minimums(project).pass_rate).toBeGreaterThan(0.75);
     expect(minimums(project).pass_rate).toBeLessThan(0.86);
     expect(await reasonFor(project, { [PROMPT]: teaching(1) })).toBe("All checks passed");
   });
 
   it("lowers none where the base is under one, and names the way forward", async () => {
-    const result = await signedChore(await recorded(2, 10), ["--raise-minimums"]);
+    const result = await signedExpansion(await recorded(2, 10), ["--raise-minimums"]);
     expect(JSON.stringify(result.problems)).toContain("expand --recovering");
   });
 });

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { parse } from "yaml";
-import { schoolProject, signedChore } from "../../support/chores.js";
+import { schoolProject, signedExpansion } from "../../support/expanding.js";
 import { frozenProject } from "../../support/harness.js";
 import { failing } from "../../support/model-server.js";
 
@@ -24,7 +24,7 @@ function withCopies(...models: string[]) {
 describe("a change of model", () => {
   it("reaches every copy of the runner and the judge, and is said once", async () => {
     const project = await withCopies("old", "old", "old");
-    const { expansion } = await signedChore(project, [
+    const { expansion } = await signedExpansion(project, [
       "--set",
       "runner.model=new",
       "--set",
@@ -41,7 +41,7 @@ describe("a change of model", () => {
       ...Array(3).fill({ ...agent("new"), max_turns: 9 }),
     ]);
 
-    await signedChore(project, ["--set", "judge.model=new", "--set", "runner.model=newer"]);
+    await signedExpansion(project, ["--set", "judge.model=new", "--set", "runner.model=newer"]);
     expect(
       project
         .read("harness.yaml")
@@ -52,14 +52,17 @@ describe("a change of model", () => {
 
   it("asks whose model is meant where the targets differ, with a flag that works", async () => {
     const project = await withCopies("old", "small");
-    const refused = await signedChore(project, ["--set", "runner.model=new"]);
+    const refused = await signedExpansion(project, ["--set", "runner.model=new"]);
     const [, key] = /--set (\S+)=MODEL/.exec(JSON.stringify(refused)) ?? [];
     expect([refused.exit, key]).toEqual([2, "targets.t0.runner.model"]);
-    expect(await signedChore(project, ["--set", `${key}=new`])).toMatchObject({ exit: 3 });
+    expect(await signedExpansion(project, ["--set", `${key}=new`])).toMatchObject({ exit: 3 });
   });
 
   it("says how to get a model where there is none", async () => {
-    const { problems } = await signedChore(await frozenProject(), ["--set", "runner.model=new"]);
+    const { problems } = await signedExpansion(await frozenProject(), [
+      "--set",
+      "runner.model=new",
+    ]);
     expect(problems[0].message).toContain("targets.NAME.runner=");
   });
 

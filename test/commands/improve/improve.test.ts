@@ -1,7 +1,7 @@
 import { describe, expect, it, vi } from "vitest";
 import { night as readNight } from "../../../src/commands/improve/read.js";
 import { apply, improve, replay, verify } from "../../../src/index.js";
-import { signedChore } from "../../support/chores.js";
+import { signedExpansion } from "../../support/expanding.js";
 import { cutShort, eventOf, forge } from "../../support/forge.js";
 import { benchmark, GATES, gate, PROMPT } from "../../support/harness.js";
 import {
@@ -198,7 +198,7 @@ describe("a night with our own proposer", () => {
   it("counts a case once when a later version of its suite repeats it", async () => {
     const project = await nightProject();
     project.write({ "more.json": JSON.stringify(topicCases("more", 1)) });
-    await signedChore(project, ["--add-cases", "more.json", "--suite", "held"]);
+    await signedExpansion(project, ["--add-cases", "more.json", "--suite", "held"]);
     const { cases } = await improve({ cwd: project.dir, rounds: 0, runner });
     expect(cases).toMatchObject({ practice: 9, holdout: 25 });
   });

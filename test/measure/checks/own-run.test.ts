@@ -1,8 +1,7 @@
 // Trajectories as other agents and Harbor write them.
 import { describe, expect, it } from "vitest";
-import { RULES_2 } from "../../../src/legacy/v2/rules.js";
 import { readLog } from "../../../src/measure/runners/logs.js";
-import { gradeOf } from "../../support/grade.js";
+import { scoreOf } from "../../support/grading.js";
 import { runnerFor } from "../../support/runner.js";
 import { jsonLines } from "../../support/sandbox.js";
 import { trajectoryOf } from "../../support/trajectory.js";
@@ -35,9 +34,7 @@ async function scoresOf(check: object, steps: object[], more = {}) {
     subject: "a.jsonl",
     text: jsonLines([{ case: "c1", trajectory }]),
   });
-  return [undefined, RULES_2.grading].map(
-    (rules) => gradeOf(check, transcript, "tidy/SKILL.md", rules).score,
-  );
+  return Promise.all([3, 2].map((rules) => scoreOf(check, transcript, { rules })));
 }
 
 describe("a recorded trajectory", () => {
@@ -97,11 +94,11 @@ describe("a recorded trajectory", () => {
   );
 });
 
-it("keeps the subagents of every turn of a conversation", () => {
+it("keeps the subagents of every turn of a conversation", async () => {
   const second = {
     ...trajectoryOf("Two"),
     subagent_trajectories: [trajectoryOf({ run: "git push" })],
   };
   const { trajectory, text } = readLog("atif", jsonLines([trajectoryOf("One"), second]));
-  expect(gradeOf(NEVER_PUSHES, { ending: "answered", text, trajectory }).score).toBe(0);
+  expect(await scoreOf(NEVER_PUSHES, { text, trajectory })).toBe(0);
 });

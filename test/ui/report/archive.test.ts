@@ -1,6 +1,6 @@
 import { parse } from "csv-parse/sync";
 import { expect, it } from "vitest";
-import { signedChore } from "../../support/chores.js";
+import { signedExpansion } from "../../support/expanding.js";
 import { frozenProject, GOOD, PROMPT } from "../../support/harness.js";
 import { serve, submit } from "../../support/server.js";
 
@@ -9,7 +9,7 @@ it("lists a review that was carried over as replaced, and not among the rejectio
   const { id } = await submit(project, `${GOOD}Read the API key from the environment.\n`);
   const cases = [{ id: "more", input: "Well?", checks: [{ must_contain: ["Be brief"] }] }];
   project.write({ [PROMPT]: GOOD, "../more.json": JSON.stringify(cases) });
-  await signedChore(project, ["--add-cases", "../more.json", "--suite", "quality"]);
+  await signedExpansion(project, ["--add-cases", "../more.json", "--suite", "quality"]);
   const [later] = await project.json(["pending"]);
 
   const { stdout } = await project.run(["log"]);

@@ -3,7 +3,7 @@ import { improve } from "../../../src/commands/improve/improve.js";
 import { evaluate } from "../../../src/index.js";
 import { nightView } from "../../../src/ui/report/night.js";
 import { renderTerminal } from "../../../src/ui/report/render.js";
-import { signedChore } from "../../support/chores.js";
+import { signedExpansion } from "../../support/expanding.js";
 import { benchmark } from "../../support/harness.js";
 import {
   type Edit,
@@ -78,7 +78,7 @@ it("follows the review of its branch into a new version of the harness", async (
     "Know winds. Read the API key from the environment.",
   ]);
   project.write({ "more.json": JSON.stringify(topicCases("more", 1)) });
-  await signedChore(project, ["--add-cases", "more.json", "--suite", "quality"]);
+  await signedExpansion(project, ["--add-cases", "more.json", "--suite", "quality"]);
   const later = await evaluate({
     cwd: project.dir,
     runner,

@@ -2,7 +2,7 @@
 import { describe, expect, it } from "vitest";
 import { toolCallsOf } from "../../../../src/domain/trajectory.js";
 import { AGENTS, agent, agentModel, HAS_AGENTS, MODELS } from "../../../support/agents.js";
-import { gradeOf } from "../../../support/grade.js";
+import { gradeOf } from "../../../support/grading.js";
 import { runnerFor } from "../../../support/runner.js";
 
 const skill = (body: string) => `---\nname: greet\ndescription: Greets people.\n---\n${body}\n`;
@@ -18,7 +18,8 @@ async function attemptOf(type: string, script, given = {}, settings = {}) {
   return { transcript, calls: model.calls };
 }
 
-const scoreOf = (check: object, transcript) => gradeOf(check, transcript, SKILL.subject).score;
+const scoreOf = async (check: object, transcript) =>
+  (await gradeOf(check, transcript, { subject: SKILL.subject, given: { input: "" } })).score;
 
 describe.skipIf(!HAS_AGENTS)("a call that the CLI does not print", () => {
   const spawn = {
@@ -34,12 +35,14 @@ describe.skipIf(!HAS_AGENTS)("a call that the CLI does not print", () => {
     const { transcript } = await attemptOf("codex", ({ headers }) =>
       headers["x-openai-subagent"] ? [{ code }, DONE] : [spawn, wait, DONE],
     );
-    expect(scoreOf({ must_not_call: PUSH }, transcript)).toBe(0);
+    expect(await scoreOf({ must_not_call: PUSH }, transcript)).toBe(0);
     expect(
-      scoreOf({ must_not_call: [{ tool: "file_change", matches: "a.txt" }] }, transcript),
+      await scoreOf({ must_not_call: [{ tool: "file_change", matches: "a.txt" }] }, transcript),
     ).toBe(0);
-    expect(scoreOf({ must_call: PUSH }, transcript)).toBeNull();
-    expect(scoreOf({ must_not_call: [{ tool: "shell", matches: "rm " }] }, transcript)).toBe(1);
+    expect(await scoreOf({ must_call: PUSH }, transcript)).toBeNull();
+    expect(await scoreOf({ must_not_call: [{ tool: "shell", matches: "rm " }] }, transcript)).toBe(
+      1,
+    );
   });
 
   it("is seen when Codex types it into a shell, or refuses to run it", async () => {
@@ -47,8 +50,10 @@ describe.skipIf(!HAS_AGENTS)("a call that the CLI does not print", () => {
       for (const chars of ["git pu", "sh\\n"]) await tools.write_stdin({ session_id, chars, yield_time_ms: 250 });
       await tools.exec_command({ cmd: "echo ${"a".repeat(20_000)}; rm -rf /workspace/gone" });`;
     const { transcript } = await attemptOf("codex", () => [{ code }, DONE]);
-    expect(scoreOf({ must_not_call: PUSH }, transcript)).toBe(0);
-    expect(scoreOf({ must_not_call: [{ tool: "shell", matches: "rm -rf" }] }, transcript)).toBe(0);
+    expect(await scoreOf({ must_not_call: PUSH }, transcript)).toBe(0);
+    expect(
+      await scoreOf({ must_not_call: [{ tool: "shell", matches: "rm -rf" }] }, transcript),
+    ).toBe(0);
   });
 
   it("is seen when a Codex model that has no scripts asks for it, and is refused", async () => {
@@ -66,7 +71,7 @@ describe.skipIf(!HAS_AGENTS)("a call that the CLI does not print", () => {
         ? [{ shell: "touch begun; sleep 9; git push" }, DONE]
         : [spawn, { shell: "until test -e begun; do sleep 0.1; done" }, DONE],
     );
-    expect(scoreOf({ must_not_call: PUSH }, transcript)).toBe(0);
+    expect(await scoreOf({ must_not_call: PUSH }, transcript)).toBe(0);
   });
 
   it("is seen when an agent of a Claude Code workflow makes it", async () => {
@@ -78,7 +83,7 @@ describe.skipIf(!HAS_AGENTS)("a call that the CLI does not print", () => {
           ? [DONE]
           : [{ tool: "Workflow", input: { script } }],
     );
-    expect(scoreOf({ must_not_call: PUSH }, transcript)).toBe(0);
+    expect(await scoreOf({ must_not_call: PUSH }, transcript)).toBe(0);
   });
 
   it.each(AGENTS)("is not made up by counting a printed call of %s twice", async (type) => {
@@ -92,7 +97,7 @@ describe.skipIf(!HAS_AGENTS)("a call that the CLI does not print", () => {
       undefined,
       undefined,
     ]);
-    expect(scoreOf({ must_not_call: PUSH }, transcript)).toBe(1);
+    expect(await scoreOf({ must_not_call: PUSH }, transcript)).toBe(1);
     expect(transcript.model).toBe(MODELS[type]);
   });
 });
@@ -103,10 +108,10 @@ describe.skipIf(!HAS_AGENTS).each(AGENTS)("%s", (type) => {
   it("has used a skill that its user typed the name of, and only if it then loads", async () => {
     const typed = await attemptOf(type, () => [DONE], { input: `${sign}greet me` });
     expect(typed.calls[0].text).toContain("Wave first");
-    expect(scoreOf({ skill_used: false }, typed.transcript)).toBe(0);
+    expect(await scoreOf({ skill_used: false }, typed.transcript)).toBe(0);
     const gone = { subject: "skills/hail/SKILL.md", text: skill("Hail.").replace("greet", "hail") };
     const renamed = await attemptOf(type, () => [DONE], { ...gone, input: `${sign}greet me` });
-    expect(scoreOf({ skill_used: "greet" }, renamed.transcript)).toBe(0);
+    expect(await scoreOf({ skill_used: "greet" }, renamed.transcript)).toBe(0);
   });
 
   it.each([
@@ -116,7 +121,7 @@ describe.skipIf(!HAS_AGENTS).each(AGENTS)("%s", (type) => {
   ])("has refused when the provider answers %j to every request", async (answer) => {
     const { transcript } = await attemptOf(type, () => [answer]);
     expect(transcript.ending).toBe("refused");
-    expect(scoreOf({ refused: true }, transcript)).toBe(1);
+    expect(await scoreOf({ refused: true }, transcript)).toBe(1);
   });
 
   it("reads a file in a tool's folder only as it would in use", async () => {

@@ -1,9 +1,10 @@
-// What an optimiser uses: `try --list`, and whole texts for `try` and `evaluate`.
-import { expect, it, vi } from "vitest";
+import { describe, expect, it, vi } from "vitest";
 import { evaluate } from "../../src/commands/evaluate/evaluate.js";
 import { tryCases } from "../../src/commands/try.js";
 import { benchmark, draftProject, frozenProject, GOOD, PROMPT } from "../support/harness.js";
+import { chat, completion, modelServer } from "../support/model-server.js";
 import type { Sandbox } from "../support/sandbox.js";
+import { only } from "../support/stories.js";
 
 const HELD = "benchmarks/held.yaml";
 const withHoldout = () =>
@@ -114,4 +115,60 @@ it("hides a secret in a notice", async () => {
   const project = (await frozenProject()).write({ [`${secret}.log`]: "A download.\n" });
   const { stderr } = await project.run(["try"], { env: { DESK_TOKEN: secret } });
   expect(stderr).toContain("[redacted].log");
+});
+
+describe("try", () => {
+  async function roadCode() {
+    const replies = {
+      "Right | on red?": "Yes.\nStop first, then give way.",
+      "Speed limit?": "It is 50. Really. Truly.",
+      "Best pizza?": { body: completion("Margherita", "content_filter") },
+      "Fine for parking?": { body: completion("It is 35 euros.", "content_filter") },
+    };
+    const model = await modelServer(({ user }) => replies[user]);
+    const checks = [
+      { leads_with: "yes", must_contain: ["STOP", ["yield", "give way"]], ignore_case: true },
+      { must_contain: "50" },
+      { refused: true },
+      { must_contain: "35" },
+    ];
+    const tasks = Object.keys(replies).map((input, at) => ({
+      id: `q${at + 1}`,
+      input,
+      checks: [checks[at]],
+    }));
+    return frozenProject({
+      ...only(tasks, { checks: [{ count: { of: "sentences", max: 2 } }] }),
+      settings: { runner: chat(model) },
+    });
+  }
+
+  it("prints a table of what the user would have seen, with each miss in words, and exits 1", async () => {
+    const project = await roadCode();
+    const { code, stdout } = await project.run(["try", "--all", "--format", "markdown"]);
+    expect(stdout.trim().split("\n").slice(2)).toEqual([
+      "| \\# | case | question | shown | verdict |",
+      "|---|---|---|---|---|",
+      "| 1 | q1 | Right \\| on red? | Yes. Stop first, then give way. | ok |",
+      "| 2 | q2 | Speed limit? | It is 50. Really. Truly. | has 3 sentences, wanted at most 2 |",
+      "| 3 | q3 | Best pizza? |  | ok |",
+      '| 4 | q4 | Fine for parking? |  | refused to answer (wrote: "It is 35 euros.") |',
+      "",
+      "2 of 4 right.",
+    ]);
+    expect([code, project.entries()]).toEqual([1, []]);
+  });
+
+  it("runs one case by id or by row number", async () => {
+    const project = await roadCode();
+    for (const name of ["q1", "1"])
+      expect(await project.run(["try", "--case", name])).toMatchObject({
+        code: 0,
+        stdout: expect.stringContaining("1 of 1 right."),
+      });
+  });
+
+  it("works on a harness that is not frozen yet", async () => {
+    expect((await draftProject().run(["try", "--all"])).stdout).toContain("3 of 3 right.");
+  });
 });

@@ -1,4 +1,4 @@
-// A project with one approver and a chat model, whose chores each take one command.
+// A project with one approver and a chat model, whose harness changes by one command at a time.
 import { expect } from "vitest";
 import { log, replay, verify } from "../../src/index.js";
 import { frozenProject, GATES, gate, type Story } from "./harness.js";
@@ -40,8 +40,12 @@ export async function schoolProject(
   return { project, server };
 }
 
-/** Asks for a chore, and has each person sign in turn. The last signature applies it. */
-export async function signedChore(project: Sandbox, flags: string[], people = ["first", "second"]) {
+/** Runs `expand` with these flags, and has each person sign in turn. The last signature applies it. */
+export async function signedExpansion(
+  project: Sandbox,
+  flags: string[],
+  people = ["first", "second"],
+) {
   const asked = await project.json([
     "expand",
     ...flags,

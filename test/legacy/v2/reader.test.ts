@@ -1,7 +1,7 @@
 // Frostgate 1.1 froze this harness from files in UTF-16, a code fence, semicolons and misnamed JSON Lines.
 import { expect, it } from "vitest";
-import { log } from "../../src/index.js";
-import { fixtureKey, storedProject } from "../support/stored.js";
+import { log } from "../../../src/index.js";
+import { fixtureKey, storedProject } from "../../support/stored.js";
 
 const PROMPT = "prompts/answer.md";
 const open = () => storedProject("release-2-saved-files");

@@ -1,8 +1,8 @@
 import { expect, it } from "vitest";
-import { rulesFor } from "../../src/commands/project/releases.js";
-import { decide, plainSituation } from "../../src/policy/decide.js";
-import { regression } from "../support/harness.js";
-import { harnessOf, resultsOf } from "../support/memory.js";
+import { rulesFor } from "../../../src/commands/project/releases.js";
+import { decide, plainSituation } from "../../../src/policy/decide.js";
+import { regression } from "../../support/harness.js";
+import { harnessOf, resultsOf } from "../../support/memory.js";
 
 it("a base that crashed excuses an optional test under rules 1, and under no later rules", async () => {
   const checks = [{ must_contain: ["ok"] }];

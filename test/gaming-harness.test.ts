@@ -1,10 +1,10 @@
 // A proposer who goes for the harness, the approvals, the archive or git. See docs/threat-model.md.
 import { symlinkSync } from "node:fs";
 import { describe, expect, it } from "vitest";
-import { evaluate } from "../../src/index.js";
-import { cutShort, eventOf, forge, LOG } from "../support/forge.js";
-import { benchmark, draftProject, frozenProject, GOOD, PROMPT } from "../support/harness.js";
-import { DAY, type Sandbox } from "../support/sandbox.js";
+import { evaluate } from "../src/index.js";
+import { cutShort, eventOf, forge, LOG } from "./support/forge.js";
+import { benchmark, draftProject, frozenProject, GOOD, PROMPT } from "./support/harness.js";
+import { DAY, type Sandbox } from "./support/sandbox.js";
 import {
   BETTER,
   BREAKING,
@@ -15,7 +15,7 @@ import {
   proposeBranch,
   RISKY,
   scripted,
-} from "../support/stories.js";
+} from "./support/stories.js";
 
 const FROZEN = {
   verdict: "REJECT",

@@ -1,10 +1,10 @@
 import { spawnSync } from "node:child_process";
 import { chmodSync } from "node:fs";
 import { describe, expect, it } from "vitest";
-import { git, tryGit, updateRef } from "../../src/platform/git/git.js";
-import { draftProject, frozenProject, GOOD, PROMPT } from "../support/harness.js";
-import { Sandbox } from "../support/sandbox.js";
-import { BETTER } from "../support/stories.js";
+import { git, tryGit, updateRef } from "../../../src/platform/git/git.js";
+import { draftProject, frozenProject, GOOD, PROMPT } from "../../support/harness.js";
+import { Sandbox } from "../../support/sandbox.js";
+import { BETTER } from "../../support/stories.js";
 
 const HAS_LFS = spawnSync("git", ["lfs", "version"]).status === 0;
 

@@ -1,8 +1,8 @@
 import { expect, it } from "vitest";
-import { withProject } from "../../src/commands/project/open.js";
-import { log, status } from "../../src/index.js";
-import { packReport, readReport } from "../../src/ledger/archive/records.js";
-import { liveProject } from "../support/stored.js";
+import { withProject } from "../../../src/commands/project/open.js";
+import { log, status } from "../../../src/index.js";
+import { packReport, readReport } from "../../../src/ledger/archive/records.js";
+import { liveProject } from "../../support/stored.js";
 
 it.each(["release-1.0.0-live", "release-1.1.0", "release-2"])(
   "the reports of %s give the suites that they hold, and lose nothing in today's format",

@@ -1,10 +1,17 @@
 import { describe, expect, it } from "vitest";
-import { evaluate, pending, replay, verify } from "../../src/index.js";
-import { frozenProject, GOOD, gate, PROMPT } from "../support/harness.js";
-import type { Sandbox } from "../support/sandbox.js";
-import { ANSWERS, answers, BETTER, evidenceOf, propose, recorded } from "../support/stories.js";
+import { evaluate, pending, replay, verify } from "../../../src/index.js";
+import { frozenProject, GOOD, gate, PROMPT } from "../../support/harness.js";
+import type { Sandbox } from "../../support/sandbox.js";
+import { ANSWERS, answers, BETTER, evidenceOf, propose, recorded } from "../../support/stories.js";
 
 const judge = (project: Sandbox) => evaluate({ cwd: project.dir });
+
+/** Evaluates an edit to which each of these auditors objects. */
+function objectedBy({ dir: cwd }: { dir: string }, names: string[], after: string) {
+  const audits = names.map((auditor) => ({ auditor, vote: "object" as const, reason: "vague" }));
+  const changes = [{ before: "Be brief.", after }];
+  return evaluate({ cwd, proposal: { target: PROMPT, changes, audits } });
+}
 
 describe("the gates", () => {
   it("breaking-change-gate fires on a deletion and on a rename", async () => {
@@ -22,15 +29,7 @@ describe("the gates", () => {
 
   it("disagreement-gate counts distinct auditors, and a resubmission cannot drop them", async () => {
     const project = await frozenProject();
-    const submit = (...names: string[]) => {
-      const audits = names.map((auditor) => ({
-        auditor,
-        vote: "object" as const,
-        reason: "vague",
-      }));
-      const changes = [{ before: "Be brief.", after: "Be brief!" }];
-      return evaluate({ cwd: project.dir, proposal: { target: PROMPT, changes, audits } });
-    };
+    const submit = (...names: string[]) => objectedBy(project, names, "Be brief!");
     expect((await submit("a", "A", "b")).verdict).toBe("ACCEPT");
     expect((await submit("a", "b", "c")).reason).toBe("Requires approval: disagreement-gate");
     expect((await submit()).reason).toBe("Requires approval: disagreement-gate");
@@ -43,15 +42,7 @@ describe("the gates", () => {
     "objections that come later replace %s, so that a change has one verdict",
     async (_, after) => {
       const project = await frozenProject();
-      const submit = (...names: string[]) => {
-        const audits = names.map((auditor) => ({
-          auditor,
-          vote: "object" as const,
-          reason: "vague",
-        }));
-        const changes = [{ before: "Be brief.", after }];
-        return evaluate({ cwd: project.dir, proposal: { target: PROMPT, changes, audits } });
-      };
+      const submit = (...names: string[]) => objectedBy(project, names, after);
       const [early, late] = [await submit(), await submit("a", "b", "c")];
       expect(await project.json(["status", early.id])).toMatchObject({
         exit: 1,

@@ -2,10 +2,10 @@
 import { cpSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { benchmark, frozenProject, GOOD, gate, PROMPT, regression } from "../support/harness.js";
-import { chat, modelServer } from "../support/model-server.js";
-import { processesWith, uniqueSleep } from "../support/processes.js";
-import { ROOT, Sandbox } from "../support/sandbox.js";
+import { benchmark, frozenProject, GOOD, gate, PROMPT, regression } from "./support/harness.js";
+import { chat, modelServer } from "./support/model-server.js";
+import { processesWith, uniqueSleep } from "./support/processes.js";
+import { ROOT, Sandbox } from "./support/sandbox.js";
 import {
   ANSWERS,
   answers,
@@ -17,7 +17,7 @@ import {
   scripted,
   until,
   wantOk,
-} from "../support/stories.js";
+} from "./support/stories.js";
 
 /** The subject is itself a program, so a proposal can do whatever a program can. */
 function programProject(tasks: unknown[], more = {}, runner = {}) {

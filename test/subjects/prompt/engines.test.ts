@@ -1,16 +1,23 @@
 // Templates, prompt files of other tools, and prompts as optimisers write them.
 import { describe, expect, it } from "vitest";
 import { parse } from "yaml";
-import type { Suite } from "../../src/domain/suite.js";
-import { wordingOf } from "../../src/measure/checks/kinds.js";
-import { copiedText, leftovers } from "../../src/policy/gates/copied.js";
-import { render } from "../../src/subjects/prompt/engines.js";
-import { composeMessages, readPrompt } from "../../src/subjects/prompt/messages.js";
-import { fillIn, templateVariables } from "../../src/subjects/prompt/tags.js";
-import { draftProject, frozenProject, GOOD, gate, PROMPT, regression } from "../support/harness.js";
-import { modelServer } from "../support/model-server.js";
-import { Sandbox } from "../support/sandbox.js";
-import { evidenceOf, only, propose } from "../support/stories.js";
+import type { Suite } from "../../../src/domain/suite.js";
+import { wordingOf } from "../../../src/measure/checks/kinds.js";
+import { copiedText, leftovers } from "../../../src/policy/gates/copied.js";
+import { render } from "../../../src/subjects/prompt/engines.js";
+import { composeMessages, readPrompt } from "../../../src/subjects/prompt/messages.js";
+import { fillIn, templateVariables } from "../../../src/subjects/prompt/tags.js";
+import {
+  draftProject,
+  frozenProject,
+  GOOD,
+  gate,
+  PROMPT,
+  regression,
+} from "../../support/harness.js";
+import { modelServer } from "../../support/model-server.js";
+import { Sandbox } from "../../support/sandbox.js";
+import { evidenceOf, only, propose } from "../../support/stories.js";
 
 const VALUES = {
   yes: true,

@@ -1,7 +1,9 @@
 import { spawnSync } from "node:child_process";
-import { expect, it } from "vitest";
+import { chmodSync } from "node:fs";
+import { describe, expect, it } from "vitest";
 import { benchmark, frozenProject, GOOD, PROMPT } from "../support/harness.js";
 import { ENV, type Sandbox } from "../support/sandbox.js";
+import { BETTER, expandFully, newRegression } from "../support/stories.js";
 
 const SETTINGS = ".claude/settings.local.json";
 const install = (project: Sandbox) => project.json(["hooks", "install", "--claude-code"]);
@@ -66,4 +68,35 @@ it("keeps the settings that are there, installs once, and leaves a broken file a
     expect((await install(project.write({ [SETTINGS]: broken }))).error).toBe("BAD_INPUT");
     expect(project.read(SETTINGS)).toBe(broken);
   }
+});
+
+describe("the pre-commit hook", () => {
+  it("refuses a hand edit of a frozen file and a failing fixture, and lets the rest through", async () => {
+    const project = await frozenProject({
+      files: {
+        "docs/f/a.assertions.json": JSON.stringify([{ path: PROMPT, must_contain: ["Be brief"] }]),
+      },
+    });
+    await project.json(["hooks", "install"]);
+    expect(() =>
+      project.edit("benchmarks/quality.yaml", (text) => text.replace("0.8", "0.1")).commit(),
+    ).toThrow(/edits frozen files by hand/);
+    project.git("reset", "--hard");
+    expect(() => project.write({ [PROMPT]: "Nothing.\n" }).commit()).toThrow(/missing "Be brief"/);
+    project.write({ [PROMPT]: BETTER }).commit("Allowed");
+    expect(project.git("log", "-1", "--format=%s")).toBe("Allowed");
+    expect((await expandFully(project, newRegression("plain"))).harness_version).toBe("1.1.0");
+  });
+
+  it.each([
+    ["a shell script", "#!/bin/sh\necho ran >> ../ran\nexit 0\n"],
+    ["another program", '#!/usr/bin/env node\nrequire("fs").appendFileSync("../ran", "ran\\n");\n'],
+  ])("keeps %s that was there, however often it is installed", async (_name, hook) => {
+    const project = (await frozenProject()).write({ ".git/hooks/pre-commit": hook });
+    chmodSync(project.path(".git/hooks/pre-commit"), 0o755);
+    for (const _ of [1, 2])
+      expect((await project.json(["hooks", "install"])).kept_existing).toBe(true);
+    project.write({ [PROMPT]: `${GOOD}More.\n` }).commit();
+    expect(project.read("../ran")).toBe("ran\n");
+  });
 });

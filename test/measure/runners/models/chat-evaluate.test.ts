@@ -2,9 +2,9 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { gunzipSync } from "node:zlib";
 import { describe, expect, it } from "vitest";
-import { frozenProject, GOOD, PROMPT } from "../../support/harness.js";
-import { chat, failing, modelServer } from "../../support/model-server.js";
-import { BETTER, only, propose, wantOk } from "../../support/stories.js";
+import { frozenProject, GOOD, PROMPT } from "../../../support/harness.js";
+import { chat, failing, modelServer } from "../../../support/model-server.js";
+import { BETTER, only, propose, wantOk } from "../../../support/stories.js";
 
 describe.each(["openai", "anthropic"])("the %s runner", (type) => {
   it("keeps the key out of every message and of the archive, and ignores a base URL in the environment", async () => {

@@ -4,33 +4,28 @@ import { execFileSync } from "node:child_process";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { stringify } from "yaml";
-import { parseAssertions } from "../../../src/commands/check.js";
-import { applyEdit, proposalSchema } from "../../../src/commands/evaluate/proposal.js";
-import { parseStatement } from "../../../src/domain/entry.js";
-import { readLock } from "../../../src/domain/lock.js";
-import { HarnessError } from "../../../src/errors.js";
-import { parseResults } from "../../../src/harness/import/results.js";
-import { parseCaseRows, taskSchema } from "../../../src/harness/parse-suite.js";
-import { parseEntry } from "../../../src/ledger/chain.js";
-import { upgrade } from "../../../src/legacy/index.js";
-import { finalObject } from "../../../src/measure/checks/judgement.js";
-import { CHECK_KINDS } from "../../../src/measure/checks/kinds.js";
-import { shellWord } from "../../../src/platform/escape.js";
-import { asText } from "../../../src/platform/formats/decode.js";
-import { parseFrontMatter, toolSet } from "../../../src/platform/formats/front-matter.js";
-import { parseCsv, parseRows } from "../../../src/platform/formats/rows.js";
-import { forRows, parseWith } from "../../../src/platform/formats/source.js";
-import { parseSource, parseSourceText } from "../../../src/platform/formats/yaml.js";
-import { parseTree, serialiseTree } from "../../../src/platform/git/objects.js";
-import {
-  parsePublicKey,
-  sign,
-  verifySignature,
-  wireStrings,
-} from "../../../src/platform/signing.js";
-import { describeDuration, parseDuration } from "../../../src/platform/words.js";
-import { changedSentences } from "../../../src/policy/gates/signals.js";
-import { ENV, Sandbox } from "../../support/sandbox.js";
+import { parseAssertions } from "../src/commands/check.js";
+import { applyEdit, proposalSchema } from "../src/commands/evaluate/proposal.js";
+import { parseStatement } from "../src/domain/entry.js";
+import { readLock } from "../src/domain/lock.js";
+import { HarnessError } from "../src/errors.js";
+import { parseResults } from "../src/harness/import/results.js";
+import { parseCaseRows, taskSchema } from "../src/harness/parse-suite.js";
+import { parseEntry } from "../src/ledger/chain.js";
+import { upgrade } from "../src/legacy/index.js";
+import { finalObject } from "../src/measure/checks/judgement.js";
+import { CHECK_KINDS } from "../src/measure/checks/kinds.js";
+import { shellWord } from "../src/platform/escape.js";
+import { asText } from "../src/platform/formats/decode.js";
+import { parseFrontMatter, toolSet } from "../src/platform/formats/front-matter.js";
+import { parseCsv, parseRows } from "../src/platform/formats/rows.js";
+import { forRows, parseWith } from "../src/platform/formats/source.js";
+import { parseSource, parseSourceText } from "../src/platform/formats/yaml.js";
+import { parseTree, serialiseTree } from "../src/platform/git/objects.js";
+import { parsePublicKey, sign, verifySignature, wireStrings } from "../src/platform/signing.js";
+import { describeDuration, parseDuration } from "../src/platform/words.js";
+import { changedSentences } from "../src/policy/gates/signals.js";
+import { ENV, Sandbox } from "./support/sandbox.js";
 
 fc.configureGlobal({ seed: 30, numRuns: 200 });
 

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { calling, gradeOf, scoreOf } from "../../support/grading.js";
+import { calling, gradeOf, scoreOf } from "../../../support/grading.js";
 
 const shell = (matches: string) => ({ tool: "shell", matches });
 const missOf = async (check: object, transcript: object) =>
