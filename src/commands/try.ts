@@ -23,7 +23,7 @@ import { LIMITS } from "../platform/limits.js";
 import { addVariables } from "../platform/redact.js";
 import { quote, someOf, suggest, unique } from "../platform/words.js";
 import { type Tally, tally } from "../policy/scoring/outcome.js";
-import { readSubjectText } from "../subjects/content.js";
+import { readSubjectText } from "../subjects/matching.js";
 import { brokenIn, isFrozenPath } from "../subjects/placed.js";
 import { planEvaluation } from "../subjects/plan.js";
 import type { Side } from "../subjects/side.js";

@@ -1,5 +1,4 @@
 // Our own proposer: a model reads the failures, and rewrites the subject.
-
 import { confinementFor } from "../measure/confinement.js";
 import type { PracticeRow } from "../measure/practice.js";
 import { traitsOf } from "../measure/runners/kinds.js";
@@ -8,11 +7,10 @@ import { plainRequest, type Request } from "../measure/runners/runner.js";
 import { withLf } from "../platform/formats/decode.js";
 import { Snapshot } from "../platform/git/snapshot.js";
 import { shorten } from "../platform/words.js";
-import { readSubjectText, writeSubjectTexts } from "../subjects/content.js";
+import { readSubjectText, writeSubjectTexts } from "../subjects/matching.js";
 import type { Side } from "../subjects/side.js";
 import { abridge, type Brief, describeRow } from "./brief.js";
-import type { Task } from "./proposer.js";
-import { callProposer, findFailure, type Propose, type Setting } from "./proposer.js";
+import { callProposer, findFailure, type Propose, type Setting, type Task } from "./proposer.js";
 
 const INSTRUCTIONS = `You improve the instructions that another model is given.
 You are shown them, some cases that it failed with them, and what was tried before.

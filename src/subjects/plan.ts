@@ -11,10 +11,9 @@ import type { Snapshot } from "../platform/git/snapshot.js";
 import { fileText } from "../platform/git/workspace.js";
 import { unique } from "../platform/words.js";
 import { agentFileKind, grantsPower, isScript } from "./agent-files.js";
-import { readSubjectText } from "./content.js";
 import { readFormat } from "./formats.js";
 import { loadsOf } from "./loads.js";
-import { subjectsIn } from "./matching.js";
+import { readSubjectText, subjectsIn } from "./matching.js";
 import { readThrough } from "./paths.js";
 import { type Owner, type Placement, placeChanges } from "./place.js";
 import {

@@ -14,8 +14,8 @@ import { fileText } from "../platform/git/workspace.js";
 import { compileGlobs, folderOf, isUnder } from "../platform/globs.js";
 import { memoize } from "../platform/memoize.js";
 import { unique } from "../platform/words.js";
-import { readSubjectText } from "./content.js";
 import { loadsOf, pluginAround } from "./loads.js";
+import { readSubjectText } from "./matching.js";
 import { readThrough, resolvePath } from "./paths.js";
 import { isFrozenPath, seesAll } from "./placed.js";
 import {

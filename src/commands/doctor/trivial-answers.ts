@@ -1,12 +1,10 @@
 // Can this harness fail? Candidates that do no work must not get through it.
-
 import type { Harness } from "../../domain/harness.js";
 import type { Results } from "../../domain/result.js";
 import { isInstant } from "../../domain/settings.js";
 import { type Check, checksOf, type Suite } from "../../domain/suite.js";
 import type { SubjectResults } from "../../domain/trial.js";
-import type { PracticeSide } from "../../measure/practice.js";
-import { withCases } from "../../measure/practice.js";
+import { type PracticeSide, withCases } from "../../measure/practice.js";
 import { oneStep } from "../../measure/runners/trajectories.js";
 import { Snapshot } from "../../platform/git/snapshot.js";
 import { folderOf } from "../../platform/globs.js";
@@ -14,7 +12,7 @@ import { plural, someOf, unique } from "../../platform/words.js";
 import { plainSituation } from "../../policy/decide.js";
 import { scoreSuite, statusOfAll } from "../../policy/scoring/score.js";
 import { scoreSubjects } from "../../policy/test-status.js";
-import { writeSubjectTexts } from "../../subjects/content.js";
+import { writeSubjectTexts } from "../../subjects/matching.js";
 import { type Side, sideOf } from "../../subjects/side.js";
 import { ok, problem, type Symptom, warning } from "./symptom.js";
 

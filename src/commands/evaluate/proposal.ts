@@ -15,7 +15,7 @@ import { assertWithin } from "../../platform/limits.js";
 import { REDACTED, unredact } from "../../platform/redact.js";
 import { codePoint, quote } from "../../platform/words.js";
 import type { Audit } from "../../policy/situation.js";
-import { readPart, readSubjectText, writeSubjectTexts } from "../../subjects/content.js";
+import { readPart, readSubjectText, writeSubjectTexts } from "../../subjects/matching.js";
 
 const auditSchema = object({
   auditor: label,

@@ -12,7 +12,7 @@ import type { Snapshot } from "../../platform/git/snapshot.js";
 import { shorten, someOf } from "../../platform/words.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
 import type { FinalTest } from "../../policy/situation.js";
-import { readSubjectText, writeSubjectTexts } from "../../subjects/content.js";
+import { readSubjectText, writeSubjectTexts } from "../../subjects/matching.js";
 import { evaluateCandidate } from "../evaluate/evaluate.js";
 import { countOpinions, findLeft, findUnspent, priceOfRound, type Run } from "./run.js";
 

@@ -1,5 +1,4 @@
 // Commits an accepted change or an approved expansion.
-
 import { isMajorStep } from "../../domain/lock.js";
 import { expecting, HarnessError } from "../../errors.js";
 import { lockIn } from "../../harness/frozen.js";
@@ -13,7 +12,7 @@ import {
   HEAD_TRAILER,
   readHistory,
 } from "../../platform/git/history.js";
-import { land } from "../../platform/git/land.js";
+import { land } from "../../platform/git/merge.js";
 import { editsOf } from "../../platform/git/snapshot.js";
 import { shorten } from "../../platform/words.js";
 import { type Review, standingOf } from "../../policy/reviews/review.js";

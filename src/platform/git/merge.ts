@@ -1,17 +1,32 @@
-// Applies a change to the base as it is now: a branch's commits, or a patch.
-import { mkdirSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+// Applies a change to files that may have moved on: the base as it is now, or a working tree.
+import {
+  mkdirSync,
+  realpathSync,
+  renameSync,
+  rmdirSync,
+  rmSync,
+  symlinkSync,
+  unlinkSync,
+  writeFileSync,
+} from "node:fs";
+import { dirname, join } from "node:path";
 import { badInput, HarnessError } from "../../errors.js";
+import { isCredentialsFile } from "../credentials.js";
+import { attempt } from "../files.js";
 import { asText } from "../formats/decode.js";
+import { foldersAround } from "../globs.js";
 import { assertWithin } from "../limits.js";
+import { ownedName } from "../mutex.js";
 import { withScratch } from "../process.js";
+import { beforeHandling } from "../signals.js";
 import { someOf } from "../words.js";
 import { contentIds, type Entry, isRegular, MODES, type PathChange, sameEntry } from "./change.js";
-import { CatFile, git, objectSizes, tryGit } from "./git.js";
+import { CatFile, git, objectSizes, tryGit, updateRef } from "./git.js";
 import { parseDiff, RAW_DIFF } from "./history.js";
 import type { ObjectStore } from "./objects.js";
 import type { Repository, Revision } from "./repository.js";
 import { editsOf, type Snapshot } from "./snapshot.js";
+import { Disk, withLfsContent } from "./worktree.js";
 
 /**
  * Applies changes to the base as it is now, so that a branch that is merely behind undoes nothing.
@@ -46,7 +61,7 @@ export async function replayOnto(
 }
 
 /** A three-way merge of one path. Undefined on a conflict. */
-export async function mergeEntry(
+async function mergeEntry(
   current: Entry | null,
   { before, after }: PathChange,
   objects: ObjectStore,
@@ -139,4 +154,106 @@ function assertNotTooLarge(patch: string): void {
 
 function sum(sizes: Iterable<number>): number {
   return [...sizes].reduce((total, size) => total + size, 0);
+}
+
+interface Landing {
+  branch: string;
+  /** Null creates the branch. */
+  from: string | null;
+  to: string;
+  changes: readonly PathChange[];
+}
+
+/**
+ * Moves a branch, and brings along the working tree that has it checked out. The branch moves
+ * last, so if this is stopped, the working tree only holds the change early.
+ */
+export async function land(
+  repository: Repository,
+  { branch, from, to, changes }: Landing,
+): Promise<void> {
+  const checkout = from === null ? undefined : await findCheckout(repository.root, branch);
+  if (checkout !== undefined) await updateCheckout(checkout, repository, changes);
+  await updateRef(repository.root, `refs/heads/${branch}`, to, { from, reason: "frostgate apply" });
+}
+
+async function findCheckout(root: string, branch: string): Promise<string | undefined> {
+  const worktrees = (await git(root, ["worktree", "list", "--porcelain"])).split("\n\n");
+  const own = worktrees.find((lines) => lines.split("\n").includes(`branch refs/heads/${branch}`));
+  const path = own && /^worktree (.*)/.exec(own)?.[1];
+  return path === undefined ? undefined : attempt(() => realpathSync(path));
+}
+
+/** Merges the change into the files and the index. Either may already hold it, or other edits. */
+async function updateCheckout(
+  root: string,
+  repository: Repository,
+  changes: readonly PathChange[],
+): Promise<void> {
+  const { objects } = repository;
+  const disk = await Disk.open({ root, objects });
+  const index = await readIndex(root);
+  const deleted = new Set(changes.flatMap(({ path, after }) => (after === null ? path : [])));
+  // A file or a link where a folder is needed, which the change itself does not remove.
+  const isInTheWay = (folder: string): boolean =>
+    folder !== "" && !deleted.has(folder) && disk.stat(folder)?.isDirectory() === false;
+  const steps = [];
+  for await (const [change, onDisk] of disk.read(changes)) {
+    const inIndex = index.get(change.path) ?? null;
+    // A file that was taken out of the index, and is the user's own by now, is left alone.
+    const isOwn = isCredentialsFile(change.path) || !sameEntry(onDisk, change.before);
+    if (change.after === null && inIndex === null && isOwn) continue;
+    const isObstructed = change.after !== null && foldersAround(change.path).some(isInTheWay);
+    const file = isObstructed ? undefined : await mergeEntry(onDisk, change, objects);
+    // What is staged may be an earlier draft of the very change. The file then supersedes it.
+    const staged = (await mergeEntry(inIndex, change, objects)) ?? change.after;
+    steps.push({ path: change.path, onDisk, file, staged });
+  }
+  const blocked = steps.filter(({ file }) => file === undefined).map(({ path }) => path);
+  if (blocked.length > 0) {
+    throw new HarnessError("CANNOT_APPLY", {
+      message: `Other edits to ${someOf(blocked)} in ${root} overlap the accepted change, and would be lost.`,
+      hint: "Set them aside with `git stash`, apply again, then `git stash pop`.",
+    });
+  }
+  await repository.store(steps.flatMap(({ staged }) => staged?.oid ?? []));
+  const none = { mode: 0, oid: objects.hash("blob", Buffer.alloc(0)) };
+  const input = steps
+    .map(({ path, staged }) => `${(staged ?? none).mode} ${(staged ?? none).oid}\t${path}\0`)
+    .join("");
+  await git(root, ["update-index", "--add", "--replace", "-z", "--index-info"], { input });
+  const writes = steps.filter(({ onDisk, file }) => !sameEntry(onDisk, file));
+  await beforeHandling(writes.length);
+  const removed = writes.flatMap(({ path, file }) => (file === null ? path : []));
+  for (const path of removed) attempt(() => unlinkSync(join(root, path)));
+  // The folders that this leaves empty go too, the deepest first.
+  const folders = new Set(removed.flatMap((path) => foldersAround(path).slice(0, -1)));
+  for (const folder of [...folders].sort().reverse()) attempt(() => rmdirSync(join(root, folder)));
+  for (const { path, file } of writes)
+    if (file) await writeEntry(join(root, path), file, repository);
+  await tryGit(root, ["update-index", "-q", "--refresh"]);
+}
+
+async function readIndex(root: string): Promise<Map<string, Entry>> {
+  const listed = await git(root, ["ls-files", "-z", "--stage"]);
+  const lines = [...listed.matchAll(/(\d+) (\w+) \d\t([^\0]*)/g)];
+  return new Map(lines.map(([, mode = "", oid = "", path = ""]) => [path, { mode, oid }]));
+}
+
+async function writeEntry(
+  path: string,
+  { mode, oid }: Entry,
+  { objects, layout }: Repository,
+): Promise<void> {
+  mkdirSync(mode === MODES.submodule ? path : dirname(path), { recursive: true });
+  if (mode === MODES.submodule) return;
+  const bytes = withLfsContent(await objects.read(oid), layout.commonDir);
+  const draft = join(dirname(path), `.frostgate-${ownedName()}`);
+  try {
+    if (mode === MODES.symlink) symlinkSync(bytes, draft);
+    else writeFileSync(draft, bytes, { mode: mode === MODES.executable ? 0o777 : 0o666 });
+    renameSync(draft, path);
+  } finally {
+    rmSync(draft, { force: true });
+  }
 }
