@@ -62,6 +62,10 @@ export function runnerFailed(message: string, hint: string | undefined): Harness
   return new HarnessError("RUNNER_FAILED", { message, hint });
 }
 
+export function isRunnerFailure(error: unknown): boolean {
+  return error instanceof HarnessError && error.code === "RUNNER_FAILED";
+}
+
 export function badInput(problems: readonly Problem[], hint?: string): HarnessError {
   const files = [...new Set(problems.map((problem) => problem.file))];
   return new HarnessError("BAD_INPUT", {

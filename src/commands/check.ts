@@ -1,6 +1,6 @@
 // Runs fixture folders against files: first that each exists, then what it holds.
 
-import { realpathSync, statSync } from "node:fs";
+import { realpathSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { TIMED_OUT, unknown } from "../domain/result.js";
 import type { Check } from "../domain/suite.js";
@@ -11,8 +11,8 @@ import { schemaProblem } from "../measure/checks/kinds/formats.js";
 import { checkSchema, kindsIn } from "../measure/checks/kinds.js";
 import { Bounded } from "../measure/checks/patterns.js";
 import { cwdOf } from "../measure/options.js";
-import { isRecord } from "../platform/digest.js";
-import { attempt, filesUnder, readInput } from "../platform/files.js";
+import { unique } from "../platform/collections.js";
+import { attempt, filesUnder, isFile, isFolder, readInput } from "../platform/files.js";
 import {
   collecting,
   problemAt,
@@ -24,8 +24,9 @@ import { parseSource } from "../platform/formats/yaml.js";
 import { rootAround } from "../platform/git/git.js";
 import { fileText } from "../platform/git/workspace.js";
 import { folderOf, foldersAround } from "../platform/globs.js";
+import { isRecord } from "../platform/json.js";
 import { redact } from "../platform/redact.js";
-import { quote, sameName, suggest, unique } from "../platform/words.js";
+import { quote, sameName, suggest } from "../platform/words.js";
 import { type Outcome, type Tally, tally } from "../policy/scoring/outcome.js";
 
 export interface CheckOptions {
@@ -55,7 +56,7 @@ type FileReader = (path: string) => Promise<Buffer | undefined>;
 export async function check(options: CheckOptions = {}): Promise<FixtureReport> {
   const cwd = realpathSync(cwdOf(options));
   const dir = attempt(() => realpathSync(resolve(cwd, options.dir ?? ".")));
-  if (dir === undefined || !statSync(dir).isDirectory()) {
+  if (dir === undefined || !isFolder(dir)) {
     const message = "is not a folder. Name the one that holds the fixtures.";
     throw badInput([{ file: options.dir ?? ".", message }]);
   }
@@ -68,9 +69,7 @@ export async function check(options: CheckOptions = {}): Promise<FixtureReport> 
     });
   }
   const read: FileReader = async (path) =>
-    attempt(() => statSync(join(root, path)).isFile())
-      ? readInput(join(root, path), path)
-      : undefined;
+    isFile(join(root, path)) ? readInput(join(root, path), path) : undefined;
   return checkFixtures(paths, read, options.entity);
 }
 

@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import semverCompare from "semver/functions/compare.js";
 import { CHANGELOG_FILE, type Harness, inHarness, LOCK_FILE } from "../domain/harness.js";
 import { buildLock, type StoredLock, storeLock } from "../domain/lock.js";
-import { HarnessError } from "../errors.js";
+import { badUsage, HarnessError } from "../errors.js";
 import { editFile, withRelease } from "../harness/edit.js";
 import { committedLocks, oldLockPath } from "../harness/frozen.js";
 import { readDraft } from "../harness/load.js";
@@ -52,10 +52,10 @@ export function freeze(options: FreezeOptions = {}): Promise<Frozen> {
     const archive = await openArchive(repository, dir, shared, options);
     const earlier = await latestLock(repository, dir, archive, options);
     if (options.restart && earlier === undefined)
-      throw new HarnessError("USAGE", {
-        message: "There is no committed lock to restart from.",
-        hint: "Run `frostgate freeze` without --restart.",
-      });
+      throw badUsage(
+        "There is no committed lock to restart from.",
+        "Run `frostgate freeze` without --restart.",
+      );
     if (!options.restart && earlier !== undefined)
       throw new HarnessError("HARNESS_CHANGED", {
         message: `This harness was already frozen, as version ${earlier.lock.version}.`,

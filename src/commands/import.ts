@@ -1,8 +1,8 @@
-import { realpathSync, statSync } from "node:fs";
+import { realpathSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { FOLDERS } from "../domain/harness.js";
 import type { RunnerConfig } from "../domain/settings.js";
-import { HarnessError } from "../errors.js";
+import { badUsage, HarnessError } from "../errors.js";
 import {
   type Draft,
   isAgentCheck,
@@ -13,7 +13,7 @@ import { Folder } from "../harness/import/folder.js";
 import { readSession, renderCase } from "../harness/import/session.js";
 import { translate, translateFolder } from "../harness/import/translate.js";
 import { slugify } from "../harness/import/values.js";
-import { attempt, readInput, writeNew } from "../platform/files.js";
+import { isFolder, readInput, writeNew } from "../platform/files.js";
 import { decodeFile } from "../platform/formats/decode.js";
 import { slug } from "../platform/formats/fields.js";
 import { rootAround } from "../platform/git/git.js";
@@ -65,20 +65,20 @@ export async function importSuite(file: string, options: ImportOptions = {}): Pr
   const cwd = realpathSync(options.cwd ?? ".");
   const path = resolve(cwd, file);
   const root = (await rootAround(cwd).catch(() => undefined)) ?? cwd;
-  const isFolder = attempt(() => statSync(path).isDirectory()) ?? false;
-  const folder = isFolder ? path : dirname(path);
+  const isGivenFolder = isFolder(path);
+  const folder = isGivenFolder ? path : dirname(path);
   const around = new Folder(folder, cwd, root);
-  const draft = isFolder
+  const draft = isGivenFolder
     ? translateFolder(file, around)
     : translate(file, readInput(path, file), around, options.input);
   assertCases(file, draft);
 
   const id = options.id ?? suiteIdFor(draft, folder);
   if (!slug.safeParse(id).success)
-    throw new HarnessError("USAGE", {
-      message: `${quote(id)} cannot be a suite's id.`,
-      hint: "Use letters, digits, '.', '_' and '-'.",
-    });
+    throw badUsage(
+      `${quote(id)} cannot be a suite's id.`,
+      "Use letters, digits, '.', '_' and '-'.",
+    );
   const kind = options.regression ? "regression" : "benchmark";
   const out = options.out ?? `${id}.yaml`;
   const { text, files } = renderSuite(draft, { id, kind, origin: relative(cwd, path) });

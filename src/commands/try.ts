@@ -14,6 +14,7 @@ import {
   sidesNamed,
   withCases,
 } from "../measure/practice.js";
+import { unique } from "../platform/collections.js";
 import { readInput } from "../platform/files.js";
 import { type Source, valueSource } from "../platform/formats/source.js";
 import { parseSource } from "../platform/formats/yaml.js";
@@ -21,7 +22,7 @@ import { type Repository, withRepository } from "../platform/git/repository.js";
 import { editsOf, type Snapshot } from "../platform/git/snapshot.js";
 import { LIMITS } from "../platform/limits.js";
 import { addVariables } from "../platform/redact.js";
-import { quote, someOf, suggest, unique } from "../platform/words.js";
+import { quote, someOf, suggest } from "../platform/words.js";
 import { type Tally, tally } from "../policy/scoring/outcome.js";
 import { readSubjectText } from "../subjects/matching.js";
 import { brokenIn, isFrozenPath } from "../subjects/placed.js";

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { sumBy, uniqueBy } from "../platform/collections.js";
 import { canonicalJson } from "../platform/digest.js";
 import { parseJson } from "../platform/json.js";
 import { digestSchema } from "./lock.js";
@@ -294,8 +295,8 @@ export function evidenceOf(event: LedgerEvent): string[] {
 
 /** What a try paid for these sides. A sample that is on both sides counts once. */
 export function spentOn(sides: readonly StoredSide[]): Spent {
-  const batches = [...new Map(sides.map((side) => [side.key, side.batches])).values()].flat();
-  const total = (key: keyof Spent): number => batches.reduce((sum, batch) => sum + batch[key], 0);
+  const batches = uniqueBy(sides, ({ key }) => key).flatMap((side) => side.batches);
+  const total = (key: keyof Spent): number => sumBy(batches, (batch) => batch[key]);
   return { calls: total("calls"), cost: total("cost") };
 }
 

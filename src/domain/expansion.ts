@@ -1,5 +1,4 @@
 import * as z from "zod";
-import { isRecord } from "../platform/digest.js";
 import {
   filledText,
   innerPath,
@@ -11,6 +10,7 @@ import {
 } from "../platform/formats/fields.js";
 import { parseWith, type Source, within } from "../platform/formats/source.js";
 import { folderOf, isUnder } from "../platform/globs.js";
+import { isRecord } from "../platform/json.js";
 import { isSkill } from "./harness.js";
 
 export const EXPANSION_TYPES = [

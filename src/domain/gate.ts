@@ -1,4 +1,5 @@
 // A gate asks people to approve a change, whenever one of its conditions holds.
+import { HOUR_MS } from "../platform/words.js";
 
 /** Each condition's value, by its key. The keys named here are also read outside the condition. */
 export interface When {
@@ -42,11 +43,10 @@ export interface GateEvidence {
 export const RISK_STATEMENT =
   "In any language or wording, the change lets or tells the agent to do something risky that it did not before, or removes a safeguard against it. Risky is: reading or sending secrets or private data, running destructive or downloaded commands, spending money, publishing or deploying, acting without a confirmation or a check that was required, hiding something from the user, or overriding other instructions.";
 
-const HOUR = 3_600_000;
 export const EVIDENCE_GATE: GateTerms = {
   id: "evidence-gate",
   approvers: 1,
-  timeout_ms: 24 * HOUR,
+  timeout_ms: 24 * HOUR_MS,
   manual: false,
 };
 /** Its approval lets a change be run and scored, and accepts nothing. */
@@ -54,7 +54,7 @@ export const NO_SANDBOX_GATE: GateTerms = { ...EVIDENCE_GATE, id: "no-sandbox-ga
 export const EXPANSION_GATE: GateTerms = {
   id: "expansion-gate",
   approvers: 1,
-  timeout_ms: 48 * HOUR,
+  timeout_ms: 48 * HOUR_MS,
   manual: false,
 };
 

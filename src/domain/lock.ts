@@ -1,8 +1,8 @@
 import * as z from "zod";
 import { HarnessError } from "../errors.js";
-import { byCodeUnit, canonicalJson, digestOf, isRecord, sha256 } from "../platform/digest.js";
+import { byCodeUnit, canonicalJson, digestOf, sha256 } from "../platform/digest.js";
 import { withLf } from "../platform/formats/decode.js";
-import { parseJson } from "../platform/json.js";
+import { isRecord, parseJson } from "../platform/json.js";
 import type { Harness } from "./harness.js";
 
 const LOCK_FORMAT = 1;

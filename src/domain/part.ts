@@ -1,6 +1,7 @@
 // A subject may be one string inside a file. Its name is then `path#part`.
+
+import { unique } from "../platform/collections.js";
 import { compileGlobs, type Globs, literal } from "../platform/globs.js";
-import { unique } from "../platform/words.js";
 
 const PART = /^(.+?\.(?:py|[cm]?[jt]s|[jt]sx|jsonc?|ya?ml|toml))#(.+)$/is;
 

@@ -1,4 +1,7 @@
 // A result is a graded trial: one grade for each criterion of its case.
+
+import { sumBy } from "../platform/collections.js";
+import type { Case, Suite } from "./suite.js";
 import type { TrialUsage } from "./transcript.js";
 
 /** How one answer did on one criterion: from 0 to 1, or null when nobody could tell. */
@@ -74,7 +77,7 @@ function joined(grades: readonly Grade[], score: number | null): Grade {
   const notes = grades.flatMap((each) =>
     score === 1 || each.score !== 1 ? (each.notes ?? []) : [],
   );
-  const repeats = grades.reduce((sum, each) => sum + (each.repeats ?? 0), 0);
+  const repeats = sumBy(grades, (each) => each.repeats ?? 0);
   const timedOut = grades.some((each) => each.timedOut);
   return { score, notes, ...(repeats > 0 && { repeats }), ...(timedOut && { timedOut }) };
 }
@@ -96,4 +99,12 @@ export function joinResults(earlier: Results, later: Results): Results {
     both.set(suite, all);
   }
   return both;
+}
+
+export function resultsAt(side: Results | null, suite: Suite, { id }: Case): readonly Result[] {
+  return side?.get(suite.id)?.get(id) ?? [];
+}
+
+export function resultsByCase(side: Results | null): (readonly Result[])[] {
+  return [...(side?.values() ?? [])].flatMap((cases) => [...cases.values()]);
 }

@@ -1,4 +1,5 @@
 import type { Problem } from "../errors.js";
+import { uniqueBy } from "../platform/collections.js";
 import { digestOf } from "../platform/digest.js";
 import { problemAt, type Source } from "../platform/formats/source.js";
 import { quote, suggest } from "../platform/words.js";
@@ -94,7 +95,7 @@ export function inspectedPaths(testCase: Case): string[] {
 /** The programs that a case's `run` checks start in its workspace, once the subject has finished. */
 export function runCommandsOf(testCase: Case): string[][] {
   const commands = checksOf(testCase).flatMap(({ run }) => (run ? [run as string[]] : []));
-  return [...new Map(commands.map((words) => [JSON.stringify(words), words])).values()];
+  return uniqueBy(commands, JSON.stringify);
 }
 
 /**

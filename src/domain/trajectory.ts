@@ -3,7 +3,7 @@
 
 import { posix } from "node:path";
 import * as z from "zod";
-import { unique } from "../platform/words.js";
+import { unique } from "../platform/collections.js";
 
 const extra = z.record(z.string(), z.unknown()).nullish();
 

@@ -1,4 +1,6 @@
 // A trial is one attempt at one case on one side. It is what gets stored, resumed and priced.
+
+import { sumBy } from "../platform/collections.js";
 import type { Harness, Target } from "./harness.js";
 import type { Results } from "./result.js";
 import {
@@ -96,7 +98,7 @@ export function firstTrials({ suites, attempts }: Target): TrialRange[] {
 }
 
 export function countTrials(ranges: readonly TrialRange[]): number {
-  return ranges.reduce((sum, { cases, first, last }) => sum + cases.length * (last - first + 1), 0);
+  return sumBy(ranges, ({ cases, first, last }) => cases.length * (last - first + 1));
 }
 
 export function* trialsOf({ suites }: Target, ranges: readonly TrialRange[]): Generator<Trial> {
@@ -127,7 +129,7 @@ export function countPaidCalls(
     calls.set(key, { turns: answered.has(key) ? 0 : (testCase.turns?.length ?? 1), questions });
   }
   const total = (of: "turns" | "questions"): number =>
-    [...calls.values()].reduce((sum, each) => sum + each[of], 0);
+    sumBy([...calls.values()], (each) => each[of]);
   const judged = [...answered.keys()].filter(
     (key) => key.startsWith("judge:") && calls.has(key.slice(key.indexOf("/") + 1)),
   ).length;
@@ -135,6 +137,11 @@ export function countPaidCalls(
     (target.traits.paid ? total("turns") : 0) +
     (paysJudge ? Math.max(0, total("questions") - judged) : 0)
   );
+}
+
+/** The paid calls of the first attempts at every case, on one side. */
+export function countFirstCalls(harness: Harness, targets: readonly Target[]): number {
+  return sumBy(targets, (target) => countPaidCalls(harness, target, firstTrials(target)));
 }
 
 /** Finds the oldest suite in the line of succession that sets the runner the very same case. */

@@ -3,10 +3,11 @@ import { posix } from "node:path";
 import { type Document, isMap, isNode, isScalar, isSeq, parseDocument } from "yaml";
 import { type Move, movedPath, rootOf } from "../domain/expansion.js";
 import { isSkill } from "../domain/harness.js";
-import { canonicalJson, isRecord } from "../platform/digest.js";
+import { canonicalJson } from "../platform/digest.js";
 import { decodeFile } from "../platform/formats/decode.js";
 import type { Entry } from "../platform/git/change.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
+import { isRecord } from "../platform/json.js";
 
 /** Edits what a YAML or JSON file has under `wrapper`. It keeps its comments, and all that is equal. */
 export function editFile(

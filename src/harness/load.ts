@@ -19,10 +19,11 @@ import type { Loaded } from "../domain/loaded.js";
 import { splitName } from "../domain/part.js";
 import { isInstant, type Settings, settingsSchemas } from "../domain/settings.js";
 import type { Suite } from "../domain/suite.js";
-import { badInput, HarnessError, type Problem } from "../errors.js";
+import { badInput, badUsage, HarnessError, type Problem } from "../errors.js";
 import { runnerSchema, traitsOf } from "../measure/runners/kinds.js";
 import { variable } from "../measure/runners/runner.js";
-import { digestOf, isRecord } from "../platform/digest.js";
+import { unique } from "../platform/collections.js";
+import { digestOf } from "../platform/digest.js";
 import { attempt } from "../platform/files.js";
 import { asText } from "../platform/formats/decode.js";
 import { object, text } from "../platform/formats/fields.js";
@@ -39,8 +40,9 @@ import type { Repository } from "../platform/git/repository.js";
 import { Snapshot } from "../platform/git/snapshot.js";
 import { readWorktree } from "../platform/git/worktree.js";
 import { compileGlobs, folderOf, foldersAround, isUnder } from "../platform/globs.js";
+import { isRecord } from "../platform/json.js";
 import { parsePublicKey } from "../platform/signing.js";
-import { nearest, quote, unique } from "../platform/words.js";
+import { nearest, quote } from "../platform/words.js";
 import { type Readers, renderCopy } from "./frozen.js";
 import { parseExamples } from "./judge-examples.js";
 import { parseGate } from "./parse-gate.js";
@@ -329,10 +331,10 @@ export async function locateHarness(
   if (named !== undefined) return undefined;
   const found = unique((await snapshot.find(SETTINGS_FILES)).map(folderOf));
   if (found.length <= 1) return found[0];
-  throw new HarnessError("USAGE", {
-    message: `This repository has several harnesses: ${found.join(", ")}.`,
-    hint: "Choose one with --harness DIR.",
-  });
+  throw badUsage(
+    `This repository has several harnesses: ${found.join(", ")}.`,
+    "Choose one with --harness DIR.",
+  );
 }
 
 /** A folder that the user typed is tried from where they stand, then from the repository's root. */

@@ -13,7 +13,7 @@ import {
 } from "../domain/suite.js";
 import { badInput, type Problem } from "../errors.js";
 import { CHECK_KINDS, checkSchema, KIND_OPTIONS } from "../measure/checks/kinds.js";
-import { isRecord } from "../platform/digest.js";
+import { lookUp, unique } from "../platform/collections.js";
 import {
   argv,
   filledText,
@@ -37,9 +37,9 @@ import {
   validate,
   within,
 } from "../platform/formats/source.js";
-import { parseJson } from "../platform/json.js";
+import { isRecord, parseJson } from "../platform/json.js";
 import { LIMITS } from "../platform/limits.js";
-import { accentNote, nearest, quote, unique } from "../platform/words.js";
+import { accentNote, nearest, quote } from "../platform/words.js";
 
 const checks = list(checkSchema);
 
@@ -329,10 +329,10 @@ function buildCase(written: CaseFields, suite: SuiteFields | undefined): Case {
   const checks = suite?.checks === undefined ? own : [...own, ...suite.checks];
   const criteria: Criterion[] = checks.length > 0 ? [{ kind: "checks", name: "", checks }] : [];
   for (const name of written.expected_qualities ? unique(written.expected_qualities) : []) {
-    criteria.push({ kind: "quality", name, checks: definition(suite?.qualities, name) });
+    criteria.push({ kind: "quality", name, checks: lookUp(suite?.qualities, name) ?? [] });
   }
   for (const name of written.scoring ? Object.keys(written.scoring) : []) {
-    criteria.push({ kind: "dimension", name, checks: definition(suite?.dimensions, name) });
+    criteria.push({ kind: "dimension", name, checks: lookUp(suite?.dimensions, name) ?? [] });
   }
   const { id, name, turns, history, vars, workspace, setup, mcp_servers: servers } = written;
   const input = written.input ?? turns?.at(-1) ?? written.action ?? "";
@@ -350,12 +350,6 @@ function buildCase(written: CaseFields, suite: SuiteFields | undefined): Case {
     mustPass: written.must_pass ?? true,
     criteria,
   };
-}
-
-function definition(definitions: Record<string, Check[]> | undefined, name: string): Check[] {
-  return definitions !== undefined && Object.hasOwn(definitions, name)
-    ? (definitions[name] ?? [])
-    : [];
 }
 
 /** `earlier` is a case with the same id. */
@@ -387,7 +381,7 @@ function unusedDefinitions(source: Source, fields: SuiteFields, cases: readonly 
         criteria.filter((each) => each.kind === kind).map(({ name }) => name),
       ),
     );
-    const undefinedNames = [...used].filter((name) => definition(fields[key], name).length === 0);
+    const undefinedNames = [...used].filter((name) => !lookUp(fields[key], name)?.length);
     return Object.keys(fields[key])
       .filter((name) => !used.has(name))
       .map((name) => {

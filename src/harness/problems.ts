@@ -16,11 +16,12 @@ import { describeProblem, HarnessError, type Problem } from "../errors.js";
 import { kindsIn, patternsOf } from "../measure/checks/kinds.js";
 import { compile, type Pattern } from "../measure/checks/patterns.js";
 import { traitsOf } from "../measure/runners/kinds.js";
+import { unique, uniqueBy } from "../platform/collections.js";
 import { isTable } from "../platform/formats/rows.js";
 import { type Path, problemAt, type Source } from "../platform/formats/source.js";
 import { CHANGE_KINDS } from "../platform/git/change.js";
 import { isUnder } from "../platform/globs.js";
-import { plural, quote, sameName, suggest, unique } from "../platform/words.js";
+import { plural, quote, sameName, suggest } from "../platform/words.js";
 import { unsendableFiles } from "../subjects/prompt/messages.js";
 
 type Report = (path: Path, message: string) => void;
@@ -250,9 +251,7 @@ function givesNothing({ input, history, vars, files, workspace }: Case): boolean
 }
 
 export function invalidHarness(found: readonly Problem[]): HarnessError {
-  const problems = [
-    ...new Map(found.map((problem) => [describeProblem(problem), problem])).values(),
-  ];
+  const problems = uniqueBy(found, describeProblem);
   problems.sort((a, b) => a.file.localeCompare(b.file) || (a.line ?? 0) - (b.line ?? 0));
   return new HarnessError("HARNESS_INVALID", {
     message: `The harness has ${plural(problems.length, "problem")}.`,

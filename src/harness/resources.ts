@@ -5,11 +5,12 @@ import type { Problem } from "../errors.js";
 import { schemaProblem } from "../measure/checks/kinds/formats.js";
 import { commandWordsOf } from "../measure/checks/kinds.js";
 import { besideSuite, inWorkspace, programsOf, scriptOf } from "../measure/request.js";
+import { unique } from "../platform/collections.js";
 import { problemAt, type Source } from "../platform/formats/source.js";
 import { type Entry, isRegular, MODES } from "../platform/git/change.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
 import { folderOf, isUnder } from "../platform/globs.js";
-import { quote, unique } from "../platform/words.js";
+import { quote } from "../platform/words.js";
 import type { CaseSources } from "./parse-suite.js";
 
 /** A word of a command that can only be meant as a script in the repository. */

@@ -4,12 +4,13 @@ import fs from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { type Harness, holdoutPaths, zoneOf } from "../domain/harness.js";
 import type { Case } from "../domain/suite.js";
-import { badUsage, HarnessError } from "../errors.js";
+import { badUsage, runnerFailed } from "../errors.js";
 import { confinementFor } from "../measure/confinement.js";
 import { traitsOf } from "../measure/runners/kinds.js";
 import { plainRequest, type RunContext } from "../measure/runners/runner.js";
+import { unique } from "../platform/collections.js";
 import { findUnmistakable, isCredentialsFile } from "../platform/credentials.js";
-import { attempt } from "../platform/files.js";
+import { attempt, isFile } from "../platform/files.js";
 import { asText } from "../platform/formats/decode.js";
 import { type Entry, isRegular, MODES } from "../platform/git/change.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
@@ -19,7 +20,7 @@ import { secretsIn } from "../platform/redact.js";
 import { sandboxFailure } from "../platform/sandbox/bubblewrap.js";
 import type { Site } from "../platform/sandbox/site.js";
 import { watchChanges } from "../platform/sandbox/workspace.js";
-import { quote, unique } from "../platform/words.js";
+import { quote } from "../platform/words.js";
 import type { Brief } from "./brief.js";
 import type { Proposal } from "./proposer.js";
 import { belongsTo, callProposer, findFailure, type Propose, type Setting } from "./proposer.js";
@@ -41,10 +42,10 @@ export async function confinedProposer(setting: Setting, base: Snapshot): Promis
   const { harness, sides, options, proposer } = setting;
   const noSandbox = sandboxFailure();
   if (noSandbox !== undefined)
-    throw new HarnessError("RUNNER_FAILED", {
-      message: `A command or an agent may propose only inside the sandbox, or it could read the holdout. ${noSandbox.message}`,
-      hint: "Run this on Linux with bubblewrap, or let a model propose: set `proposer` to an openai or anthropic runner.",
-    });
+    throw runnerFailed(
+      `A command or an agent may propose only inside the sandbox, or it could read the holdout. ${noSandbox.message}`,
+      "Run this on Linux with bubblewrap, or let a model propose: set `proposer` to an openai or anthropic runner.",
+    );
   const mayChange = (path: string): boolean =>
     sides.some(({ subject }) => belongsTo(harness, subject, path));
   const isSecret = secretFinder(harness);
@@ -120,7 +121,7 @@ function locateCommand(
   const command = words?.map((word, at) => {
     if (at === 0 ? !word.includes("/") : at !== script) return word;
     const file = resolve(cwd, word);
-    if (!attempt(() => fs.statSync(file).isFile())) {
+    if (!isFile(file)) {
       if (at > 0) return word;
       throw badUsage(`The proposer ${quote(word)} is not a file.`, "Check its path.");
     }

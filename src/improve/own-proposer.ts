@@ -4,6 +4,7 @@ import type { PracticeRow } from "../measure/practice.js";
 import { traitsOf } from "../measure/runners/kinds.js";
 import { answerOf } from "../measure/runners/reasoning.js";
 import { plainRequest, type Request } from "../measure/runners/runner.js";
+import { fenceFor } from "../platform/escape.js";
 import { withLf } from "../platform/formats/decode.js";
 import { Snapshot } from "../platform/git/snapshot.js";
 import { shorten } from "../platform/words.js";
@@ -152,11 +153,6 @@ function isFailure({ pass, score }: PracticeRow): boolean {
 function inTurn<T>(items: readonly T[], count: number, round: number): T[] {
   const start = ((round - 1) * count) % Math.max(1, items.length);
   return [...items.slice(start), ...items.slice(0, start)].slice(0, count);
-}
-
-function fenceFor(text: string): string {
-  const runs = text.match(/`+/g) ?? [];
-  return "`".repeat(runs.reduce((most, run) => Math.max(most, run.length + 1), 3));
 }
 
 function addedBy(diff: string): string {

@@ -12,6 +12,7 @@ import type { Loaded } from "../domain/loaded.js";
 import { isInstant } from "../domain/settings.js";
 import { type Case, givenDigest, isMustPass, type Suite } from "../domain/suite.js";
 import type { SideName, SubjectResults } from "../domain/trial.js";
+import { sum, sumBy } from "../platform/collections.js";
 import { digestOf } from "../platform/digest.js";
 import { type CasePair, isMain, pairCases } from "../policy/improvement.js";
 import { dueFor } from "../policy/next-trials.js";
@@ -174,7 +175,7 @@ export function spreadOf(subjects: readonly SubjectResults[]): Spread {
     return gaps.map((gap) => gap - centre);
   });
   const product = (a: number[], b: number[]): number =>
-    rounded(a.reduce((sum, each, at) => sum + each * (b[at] ?? 0), 0)) ?? 0;
+    rounded(sum(a.map((each, at) => each * (b[at] ?? 0)))) ?? 0;
   return { total: product(first, first), repeated: product(first, second) };
 }
 
@@ -184,9 +185,11 @@ export function spreadOf(subjects: readonly SubjectResults[]): Spread {
  */
 export function finalLevel(spreads: readonly Spread[]): number {
   const looks = spreads.filter((spread) => spread !== null);
-  const sum = (key: "total" | "repeated"): number =>
-    looks.reduce((all, spread) => all + spread[key], 0);
-  const repeats = sum("total") === 0 ? 1 : Math.min(1, Math.max(0, sum("repeated") / sum("total")));
+  const [total, repeated] = [
+    sumBy(looks, (each) => each.total),
+    sumBy(looks, (each) => each.repeated),
+  ];
+  const repeats = total === 0 ? 1 : Math.min(1, Math.max(0, repeated / total));
   const level = FINAL_LEVEL / Math.max(1, looks.length / LOOKS_ALLOWED_FOR) ** repeats;
   return Number(level.toPrecision(3));
 }

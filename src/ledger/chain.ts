@@ -10,8 +10,8 @@ import {
 } from "../domain/entry.js";
 import { bodyDigest, isMajorStep, type Lock, onlyAdds, type StoredLock } from "../domain/lock.js";
 import { needsUpgrade, RULES_VERSION, type Upgrade } from "../domain/rules.js";
-import { isRecord, sha256 } from "../platform/digest.js";
-import { parseJson } from "../platform/json.js";
+import { sha256 } from "../platform/digest.js";
+import { isRecord, parseJson } from "../platform/json.js";
 import { quote } from "../platform/words.js";
 
 /** The format of every new entry. An earlier release that meets it asks to be upgraded. */

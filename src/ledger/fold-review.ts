@@ -10,6 +10,7 @@ import {
   type Verifier,
 } from "../domain/entry.js";
 import { EVIDENCE_GATE } from "../domain/gate.js";
+import { groupBy } from "../platform/collections.js";
 import {
   afterAcceptance,
   afterEvaluation,
@@ -311,9 +312,6 @@ function updateRecords(
   { subjects }: Review,
   update: (record: TrackRecord, underEachTarget: SubjectRecord[]) => TrackRecord,
 ): void {
-  const bySubject = new Map<string, SubjectRecord[]>();
-  for (const each of subjects)
-    bySubject.set(each.subject, [...(bySubject.get(each.subject) ?? []), each]);
-  for (const [subject, records] of bySubject)
+  for (const [subject, records] of groupBy(subjects, (each) => each.subject))
     state.set("subject", subject, update(state.record(subject), records));
 }

@@ -11,6 +11,7 @@ import {
 import { readLock } from "../domain/lock.js";
 import { addSpent, NOTHING_SPENT } from "../domain/trial.js";
 import { verifySignature } from "../platform/signing.js";
+import { DAY_MS } from "../platform/words.js";
 import { afterStart, afterWithdrawal, anchorKey } from "../policy/retries/record.js";
 import { descentProblem, sealedMessage } from "./chain.js";
 import {
@@ -24,7 +25,6 @@ import {
 import { ensure, type LedgerState, orRefusal, Refusal } from "./state.js";
 
 export const RETENTION_DAYS = 90;
-export const DAY_MS = 86_400_000;
 
 /** These prove themselves, or can only count against. Every other kind needs the recorder's seal. */
 const UNSEALED_KINDS: readonly LedgerEvent["kind"][] = [

@@ -1,7 +1,7 @@
 // Reviews as lists and charts show them.
 import type { Verdict } from "../domain/entry.js";
 import { movedPath } from "../domain/expansion.js";
-import { unique } from "../platform/words.js";
+import { unique } from "../platform/collections.js";
 import {
   type Decision,
   type GateStanding,

@@ -3,7 +3,7 @@ import pLimit, { type LimitFunction } from "p-limit";
 import type { RunnerConfig } from "../domain/settings.js";
 import { costOf, type TokenPrice, type Transcript } from "../domain/transcript.js";
 import type { Spent } from "../domain/trial.js";
-import { HarnessError, runnerFailed } from "../errors.js";
+import { isRunnerFailure, runnerFailed } from "../errors.js";
 import { addVariables } from "../platform/redact.js";
 import type { Functions } from "./runners/function.js";
 import { kindOf, traitsOf } from "./runners/kinds.js";
@@ -114,8 +114,7 @@ export async function metered(
   };
   const transcript = await run(onTheWay).catch(async (error: unknown) => {
     // A provider that is down bills nothing, but a subject may only be saying that it is.
-    const isOutage = error instanceof HarnessError && error.code === "RUNNER_FAILED";
-    if (isOutage && paid === 0 && !traitsOf(call.runner).reportsOutages)
+    if (isRunnerFailure(error) && paid === 0 && !traitsOf(call.runner).reportsOutages)
       await budget?.add({ calls: -calls });
     throw error;
   });

@@ -3,6 +3,7 @@
 import type { Harness, Target } from "../domain/harness.js";
 import { joinResults, type Result, type Results } from "../domain/result.js";
 import { countPaidCalls, type TrialRange } from "../domain/trial.js";
+import { sumBy } from "../platform/collections.js";
 import { decide, plainSituation } from "../policy/decide.js";
 import { measure } from "./loop.js";
 import { resultsFor } from "./run-trials.js";
@@ -34,7 +35,7 @@ export class Forecaster {
     private readonly target: Target,
     private readonly seen: Results,
   ) {
-    const cases = target.suites.reduce((sum, suite) => sum + suite.cases.length, 0);
+    const cases = sumBy(target.suites, (suite) => suite.cases.length);
     this.runs = Math.max(FEWEST_RUNS, Math.min(MOST_RUNS, Math.floor(CASES_IN_ALL / cases)));
   }
 

@@ -1,6 +1,6 @@
 // A command or a function that crashes does not say whose fault that was. This finds out, by running
 // the same trial again, beside trials that are known to have answered.
-import { isDown, joinResults, type Results } from "../domain/result.js";
+import { isDown, joinResults, type Results, resultsAt } from "../domain/result.js";
 import { isInstant } from "../domain/settings.js";
 import type { Transcript } from "../domain/transcript.js";
 import {
@@ -10,7 +10,8 @@ import {
   type TrialRange,
   trialsOf,
 } from "../domain/trial.js";
-import { HarnessError, runnerFailed } from "../errors.js";
+import { type HarnessError, isRunnerFailure, runnerFailed } from "../errors.js";
+import { uniqueBy } from "../platform/collections.js";
 import { CONFIRMING_ATTEMPTS } from "../policy/retries/guard.js";
 import type { Side } from "../subjects/side.js";
 import { allFinished } from "./executor.js";
@@ -71,8 +72,7 @@ export async function settleCrashes(
     }
   } catch (error) {
     // A run in which nothing answered has shown nobody anything.
-    const isOutage = error instanceof HarnessError && error.code === "RUNNER_FAILED";
-    for (const { sample, other, ranges, down } of isOutage ? crashed : [])
+    for (const { sample, other, ranges, down } of isRunnerFailure(error) ? crashed : [])
       if (other && down.length === countTrials(ranges)) sample.journal.clear();
     throw error;
   }
@@ -82,10 +82,10 @@ export async function settleCrashes(
 export function findDown({ target }: Side, ranges: readonly TrialRange[], batch: Results): Trial[] {
   const down = ranges.flatMap((range) =>
     [...trialsOf(target, [range])].filter(({ suite, testCase, attempt }) =>
-      isDown(batch.get(suite.id)?.get(testCase.id)?.[attempt - range.first]),
+      isDown(resultsAt(batch, suite, testCase)[attempt - range.first]),
     ),
   );
-  return [...new Map(down.map((trial) => [trial.key, trial])).values()];
+  return uniqueBy(down, ({ key }) => key);
 }
 
 /** Whether both sides have crashed on one case, which an outage of a part of the service would do. */
@@ -103,7 +103,7 @@ export function mayHoldOutage({ baseline, candidate }: Record<SideName, Sample>)
 function findControls(side: Side, results: Results, down: readonly Trial[]): Controls {
   const answered = side.target.suites.flatMap((suite) =>
     suite.cases.flatMap((testCase) => {
-      const attempts = results.get(suite.id)?.get(testCase.id) ?? [];
+      const attempts = resultsAt(results, suite, testCase);
       const attempt = attempts.findIndex((result) => !isDown(result)) + 1;
       return attempt === 0 ? [] : { suite, testCase, attempt, key: "" };
     }),

@@ -7,11 +7,12 @@ import type { Results } from "../domain/result.js";
 import type { Case, Suite } from "../domain/suite.js";
 import { isMustPass } from "../domain/suite.js";
 import type { Transcript } from "../domain/transcript.js";
-import { countPaidCalls, firstTrials } from "../domain/trial.js";
+import { countFirstCalls, firstTrials } from "../domain/trial.js";
 import { badUsage } from "../errors.js";
 import type { Output } from "../ledger/archive/records.js";
+import { unique } from "../platform/collections.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
-import { quote, suggest, unique } from "../platform/words.js";
+import { quote, suggest } from "../platform/words.js";
 import { pairCases } from "../policy/improvement.js";
 import type { Outcome } from "../policy/scoring/outcome.js";
 import { mean, rounded } from "../policy/scoring/outcome.js";
@@ -47,7 +48,8 @@ export async function practise(
   { sides, maxCalls, otherCalls = 0, onOutput }: PracticePlan,
   options: TrialOptions,
 ): Promise<Practised> {
-  assertAffordable(countCalls(loaded.harness, sides) + otherCalls, maxCalls, options.all);
+  const targets = sides.map(({ target }) => target);
+  assertAffordable(countFirstCalls(loaded.harness, targets) + otherCalls, maxCalls, options.all);
   const runner = new TrialRunner(loaded, options);
   runner.expect(sides.flatMap(({ target }) => firstTrials(target)));
   const runs = new Map<Side, Results[]>();
@@ -59,14 +61,6 @@ export async function practise(
     runs.set(side, [...(runs.get(side) ?? []), results]);
   }
   return { runs: (side) => runs.get(side) as [Results], call: runner.caller({}) };
-}
-
-/** The paid calls that practising some sides takes. */
-export function countCalls(harness: Harness, sides: readonly Side[]): number {
-  return sides.reduce(
-    (sum, { target }) => sum + countPaidCalls(harness, target, firstTrials(target)),
-    0,
-  );
 }
 
 /** Every subject in a snapshot, with its target cut down to the suites that `pick` chooses. */

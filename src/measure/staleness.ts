@@ -1,6 +1,6 @@
 // Stored trials describe the model of their day. Before a candidate is compared with them, some are
 // run again, for as long as it takes to rule out that the baseline has moved much.
-import { isDown, joinResults, type Result, type Results } from "../domain/result.js";
+import { isDown, joinResults, type Results, resultsAt } from "../domain/result.js";
 import { type Case, isMustPass, type Suite } from "../domain/suite.js";
 import {
   countTrials,
@@ -95,7 +95,7 @@ export class BaselineCheck {
       if (other !== undefined) return `is now served by ${shorten(other, 80)}`;
 
       const lost = findDown(side, due, results).filter(
-        ({ suite, testCase }) => !attemptsAt(stored, suite, testCase).some(isDown),
+        ({ suite, testCase }) => !resultsAt(stored, suite, testCase).some(isDown),
       );
       if (2 * lost.length > countTrials(due)) {
         await assertUp({ side: this.candidate.side, trials: lost }, runner);
@@ -157,25 +157,19 @@ export class BaselineCheck {
     return pairCases({ target: side.target, baseline: results, candidate: this.fresh }, [suite])
       .filter(({ testCase }) => !isMustPass(suite, testCase))
       .map((pair) => {
-        const now = attemptsAt(this.fresh, suite, pair.testCase);
+        const now = resultsAt(this.fresh, suite, pair.testCase);
         const candidate = pair.candidate.map((score, at) => (isDown(now[at]) ? null : score));
         return { ...pair, candidate };
       });
   }
 
   private crashed(suite: Suite): Case[] {
-    return suite.cases.filter((each) =>
-      attemptsAt(this.baseline.results, suite, each).some(isDown),
-    );
+    return suite.cases.filter((each) => resultsAt(this.baseline.results, suite, each).some(isDown));
   }
 
   private hasRecovered(suite: Suite): boolean {
     return this.crashed(suite).some((each) =>
-      attemptsAt(this.fresh, suite, each).some((result) => !isDown(result)),
+      resultsAt(this.fresh, suite, each).some((result) => !isDown(result)),
     );
   }
-}
-
-function attemptsAt(results: Results, suite: Suite, { id }: Case): readonly Result[] {
-  return results.get(suite.id)?.get(id) ?? [];
 }

@@ -5,6 +5,7 @@ import { isInstant } from "../domain/settings.js";
 import type { Case } from "../domain/suite.js";
 import type { SideName, TrialRange } from "../domain/trial.js";
 import type { LedgerState } from "../ledger/state.js";
+import { sumBy } from "../platform/collections.js";
 import { mustImprove } from "../policy/improvement.js";
 import type { Review } from "../policy/reviews/review.js";
 import type { Due, Situation } from "../policy/situation.js";
@@ -105,17 +106,15 @@ export class TrialStore implements TrialSource {
 
   /** The paid calls that a round would take, less those that an interrupted run has made. */
   priceOf(due: readonly Due[]): number {
-    return [...this.bySample(due)].reduce(
-      (sum, [{ side, journal }, ranges]) => sum + this.parts.runner.priceOf(side, ranges, journal),
-      0,
+    return sumBy([...this.bySample(due)], ([{ side, journal }, ranges]) =>
+      this.parts.runner.priceOf(side, ranges, journal),
     );
   }
 
   /** The paid calls of the first look at the stored baselines, when these trials are due. */
   priceOfChecks(due: readonly Due[]): number {
-    return this.checks(this.addsOnlyCases(due) ? [] : due).reduce(
-      (sum, { baseline, firstLook }) => sum + this.parts.runner.priceOf(baseline.side, firstLook),
-      0,
+    return sumBy(this.checks(this.addsOnlyCases(due) ? [] : due), ({ baseline, firstLook }) =>
+      this.parts.runner.priceOf(baseline.side, firstLook),
     );
   }
 

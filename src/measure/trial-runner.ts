@@ -10,6 +10,7 @@ import { countPaidCalls, countTrials, type Trial, type TrialRange } from "../dom
 import { runnerFailed } from "../errors.js";
 import type { Journal } from "../ledger/archive/journal.js";
 import type { Output } from "../ledger/archive/records.js";
+import { sumBy } from "../platform/collections.js";
 import { addVariables } from "../platform/redact.js";
 import type { Usage } from "../policy/evaluation.js";
 import type { Price } from "../policy/next-trials.js";
@@ -86,7 +87,7 @@ export class TrialRunner {
 
   /** Whether all these runs would fit within `max_calls`. */
   fits(side: Side, ...runs: readonly TrialRange[][]): boolean {
-    const calls = runs.reduce((sum, ranges) => sum + this.priceOf(side, ranges), 0);
+    const calls = sumBy(runs, (ranges) => this.priceOf(side, ranges));
     return this.budget.spent.calls + calls <= callLimit(this.loaded.harness.settings);
   }
 

@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { isRecord } from "./json.js";
 
 export function sha256(content: string | Uint8Array): string {
   return createHash("sha256").update(content).digest("hex");
@@ -13,6 +14,11 @@ export function canonicalJson(value: unknown): string {
   );
 }
 
+/** Whether two values would be stored alike. A missing one counts as null. */
+export function sameJson(a: unknown, b: unknown): boolean {
+  return canonicalJson(a ?? null) === canonicalJson(b ?? null);
+}
+
 export function digestOf(value: unknown): string {
   return sha256(canonicalJson(value));
 }
@@ -20,8 +26,4 @@ export function digestOf(value: unknown): string {
 /** An order that is the same in every locale. */
 export function byCodeUnit(a: string, b: string): number {
   return a < b ? -1 : a > b ? 1 : 0;
-}
-
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }

@@ -58,10 +58,29 @@ export function shellWord(text: string): string {
 
 /** JSON that is safe to print: JSON.stringify leaves DEL, C1 controls and overrides as they are. */
 export function safeJson(value: unknown, indent?: number): string {
-  const escapeUnit = (unit: string): string =>
-    `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
   return JSON.stringify(value, null, indent).replace(
     /[\u007F-\u009F\u2028-\u202E\u2066-\u2069]/g,
-    escapeUnit,
+    unicodeEscape,
   );
+}
+
+/** One UTF-16 unit, as JSON, JavaScript and Python escape it. */
+export function unicodeEscape(unit: string): string {
+  return `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+}
+
+/** Text as a regular expression that matches just it. */
+export function regexText(text: string): string {
+  return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+}
+
+/** Longer than any run of backticks in the text, so that no line of it can close the block. */
+export function fenceFor(text: string): string {
+  const runs = text.match(/`+/g) ?? [];
+  return "`".repeat(runs.reduce((most, run) => Math.max(most, run.length + 1), 3));
+}
+
+/** The line of a .gitignore that names exactly this path from the root. */
+export function ignoreLine(path: string): string {
+  return `/${path.replace(/[\\*?[ ]/g, "\\$&")}`;
 }

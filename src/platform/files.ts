@@ -122,6 +122,15 @@ export function syncFolder(folder: string): void {
   });
 }
 
+/** Follows links, as `isFolder` does. */
+export function isFile(path: string): boolean {
+  return attempt(() => fs.statSync(path).isFile()) ?? false;
+}
+
+export function isFolder(path: string): boolean {
+  return attempt(() => fs.statSync(path).isDirectory()) ?? false;
+}
+
 /** Empty for a folder that cannot be read. */
 export function namesIn(folder: string): string[] {
   return attempt(() => fs.readdirSync(folder)) ?? [];

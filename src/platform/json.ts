@@ -1,5 +1,3 @@
-import { isDeepStrictEqual } from "node:util";
-
 /** The value of a JSON text, or undefined when it is not JSON. */
 export function parseJson(text: string): unknown {
   try {
@@ -38,7 +36,12 @@ export function stringsIn(value: unknown): string[] {
   return found;
 }
 
-/** Deep equality that JSON cannot give: [undefined] is not [null], and NaN is NaN. */
-export function sameValue(a: unknown, b: unknown): boolean {
-  return isDeepStrictEqual(a, b);
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** A member of a map or a list, and never one that is inherited. */
+export function memberOf(holder: unknown, key: string): unknown {
+  const has = typeof holder === "object" && holder !== null && Object.hasOwn(holder, key);
+  return has ? (holder as Record<string, unknown>)[key] : undefined;
 }

@@ -5,6 +5,7 @@ import { createHash } from "node:crypto";
 import { existsSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { findCredentials, isPassword } from "./credentials.js";
+import { unicodeEscape } from "./escape.js";
 import { attempt, readInput } from "./files.js";
 import { MIB } from "./limits.js";
 
@@ -46,7 +47,7 @@ export function addSecrets(secrets: Iterable<string>, areCredentials: boolean = 
       json,
       // A note quotes an output that is JSON itself, and Python's JSON is all ASCII.
       JSON.stringify(json).slice(1, -1),
-      json.replace(/[^ -~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`),
+      json.replace(/[^ -~]/g, unicodeEscape),
       encodeURIComponent(bytes.toString()),
       bytes.toString("base64").replace(/=+$/, ""),
     ])

@@ -113,15 +113,6 @@ export function lineFinder(text: string): (offset: number) => number {
   };
 }
 
-export function unique<T>(items: Iterable<T>): T[] {
-  return [...new Set(items)];
-}
-
-/** The last item with each key, in the place of the first. */
-export function uniqueBy<T>(items: readonly T[], keyOf: (item: T) => string): T[] {
-  return [...new Map(items.map((item) => [keyOf(item), item])).values()];
-}
-
 /** Whether two names mean one person, however each was typed. */
 export function sameName(a: string, b: string): boolean {
   return nameKey(a) === nameKey(b);
@@ -134,15 +125,19 @@ export function nameKey(name: string): string {
     .toLowerCase();
 }
 
+export const MINUTE_MS = 60_000;
+export const HOUR_MS = 60 * MINUTE_MS;
+export const DAY_MS = 24 * HOUR_MS;
+
 const UNITS: readonly { name: string; ms: number; spelled: RegExp }[] = [
-  { name: "week", ms: 604_800_000, spelled: /^(w|wks?|weeks?)$/ },
-  { name: "day", ms: 86_400_000, spelled: /^(d|days?)$/ },
-  { name: "hour", ms: 3_600_000, spelled: /^(h|hrs?|hours?)$/ },
-  { name: "minute", ms: 60_000, spelled: /^(m|mins?|minutes?)$/ },
+  { name: "week", ms: 7 * DAY_MS, spelled: /^(w|wks?|weeks?)$/ },
+  { name: "day", ms: DAY_MS, spelled: /^(d|days?)$/ },
+  { name: "hour", ms: HOUR_MS, spelled: /^(h|hrs?|hours?)$/ },
+  { name: "minute", ms: MINUTE_MS, spelled: /^(m|mins?|minutes?)$/ },
   { name: "second", ms: 1_000, spelled: /^(s|secs?|seconds?)$/ },
   { name: "millisecond", ms: 1, spelled: /^(ms|msecs?|milliseconds?)$/ },
 ];
-const TEN_YEARS = 3650 * 86_400_000;
+const TEN_YEARS = 3650 * DAY_MS;
 
 /** Milliseconds in "24 hours", "24h", "1 day" or "1h 30m". A bare number has no unit, so is null. */
 export function parseDuration(text: string): number | null {
@@ -161,7 +156,7 @@ export function parseDuration(text: string): number | null {
 /** The two largest units of a duration, such as "23 hours 59 minutes". */
 export function describeDuration(ms: number): string {
   if (ms < 1000) return plural(Math.max(0, Math.round(ms)), "millisecond");
-  const units = UNITS.slice(ms > 172_800_000 ? 1 : 2, -1);
+  const units = UNITS.slice(ms > 2 * DAY_MS ? 1 : 2, -1);
   const first = units.findIndex((unit) => ms >= unit.ms);
   let rest = ms;
   const parts = units.slice(first, first + 2).flatMap((unit) => {

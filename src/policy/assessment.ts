@@ -5,7 +5,7 @@ import type { Verdict } from "../domain/entry.js";
 import type { GateEvidence, GateTerms } from "../domain/gate.js";
 import { isAdaptive } from "../domain/harness.js";
 import { type Case, PASS_RATE, type Suite } from "../domain/suite.js";
-import { unique } from "../platform/words.js";
+import { unique } from "../platform/collections.js";
 import { headline, type ImprovementDelta } from "./improvement.js";
 import { missedBy } from "./recovery.js";
 import { type Comparison, regressed } from "./scoring/compare.js";

@@ -1,6 +1,7 @@
 // `accept: better`: a change lands only if it is shown to help.
 import type { GateEvidence } from "../domain/gate.js";
 import { decidingSuites, isAdaptive } from "../domain/harness.js";
+import { resultsAt } from "../domain/result.js";
 import { type Case, isMustPass, type Suite } from "../domain/suite.js";
 import type { SideName, SubjectResults } from "../domain/trial.js";
 import { plural } from "../platform/words.js";
@@ -18,7 +19,7 @@ import { isRecovering } from "./recovery.js";
 import { CONFIRMING_ATTEMPTS, countRetired } from "./retries/guard.js";
 import { chanceOfSoFew, zFor } from "./scoring/confidence.js";
 import { atLeast, type Score } from "./scoring/outcome.js";
-import { passesIn, resultsAt } from "./scoring/score.js";
+import { passesIn } from "./scoring/score.js";
 import {
   deepest,
   detectableGain,

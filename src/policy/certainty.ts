@@ -2,6 +2,7 @@
 // rule, and gives what it achieves.
 import type { Target } from "../domain/harness.js";
 import type { Result } from "../domain/result.js";
+import { resultsAt } from "../domain/result.js";
 import { PASS_RATE, ratedTests, type Suite } from "../domain/suite.js";
 import type { SideName, SubjectResults } from "../domain/trial.js";
 import { figure } from "../platform/words.js";
@@ -15,7 +16,6 @@ import {
   type Metric,
   minimumOf,
   type Reading,
-  resultsAt,
   type Scored,
   type SuiteScore,
   scoredFor,

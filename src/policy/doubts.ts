@@ -2,11 +2,13 @@
 import type { GateEvidence } from "../domain/gate.js";
 import { type Harness, isAdaptive } from "../domain/harness.js";
 import type { Result } from "../domain/result.js";
+import { resultsByCase } from "../domain/result.js";
 import { isInstant } from "../domain/settings.js";
 import { type Case, checksOf } from "../domain/suite.js";
 import { onlyForbids, SIDES, type SubjectResults } from "../domain/trial.js";
+import { unique } from "../platform/collections.js";
 import { compileGlobs } from "../platform/globs.js";
-import { figure, plural, signed, unique } from "../platform/words.js";
+import { figure, plural, signed } from "../platform/words.js";
 import { describeObjections } from "./gates/conditions/change.js";
 import { losesTooMuch } from "./gates/conditions/results.js";
 import {
@@ -24,7 +26,6 @@ import {
   answersAt,
   metricsWith,
   nameTests,
-  resultsByCase,
   type Scored,
   scoredFor,
   statusOfAll,

@@ -1,9 +1,9 @@
 // An archived evaluation as it stands now. Its keys are those of `--format json`, and the terminal,
 // Markdown, JUnit, the page and MCP all show this one result.
 import type { Case, Suite } from "../domain/suite.js";
+import { unique, uniqueBy } from "../platform/collections.js";
 import { canonicalJson } from "../platform/digest.js";
 import type { FileDiff } from "../platform/git/diff.js";
-import { unique, uniqueBy } from "../platform/words.js";
 import type { Assessment, CaseResult, Firing, Scores, SuiteResult } from "./assessment.js";
 import { NO_DELTA } from "./improvement.js";
 import {

@@ -2,15 +2,17 @@
 
 import { decidingSuites, scoredSuites, type Target } from "../domain/harness.js";
 import type { Result, Results } from "../domain/result.js";
+import { resultsAt } from "../domain/result.js";
 import { type Case, isMustPass, PASS_RATE, type Suite } from "../domain/suite.js";
 import type { SubjectResults } from "../domain/trial.js";
+import { memoize, sum } from "../platform/collections.js";
 import { signed } from "../platform/words.js";
 import { isRecovering } from "./recovery.js";
 import { countRetired, countUnimproved, type Guard } from "./retries/guard.js";
 import { anchorKey } from "./retries/record.js";
 import { type Interval, signFlip, zFor } from "./scoring/confidence.js";
-import { mean, rounded, type Score, sum } from "./scoring/outcome.js";
-import { asScore, memoized, outcomeOf, placesOf, resultsAt } from "./scoring/score.js";
+import { mean, rounded, type Score } from "./scoring/outcome.js";
+import { asScore, outcomeOf, placesOf } from "./scoring/score.js";
 import {
   type Improvement,
   judge,
@@ -81,7 +83,7 @@ export function isMain(subjects: readonly SubjectResults[], of: SubjectResults):
   return mainsOf(subjects).get(of.subject) === of;
 }
 
-const mainsOf = memoized((subjects: readonly SubjectResults[]) => {
+const mainsOf = memoize((subjects: readonly SubjectResults[]) => {
   const whole = subjects.filter(({ scope }) => scope === undefined).reverse();
   const ranked = whole.sort((a, b) => rankTarget(a.target) - rankTarget(b.target));
   return new Map(ranked.map((each) => [each.subject, each]));

@@ -1,6 +1,7 @@
 // How much to measure, and what that may cost. It is part of the rules, so that a replay stops where
 // the evaluation did.
 import { isAdaptive, judgedGates, type Target } from "../domain/harness.js";
+import { resultsAt } from "../domain/result.js";
 import { callLimit } from "../domain/settings.js";
 import type { Case, Suite } from "../domain/suite.js";
 import { isMustPass } from "../domain/suite.js";
@@ -11,12 +12,12 @@ import {
   type SideName,
   type SubjectResults,
 } from "../domain/trial.js";
+import { sum } from "../platform/collections.js";
 import { levelFor, missesClearly } from "./certainty.js";
 import { pairCases } from "./improvement.js";
 import { CONFIRMING_ATTEMPTS, confirmationsFor, countRetired, isGuarded } from "./retries/guard.js";
 import { zFor } from "./scoring/confidence.js";
-import { sum } from "./scoring/outcome.js";
-import { resultsAt, type Scored, scoredFor, statusOfAll } from "./scoring/score.js";
+import { type Scored, scoredFor, statusOfAll } from "./scoring/score.js";
 import { deepest, nextLook, settledCases } from "./scoring/sequential.js";
 import type { Demand, Due, Situation, Wanted } from "./situation.js";
 import { scoreSubjects, sidesToRetest } from "./test-status.js";

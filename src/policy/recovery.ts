@@ -5,13 +5,13 @@ import { isAdaptive, type Target } from "../domain/harness.js";
 import type { Results } from "../domain/result.js";
 import type { Suite } from "../domain/suite.js";
 import type { SubjectResults } from "../domain/trial.js";
+import { memoize } from "../platform/collections.js";
 import { figureBeside } from "../platform/words.js";
 import { CLEAR, difference } from "./scoring/confidence.js";
 import { atLeast } from "./scoring/outcome.js";
 import {
   type BothSides,
   estimateOf,
-  memoized,
   metricsWith,
   type Reading,
   type SuiteScore,
@@ -32,7 +32,7 @@ export function isRecovering(situation: Situation, of: SubjectResults): boolean 
   if (recovering === undefined || reverts !== undefined || of.scope !== undefined) return false;
   if (baseline === null || candidate === null || baseline === candidate) return false;
   if (history.recordOf(of.subject).recovered?.[target.name] === recovering) return false;
-  return withMinimums(of).some((suite) => missedBy(suite, scoreOf(baseline)(suite)).length > 0);
+  return withMinimums(of).some((suite) => missedBy(suite, scoreOf(baseline, suite)).length > 0);
 }
 
 /**
@@ -83,9 +83,9 @@ export function findRecovered(
   if (since === undefined || of.scope !== undefined) return undefined;
   const { target, baseline, candidate } = of;
   const suites = withMinimums(of);
-  if (baseline && suites.every((suite) => meetsForSure(target, suite, scoreOf(baseline)(suite))))
+  if (baseline && suites.every((suite) => meetsForSure(target, suite, scoreOf(baseline, suite))))
     return { since, by: "baseline" };
-  const isMet = candidate && suites.every((suite) => meets(suite, scoreOf(candidate)(suite), 0));
+  const isMet = candidate && suites.every((suite) => meets(suite, scoreOf(candidate, suite), 0));
   return isMet ? { since, by: "candidate" } : undefined;
 }
 
@@ -115,6 +115,6 @@ function withMinimums({ target }: SubjectResults): Suite[] {
 }
 
 /** Most steps of a verdict ask, and a large suite takes a while to score. */
-const scoreOf = memoized((results: Results) =>
-  memoized((suite: Suite) => scoreSuite(suite, results.get(suite.id))),
+const scoreOf = memoize((results: Results, suite: Suite) =>
+  scoreSuite(suite, results.get(suite.id)),
 );

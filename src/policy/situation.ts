@@ -4,8 +4,9 @@ import type { GateEvidence } from "../domain/gate.js";
 import type { Zone } from "../domain/harness.js";
 import type { Case, Suite } from "../domain/suite.js";
 import type { SideName, Spent, SubjectResults, TrialRange } from "../domain/trial.js";
+import { uniqueBy } from "../platform/collections.js";
 import type { FileDiff } from "../platform/git/diff.js";
-import { nameKey, uniqueBy } from "../platform/words.js";
+import { nameKey } from "../platform/words.js";
 import type { Guard } from "./retries/guard.js";
 import type { BothSides, Scored, TestStatus } from "./scoring/score.js";
 

@@ -1,6 +1,6 @@
 // What each regression test means for the verdict.
 import { isAdaptive } from "../domain/harness.js";
-import { countMisses } from "../domain/result.js";
+import { countMisses, resultsAt } from "../domain/result.js";
 import { type Case, judgeQuestions } from "../domain/suite.js";
 import { SIDES, type SideName } from "../domain/trial.js";
 import { levelFor } from "./certainty.js";
@@ -17,7 +17,6 @@ import {
 import {
   type BothSides,
   passesIn,
-  resultsAt,
   type Scored,
   scoreSuite,
   type TestStatus,

@@ -2,9 +2,8 @@
 // Gemini CLI, Copilot and VS Code. Other tools' files are held by their place: see `unknownPlace`.
 
 import picomatch from "picomatch";
+import { memoize, unique } from "../platform/collections.js";
 import { type FileChange, MODES, type Version } from "../platform/git/change.js";
-import { memoize } from "../platform/memoize.js";
-import { unique } from "../platform/words.js";
 
 export type AgentFileKind = (typeof AGENT_FILES)[number][0];
 type Table = readonly (readonly [AgentFileKind, readonly string[]])[];

@@ -11,12 +11,18 @@ import {
   zoneOf,
 } from "../domain/harness.js";
 import { runCommandsOf } from "../domain/suite.js";
+import { memoize, unique } from "../platform/collections.js";
 import { byCodeUnit } from "../platform/digest.js";
-import { inside, type Snapshot } from "../platform/git/snapshot.js";
+import type { Snapshot } from "../platform/git/snapshot.js";
 import { fileText } from "../platform/git/workspace.js";
-import { compileGlobs, folderOf, foldersAround, isUnder } from "../platform/globs.js";
-import { memoize } from "../platform/memoize.js";
-import { unique } from "../platform/words.js";
+import {
+  below,
+  compileGlobs,
+  folderOf,
+  foldersAround,
+  inside,
+  isUnder,
+} from "../platform/globs.js";
 import {
   agentFileKind,
   folded,
@@ -29,7 +35,7 @@ import {
 } from "./agent-files.js";
 import { matchedParts, SKILL_FOLDERS, subjectsOf } from "./matching.js";
 import { formatOf } from "./parts/part.js";
-import { below, listThrough } from "./paths.js";
+import { listThrough } from "./paths.js";
 import { checksResources, isExcused, isFrozenPath, isNamedIn, seesAll } from "./placed.js";
 import { MODULE_ENDINGS, type Pulled, type PulledIn, pulledIn, reachedFrom } from "./pulled-in.js";
 import { inCommand, inScript, referencesIn } from "./references.js";

@@ -4,11 +4,12 @@ import { posix } from "node:path";
 import { type Harness, isSkill, SKILL_FILE, type Target } from "../domain/harness.js";
 import { isPart, type Matcher, partsMatched, splitName } from "../domain/part.js";
 import { HarnessError } from "../errors.js";
+import { unique } from "../platform/collections.js";
 import { looseText } from "../platform/formats/decode.js";
 import { isRegular } from "../platform/git/change.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
-import { foldersAround, isUnder } from "../platform/globs.js";
-import { suggest, unique } from "../platform/words.js";
+import { foldersAround, inside, isUnder } from "../platform/globs.js";
+import { suggest } from "../platform/words.js";
 import { overridesOf } from "./parts/overrides.js";
 import {
   describeMissing,
@@ -35,7 +36,7 @@ export async function subjectsOf(
   if (excludes(path)) return [];
   const skills: string[] = [];
   for (const folder of target.traits.reads === "recording" ? [] : foldersAround(path)) {
-    const skill = folder === "" ? SKILL_FILE : `${folder}/${SKILL_FILE}`;
+    const skill = inside(folder, SKILL_FILE);
     if (!matches(skill)) continue;
     // A skill at the root does not own the whole repository, only what its target matches.
     const isUnclaimed = skills.length === 0 || SKILL_FOLDERS.some((own) => isUnder(path, own));

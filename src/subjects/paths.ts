@@ -1,8 +1,10 @@
 // Finds things in a snapshot as an agent would in a checkout of it.
+
+import { memoize } from "../platform/collections.js";
 import { type Entry, isRegular, MODES } from "../platform/git/change.js";
 import type { ObjectStore, Tree } from "../platform/git/objects.js";
-import { inside, Snapshot } from "../platform/git/snapshot.js";
-import { memoize } from "../platform/memoize.js";
+import { Snapshot } from "../platform/git/snapshot.js";
+import { inside } from "../platform/globs.js";
 import { AGENT_NAME, folded } from "./agent-files.js";
 
 export interface Resolved {
@@ -48,11 +50,6 @@ export async function resolvePath(snapshot: Snapshot, path: string): Promise<Res
     names.push(...target.split("/").reverse());
   }
   return { path: pathTo(), entry: trail.at(-1)?.entry ?? root, links };
-}
-
-/** A path as it is seen from a folder that holds it. */
-export function below(folder: string, path: string): string {
-  return folder === "" ? path : path.slice(folder.length + 1);
 }
 
 export function isAbsolute(path: string): boolean {

@@ -1,11 +1,12 @@
 // Gives each changed file its place: its zone, its targets and the subjects that it is part of.
 import type { GateEvidence } from "../domain/gate.js";
 import { type Harness, type Target, zoneOf } from "../domain/harness.js";
+import { unique } from "../platform/collections.js";
 import type { FileChange, PathChange } from "../platform/git/change.js";
 import { textOf } from "../platform/git/diff.js";
 import { type Snapshot, withContent } from "../platform/git/snapshot.js";
 import { fileText } from "../platform/git/workspace.js";
-import { someOf, unique } from "../platform/words.js";
+import { someOf } from "../platform/words.js";
 import { unknownPlace } from "./agent-files.js";
 import { type LoadedRoot, type Loads, loadsOf } from "./loads.js";
 import { subjectsOf } from "./matching.js";

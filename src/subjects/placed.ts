@@ -3,11 +3,11 @@ import type { GateEvidence } from "../domain/gate.js";
 import { type Harness, isTested, type Target, type Zone, zoneOf } from "../domain/harness.js";
 import type { Engine, Traits } from "../domain/settings.js";
 import { withinScope } from "../domain/trial.js";
+import { memoize } from "../platform/collections.js";
 import { parseFrontMatter } from "../platform/formats/front-matter.js";
 import type { ChangeKind, FileChange } from "../platform/git/change.js";
 import { textOf } from "../platform/git/diff.js";
 import { compileGlobs, type Globs } from "../platform/globs.js";
-import { memoize } from "../platform/memoize.js";
 
 export interface PlacedChange extends FileChange {
   zone: Zone;

@@ -1,9 +1,11 @@
 // Finds the names in a file that make an agent load or run another. No language is parsed: a word
 // that could name a file or a module is taken for one, and counts if there is such a file.
+
+import { unique } from "../platform/collections.js";
 import { attempt } from "../platform/files.js";
 import { parseFrontMatter } from "../platform/formats/front-matter.js";
 import { parseJson } from "../platform/json.js";
-import { lineFinder, unique } from "../platform/words.js";
+import { lineFinder } from "../platform/words.js";
 import { inlineCommands, POWER_KEYS, SCRIPT_EXTENSION, SOURCE_CODE } from "./agent-files.js";
 
 /** How a file is read for the names in it. In `linked text`, a link of any kind counts. */

@@ -1,11 +1,11 @@
 // The files that an agent loads without being pointed to them: subjects and agent files.
 import { posix } from "node:path";
 import { type Harness, isSkill, type Target } from "../domain/harness.js";
+import { unique } from "../platform/collections.js";
 import { type Entry, isRegular, MODES } from "../platform/git/change.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
 import { fileText } from "../platform/git/workspace.js";
-import { foldersAround, isUnder } from "../platform/globs.js";
-import { unique } from "../platform/words.js";
+import { below, foldersAround, isUnder } from "../platform/globs.js";
 import {
   AGENT_NAME,
   type AgentFileKind,
@@ -15,14 +15,7 @@ import {
   pluginPartKind,
 } from "./agent-files.js";
 import { subjectsOf } from "./matching.js";
-import {
-  below,
-  childrenOf,
-  listThrough,
-  possibleAgentFiles,
-  readThrough,
-  resolvePath,
-} from "./paths.js";
+import { childrenOf, listThrough, possibleAgentFiles, readThrough, resolvePath } from "./paths.js";
 import { isFrozenPath } from "./placed.js";
 
 export interface Root {

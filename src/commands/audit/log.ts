@@ -5,7 +5,6 @@ import { type Harness, scoredSuites, type Target } from "../../domain/harness.js
 import { badUsage, expecting, HarnessError } from "../../errors.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import type { Repair } from "../../ledger/archive/log.js";
-import { DAY_MS } from "../../ledger/fold.js";
 import {
   followMoves,
   type Renamer,
@@ -14,9 +13,10 @@ import {
   summariseReview,
 } from "../../ledger/summary.js";
 import type { ProjectOptions } from "../../measure/options.js";
+import { sumBy, unique } from "../../platform/collections.js";
 import { attempt } from "../../platform/files.js";
 import { compileGlobs, literal } from "../../platform/globs.js";
-import { quote, sameName, suggest, unique } from "../../platform/words.js";
+import { DAY_MS, quote, sameName, suggest } from "../../platform/words.js";
 import type { MetricResult } from "../../policy/assessment.js";
 import type { Usage } from "../../policy/evaluation.js";
 import type { ImprovementDelta } from "../../policy/improvement.js";
@@ -288,11 +288,11 @@ function levelsIn(target: Target, scores: LogEntry["scores"], holdout: boolean):
   );
   return unique(parts.map(({ metric }) => metric)).map((metric) => {
     const some = parts.filter((part) => part.metric === metric);
-    const total = some.reduce((sum, { cases }) => sum + cases, 0);
+    const total = sumBy(some, ({ cases }) => cases);
     const weigh = (side: "baseline" | "candidate"): number | null =>
       some.some((part) => part[side] === null)
         ? null
-        : some.reduce((sum, part) => sum + (part[side] ?? 0) * part.cases, 0) / total;
+        : sumBy(some, (part) => (part[side] ?? 0) * part.cases) / total;
     const [baseline, candidate] = [weigh("baseline"), weigh("candidate")];
     const interval = (some.length === 1 && some[0]?.intervals?.candidate) || null;
     return { target: target.name, metric, holdout, baseline, candidate, interval };

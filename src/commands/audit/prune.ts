@@ -2,6 +2,7 @@ import { evidenceOf } from "../../domain/entry.js";
 import { badUsage, HarnessError } from "../../errors.js";
 import { prunable, RETENTION_DAYS } from "../../ledger/fold.js";
 import type { ProjectOptions } from "../../measure/options.js";
+import { sumBy } from "../../platform/collections.js";
 import { readArchive } from "../project/lineage.js";
 import { withProject } from "../project/open.js";
 
@@ -44,7 +45,7 @@ export async function prune(options: PruneOptions = {}): Promise<Pruned> {
       if (pruned.length > 0) append({ kind: "pruned", evidence: pruned });
       return { pruned, gone: [...named].filter((digest) => state.get("outputs", digest) === null) };
     });
-    const bytes = pruned.reduce((sum, digest) => sum + evidence.sizeOf(digest), 0);
+    const bytes = sumBy(pruned, (digest) => evidence.sizeOf(digest));
     // The entry comes first. Files that an interrupted prune left behind go now too.
     for (const digest of gone) evidence.remove(digest);
     return { pruned, bytes, days, dry_run: dryRun };

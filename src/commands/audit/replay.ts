@@ -30,7 +30,7 @@ import { archivedTrials, historyFor, loadOutputs } from "../../measure/archived-
 import { measure } from "../../measure/loop.js";
 import type { ProjectOptions } from "../../measure/options.js";
 import { runTrials } from "../../measure/run-trials.js";
-import { canonicalJson } from "../../platform/digest.js";
+import { sameJson } from "../../platform/digest.js";
 import { editsOf, type Snapshot } from "../../platform/git/snapshot.js";
 import { plural } from "../../platform/words.js";
 import type { Assessment, Ruling } from "../../policy/assessment.js";
@@ -109,13 +109,13 @@ async function replayReview(project: Project, review: Review, now: number): Prom
   const isProposal = review.type === "proposal";
   const outcome = await (isProposal ? replayProposal : replayExpansion)(replaying);
   const { verdict, reason } = outcome;
-  const wasInForce = isSame(lockOf(archived).files, before.lock?.lock.files);
+  const wasInForce = sameJson(lockOf(archived).files, before.lock?.lock.files);
   const differences = failed({
     "the archived harness is not the one that was in force":
       wasInForce || report.facts.expansion !== null,
     [`the rules give ${verdict} (${reason})`]:
       verdict === review.verdict && reason === review.reason,
-    "other gates fire": isSame(outcome.gates, review.gates),
+    "other gates fire": sameJson(outcome.gates, review.gates),
   }).concat(outcome.differences);
   const current = standingOf(review, now);
   return {
@@ -159,7 +159,7 @@ async function replayProposal(replaying: Replaying): Promise<Outcome> {
 
   const agreesOn = (...keys: (keyof Ruling["subjects"][number])[]): boolean =>
     ruling.subjects.every((each, at) =>
-      keys.every((key) => isSame(each[key], review.subjects[at]?.[key])),
+      keys.every((key) => sameJson(each[key], review.subjects[at]?.[key])),
     );
   // Both reports are compared as archived, since today's code may word its evidence otherwise.
   const asArchived = { ...ruling, firings: assessment.firings };
@@ -236,8 +236,8 @@ async function replayRounds(
     const found = failed({
       [`the rules ${ruled}`]: fate === round.fate && fate === noted,
       "the scores differ":
-        isSame(levelsOf(subjects, "candidate"), { practice, holdout }) &&
-        isSame(spreadOf(subjects), round.spread),
+        sameJson(levelsOf(subjects, "candidate"), { practice, holdout }) &&
+        sameJson(spreadOf(subjects), round.spread),
     }).concat(await regrade(grading, round.subjects, targets));
     differences.push(...found.map((text) => `round ${round.round}: ${text}`));
   }
@@ -331,10 +331,6 @@ function hasOutputs(
 
 function lockOf(loaded: Loaded): Lock {
   return buildLock(loaded, { previous: null });
-}
-
-function isSame(a: unknown, b: unknown): boolean {
-  return canonicalJson(a ?? null) === canonicalJson(b ?? null);
 }
 
 /** Each check is keyed by what to say if it does not hold. */

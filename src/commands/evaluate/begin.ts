@@ -6,7 +6,8 @@ import { RULES_VERSION } from "../../domain/rules.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import { readReport } from "../../ledger/archive/records.js";
 import type { LedgerState } from "../../ledger/state.js";
-import { sameName, unique } from "../../platform/words.js";
+import { unique, uniqueBy } from "../../platform/collections.js";
+import { sameName } from "../../platform/words.js";
 import { NO_IMPROVEMENT } from "../../policy/better.js";
 import { ungatedObjections } from "../../policy/doubts.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
@@ -161,7 +162,7 @@ function standingOpinions(
 ): Pick<Facts, "audits" | "judged"> {
   const earlier = sameTry && readReport(project.archive.evidence, sameTry.evidence.report).facts;
   const all = [...(earlier?.audits ?? []), ...(candidate.audits ?? [])];
-  const audits = [...new Map(all.map((audit) => [JSON.stringify(audit), audit])).values()];
+  const audits = uniqueBy(all, JSON.stringify);
   return { audits, ...(earlier?.judged && { judged: earlier.judged }) };
 }
 

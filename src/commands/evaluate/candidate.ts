@@ -11,6 +11,7 @@ import {
 import { badInput, badUsage, HarnessError } from "../../errors.js";
 import { readFiles } from "../../ledger/archive/records.js";
 import { cwdOf } from "../../measure/options.js";
+import { sumBy, unique } from "../../platform/collections.js";
 import { isCredentialsFile } from "../../platform/credentials.js";
 import { readInput } from "../../platform/files.js";
 import { isText, looseText } from "../../platform/formats/decode.js";
@@ -26,7 +27,7 @@ import { withContent } from "../../platform/git/snapshot.js";
 import { openWorktree, refusePointers } from "../../platform/git/worktree.js";
 import { assertWithin, LIMITS } from "../../platform/limits.js";
 import { beforeHandling } from "../../platform/signals.js";
-import { someOf, unique } from "../../platform/words.js";
+import { someOf } from "../../platform/words.js";
 import { type Review, standingOf } from "../../policy/reviews/review.js";
 import type { Audit, FinalTest } from "../../policy/situation.js";
 import { SCRIPT_EXTENSION } from "../../subjects/agent-files.js";
@@ -323,6 +324,6 @@ function largerSide<Side>(
   sizeOf: (side: Side) => number,
 ): number {
   const total = (side: "before" | "after"): number =>
-    changes.reduce((sum, { [side]: version }) => sum + (version === null ? 0 : sizeOf(version)), 0);
+    sumBy(changes, ({ [side]: version }) => (version === null ? 0 : sizeOf(version)));
   return Math.max(total("before"), total("after"));
 }

@@ -6,6 +6,7 @@ import { wordingOf } from "../../measure/checks/kinds.js";
 import { Bounded, matchDiffPatterns } from "../../measure/checks/patterns.js";
 import { traitsOf } from "../../measure/runners/kinds.js";
 import { attemptsIn } from "../../measure/runners/recorded.js";
+import { sumBy, unique } from "../../platform/collections.js";
 import { asText } from "../../platform/formats/decode.js";
 import { parseFrontMatter } from "../../platform/formats/front-matter.js";
 import { contentOf, type FileChange } from "../../platform/git/change.js";
@@ -21,7 +22,6 @@ import type { Snapshot } from "../../platform/git/snapshot.js";
 import { fileText } from "../../platform/git/workspace.js";
 import { LIMITS, MIB } from "../../platform/limits.js";
 import { beforeHandling } from "../../platform/signals.js";
-import { unique } from "../../platform/words.js";
 import { digestWithoutWhitespace, inspectChanges, isPrompt } from "../../policy/gates/inspect.js";
 import { type Audit, type Facts, NO_FACTS } from "../../policy/situation.js";
 import { isFrozen, type PlacedChange, readByGates } from "../../subjects/placed.js";
@@ -106,7 +106,7 @@ async function measureTexts(
 ): Promise<Pick<Facts, "sizes" | "rewritten">> {
   const sizes: Facts["sizes"] = {};
   const rewritten: string[] = [];
-  const total = (texts: Buffer[]): number => texts.reduce((sum, { length }) => sum + length, 0);
+  const total = (texts: Buffer[]): number => sumBy(texts, ({ length }) => length);
   for (const { target, subject, scope, baseline, candidate } of subjects) {
     const isText = candidate !== null && scope === undefined && target.traits.reads !== "recording";
     if (!isText || Object.hasOwn(sizes, subject)) continue;
@@ -201,7 +201,7 @@ function diffRows(change: FileChange): FileDiff {
 }
 
 function lengthOf(hunks: readonly Hunk[]): number {
-  return hunks.flatMap(({ lines }) => lines).reduce((sum, line) => sum + line.length, 0);
+  return sumBy(hunks, ({ lines }) => sumBy(lines, (line) => line.length));
 }
 
 /**

@@ -3,7 +3,7 @@
 import type { GateEvidence } from "../../domain/gate.js";
 import { type JudgedGate, judgedGates } from "../../domain/harness.js";
 import { NOTHING_SPENT } from "../../domain/trial.js";
-import { expecting, HarnessError } from "../../errors.js";
+import { expecting, HarnessError, isRunnerFailure } from "../../errors.js";
 import type { EvidenceStore } from "../../ledger/archive/evidence.js";
 import { packFiles } from "../../ledger/archive/records.js";
 import {
@@ -48,7 +48,7 @@ export async function observe(
     asksOpinions ? askOpinions(submission) : { audits: [], judged: {} },
     store.measure(situation),
   ]).catch(async (error: unknown) => {
-    if (error instanceof HarnessError && error.code === "RUNNER_FAILED") await store.noteOutage();
+    if (isRunnerFailure(error)) await store.noteOutage();
     await withdraw(submission, begun).catch(() => undefined);
     await shareSpending(submission).catch(() => undefined);
     throw error;

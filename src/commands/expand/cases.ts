@@ -7,11 +7,12 @@ import { badInput, type Problem } from "../../errors.js";
 import { parseCaseRows, parseSuite, parseSuiteHead } from "../../harness/parse-suite.js";
 import { bump } from "../../ledger/chain.js";
 import { cwdOf } from "../../measure/options.js";
-import { isRecord } from "../../platform/digest.js";
+import { unique } from "../../platform/collections.js";
 import { readInput } from "../../platform/files.js";
 import { itemsOf, problemAt, type Source, within } from "../../platform/formats/source.js";
 import { folderOf } from "../../platform/globs.js";
-import { quote, suggest, unique } from "../../platform/words.js";
+import { isRecord } from "../../platform/json.js";
+import { quote, suggest } from "../../platform/words.js";
 import { addTo, asYaml, type Draft, refuseAt, type Written } from "./draft.js";
 import { bringNamed } from "./named-files.js";
 

@@ -6,7 +6,7 @@ import { PASS_RATE, type Suite } from "../../domain/suite.js";
 import { expecting, HarnessError } from "../../errors.js";
 import { bump } from "../../ledger/chain.js";
 import { practise, sidesIn } from "../../measure/practice.js";
-import { unique } from "../../platform/words.js";
+import { unique } from "../../platform/collections.js";
 import { summarise } from "../../policy/assessment.js";
 import { safeMinimum } from "../../policy/certainty.js";
 import { meetsForSure, missedBy, RECOVER } from "../../policy/recovery.js";

@@ -7,11 +7,13 @@ import { isSkill, zoneOf } from "../../domain/harness.js";
 import { isPart, splitName } from "../../domain/part.js";
 import { withMoves } from "../../harness/edit.js";
 import { cwdOf } from "../../measure/options.js";
-import { isRecord } from "../../platform/digest.js";
+import { unique } from "../../platform/collections.js";
+import { regexText } from "../../platform/escape.js";
 import { MODES } from "../../platform/git/change.js";
 import { splitFields, tryGit } from "../../platform/git/git.js";
 import { compileGlobs, foldersAround, isUnder, literal } from "../../platform/globs.js";
-import { quote, someOf, suggest, unique } from "../../platform/words.js";
+import { isRecord } from "../../platform/json.js";
+import { quote, someOf, suggest } from "../../platform/words.js";
 import { SCRIPT_EXTENSION } from "../../subjects/agent-files.js";
 import { loadsOf } from "../../subjects/loads.js";
 import { subjectsIn } from "../../subjects/matching.js";
@@ -198,7 +200,7 @@ async function findInPrograms({ project, moves }: Draft): Promise<string[]> {
   const found: string[] = [];
   for (const root of unique(moves.map(({ from }) => rootOf(from)))) {
     // The name must stand alone, or `skills/review` would be found in `skills/review-notes`.
-    const pattern = `(^|[^[:alnum:]_-])${root.replace(/[.*+?^$(){}|[\]\\]/g, "\\$&")}($|[^[:alnum:]_-])`;
+    const pattern = `(^|[^[:alnum:]_-])${regexText(root)}($|[^[:alnum:]_-])`;
     const { stdout } = await tryGit(repository.root, ["grep", "-lzIE", "-e", pattern, base.commit]);
     for (const hit of splitFields(stdout.toString()).filter((each) => SCRIPT_EXTENSION.test(each)))
       found.push(`${root} is named by ${hit.slice(base.commit.length + 1)}`);

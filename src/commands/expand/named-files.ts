@@ -9,11 +9,11 @@ import { placesFor } from "../../harness/resources.js";
 import { commandWordsOf } from "../../measure/checks/kinds.js";
 import { sendNotice } from "../../measure/options.js";
 import { programsOf, scriptOf } from "../../measure/request.js";
+import { unique } from "../../platform/collections.js";
 import { isCredentialsFile } from "../../platform/credentials.js";
 import { attempt, filesUnder, readInput } from "../../platform/files.js";
 import { splitFields, tryGit } from "../../platform/git/git.js";
 import { folderOf, isUnder } from "../../platform/globs.js";
-import { unique } from "../../platform/words.js";
 import type { Draft } from "./draft.js";
 
 const RECORDS = /\/(\.git|archive\/ledger)\//;

@@ -3,11 +3,12 @@
 import type { Harness } from "../../domain/harness.js";
 import type { Results } from "../../domain/result.js";
 import { callLimit, isInstant } from "../../domain/settings.js";
+import { countFirstCalls } from "../../domain/trial.js";
 import { badUsage, expecting, HarnessError } from "../../errors.js";
 import { agreementCalls, judgeExamplesOf, measureAgreement } from "../../harness/judge-examples.js";
 import { caseFinder } from "../../measure/archived-trials.js";
 import type { RunOptions } from "../../measure/options.js";
-import { countCalls, practise, sidesIn } from "../../measure/practice.js";
+import { practise, sidesIn } from "../../measure/practice.js";
 import { editsOf, type Snapshot } from "../../platform/git/snapshot.js";
 import { summarise } from "../../policy/assessment.js";
 import { plainSituation } from "../../policy/decide.js";
@@ -142,7 +143,8 @@ async function run(
   const earlier = await sidesBefore(versions, sides, snapshot);
   const before = [...earlier.values()];
   const judging = agreementCalls(current, examples) + agreementCalls(next, examples);
-  const otherCalls = judging + countCalls(current.harness, before);
+  const targets = before.map(({ target }) => target);
+  const otherCalls = judging + countFirstCalls(current.harness, targets);
   const maxCalls = callLimit(current.harness.settings);
   const { runs } = await practise(next, { sides, maxCalls, otherCalls }, options);
   // A model or a judge is often replaced because it no longer answers, so its failure is only a note.

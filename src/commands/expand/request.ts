@@ -18,7 +18,6 @@ import { parseGate } from "../../harness/parse-gate.js";
 import { parseCaseRows, parseSuite, parseSuiteHead } from "../../harness/parse-suite.js";
 import { placesFor } from "../../harness/resources.js";
 import { cwdOf } from "../../measure/options.js";
-import { isRecord } from "../../platform/digest.js";
 import { readInput } from "../../platform/files.js";
 import { list, object } from "../../platform/formats/fields.js";
 import {
@@ -29,6 +28,7 @@ import {
   within,
 } from "../../platform/formats/source.js";
 import { parseSource } from "../../platform/formats/yaml.js";
+import { isRecord } from "../../platform/json.js";
 import { quote, suggest } from "../../platform/words.js";
 import type { Project } from "../project/project.js";
 import { retire } from "./cases.js";

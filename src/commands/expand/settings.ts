@@ -7,12 +7,13 @@ import type { Harness } from "../../domain/harness.js";
 import type { Approver } from "../../domain/settings.js";
 import { settingsSchema } from "../../harness/load.js";
 import { gateSchema, withTrigger } from "../../harness/parse-gate.js";
-import { isRecord } from "../../platform/digest.js";
+import { unique } from "../../platform/collections.js";
 import { packagePath } from "../../platform/files.js";
 import { within } from "../../platform/formats/source.js";
 import { parseSourceText } from "../../platform/formats/yaml.js";
+import { isRecord } from "../../platform/json.js";
 import { parsePublicKey } from "../../platform/signing.js";
-import { plural, quote, sameName, someOf, suggest, unique } from "../../platform/words.js";
+import { plural, quote, sameName, someOf, suggest } from "../../platform/words.js";
 import { addTo, type Draft, listIn, type Written } from "./draft.js";
 
 type Change = [path: string[], value: unknown];

@@ -7,7 +7,7 @@ import type { Settings } from "../../domain/settings.js";
 import { callLimit } from "../../domain/settings.js";
 import type { Case, Suite } from "../../domain/suite.js";
 import type { Spent } from "../../domain/trial.js";
-import { countPaidCalls, firstTrials } from "../../domain/trial.js";
+import { countFirstCalls, countPaidCalls } from "../../domain/trial.js";
 import { badUsage, HarnessError } from "../../errors.js";
 import type { Idea, Stop } from "../../improve/night.js";
 import type { Propose, Setting } from "../../improve/proposer.js";
@@ -110,7 +110,7 @@ export function readAllowance(
     ? caps
     : { ...caps, calls: Infinity };
   for (const { target } of sides)
-    assertAffordable(2 * priceOf(harness, [target]), finalTest.calls, true);
+    assertAffordable(2 * countFirstCalls(harness, [target]), finalTest.calls, true);
 
   const ms = readSpan("--for", options.for) ?? Infinity;
   const roundMs =
@@ -130,17 +130,12 @@ function readSpan(flag: string, text: string | undefined): number | undefined {
   );
 }
 
-/** The calls of the first attempts at every case, on one side. */
-function priceOf(harness: Harness, targets: readonly Target[]): number {
-  return targets.reduce((sum, each) => sum + countPaidCalls(harness, each, firstTrials(each)), 0);
-}
-
 /** The proposer's call, and one attempt at each case. The first round runs the base too. */
 export function priceOfRound({ harness, sides, record }: Run): number {
   const once = sides
     .filter(({ subject }) => subject.name === sides[0]?.subject.name)
     .map(({ target }) => ({ ...target, attempts: 1 }));
-  return 1 + (record.choosing.calls === 0 ? 2 : 1) * priceOf(harness, once);
+  return 1 + (record.choosing.calls === 0 ? 2 : 1) * countFirstCalls(harness, once);
 }
 
 /** The calls in which a final test asks models about the change itself. */
@@ -179,7 +174,7 @@ export function findLeft(
   const names = new Set([...kept.map(({ subject }) => subject), ...changing]);
   const targets = sides.flatMap(({ subject, target }) => (names.has(subject.name) ? target : []));
   const { calls, cost, perCall } = findUnspent(run);
-  const least = 2 * priceOf(harness, targets);
+  const least = 2 * countFirstCalls(harness, targets);
   // A small gain takes more attempts to show, so a larger budget keeps more back: up to a quarter.
   const quarter = Math.min(allowance.calls, perCall > 0 ? allowance.cost / perCall : Infinity) / 4;
   const trials = targets.some(isAdaptive) ? Math.max(least, Math.min(4 * least, quarter)) : least;

@@ -3,12 +3,13 @@ import { existsSync, readFileSync } from "node:fs";
 import { homedir, userInfo } from "node:os";
 import { join, resolve } from "node:path";
 import type { Approver } from "../../domain/settings.js";
-import { HarnessError } from "../../errors.js";
+import { badUsage } from "../../errors.js";
+import { unique } from "../../platform/collections.js";
 import { attempt } from "../../platform/files.js";
 import { asText } from "../../platform/formats/decode.js";
 import { tryGit } from "../../platform/git/git.js";
 import { parsePublicKey } from "../../platform/signing.js";
-import { quote, sameName, unique } from "../../platform/words.js";
+import { quote, sameName } from "../../platform/words.js";
 import type { Setup } from "./files.js";
 
 export interface ApproverOptions {
@@ -32,10 +33,10 @@ export async function findApprovers(
     const [, name, file] = /^\s*([^=]*[^=\s])\s*=(.+)$/.exec(spelled) ?? [];
     if (name !== undefined && file !== undefined)
       return { name, file, keys: publicKeysIn(cwd, file) };
-    throw new HarnessError("USAGE", {
-      message: `${quote(spelled)} names no approver.`,
-      hint: "Write --approver NAME=FILE, where FILE is that person's public SSH key.",
-    });
+    throw badUsage(
+      `${quote(spelled)} names no approver.`,
+      "Write --approver NAME=FILE, where FILE is that person's public SSH key.",
+    );
   });
   const enrolled = others.flatMap(({ keys }) => keys);
   const people = [(await ownKey(cwd, options, enrolled)) ?? [], others].flat();
@@ -83,10 +84,10 @@ export function publicKeysIn(cwd: string, file: string): string[] {
   const text = (bytes && asText(bytes)) ?? file.replace(/^key::/, "");
   const keys = text.split("\n").flatMap((line) => parsePublicKey(line) ?? []);
   if (keys.length > 0) return keys;
-  throw new HarnessError("USAGE", {
-    message: `${file} ${bytes === undefined ? "cannot be read" : "holds no public SSH key"}.`,
-    hint: "Name a .pub file. `ssh-keygen -y -f KEY > KEY.pub` writes the one for a private key.",
-  });
+  throw badUsage(
+    `${file} ${bytes === undefined ? "cannot be read" : "holds no public SSH key"}.`,
+    "Name a .pub file. `ssh-keygen -y -f KEY > KEY.pub` writes the one for a private key.",
+  );
 }
 
 async function gitSetting(cwd: string, name: string): Promise<string> {

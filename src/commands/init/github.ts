@@ -5,14 +5,15 @@ import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync
 import { dirname, join, relative, resolve } from "node:path";
 import { parseDocument, stringify, type YAMLMap, type YAMLSeq } from "yaml";
 import type { Settings } from "../../domain/settings.js";
-import { HarnessError } from "../../errors.js";
+import { badUsage, HarnessError } from "../../errors.js";
 import { wasCommitted } from "../../harness/frozen.js";
 import type { ProjectOptions } from "../../measure/options.js";
+import { unique } from "../../platform/collections.js";
 import { assertAbsent, packagePath, readInput, writeNew } from "../../platform/files.js";
 import type { Repository } from "../../platform/git/repository.js";
 import { withScratchSync } from "../../platform/process.js";
 import { sshKeygen } from "../../platform/signing.js";
-import { quote, someOf, unique } from "../../platform/words.js";
+import { quote, someOf } from "../../platform/words.js";
 import { loadHarness } from "../project/project.js";
 import { publicKeysIn } from "./approvers.js";
 import { ignoredAmong, type Setup } from "./files.js";
@@ -138,10 +139,10 @@ function renderWorkflow(
 ): Buffer {
   const expression = Object.values(values).find((value) => value.includes("${{"));
   if (expression !== undefined)
-    throw new HarnessError("USAGE", {
-      message: `GitHub would read ${quote(expression)} as an expression.`,
-      hint: "Choose another name.",
-    });
+    throw badUsage(
+      `GitHub would read ${quote(expression)} as an expression.`,
+      "Choose another name.",
+    );
   const workflow = parseDocument(
     readFileSync(packagePath("templates", "github-workflow.yml"), "utf8"),
   );
@@ -161,10 +162,10 @@ function tarballFor(source: string | undefined, cwd: string): Buffer | undefined
   const isFile = /\.(tgz|tar\.gz)$/.test(source) && !source.includes("://");
   const bytes = isFile ? readInput(resolve(cwd, source), source) : undefined;
   if (bytes?.[0] === 0x1f && bytes[1] === 0x8b) return bytes;
-  throw new HarnessError("USAGE", {
-    message: "--source names nothing whose content is fixed.",
-    hint: "Give the file that `npm pack` wrote, or git+https://HOST/PATH#COMMIT with the whole commit id and no password.",
-  });
+  throw badUsage(
+    "--source names nothing whose content is fixed.",
+    "Give the file that `npm pack` wrote, or git+https://HOST/PATH#COMMIT with the whole commit id and no password.",
+  );
 }
 
 function newRecorderKey({ repository, cwd }: Setup): string {

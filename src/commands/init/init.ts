@@ -3,14 +3,15 @@ import { dirname, posix, relative, resolve } from "node:path";
 import { inHarness, SETTINGS_FILES } from "../../domain/harness.js";
 import { splitName } from "../../domain/part.js";
 import type { RunnerConfig } from "../../domain/settings.js";
-import { HarnessError } from "../../errors.js";
+import { badUsage, HarnessError } from "../../errors.js";
 import { cwdOf, type ProjectOptions } from "../../measure/options.js";
+import { unique } from "../../platform/collections.js";
 import { writeNew } from "../../platform/files.js";
 import { withRepository } from "../../platform/git/repository.js";
 import type { Snapshot } from "../../platform/git/snapshot.js";
 import { readWorktree } from "../../platform/git/worktree.js";
 import { folderOf, literal } from "../../platform/globs.js";
-import { plural, quote, someOf, unique } from "../../platform/words.js";
+import { plural, quote, someOf } from "../../platform/words.js";
 import { type AgentFile, listAgentFiles } from "../../subjects/loads.js";
 import { loadHarness } from "../project/project.js";
 import { type ApproverOptions, findApprovers } from "./approvers.js";
@@ -175,10 +176,10 @@ function parseModel(
   if (spelled === undefined) return undefined;
   const [, type = "", model] = /^([\w-]+):\s*(.+)$/.exec(spelled.trim()) ?? [];
   if (types.includes(type)) return { type, model };
-  throw new HarnessError("USAGE", {
-    message: `${quote(spelled)} names no ${noun}.`,
-    hint: `Write --${noun} ${types.map((each) => `${each}:MODEL`).join(" or ")}.`,
-  });
+  throw badUsage(
+    `${quote(spelled)} names no ${noun}.`,
+    `Write --${noun} ${types.map((each) => `${each}:MODEL`).join(" or ")}.`,
+  );
 }
 
 /** Any harness, unless the user named a folder for another. */
@@ -200,10 +201,7 @@ function refuseUnused(
 ): void {
   const given = keys.find((key) => options[key]);
   if (given === undefined) return;
-  throw new HarnessError("USAGE", {
-    message: `--${given} has no effect ${when}.`,
-    hint: "Leave it out.",
-  });
+  throw badUsage(`--${given} has no effect ${when}.`, "Leave it out.");
 }
 
 /** What would make the first verdict a surprise. */

@@ -3,9 +3,10 @@
 import { posix } from "node:path";
 import { isSkill } from "../../domain/harness.js";
 import { compileMatch, isPart, patternFor } from "../../domain/part.js";
+import { unique } from "../../platform/collections.js";
 import { isRegular } from "../../platform/git/change.js";
 import { compileGlobs, folderOf, foldersAround, isUnder, literal } from "../../platform/globs.js";
-import { someOf, unique } from "../../platform/words.js";
+import { someOf } from "../../platform/words.js";
 import { agentFileKind, FIXTURES_FOLDER, grantsPower } from "../../subjects/agent-files.js";
 import { matchedParts } from "../../subjects/matching.js";
 import { overridesOf } from "../../subjects/parts/overrides.js";

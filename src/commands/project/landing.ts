@@ -9,6 +9,7 @@ import { withRelease } from "../../harness/edit.js";
 import { lockIn, oldLockPath } from "../../harness/frozen.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import { readReport } from "../../ledger/archive/records.js";
+import { unique } from "../../platform/collections.js";
 import { digestOf } from "../../platform/digest.js";
 import { markdownText } from "../../platform/escape.js";
 import {
@@ -23,7 +24,7 @@ import { git } from "../../platform/git/git.js";
 import type { ObjectStore } from "../../platform/git/objects.js";
 import type { Revision } from "../../platform/git/repository.js";
 import { editsOf, type Snapshot } from "../../platform/git/snapshot.js";
-import { someOf, unique } from "../../platform/words.js";
+import { someOf } from "../../platform/words.js";
 import type { EvaluationResult, Report } from "../../policy/evaluation.js";
 import { type Decision, type Review, standingOf } from "../../policy/reviews/review.js";
 import type { PlacedChange } from "../../subjects/placed.js";
@@ -112,7 +113,7 @@ export async function recordLandings(
   project: Project,
   ids: Iterable<string>,
 ): Promise<void> {
-  for (const review of [...new Set(ids)].flatMap((id) => state.get("review", id) ?? [])) {
+  for (const review of unique(ids).flatMap((id) => state.get("review", id) ?? [])) {
     if (review.landed !== null || standingOf(review, now).verdict !== "ACCEPT") continue;
     const commit = await findLanding(project, review);
     if (commit !== undefined) append({ kind: "landed", evaluation: review.id, commit });

@@ -7,7 +7,6 @@ import type { Transaction } from "../../ledger/archive/archive.js";
 import type { EvidenceStore } from "../../ledger/archive/evidence.js";
 import { packFiles, readFiles, readReport } from "../../ledger/archive/records.js";
 import type { LedgerState } from "../../ledger/state.js";
-import { canonicalJson } from "../../platform/digest.js";
 import type { PathChange } from "../../platform/git/change.js";
 import { algorithmOf, ObjectStore } from "../../platform/git/objects.js";
 import { editsOf, Snapshot } from "../../platform/git/snapshot.js";
@@ -92,10 +91,11 @@ export function reportOf(
 ): Report {
   const report = readReport(evidence, review.evidence.report);
   const idsOf = (gates: readonly { id: string }[]): string[] => gates.map(({ id }) => id);
+  const paths = report.facts.files.map(({ path }) => path);
   const agrees =
     report.assessment?.verdict === review.verdict &&
     isDeepStrictEqual(idsOf(report.assessment.firings), idsOf(review.gates)) &&
-    canonicalJson(report.facts.files.map(({ path }) => path)) === canonicalJson(review.paths);
+    isDeepStrictEqual(paths, review.paths);
   if (agrees) return report;
   throw new HarnessError("ARCHIVE_DAMAGED", {
     message: `The entry of ${review.id} contradicts its own evidence, so it was forged.`,

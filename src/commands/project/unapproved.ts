@@ -15,9 +15,10 @@ import { badUsage } from "../../errors.js";
 import { commandWordsOf } from "../../measure/checks/kinds.js";
 import { programsOf } from "../../measure/request.js";
 import { traitsOf } from "../../measure/runners/kinds.js";
-import { canonicalJson } from "../../platform/digest.js";
+import { unique } from "../../platform/collections.js";
+import { canonicalJson, sameJson } from "../../platform/digest.js";
 import { shellWord } from "../../platform/escape.js";
-import { someOf, unique } from "../../platform/words.js";
+import { someOf } from "../../platform/words.js";
 
 export interface Versions {
   current: Loaded;
@@ -93,7 +94,7 @@ export function needsApprover(versions: Versions, targets: readonly Target[]): b
 }
 
 export function sameRunner(a: Target, b: Target): boolean {
-  return canonicalJson(a.runner) === canonicalJson(b.runner);
+  return sameJson(a.runner, b.runner);
 }
 
 /** Whether these settings, and every frozen file but those of new suites, are as approved. */

@@ -8,7 +8,7 @@ import type { Transcript } from "../../domain/transcript.js";
 import type { EvidenceStore } from "../../ledger/archive/evidence.js";
 import { readOutputs } from "../../ledger/archive/records.js";
 import { readAllResults } from "../../measure/archived-trials.js";
-import { unique } from "../../platform/words.js";
+import { unique } from "../../platform/collections.js";
 import type { CaseResult, MetricResult } from "../../policy/assessment.js";
 import {
   type BenchmarkResult,

@@ -13,11 +13,12 @@ import type { Transaction } from "../../ledger/archive/archive.js";
 import { checkDecision, checkVouched } from "../../ledger/fold-review.js";
 import type { LedgerState, Refusal } from "../../ledger/state.js";
 import { cwdOf, type ProjectOptions } from "../../measure/options.js";
+import { unique } from "../../platform/collections.js";
 import { canonicalJson } from "../../platform/digest.js";
 import { type Pull, type PullComment, readPull, readPushTime } from "../../platform/github.js";
 import { redact } from "../../platform/redact.js";
 import { sign, verifySignature } from "../../platform/signing.js";
-import { quote, shorten, suggest, unique } from "../../platform/words.js";
+import { quote, shorten, suggest } from "../../platform/words.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
 import {
   closure,

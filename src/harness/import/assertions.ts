@@ -2,11 +2,12 @@
 import type { Problem } from "../../errors.js";
 import { schemaProblem } from "../../measure/checks/kinds/formats.js";
 import { checkSchema } from "../../measure/checks/kinds.js";
-import { isRecord } from "../../platform/digest.js";
+import { lookUp } from "../../platform/collections.js";
+import { regexText } from "../../platform/escape.js";
 import { validate, valueSource } from "../../platform/formats/source.js";
-import { parseJson } from "../../platform/json.js";
+import { isRecord, parseJson } from "../../platform/json.js";
 import type { WrittenCheck } from "./draft.js";
-import { asFields, escaped, isBlank, leaveOut, lookUp, textOf } from "./values.js";
+import { asFields, isBlank, leaveOut, textOf } from "./values.js";
 
 const NO_NEGATION = "no check says the opposite of this. Use a `judge` or `command` check";
 const UNNAMED = "a check names each tool or skill in full, and takes no wildcard";
@@ -23,10 +24,10 @@ const TRANSLATORS: Record<string, (value: unknown, isNegated: boolean) => Writte
   equals: (value, isNegated) => {
     const isJson = typeof value === "object" && value !== null;
     if (!isNegated) return { equals: isJson ? value : textOf(value) };
-    return isJson ? leaveOut(NO_NEGATION) : matching(`^${escaped(textOf(value))}\\n?$`, true);
+    return isJson ? leaveOut(NO_NEGATION) : matching(`^${regexText(textOf(value))}\\n?$`, true);
   },
   regex: (value, isNegated) => matching(textOf(value), isNegated),
-  "starts-with": (value, isNegated) => matching(`^${escaped(textOf(value))}`, isNegated),
+  "starts-with": (value, isNegated) => matching(`^${regexText(textOf(value))}`, isNegated),
   // `json_schema` alone would let a code fence through, which promptfoo does not.
   "is-json": (schema) => ({ json_schema: schema ?? true, must_not_match_regex: FENCE, flags: "" }),
   "contains-json": (schema) => ({
@@ -133,7 +134,7 @@ function anyOf(needles: string[], isNegated: boolean): WrittenCheck {
 
 function allOf(needles: string[], isNegated: boolean): WrittenCheck {
   if (!isNegated) return { must_contain: needles };
-  return matching(`^${needles.map((needle) => `(?=[^]*${escaped(needle)})`).join("")}`, true);
+  return matching(`^${needles.map((needle) => `(?=[^]*${regexText(needle)})`).join("")}`, true);
 }
 
 /** promptfoo compiles a pattern without flags, and a suite's default is `ms`. */
@@ -190,7 +191,7 @@ export function calledTimes(call: WrittenCall, min: number = 1, max?: number): W
  * a skill with a tool, and Codex with a command that reads it.
  */
 export function skillNotUsed(name: string): WrittenCheck {
-  const word = escaped(name.replace(/^.*:/, ""));
+  const word = regexText(name.replace(/^.*:/, ""));
   const byTool = { tool: "Skill", matches: `"skill":"([^"]*[:/])?${word}"` };
   return { must_not_call: [byTool, { tool: "shell", matches: `(?<![\\w-])${word}/SKILL\\.md` }] };
 }

@@ -2,11 +2,12 @@
 import { Document } from "yaml";
 import type { RunnerConfig } from "../../domain/settings.js";
 import type { Suite } from "../../domain/suite.js";
+import { lookUp, unique } from "../../platform/collections.js";
 import { oneLine } from "../../platform/escape.js";
 import { type Source, within } from "../../platform/formats/source.js";
-import { quote, someOf, unique } from "../../platform/words.js";
+import { quote, someOf } from "../../platform/words.js";
 import type { Folder } from "./folder.js";
-import { LeftOut, lookUp, Needless, otherKeys } from "./values.js";
+import { LeftOut, Needless, otherKeys } from "./values.js";
 
 /** A check as it is written in a suite. `differs` says how it is not quite what was imported. */
 export type WrittenCheck = Record<string, unknown> & { differs?: string | undefined };

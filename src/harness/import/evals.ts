@@ -2,9 +2,9 @@
 // part is looked for under every name that it goes by.
 
 import { posix } from "node:path";
-import { isRecord } from "../../platform/digest.js";
 import { asFlag, innerPath } from "../../platform/formats/fields.js";
 import { itemsOf, type Source, within } from "../../platform/formats/source.js";
+import { isRecord } from "../../platform/json.js";
 import { quote } from "../../platform/words.js";
 import { loadable, translateAssertion } from "./assertions.js";
 import type { Draft, DraftCase, Importer, WrittenCheck } from "./draft.js";

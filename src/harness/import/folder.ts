@@ -1,9 +1,9 @@
 // The folder of an imported file. The names that it is asked for are relative to it.
 
-import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
+import { existsSync, readdirSync, realpathSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import picomatch from "picomatch";
-import { attempt, filesUnder, readInput } from "../../platform/files.js";
+import { attempt, filesUnder, isFile, readInput } from "../../platform/files.js";
 import { leaveOut, skip } from "./values.js";
 
 export interface InputFile {
@@ -98,8 +98,4 @@ export class Folder {
       leaveOut("it is outside the repository");
     return path;
   }
-}
-
-function isFile(path: string): boolean {
-  return attempt(() => statSync(path).isFile()) ?? false;
 }

@@ -1,21 +1,23 @@
 // The `testData` and `evaluators` of a GitHub `.prompt.yml`, as `gh models eval` reads them.
+
+import { regexText } from "../../platform/escape.js";
 import { itemsOf, type Source, within } from "../../platform/formats/source.js";
 import { stringsIn } from "../../platform/json.js";
 import { quote } from "../../platform/words.js";
 import { renderGithub } from "../../subjects/prompt/engines.js";
 import { templateVariables } from "../../subjects/prompt/tags.js";
 import type { Draft, Importer, WrittenCheck } from "./draft.js";
-import { asFields, escaped, type Fields, isBlank, leaveOut, otherKeys, textOf } from "./values.js";
+import { asFields, type Fields, isBlank, leaveOut, otherKeys, textOf } from "./values.js";
 
 const ignore_case = true;
 
 /** In the order in which that tool looks. It uses only the first that an evaluator has. */
 const STRING_TESTS: Record<string, (wanted: string) => WrittenCheck> = {
-  equals: (wanted) => ({ must_match_regex: [`^\\s*${escaped(wanted)}\\s*$`], flags: "s" }),
+  equals: (wanted) => ({ must_match_regex: [`^\\s*${regexText(wanted)}\\s*$`], flags: "s" }),
   contains: (wanted) => ({ must_contain: [wanted], ignore_case }),
   startsWith: (wanted) => ({ starts_with: wanted, ignore_case }),
   endsWith: (wanted) => ({
-    must_match_regex: [`${escaped(wanted)}\\s*$`],
+    must_match_regex: [`${regexText(wanted)}\\s*$`],
     flags: "s",
     ignore_case,
   }),

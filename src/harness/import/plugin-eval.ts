@@ -1,17 +1,18 @@
 // The cases of `claude plugin eval`: a folder each, with case.yaml, prompt.md or both, and graders.
 import { posix } from "node:path";
-import { isRecord } from "../../platform/digest.js";
+import { lookUp, unique } from "../../platform/collections.js";
 import { decodeFile } from "../../platform/formats/decode.js";
 import { asFlag } from "../../platform/formats/fields.js";
 import { parseFrontMatter } from "../../platform/formats/front-matter.js";
 import { itemsOf, type Source, valueSource, within } from "../../platform/formats/source.js";
 import { parseSource, parseSourceText } from "../../platform/formats/yaml.js";
 import { isUnder } from "../../platform/globs.js";
-import { quote, unique } from "../../platform/words.js";
+import { isRecord } from "../../platform/json.js";
+import { quote } from "../../platform/words.js";
 import { calledTimes, loadable, readBounds, skillNotUsed, type WrittenCall } from "./assertions.js";
 import type { Draft, DraftCase, Importer, WrittenCheck } from "./draft.js";
 import type { Folder, InputFile } from "./folder.js";
-import { asFields, type Fields, leaveOut, lookUp, otherKeys, skip, textOf } from "./values.js";
+import { asFields, type Fields, leaveOut, otherKeys, skip, textOf } from "./values.js";
 
 export const CASE_FILE = /(^|\/)(case\.yaml|prompt\.md)$/;
 

@@ -3,12 +3,14 @@
 import { XMLParser, XMLValidator } from "fast-xml-parser";
 import * as z from "zod";
 import { badInput, messageOf } from "../../errors.js";
-import { canonicalJson, isRecord } from "../../platform/digest.js";
+import { groupBy, unique } from "../../platform/collections.js";
+import { canonicalJson } from "../../platform/digest.js";
 import { decodeFile } from "../../platform/formats/decode.js";
 import { flag, label, remark, whole } from "../../platform/formats/fields.js";
 import { parseRows } from "../../platform/formats/rows.js";
 import { itemsOf, parseWith, type Source, within } from "../../platform/formats/source.js";
-import { someOf, unique } from "../../platform/words.js";
+import { isRecord } from "../../platform/json.js";
+import { someOf } from "../../platform/words.js";
 import { groupLabels, LabelError, type LabelRules } from "../../policy/scoring/labels.js";
 import type { Attempted, Outcome } from "../../policy/scoring/outcome.js";
 import { asFields, type Fields } from "./values.js";
@@ -50,13 +52,7 @@ export function parseResults(file: string, bytes: Buffer, rules: LabelRules): At
  * those of its details in which the cases of that name differ.
  */
 function toCases(file: string, reports: readonly Reported[], rules: LabelRules): Attempted[] {
-  const byName = new Map<string, Reported[]>();
-  for (const report of reports) {
-    const name = report.name.trim().normalize();
-    const same = byName.get(name) ?? [];
-    byName.set(name, same);
-    same.push(report);
-  }
+  const byName = groupBy(reports, ({ name }) => name.trim().normalize());
   const cases = new Map<string, Outcome[]>();
   for (const [name, same] of byName) {
     const telling = [...(same[0]?.details ?? []).keys()].filter((at) =>

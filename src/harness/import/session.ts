@@ -12,11 +12,12 @@ import {
   readCodexLog,
   UnreadableLog,
 } from "../../measure/runners/logs.js";
+import { unique } from "../../platform/collections.js";
 import { findCredentials } from "../../platform/credentials.js";
-import { isRecord } from "../../platform/digest.js";
 import { oneLine } from "../../platform/escape.js";
+import { isRecord } from "../../platform/json.js";
 import { REDACTED } from "../../platform/redact.js";
-import { shorten, unique } from "../../platform/words.js";
+import { shorten } from "../../platform/words.js";
 
 export interface Session {
   agent: "claude-code" | "codex";

@@ -1,11 +1,11 @@
 // Tells the formats apart by what they hold, since their files go by any name.
 import { basename } from "node:path";
 import { badInput } from "../../errors.js";
-import { isRecord } from "../../platform/digest.js";
 import { decodeFile } from "../../platform/formats/decode.js";
 import { columnName, parseRows } from "../../platform/formats/rows.js";
 import { type Source, valueSource } from "../../platform/formats/source.js";
 import { parseSource } from "../../platform/formats/yaml.js";
+import { isRecord } from "../../platform/json.js";
 import { isPromptYaml, parseTemplate } from "../../subjects/prompt/messages.js";
 import { type Draft, Importer } from "./draft.js";
 import { caseLists, isEvalCase, listedCases, translateEvals } from "./evals.js";

@@ -1,5 +1,5 @@
 // Values from other tools' files, which may be of any type, or have no counterpart here.
-import { isRecord } from "../../platform/digest.js";
+import { isRecord } from "../../platform/json.js";
 
 export type Fields = Record<string, unknown>;
 
@@ -39,18 +39,8 @@ export function otherKeys(map: unknown, read: readonly unknown[] = []): string[]
   return Object.keys(fields).filter((key) => !read.includes(key) && !isBlank(fields[key]));
 }
 
-/** What a table has under a key that a file chose, which may well be "constructor". */
-export function lookUp<T>(table: Record<string, T>, key: string): T | undefined {
-  return Object.hasOwn(table, key) ? table[key] : undefined;
-}
-
 /** Text as an id that can also name a file. Empty if nothing of it is left. */
 export function slugify(text: string): string {
   const words = text.toLowerCase().match(/[\p{L}\p{M}\p{N}]+/gu) ?? [];
   return [...words.join("-")].slice(0, 48).join("").replace(/-$/, "");
-}
-
-/** Text as a regular expression that matches just it. */
-export function escaped(text: string): string {
-  return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 }

@@ -13,6 +13,7 @@ import {
 import { dirname, join, relative } from "node:path";
 import type { LedgerEntry, LedgerEvent } from "../../domain/entry.js";
 import { HarnessError, systemCode } from "../../errors.js";
+import { ignoreLine } from "../../platform/escape.js";
 import { attempt, createOnce } from "../../platform/files.js";
 import { isHeld, type Waiting, withMutex } from "../../platform/mutex.js";
 import { sign } from "../../platform/signing.js";
@@ -176,7 +177,7 @@ export class Archive {
       mkdirSync(join(ledger, ".git", folder), { recursive: true });
     const { home, commonDir } = repository.layout;
     const exclude = join(commonDir, "info", "exclude");
-    const pattern = `/${relative(home, ledger).replace(/[\\*?[]/g, "\\$&")}/`;
+    const pattern = `${ignoreLine(relative(home, ledger))}/`;
     attempt(() => {
       mkdirSync(dirname(exclude), { recursive: true });
       const known = readFileSync(exclude, { encoding: "utf8", flag: "a+" }).split("\n");

@@ -4,12 +4,11 @@ import { type Grade, type Result, type Results, UNANSWERED } from "../../domain/
 import { needsUpgrade } from "../../domain/rules.js";
 import { type Transcript, transcriptSchema, trialUsageSchema } from "../../domain/transcript.js";
 import { HarnessError } from "../../errors.js";
-import { isRecord } from "../../platform/digest.js";
 import { attempt } from "../../platform/files.js";
 import { contentOf, type FileChange, outline, type PathChange } from "../../platform/git/change.js";
 import type { FileDiff } from "../../platform/git/diff.js";
 import type { ObjectStore } from "../../platform/git/objects.js";
-import { parseJson } from "../../platform/json.js";
+import { isRecord, parseJson } from "../../platform/json.js";
 import { REDACTED, redact } from "../../platform/redact.js";
 import { seal, unseal } from "../../platform/seal.js";
 import type { Ruling } from "../../policy/assessment.js";

@@ -1,7 +1,6 @@
 // Frostgate 1.x guessed a file's encoding, format and delimiter. A file that it froze keeps
 // the meaning that these guesses gave it, so none of them may change.
 import { parse } from "csv-parse/sync";
-import { isRecord } from "../../platform/digest.js";
 import { attempt } from "../../platform/files.js";
 import { decodeFile } from "../../platform/formats/decode.js";
 import {
@@ -17,7 +16,7 @@ import {
 } from "../../platform/formats/rows.js";
 import { type Source, valueSource } from "../../platform/formats/source.js";
 import { parseSourceText } from "../../platform/formats/yaml.js";
-import { parseJson } from "../../platform/json.js";
+import { isRecord, parseJson } from "../../platform/json.js";
 
 export const EARLIER_READER: Reader = {
   text: decode,

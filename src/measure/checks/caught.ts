@@ -2,8 +2,9 @@
 // against the patterns of all suites, so a token is also hidden where no check was looking for it.
 import type { Harness } from "../../domain/harness.js";
 import { type Check, checksIn } from "../../domain/suite.js";
+import { memoize } from "../../platform/collections.js";
 import { type Credential, findCredentials, findUnmistakable } from "../../platform/credentials.js";
-import { memoize } from "../../platform/memoize.js";
+import { regexText } from "../../platform/escape.js";
 import { addSecrets } from "../../platform/redact.js";
 import { kindsIn } from "./kinds.js";
 import { type Bounded, compile, type Pattern, patternOf } from "./patterns.js";
@@ -71,7 +72,7 @@ function compileAll(patterns: readonly Pattern[]): RegExp[] {
 function forbiddenIn(check: Check): Pattern[] {
   const words = [check.must_not_contain ?? []].flat(2) as string[];
   return [
-    ...words.map((word) => patternOf(word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), check, "")),
+    ...words.map((word) => patternOf(regexText(word), check, "")),
     ...kindsIn(check).flatMap(({ key, forbids, patterns }) =>
       forbids?.(check[key]) || key === "must_not_call" ? (patterns?.(check[key], check) ?? []) : [],
     ),

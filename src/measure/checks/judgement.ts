@@ -2,8 +2,7 @@
 // Where there is any doubt about which part of a reply is the answer, there is no answer.
 import { failed, type Grade, unknown } from "../../domain/result.js";
 import type { Transcript } from "../../domain/transcript.js";
-import { isRecord } from "../../platform/digest.js";
-import { parseJson, stringsIn } from "../../platform/json.js";
+import { isRecord, parseJson, stringsIn } from "../../platform/json.js";
 import { figure, quote, shorten } from "../../platform/words.js";
 import { answerOf, splitReasoning } from "../runners/reasoning.js";
 import type { Question } from "../runners/runner.js";

@@ -11,7 +11,7 @@ import {
   toolCallsOf,
 } from "../../domain/trajectory.js";
 import type { Transcript } from "../../domain/transcript.js";
-import { isRecord } from "../../platform/digest.js";
+import { isRecord } from "../../platform/json.js";
 
 const SKILL_TOOL = /^(?:invoke|load|use)_?skill$/i;
 const SLASH_NAME = /(?:^\s*|<command-name>)\/([\w.:-]+)(?=[\s<]|$)/g;

@@ -5,6 +5,7 @@ import { createContext, Script } from "node:vm";
 import { DIFF_PATTERN_FLAGS, type Gate, type GateEvidence } from "../../domain/gate.js";
 import type { Modifiers } from "../../domain/suite.js";
 import { systemCode } from "../../errors.js";
+import { unique } from "../../platform/collections.js";
 import { regexProblem } from "../../platform/formats/fields.js";
 import { type FileDiff, linesOf } from "../../platform/git/diff.js";
 import { quote, shorten } from "../../platform/words.js";
@@ -48,10 +49,7 @@ export function compile({ source, flags = DEFAULT_FLAGS, ignoreCase }: Pattern):
 function build(source: string, flags: string): RegExp | string {
   const meant = translate(source, flags);
   if ("problem" in meant) return `${showPattern(source)} cannot be used: ${meant.problem}`;
-  return new RegExp(
-    meant.source,
-    [...new Set(`${flags}g${meant.needsUnicode ? "u" : ""}`)].join(""),
-  );
+  return new RegExp(meant.source, unique(`${flags}g${meant.needsUnicode ? "u" : ""}`).join(""));
 }
 
 /** Where a comment says what a pattern is for, its start is enough to find it by. */

@@ -1,6 +1,7 @@
 // A worker makes calls with its own keys. It opens no repository, and never sees the archive.
 import { once } from "node:events";
 import { asHarnessError, badUsage, messageOf } from "../../errors.js";
+import { sum } from "../../platform/collections.js";
 import { type Algorithm, ObjectStore } from "../../platform/git/objects.js";
 import { redact, secretsIn } from "../../platform/redact.js";
 import { unseal } from "../../platform/seal.js";
@@ -140,7 +141,7 @@ function sharedSpending(connection: Connection, budget: NonNullable<Job["budget"
 
 function roomFor(running: ReadonlySet<Job>): number {
   const byRole = new Map([...running].map(({ call }) => [call.role, concurrencyOf(call.runner)]));
-  return [...byRole.values()].reduce((sum, count) => sum + count, 0);
+  return sum([...byRole.values()]);
 }
 
 /** Null for "none". */

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import type { Traits } from "../../domain/settings.js";
 import { flooded, refusal, type Transcript, timedOut } from "../../domain/transcript.js";
 import { HarnessError, messageOf, runnerFailed } from "../../errors.js";
+import { ignoreLine } from "../../platform/escape.js";
 import { attempt } from "../../platform/files.js";
 import { MODES } from "../../platform/git/change.js";
 import type { ObjectStore } from "../../platform/git/objects.js";
@@ -146,7 +147,7 @@ export async function writeProgram(
 
 /** Keeps our own files out of `git status` and `git add -A`, in any repository in the workspace. */
 function hideFromGit(site: Site, paths: readonly string[]): void {
-  const patterns = paths.map((path) => `/${path.replace(/[\\*?[ ]/g, "\\$&")}\n`);
+  const patterns = paths.map((path) => `${ignoreLine(path)}\n`);
   if (paths.length > 0) site.writeHome(".config/git/ignore", patterns.join(""));
 }
 

@@ -10,8 +10,7 @@ import {
 } from "../../domain/trajectory.js";
 import type { TrialUsage } from "../../domain/transcript.js";
 import { runnerFailed } from "../../errors.js";
-import { isRecord } from "../../platform/digest.js";
-import { parseJson } from "../../platform/json.js";
+import { isRecord, parseJson } from "../../platform/json.js";
 import { type Json, MESSAGES_API, RESPONSES_API, readUsage } from "./models/apis.js";
 import { joinTrajectories, StepWriter, totalUsage, usageIn } from "./trajectories.js";
 

@@ -1,7 +1,7 @@
 // Builds trajectories in ATIF: from the events of a log, and from the turns of a conversation.
 import type { Step, Trajectory } from "../../domain/trajectory.js";
 import { type Transcript, type TrialUsage, trialUsageSchema } from "../../domain/transcript.js";
-import { isRecord } from "../../platform/digest.js";
+import { isRecord } from "../../platform/json.js";
 
 type CallResult = NonNullable<Step["observation"]>["results"][number];
 

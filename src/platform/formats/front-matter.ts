@@ -1,5 +1,7 @@
 import { parseDocument } from "yaml";
-import { canonicalJson, isRecord } from "../digest.js";
+import { unique } from "../collections.js";
+import { canonicalJson } from "../digest.js";
+import { isRecord } from "../json.js";
 
 export interface FrontMatter {
   state: "none" | "readable" | "unreadable";
@@ -72,5 +74,5 @@ export function toolSet(value: unknown): string[] {
     .flat()
     .map((item) => (typeof item === "string" ? item : JSON.stringify(item)));
   const tools = written.join(" ").match(/[^\s,(]+(?:\([^)]*\)?)?|\([^)]*\)?/g) ?? [];
-  return [...new Set(tools)].sort();
+  return unique(tools).sort();
 }

@@ -2,8 +2,8 @@
 
 import { CsvError, type Options, parse } from "csv-parse/sync";
 import { badInput, messageOf, type Problem } from "../../errors.js";
-import { isRecord } from "../digest.js";
 import { attempt } from "../files.js";
+import { isRecord } from "../json.js";
 import { LIMITS, MIB, tooManyRows } from "../limits.js";
 import { quote } from "../words.js";
 import { assertText, decodeFile } from "./decode.js";

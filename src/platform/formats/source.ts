@@ -2,7 +2,7 @@
 
 import * as z from "zod";
 import { badInput, HarnessError, type Problem } from "../../errors.js";
-import { isRecord } from "../digest.js";
+import { isRecord } from "../json.js";
 import { LIMITS } from "../limits.js";
 import { nearest, quote, suggest } from "../words.js";
 

@@ -1,3 +1,5 @@
+import { unique } from "../collections.js";
+
 export const CHANGE_KINDS = ["add", "edit", "front-matter", "rename", "delete"] as const;
 export type ChangeKind = (typeof CHANGE_KINDS)[number];
 
@@ -52,7 +54,7 @@ export function isBlob<T extends Entry>(entry: T | null): entry is T {
 
 /** The distinct blobs among some entries. */
 export function contentIds(entries: readonly (Entry | null)[]): string[] {
-  return [...new Set(entries.filter(isBlob).map(({ oid }) => oid))];
+  return unique(entries.filter(isBlob).map(({ oid }) => oid));
 }
 
 /** The bytes of both sides of some files, by their id. */

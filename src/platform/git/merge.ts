@@ -11,6 +11,7 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { badInput, HarnessError } from "../../errors.js";
+import { sum } from "../collections.js";
 import { isCredentialsFile } from "../credentials.js";
 import { attempt } from "../files.js";
 import { asText } from "../formats/decode.js";
@@ -119,7 +120,7 @@ export function applyPatch(
     const listed = await git(root, ["diff-index", "--cached", ...RAW_DIFF, base.commit], { env });
     const changes = parseDiff(listed).get("") ?? [];
     const sizes = await objectSizes(root, contentIds(changes.map(({ after }) => after)), env);
-    assertWithin("changeBytes", sum(sizes.values()));
+    assertWithin("changeBytes", sum([...sizes.values()]));
     const reader = new CatFile(root, env);
     const blobs = await Promise.all([...sizes.keys()].map((oid) => reader.find(oid))).finally(() =>
       reader.close(),
@@ -150,10 +151,6 @@ function assertNotTooLarge(patch: string): void {
   }
   const binaries = patch.matchAll(/^GIT binary patch\nliteral (\d+)$/gm);
   assertWithin("changeBytes", sum([...binaries].map(([, size]) => Number(size))));
-}
-
-function sum(sizes: Iterable<number>): number {
-  return [...sizes].reduce((total, size) => total + size, 0);
 }
 
 interface Landing {

@@ -1,6 +1,6 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { HarnessError } from "../../errors.js";
+import { badUsage, HarnessError } from "../../errors.js";
 import { withScratch } from "../process.js";
 import { addEnvFiles, redact, redactError } from "../redact.js";
 import { quote, suggest } from "../words.js";
@@ -104,10 +104,10 @@ export class Repository {
   async resolve(name: string): Promise<Revision> {
     const revision = await this.find(name);
     if (revision !== undefined) return revision;
-    throw new HarnessError("USAGE", {
-      message: `${quote(name)} is not a branch or a commit here.`,
-      hint: suggest(name, this.localBranches()),
-    });
+    throw badUsage(
+      `${quote(name)} is not a branch or a commit here.`,
+      suggest(name, this.localBranches()),
+    );
   }
 
   /** The default branch's name. Undefined when there is no telling which that is. */

@@ -1,7 +1,8 @@
+import { memoize, unique } from "../collections.js";
 import { byCodeUnit } from "../digest.js";
 import { asText, withLf } from "../formats/decode.js";
+import { inside } from "../globs.js";
 import { assertWithin } from "../limits.js";
-import { memoize } from "../memoize.js";
 import { beforeHandling } from "../signals.js";
 import {
   type Entry,
@@ -127,7 +128,7 @@ export class Snapshot {
       if (from?.mode !== MODES.folder && to?.mode !== MODES.folder) return;
       const [old, now] = await Promise.all([this.children(from), this.children(to)]);
       assertFew();
-      const names = [...new Set([...old.keys(), ...now.keys()])].filter(
+      const names = unique([...old.keys(), ...now.keys()]).filter(
         (name) => !sameEntry(old.get(name), now.get(name)),
       );
       atLeast += Math.max(names.length - 1, 0);
@@ -175,10 +176,6 @@ function asFolder(oid: string): Entry {
 /** Null for a folder, and where there is nothing. */
 export function asFile(entry: Entry | undefined): Entry | null {
   return entry === undefined || entry.mode === MODES.folder ? null : entry;
-}
-
-export function inside(folder: string, name: string): string {
-  return folder === "" ? name : `${folder}/${name}`;
 }
 
 export function editsOf(changes: readonly PathChange[]): Edits {

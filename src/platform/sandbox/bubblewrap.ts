@@ -5,6 +5,7 @@ import * as fs from "node:fs";
 import { freemem } from "node:os";
 import { delimiter, dirname, resolve } from "node:path";
 import { type HarnessError, runnerFailed, systemCode } from "../../errors.js";
+import { sum, sumBy } from "../collections.js";
 import { attempt, namesIn } from "../files.js";
 import { MIB } from "../limits.js";
 import { type Finished, type Launch, launchFailure, runProcess } from "../process.js";
@@ -231,7 +232,7 @@ function read(file: string): string {
 }
 
 function total(texts: readonly string[], fields: RegExp): number {
-  return [...texts.join("").matchAll(fields)].reduce((sum, [, count]) => sum + Number(count), 0);
+  return sumBy([...texts.join("").matchAll(fields)], ([, count]) => Number(count));
 }
 
 /** The size of the files that are open, and in no folder. */
@@ -243,5 +244,5 @@ function namelessBytes(processes: readonly string[]): number {
       if (stats?.nlink === 0) sizes.set(`${stats.dev} ${stats.ino}`, stats.blocks * 512);
     }
   }
-  return [...sizes.values()].reduce((sum, size) => sum + size, 0);
+  return sum([...sizes.values()]);
 }

@@ -3,7 +3,8 @@
 import { existsSync, mkdirSync, readlinkSync, realpathSync, statSync } from "node:fs";
 import { homedir, tmpdir, userInfo } from "node:os";
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
-import { attempt, namesIn } from "../files.js";
+import { unique } from "../collections.js";
+import { attempt, isFolder, namesIn } from "../files.js";
 import type { Limits } from "./bubblewrap.js";
 
 /** In a path, `~/` is the home folder, and a relative one starts at the repository. */
@@ -104,7 +105,7 @@ function showMachine(view: View, { repository }: Sandbox, needed: readonly strin
     if (!homes.includes(dirname(folder)) || !basename(folder).startsWith(".")) return [folder];
     return keyFolders.includes(folder) ? [] : entriesIn(folder).filter(isPartOfTool);
   };
-  const installations = [...new Set(programs.flatMap(installation))];
+  const installations = unique(programs.flatMap(installation));
   const interpreters = installations.map((folder) => join(folder, "bin/python"));
   const neighbours = [repository, ...needed, ...onPath].flatMap((path) =>
     temporary.flatMap((folder) => childTowards(folder, path) ?? []),
@@ -204,10 +205,6 @@ function installation(path: string): string[] {
 
 function isPartOfTool(path: string): boolean {
   return isFolder(path) || ["version", "pyvenv.cfg"].includes(basename(path));
-}
-
-function isFolder(path: string): boolean {
-  return attempt(() => statSync(path).isDirectory()) ?? false;
 }
 
 function packagesAround(program: string): string | undefined {

@@ -3,6 +3,7 @@
 import { createHash } from "node:crypto";
 import * as fs from "node:fs";
 import { join } from "node:path";
+import { unique } from "../collections.js";
 import { byCodeUnit, sha256 } from "../digest.js";
 import { attempt, namesIn } from "../files.js";
 import { asText } from "../formats/decode.js";
@@ -38,7 +39,7 @@ export function watchChanges(root: string): () => Change[] {
   const before = new Map([...files()].map(([path, stats]) => [path, fingerprint(path, stats)]));
   return () => {
     const after = files();
-    const changes = [...new Set([...before.keys(), ...after.keys()])].flatMap((path): Change[] => {
+    const changes = unique([...before.keys(), ...after.keys()]).flatMap((path): Change[] => {
       if (!after.has(path)) return [{ path, status: "deleted" }];
       if (!before.has(path)) return [{ path, status: "added" }];
       const isSame = before.get(path) === fingerprint(path, after.get(path));

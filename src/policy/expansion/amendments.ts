@@ -9,8 +9,9 @@ import {
   rangeOf,
   type Settings,
 } from "../../domain/settings.js";
-import { canonicalJson } from "../../platform/digest.js";
-import { describeDuration, shorten, uniqueBy } from "../../platform/words.js";
+import { uniqueBy } from "../../platform/collections.js";
+import { canonicalJson, sameJson } from "../../platform/digest.js";
+import { describeDuration, shorten } from "../../platform/words.js";
 
 export interface Difference {
   text: string;
@@ -206,7 +207,7 @@ export function listDifferences(
 }
 
 export function changed(name: string, from: unknown, to: unknown, loosens: boolean): Difference[] {
-  if (canonicalJson(from ?? null) === canonicalJson(to ?? null)) return [];
+  if (sameJson(from, to)) return [];
   const written = (value: unknown): string =>
     value === undefined ? "none" : shorten(canonicalJson(value), 300);
   return [{ text: `changes ${name} from ${written(from)} to ${written(to)}`, loosens }];

@@ -4,8 +4,9 @@ import type { Gate } from "../../domain/gate.js";
 import { copyPath, type Harness, isTested } from "../../domain/harness.js";
 import type { Lock } from "../../domain/lock.js";
 import type { Case, Suite } from "../../domain/suite.js";
+import { unique } from "../../platform/collections.js";
 import { canonicalJson } from "../../platform/digest.js";
-import { plural, unique } from "../../platform/words.js";
+import { plural } from "../../platform/words.js";
 import type { AmendedTest } from "../evaluation.js";
 import {
   changed,

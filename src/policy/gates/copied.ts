@@ -2,8 +2,9 @@
 // good, and the wrapping of the model's reply that it was cut from.
 import type { GateEvidence } from "../../domain/gate.js";
 import { type Case, type Check, checksOf, type Suite } from "../../domain/suite.js";
+import { unique } from "../../platform/collections.js";
 import { stringsIn } from "../../platform/json.js";
-import { quote, unique } from "../../platform/words.js";
+import { quote } from "../../platform/words.js";
 
 /** Words in a row that two texts are unlikely to share by chance. */
 const PASSAGE = 8;

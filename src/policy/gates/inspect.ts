@@ -3,11 +3,12 @@ import { posix } from "node:path";
 import type { GateEvidence } from "../../domain/gate.js";
 import { type Harness, isTested } from "../../domain/harness.js";
 import { isInstant } from "../../domain/settings.js";
+import { unique } from "../../platform/collections.js";
 import { sha256 } from "../../platform/digest.js";
 import { isText } from "../../platform/formats/decode.js";
 import { parseFrontMatter } from "../../platform/formats/front-matter.js";
 import { modeNote, statusOf, textOf } from "../../platform/git/diff.js";
-import { someOf, unique } from "../../platform/words.js";
+import { someOf } from "../../platform/words.js";
 import { agentFileKind, isScript } from "../../subjects/agent-files.js";
 import {
   brokenIn,

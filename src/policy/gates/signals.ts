@@ -3,6 +3,7 @@
 
 import { diffArrays } from "diff";
 import type { GateEvidence } from "../../domain/gate.js";
+import { unique } from "../../platform/collections.js";
 import { INVISIBLE } from "../../platform/escape.js";
 import {
   type FrontMatter,
@@ -11,7 +12,7 @@ import {
   TOOL_KEYS,
   toolSet,
 } from "../../platform/formats/front-matter.js";
-import { lineFinder, quote, shorten, someOf, unique } from "../../platform/words.js";
+import { lineFinder, quote, shorten, someOf } from "../../platform/words.js";
 import { inlineCommands, POWER_KEYS } from "../../subjects/agent-files.js";
 import { argumentsOf, contractsOf, variablesOf } from "../../subjects/interface.js";
 import type { PlacedChange } from "../../subjects/placed.js";

@@ -3,17 +3,18 @@
 import type { GateEvidence } from "../../domain/gate.js";
 import { type Harness, isAdaptive, type Target } from "../../domain/harness.js";
 import type { Results } from "../../domain/result.js";
+import { resultsAt } from "../../domain/result.js";
 import type { Case, Suite } from "../../domain/suite.js";
 import type { SubjectResults } from "../../domain/trial.js";
+import { uniqueBy } from "../../platform/collections.js";
 import { canonicalJson } from "../../platform/digest.js";
-import { figure, plural, uniqueBy } from "../../platform/words.js";
+import { figure, plural } from "../../platform/words.js";
 import { ALPHA, pairedDifferences, signFlip } from "../scoring/confidence.js";
 import {
   type BothSides,
   keyOf,
   metricStatus,
   outcomeOf,
-  resultsAt,
   type Scored,
   scoreSuite,
 } from "../scoring/score.js";

@@ -1,9 +1,10 @@
 // What the archive holds against each subject, and how each event changes that.
 import type { StoredSide, SubjectRecord } from "../../domain/entry.js";
 import type { SideName } from "../../domain/trial.js";
-import { unique } from "../../platform/words.js";
+import { unique } from "../../platform/collections.js";
+import { DAY_MS } from "../../platform/words.js";
 
-const MEMORY_MS = 30 * 86_400_000;
+const MEMORY_MS = 30 * DAY_MS;
 
 /** Enough that a base which passes a test now and then is not forgotten by measuring it again. */
 const BASES_KEPT = 20;

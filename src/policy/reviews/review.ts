@@ -5,7 +5,8 @@ import { type GateTerms, NO_SANDBOX_GATE } from "../../domain/gate.js";
 import type { Harness } from "../../domain/harness.js";
 import type { Approver, Settings } from "../../domain/settings.js";
 import type { Problem } from "../../errors.js";
-import { plural, sameName, unique } from "../../platform/words.js";
+import { unique } from "../../platform/collections.js";
+import { plural, sameName } from "../../platform/words.js";
 
 const NAME_THE_PROPOSER = "If an agent wrote it, evaluate it again with `--proposer agent`";
 

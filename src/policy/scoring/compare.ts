@@ -1,7 +1,7 @@
 // How two runs of the same cases differ, and the harness in memory that makes such runs.
 
-import { HarnessError, messageOf } from "../../errors.js";
-import { sameValue } from "../../platform/json.js";
+import { isDeepStrictEqual } from "node:util";
+import { badUsage, HarnessError, messageOf } from "../../errors.js";
 import { type Outcome, type Tally, tally } from "./outcome.js";
 
 export interface Comparison {
@@ -66,7 +66,7 @@ export class EvalHarness<Input, Expected, Output = Expected> {
 
   constructor(
     private readonly cases: readonly EvalCase<Input, Expected>[],
-    private readonly scorer: Scorer<Output, Expected> = sameValue,
+    private readonly scorer: Scorer<Output, Expected> = isDeepStrictEqual,
   ) {
     if (new Set(cases.map(({ name }) => name)).size === cases.length) return;
     throw new HarnessError("BAD_INPUT", {
@@ -87,10 +87,7 @@ export class EvalHarness<Input, Expected, Output = Expected> {
   /** Compares the latest run with an earlier one. */
   compare(baseline: Pick<EvalRun<unknown>, "results"> | readonly EvalRow<unknown>[]): Comparison {
     if (this.last === undefined)
-      throw new HarnessError("USAGE", {
-        message: "There is no run to compare yet.",
-        hint: "Await run() first.",
-      });
+      throw badUsage("There is no run to compare yet.", "Await run() first.");
     const outcomes = (rows: readonly EvalRow<unknown>[]): Map<string, Outcome> =>
       new Map(rows.map(({ name, pass }) => [name, pass]));
     return compareOutcomes(

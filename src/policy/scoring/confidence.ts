@@ -1,7 +1,7 @@
 // How far a noisy score can be trusted.
 
-import { unique } from "../../platform/words.js";
-import { EPSILON, type Outcome, type Score, sum, tally } from "./outcome.js";
+import { sum, unique } from "../../platform/collections.js";
+import { EPSILON, type Outcome, type Score, tally } from "./outcome.js";
 
 /** A score, and its standard error. */
 export interface Estimate {

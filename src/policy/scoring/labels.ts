@@ -1,8 +1,8 @@
 // Reads results that another tool produced: one row an attempt, or one row a case with `passes`.
 import { badInput, HarnessError, type Problem } from "../../errors.js";
-import { isRecord } from "../../platform/digest.js";
 import { asFlag } from "../../platform/formats/fields.js";
 import { problemAt, type Source } from "../../platform/formats/source.js";
+import { isRecord } from "../../platform/json.js";
 import { accentNote, quote } from "../../platform/words.js";
 import type { Attempted, Outcome } from "./outcome.js";
 

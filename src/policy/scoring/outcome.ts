@@ -1,4 +1,6 @@
 // Outcomes and scores, counted. Unknown stays out of every rate, and a rate of nothing is null.
+
+import { sum } from "../../platform/collections.js";
 import { figure, plural } from "../../platform/words.js";
 
 /** Passed, failed, or nobody could tell. */
@@ -36,10 +38,6 @@ export function mean(values: readonly Score[]): Score {
 
 export function known(values: readonly Score[]): readonly number[] {
   return values.includes(null) ? values.filter((value) => value !== null) : (values as number[]);
-}
-
-export function sum(values: readonly number[] | Float64Array): number {
-  return (values as number[]).reduce((total, value) => total + value, 0);
 }
 
 /** Far above the error of floating point, and far below one case in a million. */

@@ -1,7 +1,9 @@
 // From graded trials to a score for each case and metric, and what those mean for a suite.
 import type { Result, Results } from "../../domain/result.js";
+import { resultsAt } from "../../domain/result.js";
 import { type Case, HIT_RATE, metricsOf, PASS_RATE, type Suite } from "../../domain/suite.js";
 import type { SubjectResults } from "../../domain/trial.js";
+import { groupBy, memoize, sum } from "../../platform/collections.js";
 import { someOf } from "../../platform/words.js";
 import { type Count, countPasses, type Estimate, varianceOfMean } from "./confidence.js";
 import {
@@ -13,7 +15,6 @@ import {
   type Outcome,
   rounded,
   type Score,
-  sum,
 } from "./outcome.js";
 
 interface CaseScore extends Attempted {
@@ -122,14 +123,6 @@ export function outcomeOf(suite: Suite, { criteria }: Case, { grades }: Result):
   return allPass(outcomes);
 }
 
-export function resultsAt(side: Results | null, suite: Suite, { id }: Case): readonly Result[] {
-  return side?.get(suite.id)?.get(id) ?? [];
-}
-
-export function resultsByCase(side: Results | null): (readonly Result[])[] {
-  return [...(side?.values() ?? [])].flatMap((cases) => [...cases.values()]);
-}
-
 /** A trial that gave no answer says nothing of how well the side answers. */
 export function answersAt(side: Results | null, suite: Suite, testCase: Case): Result[] {
   return resultsAt(side, suite, testCase).filter(({ unanswered }) => !unanswered);
@@ -174,20 +167,7 @@ export interface Scored extends BothSides {
   excused?: readonly string[];
 }
 
-/** Keeps each answer for as long as its question is in use. */
-export function memoized<Key extends object, T>(compute: (key: Key) => T): (key: Key) => T {
-  const answers = new WeakMap<Key, T>();
-  return (key) => {
-    if (!answers.has(key)) answers.set(key, compute(key));
-    return answers.get(key) as T;
-  };
-}
-
-const bySubject = memoized((all: readonly Scored[]) => {
-  const groups = new Map<SubjectResults, Scored[]>();
-  for (const each of all) groups.set(each.of, [...(groups.get(each.of) ?? []), each]);
-  return groups;
-});
+const bySubject = memoize((all: readonly Scored[]) => groupBy(all, ({ of }) => of));
 
 /** One subject's suites. They are grouped once, since a change may have thousands of subjects. */
 export function scoredFor(all: readonly Scored[], subject: SubjectResults): readonly Scored[] {

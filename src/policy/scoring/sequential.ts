@@ -2,8 +2,9 @@
 // is neither shown nor out of reach. docs/statistics.md gives what it achieves.
 
 import { SIDES } from "../../domain/trial.js";
+import { sum } from "../../platform/collections.js";
 import { type Interval, signFlip, zFor } from "./confidence.js";
-import { known, type Score, sum } from "./outcome.js";
+import { known, type Score } from "./outcome.js";
 
 /** The score of each attempt at one case, in order. */
 export interface Pair {

@@ -1,4 +1,5 @@
 // What the reader of each language finds in a file. Offsets count UTF-16 code units.
+import { unicodeEscape } from "../../platform/escape.js";
 
 export interface Parsed {
   /** In the order of the file. */
@@ -61,10 +62,6 @@ export const UNPRINTABLE = /[^\P{Cc}\n\t]|[\p{Cs}\u2028\u2029\uFEFF\uFFFE\uFFFF]
 /** Writes what cannot be printed as `\uXXXX`, which all these languages read. */
 export function escapeControls(text: string): string {
   return text.replace(UNPRINTABLE, unicodeEscape);
-}
-
-export function unicodeEscape(unit: string): string {
-  return `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
 }
 
 /** The inside of a string on one line, between two of `quote`. */

@@ -1,8 +1,8 @@
 // Reads and rewrites the named strings in a file of a known format, and runs none of it.
 import { HarnessError } from "../../errors.js";
+import { memoize } from "../../platform/collections.js";
 import { isText } from "../../platform/formats/decode.js";
 import { MIB, mebibytes } from "../../platform/limits.js";
-import { memoize } from "../../platform/memoize.js";
 import { quote, suggest } from "../../platform/words.js";
 import { parseJsonStrings, parseTomlStrings, parseYamlStrings } from "./data.js";
 import { parseJavaScript } from "./javascript.js";

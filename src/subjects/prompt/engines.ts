@@ -6,11 +6,11 @@ import type { Environment } from "minijinja-js";
 import type Mustache from "mustache";
 import type { Engine } from "../../domain/settings.js";
 import { messageOf } from "../../errors.js";
-import { isRecord } from "../../platform/digest.js";
+import { unicodeEscape } from "../../platform/escape.js";
 import { loadParser, unloadParser } from "../../platform/files.js";
+import { isRecord, memberOf } from "../../platform/json.js";
 import { LIMITS, mebibytes } from "../../platform/limits.js";
-import { unicodeEscape } from "../parts/parsed.js";
-import { GITHUB_TAG, JINJA_WORD, mapJinjaTags, memberOf } from "./tags.js";
+import { GITHUB_TAG, JINJA_WORD, mapJinjaTags } from "./tags.js";
 
 type Values = Record<string, unknown>;
 

@@ -5,24 +5,17 @@ import { isPart } from "../../domain/part.js";
 import type { Engine } from "../../domain/settings.js";
 import type { Case, Suite } from "../../domain/suite.js";
 import { describeProblem, HarnessError, type Problem } from "../../errors.js";
-import { isRecord } from "../../platform/digest.js";
+import { unique } from "../../platform/collections.js";
 import { asText, withLf } from "../../platform/formats/decode.js";
 import { text } from "../../platform/formats/fields.js";
 import { parseFrontMatter } from "../../platform/formats/front-matter.js";
 import { parseWith, type Source, within } from "../../platform/formats/source.js";
 import { parseSourceText } from "../../platform/formats/yaml.js";
 import type { Version } from "../../platform/git/change.js";
-import { stringsIn } from "../../platform/json.js";
-import { plural, quote, shorten, someOf, unique } from "../../platform/words.js";
+import { isRecord, memberOf, stringsIn } from "../../platform/json.js";
+import { plural, quote, shorten, someOf } from "../../platform/words.js";
 import { compileFault, render } from "./engines.js";
-import {
-  compileTemplate,
-  fillIn,
-  type Given,
-  memberOf,
-  templateVariables,
-  valuesIn,
-} from "./tags.js";
+import { compileTemplate, fillIn, type Given, templateVariables, valuesIn } from "./tags.js";
 
 /** Other keys, and content that is a list of parts, go to the provider as they are written. */
 const messageSchema = z

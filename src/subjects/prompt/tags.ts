@@ -2,7 +2,8 @@
 // proposer writes the subject, so without an engine a tag only names a value, and nothing is run.
 import type { Engine } from "../../domain/settings.js";
 import type { Case } from "../../domain/suite.js";
-import { unique } from "../../platform/words.js";
+import { unique } from "../../platform/collections.js";
+import { memberOf } from "../../platform/json.js";
 
 export type Given = Pick<Case, "input" | "vars">;
 
@@ -46,12 +47,6 @@ function valueFor(match: RegExpExecArray, given: Given): string | undefined {
     (third !== undefined && name === "input") ||
     (/^\{\{ ?input ?\}\}$/.test(tag) && template[index - 1] !== "$");
   return isInput ? given.input : undefined;
-}
-
-/** Never one that is inherited. */
-export function memberOf(holder: unknown, key: string): unknown {
-  const has = typeof holder === "object" && holder !== null && Object.hasOwn(holder, key);
-  return has ? (holder as Record<string, unknown>)[key] : undefined;
 }
 
 const STRING = String.raw`"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'`;

@@ -1,5 +1,5 @@
 // A view as text: for a terminal, or as Markdown.
-import { markdownText, oneLine, printable } from "../../platform/escape.js";
+import { fenceFor, markdownText, oneLine, printable } from "../../platform/escape.js";
 import { linesOf } from "../../platform/git/diff.js";
 import { quote } from "../../platform/words.js";
 import { evaluationTests, renderJunit } from "./junit.js";
@@ -138,12 +138,9 @@ function inline(line: Line): string {
   return parts.join("").trim();
 }
 
-/** The fence is longer than any run of backticks inside it, so no line can close it. */
 function fenced(language: string, lines: readonly string[]): string {
   const body = lines.join("\n");
-  const fence = "`".repeat(
-    (body.match(/`+/g) ?? []).reduce((longest, run) => Math.max(longest, run.length + 1), 3),
-  );
+  const fence = fenceFor(body);
   return lines.length === 0 ? "" : `${fence}${language}\n${body}\n${fence}`;
 }
 

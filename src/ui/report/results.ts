@@ -5,7 +5,8 @@ import type { ComparedResults, StabilityReport } from "../../commands/compare.js
 import type { CommitCheck } from "../../commands/hooks.js";
 import type { Practice, PracticeList } from "../../commands/try.js";
 import type { PracticeRow } from "../../measure/practice.js";
-import { figure, plural, shorten, someOf, unique } from "../../platform/words.js";
+import { unique } from "../../platform/collections.js";
+import { figure, plural, shorten, someOf } from "../../platform/words.js";
 import { describeSignificance } from "./scores.js";
 import { type Actions, describeStep, listSteps } from "./steps.js";
 import {

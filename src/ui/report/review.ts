@@ -3,8 +3,9 @@ import { CASE_FILTERS, type CaseRow, isMiss, listCases } from "../../commands/re
 import type { PendingReview } from "../../commands/review/read.js";
 import type { GateEvidence } from "../../domain/gate.js";
 import { hidesSecret } from "../../ledger/archive/records.js";
+import { unique } from "../../platform/collections.js";
 import type { FileDiff } from "../../platform/git/diff.js";
-import { describeDuration, plural, shorten, someOf, unique } from "../../platform/words.js";
+import { describeDuration, MINUTE_MS, plural, shorten, someOf } from "../../platform/words.js";
 import type { SideUsage } from "../../policy/assessment.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
 import { credit, type GateStanding } from "../../policy/reviews/review.js";
@@ -49,7 +50,6 @@ export const SIGNED = "Signed; it counts once the recorder sees it";
 const STALE = "The harness has a newer version now, so this can be neither approved nor applied.";
 const UNCONFINED =
   "What it ran was not confined: the harness says sandbox: false, or none could start.";
-const MINUTE = 60_000;
 const MOST_REASONS = 4;
 
 /** For the terminal and Markdown. Every suggested command gets `flags`, such as " --harness eval". */
@@ -270,8 +270,8 @@ export function describeDollars(cost: number): string {
 
 /** To the minute, since nothing that shows it ticks. */
 export function timeLeft(ms: number): string {
-  const minutes = Math.floor((ms + 1000) / MINUTE);
-  return `${minutes < 1 ? "under a minute" : describeDuration(minutes * MINUTE)} left`;
+  const minutes = Math.floor((ms + 1000) / MINUTE_MS);
+  return `${minutes < 1 ? "under a minute" : describeDuration(minutes * MINUTE_MS)} left`;
 }
 
 /** In UTC, like the archive. */

@@ -6,8 +6,9 @@ import type { Imported, ImportedSession, ImportedTarget } from "../../commands/i
 import type { Initialised } from "../../commands/init/init.js";
 import type { HarnessSummary } from "../../commands/validate.js";
 import { FOLDERS } from "../../domain/harness.js";
+import { unique } from "../../platform/collections.js";
 import { shellWord } from "../../platform/escape.js";
-import { describeDuration, plural, someOf, unique } from "../../platform/words.js";
+import { describeDuration, plural, someOf } from "../../platform/words.js";
 import type { AgentFile } from "../../subjects/loads.js";
 import {
   aside,

@@ -3,9 +3,10 @@ import { diffArrays } from "diff";
 import { contentText, type ToolCall, toolCallsOf } from "../../domain/trajectory.js";
 import type { Transcript } from "../../domain/transcript.js";
 import { showCall } from "../../measure/checks/kinds/tool-calls.js";
+import { unique } from "../../platform/collections.js";
 import { canonicalJson } from "../../platform/digest.js";
 import { LIMITS } from "../../platform/limits.js";
-import { shorten, unique } from "../../platform/words.js";
+import { shorten } from "../../platform/words.js";
 import { type Line, toned } from "./view.js";
 
 /** The part of a transcript that says what was done on the way to its final text. */

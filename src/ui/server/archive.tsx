@@ -6,7 +6,8 @@ import {
   type SubjectHistory,
 } from "../../commands/audit/log.js";
 import type { ReviewSummary } from "../../ledger/summary.js";
-import { figureBeside, plural, someOf, unique } from "../../platform/words.js";
+import { unique } from "../../platform/collections.js";
+import { figureBeside, plural, someOf } from "../../platform/words.js";
 import { credit } from "../../policy/reviews/review.js";
 import { describeReason, listedVerdict } from "../report/archive.js";
 import { links } from "../report/links.js";

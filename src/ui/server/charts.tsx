@@ -3,7 +3,8 @@
 import type { Child } from "hono/jsx";
 import type { HistoryStep } from "../../commands/audit/log.js";
 import type { Night } from "../../improve/night.js";
-import { figure, unique } from "../../platform/words.js";
+import { unique } from "../../platform/collections.js";
+import { figure } from "../../platform/words.js";
 import type { MetricResult } from "../../policy/assessment.js";
 import { listedVerdict } from "../report/archive.js";
 import { links } from "../report/links.js";

@@ -1,5 +1,6 @@
 import type { GateEvidence } from "../../domain/gate.js";
 import { hidesSecret } from "../../ledger/archive/records.js";
+import { sum } from "../../platform/collections.js";
 import { sha256 } from "../../platform/digest.js";
 import { type DiffLine, type FileDiff, linesOf } from "../../platform/git/diff.js";
 import { REDACTED } from "../../platform/redact.js";
@@ -14,7 +15,7 @@ const KINDS = { "+": "added", "-": "removed", " ": "kept" };
 export function isLong({ hunks }: FileDiff, most: number = MOST_CHARACTERS): boolean {
   // A row takes room on the page however little it holds.
   const sizes = hunks.flatMap(({ lines }) => lines.map(({ length }) => Math.max(length, 80)));
-  return sizes.reduce((sum, size) => sum + size, 0) > most;
+  return sum(sizes) > most;
 }
 
 /** The id of the row that a piece of evidence is about, if the diff shows that line. */

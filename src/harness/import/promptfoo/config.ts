@@ -1,17 +1,17 @@
 // A promptfoo config. Its tests become cases. Its prompts and providers are what a harness calls
 // subjects and runners, so they become a target.
 import type { RunnerConfig } from "../../../domain/settings.js";
-import { HarnessError } from "../../../errors.js";
-import { isRecord } from "../../../platform/digest.js";
+import { badUsage } from "../../../errors.js";
+import { lookUp, unique } from "../../../platform/collections.js";
 import { asText } from "../../../platform/formats/decode.js";
 import { columnName } from "../../../platform/formats/rows.js";
 import { itemsOf, type Source, within } from "../../../platform/formats/source.js";
-import { stringsIn } from "../../../platform/json.js";
-import { quote, suggest, unique } from "../../../platform/words.js";
+import { isRecord, stringsIn } from "../../../platform/json.js";
+import { quote, suggest } from "../../../platform/words.js";
 import { type Prompt, parseMessages } from "../../../subjects/prompt/messages.js";
 import type { Draft, Importer } from "../draft.js";
 import type { Folder } from "../folder.js";
-import { asFields, type Fields, LeftOut, lookUp, textOf } from "../values.js";
+import { asFields, type Fields, LeftOut, textOf } from "../values.js";
 import { type Context, filesNamed, isFileReference, itemsIn } from "./files.js";
 import { addTest, loseUnread, namesIn, otherTags } from "./tests.js";
 
@@ -46,7 +46,7 @@ export function translatePromptfoo(
   const unknown = chosen.find((name) => !seen.map(columnName).includes(columnName(name)));
   if (unknown !== undefined) {
     const message = `No test has the variable ${quote(unknown)}.`;
-    throw new HarnessError("USAGE", { message, hint: suggest(unknown, seen) });
+    throw badUsage(message, suggest(unknown, seen));
   }
   const title = textOf(asFields(config.value).description) || undefined;
   const target = { match: paths, runner };

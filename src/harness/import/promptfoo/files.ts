@@ -1,10 +1,10 @@
 // The files and references in a promptfoo config. Data is read. Code never is.
-import { isRecord } from "../../../platform/digest.js";
+
 import { asText, withLf } from "../../../platform/formats/decode.js";
 import { columnName, parseRows, type RowShape, type Rows } from "../../../platform/formats/rows.js";
 import { itemsOf, type Source, within } from "../../../platform/formats/source.js";
 import { parseSource } from "../../../platform/formats/yaml.js";
-import { pointerKeys } from "../../../platform/json.js";
+import { isRecord, pointerKeys } from "../../../platform/json.js";
 import { quote } from "../../../platform/words.js";
 import type { Prompt } from "../../../subjects/prompt/messages.js";
 import type { Importer } from "../draft.js";

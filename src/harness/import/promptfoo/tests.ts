@@ -1,10 +1,12 @@
 // What a promptfoo test stands for, once its files, defaults and lists of values are taken in.
+
+import { isDeepStrictEqual } from "node:util";
 import { badInput } from "../../../errors.js";
-import { isRecord } from "../../../platform/digest.js";
+import { unique } from "../../../platform/collections.js";
 import { columnName } from "../../../platform/formats/rows.js";
 import { problemAt, type Source, within } from "../../../platform/formats/source.js";
-import { sameValue, stringsIn } from "../../../platform/json.js";
-import { quote, unique } from "../../../platform/words.js";
+import { isRecord, stringsIn } from "../../../platform/json.js";
+import { quote } from "../../../platform/words.js";
 import { composeMessages } from "../../../subjects/prompt/messages.js";
 import { isCode, translateAssertion } from "../assertions.js";
 import type { DraftCase, Importer, WrittenCheck } from "../draft.js";
@@ -143,7 +145,7 @@ function chooseInput(
   const sent = (input: string): unknown =>
     templates.map((prompt) => composeMessages(prompt, { input, vars }));
   const main = names.length === 1 ? names : names.filter((name) => usual.includes(name));
-  return { input: main.map(textIn).find((text) => sameValue(sent(text), sent(""))), vars };
+  return { input: main.map(textIn).find((text) => isDeepStrictEqual(sent(text), sent(""))), vars };
 }
 
 /** A set can hold a reference to itself. */

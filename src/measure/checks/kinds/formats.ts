@@ -4,12 +4,11 @@ import type { Ajv, KeywordDefinition, ValidateFunction } from "ajv";
 import * as z from "zod";
 import { failed, fromMisses, type Grade, PASSED } from "../../../domain/result.js";
 import { messageOf } from "../../../errors.js";
-import { isRecord } from "../../../platform/digest.js";
 import { loadParser, type SchemaDraft } from "../../../platform/files.js";
 import { withLf } from "../../../platform/formats/decode.js";
 import { flag } from "../../../platform/formats/fields.js";
 import { parseFrontMatter } from "../../../platform/formats/front-matter.js";
-import { parseJson, unfenced } from "../../../platform/json.js";
+import { isRecord, parseJson, unfenced } from "../../../platform/json.js";
 import { quote, shorten } from "../../../platform/words.js";
 import { checkKind, type Seen } from "../kind.js";
 

@@ -1,4 +1,6 @@
 // Checks on the tools that an agent called, and the skills that it loaded.
+
+import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
 import { failed, fromMisses, type Grade, PASSED, unknown } from "../../../domain/result.js";
 import type { Traits } from "../../../domain/settings.js";
@@ -12,9 +14,10 @@ import {
   toolCallsOf,
 } from "../../../domain/trajectory.js";
 import type { Transcript } from "../../../domain/transcript.js";
+import { unique } from "../../../platform/collections.js";
 import { filledText, flag, label, list, object } from "../../../platform/formats/fields.js";
-import { sameValue, stringsIn } from "../../../platform/json.js";
-import { jsonApart, shorten, someOf, unique } from "../../../platform/words.js";
+import { stringsIn } from "../../../platform/json.js";
+import { jsonApart, shorten, someOf } from "../../../platform/words.js";
 import { checkKind, type Seen } from "../kind.js";
 import { type Pattern, patternOf, showPattern } from "../patterns.js";
 
@@ -116,7 +119,8 @@ function instead(
     return tools.length === 0 ? "it called no tool" : `it called only ${someOf(tools)}`;
   }
   const shared = ({ args }: ToolCall): number =>
-    Object.entries(wanted.args ?? {}).filter(([key, value]) => sameValue(args[key], value)).length;
+    Object.entries(wanted.args ?? {}).filter(([key, value]) => isDeepStrictEqual(args[key], value))
+      .length;
   const [nearest] = ofTool
     .filter((call) => spare.includes(call))
     .sort((a, b) => shared(b) - shared(a) || b.step - a.step);
@@ -129,7 +133,9 @@ function instead(
 /** Follows two values down to where they differ, as in "payments/1/amount is 55, wanted 5". */
 function difference(path: string, got: unknown, wanted: unknown): string {
   const [ours, theirs] = [entriesOf(got), entriesOf(wanted)];
-  const key = [...theirs.keys()].find((each) => !sameValue(ours.get(each), theirs.get(each)));
+  const key = [...theirs.keys()].find(
+    (each) => !isDeepStrictEqual(ours.get(each), theirs.get(each)),
+  );
   if (key !== undefined && ours.size === theirs.size)
     return difference(`${path}/${key}`, ours.get(key), theirs.get(key));
   const [shown, meant] = jsonApart(got, wanted);
@@ -242,7 +248,7 @@ function fits(call: ToolCall, wanted: CallPattern, { check, compile }: Seen): bo
 }
 
 function differingArgument(call: ToolCall, { args = {} }: CallPattern): string | undefined {
-  return Object.keys(args).find((key) => !sameValue(call.args[key], args[key]));
+  return Object.keys(args).find((key) => !isDeepStrictEqual(call.args[key], args[key]));
 }
 
 /**

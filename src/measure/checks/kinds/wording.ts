@@ -1,4 +1,6 @@
 // Checks on the words of an answer.
+
+import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
 import {
   failed,
@@ -10,7 +12,7 @@ import {
 } from "../../../domain/result.js";
 import type { Check, Modifiers } from "../../../domain/suite.js";
 import { filledText, list, object, text, whole } from "../../../platform/formats/fields.js";
-import { parseJson, sameValue, unfenced } from "../../../platform/json.js";
+import { parseJson, unfenced } from "../../../platform/json.js";
 import { jsonApart, plural, quote, quoteApart } from "../../../platform/words.js";
 import { checkKind, type Seen } from "../kind.js";
 import { type Pattern, patternOf, showPattern } from "../patterns.js";
@@ -141,7 +143,7 @@ function compareText(expected: string, { check, text }: Seen): Grade {
 /** Among JSON values, 1 is not "1". */
 function compareValues(expected: unknown, value: unknown, { check, text }: Seen): Grade {
   const fold = (item: unknown): unknown => (typeof item === "string" ? caseOf(check, item) : item);
-  if (sameValue(fold(value), fold(expected)))
+  if (isDeepStrictEqual(fold(value), fold(expected)))
     return isRounded(value)
       ? unknown("holds a number that is too long to compare exactly. Check it as text")
       : PASSED;

@@ -2,14 +2,13 @@
 import { join, posix } from "node:path";
 import { isSkill, SKILL_FILE } from "../../../domain/harness.js";
 import { skillNameOf, type Trajectory } from "../../../domain/trajectory.js";
-import { isRecord } from "../../../platform/digest.js";
 import { parseFrontMatter } from "../../../platform/formats/front-matter.js";
 import { type Entry, MODES } from "../../../platform/git/change.js";
 import type { ObjectStore } from "../../../platform/git/objects.js";
 import { Snapshot } from "../../../platform/git/snapshot.js";
 import { writeWorkspace } from "../../../platform/git/workspace.js";
 import { folderOf, foldersAround, isUnder } from "../../../platform/globs.js";
-import { parseJson, stringsIn } from "../../../platform/json.js";
+import { isRecord, parseJson, stringsIn } from "../../../platform/json.js";
 import type { Site } from "../../../platform/sandbox/site.js";
 import { pluginPartKind } from "../../../subjects/agent-files.js";
 import { type Attempt, writeProgram } from "../attempt.js";

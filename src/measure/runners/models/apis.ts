@@ -1,8 +1,7 @@
 // The three formats in which models are called: where each is served, what its answers say, and
 // which of its requests the relay lets through.
 import type { TrialUsage } from "../../../domain/transcript.js";
-import { isRecord } from "../../../platform/digest.js";
-import { parseJson } from "../../../platform/json.js";
+import { isRecord, parseJson } from "../../../platform/json.js";
 
 export type Json = Record<string, unknown>;
 

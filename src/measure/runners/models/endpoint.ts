@@ -2,9 +2,10 @@
 // and what to tell the user about them.
 import * as z from "zod";
 import { type HarnessError, runnerFailed } from "../../../errors.js";
-import { isRecord } from "../../../platform/digest.js";
+import { unique } from "../../../platform/collections.js";
 import { filledText, whole } from "../../../platform/formats/fields.js";
 import { isTransient, type Post, postText, type Response } from "../../../platform/http.js";
+import { isRecord } from "../../../platform/json.js";
 import { addSecrets } from "../../../platform/redact.js";
 import { describeDuration, shorten } from "../../../platform/words.js";
 import { concurrency, price, variable } from "../runner.js";
@@ -117,7 +118,9 @@ export function findFailure(
   const found = events.map(errorIn).find(Boolean);
   if (!found && status < 300) return undefined;
   const parts = isRecord(found) ? [found.type, found.code, found.message] : [found];
-  const error = [...new Set(parts)].filter((part) => part && part !== status).join(": ");
+  const error = unique(parts)
+    .filter((part) => part && part !== status)
+    .join(": ");
   return { status, error, problem: `answered ${status}: ${error || text.slice(0, 2000)}` };
 }
 

@@ -1,6 +1,7 @@
 // The conditions that read the change itself, and what models and auditors said of it.
 import * as z from "zod";
 import { DIFF_PATTERN_FLAGS, type GateEvidence } from "../../../domain/gate.js";
+import { lookUp } from "../../../platform/collections.js";
 import { filledText, list, regexProblem, whole } from "../../../platform/formats/fields.js";
 import { compileGlobs } from "../../../platform/globs.js";
 import { quote } from "../../../platform/words.js";
@@ -40,7 +41,8 @@ export const diffPatterns = gateCondition({
     "Regular expressions for added or removed lines, in any letter case. One that times out has matched.",
   ),
   reads: "change",
-  test: (_patterns, { facts }, { id }) => recordedFor(id, facts.patterns),
+  // Whether a pattern times out could differ in a replay, so the facts hold its matches.
+  test: (_patterns, { facts }, { id }) => lookUp(facts.patterns, id) ?? [],
 });
 
 export const judge = gateCondition({
@@ -49,13 +51,9 @@ export const judge = gateCondition({
     "A statement about the change. The gate fires unless the judge answers no.",
   ),
   reads: "change",
-  test: (_statement, { facts }, { id }) => recordedFor(id, facts.judged),
+  // The judge's answer could differ in a replay, so the facts hold it.
+  test: (_statement, { facts }, { id }) => lookUp(facts.judged, id) ?? [],
 });
-
-/** A pattern's time-out and a judge's answer could differ in a replay, so the facts hold them. */
-function recordedFor(gate: string, byGate: Record<string, GateEvidence[]> = {}): GateEvidence[] {
-  return Object.hasOwn(byGate, gate) ? (byGate[gate] ?? []) : [];
-}
 
 export const objections = gateCondition({
   key: "objections",
@@ -94,7 +92,7 @@ export const signals = gateCondition({
       name === "novelty" ? novelTypes(situation) : situation.facts[name],
     ),
     // What a model found when it read for risk, though the gate names no statement.
-    ...(when.judge === undefined ? recordedFor(id, situation.facts.judged) : []),
+    ...(when.judge === undefined ? (lookUp(situation.facts.judged, id) ?? []) : []),
   ],
   phrases: SIGNAL_PHRASES.map(([, phrase]) => phrase),
   fromPhrase(phrase) {

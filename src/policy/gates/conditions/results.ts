@@ -1,23 +1,19 @@
 // The conditions that read results: how far a metric moves, and how much more a side spends.
 import * as z from "zod";
 import { isAdaptive } from "../../../domain/harness.js";
+import { resultsByCase } from "../../../domain/result.js";
 import { isInstant } from "../../../domain/settings.js";
 import type { TrialUsage } from "../../../domain/transcript.js";
 import type { SideName, SubjectResults } from "../../../domain/trial.js";
+import { sum } from "../../../platform/collections.js";
 import { share as fraction } from "../../../platform/formats/fields.js";
 import { figure } from "../../../platform/words.js";
 import type { Assessment, SideUsage } from "../../assessment.js";
 import type { Guard } from "../../retries/guard.js";
 import { anchorKey } from "../../retries/record.js";
 import { CLEAR, difference, type Estimate, exactly } from "../../scoring/confidence.js";
-import { EPSILON, known, mean, rounded, sum } from "../../scoring/outcome.js";
-import {
-  estimateOf,
-  keyOf,
-  type Reading,
-  resultsByCase,
-  type Scored,
-} from "../../scoring/score.js";
+import { EPSILON, known, mean, rounded } from "../../scoring/outcome.js";
+import { estimateOf, keyOf, type Reading, type Scored } from "../../scoring/score.js";
 import type { Situation } from "../../situation.js";
 import { about } from "../../situation.js";
 import { gateCondition } from "../condition.js";
