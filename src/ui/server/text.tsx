@@ -18,7 +18,7 @@ const TAGS = {
 
 /** How much of a shared start is shown before the first difference. */
 const LEAD_IN = 200;
-/** Past this many changed words, none is marked. */
+/** Past this many changed words, all from the first difference to the last is marked. */
 const MOST_EDITS = 120;
 /** Chinese and Japanese have no spaces, so there each character is compared. */
 const WORDS = /(?:(?![\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}])[\p{L}\p{M}\p{N}_])+|\s+|./gsu;
@@ -40,11 +40,18 @@ export function inline(...line: Line[]): Child {
 
 /** Both texts, with the words that differ marked. Between unrelated texts that is noise, so none is. */
 export function markDifferences(before: string, after: string): [Line, Line] {
-  const words = (text: string): string[] => text.match(WORDS) ?? [];
-  const parts = diffArrays(words(before), words(after), { maxEditLength: MOST_EDITS }) ?? [];
+  const [left, right] = [before.match(WORDS) ?? [], after.match(WORDS) ?? []];
+  const head = countShared(left, right);
+  const tail = countShared(left.slice(head).reverse(), right.slice(head).reverse());
+  const parts = diffArrays(left, right, { maxEditLength: MOST_EDITS }) ?? [
+    { value: left.slice(0, head) },
+    { value: left.slice(head, left.length - tail), removed: true },
+    { value: right.slice(head, right.length - tail), added: true },
+    { value: left.slice(left.length - tail) },
+  ];
   const side = (role: "added" | "removed", other: "added" | "removed"): Line[] =>
     parts
-      .filter((part) => !part[other])
+      .filter((part) => !part[other] && part.value.length > 0)
       .map((part) => (part[role] ? { text: part.value.join(""), role } : part.value.join("")));
   const shared = parts.flatMap(({ value, added, removed }) => (added || removed ? [] : value));
   const areAlike = shared.join("").trim().length * 2 > Math.min(before.length, after.length);
@@ -52,12 +59,10 @@ export function markDifferences(before: string, after: string): [Line, Line] {
 }
 
 /** At most `room` characters. A long start that it shares with the text `beside` it is folded away. */
-export function excerpt(line: Line, room: number = Infinity, beside?: string): Html {
+export function excerpt(line: Line, room: number = Infinity, beside: string = ""): Html {
   const whole = plainText(line);
   if (whole === "") return <p class="dim">(empty)</p>;
-  let shared = 0;
-  if (beside !== undefined && beside !== whole)
-    while (whole[shared] === beside[shared]) shared += 1;
+  const shared = beside === whole ? 0 : countShared(whole, beside);
   const start = shared > 4 * LEAD_IN ? cutAt(whole, shared - LEAD_IN).length : 0;
   const end = whole.length > start + room ? cutAt(whole, start + room).length : whole.length;
   const folded = `The first ${start} characters, the same on both sides`;
@@ -80,6 +85,12 @@ export function fold(summary: Line, content: Child, isOpen?: boolean): Html {
       {content}
     </details>
   );
+}
+
+function countShared(left: ArrayLike<string>, right: ArrayLike<string>): number {
+  let count = 0;
+  while (count < left.length && left[count] === right[count]) count += 1;
+  return count;
 }
 
 function sliceLine(line: Line, start: number, end: number): Span[] {

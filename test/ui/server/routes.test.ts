@@ -48,6 +48,16 @@ describe("a review", () => {
     expect(html).toContain("Greet <ins>everyone</ins> warmly.");
   });
 
+  it("marks a long passage that was put into a paragraph", async () => {
+    const kept = "Keep this sentence. ".repeat(5);
+    const added = "more ".repeat(200);
+    const project = await frozenProject({ files: { [PROMPT]: `${GOOD}${kept}The end.\n` } });
+    const { id } = await submit(project, `${GOOD}${kept}${added}The end.\n`);
+    const { html } = await (await serve(project)).get(`/reviews/${id}`);
+    expect(html).toContain(`${kept}<ins>${added}</ins>The end.`);
+    expect(html).not.toContain("<del>");
+  });
+
   it("gives a long diff a page of its own, whole, where its evidence points", async () => {
     const project = await frozenProject();
     const filler = Array.from({ length: 1500 }, (_, at) => `Rule ${at}.\n`).join("");
