@@ -6,6 +6,7 @@ import { benchmark, GOOD, PROMPT, regression } from "../support/harness.js";
 import { modelProject } from "../support/in-process.js";
 import { chat, completion, modelServer } from "../support/model-server.js";
 import { only, scripted, wantOk } from "../support/stories.js";
+import { trajectoryOf } from "../support/trajectory.js";
 
 const STORY = only(wantOk(10));
 const OUTAGE = { code: "RUNNER_FAILED" };
@@ -29,6 +30,17 @@ describe("an outage", () => {
     expect(result.usage.calls).toBe(model.calls.length);
     expect((await replay(result.id, model.options)).differences).toEqual([]);
     expect((await verify(model.options)).ok).toBe(true);
+  });
+
+  it("counts the tokens of a trial that was run again once", async () => {
+    const final_metrics = { total_prompt_tokens: 7, total_completion_tokens: 3 };
+    const answer = { trajectory: { ...trajectoryOf("ok"), final_metrics } };
+    let calls = 0;
+    const model = await modelProject(() => (calls++ === 7 ? crash() : answer), STORY);
+    const { usage } = await model.propose("Harmless.");
+    expect(calls).toBeGreaterThan(20);
+    const answers = calls - 1;
+    expect(usage).toMatchObject({ calls, input_tokens: 7 * answers, output_tokens: 3 * answers });
   });
 
   it("of every second call gives no verdict, and no answer is asked for again", async () => {

@@ -147,6 +147,18 @@ it("offers five tools, and describes the base's rules whatever the working tree 
   });
 });
 
+it("points to the problems when a change is rejected with no failed suite", async () => {
+  const path = "prompts/answer.json";
+  const project = await frozenProject({ files: { [path]: JSON.stringify({ text: GOOD }) } });
+  const { call } = await connect(project);
+  expect(await call("evaluate", edit('"}', '"', path))).toMatchObject({
+    verdict: "REJECT",
+    problems: [expect.stringContaining(path)],
+    misses: [],
+    next: "Fix what `problems` lists. Then call evaluate.",
+  });
+});
+
 it("says why an inline proposal waits, and later why a person rejected it", async () => {
   const project = await frozenProject();
   const { call } = await connect(project);
