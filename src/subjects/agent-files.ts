@@ -155,7 +155,7 @@ export function homeOf(path: string): string {
 
 /** No agent loads or runs these of its own accord. */
 const INERT =
-  /(^|\/)(\.(git(ignore|attributes|keep|-blame-ignore-revs)|keep|editorconfig|mailmap|nvmrc|(node|python)-version|(npm|docker|prettier|eslint)ignore|prettierrc(\.json|\.ya?ml)?)|(README([._-][\w-]+)?|LICEN[CS]E|NOTICE|AUTHORS|CHANGELOG|CONTRIBUTING|CODE_OF_CONDUCT|SECURITY)\.md)$|^\.github\/(ISSUE_TEMPLATE\/[^/]*|FUNDING\.yml|dependabot\.ya?ml)$/;
+  /(^|\/)(\.(git(ignore|attributes|keep|-blame-ignore-revs)|keep|editorconfig|mailmap|nvmrc|(node|python|ruby)-version|(npm|docker|prettier|eslint)ignore|(prettierrc|eslintrc|stylelintrc|babelrc|markdownlint|yamllint|golangci|rubocop|readthedocs)(\.json|\.ya?ml)?|flake8|(pylint|coverage|browserslist)rc|clang-format|env\.(example|sample)|changeset\/[a-z-]+\.md)|(README([._-][\w-]+)?|LICEN[CS]E|NOTICE|AUTHORS|CHANGE(LOG|S)|HISTORY|API|FAQ|CONTRIBUT(ING|ORS)|CODE_OF_CONDUCT|SECURITY)\.md)$|^\.github\/(ISSUE_TEMPLATE\/[^/]*|(pull_request_template|PULL_REQUEST_TEMPLATE)\.md|FUNDING\.yml|dependabot\.ya?ml)$/;
 
 /** A page such as docs/agents.md, which an agent would load only where letter case does not count. */
 export function isManualPage(path: string): boolean {
@@ -166,10 +166,14 @@ export function isInert(path: string): boolean {
   return INERT.test(path);
 }
 
+const TOOL_FILE =
+  /\.(mdc|prompty|prompt\.ya?ml)$|(^|\/)(memory-bank\/|replit\.md$|(crush|kilo|claude_desktop_config|mcp[_.-]\w+|\w+[_.-]mcp)\.jsonc?$)/i;
+
 /** Why some agent may load a file, going by where new tools put theirs. */
 export function unknownPlace(path: string): string | undefined {
   const rest = path.replace(INERT, "");
   if (/(^|\/)\./.test(rest)) return "agents keep their rules and settings in dot-files";
+  if (TOOL_FILE.test(path)) return "it is named like an agent's rules, prompt or settings";
   const isShouted = /(^|\/)[^\p{Ll}/.]*\p{Lu}[^\p{Ll}/.]*(\.local)?\.(md|MD)$/u.test(rest);
   return isShouted ? "agents load Markdown files with upper-case names" : undefined;
 }

@@ -21,7 +21,7 @@ import {
   isFrozenPath,
   type PlacedChange,
 } from "./placed.js";
-import type { Pulled } from "./pulled-in.js";
+import { type Pulled, TEXT_FILE } from "./pulled-in.js";
 
 /** A subject under one target. */
 export interface Owner {
@@ -91,7 +91,8 @@ async function place(sides: Sides, file: FileChange): Promise<[PlacedChange, Own
   for (const target of harness.targets)
     for (const subject of await subjectsOf(target, path, [base, candidate]))
       own.push({ target, subject });
-  const uses = [...after.usesOf(path), ...before.usesOf(path)];
+  const reached = [...after.usesOf(path), ...before.usesOf(path)];
+  const uses = reached.filter(({ isInferred, runs }) => !(isInferred && runs && isBump(file)));
   const owners = [...own, ...uses.flatMap(({ root }) => ownersOf(root))];
   const suspected =
     zone === "governed" || isExcused(harness, path) ? undefined : unknownPlace(path);
@@ -115,7 +116,22 @@ async function place(sides: Sides, file: FileChange): Promise<[PlacedChange, Own
     power: powerOf(uses.find(({ runs }) => runs)),
   };
   if (owners.length > 0) change.zone = "governed";
+  // Being named by a prompt must not turn a tool's settings into a text that the suites vouch for.
+  if (suspected && owners.length > 0 && change.isInferred && !change.power && !TEXT_FILE.test(path))
+    addDoubts(change, [{ text: suspected }]);
   return [change, owners];
+}
+
+/** `"zod": "^3.1.0"`, `zod = "3.1"` or `"zod>=3.1"`. An address or an alias in its place is no version. */
+const PINNED =
+  /\s{0,99}(?<![\w@./-])"?[\w@./[\]-]{1,99}(?:"? ?[:=] ?"[\^~>=]{0,2}|[=~>]=)\d+(?:\.\d+)+(?:,<[\d.]+)?",?/g;
+
+/** Whether a manifest changes only in versions from a registry. A hook reaches it for its recipes. */
+function isBump({ path, before, after }: FileChange): boolean {
+  if (!/(^|\/)(package\.json|pyproject\.toml)$/.test(path) || before?.mode !== after?.mode)
+    return false;
+  const [old, now] = [before, after].map((side) => textOf(side)?.replace(PINNED, ""));
+  return old !== undefined && old === now;
 }
 
 /** A document that a runner is pointed to decides its outputs on every subject of its target. */

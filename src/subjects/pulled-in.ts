@@ -56,10 +56,12 @@ interface Origin {
   isInferred: boolean;
 }
 
-const TEXT_FILE = /(\.(md|mdc|mdx|markdown|txt|prompty?|j2|jinja2?|hbs|tmpl)|(^|\/)\.?[^/.]+)$/i;
+export const TEXT_FILE =
+  /(\.(md|mdc|mdx|markdown|txt|prompty?|j2|jinja2?|hbs|tmpl)|(^|\/)\.?[^/.]+)$/i;
 /** In a skill, these say what gets installed, which is to say run. */
 const DEPENDENCIES =
   /(^|\/)(package(-lock)?\.json|(yarn|uv|poetry)\.lock|pnpm-lock\.yaml|\.npmrc|requirements[\w.-]*\.txt|pyproject\.toml|gemfile|go\.mod|cargo\.toml)$/i;
+const PROJECT_SOURCE = /(^|\/)(src|app|lib|cmd|tests?)(\/|$)/;
 const CONFIG_FILE = /\.(jsonc?|toml|ya?ml|code-workspace)$/i;
 
 /** `resources` are the other files of a skill. */
@@ -155,8 +157,7 @@ async function visitsFrom(
   root: string,
 ): Promise<Visit[]> {
   const { reading, recipes, isOwn, runs } = visit;
-  // A README names most of a repository, and tells an agent to open none of it.
-  if (reading === "data" || (visit.isInferred && isInert(file))) return [];
+  if (reading === "data") return [];
   const bytes = await snapshot.objects.read(oid);
   if (!isText(bytes) && !TEXT_FILE.test(file) && !runs) return [];
   // Tools differ on whether a path starts at a link or at the file that it leads to.
@@ -164,9 +165,15 @@ async function visitsFrom(
   const isInferred =
     visit.isInferred || reading === "recipes" || (isOwn && !runs && reading === "script");
   const isScript = SCRIPT_EXTENSION.test(file) || bytes.toString("latin1", 0, 2) === "#!";
+  // A README names most of a repository, so only what it says to follow counts.
+  const isOverview = visit.isInferred && isInert(file);
   const visits = readReferences(bytes, `${reading} ${recipes}`, visit)
-    .filter(({ how }) => how !== "mentioned" || !isManualPage(file))
-    .flatMap((reference) => visitsFor(reference, { file, folders, root, isInferred }));
+    .filter(({ how }) =>
+      isOverview ? how === "pointed to" : how !== "mentioned" || !isManualPage(file),
+    )
+    .flatMap((reference) => visitsFor(reference, { file, folders, root, isInferred }))
+    // A skill that says to build or test the project does not make all its source a script.
+    .filter(({ path }) => reading !== "recipes" || visit.isStarted || !PROJECT_SOURCE.test(path));
   // Without an ending, only its first line tells a skill's script from a text.
   if (isScript && isOwn && reading === "linked text") visits.push({ ...visit, reading: "script" });
   return visits.concat(
@@ -239,9 +246,10 @@ function visitsFor(reference: Reference, origin: Origin): Visit[] {
       (path) => ({ ...visit, path, takes: isUnder(root, path) ? undefined : takes }),
     );
   const projects = [homeOf(root), ""];
-  if (how === "imported" || how === "linked to" || how === "mentioned") {
+  const isNamed = how === "mentioned" || how === "pointed to";
+  if (isNamed || how === "imported" || how === "linked to") {
     // Cursor, commands and GitHub's own links start at the project's root.
-    const starts = how === "mentioned" && !isSkill(root) ? [...folders, ...projects] : folders;
+    const starts = isNamed && !isSkill(root) ? [...folders, ...projects] : folders;
     return paths.flatMap((written) =>
       from(isAbsolute(written) ? [""] : starts, written).map((each) => ({
         ...each,

@@ -15,7 +15,7 @@ export interface Reference {
   /** The spellings that it may stand for. Each one that exists counts. */
   paths: string[];
   /** Completes "it is ... by FILE". */
-  how: "imported" | "linked to" | "mentioned" | "run" | "read" | "named";
+  how: "imported" | "linked to" | "mentioned" | "pointed to" | "run" | "read" | "named";
   reading: Reading;
   line?: number;
   /** What counts of a folder that is named. By default, nothing does. */
@@ -23,7 +23,7 @@ export interface Reference {
   /** No tool follows it of its own accord. */
   isInferred?: boolean;
   /** A command starts it, so it can reach the scripts around it by names that it computes. */
-  isStarted?: boolean;
+  isStarted?: boolean | undefined;
   /** The words of the command that asks for some of a file's recipes. */
   recipes?: string[];
   /** Folders that the command may run in, besides the usual ones. */
@@ -90,10 +90,14 @@ const SCRIPT_CALLS = [
 ];
 
 function called([, command = ""]: string[]): Reference[] {
-  return inCommand(command).map((reference) => ({ ...reference, isInferred: true }));
+  return inCommand(command).map((each) => ({
+    ...each,
+    isInferred: true,
+    isStarted: each.isStarted && !each.recipes,
+  }));
 }
 
-const DOCUMENT = String.raw`\.(?:md[cx]?|markdown|te?xt|rst|adoc|prompty?)(?![\w-]|\.\w)`;
+const DOCUMENT = String.raw`\.(?:md[cx]?|markdown|te?xt|rst|adoc|prompty?|j2|jinja2?|hbs|tmpl)(?![\w-]|\.\w)`;
 const PATH_CHARACTER = String.raw`[\p{L}\p{M}\p{N}_./\\*%+~-]`;
 /** A document's name, or a quoted one with spaces in it. */
 const MENTION = new RegExp(
@@ -112,13 +116,15 @@ function mentioned([word = "", quoted]: string[]): Reference[] {
   return [{ ...MENTIONED, paths: [written, plain, ...cut] }];
 }
 
-const DIRECTION = /\b(?:follow|obey|(?:rules|instructions|steps) (?:are )?in)\b.{1,500}/gi;
+/** An order or a template's include, to the end of its sentence. "See docs/" is only a signpost. */
+const DIRECTION =
+  /(?:\b(?:(follow|obey)|read|consult|(?:rules|instructions|steps|conventions|guidelines) (?:are |live )?(?:in|under)|see(?= \W?(?!docs?\/\W)[\w./-]+\/\W))|\{%-? *(?:include|extends))\b(?=((?:(?!\.\s|\n\s*[\n#]|%\}).){1,500}))/gis;
 
 /** Where the agent is told to go by something, that is a document, whatever its ending. */
-function directed([text = ""]: string[]): Reference[] {
-  const [sentence = ""] = text.split(". ", 1);
+function directed([, order, sentence = ""]: string[]): Reference[] {
   const names = sentence.match(/[\w.-]+[/.][\w./-]*[\w/]|[\w-]+\//g) ?? [];
-  return [{ ...MENTIONED, paths: names.filter((name) => !SOURCE_CODE.test(name)) }];
+  const paths = names.filter((name) => !SOURCE_CODE.test(name));
+  return [{ ...MENTIONED, paths, how: order ? "pointed to" : "mentioned" }];
 }
 
 /** Gemini CLI takes its system prompt from the file that this variable names, whatever that name is. */
@@ -159,10 +165,13 @@ function inConfig(text: string): Reference[] {
   const nearby = values
     .flatMap(({ key, value }) => (/^(cwd|args)$/.test(key) ? withoutVariables(value) : []))
     .slice(0, MOST_FOLDERS);
-  return values.flatMap(({ key, value, line }): Reference[] => {
-    if (COMMAND_KEY.test(key)) return onLine(line, inCommand(value, nearby));
+  return values.flatMap(({ key, value, line }, at): Reference[] => {
+    // In a list of arguments, the word before says what this one is.
+    const isPackage = /^(-m|-y|run|node|npx|uvx)$/.test(values[at - 1]?.value ?? "");
+    if (COMMAND_KEY.test(key))
+      return onLine(line, inCommand(isPackage ? `-m ${value}` : value, nearby));
     const [, reading, takes] = NAMING_KEYS.find(([keys]) => keys.test(key)) ?? [];
-    const paths = [withoutVariables(value).replace(/\/\*.*/, "")];
+    const paths = [beforeGlob(withoutVariables(value))];
     return reading ? [{ paths, how: "named", reading, line, takes }] : [];
   });
 }
@@ -189,11 +198,9 @@ export function inCommand(command: string, nearby: readonly string[] = []): Refe
   const plain = withoutVariables(command);
   const [paths, within] = [wordsOf(plain), [...nearby, ...foldersEntered(plain)]];
   if (/^\s*(cat|head|tail)\s[^|;&`(\n]*$/.test(plain.replace(/2>\S+|\|\| *true/g, "")))
-    return [{ paths, how: "read", reading: "data", within }];
-  return [
-    { paths, how: "run", reading: "script", within, isStarted: true },
-    ...inCode(nearby.includes("-m") ? `-m ${plain}` : plain, within),
-  ];
+    return [{ paths: paths.map(beforeGlob), how: "read", reading: "data", takes: "texts", within }];
+  const started = { paths, how: "run", reading: "script", within, isStarted: true } as const;
+  return [started, ...inCode(plain, within)];
 }
 
 /** A star goes on with a block comment, unless it starts a pattern of the shell's `case`. */
@@ -210,21 +217,33 @@ export function inScript(text: string): Reference[] {
 
 /** On such a line, even a bare word may name a module or a folder of them. */
 const LOADS_MODULES =
-  /(?<![a-z])(import|require|source)(?![a-z])|^\s*(from|use|load)\b|\bfrom ["']|\.path\.(insert|append)|PATH=|(^|\s)-m\s/;
+  /(?<![a-z])(import|require|source)(?![a-z])|^\s*(from|use|load)\b|\bfrom ["']|\.path\.(insert|append)|PATH=/;
+/** A package that is started or imported by name, or a folder of shell scripts that are all run. */
+const PACKAGE =
+  /(?:(?<![\w.-])(?:-m|go run|run-parts|node|npx(?: -y)?|uvx|python3?) +|^\s*from (?=\w))(?!-)([\w./-]+)|^\s*["']([\w.]+):\w+["']$|(?<![\w./-])([\w./-]+)\/\*\.(?:ba)?sh\b/g;
 
 const RECIPE_FILES: readonly (readonly [RegExp, string[]])[] = [
   [/\bg?make\b/i, ["Makefile", "GNUmakefile"]],
   [/\b(npm|pnpm|yarn|bun|node --run)\b/, ["package.json"]],
   [/(^|[;&|] *)\s*just\b/, ["justfile"]],
+  [/(^|[;&|] *)\s*task \w/, ["Taskfile.yml", "Taskfile.yaml"]],
+  [/\b(uv|poetry|pdm|hatch) run [\w-]+( |$)|\bpoe \w/, ["pyproject.toml"]],
+  [
+    /\b(rake|tox|nox|lefthook|mise run|deno task)\b/,
+    ["Rakefile", "tox.ini", "noxfile.py", "lefthook.yml", "mise.toml", "deno.json"],
+  ],
 ];
 
 /** The one rule for a line in any language: it reaches the files, modules and recipes that it names. */
 function inCode(code: string, within: string[]): Reference[] {
-  const words = wordsOf(code);
+  // A path may be joined from its parts, as in join("config", "deny.json").
+  const words = unique([code, code.replace(/["'] *[,/] *["']/g, "/")].flatMap(wordsOf));
   const files = words.filter((word) => /\/|\.\w{1,5}$/.test(word) && !/\s/.test(word));
   const scripts = files.filter((word) => SCRIPT_EXTENSION.test(word));
   const documents = files.filter((word) => /\.md[cx]?$/i.test(word));
   const others = files.filter((word) => !SCRIPT_EXTENSION.test(word) && !/\.md[cx]?$/i.test(word));
+  const named = [...code.matchAll(PACKAGE)].map((match) => match.slice(1).join(""));
+  const packages = named.filter((name) => !scripts.includes(name)).flatMap(modulePaths);
   const modules = LOADS_MODULES.test(code) ? words.flatMap(modulePaths) : [];
   const recipeFiles = RECIPE_FILES.flatMap(([tool, names]) => (tool.test(code) ? names : []));
   const run = { how: "run", reading: "script", within } as const;
@@ -233,7 +252,15 @@ function inCode(code: string, within: string[]): Reference[] {
     { ...run, paths: others, isInferred: true },
     { ...run, paths: documents, how: "read", reading: "data", isInferred: true },
     { ...run, paths: modules, takes: "scripts" },
-    { ...run, paths: recipeFiles, reading: "recipes", recipes: words, isInferred: true },
+    { ...run, paths: packages, takes: "scripts", within: [...within, "src"] },
+    {
+      ...run,
+      paths: recipeFiles,
+      reading: "recipes",
+      recipes: words,
+      isInferred: true,
+      isStarted: true,
+    },
   ];
   return found.filter(({ paths }) => paths.length > 0);
 }
@@ -278,7 +305,9 @@ interface Recipe {
 /** A rule or a variable, with the indented lines below it. An `include` is always read. */
 const RECIPE = /^(?:-?include|([^\s#:=][^:=\n]*)(:?=|:))(.*(?:\n[\t ].*|\n(?=\n*\t))*)/gm;
 
-function recipesIn(text: string): Recipe[] {
+function recipesIn(written: string): Recipe[] {
+  // A Taskfile's recipes stand one level in.
+  const text = /^tasks:$/m.test(written) ? written.replace(/^ {2}/gm, "") : written;
   const lineAt = lineFinder(text);
   const manifest = parseJson(text) as { scripts?: object } | undefined;
   if (manifest !== undefined) {
@@ -293,8 +322,18 @@ function recipesIn(text: string): Recipe[] {
 }
 
 function foldersEntered(command: string): string[] {
-  const entered = command.matchAll(/(?:\bcd|-C|--directory|--prefix)[ =]+["']?([^\s"';&]+)/g);
-  return unique([...entered].map(([, folder = ""]) => folder));
+  const entered = command.matchAll(
+    /(?:\bcd|-C|--dir\w*|--prefix|--cwd|(--filter|workspace| -w))[ =]+["']?([^\s"';&]+)/g,
+  );
+  const homes = (name: string): string[] =>
+    ["packages", "apps"].map((home) => `${home}/${name.replace(/^@.*\//, "")}`);
+  return unique(
+    [...entered].flatMap(([, isNamed, folder = ""]) => [folder, ...(isNamed ? homes(folder) : [])]),
+  );
+}
+
+function beforeGlob(path: string): string {
+  return path.replace(/\/\*.*/, "");
 }
 
 /** Shell words, both as quoted and cut at every space, since `sh -c` quotes a whole command. */

@@ -188,11 +188,20 @@ function doubts(harness: Harness, change: PlacedChange, wordingOf: WordingOf): G
     copiedText(path, old, now, unique(read), wordingOf);
   const isSubject = targets.length > 0 && !isScript(change);
   return [
-    ...[oddity, gap].flatMap((text) => (text ? { text, path } : [])),
+    ...[oddity, gap, gutting(change)].flatMap((text) => (text ? { text, path } : [])),
     ...(read.length === 0 ? [] : findIn(change, copied)),
     ...(isSubject ? findIn(change, leftovers) : []),
     ...(hasGate || before === null ? [] : templateChanges(change)),
   ];
+}
+
+/** Only tests that forbid text are put to a resource, and one that says nothing passes them all. */
+function gutting({ before, after, targets, subjectOf }: PlacedChange): string | undefined {
+  const [old = 0, now = 0] = [before, after].map((side) => side?.bytes.length);
+  const isResource = targets.length > 0 && subjectOf?.length === 0 && after !== null;
+  return isResource && old >= 100 && now < Math.min(100, old / 2)
+    ? "most of its text is gone"
+    : undefined;
 }
 
 /** A subject that is moved out of its target sheds its tests. This finds the suites that it leaves. */
