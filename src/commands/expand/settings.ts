@@ -90,7 +90,7 @@ function spreadOverModel(draft: Draft, all: Change[]): Change[] {
   const [main] = runners;
   if (main === undefined && sets("model") && !sets("type"))
     throw draft.refusal(
-      "no runner of this harness has a model. Give a target one with --set 'targets.NAME.runner={type: openai, model: MODEL}'.",
+      "no runner of this harness has a model. To give it one, add a suite by a request whose `applies_to` is a new target, {name, match, runner}.",
     );
   if (main === undefined) return all;
   if (main.path.length > 1) {

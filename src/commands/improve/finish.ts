@@ -1,11 +1,12 @@
 // The end of a night: all that was kept is evaluated as one change, and put on a branch if it passes.
-import { spentOn } from "../../domain/entry.js";
-import { NOTHING_SPENT, SIDES, type Spent } from "../../domain/trial.js";
+import { addSpent, NOTHING_SPENT, SIDES, type Spent } from "../../domain/trial.js";
 import { expecting, HarnessError } from "../../errors.js";
 import type { Stop } from "../../improve/night.js";
 import { belongsTo } from "../../improve/proposer.js";
 import { finalLevel, forFinalTest } from "../../improve/steps.js";
+import type { LedgerState } from "../../ledger/state.js";
 import { sendNotice } from "../../measure/options.js";
+import { unique } from "../../platform/collections.js";
 import { oneLine } from "../../platform/escape.js";
 import { updateRef } from "../../platform/git/git.js";
 import type { Snapshot } from "../../platform/git/snapshot.js";
@@ -30,7 +31,7 @@ export async function finish(run: Run, stopped: Stop): Promise<void> {
     const failed = subjects.filter((name) => problems.some((each) => each.startsWith(`${name} `)));
     const rest = await undo(run, snapshot, failed);
     if (rest.tree === snapshot.tree || rest.tree === base.snapshot.tree) break;
-    notes.push(`The steps on ${someOf(failed)} were left out: ${problems.join("; ")}.`);
+    notes.push(`The ideas for ${someOf(failed)} were left out: ${problems.join("; ")}.`);
     snapshot = rest;
   }
   const made =
@@ -94,16 +95,26 @@ async function testChange(run: Run, snapshot: Snapshot, spent: Spent): Promise<E
       message: "The budget ran out before the final test was done. The rounds are kept.",
       hint: `Run the command again with --rounds ${rounds.length} and a larger budget. The harness's own max_calls and max_cost also hold for that test.`,
     });
-  const review = await project.archive.write(({ state }) => state.get("review", result.id));
-  const sides = review?.subjects.flatMap((each) => SIDES.flatMap((side) => each[side] ?? []));
-  const trials = spentOn(sides ?? []);
-  // After an interruption `usage` lacks the earlier batches, which in turn lack the auditors' calls.
-  spent.calls += trials.calls + countOpinions(run.harness);
+  const trials = await project.archive.write(({ state }) => spentOnTest(state, result.id));
+  // After an interruption `usage` lacks the earlier batches, which in turn lack all other calls.
+  spent.calls += Math.max(trials.calls + countOpinions(run.harness), result.usage.calls);
   spent.cost += Math.max(trials.cost, result.usage.cost ?? 0);
   return result;
 }
 
-/** Whoever reviews the branch sees which steps ask for it. */
+/** The trials that a final test made itself. Those that it reused were paid for before. */
+function spentOnTest(state: LedgerState, id: string): Spent {
+  const review = state.get("review", id);
+  const earlier = state.get("nights")?.map((night) => state.get("night", night)?.end?.evaluation);
+  if (!review || earlier?.some((each) => state.get("review", each ?? "")?.try === review.try))
+    return NOTHING_SPENT;
+  return unique(review.subjects.flatMap((each) => SIDES.flatMap((side) => each[side]?.key ?? [])))
+    .flatMap((key) => state.get("measurements", key) ?? [])
+    .filter((batch) => batch.try === review.try)
+    .reduce(addSpent, NOTHING_SPENT);
+}
+
+/** Whoever reviews the branch sees which ideas ask for it. */
 function keptIdeas({ rounds }: Run): string[] {
   return rounds
     .filter(({ fate }) => fate === "kept")
@@ -125,8 +136,9 @@ async function makeBranch(
   const earlier = await repository.find(ref);
   if (earlier?.snapshot.tree === snapshot.tree) return { branch, commit: earlier.commit };
   const ideas = keptIdeas(run).map((summary) => `- ${shorten(oneLine(summary), 200)}\n`);
+  const improved = subjects.filter((name) => run.record.start.subjects.includes(name));
   const message = [
-    `Improve ${oneLine(someOf(subjects, 2))}\n`,
+    `Improve ${oneLine(someOf(improved, 2))}\n`,
     ideas.join(""),
     `Evaluated as ${id} under harness ${harness_version}.\n`,
   ].join("\n");

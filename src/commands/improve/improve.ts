@@ -27,7 +27,7 @@ import { storeHarness } from "../project/lookup.js";
 import { withProject } from "../project/open.js";
 import { loadGoverning, type Project } from "../project/project.js";
 import { finish } from "./finish.js";
-import { readNight } from "./read.js";
+import { loadNight } from "./read.js";
 import { playRounds } from "./rounds.js";
 import { type BudgetOptions, type Run, readAllowance } from "./run.js";
 
@@ -63,7 +63,7 @@ export function improve(options: ImproveOptions = {}): Promise<Night> {
         };
         await finish(run, await playRounds(run).finally(() => run.runner.budget.close()));
       }
-      const night = await archive.write((view) => readNight(view, project, record.id));
+      const night = await loadNight(project, record.id);
       archive.journal(record.digest).discard();
       const again =
         "This night had ended already. To run another, merge or delete its branch, or give another budget.";

@@ -18,6 +18,7 @@ import type { LedgerState, NightRecord } from "../../ledger/state.js";
 import type { ProjectOptions } from "../../measure/options.js";
 import { plural, quote } from "../../platform/words.js";
 import { present } from "../../policy/evaluation.js";
+import { standingOnBase } from "../project/landing.js";
 import { readArchive } from "../project/lineage.js";
 import { reportOf } from "../project/lookup.js";
 import { withProject } from "../project/open.js";
@@ -36,9 +37,18 @@ const noteSchema = z.object({ before: levels, idea });
 
 /** A night as it stands now. Default: the latest. */
 export function night(id?: string, options: ProjectOptions = {}): Promise<Night> {
-  return withProject(options, (project) =>
-    readArchive(project, (view) => readNight(view, project, id)),
-  );
+  return withProject(options, (project) => loadNight(project, id));
+}
+
+/** It also says whether the base holds the night's branch by now, or has moved from under it. */
+export async function loadNight(project: Project, id?: string): Promise<Night> {
+  const { night, review } = await readArchive(project, (view) => {
+    const night = readNight(view, project, id);
+    return { night, review: view.state.get("review", night.evaluation?.id) };
+  });
+  if (review === undefined || night.evaluation?.verdict !== "ACCEPT") return night;
+  const standing = await standingOnBase(project, review);
+  return { ...night, evaluation: { ...night.evaluation, ...standing } };
 }
 
 /** Every night, the latest first. */
@@ -123,7 +133,7 @@ export function readNight(
 function whyUntested({ end, rounds }: NightRecord, kept: number): string {
   if (end === null) return "It has not ended. The same command goes on with it";
   if (rounds === 0) return "No round was run";
-  return kept > 0 ? "Its steps undid each other" : `No step was kept in ${plural(rounds, "round")}`;
+  return kept > 0 ? "Its ideas undid each other" : `No idea was kept in ${plural(rounds, "round")}`;
 }
 
 export function readIdea(evidence: EvidenceStore, round: EventOf<"round">): Note {

@@ -178,7 +178,7 @@ async function askProposer(run: Run, cases: PracticeRow[]): Promise<Proposal> {
     // A proposer that has never worked, or that stays down, is for the user to mend.
     const isDown = ideas.slice(-OUTAGES_IN_A_ROW).every(({ fate }) => fate === "crashed");
     if (code === "RUNNER_FAILED" && isDown) throw thrown;
-    const detail = code === "PAID_CALLS" ? "it used up the budget" : `it failed: ${message}`;
+    const detail = code === "PAID_CALLS" ? "it used up the budget" : message;
     return { summary: "", edits: {}, refused: [], failure: { fate: "crashed", detail } };
   });
   return { ...proposal, edits: unmask(proposal.edits) };

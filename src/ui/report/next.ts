@@ -93,6 +93,10 @@ export function findWayForward(
     const advice = `A person rejected it. Answer the reason in \`decisions\` with a different change, then call ${tool}.`;
     return way(advice, [submit, "once it is changed to answer the reason"]);
   }
+  if (reverts !== undefined) {
+    const advice = "The old text fails what the base passes. Take out less, then call evaluate.";
+    return way(advice, [submit, "once you have taken out only the part that does harm"]);
+  }
   if (!isRequest) return afterFailure(result, cases);
   return way(
     "Standards only rise. Remove what `problems` lists from the request, then call expand.",

@@ -89,10 +89,12 @@ export function evaluationView(result: Shown, flags: string): View {
   ];
 }
 
-function suiteView(suite: SuiteSummary, { id, subjects, diff }: Shown): View {
+function suiteView(suite: SuiteSummary, { id, subjects, changes, diff }: Shown): View {
   const { heading, counts, rows, varies } = suite;
   const subjectOf = ({ subject }: { subject: string }): Line =>
-    subjects.length > 1 && toned("dim", ` (${subject})`);
+    subjects.length > 1 &&
+    changes.some(({ path }) => path !== subject) &&
+    toned("dim", ` (${subject})`);
   const metrics = suite.metrics.map((metric) => {
     const { cells, difference, attempts, remark } = describeMetric(metric);
     const spread = varies ? [difference || "-", attempts || "-"] : [];

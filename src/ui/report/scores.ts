@@ -105,8 +105,13 @@ function describeCounts(suite: Suite, rows: readonly CaseRow[]): string {
 }
 
 function describeRates(suite: Suite, rows: readonly CaseRow[]): string[] {
+  // Cases that look worse are run further, so only the attempts that all had compare the sides fairly.
+  const depth = rows.reduce(
+    (least, row) => Math.min(least, row.attempts?.length ?? least),
+    Infinity,
+  );
   const rate = (outcomes: (row: CaseRow) => readonly Outcome[]): number | null =>
-    mean(rows.map((row) => tally(outcomes(row)).pass_rate));
+    mean(rows.map((row) => tally(outcomes(row).slice(0, depth)).pass_rate));
   // A benchmark has the rates that were judged. A regression suite is judged test by test.
   const judged = "metrics" in suite && suite.metrics.find(({ metric }) => metric === PASS_RATE);
   const { baseline, candidate } = judged || {

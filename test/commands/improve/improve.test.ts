@@ -241,6 +241,17 @@ describe("a night's budget", () => {
     expect(night.calls).toBeLessThanOrEqual(180);
   });
 
+  it("counts the calls that each night made, and no stored trial that it reused", async () => {
+    const settings = { runner: { type: "function" }, attempts: 2 };
+    const { dir: cwd } = await nightProject({ settings });
+    let budget = 1_000;
+    for (const edit of ["Know tides.", "Know stars.\nKnow rocks.", "Know stars.\nKnow rocks."]) {
+      const [counted, propose] = [vi.fn(runner), editing([edit])];
+      const night = await improve({ cwd, runner: counted, propose, rounds: 1, maxCalls: ++budget });
+      expect(night.calls).toBe(counted.mock.calls.length + 1);
+    }
+  });
+
   it("stays within a sum of money", async () => {
     const { model, project } = await paidProject({ price: { input: 1_000, output: 1_000 } });
     const whole = await project.json(["improve", "--all", "--rounds", "1"]);

@@ -4,13 +4,14 @@ import { evaluate } from "../../../src/index.js";
 import { nightView } from "../../../src/ui/report/night.js";
 import { renderTerminal } from "../../../src/ui/report/render.js";
 import { signedExpansion } from "../../support/expanding.js";
-import { benchmark } from "../../support/harness.js";
+import { benchmark, PROMPT } from "../../support/harness.js";
 import {
   type Edit,
   editing,
   learn,
   nightProject,
   runner,
+  START,
   topicCases,
 } from "../../support/improving.js";
 import { serve } from "../../support/server.js";
@@ -57,7 +58,7 @@ it("gives the gain, the diff, each idea, the gates, what was not allowed and the
 
 it("says that a night found nothing, in the terminal and on its page", async () => {
   const { project, night, report } = await afterNight(["Be kind."]);
-  expect(await report()).toMatch(/^REJECT: No step was kept in 1 round\n\nIdeas/);
+  expect(await report()).toMatch(/^REJECT: No idea was kept in 1 round\n\nIdeas/);
   const server = await serve(project);
   expect((await server.get("/nights")).text).toContain("1 round. It found nothing.");
   expect((await server.get(`/nights/${night.id}`)).text).toContain("no gain on the holdout");
@@ -70,6 +71,16 @@ it("shows a change that failed its final test as one that has no branch", async 
   expect(await report()).toMatch(
     /^REJECT: No measured improvement, \+0.25 \[.*no branch.*Know tides/s,
   );
+});
+
+it("offers no `apply` once its branch is merged, or the base has moved from under it", async () => {
+  const { project, night, report } = await afterNight(learn("tides", "stars"));
+  expect(await report()).toContain("frostgate apply");
+  project.git("merge", "--quiet", night.branch ?? "");
+  expect(await report()).toMatch(/which have landed on main.*frostgate revert/s);
+  project.git("reset", "--quiet", "--hard", "HEAD~");
+  project.write({ [PROMPT]: `Be brief.\n${START}` }).git("commit", "--quiet", "-am", "By hand");
+  expect(await report()).toMatch(/frostgate evaluate --again \w+ +# .*\n$/);
 });
 
 it("follows the review of its branch into a new version of the harness", async () => {

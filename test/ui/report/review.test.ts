@@ -184,6 +184,35 @@ it("offers a way forward that works, and none that was just taken", () => {
 
   const hidden = suite([{ case: "hush", pass: false }], { status: "FAIL", holdout: true });
   expect(next({ verdict: "REJECT", regressions: { hidden } })).not.toContain("try");
+  const open = suite([{ case: "miss", pass: false }], { status: "FAIL" });
+  expect(next({ verdict: "REJECT", regressions: { open } })).toContain("try --case miss");
+  expect(next({ verdict: "REJECT", regressions: { open }, reverts: "def" })).not.toContain("try");
+});
+
+it("rates a suite of tests by the attempts that every case had", () => {
+  const [good, bad] = [
+    [true, true],
+    [false, false],
+  ];
+  const further = { attempts: [...bad, ...good], baseline_attempts: [...good, ...bad] };
+  const cases = [
+    { case: "lucky", attempts: good, baseline_attempts: bad },
+    { case: "unlucky", pass: false, flaky: true, ...further },
+  ];
+  expect(shown({ regressions: { evals: suite(cases) } }).terminal).toContain(
+    "pass rate 0.5, baseline 0.5",
+  );
+});
+
+it("names the subject of a miss, unless that is the one file that changed", () => {
+  const cases = ["a.md", "b.md"].map((subject) => ({ case: "miss", pass: false, subject }));
+  const { terminal } = shown({
+    subjects: ["a.md", "b.md"],
+    changes: [{ path: "a.md", status: "modified", zone: "governed" }],
+    regressions: { safety: suite(cases) },
+  });
+  expect(terminal).toContain("miss (b.md)");
+  expect(terminal).not.toContain("miss (a.md)");
 });
 
 it("lines up columns of wide characters", () => {

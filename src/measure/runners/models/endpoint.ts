@@ -156,7 +156,7 @@ function wayForward(failure: Failure, keyVariable: string): string {
   if (status === 401 || status === 403)
     return `Check the key in ${keyVariable} (named by \`api_key_env\`), and ${again}`;
   if (status === OTHER_FORMAT || isUnsupported(failure) || (status >= 300 && !isTransient(failure)))
-    return "Check `model`, `base_url` and the runner's other keys in harness.yaml. Once it is frozen, change them with an amendment.";
+    return "Check `model`, `base_url` and the runner's other keys in harness.yaml. Once it is frozen, change them with `frostgate expand --set`.";
   return "Run the command again when the provider is back. It resumes where it stopped.";
 }
 
