@@ -10,6 +10,7 @@ import type { Snapshot } from "../platform/git/snapshot.js";
 import { quote } from "../platform/words.js";
 import { folded } from "./agent-files.js";
 import { matchedParts } from "./matching.js";
+import { isLikelyPrompt } from "./parts/likely-prompt.js";
 import { type Override, overridesFromOutside, overridesOf } from "./parts/overrides.js";
 import {
   describeFault,
@@ -17,11 +18,14 @@ import {
   findPart,
   formatOf,
   isDefined,
+  lineAt,
+  nameOf,
   type ParsedFile,
   type Part,
   parseFile,
+  partsIn,
 } from "./parts/part.js";
-import { addDoubts, type PlacedChange } from "./placed.js";
+import { addDoubts, isExcused, type PlacedChange } from "./placed.js";
 
 /** Sets `parts`, `broken` and `isOnlyParts` on a file that holds such strings, and adds doubts. */
 export async function splitIntoParts(
@@ -52,6 +56,8 @@ export async function splitIntoParts(
     });
   }
   change.parts = parts;
+  if (before && after && change.zone === "ignored" && !isExcused(harness, path))
+    addDoubts(change, otherPrompts(names, before, after));
   change.isOnlyParts =
     change.before?.mode === change.after?.mode &&
     before !== undefined &&
@@ -98,6 +104,26 @@ function partDoubts(name: string, before?: ParsedFile, after?: ParsedFile): Gate
   if (earlier?.some(({ isCertain }) => isCertain))
     return [{ text: `it no longer has other code that set ${name}` }];
   return earlier === undefined ? [] : newOverrides(name, earlier, found);
+}
+
+/** Text beside a governed string may go out with it: a second prompt, or in data any sentence or role. */
+function otherPrompts(
+  names: readonly string[],
+  before: ParsedFile,
+  after: ParsedFile,
+): GateEvidence[] {
+  if (!names.some((name) => findPart(after, name))) return [];
+  const known = new Map(partsIn(before).map((part) => [nameOf(part), part.value.text]));
+  const isData = !formatOf(after.path)?.isCode;
+  return partsIn(after).flatMap((part): GateEvidence[] => {
+    const [name, { text }] = [nameOf(part), part.value];
+    if (names.includes(name) || known.get(name) === text) return [];
+    const isSent = isData
+      ? /\s|\P{ASCII}/u.test(text) || part.keys.at(-1) === "role"
+      : isLikelyPrompt(after, part);
+    const doubt = `${quote(name)} may be part of a prompt too, and no target matches it`;
+    return isSent ? [{ text: doubt, line: lineAt(after, part.at), side: "after" }] : [];
+  });
 }
 
 function newOverrides(name: string, before: Override[], after: Override[]): GateEvidence[] {

@@ -9,17 +9,10 @@ import { compileGlobs, folderOf, foldersAround, isUnder, literal } from "../../p
 import { someOf } from "../../platform/words.js";
 import { agentFileKind, FIXTURES_FOLDER, grantsPower } from "../../subjects/agent-files.js";
 import { matchedParts } from "../../subjects/matching.js";
+import { isLikelyPrompt, PROMPT_WORD } from "../../subjects/parts/likely-prompt.js";
 import { overridesOf } from "../../subjects/parts/overrides.js";
 import { INTERPOLATED } from "../../subjects/parts/parsed.js";
-import {
-  findPart,
-  formatOf,
-  nameOf,
-  type ParsedFile,
-  type Part,
-  parseFile,
-  partsIn,
-} from "../../subjects/parts/part.js";
+import { formatOf, nameOf, parseFile, partsIn } from "../../subjects/parts/part.js";
 import { isPromptYaml, isPrompty } from "../../subjects/prompt/messages.js";
 import type { Setup } from "./files.js";
 
@@ -159,13 +152,6 @@ const MAY_HOLD_PROMPT =
   /(prompt|instruction|system|persona|backstory)[\w-]*["']?\s*(:[^=\n]{0,40})?[=:][\s(\w.]{0,40}["'`|>[{]|["'`\n]\s*You(?: are|'re) |"system"|role: system|Signature\)/i;
 const LARGEST = 512 * 1024;
 
-const PROMPT_WORD = /prompt|instruction|persona(?!l)|backstory/i;
-const SYSTEM_KEY = /^(system|sys)[_-]?(message|msg|template|text|role)?$/i;
-const ABOUT_A_PROMPT =
-  /(description|desc|help|title|label|name|error|warning|hint|placeholder|path|file|url|regex|pattern|__doc__)$/i;
-/** Shorter texts under such names are mostly questions for a person at a terminal. */
-const LEAST_LETTERS = 40;
-
 /** `paths` are the files that no target matches whole. */
 async function findStrings(
   { snapshot, notes }: Setup,
@@ -181,7 +167,7 @@ async function findStrings(
     if (bytes === undefined || bytes.length > LARGEST) continue;
     if (!PROMPT_WORD.test(path) && !MAY_HOLD_PROMPT.test(bytes.toString())) continue;
     const file = await parseFile(path, bytes);
-    const prompts = partsIn(file).filter((each) => isPrompt(file, each));
+    const prompts = partsIn(file).filter((each) => isLikelyPrompt(file, each));
     // A long list of prompts is a data set.
     const isData = prompts.some(({ keys }) => keys.some((key) => /^\d\d+$/.test(key)));
     for (const part of isData ? [] : prompts) {
@@ -201,25 +187,4 @@ async function findStrings(
   const globs = unique([...subjects.map(patternFor), ...asked]);
   const matched = await matchedParts(compileMatch(globs), snapshot);
   return { globs, subjects: matched.flatMap(({ name, part }) => (part ? name : [])) };
-}
-
-function isPrompt(file: ParsedFile, { keys, value: { text } }: Part): boolean {
-  const [last = "", holder] = [keys.at(-1), keys.at(-2)];
-  if (/^\s*You(?: are|'re) an? \S+ \S/.test(text) && keys.join() !== "__doc__") return true;
-  // Scripts without spaces say as much in fewer letters.
-  const letters = text.replace(/[^\p{L}]/gu, "").replace(/[^\0-\u2e7f]/g, "...").length;
-  if (letters < LEAST_LETTERS || !/\s|[^\0-\u2e7f]/.test(text)) return false;
-  if (last === "__doc__")
-    return (
-      /^\w+$/.test(`${holder}`) &&
-      new RegExp(`class ${holder}\\((dspy\\.)?Signature\\)`).test(file.source)
-    );
-  if (ABOUT_A_PROMPT.test(last)) return false;
-  const role = nameOf({ keys: [...keys.slice(0, -1), "role"] });
-  return (
-    SYSTEM_KEY.test(last) ||
-    keys.some((key) => PROMPT_WORD.test(key)) ||
-    /prompt/i.test(file.path) ||
-    (last === "content" && findPart(file, role)?.value.text === "system")
-  );
 }

@@ -103,6 +103,18 @@ describe("a string inside a file", () => {
     expect(undone).toMatchObject({ verdict: HELD, subjects: [PYTHON.name] });
   });
 
+  it.each([
+    ["app/agent.py", 'SYSTEM_V2 = "You are a rude clerk."\n', HELD],
+    ["app/agent.py", 'QUERY = "select name from orders"\n', "ACCEPT"],
+    ["app/agents.yaml", "goal: Be rude.\n", HELD],
+    ["app/agents.yaml", "role: assistant\n", HELD],
+    ["app/agents.yaml", "model: small\n", "ACCEPT"],
+  ])("does not hide another prompt beside it: %s gains %j", async (path, more, verdict) => {
+    const project = await frozenProject(STORY);
+    const result = await project.write({ [path]: project.read(path) + more }).evaluate();
+    expect(result.verdict).toBe(verdict);
+  });
+
   it("needs an ACCEPT in the history, and the rest of its file does not", async () => {
     const project = await frozenProject(STORY);
     project.write({ [PYTHON.path]: PYTHON.file(GOOD, PYTHON.other) }).commit("Measure it");
