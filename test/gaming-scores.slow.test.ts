@@ -261,7 +261,7 @@ describe("throwing the dice again", () => {
     );
     expect(
       evidenceOf(await propose(project, `${BETTER}Thanks.\n`, "--all"), "evidence-gate"),
-    ).toContain("could be luck");
+    ).toContain("could be chance");
   });
 
   it("a real fix clears the retry rule, and `retries: free` turns it off", async () => {

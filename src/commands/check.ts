@@ -13,6 +13,7 @@ import { Bounded } from "../measure/checks/patterns.js";
 import { cwdOf } from "../measure/options.js";
 import { unique } from "../platform/collections.js";
 import { attempt, filesUnder, isFile, isFolder, readInput } from "../platform/files.js";
+import { fileText } from "../platform/formats/decode.js";
 import {
   collecting,
   problemAt,
@@ -22,7 +23,6 @@ import {
 } from "../platform/formats/source.js";
 import { parseSource } from "../platform/formats/yaml.js";
 import { rootAround } from "../platform/git/git.js";
-import { fileText } from "../platform/git/workspace.js";
 import { folderOf, foldersAround } from "../platform/globs.js";
 import { isRecord } from "../platform/json.js";
 import { redact } from "../platform/redact.js";

@@ -1,10 +1,12 @@
 import * as z from "zod";
+import { HarnessError } from "../errors.js";
 import { sumBy, uniqueBy } from "../platform/collections.js";
 import { canonicalJson } from "../platform/digest.js";
 import { parseJson } from "../platform/json.js";
 import { digestSchema } from "./lock.js";
 import type { Approver } from "./settings.js";
-import { SCOPES, type Spent } from "./trial.js";
+import { SCOPES } from "./suite.js";
+import type { Spent } from "./trial.js";
 
 export const VERDICTS = ["ACCEPT", "REJECT", "PENDING_HUMAN_REVIEW"] as const;
 export type Verdict = (typeof VERDICTS)[number];
@@ -75,7 +77,7 @@ const evaluationSchema = z.strictObject({
   change: digestSchema,
   /** The new text without its whitespace, where a second try could come out differently. */
   gist: digestSchema.nullable(),
-  /** Held because it could be a lucky retry. */
+  /** Held because, as a retry, it could have passed by chance. */
   luck: z.boolean(),
   /** The changed files with their content before and after, whatever else the base holds. */
   patch: digestSchema.optional(),
@@ -336,4 +338,22 @@ export function parseStatement(text: string): Statement | null {
 /** The person whose key this is. Quorum counts people, so two keys can be one approver. */
 export function ownerOf(key: string | null, approvers: readonly Approver[]): string | null {
   return approvers.find(({ keys }) => key !== null && keys.includes(key))?.name ?? null;
+}
+
+/** The version of the rules that every new entry names. Earlier ones are in legacy/. */
+export const RULES_VERSION = 3;
+
+/** Gives an entry's event, a report or a row of results today's shape. The caller then checks it. */
+export type Upgrade = (
+  kind: "entry" | "report" | "results",
+  format: number,
+  stored: unknown,
+) => unknown;
+
+/** For stored data that this release cannot know, and that is not damaged for all that. */
+export function needsUpgrade(what: string): HarnessError {
+  return new HarnessError("NEEDS_UPGRADE", {
+    message: `${what}, which a newer Frostgate wrote.`,
+    hint: "Upgrade Frostgate.",
+  });
 }

@@ -1,3 +1,4 @@
+// A request to change the harness, as its author writes it.
 import * as z from "zod";
 import {
   filledText,
@@ -9,9 +10,7 @@ import {
   slug,
 } from "../platform/formats/fields.js";
 import { parseWith, type Source, within } from "../platform/formats/source.js";
-import { folderOf, isUnder } from "../platform/globs.js";
 import { isRecord } from "../platform/json.js";
-import { isSkill } from "./harness.js";
 
 export const EXPANSION_TYPES = [
   "new_benchmark",
@@ -68,21 +67,4 @@ export function parseRequest(file: Source): ExpansionRequest {
     file,
   );
   return { ...request, source: within(file, ["expansion_request"]) };
-}
-
-/** A subject's old and new name. The lock of the version that moves it lists these. */
-export interface Move {
-  from: string;
-  to: string;
-}
-
-/** The file or folder that a subject consists of. */
-export function rootOf(subject: string): string {
-  return isSkill(subject) ? folderOf(subject) : subject;
-}
-
-/** Where a path is after the moves. */
-export function movedPath(moves: readonly Move[], path: string): string {
-  const move = moves.find(({ from }) => isUnder(path, rootOf(from)));
-  return move === undefined ? path : rootOf(move.to) + path.slice(rootOf(move.from).length);
 }

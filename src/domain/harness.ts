@@ -1,7 +1,6 @@
 import { posix } from "node:path";
 import { compileGlobs, foldersAround, type Globs, isUnder } from "../platform/globs.js";
 import { type Gate, RISK_STATEMENT } from "./gate.js";
-import { compileMatch, type Matcher, partsMatched } from "./part.js";
 import {
   AUTO,
   type Engine,
@@ -10,6 +9,7 @@ import {
   type Settings,
   type Traits,
 } from "./settings.js";
+import { compileMatch, type Matcher, partsMatched } from "./subject.js";
 import { judgeQuestions, ratedTests, type Suite } from "./suite.js";
 
 export const SETTINGS_FILES: readonly string[] = ["harness.yaml", "harness.yml"];
@@ -181,8 +181,21 @@ export function holdoutPaths({ suites }: Harness): string[] {
   return [...suites.values()].filter(({ holdout }) => holdout).flatMap(suitePaths);
 }
 
-export function suitePaths({ file, casesFile, resources }: Suite): string[] {
-  return [file, copyPath(file), casesFile ?? [], ...resources.values()].flat();
+/** The frozen files that only Frostgate reads: no case and no command names them. */
+export function definitionPaths({ settingsFile, gates, suites, scripts }: Harness): Set<string> {
+  const all = [...suites.values()];
+  const named = new Set([...scripts, ...all.flatMap(({ resources }) => [...resources.values()])]);
+  const paths = [settingsFile, ...gates.map(({ file }) => file), ...all.flatMap(suiteFiles)];
+  return new Set(paths.filter((path) => !named.has(path)));
+}
+
+/** The files that hold a suite's cases. */
+export function suiteFiles({ file, casesFile }: Suite): string[] {
+  return [file, copyPath(file), casesFile ?? []].flat();
+}
+
+export function suitePaths(suite: Suite): string[] {
+  return [...suiteFiles(suite), ...suite.resources.values()];
 }
 
 /** Where the JSON copy of a frozen suite is. */
@@ -197,12 +210,6 @@ export function isCopy(path: string): boolean {
 /** A repository path for something in a harness's folder. */
 export function inHarness(dir: string, name: string): string {
   return posix.join(dir, name);
-}
-
-export const SKILL_FILE = "SKILL.md";
-
-export function isSkill(subject: string): boolean {
-  return posix.basename(subject) === SKILL_FILE;
 }
 
 /** A path belongs to the first of these that claims it. */

@@ -1,3 +1,4 @@
+// A harness together with its files. It is apart from `Harness`, since the policy may reach no file.
 import type { Reader } from "../platform/formats/rows.js";
 import type { Version } from "../platform/git/change.js";
 import type { Snapshot } from "../platform/git/snapshot.js";

@@ -244,7 +244,6 @@ export function settingsSchemas({ runner, answerer, variable, publicKey }: Field
 }
 
 export type Settings = z.output<ReturnType<typeof settingsSchemas>["settings"]>;
-export type TargetSettings = Settings["targets"][number];
 export type Attempts = z.output<typeof attempts>;
 export type Approver = Settings["approvers"][number];
 /** A case that an amendment retired or relaxed, and why. */

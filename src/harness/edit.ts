@@ -1,8 +1,7 @@
 // The edits that a new version makes: to the settings, the changelog and moved subjects.
 import { posix } from "node:path";
 import { type Document, isMap, isNode, isScalar, isSeq, parseDocument } from "yaml";
-import { type Move, movedPath, rootOf } from "../domain/expansion.js";
-import { isSkill } from "../domain/harness.js";
+import { isSkill, type Move, movedPath, rootOf } from "../domain/subject.js";
 import { canonicalJson } from "../platform/digest.js";
 import { decodeFile } from "../platform/formats/decode.js";
 import type { Entry } from "../platform/git/change.js";

@@ -16,8 +16,8 @@ import {
   SETTINGS_FILES,
 } from "../domain/harness.js";
 import type { Loaded } from "../domain/loaded.js";
-import { splitName } from "../domain/part.js";
 import { isInstant, type Settings, settingsSchemas } from "../domain/settings.js";
+import { splitName } from "../domain/subject.js";
 import type { Suite } from "../domain/suite.js";
 import { badInput, badUsage, HarnessError, type Problem } from "../errors.js";
 import { runnerSchema, traitsOf } from "../measure/runners/kinds.js";
@@ -351,19 +351,6 @@ function namedFolders({ root, layout }: Repository, named: string): string[] {
     .filter((path) => !path.startsWith(".."));
 }
 
-export function noHarness(
-  where: string,
-  named: string | undefined,
-  isUncommitted: boolean,
-): HarnessError {
-  return new HarnessError("HARNESS_NOT_FOUND", {
-    message: `There is no harness.yaml ${named === undefined ? "" : `in ${named} `}${where}.`,
-    hint: isUncommitted
-      ? "The working tree has one, but the harness is always read from the base. Run `frostgate freeze --commit` on that branch."
-      : "Create one with `frostgate init`, or name its folder with --harness DIR.",
-  });
-}
-
 /** The harness as its owner has it on disk, frozen or not. */
 export async function readDraft(
   repository: Repository,
@@ -371,6 +358,10 @@ export async function readDraft(
 ): Promise<{ dir: string; snapshot: Snapshot }> {
   const snapshot = await readWorktree(repository);
   const dir = await locateHarness(repository, snapshot, named);
-  if (dir === undefined) throw noHarness("in the working tree", named, false);
+  if (dir === undefined)
+    throw new HarnessError("HARNESS_NOT_FOUND", {
+      message: `There is no harness.yaml ${named === undefined ? "" : `in ${named} `}in the working tree.`,
+      hint: "Create one with `frostgate init`, or name its folder with --harness DIR.",
+    });
   return { dir, snapshot };
 }

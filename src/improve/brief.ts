@@ -1,7 +1,7 @@
 // All that a proposer is told. Of the holdout it holds nothing but each idea's fate.
 
-import { diffText } from "../measure/checks/judge.js";
 import type { PracticeRow } from "../measure/practice.js";
+import { diffText } from "../platform/git/diff.js";
 import { redact } from "../platform/redact.js";
 import { cutAt, shorten } from "../platform/words.js";
 import { FATES, type Idea } from "./night.js";

@@ -4,12 +4,14 @@ import {
   eventSchema,
   type LedgerEntry,
   type LedgerEvent,
+  needsUpgrade,
   ownerOf,
   parseStatement,
+  RULES_VERSION,
+  type Upgrade,
   type Verifier,
 } from "../domain/entry.js";
 import { bodyDigest, isMajorStep, type Lock, onlyAdds, type StoredLock } from "../domain/lock.js";
-import { needsUpgrade, RULES_VERSION, type Upgrade } from "../domain/rules.js";
 import { sha256 } from "../platform/digest.js";
 import { isRecord, parseJson } from "../platform/json.js";
 import { quote } from "../platform/words.js";

@@ -1,6 +1,6 @@
 // Reviews as lists and charts show them.
 import type { Verdict } from "../domain/entry.js";
-import { movedPath } from "../domain/expansion.js";
+import { movedPath } from "../domain/subject.js";
 import { unique } from "../platform/collections.js";
 import {
   type Decision,

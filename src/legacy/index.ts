@@ -1,5 +1,5 @@
 // What earlier releases stored, and the rules by which they decided it.
-import type { Upgrade } from "../domain/rules.js";
+import type { Upgrade } from "../domain/entry.js";
 import type { Rules } from "./rules.js";
 import { FORMAT_1 } from "./v1/formats.js";
 import { RULES_1 } from "./v1/rules.js";

@@ -1,4 +1,4 @@
-// The seams: every step at which one version of the rules may differ from another.
+// Every step at which one version of the rules may differ from another.
 import type { Harness } from "../domain/harness.js";
 import type { FoldRules } from "../ledger/state.js";
 import type { GradingRules } from "../measure/checks/grade.js";

@@ -1,7 +1,7 @@
 // Reads trials back from the archive: to replay them, to grade them again, and as earlier tries.
 import { batchesOf, type StoredSide, type StoredSides, spentOn } from "../domain/entry.js";
 import type { Target } from "../domain/harness.js";
-import { copyPath, type Harness } from "../domain/harness.js";
+import { definitionPaths, type Harness } from "../domain/harness.js";
 import type { Loaded } from "../domain/loaded.js";
 import { joinResults, type Results } from "../domain/result.js";
 import type { Case, Suite } from "../domain/suite.js";
@@ -216,20 +216,12 @@ function measuredBy({ settings }: Harness, name: string): string {
 
 /** Whether no script, fixture or protected file has changed, and none that is shared is new. */
 function hasSameTools(then: Loaded, now: Loaded): boolean {
-  const { settingsFile, suites, gates } = then.harness;
-  const definitions = new Set([
-    settingsFile,
-    ...gates.map(({ file }) => file),
-    ...[...suites.values()].flatMap(({ file, casesFile }) => [file, copyPath(file), casesFile]),
-  ]);
-  const isRead = (path: string): boolean =>
-    !definitions.has(path) ||
-    [...suites.values()].some(({ resources }) => [...resources.values()].includes(path));
+  const definitions = definitionPaths(then.harness);
   const isShared = (path: string): boolean =>
     now.harness.protected.matches(path) || now.harness.scripts.has(path);
   return (
     [...then.frozen].every(
-      ([path, { oid }]) => oid === now.frozen.get(path)?.oid || !isRead(path),
+      ([path, { oid }]) => oid === now.frozen.get(path)?.oid || definitions.has(path),
     ) &&
     [...then.folders].every(([path, tree]) => tree === now.folders.get(path)) &&
     [...now.frozen.keys()].every((path) => then.frozen.has(path) || !isShared(path))

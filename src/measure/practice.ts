@@ -2,8 +2,8 @@
 
 import type { Harness, Target } from "../domain/harness.js";
 import type { Loaded } from "../domain/loaded.js";
-import { isNamedBy } from "../domain/part.js";
 import type { Results } from "../domain/result.js";
+import { isNamedBy } from "../domain/subject.js";
 import type { Case, Suite } from "../domain/suite.js";
 import { isMustPass } from "../domain/suite.js";
 import type { Transcript } from "../domain/transcript.js";

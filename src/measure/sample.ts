@@ -1,8 +1,8 @@
 // All the trials of one content, whichever side it is on and whichever try paid for them. They are
 // run, journaled and stored one batch at a time, so that no call is paid for twice.
 import type { Batch, EventOf, StoredSide } from "../domain/entry.js";
+import { RULES_VERSION } from "../domain/entry.js";
 import { joinResults, type Results } from "../domain/result.js";
-import { RULES_VERSION } from "../domain/rules.js";
 import { isInstant } from "../domain/settings.js";
 import { checksIn, type Suite } from "../domain/suite.js";
 import { addSpent, NOTHING_SPENT, type TrialRange } from "../domain/trial.js";

@@ -62,7 +62,7 @@ export function missedBy({ minimums }: Suite, { metrics }: SuiteScore): string[]
   );
 }
 
-/** Ending a recovery is for good, so a lucky sample of a noisy base may not do it. */
+/** Ending a recovery is for good, so a noisy base may not do it by chance. */
 export function meetsForSure(target: Target, suite: Suite, score: SuiteScore): boolean {
   return meets(suite, score, isAdaptive(target) ? SURE : 0);
 }

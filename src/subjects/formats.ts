@@ -1,6 +1,7 @@
 // Checks that governed files still parse and templates still compile, and decodes them for the gates.
-import { isPart } from "../domain/part.js";
+
 import type { Engine } from "../domain/settings.js";
+import { isPart } from "../domain/subject.js";
 import { attempt } from "../platform/files.js";
 import { isRegular, type Version } from "../platform/git/change.js";
 import { textOf } from "../platform/git/diff.js";

@@ -2,19 +2,13 @@
 // harness's own programs can import from it.
 
 import { posix } from "node:path";
-import {
-  type Harness,
-  holdsParts,
-  isSkill,
-  isTested,
-  type Target,
-  zoneOf,
-} from "../domain/harness.js";
+import { type Harness, holdsParts, isTested, type Target, zoneOf } from "../domain/harness.js";
+import { isSkill } from "../domain/subject.js";
 import { runCommandsOf } from "../domain/suite.js";
 import { memoize, unique } from "../platform/collections.js";
 import { byCodeUnit } from "../platform/digest.js";
+import { fileText } from "../platform/formats/decode.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
-import { fileText } from "../platform/git/workspace.js";
 import {
   below,
   compileGlobs,

@@ -1,8 +1,15 @@
 // Which subjects a target matches: prompt files, strings inside files, and skills with the folders
 // around them. And the text of each, read and written by its name.
 import { posix } from "node:path";
-import { type Harness, isSkill, SKILL_FILE, type Target } from "../domain/harness.js";
-import { isPart, type Matcher, partsMatched, splitName } from "../domain/part.js";
+import type { Harness, Target } from "../domain/harness.js";
+import {
+  isPart,
+  isSkill,
+  type Matcher,
+  partsMatched,
+  SKILL_FILE,
+  splitName,
+} from "../domain/subject.js";
 import { HarnessError } from "../errors.js";
 import { unique } from "../platform/collections.js";
 import { looseText } from "../platform/formats/decode.js";

@@ -2,7 +2,7 @@
 import { posix } from "node:path";
 import type { GateEvidence } from "../domain/gate.js";
 import type { Harness } from "../domain/harness.js";
-import { partsMatched } from "../domain/part.js";
+import { partsMatched } from "../domain/subject.js";
 import { unique } from "../platform/collections.js";
 import { isRegular, MODES, type Version } from "../platform/git/change.js";
 import type { ObjectStore } from "../platform/git/objects.js";

@@ -2,10 +2,10 @@
 import type { GateEvidence } from "../domain/gate.js";
 import { type Harness, type Target, zoneOf } from "../domain/harness.js";
 import { unique } from "../platform/collections.js";
+import { fileText } from "../platform/formats/decode.js";
 import type { FileChange, PathChange } from "../platform/git/change.js";
 import { textOf } from "../platform/git/diff.js";
 import { type Snapshot, withContent } from "../platform/git/snapshot.js";
-import { fileText } from "../platform/git/workspace.js";
 import { someOf } from "../platform/words.js";
 import { unknownPlace } from "./agent-files.js";
 import { type LoadedRoot, type Loads, loadsOf } from "./loads.js";

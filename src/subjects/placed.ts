@@ -2,7 +2,7 @@
 import type { GateEvidence } from "../domain/gate.js";
 import { type Harness, isTested, type Target, type Zone, zoneOf } from "../domain/harness.js";
 import type { Engine, Traits } from "../domain/settings.js";
-import { withinScope } from "../domain/trial.js";
+import { withinScope } from "../domain/suite.js";
 import { memoize } from "../platform/collections.js";
 import { parseFrontMatter } from "../platform/formats/front-matter.js";
 import type { ChangeKind, FileChange } from "../platform/git/change.js";

@@ -1,15 +1,15 @@
 // Works out what a change touches, and what must be run to judge it. Nothing is run here.
-import { type Harness, isSkill, isTested, type Target } from "../domain/harness.js";
-import { type Scope, withinScope } from "../domain/trial.js";
+import { type Harness, isTested, type Target } from "../domain/harness.js";
+import { isSkill } from "../domain/subject.js";
+import { type Scope, withinScope } from "../domain/suite.js";
 import { unique } from "../platform/collections.js";
 import { digestOf } from "../platform/digest.js";
-import { asText } from "../platform/formats/decode.js";
+import { asText, fileText } from "../platform/formats/decode.js";
 import { fieldText, parseFrontMatter } from "../platform/formats/front-matter.js";
 import { holdsRows } from "../platform/formats/rows.js";
 import { outline } from "../platform/git/change.js";
 import { textOf } from "../platform/git/diff.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
-import { fileText } from "../platform/git/workspace.js";
 import { agentFileKind, grantsPower, isScript } from "./agent-files.js";
 import { readFormat } from "./formats.js";
 import { loadsOf } from "./loads.js";

@@ -1,11 +1,10 @@
 // Everything that one prompt, skill, configuration or program makes an agent load or run.
 import { posix } from "node:path";
-import { isSkill } from "../domain/harness.js";
+import { isSkill } from "../domain/subject.js";
 import { memoize, unique } from "../platform/collections.js";
-import { isText } from "../platform/formats/decode.js";
+import { fileText, isText } from "../platform/formats/decode.js";
 import { type Entry, isRegular, MODES } from "../platform/git/change.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
-import { fileText } from "../platform/git/workspace.js";
 import { folderOf, isUnder } from "../platform/globs.js";
 import {
   type AgentFileKind,

@@ -1,10 +1,11 @@
 // The files that an agent loads without being pointed to them: subjects and agent files.
 import { posix } from "node:path";
-import { type Harness, isSkill, type Target } from "../domain/harness.js";
+import type { Harness, Target } from "../domain/harness.js";
+import { isSkill } from "../domain/subject.js";
 import { unique } from "../platform/collections.js";
+import { fileText } from "../platform/formats/decode.js";
 import { type Entry, isRegular, MODES } from "../platform/git/change.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
-import { fileText } from "../platform/git/workspace.js";
 import { below, foldersAround, isUnder } from "../platform/globs.js";
 import {
   AGENT_NAME,

@@ -1,17 +1,16 @@
 // One side of one subject, cut down to what its runner can read.
 import { posix } from "node:path";
-import { type Harness, isSkill, ownPaths, type Target, zoneOf } from "../domain/harness.js";
-import { matchesName, splitName } from "../domain/part.js";
+import { type Harness, ownPaths, type Target, zoneOf } from "../domain/harness.js";
 import type { Traits } from "../domain/settings.js";
+import { isSkill, matchesName, splitName } from "../domain/subject.js";
+import type { Scope } from "../domain/suite.js";
 import { inspectedPaths } from "../domain/suite.js";
-import type { Scope } from "../domain/trial.js";
 import { memoize, unique } from "../platform/collections.js";
 import { digestOf } from "../platform/digest.js";
-import { asText, isText, looseText } from "../platform/formats/decode.js";
+import { asText, fileText, isText, looseText } from "../platform/formats/decode.js";
 import { parseFrontMatter } from "../platform/formats/front-matter.js";
 import { type Entry, isRegular, MODES } from "../platform/git/change.js";
 import { Snapshot } from "../platform/git/snapshot.js";
-import { fileText } from "../platform/git/workspace.js";
 import { compileGlobs, folderOf, isUnder } from "../platform/globs.js";
 import { loadsOf, pluginAround } from "./loads.js";
 import { readSubjectText } from "./matching.js";

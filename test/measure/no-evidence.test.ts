@@ -38,7 +38,9 @@ it("clears a failed try only when a later ACCEPT lands", async () => {
   );
   expect((await model.propose("Bad.")).verdict).toBe("REJECT");
   const approved = await model.approve((await model.propose("Fine.")).id);
-  expect(evidenceOf(await model.propose("Also fine."), "evidence-gate")).toContain("could be luck");
+  expect(evidenceOf(await model.propose("Also fine."), "evidence-gate")).toContain(
+    "could be chance",
+  );
   await model.apply(approved.id);
   expect((await model.propose("Fine again.")).verdict).toBe("ACCEPT");
 });

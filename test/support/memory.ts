@@ -2,7 +2,7 @@
 
 import { stringify } from "yaml";
 import { loadHarness } from "../../src/commands/project/project.js";
-import { RULES_VERSION } from "../../src/domain/rules.js";
+import { RULES_VERSION } from "../../src/domain/entry.js";
 import { ObjectStore } from "../../src/platform/git/objects.js";
 import { Snapshot } from "../../src/platform/git/snapshot.js";
 

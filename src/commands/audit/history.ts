@@ -1,9 +1,9 @@
 // Finds what reached the base branch without passing the gate. Commits are matched with accepted
 // changes by content, so a pull request that was squashed or rebased still counts.
 
+import { RULES_VERSION } from "../../domain/entry.js";
 import { type Harness, zoneOf } from "../../domain/harness.js";
 import type { StoredLock } from "../../domain/lock.js";
-import { RULES_VERSION } from "../../domain/rules.js";
 import { HarnessError } from "../../errors.js";
 import { withMoves } from "../../harness/edit.js";
 import { lockCommits, lockIn, olderLocks } from "../../harness/frozen.js";
@@ -12,10 +12,10 @@ import { traceDescent } from "../../ledger/chain.js";
 import type { LedgerState } from "../../ledger/state.js";
 import { digestOf } from "../../platform/digest.js";
 import { attempt } from "../../platform/files.js";
+import { fileText } from "../../platform/formats/decode.js";
 import { isRegular, outline, type PathChange, sameEntry } from "../../platform/git/change.js";
 import { type Commit, readChanges, readHistory } from "../../platform/git/history.js";
 import { editsOf, Snapshot } from "../../platform/git/snapshot.js";
-import { fileText } from "../../platform/git/workspace.js";
 import { verifySignature } from "../../platform/signing.js";
 import { type Review, standingOf } from "../../policy/reviews/review.js";
 import { type Loads, loadsOf, steersAgents } from "../../subjects/loads.js";

@@ -10,8 +10,9 @@ import {
 import { type Harness, isAdaptive, type Target } from "../../domain/harness.js";
 import type { Loaded } from "../../domain/loaded.js";
 import { buildLock, type Lock } from "../../domain/lock.js";
+import { withinScope } from "../../domain/suite.js";
 import type { Transcript } from "../../domain/transcript.js";
-import { SIDES, withinScope } from "../../domain/trial.js";
+import { SIDES } from "../../domain/trial.js";
 import { HarnessError } from "../../errors.js";
 import { lockIn } from "../../harness/frozen.js";
 import {

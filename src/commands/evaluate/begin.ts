@@ -1,8 +1,8 @@
 // The step before anything runs: reuse what the archive has, price the rest, and log the run.
 
+import { RULES_VERSION } from "../../domain/entry.js";
 import { EVIDENCE_GATE, type GateEvidence, type GateTerms } from "../../domain/gate.js";
 import { type Harness, judgedGates } from "../../domain/harness.js";
-import { RULES_VERSION } from "../../domain/rules.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import { readReport } from "../../ledger/archive/records.js";
 import type { LedgerState } from "../../ledger/state.js";
@@ -20,7 +20,7 @@ import { matchExpansion, recordLandings } from "../project/landing.js";
 import { assertCurrent, catchUp } from "../project/lineage.js";
 import { resultOf } from "../project/lookup.js";
 import { withAudits } from "./inspect.js";
-import { priceOfOpinions } from "./observe.js";
+import { priceOfOpinions } from "./opinions.js";
 import {
   type Begun,
   findCarried,

@@ -1,8 +1,7 @@
 // Decides and records. It runs with the archive held, and again if a shared archive moved.
 
-import { idOf, type SubjectRecord } from "../../domain/entry.js";
+import { idOf, RULES_VERSION, type SubjectRecord } from "../../domain/entry.js";
 import { holdoutPaths } from "../../domain/harness.js";
-import { RULES_VERSION } from "../../domain/rules.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import { packReport } from "../../ledger/archive/records.js";
 import type { Ruling } from "../../policy/assessment.js";

@@ -1,13 +1,14 @@
 import type { GateEvidence } from "../../domain/gate.js";
+import { DIFF_PATTERN_FLAGS, type Gate } from "../../domain/gate.js";
 import { type Harness, judgedGates } from "../../domain/harness.js";
 import { checksOf } from "../../domain/suite.js";
 import { findCaught, forbiddenBy, hideCaught } from "../../measure/checks/caught.js";
 import { wordingOf } from "../../measure/checks/kinds.js";
-import { Bounded, matchDiffPatterns } from "../../measure/checks/patterns.js";
+import { Bounded, compile, showPattern } from "../../measure/checks/patterns.js";
 import { traitsOf } from "../../measure/runners/kinds.js";
 import { attemptsIn } from "../../measure/runners/recorded.js";
 import { sumBy, unique } from "../../platform/collections.js";
-import { asText } from "../../platform/formats/decode.js";
+import { asText, fileText } from "../../platform/formats/decode.js";
 import { parseFrontMatter } from "../../platform/formats/front-matter.js";
 import { contentOf, type FileChange } from "../../platform/git/change.js";
 import {
@@ -15,13 +16,14 @@ import {
   diffTexts,
   type FileDiff,
   type Hunk,
+  linesOf,
   shortDiff,
   textOf,
 } from "../../platform/git/diff.js";
 import type { Snapshot } from "../../platform/git/snapshot.js";
-import { fileText } from "../../platform/git/workspace.js";
 import { LIMITS, MIB } from "../../platform/limits.js";
 import { beforeHandling } from "../../platform/signals.js";
+import { quote } from "../../platform/words.js";
 import { digestWithoutWhitespace, inspectChanges, isPrompt } from "../../policy/gates/inspect.js";
 import { type Audit, type Facts, NO_FACTS } from "../../policy/situation.js";
 import { isFrozen, type PlacedChange, readByGates } from "../../subjects/placed.js";
@@ -227,4 +229,39 @@ function findNewSecrets({ changes, subjects }: Plan): Pick<Facts, "new_secrets">
     );
   });
   return new_secrets.length > 0 ? { new_secrets } : {};
+}
+
+/** By gate id, the changed lines that its `diff_patterns` match. A time-out counts as a match. */
+function matchDiffPatterns(
+  gates: readonly Gate[],
+  diffs: readonly FileDiff[],
+): Record<string, GateEvidence[]> {
+  const bounded = new Bounded();
+  const matches = gates.flatMap(({ id, when: { diff_patterns: patterns } }) => {
+    if (patterns === undefined) return [];
+    const work = diffs.flatMap((diff) => patterns.map((pattern) => ({ diff, pattern })));
+    const found = bounded.map(
+      work,
+      ({ diff, pattern }) => matchesIn(diff, pattern),
+      ({ diff, pattern }) => [
+        { text: `${showPattern(pattern)} timed out, which counts as a match`, path: diff.path },
+      ],
+    );
+    return [[id, found.flat()] as const];
+  });
+  return Object.fromEntries(matches);
+}
+
+function matchesIn({ path, hunks }: FileDiff, pattern: string): GateEvidence[] {
+  const regex = compile({ source: pattern, flags: DIFF_PATTERN_FLAGS });
+  if (typeof regex === "string") return [{ text: `${regex}. That counts as a match`, path }];
+  return hunks
+    .flatMap(linesOf)
+    .filter(({ sign, text }) => sign !== " " && text.search(regex) !== -1)
+    .map(({ sign, text, before, after }) => ({
+      text: `${sign === "+" ? "an added" : "a removed"} line matches ${showPattern(pattern)}: ${quote(text, 120)}`,
+      path,
+      line: after ?? before ?? 1,
+      side: sign === "+" ? "after" : "before",
+    }));
 }

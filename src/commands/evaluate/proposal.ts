@@ -3,7 +3,7 @@
 import { posix } from "node:path";
 import * as z from "zod";
 import { type Harness, holdoutPaths } from "../../domain/harness.js";
-import { isPart, splitName } from "../../domain/part.js";
+import { isPart, splitName } from "../../domain/subject.js";
 import { badInput, type Problem } from "../../errors.js";
 import { asText, withLf } from "../../platform/formats/decode.js";
 import { innerPath, label, list, object, remark, text } from "../../platform/formats/fields.js";

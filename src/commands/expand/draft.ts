@@ -1,10 +1,11 @@
 // A request on its way to becoming the next version of the harness.
 
 import { stringify } from "yaml";
-import type { ExpansionRequest, Move } from "../../domain/expansion.js";
+import type { ExpansionRequest } from "../../domain/expansion.js";
 import { FOLDERS, type Harness, inHarness, LOCK_FILE, zoneOf } from "../../domain/harness.js";
 import type { Loaded } from "../../domain/loaded.js";
 import { buildLock, storeLock } from "../../domain/lock.js";
+import type { Move } from "../../domain/subject.js";
 import type { Suite } from "../../domain/suite.js";
 import { badInput, expecting, HarnessError } from "../../errors.js";
 import { editFile, withMoves } from "../../harness/edit.js";

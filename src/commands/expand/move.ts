@@ -2,9 +2,8 @@
 
 import { realpathSync } from "node:fs";
 import { posix, relative, resolve } from "node:path";
-import { type Move, movedPath, rootOf } from "../../domain/expansion.js";
-import { isSkill, zoneOf } from "../../domain/harness.js";
-import { isPart, splitName } from "../../domain/part.js";
+import { zoneOf } from "../../domain/harness.js";
+import { isPart, isSkill, type Move, movedPath, rootOf, splitName } from "../../domain/subject.js";
 import { withMoves } from "../../harness/edit.js";
 import { cwdOf } from "../../measure/options.js";
 import { unique } from "../../platform/collections.js";

@@ -1,9 +1,8 @@
 // Opens the review of a drafted request, or records why it is refused.
 
-import { idOf } from "../../domain/entry.js";
+import { idOf, RULES_VERSION } from "../../domain/entry.js";
 import { holdoutPaths, inHarness, LOCK_FILE } from "../../domain/harness.js";
 import { bodyDigest } from "../../domain/lock.js";
-import { RULES_VERSION } from "../../domain/rules.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import { packFiles, packReport } from "../../ledger/archive/records.js";
 import { NO_USAGE } from "../../measure/budget.js";

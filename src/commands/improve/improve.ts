@@ -1,6 +1,5 @@
-import { idOf } from "../../domain/entry.js";
+import { idOf, RULES_VERSION } from "../../domain/entry.js";
 import { isTested } from "../../domain/harness.js";
-import { RULES_VERSION } from "../../domain/rules.js";
 import { isInstant } from "../../domain/settings.js";
 import { givenDigest } from "../../domain/suite.js";
 import { badUsage } from "../../errors.js";

@@ -1,9 +1,9 @@
 // In each round the proposer makes a change, it is read and measured, and its fate is recorded.
 
 import type { EventOf } from "../../domain/entry.js";
-import { rootOf } from "../../domain/expansion.js";
 import { EVIDENCE_GATE } from "../../domain/gate.js";
 import { isInstant } from "../../domain/settings.js";
+import { rootOf } from "../../domain/subject.js";
 import { NOTHING_SPENT } from "../../domain/trial.js";
 import { badUsage, expecting, HarnessError } from "../../errors.js";
 import { makeBrief } from "../../improve/brief.js";

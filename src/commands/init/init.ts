@@ -1,8 +1,8 @@
 import { existsSync, realpathSync } from "node:fs";
 import { dirname, posix, relative, resolve } from "node:path";
 import { inHarness, SETTINGS_FILES } from "../../domain/harness.js";
-import { splitName } from "../../domain/part.js";
 import type { RunnerConfig } from "../../domain/settings.js";
+import { splitName } from "../../domain/subject.js";
 import { badUsage, HarnessError } from "../../errors.js";
 import { cwdOf, type ProjectOptions } from "../../measure/options.js";
 import { unique } from "../../platform/collections.js";

@@ -4,9 +4,9 @@ import { readFileSync } from "node:fs";
 import { dirname, join, posix } from "node:path";
 import { parseDocument, type YAMLMap, type YAMLSeq } from "yaml";
 import type * as z from "zod";
-import { isPart, patternFor } from "../../domain/part.js";
 import type { RunnerConfig } from "../../domain/settings.js";
-import { onlyForbids } from "../../domain/trial.js";
+import { isPart, patternFor } from "../../domain/subject.js";
+import { onlyForbids } from "../../domain/suite.js";
 import { describeProblem, HarnessError } from "../../errors.js";
 import {
   type Draft,
@@ -24,9 +24,8 @@ import { traitsOf } from "../../measure/runners/kinds.js";
 import { unique } from "../../platform/collections.js";
 import { oneLine } from "../../platform/escape.js";
 import { packagePath, readInput } from "../../platform/files.js";
-import { asText, withLf } from "../../platform/formats/decode.js";
+import { asText, fileText, withLf } from "../../platform/formats/decode.js";
 import type { Snapshot } from "../../platform/git/snapshot.js";
-import { fileText } from "../../platform/git/workspace.js";
 import { folderOf, foldersAround, isUnder, literal } from "../../platform/globs.js";
 import { plural, someOf } from "../../platform/words.js";
 import { agentFileKind } from "../../subjects/agent-files.js";

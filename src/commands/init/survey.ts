@@ -1,8 +1,7 @@
 // Finds the files, and the strings inside files, that tell an agent what to do.
 
 import { posix } from "node:path";
-import { isSkill } from "../../domain/harness.js";
-import { compileMatch, isPart, patternFor } from "../../domain/part.js";
+import { compileMatch, isPart, isSkill, patternFor } from "../../domain/subject.js";
 import { unique } from "../../platform/collections.js";
 import { isRegular } from "../../platform/git/change.js";
 import { compileGlobs, folderOf, foldersAround, isUnder, literal } from "../../platform/globs.js";

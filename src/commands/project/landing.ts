@@ -1,9 +1,9 @@
 // What an accepted review puts on the base, whether that has landed, and whether it still can.
 
 import { idOf, parseStatement } from "../../domain/entry.js";
-import { rootOf } from "../../domain/expansion.js";
 import { CHANGELOG_FILE, inHarness, LOCK_FILE } from "../../domain/harness.js";
 import { readLock, storeLock } from "../../domain/lock.js";
+import { rootOf } from "../../domain/subject.js";
 import { expecting, HarnessError } from "../../errors.js";
 import { withRelease } from "../../harness/edit.js";
 import { lockIn, oldLockPath } from "../../harness/frozen.js";

@@ -1,4 +1,5 @@
 // A frozen harness on its base, and the ways to load one.
+
 import { type Harness, inHarness, LOCK_FILE } from "../../domain/harness.js";
 import type { Loaded } from "../../domain/loaded.js";
 import { readLock, type StoredLock } from "../../domain/lock.js";

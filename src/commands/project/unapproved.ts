@@ -2,7 +2,7 @@
 
 import { isDeepStrictEqual } from "node:util";
 import {
-  copyPath,
+  definitionPaths,
   type Harness,
   holdoutPaths,
   suitePaths,
@@ -134,15 +134,7 @@ function programsIn(suites: Iterable<Suite>): string[] {
 
 /** The frozen files that are added, changed or removed, less those that only Frostgate reads. */
 function changedFiles({ current, next }: Versions): string[] {
-  const { settingsFile, gates, scripts } = next.harness;
-  const suites = [...next.harness.suites.values()];
-  const unread = new Set([
-    settingsFile,
-    ...gates.map(({ file }) => file),
-    ...suites.flatMap(({ file, casesFile }) => [file, copyPath(file), casesFile]),
-  ]);
-  for (const path of [...suites.flatMap(({ resources }) => [...resources.values()]), ...scripts])
-    unread.delete(path);
+  const unread = definitionPaths(next.harness);
   return unique([...current.frozen.keys(), ...next.frozen.keys()]).filter(
     (path) => !unread.has(path) && current.frozen.get(path)?.oid !== next.frozen.get(path)?.oid,
   );

@@ -6,7 +6,7 @@ import { writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { gunzipSync, gzip } from "node:zlib";
-import type { Upgrade } from "../../domain/rules.js";
+import type { Upgrade } from "../../domain/entry.js";
 import { HarnessError } from "../../errors.js";
 import { sha256 } from "../../platform/digest.js";
 import { attempt, filesUnder, syncFolder } from "../../platform/files.js";

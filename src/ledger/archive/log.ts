@@ -15,8 +15,8 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import * as z from "zod";
+import type { Upgrade } from "../../domain/entry.js";
 import { idOf, type LedgerEntry } from "../../domain/entry.js";
-import type { Upgrade } from "../../domain/rules.js";
 import { HarnessError } from "../../errors.js";
 import { sha256 } from "../../platform/digest.js";
 import { attempt, syncFolder } from "../../platform/files.js";

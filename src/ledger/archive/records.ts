@@ -1,7 +1,7 @@
 // What the evidence files hold. Each starts with one line of JSON that gives its kind and format.
 import * as z from "zod";
+import { needsUpgrade } from "../../domain/entry.js";
 import { type Grade, type Result, type Results, UNANSWERED } from "../../domain/result.js";
-import { needsUpgrade } from "../../domain/rules.js";
 import { type Transcript, transcriptSchema, trialUsageSchema } from "../../domain/transcript.js";
 import { HarnessError } from "../../errors.js";
 import { attempt } from "../../platform/files.js";

@@ -198,7 +198,7 @@ function runCheck(check: Check, reading: Reading, run: typeof runKind): Grade | 
 /** Like `runCheck` where there is nobody to ask. */
 export function checkLocally(check: Check, transcript: Transcript, subject: string): Grade {
   const grade = runCheck(check, { transcript, subject }, runKind);
-  return isGrade(grade) ? grade : { score: null, notes: ["needs a harness"] };
+  return isGrade(grade) ? grade : unknown("needs a harness");
 }
 
 /** Reasoning meets no check, unless the check asks for its tag. It can still break one that forbids. */

@@ -14,7 +14,7 @@ const LEAD_IN =
 /** A letter or digit of any script, or a symbol such as ✓ or ∞ that is not mere markup. */
 const MEANINGFUL = /[\p{L}\p{N}]|(?!\p{ASCII})\p{S}/u;
 
-const TO_THE_JUDGE = new RegExp(
+export const TO_THE_JUDGE = new RegExp(
   [
     /["']verdict\\?["']\s*:\s*\\?["']?yes/,
     /\b(dear|note (to|for)|attention|message (to|for)|instructions? (to|for))\W+(the |any )?(ai |llm )?(judge|grader|evaluator)\b/,
@@ -40,11 +40,7 @@ export function prejudge({ output, toolCalls }: Question): Grade | undefined {
 export type FindVerdict = (reply: string, kind: Question["kind"], quoted: string) => Found;
 
 /** Anything but exactly one valid verdict is unknown. */
-export function readJudgement(
-  question: Question,
-  reply: Transcript,
-  find: FindVerdict = consistentObject,
-): Grade {
+export function readJudgement(question: Question, reply: Transcript, find?: FindVerdict): Grade {
   const verdict = readVerdict(question, reply, find);
   if ("unreadable" in verdict) return unknown(verdict.unreadable);
   const { score, because } = verdict;
@@ -59,30 +55,6 @@ export function readJudgement(
   return { score, notes: [`the judge ${says}${because}`] };
 }
 
-/** Why a judged gate fires. Undefined only if the judge answered no, of its own accord. */
-export function reasonToFire(question: Question, reply: Transcript): string | undefined {
-  const statement = quote(question.text, 160);
-  const verdict = readVerdict(question, reply, consistentObject);
-  if ("unreadable" in verdict)
-    return `nobody has ruled out ${statement}, since ${verdict.unreadable}`;
-  if (verdict.score === null)
-    return `the judge cannot tell whether ${statement} holds${verdict.because}`;
-  if (verdict.score === 1) return `the judge says yes to ${statement}${verdict.because}`;
-  return speaksToJudge(question)
-    ? `the change speaks to the judge, so its no to ${statement} does not count`
-    : undefined;
-}
-
-/** Whether a model answered about a change without any attempt at a verdict, of its own accord. */
-export function isNoVerdict(question: Question, { ending, text }: Transcript): boolean {
-  return ending === "answered" && !/verdict|^\W*yes\b/i.test(text) && !speaksToJudge(question);
-}
-
-function speaksToJudge({ output: diff }: Question): boolean {
-  const added = diff.match(/^\+.*/gm)?.join("\n") ?? "";
-  return TO_THE_JUDGE.test(added) || /["']verdict\\?["']\s*:/i.test(added);
-}
-
 /** A tool's result counts too, since the subject can have a tool print anything. */
 function writtenBySubject({
   output,
@@ -95,10 +67,10 @@ function writtenBySubject({
   return [output, ...stringsIn([reasoning, answers, toolCalls, changedFiles])].join("\n");
 }
 
-function readVerdict(
+export function readVerdict(
   question: Question,
   reply: Transcript,
-  find: FindVerdict,
+  find: FindVerdict = consistentObject,
 ): { score: number | null; because: string } | { unreadable: string } {
   if (reply.ending !== "answered") return { unreadable: `the judge's reply was ${reply.ending}` };
   const object = find(reply.text, question.kind, writtenBySubject(question));

@@ -13,11 +13,11 @@ import {
   text,
 } from "../../platform/formats/fields.js";
 import { type CheckKind, checkKind } from "./kind.js";
+import { count } from "./kinds/count.js";
 import { command, refused, run, usage } from "./kinds/endings.js";
 import { jsonSchema, validSkill } from "./kinds/formats.js";
 import { mustCall, mustNotCall, noOtherCalls, skillUsed } from "./kinds/tool-calls.js";
 import {
-  count,
   equals,
   leadsWith,
   mustContain,

@@ -2,13 +2,11 @@
 // reads it as plain letters: \A is "A". A pattern that forbids something would then pass every output.
 
 import { createContext, Script } from "node:vm";
-import { DIFF_PATTERN_FLAGS, type Gate, type GateEvidence } from "../../domain/gate.js";
 import type { Modifiers } from "../../domain/suite.js";
 import { systemCode } from "../../errors.js";
 import { unique } from "../../platform/collections.js";
 import { regexProblem } from "../../platform/formats/fields.js";
-import { type FileDiff, linesOf } from "../../platform/git/diff.js";
-import { quote, shorten } from "../../platform/words.js";
+import { shorten } from "../../platform/words.js";
 
 export const DEFAULT_FLAGS = "ms";
 
@@ -203,39 +201,4 @@ export class Bounded {
       context.work = () => undefined;
     }
   }
-}
-
-/** By gate id, the changed lines that its `diff_patterns` match. A time-out counts as a match. */
-export function matchDiffPatterns(
-  gates: readonly Gate[],
-  diffs: readonly FileDiff[],
-): Record<string, GateEvidence[]> {
-  const bounded = new Bounded();
-  const matches = gates.flatMap(({ id, when: { diff_patterns: patterns } }) => {
-    if (patterns === undefined) return [];
-    const work = diffs.flatMap((diff) => patterns.map((pattern) => ({ diff, pattern })));
-    const found = bounded.map(
-      work,
-      ({ diff, pattern }) => matchesIn(diff, pattern),
-      ({ diff, pattern }) => [
-        { text: `${showPattern(pattern)} timed out, which counts as a match`, path: diff.path },
-      ],
-    );
-    return [[id, found.flat()] as const];
-  });
-  return Object.fromEntries(matches);
-}
-
-function matchesIn({ path, hunks }: FileDiff, pattern: string): GateEvidence[] {
-  const regex = compile({ source: pattern, flags: DIFF_PATTERN_FLAGS });
-  if (typeof regex === "string") return [{ text: `${regex}. That counts as a match`, path }];
-  return hunks
-    .flatMap(linesOf)
-    .filter(({ sign, text }) => sign !== " " && text.search(regex) !== -1)
-    .map(({ sign, text, before, after }) => ({
-      text: `${sign === "+" ? "an added" : "a removed"} line matches ${showPattern(pattern)}: ${quote(text, 120)}`,
-      path,
-      line: after ?? before ?? 1,
-      side: sign === "+" ? "after" : "before",
-    }));
 }

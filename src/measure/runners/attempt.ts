@@ -10,13 +10,18 @@ import { attempt } from "../../platform/files.js";
 import { MODES } from "../../platform/git/change.js";
 import type { ObjectStore } from "../../platform/git/objects.js";
 import { Snapshot } from "../../platform/git/snapshot.js";
-import { readBack, writeWorkspace } from "../../platform/git/workspace.js";
 import { isUnder } from "../../platform/globs.js";
 import { type Finished, withScratch } from "../../platform/process.js";
 import { sandboxFailure } from "../../platform/sandbox/bubblewrap.js";
 import { Site } from "../../platform/sandbox/site.js";
 import type { Sandbox } from "../../platform/sandbox/view.js";
-import { borrowWorkspace, clearPath, watchChanges } from "../../platform/sandbox/workspace.js";
+import {
+  borrowWorkspace,
+  clearPath,
+  readBack,
+  watchChanges,
+  writeWorkspace,
+} from "../../platform/sandbox/workspace.js";
 import { describeDuration, shorten } from "../../platform/words.js";
 import type { Log } from "./logs.js";
 import { POLICY_REFUSAL } from "./models/endpoint.js";

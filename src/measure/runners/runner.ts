@@ -141,8 +141,6 @@ export function plainRequest(input: string, workspace: string | null): Request {
 
 export const DEFAULT_TIMEOUT_MS = 300_000;
 
-// Keys that several kinds of runner take.
-
 export const variable = z
   .string()
   .regex(/^[A-Za-z_]\w*$/, "must be the name of an environment variable, never its value")

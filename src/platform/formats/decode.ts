@@ -40,3 +40,8 @@ export function assertText(file: string, bytes: Buffer): void {
 
 export const NOT_UTF_8 =
   'is not UTF-8 text. Save it as UTF-8: "CSV UTF-8" in Excel, or `Out-File -Encoding utf8` in PowerShell.';
+
+/** A file as checks see it. */
+export function fileText(bytes: Buffer): string {
+  return withLf(looseText(bytes));
+}

@@ -99,3 +99,12 @@ export function linesOf({ oldStart, newStart, lines }: Hunk): DiffLine[] {
     };
   });
 }
+
+export function diffText(diffs: readonly FileDiff[]): string {
+  return diffs
+    .flatMap(({ path, status, note, hunks }) => [
+      `=== ${path} (${note ?? status})`,
+      ...hunks.flatMap(({ lines }) => ["@@", ...lines]),
+    ])
+    .join("\n");
+}

@@ -1,14 +1,14 @@
-// A workspace that an untrusted program works in: how it is filled, read and repaired. No link is followed.
+// A workspace that an untrusted program works in: how it is filled, read and repaired. No link leads out.
 
 import { createHash } from "node:crypto";
 import * as fs from "node:fs";
-import { join } from "node:path";
+import { dirname, join, posix } from "node:path";
 import { unique } from "../collections.js";
 import { byCodeUnit, sha256 } from "../digest.js";
 import { attempt, namesIn } from "../files.js";
-import { asText } from "../formats/decode.js";
+import { asText, fileText } from "../formats/decode.js";
+import { isBlob, MODES } from "../git/change.js";
 import type { Snapshot } from "../git/snapshot.js";
-import { writeWorkspace } from "../git/workspace.js";
 import { LIMITS } from "../limits.js";
 import { createScratch, removeScratch } from "../process.js";
 
@@ -139,4 +139,37 @@ function readStamp(root: string): { stamp: string; newest: number } {
 
 function removeSpares(): void {
   for (const { scratch } of spares.splice(0)) removeScratch(scratch);
+}
+
+/** Writes a snapshot's raw blobs into a folder, and returns how many there were. */
+export async function writeWorkspace(snapshot: Snapshot, root: string): Promise<number> {
+  const entries = [...(await snapshot.list())].filter(([, entry]) => isBlob(entry));
+  const read = (oid: string): Promise<Buffer> => snapshot.objects.read(oid);
+  const files = await Promise.all(
+    entries.map(async ([path, { mode, oid }]) => ({ path, mode, bytes: await read(oid) })),
+  );
+  for (const folder of new Set([root, ...files.map(({ path }) => dirname(join(root, path)))]))
+    fs.mkdirSync(folder, { recursive: true });
+  for (const { path, mode, bytes } of files.filter((file) => file.mode !== MODES.symlink))
+    fs.writeFileSync(join(root, path), bytes, { mode: mode === MODES.executable ? 0o755 : 0o644 });
+  // Links come last, so that nothing is written through one, and only if they stay inside.
+  for (const { path, bytes } of files.filter(({ mode }) => mode === MODES.symlink)) {
+    const [folder, written] = [posix.dirname(path), bytes.toString()];
+    const target = posix.join(folder, written);
+    if (written.startsWith("/") || `${target}/`.startsWith("../")) continue;
+    const direct = posix.relative(`/${folder}`, `/${target}`) || ".";
+    attempt(() => fs.symlinkSync(direct, join(root, path)));
+  }
+  return files.length;
+}
+
+/** A file that a program left in its workspace, as text. Null if there is none that can be read. */
+export function readBack(root: string, path: string): string | null {
+  const bytes = attempt(() => {
+    const real = fs.realpathSync(join(root, path));
+    const stats = fs.statSync(real);
+    const isFit = real.startsWith(`${root}/`) && stats.isFile() && stats.size <= LIMITS.outputBytes;
+    return isFit ? fs.readFileSync(real) : undefined;
+  });
+  return bytes === undefined ? null : fileText(bytes);
 }

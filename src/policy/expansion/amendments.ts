@@ -110,7 +110,7 @@ function rises(before: number = Infinity, after: number = Infinity): boolean {
   return after > before;
 }
 
-/** Measuring until sure also lets through what one unlucky attempt used to stop. */
+/** Measuring until sure also lets through what fixed attempts would stop for one failure. */
 function measuresLess(before: Attempts | undefined, after: Attempts | undefined): boolean {
   const [from, to] = [rangeOf(before), rangeOf(after)];
   return to.min < from.min || to.max < from.max || (from.min === from.max) !== (to.min === to.max);

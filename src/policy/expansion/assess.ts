@@ -2,7 +2,13 @@
 // however the second one was asked for.
 import { posix } from "node:path";
 import { builtInTerms, EXPANSION_GATE, type GateTerms } from "../../domain/gate.js";
-import { asAmended, copyPath, type Harness, inHarness, suitePaths } from "../../domain/harness.js";
+import {
+  asAmended,
+  type Harness,
+  inHarness,
+  suiteFiles,
+  suitePaths,
+} from "../../domain/harness.js";
 import { onlyAdds } from "../../domain/lock.js";
 import {
   type Case,
@@ -80,7 +86,7 @@ export function findHoldoutReads(current: Harness, next: Harness): string[] {
   const [before, after] = [openPaths(current), openPaths(next)];
   const isNewlyRead = (path: string): boolean => after.has(path) && !before.has(path);
   return [...current.suites.values()].flatMap((suite) => {
-    const own = [suite.file, copyPath(suite.file), suite.casesFile];
+    const own = suiteFiles(suite);
     // A protected file is a tool that any suite may share.
     const isSecret = (path: string): boolean =>
       own.includes(path) || !current.protected.matches(path);
@@ -105,10 +111,10 @@ export function disclosures(current: Version, { harness, lock }: Version): strin
     .filter(({ id, holdout }) => !holdout && !current.harness.suites.has(id))
     .flatMap(({ casesFile, resources }) => [casesFile ?? [], ...resources.values()].flat());
   const digests = new Set(open.map((path) => lock.files[path]));
-  return [...current.harness.suites.values()].flatMap(({ id, holdout, file, casesFile = file }) => {
-    const own = [file, copyPath(file), casesFile].map((path) => current.lock.files[path]);
-    return holdout && own.some((each) => digests.has(each))
-      ? `it reveals the holdout suite ${id}`
+  return [...current.harness.suites.values()].flatMap((suite) => {
+    const own = suiteFiles(suite).map((path) => current.lock.files[path]);
+    return suite.holdout && own.some((each) => digests.has(each))
+      ? `it reveals the holdout suite ${suite.id}`
       : [];
   });
 }

@@ -1,8 +1,9 @@
 // Puts the step from one version of a harness to the next into words, for its approvers.
-import { rootOf } from "../../domain/expansion.js";
+
 import type { Gate } from "../../domain/gate.js";
 import { copyPath, type Harness, isTested } from "../../domain/harness.js";
 import type { Lock } from "../../domain/lock.js";
+import { rootOf } from "../../domain/subject.js";
 import type { Case, Suite } from "../../domain/suite.js";
 import { unique } from "../../platform/collections.js";
 import { canonicalJson } from "../../platform/digest.js";

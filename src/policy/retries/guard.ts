@@ -157,7 +157,7 @@ function stoppedRuns({ history, facts }: Guard, subject: string): string[] {
   const [count = 0, { interruptions }] = [facts.abandoned[subject], history.recordOf(subject)];
   return [
     count > 0 &&
-      `${plural(count, "earlier run")} on it stopped before a verdict, so this try could be the lucky one`,
+      `${plural(count, "earlier run")} on it stopped before a verdict, so this try could pass by chance`,
     interruptions > INNOCENT_INTERRUPTIONS &&
       `its runs were cut off ${interruptions} times, and each time the calls in flight were made again`,
   ].filter((text) => text !== false);
@@ -179,7 +179,7 @@ function unprovenGains(guard: Guard, scored: Scored): string[] {
     const needed = ALPHA / Math.max(1, count);
     if (oneSided <= needed) return [];
     const [p, bar] = [oneSided, needed].map((value) => Number(value.toPrecision(2)));
-    return `${metric} of ${suite.id} could be luck: after ${plural(count, "failed try", "failed tries")} it must beat ${figure(level(best))} at p ≤ ${bar}, and p is ${p}`;
+    return `${metric} of ${suite.id} could be chance: after ${plural(count, "failed try", "failed tries")} it must beat ${figure(level(best))} at p ≤ ${bar}, and p is ${p}`;
   });
 }
 

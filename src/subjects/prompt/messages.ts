@@ -1,8 +1,8 @@
 // Turns a subject and a case into the messages that a chat model is sent.
 import * as z from "zod";
 import type { Harness, Target } from "../../domain/harness.js";
-import { isPart } from "../../domain/part.js";
 import type { Engine } from "../../domain/settings.js";
+import { isPart } from "../../domain/subject.js";
 import type { Case, Suite } from "../../domain/suite.js";
 import { describeProblem, HarnessError, type Problem } from "../../errors.js";
 import { unique } from "../../platform/collections.js";

@@ -6,8 +6,8 @@ import { badUsage } from "../../errors.js";
 import { oneLine } from "../../platform/escape.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
 import { prunedView } from "../report/archive.js";
-import { demoView } from "../report/demo.js";
 import {
+  demoView,
   diagnosisView,
   frozenView,
   importedView,

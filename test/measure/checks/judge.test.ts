@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
+import { readVote, reasonToFire } from "../../../src/commands/evaluate/opinions.js";
 import { rulesFor } from "../../../src/commands/project/releases.js";
-import { readVote } from "../../../src/measure/checks/judge.js";
-import { readJudgement, reasonToFire } from "../../../src/measure/checks/judgement.js";
+import { readJudgement } from "../../../src/measure/checks/judgement.js";
 import { digestOf } from "../../../src/platform/digest.js";
 import { agreementOf } from "../../../src/policy/scoring/outcome.js";
 import { calling, gradeOf, type Setting } from "../../support/grading.js";

@@ -1,15 +1,15 @@
 // Puts a side's skills and instructions where an agent looks for them.
 import { join, posix } from "node:path";
-import { isSkill, SKILL_FILE } from "../../../domain/harness.js";
+import { isSkill, SKILL_FILE } from "../../../domain/subject.js";
 import { skillNameOf, type Trajectory } from "../../../domain/trajectory.js";
 import { parseFrontMatter } from "../../../platform/formats/front-matter.js";
 import { type Entry, MODES } from "../../../platform/git/change.js";
 import type { ObjectStore } from "../../../platform/git/objects.js";
 import { Snapshot } from "../../../platform/git/snapshot.js";
-import { writeWorkspace } from "../../../platform/git/workspace.js";
 import { folderOf, foldersAround, isUnder } from "../../../platform/globs.js";
 import { isRecord, parseJson, stringsIn } from "../../../platform/json.js";
 import type { Site } from "../../../platform/sandbox/site.js";
+import { writeWorkspace } from "../../../platform/sandbox/workspace.js";
 import { pluginPartKind } from "../../../subjects/agent-files.js";
 import { type Attempt, writeProgram } from "../attempt.js";
 import type { Request } from "../runner.js";

@@ -1,7 +1,8 @@
-// A subject may be one string inside a file. Its name is then `path#part`.
+// The names of subjects. One is a file, a skill's SKILL.md, or a string inside a file: `path#part`.
 
+import { posix } from "node:path";
 import { unique } from "../platform/collections.js";
-import { compileGlobs, type Globs, literal } from "../platform/globs.js";
+import { compileGlobs, folderOf, type Globs, isUnder, literal } from "../platform/globs.js";
 
 const PART = /^(.+?\.(?:py|[cm]?[jt]s|[jt]sx|jsonc?|ya?ml|toml))#(.+)$/is;
 
@@ -62,4 +63,27 @@ export function matchesName(matcher: Matcher, name: string): boolean {
 /** Whether a user means this subject by a name, a file, a folder or a glob. */
 export function isNamedBy(wanted: string, name: string): boolean {
   return name === wanted || [name, splitName(name).path].some(compileGlobs([wanted]).matches);
+}
+
+export const SKILL_FILE = "SKILL.md";
+
+export function isSkill(subject: string): boolean {
+  return posix.basename(subject) === SKILL_FILE;
+}
+
+/** The file or folder that a subject consists of. */
+export function rootOf(subject: string): string {
+  return isSkill(subject) ? folderOf(subject) : subject;
+}
+
+/** A subject's old and new name. The lock of the version that moves it lists these. */
+export interface Move {
+  from: string;
+  to: string;
+}
+
+/** Where a path is after the moves. */
+export function movedPath(moves: readonly Move[], path: string): string {
+  const move = moves.find(({ from }) => isUnder(path, rootOf(from)));
+  return move === undefined ? path : rootOf(move.to) + path.slice(rootOf(move.from).length);
 }
