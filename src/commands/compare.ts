@@ -23,7 +23,7 @@ export type ResultRow =
   | { id: string | number; passes: readonly boolean[] };
 
 /** The path of a JSON Lines, JSON, YAML, CSV or JUnit XML file, or the rows themselves. */
-export type Results = string | readonly ResultRow[];
+export type ResultsInput = string | readonly ResultRow[];
 
 export interface ComparedResults extends Comparison {
   /** Known in the baseline, and skipped or unknown in the candidate. */
@@ -41,7 +41,7 @@ export interface StabilityReport extends Stability {
   passHatK?: number[];
 }
 
-export function compare(baseline: Results, candidate: Results): ComparedResults {
+export function compare(baseline: ResultsInput, candidate: ResultsInput): ComparedResults {
   const before = read(baseline, { allowsUnknown: true });
   const after = read(candidate, { allowsUnknown: true });
   const outcomes = (cases: readonly Attempted[]): Map<string, Outcome> =>
@@ -74,7 +74,7 @@ export function compare(baseline: Results, candidate: Results): ComparedResults 
 }
 
 export function stability(
-  results: Results,
+  results: ResultsInput,
   options: { passK?: boolean | undefined } = {},
 ): StabilityReport {
   const cases = read(results, { allowsUnknown: false });
@@ -85,7 +85,7 @@ function shareOf({ attempts }: Attempted): number | null {
   return tally(attempts).pass_rate;
 }
 
-function read(results: Results, rules: LabelRules): Attempted[] {
+function read(results: ResultsInput, rules: LabelRules): Attempted[] {
   if (typeof results === "string") return parseResults(results, readInput(results), rules);
   const rows = results.map((row, at) => valueSource("the rows", row, at + 1));
   return groupLabels("the rows", rows, false, rules);

@@ -31,7 +31,7 @@ export interface FreezeOptions extends ProjectOptions {
   commit?: boolean | undefined;
 }
 
-export interface Frozen extends HarnessSummary {
+export interface FreezeResult extends HarnessSummary {
   lock: string;
   /** The files that the lock covers. */
   files: string[];
@@ -40,7 +40,7 @@ export interface Frozen extends HarnessSummary {
 }
 
 /** Writes the first lock and CHANGELOG entry of the harness in the working tree. */
-export function freeze(options: FreezeOptions = {}): Promise<Frozen> {
+export function freeze(options: FreezeOptions = {}): Promise<FreezeResult> {
   return withRepository(cwdOf(options), async (repository) => {
     const { dir, snapshot } = await readDraft(repository, options.harness);
     let loaded = await loadHarness(snapshot, dir, { afresh: options.restart });

@@ -61,7 +61,7 @@ export interface PracticeList {
 }
 
 /** The version to try. */
-interface Version {
+interface TriedVersion {
   loaded: Loaded;
   snapshot: Snapshot;
   changed?: string[];
@@ -103,7 +103,7 @@ export function listCases(options: TryOptions = {}): Promise<PracticeList> {
 }
 
 async function runCases(
-  { loaded, needsSandbox }: Version,
+  { loaded, needsSandbox }: TriedVersion,
   sides: readonly Side[],
   options: TryOptions,
 ): Promise<PracticeRow[]> {
@@ -117,7 +117,7 @@ async function runCases(
   return sides.flatMap((side) => listRows(side, runs(side)[0], outputs.get(side)));
 }
 
-async function readVersion(repository: Repository, options: TryOptions): Promise<Version> {
+async function readVersion(repository: Repository, options: TryOptions): Promise<TriedVersion> {
   const { loaded, snapshot: base, lock } = await findHarness(repository, options);
   const { harness } = loaded;
   addVariables(harness.settings);
@@ -161,7 +161,7 @@ async function readVersion(repository: Repository, options: TryOptions): Promise
 async function findHarness(
   repository: Repository,
   options: TryOptions,
-): Promise<Version & { lock?: string }> {
+): Promise<TriedVersion & { lock?: string }> {
   const frozen = await findFrozen(repository, options);
   if (frozen !== undefined) {
     const { base, dir, lock } = frozen;
@@ -184,7 +184,7 @@ function readSource({ files, file, ...options }: TryOptions): Source | undefined
 }
 
 async function chooseSides(
-  { loaded, snapshot, changed = [] }: Version,
+  { loaded, snapshot, changed = [] }: TriedVersion,
   { subject, cases = [] }: TryOptions,
 ): Promise<Side[]> {
   const all = await sidesIn(loaded.harness, snapshot, ({ suites }) =>

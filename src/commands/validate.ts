@@ -182,7 +182,7 @@ function needsSandbox({ settings, targets }: Harness): boolean {
 }
 
 /** What a proposer may know of the frozen harness: its shape and its bars, never a case. */
-export interface Rules extends Outline, Pick<Settings, "known_change_types" | "retries"> {
+export interface PublicRules extends Outline, Pick<Settings, "known_change_types" | "retries"> {
   base: string;
   paths: Record<"frozen" | "protected" | "core" | "ignore" | "not_loaded", string[]>;
   gates: { id: string; trigger: string; when?: When; approvers: number; timeout: string }[];
@@ -190,7 +190,7 @@ export interface Rules extends Outline, Pick<Settings, "known_change_types" | "r
 }
 
 /** The rules on the base, which are the ones that an evaluation applies. */
-export function rules(options: ProjectOptions = {}): Promise<Rules> {
+export function rules(options: ProjectOptions = {}): Promise<PublicRules> {
   return withProject(options, async ({ base, dir, lock }) => {
     const { harness } = await loadFrozen(base.snapshot, dir, lock);
     const { settings } = harness;

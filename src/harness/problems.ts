@@ -24,7 +24,7 @@ import { isUnder } from "../platform/globs.js";
 import { plural, quote, sameName, suggest } from "../platform/words.js";
 import { unsendableFiles } from "../subjects/prompt/messages.js";
 
-type Report = (path: Path, message: string) => void;
+type ReportProblem = (path: Path, message: string) => void;
 
 /** The suites as they are written, by id. One that has problems of its own has only its kind. */
 export type Written = ReadonlyMap<string, Pick<Suite, "kind"> & Partial<Suite>>;
@@ -35,7 +35,8 @@ export function findProblems(harness: Harness, written: Written, source: Source)
   const problems = targets.flatMap((each) =>
     each.suites.flatMap((suite) => unrunnable(each, suite)),
   );
-  const report: Report = (path, message) => void problems.push(problemAt(source, path, message));
+  const report: ReportProblem = (path, message) =>
+    void problems.push(problemAt(source, path, message));
   checkTargets(harness, written, report);
   checkNames(settings, report);
   checkRetired(settings, written, report);
@@ -58,7 +59,11 @@ function idsOfKind(written: Written, kind: Suite["kind"]): string[] {
   return [...written].flatMap(([id, suite]) => (suite.kind === kind ? id : []));
 }
 
-function checkTargets({ settings, targets }: Harness, written: Written, report: Report): void {
+function checkTargets(
+  { settings, targets }: Harness,
+  written: Written,
+  report: ReportProblem,
+): void {
   for (const [at, target] of settings.targets.entries()) {
     for (const kind of ["benchmark", "regression"] as const) {
       for (const [index, id] of target[FOLDERS[kind]].entries()) {
@@ -88,7 +93,7 @@ function checkTargets({ settings, targets }: Harness, written: Written, report: 
       );
 }
 
-function checkNames(settings: Settings, report: Report): void {
+function checkNames(settings: Settings, report: ReportProblem): void {
   for (const key of ["targets", "approvers", "auditors"] as const) {
     for (const [at, { name }] of settings[key].entries())
       if (settings[key].findIndex((other) => sameName(other.name, name)) < at)
@@ -124,7 +129,7 @@ function checkNames(settings: Settings, report: Report): void {
 const NO_RECORDER =
   "a comment counts only under a recorder's seal, and there is no `archive.recorder`. `frostgate init --github` sets one up.";
 
-function checkRetired({ retired }: Settings, written: Written, report: Report): void {
+function checkRetired({ retired }: Settings, written: Written, report: ReportProblem): void {
   for (const [at, { suite, case: id }] of retired.entries()) {
     const { kind, cases } = written.get(suite) ?? { cases: [] };
     if (cases === undefined) continue;
@@ -139,7 +144,7 @@ function checkRetired({ retired }: Settings, written: Written, report: Report): 
 
 function checkPrices(
   { max_cost, runner, judge, targets, auditors }: Settings,
-  report: Report,
+  report: ReportProblem,
 ): void {
   if (max_cost === undefined) return;
   const message =

@@ -39,10 +39,10 @@ const UNSEALED_KINDS: readonly LedgerEvent["kind"][] = [
   "pruned",
 ];
 
-type Step<Event> = (state: LedgerState, event: Event, entry: Folded) => void;
+type FoldStep<Event> = (state: LedgerState, event: Event, entry: Folded) => void;
 
 /** What each kind of entry does. A step that finds the entry unsound throws a `Refusal`. */
-const STEPS: { [Kind in LedgerEvent["kind"]]: Step<EventOf<Kind>> } = {
+const STEPS: { [Kind in LedgerEvent["kind"]]: FoldStep<EventOf<Kind>> } = {
   created(state, { archive }, { seq }) {
     ensure(seq === 1, "starts an archive that has already started");
     state.set("archive", "", archive);
@@ -111,7 +111,7 @@ export function foldEntry(
       if (!witnessed) throw new Refusal("is not signed by the recorder", "unsealed");
     }
     if (witnessed) witnessDecisions(state, time);
-    (STEPS[event.kind] as Step<LedgerEvent>)(state, event, { ...entry, witnessed, verify });
+    (STEPS[event.kind] as FoldStep<LedgerEvent>)(state, event, { ...entry, witnessed, verify });
     return null;
   });
 }

@@ -11,7 +11,7 @@ import {
 } from "../policy/reviews/review.js";
 import type { LedgerState } from "./state.js";
 
-export interface Score {
+export interface MetricScores {
   subject: string;
   target: string;
   /** As "suite/metric". */
@@ -30,7 +30,7 @@ export interface ReviewSummary
   verdict: Verdict;
   reason: string;
   subjects: string[];
-  scores: Score[];
+  scores: MetricScores[];
   gates: GateStanding[];
   /** Everyone whose decision counted. */
   approvers: string[];

@@ -62,7 +62,7 @@ export async function confinementFor(
     git(cwd, ["config", "--list"]),
   ]);
   const [repository = cwd, gitFolder = cwd] = layout.split("\n");
-  const dependencies = await untracked(repository, DEPENDENCY_FOLDERS);
+  const dependencies = await untrackedDependencies(repository);
   const alternates = attempt(() =>
     readFileSync(join(gitFolder, "objects/info/alternates"), "utf8"),
   );
@@ -92,8 +92,8 @@ export async function confinementFor(
 }
 
 /** A folder that git tracks is a side's own, and comes with its workspace. */
-async function untracked(repository: string, names: readonly string[]): Promise<string[]> {
-  const present = names.filter((name) => existsSync(join(repository, name)));
+async function untrackedDependencies(repository: string): Promise<string[]> {
+  const present = DEPENDENCY_FOLDERS.filter((name) => existsSync(join(repository, name)));
   if (present.length === 0) return [];
   const tracked = await git(repository, ["ls-files", "-z", "--", ...present]);
   const tops = new Set(tracked.split("\0").map((path) => path.split("/", 1)[0]));

@@ -42,7 +42,7 @@ interface InForce {
 }
 
 /** A commit, or several in a row, and the changes in it that need an ACCEPT. */
-interface Landing {
+interface CommitRange {
   lock: StoredLock;
   harness: Harness;
   before: Snapshot;
@@ -98,7 +98,7 @@ export async function findUnaccepted(
     if (steered.length === 0) continue;
     const reworded = await Promise.all(steered.map((each) => isRewording(loads, each, after)));
     if (!reworded.every(Boolean)) steering = await steeringAt(harness, after);
-    const landing: Landing = { lock: inForce.lock, harness, before, after, changes };
+    const landing: CommitRange = { lock: inForce.lock, harness, before, after, changes };
     if (changes.some(({ path }) => zoneOf(harness, path) !== "governed"))
       landing.changes = (await placeChanges(harness, before, after)).changes
         .filter((change) => !isFrozen(change) && rules.needsAccept(change, harness))
@@ -214,7 +214,7 @@ interface Accepted {
 class Matcher {
   readonly findings = new Set<Unaccepted>();
   /** The commits that match nothing so far, and may yet together with those after them. */
-  private readonly unmatched: (Landing & { finding: Unaccepted })[] = [];
+  private readonly unmatched: (CommitRange & { finding: Unaccepted })[] = [];
   /** What accepted each change of one file. */
   private readonly byChange = new Map<string, Accepted[]>();
 
@@ -242,7 +242,7 @@ class Matcher {
   }
 
   /** A commit is a finding unless it is an accepted change, alone or with those just before it. */
-  async add(commit: Commit, landing: Landing, isGoverned: Steering["steers"]): Promise<void> {
+  async add(commit: Commit, landing: CommitRange, isGoverned: Steering["steers"]): Promise<void> {
     const finding = this.report(commit, landing.changes, "");
     this.unmatched.push({ ...landing, finding });
     const earlier = this.unmatched.slice(-LONGEST_SERIES);
@@ -255,7 +255,7 @@ class Matcher {
       return !governed.some(landedEarlier) && holdsAll(landing.after, governed);
     };
     for (let length = 1; earlier.length > 0; length += 1) {
-      const { before, changes } = earlier.pop() as Landing;
+      const { before, changes } = earlier.pop() as CommitRange;
       for (const change of changes)
         net.set(change.path, { ...(net.get(change.path) ?? change), before: change.before });
       const why = await this.take({ ...landing, before, changes: [...net.values()] }, isWhole);
@@ -269,7 +269,7 @@ class Matcher {
 
   /** Null if the landing is an accepted change, which uses up its approval. Otherwise, why it is not. */
   private async take(
-    landing: Landing,
+    landing: CommitRange,
     isWhole: (accepted: Accepted) => Promise<boolean>,
   ): Promise<string | null> {
     const [first = [], ...others] = landing.changes
@@ -295,7 +295,7 @@ class Matcher {
 /** Whether the content that landed is the content that was run. */
 async function wasEvaluatedAs(
   project: Project,
-  landing: Landing,
+  landing: CommitRange,
   review: Review,
 ): Promise<boolean> {
   const { harness, lock, before, after } = landing;

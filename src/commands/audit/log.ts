@@ -7,9 +7,9 @@ import type { Transaction } from "../../ledger/archive/archive.js";
 import type { Repair } from "../../ledger/archive/log.js";
 import {
   followMoves,
+  type MetricScores,
   type Renamer,
   type ReviewSummary,
-  type Score,
   summariseReview,
 } from "../../ledger/summary.js";
 import type { ProjectOptions } from "../../measure/options.js";
@@ -49,7 +49,7 @@ export interface LogOptions extends ProjectOptions, LogFilter {}
 
 export interface LogEntry extends ReviewSummary {
   /** `intervals` is present where outputs vary. */
-  scores: (Score & Pick<MetricResult, "intervals">)[];
+  scores: (MetricScores & Pick<MetricResult, "intervals">)[];
   /** These two are null if the review's evidence cannot be read, which `verify` reports. */
   improvement_delta: ImprovementDelta | null;
   usage: Usage | null;

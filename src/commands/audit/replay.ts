@@ -62,7 +62,7 @@ export interface Replay {
   regraded: boolean;
 }
 
-type Outcome = Pick<Review, "verdict" | "reason" | "gates"> & Pick<Replay, "differences">;
+type Replayed = Pick<Review, "verdict" | "reason" | "gates"> & Pick<Replay, "differences">;
 
 /** `id` names an evaluation, or a whole run of `improve`. */
 export function replay(id: string, options: ProjectOptions = {}): Promise<Replay> {
@@ -141,7 +141,7 @@ function stateBefore({ archive }: Project, { seq }: Review): LedgerState {
   return state;
 }
 
-async function replayProposal(replaying: Replaying): Promise<Outcome> {
+async function replayProposal(replaying: Replaying): Promise<Replayed> {
   const { project, review, archived, report, before } = replaying;
   const { evidence } = project.archive;
   const { facts, assessment } = report;
@@ -198,7 +198,7 @@ function stoppingDifferences(stop: Situation, end: Situation, rounds: number): s
   return rank(end) > rank(stop) ? [`the rules stop sooner ${run}`] : [];
 }
 
-async function replayExpansion(replaying: Replaying): Promise<Outcome> {
+async function replayExpansion(replaying: Replaying): Promise<Replayed> {
   const { project, review, archived, report, before } = replaying;
   const { readHarness, expanding } = rulesFor(review.rules);
   const { snapshot } = archived;
@@ -249,7 +249,7 @@ async function replayRounds(
   return differences;
 }
 
-interface Grading {
+interface Regrading {
   evidence: EvidenceStore;
   loaded: Loaded;
   rules: number;
@@ -259,7 +259,7 @@ interface Grading {
 
 /** Runs the checks again on the outputs that are still stored, and says where the grades differ. */
 async function regrade(
-  grading: Grading,
+  grading: Regrading,
   records: readonly StoredSides[],
   targets: readonly Target[],
 ): Promise<string[]> {
@@ -281,7 +281,7 @@ async function regrade(
 }
 
 async function countWrongGrades(
-  { evidence, loaded, rules }: Grading,
+  { evidence, loaded, rules }: Regrading,
   target: Target,
   subject: string,
   batch: Batch,

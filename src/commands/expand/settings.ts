@@ -16,7 +16,7 @@ import { parsePublicKey } from "../../platform/signing.js";
 import { plural, quote, sameName, someOf, suggest } from "../../platform/words.js";
 import { addTo, type Draft, listIn, type Written } from "./draft.js";
 
-type Change = [path: string[], value: unknown];
+type SettingChange = [path: string[], value: unknown];
 
 const SETTABLE = [...Object.keys(settingsSchema.shape).filter((key) => key !== "version"), "gates"];
 const GATE_KEYS = Object.keys(gateSchema.shape).filter((key) => key !== "id");
@@ -33,7 +33,9 @@ export function parseSetting(key: string, typed: string): unknown {
 
 /** Null removes a key. An item of a list is named by its `name`, as in `targets.skills.attempts`. */
 export function draftSettings(draft: Draft, wanted: Readonly<Written>): void {
-  const changes = Object.entries(wanted).map(([key, value]): Change => [key.split("."), value]);
+  const changes = Object.entries(wanted).map(
+    ([key, value]): SettingChange => [key.split("."), value],
+  );
   for (const [path, value] of spreadOverModel(draft, changes)) {
     const [first = "", ...rest] = path;
     if (first === "version") throw draft.refusal("the version rises by itself, and cannot be set.");
@@ -46,7 +48,7 @@ export function draftSettings(draft: Draft, wanted: Readonly<Written>): void {
   }
 }
 
-function withValue(draft: Draft, whole: Written, [path, value]: Change): Written {
+function withValue(draft: Draft, whole: Written, [path, value]: SettingChange): Written {
   const updated = (holder: unknown, depth: number): unknown => {
     const step = path[depth];
     if (step === undefined) return value;
@@ -80,7 +82,7 @@ interface Place {
 const NAMING = ["type", "model", "base_url", "api_key_env", "price"];
 
 /** `runner.KEY` means the harness's model, in however many places that is written. Other keys come after. */
-function spreadOverModel(draft: Draft, all: Change[]): Change[] {
+function spreadOverModel(draft: Draft, all: SettingChange[]): SettingChange[] {
   const shared = all.filter(([[first, key]]) => first === "runner" && key !== undefined);
   if (shared.length === 0) return all;
   const sets = (wanted: string): boolean => shared.some(([[, key]]) => key === wanted);
@@ -111,13 +113,13 @@ function spreadOverModel(draft: Draft, all: Change[]): Change[] {
   const spread = shared.flatMap(([[, key = "", ...rest], value]) =>
     places
       .filter((place) => follows(place, key))
-      .map(({ path }): Change => [[...path, key, ...rest], value]),
+      .map(({ path }): SettingChange => [[...path, key, ...rest], value]),
   );
   return [...spread, ...all.filter((change) => !shared.includes(change))];
 }
 
 function placesOf({ settings }: Draft, keys: readonly string[], listKey: string): Place[] {
-  const written = keys.map((key): Change => [[key], settings[key]]);
+  const written = keys.map((key): SettingChange => [[key], settings[key]]);
   for (const { name, runner } of listIn(settings, listKey))
     written.push([[listKey, String(name), "runner"], runner]);
   return written.flatMap(([path, runner]) =>

@@ -24,7 +24,7 @@ import { reportOf } from "../project/lookup.js";
 import { withProject } from "../project/open.js";
 import type { Project } from "../project/project.js";
 
-type View = Pick<Transaction, "state" | "now">;
+type ArchiveView = Pick<Transaction, "state" | "now">;
 
 /** `before` are the levels of the version that the round began with. */
 type Note = { idea: Idea; before: Levels };
@@ -56,7 +56,7 @@ export function nights(options: ProjectOptions = {}): Promise<NightSummary[]> {
   return withProject(options, (project) => readArchive(project, listNights));
 }
 
-function listNights({ state }: Pick<View, "state">): NightSummary[] {
+function listNights({ state }: Pick<ArchiveView, "state">): NightSummary[] {
   return (state.get("nights") ?? []).toReversed().map((id) => {
     const { time, start, end, rounds } = state.get("night", id) as NightRecord;
     const { branch = null, evaluation = null } = end ?? {};
@@ -73,7 +73,7 @@ export function findNight(state: LedgerState, name: string): NightRecord | undef
 }
 
 export function readNight(
-  { state, now }: View,
+  { state, now }: ArchiveView,
   { archive: { evidence } }: Pick<Project, "archive">,
   name: string | undefined = state.get("nights")?.at(-1),
 ): Night {

@@ -226,7 +226,7 @@ export function trialsToCompare({ trials, pass }: CaseDetail): {
 }
 
 /** One side of one subject. */
-interface Side {
+interface UnpackedSide {
   results: Results;
   /** By "suite/case", in the order of their attempts. */
   transcripts: Map<string, Transcript[]>;
@@ -237,7 +237,7 @@ interface Unpacked {
   harness: Harness;
   /** By "suite/case". */
   cases: Map<string, Case>;
-  sides: Map<string, Side>;
+  sides: Map<string, UnpackedSide>;
 }
 
 /** A review's evidence never changes, so the last one stays unpacked for its next page. */
@@ -305,11 +305,15 @@ export async function readDetail(
   return { ...row, testCase, trials };
 }
 
-function readSide(evidence: EvidenceStore, stored: StoredSide, known: Map<string, Side>): Side {
+function readSide(
+  evidence: EvidenceStore,
+  stored: StoredSide,
+  known: Map<string, UnpackedSide>,
+): UnpackedSide {
   const { batches } = stored;
   const isWhole = batches.every(({ outputs }) => evidence.has(outputs));
   const name = `${stored.key} ${batches.length} ${isWhole}`;
-  if (known.has(name)) return known.get(name) as Side;
+  if (known.has(name)) return known.get(name) as UnpackedSide;
   // Transcripts are stored as they arrived.
   const outputs = (isWhole ? batches : []).flatMap(({ outputs }) =>
     [...readOutputs(evidence, outputs)].sort((a, b) => a.attempt - b.attempt),

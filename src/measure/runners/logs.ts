@@ -159,7 +159,7 @@ const resultSchema = z.object({
 });
 
 type Block = z.output<typeof blockSchema>;
-type Result = z.output<typeof resultSchema>;
+type ResultEvent = z.output<typeof resultSchema>;
 
 export function readClaudeCodeLog(text: string, { inputs, version = "unknown" }: Known = {}): Log {
   const writer = new StepWriter(inputs);
@@ -232,7 +232,10 @@ export function outputText(content: unknown): string {
   return typeof content === "string" ? content : (JSON.stringify(content) ?? "");
 }
 
-function endTurn({ text }: Turn, { is_error, subtype, result, errors, stop_reason }: Result): Turn {
+function endTurn(
+  { text }: Turn,
+  { is_error, subtype, result, errors, stop_reason }: ResultEvent,
+): Turn {
   if (stop_reason === "refusal") return { text: "", finished: true, refused: true };
   // The result is empty when the last message had no text, though an earlier one of the turn had.
   if (!is_error && subtype === "success") return { text: result || text, finished: true };
@@ -240,7 +243,7 @@ function endTurn({ text }: Turn, { is_error, subtype, result, errors, stop_reaso
 }
 
 /** The cost and `modelUsage` count the whole session, subagents included. `usage` counts one turn. */
-function sessionUsage(result: Result, before: TrialUsage | undefined): TrialUsage | undefined {
+function sessionUsage(result: ResultEvent, before: TrialUsage | undefined): TrialUsage | undefined {
   const cached = ["cacheCreationInputTokens", "cacheReadInputTokens"];
   const byModel = Object.values(result.modelUsage).map((each) =>
     readUsage(each, ["inputTokens", "outputTokens", ...cached]),

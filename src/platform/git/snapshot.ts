@@ -26,7 +26,7 @@ import {
 type Edits = ReadonlyMap<string, Entry | null>;
 
 /** Asks that the limits on a change be kept. Old history is read without them. */
-export type Bounded = "as a change";
+export type Limited = "as a change";
 
 const parseOnce = memoize(parseTree);
 
@@ -117,11 +117,11 @@ export class Snapshot {
   }
 
   /** What changes from this snapshot to another, by path. */
-  async diff(other: Snapshot, bounded?: Bounded): Promise<PathChange[]> {
+  async diff(other: Snapshot, limited?: Limited): Promise<PathChange[]> {
     const changes: PathChange[] = [];
     // Each name that differs stands for a file at least, so the limit shows before all are visited.
     let atLeast = 1;
-    const assertFew = (): void => bounded && assertWithin("changeFiles", atLeast);
+    const assertFew = (): void => limited && assertWithin("changeFiles", atLeast);
     const compare = async (path: string, from?: Entry, to?: Entry): Promise<void> => {
       const [before, after] = [asFile(from), asFile(to)];
       if (before || after) changes.push({ path, before, after });

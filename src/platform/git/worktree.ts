@@ -20,7 +20,7 @@ import { someOf } from "../words.js";
 import { type Entry, isRegular, MODES, type PathChange, sameEntry } from "./change.js";
 import { git, splitFields, tryGit } from "./git.js";
 import type { Repository } from "./repository.js";
-import { asFile, type Bounded, Snapshot } from "./snapshot.js";
+import { asFile, type Limited, Snapshot } from "./snapshot.js";
 
 const LEDGER = /(^|\/)archive\/ledger(\/|$)/;
 
@@ -31,9 +31,9 @@ interface Worktree {
   committed: Snapshot;
   /** The files that git neither tracks nor ignores. */
   untracked: string[];
-  readTracked(bounded?: Bounded): Promise<Snapshot>;
+  readTracked(limited?: Limited): Promise<Snapshot>;
   /** A snapshot with these files as they are on disk. */
-  read(snapshot: Snapshot, paths: readonly string[], bounded?: Bounded): Promise<Snapshot>;
+  read(snapshot: Snapshot, paths: readonly string[], limited?: Limited): Promise<Snapshot>;
 }
 
 /** Every file that git does not ignore, for an owner who is writing a harness. */
@@ -75,7 +75,7 @@ export async function openWorktree(
   }
   await beforeHandling(untracked.length);
 
-  const read: Worktree["read"] = async (snapshot, paths, bounded) => {
+  const read: Worktree["read"] = async (snapshot, paths, limited) => {
     const files = await Promise.all(
       paths.map(async (path) => ({ path, before: asFile(await snapshot.entry(path)) })),
     );
@@ -85,7 +85,7 @@ export async function openWorktree(
       if (sameEntry(before, after)) continue;
       edits.set(path, after);
       if (edits.size % BATCH === 0) await beforeHandling(edits.size);
-      if (!bounded) continue;
+      if (!limited) continue;
       bytes += isRegular(after) ? (await objects.read(after.oid)).length : 0;
       assertWithin("changeFiles", edits.size);
       assertWithin("changeBytes", bytes);
@@ -98,7 +98,7 @@ export async function openWorktree(
   return {
     committed,
     untracked: withoutOurOutput(root, untracked),
-    readTracked: (bounded) => read(indexed, suspects, bounded),
+    readTracked: (limited) => read(indexed, suspects, limited),
     read,
   };
 }

@@ -18,7 +18,6 @@ export interface Terms extends RunOptions {
   proposer?: string | undefined;
 }
 
-type Call = ServerContext;
 type Work = (options: Terms) => Promise<object>;
 
 const MOST_PROBLEMS = 20;
@@ -54,7 +53,7 @@ function createServer(terms: Terms): McpServer {
     { name: "frostgate", version: VERSION },
     { instructions: INSTRUCTIONS },
   );
-  const serve = (call: Call, work: Work): Promise<CallToolResult> =>
+  const serve = (call: ServerContext, work: Work): Promise<CallToolResult> =>
     answer(work({ ...terms, signal: call.mcpReq.signal, onProgress: progressTo(call, terms) }));
 
   // A client gives up on a long call and repeats it, as we tell it to. Stopping the run each time
@@ -62,7 +61,7 @@ function createServer(terms: Terms): McpServer {
   const runs = new Map<string, Promise<unknown>>();
   const listeners = new Map<string, Terms["onProgress"]>();
   const serveToTheEnd = async (
-    call: Call,
+    call: ServerContext,
     request: object,
     work: Work,
   ): Promise<CallToolResult> => {
@@ -127,7 +126,10 @@ function answer(work: Promise<object>): Promise<CallToolResult> {
 }
 
 /** Progress lets a client that asked for it keep a long run alive. Notices are the operator's. */
-function progressTo({ mcpReq: { _meta, notify } }: Call, operator: Terms): Terms["onProgress"] {
+function progressTo(
+  { mcpReq: { _meta, notify } }: ServerContext,
+  operator: Terms,
+): Terms["onProgress"] {
   const progressToken = _meta?.progressToken;
   let dueAt = 0;
   return (progress) => {

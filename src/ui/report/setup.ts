@@ -4,7 +4,7 @@ import { basename } from "node:path";
 import { stringify } from "yaml";
 import type { Demo } from "../../commands/demo.js";
 import type { Diagnosis, Finding } from "../../commands/doctor/doctor.js";
-import type { Frozen } from "../../commands/freeze.js";
+import type { FreezeResult } from "../../commands/freeze.js";
 import type { Imported, ImportedSession, ImportedTarget } from "../../commands/import.js";
 import type { Initialised } from "../../commands/init/init.js";
 import type { HarnessSummary } from "../../commands/validate.js";
@@ -247,7 +247,7 @@ export function diagnosisView({ ok, findings }: Diagnosis): View {
   ];
 }
 
-export function frozenView(frozen: Frozen, flags: string): View {
+export function frozenView(frozen: FreezeResult, flags: string): View {
   const { version, files, lock, commit, restarted_from } = frozen;
   const committed = commit !== null && `, committed as ${commit.slice(0, 12)}`;
   const restart = `This begins a new lineage after ${restarted_from}. The archive and the CHANGELOG say so, and an old --pin refuses it.`;

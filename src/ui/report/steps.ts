@@ -35,7 +35,7 @@ export interface StepRow {
 }
 
 /** A call, with the messages that led up to it. The last messages lead to none. */
-interface Move {
+interface Action {
   messages: AgentStep[];
   call?: AgentStep;
 }
@@ -126,8 +126,8 @@ export function findExcerpt(rows: readonly StepRow[], count: number, focus: numb
   return Math.max(0, Math.min(focus - Math.floor(count / 4), rows.length - count));
 }
 
-function toMoves(steps: readonly AgentStep[]): Move[] {
-  const moves: Move[] = [];
+function toMoves(steps: readonly AgentStep[]): Action[] {
+  const moves: Action[] = [];
   const messages: AgentStep[] = [];
   for (const step of steps) {
     if (step.call) moves.push({ messages: messages.splice(0), call: step });
@@ -138,15 +138,15 @@ function toMoves(steps: readonly AgentStep[]): Move[] {
 
 /** Pairs the moves that agree on the first key, those between them by the next, and the rest in order. */
 function pairMoves(
-  before: Move[],
-  after: Move[],
-  [keyOf, ...laterKeys]: readonly ((move: Move) => string)[],
-): (Move | undefined)[][] {
+  before: Action[],
+  after: Action[],
+  [keyOf, ...laterKeys]: readonly ((move: Action) => string)[],
+): (Action | undefined)[][] {
   const parts =
     keyOf && diffArrays(before.map(keyOf), after.map(keyOf), { maxEditLength: MOST_EDITS });
   if (parts === undefined) return zip(before, after);
   const [left, right] = [[...before], [...after]];
-  const pairs: (Move | undefined)[][] = [];
+  const pairs: (Action | undefined)[][] = [];
   let [removed, added] = [0, 0];
   for (const part of parts) {
     if (part.removed) removed += part.count;

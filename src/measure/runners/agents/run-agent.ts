@@ -50,7 +50,7 @@ export function agentRunner(config: AgentConfig, agent: Agent): Runner {
   };
 }
 
-interface Plan {
+interface AgentRun {
   config: AgentConfig;
   agent: Agent;
   cli: Cli;
@@ -62,7 +62,7 @@ interface Plan {
 }
 
 /** Gives the CLI the user's messages one at a time, and reads what it prints. */
-async function converse(plan: Plan, site: Site): Promise<Transcript> {
+async function converse(plan: AgentRun, site: Site): Promise<Transcript> {
   const { config, agent, cli, timeoutMs, installation, request } = plan;
   const { budget, signal } = plan.context;
   const { skills, skill, plugin } = installation;
@@ -146,7 +146,7 @@ function hasAnswered({ code }: Finished, log: Log | undefined): boolean {
 
 /** Another ending than the CLI's own, if there is one. Throws if its provider is to blame. */
 async function overrule(
-  { config, timeoutMs, context }: Plan,
+  { config, timeoutMs, context }: AgentRun,
   relay: Relay,
   stoppedFor: unknown,
   finished: Finished,
@@ -168,7 +168,7 @@ async function overrule(
 
 /** What the relay adds to the CLI's own account. */
 function relayed(
-  { config, installation, request }: Plan,
+  { config, installation, request }: AgentRun,
   log: Log,
   traffic: Traffic,
   workspace: string,

@@ -188,10 +188,10 @@ function commandsIn({ id, args }: RelayedCall): RelayedCall[] {
   return commands.map((command) => ({ id, tool: "shell", args: { command } }));
 }
 
-type Call = Pick<RelayedCall, "tool" | "args">;
+type ToolUse = Pick<RelayedCall, "tool" | "args">;
 
 /** The name and arguments that a call has in Codex's log, so that one check finds it in either. */
-function asPrinted({ tool, args }: Call, workspace: string): Call {
+function asPrinted({ tool, args }: ToolUse, workspace: string): ToolUse {
   const command = shellCommand({ tool, args });
   if (command !== undefined) return { tool: "shell", args: { ...args, command } };
   const action = /^(?:collaboration|multi_agent\w*?)__(.+)/
@@ -208,7 +208,7 @@ function asPrinted({ tool, args }: Call, workspace: string): Call {
 }
 
 /** The log gives calls ids of its own, so the same call is known by what it does. */
-function identity({ tool, args }: Call): string {
+function identity({ tool, args }: ToolUse): string {
   const changes = tool === "file_change" ? [args.changes].flat().map(digestOf).sort() : undefined;
   const action = tool === "collab_tool_call" ? args.tool : undefined;
   const what = shellCommand({ tool, args }) ?? changes ?? action ?? args;

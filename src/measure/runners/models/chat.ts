@@ -166,11 +166,15 @@ function isBadRequest({ status }: Failure): boolean {
   return status === 400 || status === 422;
 }
 
-type Call = (messages: Message[], extras: Extras, signal?: AbortSignal) => Promise<Transcript>;
+type SendMessages = (
+  messages: Message[],
+  extras: Extras,
+  signal?: AbortSignal,
+) => Promise<Transcript>;
 type Reply = { failure: Failure } | { failure?: undefined; answer: Transcript; isOllama: boolean };
 
 /** Makes one call, with its retries. What the server refuses is left out, and then remembered. */
-function chatCall(config: ChatConfig, provider: Provider): Call {
+function chatCall(config: ChatConfig, provider: Provider): SendMessages {
   const endpoint = new Endpoint(config, provider.api);
   const timeoutMs = config.timeout ?? DEFAULT_TIMEOUT_MS;
   const knownRefused = new Set<string>();

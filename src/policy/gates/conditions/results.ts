@@ -18,7 +18,7 @@ import type { Situation } from "../../situation.js";
 import { about } from "../../situation.js";
 import { gateCondition } from "../condition.js";
 
-interface Move {
+interface Movement {
   /** It passes what is allowed by more than noise. */
   isClear: boolean;
   isLoss: boolean;
@@ -92,7 +92,7 @@ export function anchorOf({ history }: Guard, { of, suite }: Scored, name: string
 }
 
 /** The moves beyond `share`, the plainest first. */
-export function movesOf(guard: Guard, scored: Scored, metric: string, share: number): Move[] {
+export function movesOf(guard: Guard, scored: Scored, metric: string, share: number): Movement[] {
   const { suite, baseline, candidate } = scored;
   const [before, now] = [baseline?.metrics.get(metric), candidate.metrics.get(metric)];
   return WAYS_TO_MOVE.flatMap(({ reading, isLoss, verb, rest = "", isDrift }) => {
