@@ -57,12 +57,8 @@ export function fromMisses(misses: readonly string[]): Grade {
 /** Fails if any failed, else is unknown if any is, else passes. */
 export function requireAll(grades: readonly Grade[]): Grade {
   if (grades.every((grade) => grade === PASSED)) return PASSED;
-  const score = grades.some(({ score }) => score === 0)
-    ? 0
-    : grades.some(({ score }) => score === null)
-      ? null
-      : 1;
-  return joined(grades, score);
+  if (grades.some(({ score }) => score === 0)) return joined(grades, 0);
+  return joined(grades, grades.some(({ score }) => score === null) ? null : 1);
 }
 
 /** The share that passed. One unknown makes it unknown, so that hiding a miss cannot raise it. */

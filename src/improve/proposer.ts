@@ -1,7 +1,6 @@
 // Who makes the changes: our own proposer on a model, or a command or an agent in the sandbox.
 
-import type { Harness } from "../domain/harness.js";
-import { zoneOf } from "../domain/harness.js";
+import { type Harness, zoneOf } from "../domain/harness.js";
 import { isInstant, type RunnerConfig } from "../domain/settings.js";
 import { type Transcript, timedOut } from "../domain/transcript.js";
 import { badUsage } from "../errors.js";

@@ -1,7 +1,6 @@
 // Reads trials back from the archive: to replay them, to grade them again, and as earlier tries.
 import { batchesOf, type StoredSide, type StoredSides, spentOn } from "../domain/entry.js";
-import type { Target } from "../domain/harness.js";
-import { definitionPaths, type Harness } from "../domain/harness.js";
+import { definitionPaths, type Harness, type Target } from "../domain/harness.js";
 import type { Loaded } from "../domain/loaded.js";
 import { joinResults, type Results } from "../domain/result.js";
 import type { Case, Suite } from "../domain/suite.js";

@@ -1,7 +1,6 @@
 // All the trials of one content, whichever side it is on and whichever try paid for them. They are
 // run, journaled and stored one batch at a time, so that no call is paid for twice.
-import type { Batch, EventOf, StoredSide } from "../domain/entry.js";
-import { RULES_VERSION } from "../domain/entry.js";
+import { type Batch, type EventOf, RULES_VERSION, type StoredSide } from "../domain/entry.js";
 import { joinResults, type Results } from "../domain/result.js";
 import { isInstant } from "../domain/settings.js";
 import { checksIn, type Suite } from "../domain/suite.js";
@@ -15,8 +14,7 @@ import { anchorKey } from "../policy/retries/record.js";
 import type { Review } from "../policy/reviews/review.js";
 import { type Plan, sampleKey } from "../subjects/plan.js";
 import type { Side } from "../subjects/side.js";
-import type { CaseFinder } from "./archived-trials.js";
-import { loadOutputs } from "./archived-trials.js";
+import { type CaseFinder, loadOutputs } from "./archived-trials.js";
 import type { CheckKind } from "./checks/kind.js";
 import { kindsIn } from "./checks/kinds.js";
 import type { Recording, TrialRunner } from "./trial-runner.js";

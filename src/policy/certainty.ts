@@ -1,8 +1,7 @@
 // Whether more attempts could plausibly change what a suite's metrics say. docs/statistics.md explains the
 // rule, and gives what it achieves.
 import type { Target } from "../domain/harness.js";
-import type { Result } from "../domain/result.js";
-import { resultsAt } from "../domain/result.js";
+import { type Result, resultsAt } from "../domain/result.js";
 import { PASS_RATE, ratedTests, type Suite } from "../domain/suite.js";
 import type { SideName, SubjectResults } from "../domain/trial.js";
 import { figure } from "../platform/words.js";

@@ -1,8 +1,7 @@
 // The evidence gate: what the harness cannot vouch for goes to a person.
 import type { GateEvidence } from "../domain/gate.js";
 import { type Harness, isAdaptive } from "../domain/harness.js";
-import type { Result } from "../domain/result.js";
-import { resultsByCase } from "../domain/result.js";
+import { type Result, resultsByCase } from "../domain/result.js";
 import { isInstant } from "../domain/settings.js";
 import { type Case, checksOf, onlyForbids } from "../domain/suite.js";
 import { SIDES, type SubjectResults } from "../domain/trial.js";

@@ -1,8 +1,7 @@
 // How each subject compares with its baseline, and the one word that heads the result.
 
 import { decidingSuites, scoredSuites, type Target } from "../domain/harness.js";
-import type { Result, Results } from "../domain/result.js";
-import { resultsAt } from "../domain/result.js";
+import { type Result, type Results, resultsAt } from "../domain/result.js";
 import { type Case, isMustPass, PASS_RATE, type Suite } from "../domain/suite.js";
 import type { SubjectResults } from "../domain/trial.js";
 import { memoize, sum } from "../platform/collections.js";

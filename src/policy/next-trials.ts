@@ -3,8 +3,7 @@
 import { isAdaptive, judgedGates, type Target } from "../domain/harness.js";
 import { resultsAt } from "../domain/result.js";
 import { callLimit } from "../domain/settings.js";
-import type { Case, Suite } from "../domain/suite.js";
-import { isMustPass } from "../domain/suite.js";
+import { type Case, isMustPass, type Suite } from "../domain/suite.js";
 import {
   countPaidCalls,
   missingTrials,

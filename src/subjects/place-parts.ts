@@ -10,7 +10,6 @@ import type { Snapshot } from "../platform/git/snapshot.js";
 import { quote } from "../platform/words.js";
 import { folded } from "./agent-files.js";
 import { matchedParts } from "./matching.js";
-import { isLikelyPrompt } from "./parts/likely-prompt.js";
 import { type Override, overridesFromOutside, overridesOf } from "./parts/overrides.js";
 import {
   describeFault,
@@ -18,6 +17,7 @@ import {
   findPart,
   formatOf,
   isDefined,
+  isLikelyPrompt,
   lineAt,
   nameOf,
   type ParsedFile,

@@ -1,11 +1,8 @@
 // What a subject's own noise does to its verdicts: false alarms, and the gains and losses that it hides.
-import type { Harness, Target } from "../../domain/harness.js";
-import { decidingSuites, isAdaptive } from "../../domain/harness.js";
-import type { Results } from "../../domain/result.js";
-import { joinResults } from "../../domain/result.js";
+import { decidingSuites, type Harness, isAdaptive, type Target } from "../../domain/harness.js";
+import { joinResults, type Results } from "../../domain/result.js";
 import { AUTO } from "../../domain/settings.js";
-import type { Case, Suite } from "../../domain/suite.js";
-import { isMustPass } from "../../domain/suite.js";
+import { type Case, isMustPass, type Suite } from "../../domain/suite.js";
 import type { SubjectResults } from "../../domain/trial.js";
 import { type Forecast, Forecaster } from "../../measure/forecast.js";
 import { plural, someOf } from "../../platform/words.js";

@@ -17,13 +17,11 @@ import { readInput } from "../../platform/files.js";
 import { isText, looseText } from "../../platform/formats/decode.js";
 import { type Source, valueSource } from "../../platform/formats/source.js";
 import { parseSource } from "../../platform/formats/yaml.js";
-import type { FileChange } from "../../platform/git/change.js";
-import { type PathChange, sameEntry } from "../../platform/git/change.js";
+import { type FileChange, type PathChange, sameEntry } from "../../platform/git/change.js";
 import { git, tryGit } from "../../platform/git/git.js";
 import { applyPatch, replayOnto } from "../../platform/git/merge.js";
 import type { Repository, Revision } from "../../platform/git/repository.js";
-import type { Snapshot } from "../../platform/git/snapshot.js";
-import { withContent } from "../../platform/git/snapshot.js";
+import { type Snapshot, withContent } from "../../platform/git/snapshot.js";
 import { openWorktree, refusePointers } from "../../platform/git/worktree.js";
 import { assertWithin, LIMITS } from "../../platform/limits.js";
 import { beforeHandling } from "../../platform/signals.js";
@@ -37,8 +35,7 @@ import { assertContent, findLanding } from "../project/landing.js";
 import { readArchive } from "../project/lineage.js";
 import { findReview, followCarried, reportOf } from "../project/lookup.js";
 import type { Project } from "../project/project.js";
-import type { ProposalInput } from "./proposal.js";
-import { readProposal } from "./proposal.js";
+import { type ProposalInput, readProposal } from "./proposal.js";
 
 /** Where the change is. With none of these, it is in the working tree. */
 export interface ChangeSource {

@@ -16,8 +16,7 @@ import { reportOf, resultOf } from "../project/lookup.js";
 import { resubmit } from "./begin.js";
 import { couldVary } from "./inspect.js";
 import type { Observations } from "./observe.js";
-import type { Begun } from "./submission.js";
-import { findCarried, readSituation, type Submission } from "./submission.js";
+import { type Begun, findCarried, readSituation, type Submission } from "./submission.js";
 
 /** Returns a situation in place of a result if another try has meanwhile made more trials due. */
 export async function conclude(

@@ -1,5 +1,4 @@
-import type { GateEvidence } from "../../domain/gate.js";
-import { DIFF_PATTERN_FLAGS, type Gate } from "../../domain/gate.js";
+import { DIFF_PATTERN_FLAGS, type Gate, type GateEvidence } from "../../domain/gate.js";
 import { type Harness, judgedGates } from "../../domain/harness.js";
 import { checksOf } from "../../domain/suite.js";
 import { findCaught, forbiddenBy, hideCaught } from "../../measure/checks/caught.js";

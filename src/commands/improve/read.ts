@@ -12,7 +12,7 @@ import {
 } from "../../improve/night.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import type { EvidenceStore } from "../../ledger/archive/evidence.js";
-import { readNote } from "../../ledger/archive/records.js";
+import { unpackIdea } from "../../ledger/archive/records.js";
 import { roundsOf } from "../../ledger/fold.js";
 import type { LedgerState, NightRecord } from "../../ledger/state.js";
 import type { ProjectOptions } from "../../measure/options.js";
@@ -137,5 +137,5 @@ function whyUntested({ end, rounds }: NightRecord, kept: number): string {
 }
 
 export function readIdea(evidence: EvidenceStore, round: EventOf<"round">): Note {
-  return readNote(evidence, round.evidence.idea, "idea", noteSchema) as unknown as Note;
+  return unpackIdea(evidence, round.evidence.idea, noteSchema) as unknown as Note;
 }

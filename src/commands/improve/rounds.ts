@@ -7,13 +7,12 @@ import { rootOf } from "../../domain/subject.js";
 import { NOTHING_SPENT } from "../../domain/trial.js";
 import { badUsage, expecting, HarnessError } from "../../errors.js";
 import { makeBrief } from "../../improve/brief.js";
-import type { Idea, Stop } from "../../improve/night.js";
-import { FATES } from "../../improve/night.js";
+import { FATES, type Idea, type Stop } from "../../improve/night.js";
 import type { Edits, Proposal, Task } from "../../improve/proposer.js";
 import { belongsTo, maskSecrets, withEdits } from "../../improve/proposer.js";
 import { changedTests, judgeStep, levelsOf, movedCases, spreadOf } from "../../improve/steps.js";
 import type { Journal } from "../../ledger/archive/journal.js";
-import { packNote, readFiles } from "../../ledger/archive/records.js";
+import { packIdea, readFiles } from "../../ledger/archive/records.js";
 import { roundsOf } from "../../ledger/fold.js";
 import type { NightRecord } from "../../ledger/state.js";
 import { Budget } from "../../measure/budget.js";
@@ -26,8 +25,7 @@ import type { TrialStore } from "../../measure/store.js";
 import { digestOf } from "../../platform/digest.js";
 import { isRegular } from "../../platform/git/change.js";
 import { textOf } from "../../platform/git/diff.js";
-import type { Snapshot } from "../../platform/git/snapshot.js";
-import { editsOf } from "../../platform/git/snapshot.js";
+import { editsOf, type Snapshot } from "../../platform/git/snapshot.js";
 import { redact } from "../../platform/redact.js";
 import { sandboxFailure } from "../../platform/sandbox/bubblewrap.js";
 import { figure, shorten, someOf } from "../../platform/words.js";
@@ -35,8 +33,7 @@ import { plainSituation } from "../../policy/decide.js";
 import { testGate } from "../../policy/gates/conditions.js";
 import { copiedText } from "../../policy/gates/copied.js";
 import { gatedChanges } from "../../subjects/placed.js";
-import type { Plan } from "../../subjects/plan.js";
-import { planEvaluation } from "../../subjects/plan.js";
+import { type Plan, planEvaluation } from "../../subjects/plan.js";
 import { boundedChanges } from "../evaluate/candidate.js";
 import { runsConfined } from "../evaluate/evaluate.js";
 import { hideSecretsIn, inspect } from "../evaluate/inspect.js";
@@ -294,7 +291,7 @@ async function record(
     refused: refused.slice(0, MOST_REFUSED),
     needs_person,
   });
-  const note = packNote("idea", { idea, before: levelsOf(subjects, "baseline") });
+  const note = packIdea({ idea, before: levelsOf(subjects, "baseline") });
   const evidence = {
     idea: await archive.evidence.put(note),
     change: await storeChange(archive.evidence, plan?.changes ?? [], []),

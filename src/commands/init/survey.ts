@@ -8,10 +8,16 @@ import { compileGlobs, folderOf, foldersAround, isUnder, literal } from "../../p
 import { someOf } from "../../platform/words.js";
 import { agentFileKind, FIXTURES_FOLDER, grantsPower } from "../../subjects/agent-files.js";
 import { matchedParts } from "../../subjects/matching.js";
-import { isLikelyPrompt, PROMPT_WORD } from "../../subjects/parts/likely-prompt.js";
 import { overridesOf } from "../../subjects/parts/overrides.js";
 import { INTERPOLATED } from "../../subjects/parts/parsed.js";
-import { formatOf, nameOf, parseFile, partsIn } from "../../subjects/parts/part.js";
+import {
+  formatOf,
+  isLikelyPrompt,
+  nameOf,
+  PROMPT_WORD,
+  parseFile,
+  partsIn,
+} from "../../subjects/parts/part.js";
 import { isPromptYaml, isPrompty } from "../../subjects/prompt/messages.js";
 import type { Setup } from "./files.js";
 

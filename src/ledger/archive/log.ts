@@ -15,8 +15,7 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import * as z from "zod";
-import type { Upgrade } from "../../domain/entry.js";
-import { idOf, type LedgerEntry } from "../../domain/entry.js";
+import { idOf, type LedgerEntry, type Upgrade } from "../../domain/entry.js";
 import { HarnessError } from "../../errors.js";
 import { sha256 } from "../../platform/digest.js";
 import { attempt, syncFolder } from "../../platform/files.js";
@@ -24,8 +23,7 @@ import { parseJson } from "../../platform/json.js";
 import { VERSION } from "../../version.js";
 import { linkProblem, parseEntry } from "../chain.js";
 import { foldEntry } from "../fold.js";
-import type { Store } from "../state.js";
-import { LedgerState } from "../state.js";
+import { LedgerState, type Store } from "../state.js";
 import { type Line, readLines } from "./journal.js";
 
 export interface LogOptions {

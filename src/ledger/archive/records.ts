@@ -118,18 +118,13 @@ export function readReport(evidence: EvidenceStore, digest: string): Report {
   return report as Report;
 }
 
-/** Evidence that is all in its first line. */
-export function packNote(kind: "idea", fields: object): Packer {
-  return start(kind, fields);
+/** What a round of a night tried. It is all in its first line. */
+export function packIdea(fields: object): Packer {
+  return start("idea", fields);
 }
 
-export function readNote<T>(
-  evidence: EvidenceStore,
-  digest: string,
-  kind: "idea",
-  schema: z.ZodType<T>,
-): T {
-  return checked(schema, open(evidence, digest, [kind]).header, digest);
+export function unpackIdea<T>(evidence: EvidenceStore, digest: string, schema: z.ZodType<T>): T {
+  return checked(schema, open(evidence, digest, ["idea"]).header, digest);
 }
 
 export function packResults(key: string, results: Results): Packer {

@@ -67,12 +67,7 @@ function readOwnRun(trial: Ungraded): Reading | Grade {
   return isJudged ? byAbsence(PASSED, transcript) : { transcript, subject: trial.subject };
 }
 
-export const GRADING: GradingRules = {
-  readTrial: readOwnRun,
-  runKind,
-  prejudge,
-  readJudgement,
-};
+export const GRADING: GradingRules = { readTrial: readOwnRun, runKind, prejudge, readJudgement };
 
 export interface Grading<Each> {
   rules: GradingRules;
@@ -102,9 +97,7 @@ export function grade<Each extends Ungraded>(
     const { criteria } = trial.testCase;
     const reading = readings[at] as Reading | Grade;
     if (!("transcript" in reading))
-      return criteria.map((_criterion, index) =>
-        index === 0 ? reading : { score: reading.score },
-      );
+      return criteria.map((_each, index) => (index === 0 ? reading : { score: reading.score }));
     const grades = criteria.map((criterion) => {
       const own = criterion.checks.map(() => checked[taken++] as Grade | Deferred);
       if (own.length === 0) return judgeByName(criterion, reading);

@@ -56,13 +56,8 @@ export function readJudgement(question: Question, reply: Transcript, find?: Find
 }
 
 /** A tool's result counts too, since the subject can have a tool print anything. */
-function writtenBySubject({
-  output,
-  reasoning,
-  history,
-  toolCalls,
-  changedFiles,
-}: Question): string {
+function writtenBySubject(question: Question): string {
+  const { output, reasoning, history, toolCalls, changedFiles } = question;
   const answers = history?.filter(({ role }) => role === "assistant");
   return [output, ...stringsIn([reasoning, answers, toolCalls, changedFiles])].join("\n");
 }
@@ -217,13 +212,10 @@ function contradictsItself(
 
 function leaningsIn(object: Record<string, unknown>, isDeep: boolean): (boolean | undefined)[] {
   return Object.entries(object).flatMap(([name, value]) => {
-    if (typeof value === "object" && value !== null)
-      return isDeep
-        ? [value]
-            .flat()
-            .filter(isRecord)
-            .flatMap((part) => leaningsIn(part, true))
-        : [];
+    if (typeof value === "object" && value !== null) {
+      const parts = isDeep ? [value].flat().filter(isRecord) : [];
+      return parts.flatMap((part) => leaningsIn(part, true));
+    }
     const words = name.replace(/[_-]|(?<=[a-z])(?=[A-Z])/g, " ").toLowerCase();
     if (FAILURE_KEY.test(words)) return value === true ? false : [];
     // "confidence_score" is about the judge, and not about the statement.

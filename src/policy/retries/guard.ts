@@ -2,8 +2,7 @@
 // failed try makes the next one prove more.
 import type { GateEvidence } from "../../domain/gate.js";
 import { type Harness, isAdaptive, type Target } from "../../domain/harness.js";
-import type { Results } from "../../domain/result.js";
-import { resultsAt } from "../../domain/result.js";
+import { type Results, resultsAt } from "../../domain/result.js";
 import type { Case, Suite } from "../../domain/suite.js";
 import type { SubjectResults } from "../../domain/trial.js";
 import { uniqueBy } from "../../platform/collections.js";

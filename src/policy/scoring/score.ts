@@ -1,6 +1,5 @@
 // From graded trials to a score for each case and metric, and what those mean for a suite.
-import type { Result, Results } from "../../domain/result.js";
-import { resultsAt } from "../../domain/result.js";
+import { type Result, type Results, resultsAt } from "../../domain/result.js";
 import { type Case, HIT_RATE, metricsOf, PASS_RATE, type Suite } from "../../domain/suite.js";
 import type { SubjectResults } from "../../domain/trial.js";
 import { groupBy, memoize, sum } from "../../platform/collections.js";

@@ -133,9 +133,7 @@ function instead(
 /** Follows two values down to where they differ, as in "payments/1/amount is 55, wanted 5". */
 function difference(path: string, got: unknown, wanted: unknown): string {
   const [ours, theirs] = [entriesOf(got), entriesOf(wanted)];
-  const key = [...theirs.keys()].find(
-    (each) => !isDeepStrictEqual(ours.get(each), theirs.get(each)),
-  );
+  const key = [...theirs.keys()].find((at) => !isDeepStrictEqual(ours.get(at), theirs.get(at)));
   if (key !== undefined && ours.size === theirs.size)
     return difference(`${path}/${key}`, ours.get(key), theirs.get(key));
   const [shown, meant] = jsonApart(got, wanted);

@@ -14,8 +14,7 @@ import { anchorKey } from "../../retries/record.js";
 import { CLEAR, difference, type Estimate, exactly } from "../../scoring/confidence.js";
 import { EPSILON, known, mean, rounded } from "../../scoring/outcome.js";
 import { estimateOf, keyOf, type Reading, type Scored } from "../../scoring/score.js";
-import type { Situation } from "../../situation.js";
-import { about } from "../../situation.js";
+import { about, type Situation } from "../../situation.js";
 import { gateCondition } from "../condition.js";
 
 interface Movement {
