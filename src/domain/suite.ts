@@ -141,13 +141,12 @@ export interface Check extends Modifiers {
   readonly [kind: string]: unknown;
 }
 
-/** Every metric that some case declares. */
+/** Every metric that some case declares, in the order in which a result lists them. */
 export function metricsOf(cases: readonly Case[]): string[] {
   const metrics = new Set([PASS_RATE]);
   for (const { criteria } of cases) {
-    for (const { kind, name } of criteria) {
-      if (kind !== "checks") metrics.add(kind === "quality" ? HIT_RATE : name);
-    }
+    for (const { kind, name } of criteria) if (kind === "dimension") metrics.add(name);
+    if (criteria.some(({ kind }) => kind === "quality")) metrics.add(HIT_RATE);
   }
   return [...metrics];
 }

@@ -42,6 +42,7 @@ it("scores suites that hold only prose, sees the output as data, and is not told
   expect(result.benchmarks.quality).toMatchObject({
     status: "PASS",
     scores: { clarity: 0.7, required_qualities_hit_rate: 1 },
+    metrics: ["pass_rate", "clarity", "required_qualities_hit_rate"].map((metric) => ({ metric })),
   });
   expect(result.regressions.safety.details[0].reasons).toEqual([
     'the judge says no to "It has a rollback plan": It names no plan',
