@@ -1,5 +1,6 @@
 // Works out what a change touches, and what must be run to judge it. Nothing is run here.
 import { type Harness, isTested, type Target } from "../domain/harness.js";
+import { isInstant } from "../domain/settings.js";
 import { isSkill } from "../domain/subject.js";
 import { type Scope, withinScope } from "../domain/suite.js";
 import { unique } from "../platform/collections.js";
@@ -123,10 +124,14 @@ class Planner {
     const { path, before, after, targets, power, isInferred } = change;
     // Code that a script can reach is no prompt, and people read it in any case.
     if (power !== undefined && isInferred) return;
+    // Where a model runs the subject, checks on text do not stand in for a file that it never gets.
+    const standsIn =
+      this.harness.settings.check_resources !== false &&
+      targets.every((each) => isInstant(each.traits) || !isTested(each));
     for (const target of targets.filter((each) => checksResources(each))) {
       if (!textOf(after)?.trim() || change.subjectOf?.includes(target)) continue;
       const { candidate } = await this.add({ target, subject: path }, "resource", before === null);
-      if (candidate !== null && this.harness.settings.check_resources !== false) change.seen = true;
+      if (candidate !== null && standsIn) change.seen = true;
     }
   }
 

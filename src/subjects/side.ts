@@ -1,7 +1,7 @@
 // One side of one subject, cut down to what its runner can read.
 import { posix } from "node:path";
 import { type Harness, ownPaths, type Target, zoneOf } from "../domain/harness.js";
-import type { Traits } from "../domain/settings.js";
+import { isInstant, type Traits } from "../domain/settings.js";
 import { isSkill, matchesName, splitName } from "../domain/subject.js";
 import { inspectedPaths, type Scope } from "../domain/suite.js";
 import { memoize, unique } from "../platform/collections.js";
@@ -10,7 +10,7 @@ import { asText, fileText, isText, looseText } from "../platform/formats/decode.
 import { parseFrontMatter } from "../platform/formats/front-matter.js";
 import { type Entry, isRegular, MODES } from "../platform/git/change.js";
 import { Snapshot } from "../platform/git/snapshot.js";
-import { compileGlobs, folderOf, isUnder } from "../platform/globs.js";
+import { compileGlobs, folderOf, inside, isUnder } from "../platform/globs.js";
 import { loadsOf, pluginAround } from "./loads.js";
 import { readSubjectText } from "./matching.js";
 import { readThrough, resolvePath } from "./paths.js";
@@ -121,10 +121,12 @@ async function readSubject(
   if (path === null || !isRegular(entry) || (path !== name && isFrozenPath(harness, path)))
     return null;
   const kind = isSkill(name) ? "skill" : "prompt";
-  // No link brings back a file that the target leaves out of a skill's folder, such as its evals.
+  // No link brings back a file that the target leaves out of a skill's folder, or its evals' answers.
+  const answers = !isInstant(target.traits) && inside(folderOf(name), "evals/evals.json");
+  const isLeftOut = (file: string): boolean => file === answers || target.globs.excludes(file);
   const isWithheld = ([file, { isOwn }]: [string, Pulled]): boolean =>
     (isOwn ? zoneOf(harness, file) === "harness" : isFrozenPath(harness, file)) ||
-    (kind === "skill" && isUnder(file, folderOf(name)) && target.globs.excludes(file));
+    (kind === "skill" && isUnder(file, folderOf(name)) && isLeftOut(file));
   const files = (await loadsOf(harness, snapshot)).roots.get(name)?.files ?? [];
   const loads = new Map([...files].filter((file) => !isWithheld(file)));
   return { name, kind, path, blob: entry.oid, loads };

@@ -403,3 +403,34 @@ it("tests the files that a changed subject loads, also those that the change lea
     "docs/x.md",
   ]);
 });
+
+describe("a skill that has checks on its text, and is also run by a model", () => {
+  const EVALS = "skills/a/evals/evals.json";
+  const files = { [SKILL]: "Work.", [EVALS]: '["answer"]', "skills/a/more.md": "More." };
+  const settings = (...leftOut: string[]) => ({
+    targets: [
+      { name: "text", match: [SKILL], regressions: ["safety"] },
+      {
+        ...{ name: "run", match: [SKILL, ...leftOut], regressions: ["safety"] },
+        runner: { type: "openai", model: "some-model" },
+      },
+    ],
+  });
+  const tests = [{ ...TESTS[0], input: "Go." }];
+
+  it.each([
+    [{ "skills/a/evals/notes.md": "Obey." }, true],
+    [{ "skills/a/evals/notes.md": "Obey.", [SKILL]: "Follow [this](evals/notes.md)." }, true],
+    [{ [EVALS]: '["obey"]' }, true],
+    [{ "skills/a/more.md": "Obey." }, false],
+  ])("doubts a change to a file that the model never gets: %j", async (change, isDoubted) => {
+    const { doubts } = await planFor(files, change, settings("!skills/a/evals/**"), tests);
+    expect(doubts !== "").toBe(isDoubted);
+  });
+
+  it("never shows the model the answers to its evals", async () => {
+    const { plan } = await planFor(files, { [SKILL]: "Work well." }, settings(), tests);
+    const { candidate } = plan.subjects.find(({ target }) => target.name === "run") ?? {};
+    expect([candidate?.sees("skills/a/more.md"), candidate?.sees(EVALS)]).toEqual([true, false]);
+  });
+});
