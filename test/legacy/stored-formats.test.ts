@@ -1,15 +1,8 @@
 // What a release stored must open, whole, in every later one, whatever its rules.
+
 import { describe, expect, it } from "vitest";
-import {
-  apply,
-  approve,
-  evaluate,
-  log,
-  type ProjectOptions,
-  replay,
-  status,
-  verify,
-} from "../../src/index.js";
+import { apply, approve, evaluate, log, replay, status, verify } from "../../src/index.js";
+import type { ProjectOptions } from "../../src/measure/options.js";
 import { PROMPT } from "../support/harness.js";
 import { liveProject, storedProject } from "../support/stored.js";
 
