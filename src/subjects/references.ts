@@ -197,8 +197,9 @@ function* valuesIn(text: string): Generator<{ key: string; value: string; line: 
 export function inCommand(command: string, nearby: readonly string[] = []): Reference[] {
   const plain = withoutVariables(command);
   const [paths, within] = [wordsOf(plain), [...nearby, ...foldersEntered(plain)]];
+  const read = { paths, how: "read", reading: "data", within } as const;
   if (/^\s*(cat|head|tail)\s[^|;&`(\n]*$/.test(plain.replace(/2>\S+|\|\| *true/g, "")))
-    return [{ paths: paths.map(beforeGlob), how: "read", reading: "data", takes: "texts", within }];
+    return [read, { ...read, paths: paths.map(beforeGlob), takes: "texts", isInferred: true }];
   const started = { paths, how: "run", reading: "script", within, isStarted: true } as const;
   return [started, ...inCode(plain, within)];
 }
@@ -252,7 +253,7 @@ function inCode(code: string, within: string[]): Reference[] {
     { ...run, paths: others, isInferred: true },
     { ...run, paths: documents, how: "read", reading: "data", isInferred: true },
     { ...run, paths: modules, takes: "scripts" },
-    { ...run, paths: packages, takes: "scripts", within: [...within, "src"] },
+    { ...run, paths: packages, takes: "scripts", within: [...within, "src"], isInferred: true },
     {
       ...run,
       paths: recipeFiles,
