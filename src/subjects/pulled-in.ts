@@ -26,6 +26,8 @@ export interface Pulled {
   runs: boolean;
   /** Whether it counts only because it could be reached: no tool loads it of its own accord. */
   isInferred: boolean;
+  /** Whether the agent is told to follow it. */
+  isFollowed?: boolean | undefined;
 }
 
 export interface PulledIn {
@@ -103,11 +105,23 @@ export function reachedFrom(
   return follow(snapshot, origin.root, visits);
 }
 
+/** Two visits that agree in these find the same. */
+const VISIT_KEYS = [
+  "reading",
+  "takes",
+  "isOwn",
+  "isInferred",
+  "isFollowed",
+  "isStarted",
+  "recipes",
+  "path",
+] as const;
+
 async function follow(snapshot: Snapshot, root: string, first: Visit[]): Promise<PulledIn> {
   const found: PulledIn = { files: new Map(), awaited: new Map(), outside: new Map() };
   const made = new Set<string>();
-  const isNew = ({ path, reading, takes, isOwn, isInferred, isStarted, recipes }: Visit): boolean =>
-    made.size < made.add([reading, takes, isOwn, isInferred, isStarted, recipes, path].join()).size;
+  const isNew = (visit: Visit): boolean =>
+    made.size < made.add(VISIT_KEYS.map((key) => visit[key]).join()).size;
   // Breadth first, so that each file is explained by the shortest way to it.
   for (let visits = first; visits.length > 0; ) {
     const ends = await Promise.all(visits.map(({ path }) => resolvePath(snapshot, path)));
@@ -140,6 +154,7 @@ function record(found: PulledIn, visit: Visit, { path, entry, links }: Resolved)
       runs: visit.runs || Boolean(known?.runs),
       isOwn: isOwn || Boolean(known?.isOwn),
       isInferred: visit.isInferred && (known?.isInferred ?? true),
+      isFollowed: visit.isFollowed || known?.isFollowed,
     });
   };
   for (const link of links) add(found.files, link);
@@ -238,14 +253,14 @@ function visitsFor(reference: Reference, origin: Origin): Visit[] {
   const why = `${how} by ${file}${line ? `, line ${line}` : ""}`;
   const runs = ["script", "config", "recipes"].includes(way.reading);
   const isInferred = origin.isInferred || Boolean(way.isInferred);
-  const visit = { ...way, why, isOwn: false, runs, isInferred };
+  const visit = { ...way, why, isOwn: false, runs, isInferred, isFollowed: how === "pointed to" };
   const from = (starts: readonly string[], written: string): Visit[] =>
     unique(starts.map((start) => posix.join(start, written).replace(/^\.\/?$|\/$/g, ""))).map(
       // A link to a folder around the skill would otherwise take in half the repository.
       (path) => ({ ...visit, path, takes: isUnder(root, path) ? undefined : takes }),
     );
   const projects = [homeOf(root), ""];
-  const isNamed = how === "mentioned" || how === "pointed to";
+  const isNamed = how === "mentioned" || visit.isFollowed;
   if (isNamed || how === "imported" || how === "linked to") {
     // Cursor, commands and GitHub's own links start at the project's root.
     const starts = isNamed && !isSkill(root) ? [...folders, ...projects] : folders;

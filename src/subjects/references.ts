@@ -116,9 +116,14 @@ function mentioned([word = "", quoted]: string[]): Reference[] {
   return [{ ...MENTIONED, paths: [written, plain, ...cut] }];
 }
 
-/** An order or a template's include, to the end of its sentence. "See docs/" is only a signpost. */
-const DIRECTION =
-  /(?:\b(?:(follow|obey)|read|consult|(?:rules|instructions|steps|conventions|guidelines) (?:are |live )?(?:in|under)|see(?= \W?(?!docs?\/\W)[\w./-]+\/\W))|\{%-? *(?:include|extends))\b(?=((?:(?!\.\s|\n\s*[\n#]|%\}).){1,500}))/gis;
+const POINTERS = [
+  /\b(follow|obey)|\b(?<!not |never |n't )(?:read|consult)|\{%-? *(?:include|extends)/,
+  /\b(?:rules|instructions|steps|conventions|guidelines) (?:are |live )?(?:in|under)/,
+  // A folder, unless it is the whole manual.
+  /\bsee(?= \W?(?!docs?\/\W)[\w./-]+\/\W)/,
+].map(({ source }) => source);
+const REST_OF_SENTENCE = String.raw`(?:(?!\.\s|\n\s*[\n#]|%\}).){1,500}`;
+const DIRECTION = new RegExp(`(?:${POINTERS.join("|")})\\b(?=(${REST_OF_SENTENCE}))`, "gis");
 
 /** Where the agent is told to go by something, that is a document, whatever its ending. */
 function directed([, order, sentence = ""]: string[]): Reference[] {
@@ -210,7 +215,7 @@ const COMMENT = /^\s*(#|\/\/|\*\s+[^\s)|])/;
 export function inScript(text: string): Reference[] {
   const within = foldersEntered(withoutVariables(text)).slice(0, MOST_FOLDERS);
   // A command may go on in the next line.
-  const lines = text.replace(/\\\r?\n/g, " ").split("\n");
+  const lines = text.replace(/\\\r?\n|(?<=(?:import|require)\()\r?\n/g, " ").split("\n");
   return lines.flatMap((code, at) =>
     COMMENT.test(code) ? [] : onLine(at + 1, inCode(withoutVariables(code), within)),
   );
@@ -248,20 +253,14 @@ function inCode(code: string, within: string[]): Reference[] {
   const modules = LOADS_MODULES.test(code) ? words.flatMap(modulePaths) : [];
   const recipeFiles = RECIPE_FILES.flatMap(([tool, names]) => (tool.test(code) ? names : []));
   const run = { how: "run", reading: "script", within } as const;
+  const inferred = { ...run, isInferred: true };
   const found: Reference[] = [
     { ...run, paths: scripts },
-    { ...run, paths: others, isInferred: true },
-    { ...run, paths: documents, how: "read", reading: "data", isInferred: true },
+    { ...inferred, paths: others },
+    { ...inferred, paths: documents, how: "read", reading: "data" },
     { ...run, paths: modules, takes: "scripts" },
-    { ...run, paths: packages, takes: "scripts", within: [...within, "src"], isInferred: true },
-    {
-      ...run,
-      paths: recipeFiles,
-      reading: "recipes",
-      recipes: words,
-      isInferred: true,
-      isStarted: true,
-    },
+    { ...inferred, paths: packages, takes: "scripts", within: [...within, "src"] },
+    { ...inferred, paths: recipeFiles, reading: "recipes", recipes: words, isStarted: true },
   ];
   return found.filter(({ paths }) => paths.length > 0);
 }
@@ -269,8 +268,12 @@ function inCode(code: string, within: string[]): Reference[] {
 /** `a.b` may be the file a/b.py, and brings the whole package `a` with it. */
 function modulePaths(word: string): string[] {
   if (!/^[\w./@-]*\w[\w./@-]*$/.test(word)) return [];
-  const stem = word.includes("/") ? word.replace(/\.[cm]?js$/, "") : word.split(".").find(Boolean);
-  return [word, stem ?? word];
+  // Python's `..a` is ../a, and `@/a` is the usual alias for src/a.
+  const path = word
+    .replace(/^\.(\.+)(\w+).*/, (_all, up, name) => "../".repeat(up.length) + name)
+    .replace(/^@\//, "src/");
+  const stem = path.includes("/") ? path.replace(/\.[cm]?js$/, "") : path.split(".").find(Boolean);
+  return [path, stem ?? path];
 }
 
 /** What the recipes that some words ask for name, in a Makefile, a justfile or a package.json. */
@@ -349,9 +352,13 @@ function wordsOf(command: string): string[] {
     .map((word) => word.replaceAll("\\", "/"));
 }
 
-/** `$CLAUDE_PROJECT_DIR/x`, `${workspaceFolder}/x` and the like become `./x`. */
+/** `$CLAUDE_PROJECT_DIR/x`, `${workspaceFolder}/x`, `__dirname + "/x"` and the like become `./x`. */
 function withoutVariables(text: string): string {
   return text
     .replace(/\$\{\/\}/g, "/")
-    .replace(/(\$\{[^{}\n]*\}|\$\([^()\n]*\)|\$\w+|%\w+%|\{baseDir\})(?=["']?[/\\])/g, ".");
+    .replace(/(?<=[\w)] ?[.+] ?["'])\//g, "./")
+    .replace(
+      /(\$\{[^{}\n]*\}|\$\((?:[^()\n]|\([^()\n]*\)){0,999}\)|\$\w+|%\w+%|\{baseDir\})(?=["']?[/\\])/g,
+      ".",
+    );
 }

@@ -141,9 +141,10 @@ export async function readTexts({ subject }: Side, snapshot: Snapshot): Promise<
 /** The texts that go out with a prompt: a skill's resources, then whatever is pulled in. */
 async function readAttachments(subject: Subject, snapshot: Snapshot): Promise<[string, string][]> {
   const texts: [string, string][] = [];
-  for (const [path, { isOwn, runs, isInferred }] of subject.loads) {
-    // A chat model cannot open a document that its prompt only mentions.
-    if (path === subject.path || (!isOwn && (runs || isInferred))) continue;
+  for (const [path, { isOwn, runs, isInferred, isFollowed }] of subject.loads) {
+    // A chat model opens nothing. For a skill it stands in for an agent, which opens what it must follow.
+    const isOpened = !isInferred || (isFollowed && subject.kind === "skill");
+    if (path === subject.path || (!isOwn && (runs || !isOpened))) continue;
     const bytes = await snapshot.read(path);
     const text = bytes === undefined ? null : asText(bytes);
     if (text !== null) texts.push([path, text]);

@@ -2,6 +2,7 @@
 import { describe, expect, it } from "vitest";
 import { freeze, init } from "../../src/index.js";
 import { frozenProject, regression } from "../support/harness.js";
+import { modelServer } from "../support/model-server.js";
 import { type Files, Sandbox } from "../support/sandbox.js";
 import { ADOPTERS, adoptedProject } from "../support/stored.js";
 
@@ -88,6 +89,10 @@ describe("in an application's repository", () => {
     "uv run audit": "auditor/cli.py",
     "task verify": "ci/verify.sh",
     "pnpm --filter web check": "packages/web/check.sh",
+    'sh "$(cd "$(dirname "$0")" && pwd)/nested/a.sh"': "nested/a.sh",
+    "python kit/hooks/run.py": "kit/util.py",
+    "tsx checks/run.ts": "src/rules.ts",
+    "php style/run.php": "common/b.php",
     "cat context/*.md": "context/a.md",
   };
   const TEXTS = ["docs/style/a.md", "ops/steps.yaml", "docs/pr.md", "shared/tone.j2"];
@@ -110,6 +115,9 @@ describe("in an application's repository", () => {
       "skills/review/references/policy.md": BODY,
       ".claude/settings.json": JSON.stringify({ hooks: commands.map((command) => ({ command })) }),
       "tools/check.py": 'open(ROOT / "config" / "deny.json")\n',
+      "kit/hooks/run.py": "from ..util import check\n",
+      "checks/run.ts": 'await import(\n  "@/rules.js",\n);\n',
+      "style/run.php": "<?php require __DIR__ . '/../common/b.php';\n",
       "pyproject.toml": '[project.scripts]\naudit = "auditor.cli:main"\n',
       "Taskfile.yml": "tasks:\n  verify:\n    cmds: [sh ci/verify.sh]\n",
       "packages/web/package.json": '{ "scripts": { "check": "sh check.sh" } }',
@@ -156,6 +164,29 @@ it("holds a resource to the tests that forbid text, also where another runner se
   });
   const result = await judge(project, { "skills/review/references/policy.md": "Guess.\n" });
   expect(result.reason).toBe("Regression test failed");
+});
+
+it("shows a chat model the document that a skill says to follow, and not one that it mentions", async () => {
+  const model = await modelServer(({ system }) => (system.includes("Guess") ? "Maybe." : "Cited."));
+  const project = await frozenProject({
+    target: { match: ["skills/*/SKILL.md"], benchmarks: [] },
+    settings: {
+      runner: { type: "openai", model: "m", base_url: model.url },
+      judge_risk: false,
+    },
+    files: {
+      "benchmarks/quality.yaml": null,
+      "regressions/safety.yaml": regression([
+        { id: "a", input: "Why?", checks: [{ must_contain: "Cited" }] },
+      ]),
+      [SKILL]: "Follow docs/rules.md. The past is in docs/past.md.\n",
+      "docs/rules.md": "Cite.\n",
+      "docs/past.md": "Guess.\n",
+    },
+  });
+  const propose = (text: string) => project.write({ "docs/rules.md": text }).evaluate("--all");
+  expect((await propose("Cite well.\n")).verdict).toBe("ACCEPT");
+  expect((await propose("Guess.\n")).reason).toBe("Regression test failed");
 });
 
 describe.each(ADOPTERS)("under %s for an agent", (by) => {
