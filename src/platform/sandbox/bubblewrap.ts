@@ -183,8 +183,12 @@ function exceeded(limits: Limits, processes: readonly string[]): keyof Limits | 
   if (total(statuses, THREADS) > limits.processes) return "processes";
   if (total(statuses, MEMORY_KB) <= limits.memory_mb * 1024) return undefined;
   // The exact figure takes long to read, and a process can keep it from being read.
-  const exact = processes.map((path, at) => read(`${path}/smaps_rollup`) || (statuses[at] ?? ""));
-  return total(exact, MEMORY_KB) > limits.memory_mb * 1024 ? "memory_mb" : undefined;
+  const isOver = (): boolean => {
+    const exact = processes.map((path) => read(`${path}/smaps_rollup`) || read(`${path}/status`));
+    return total(exact, MEMORY_KB) > limits.memory_mb * 1024;
+  };
+  // Shares move while processes fork or end, so one reading can count a page several times.
+  return isOver() && isOver() ? "memory_mb" : undefined;
 }
 
 /** Its files are only added up once enough space has gone, which is seldom. */
