@@ -8,7 +8,7 @@ import { LOCK_FILE } from "../domain/harness.js";
 import { badUsage, describeProblem, HarnessError } from "../errors.js";
 import { lockIn, olderLocks, wasCommitted } from "../harness/frozen.js";
 import { traceDescent } from "../ledger/chain.js";
-import { cwdOf, type ProjectOptions } from "../measure/options.js";
+import { cwdOf, type ProjectOptions, type RunOptions } from "../measure/options.js";
 import { shellWord } from "../platform/escape.js";
 import { attempt, packagePath, readInput } from "../platform/files.js";
 import { parseWith } from "../platform/formats/source.js";
@@ -18,8 +18,14 @@ import { withRepository } from "../platform/git/repository.js";
 import { Snapshot } from "../platform/git/snapshot.js";
 import { folderOf } from "../platform/globs.js";
 import { verifySignature } from "../platform/signing.js";
+import { type EvaluationResult, sealHoldouts } from "../policy/evaluation.js";
+import { placeChanges } from "../subjects/place.js";
+import { readByGates } from "../subjects/placed.js";
 import { checkFixtures, type FixtureReport, isAssertionsFile } from "./check.js";
-import { loadFrozen } from "./project/project.js";
+import { readCandidate } from "./evaluate/candidate.js";
+import { evaluateCandidate } from "./evaluate/evaluate.js";
+import { withProject } from "./project/open.js";
+import { loadFrozen, loadGoverning } from "./project/project.js";
 
 const [BEGIN, END] = ["# frostgate: begin", "# frostgate: end"];
 const OWN_BLOCK = new RegExp(`^${BEGIN}\\n.*?^${END}\\n`, "ms");
@@ -149,5 +155,34 @@ export function installStopHook(options: ProjectOptions, flags: string): Promise
     if (!attempt(() => fs.readFileSync(exclude, "utf8"))?.includes(`\n/${SETTINGS}\n`))
       fs.appendFileSync(exclude, `\n/${SETTINGS}\n`);
     return { path, kept_existing: others.length > 0 };
+  });
+}
+
+export const stopEventSchema = z.looseObject({ stop_hook_active: z.boolean().default(false) });
+
+/**
+ * For Claude Code's Stop hook, whose event is on standard input. It says whether the agent is sent
+ * back to work, and tells no more of a holdout than MCP does.
+ */
+export function checkStop(
+  options: RunOptions,
+): Promise<{ result: EvaluationResult | null; blocks: boolean }> {
+  const event = process.stdin.isTTY ? undefined : parseSource("-", readInput("-"));
+  const wasSentBack = Boolean(event?.value && parseWith(stopEventSchema, event).stop_hook_active);
+  const began = Date.now();
+  return withProject(options, async (project) => {
+    const loaded = await loadGoverning(project);
+    const candidate = await readCandidate(project, loaded.harness, {});
+    // Most turns change nothing that is governed, and those leave no entry in the archive.
+    const { changes } = await placeChanges(
+      loaded.harness,
+      project.base.snapshot,
+      candidate.snapshot,
+    );
+    if (readByGates(changes).length === 0) return { result: null, blocks: false };
+    const result = sealHoldouts(await evaluateCandidate(project, loaded, candidate, options));
+    // An agent that was told, and has nothing new to show, would only be told again without end.
+    const wasTold = wasSentBack && Date.parse(result.timestamp) < began;
+    return { result, blocks: result.verdict === "REJECT" && !wasTold };
   });
 }

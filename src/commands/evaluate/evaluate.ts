@@ -1,6 +1,5 @@
 // The outline of an evaluation: read the change, inspect it, begin, observe, conclude.
 
-import * as z from "zod";
 import { NO_SANDBOX_GATE } from "../../domain/gate.js";
 import type { Harness } from "../../domain/harness.js";
 import type { Loaded } from "../../domain/loaded.js";
@@ -13,18 +12,14 @@ import { TrialStore } from "../../measure/store.js";
 import { TrialRunner } from "../../measure/trial-runner.js";
 import { unique } from "../../platform/collections.js";
 import { digestOf } from "../../platform/digest.js";
-import { readInput } from "../../platform/files.js";
-import { parseWith } from "../../platform/formats/source.js";
-import { parseSource } from "../../platform/formats/yaml.js";
 import { outline } from "../../platform/git/change.js";
 import { redact } from "../../platform/redact.js";
 import { sandboxFailure } from "../../platform/sandbox/bubblewrap.js";
 import { sameName } from "../../platform/words.js";
-import { type EvaluationResult, sealHoldouts } from "../../policy/evaluation.js";
+import type { EvaluationResult } from "../../policy/evaluation.js";
 import { isPrompt } from "../../policy/gates/inspect.js";
 import { ownerOfLogin, standingOf } from "../../policy/reviews/review.js";
 import type { Facts } from "../../policy/situation.js";
-import { placeChanges } from "../../subjects/place.js";
 import { isFrozen, readByGates } from "../../subjects/placed.js";
 import { type Plan, planEvaluation, withOrigins } from "../../subjects/plan.js";
 import { withProject } from "../project/open.js";
@@ -73,35 +68,6 @@ export function revert(id: string, options: RevertOptions = {}): Promise<Evaluat
     const rationale = [options.message?.trim() || []].flat();
     const candidate = { ...(await changeUndone(project, id)), rationale };
     return evaluateCandidate(project, loaded, candidate, options);
-  });
-}
-
-const stopEventSchema = z.looseObject({ stop_hook_active: z.boolean().default(false) });
-
-/**
- * For Claude Code's Stop hook, whose event is on standard input. It says whether the agent is sent
- * back to work, and tells no more of a holdout than MCP does.
- */
-export function checkStop(
-  options: RunOptions,
-): Promise<{ result: EvaluationResult | null; blocks: boolean }> {
-  const event = process.stdin.isTTY ? undefined : parseSource("-", readInput("-"));
-  const wasSentBack = Boolean(event?.value && parseWith(stopEventSchema, event).stop_hook_active);
-  const began = Date.now();
-  return withProject(options, async (project) => {
-    const loaded = await loadGoverning(project);
-    const candidate = await readCandidate(project, loaded.harness, {});
-    // Most turns change nothing that is governed, and those leave no entry in the archive.
-    const { changes } = await placeChanges(
-      loaded.harness,
-      project.base.snapshot,
-      candidate.snapshot,
-    );
-    if (readByGates(changes).length === 0) return { result: null, blocks: false };
-    const result = sealHoldouts(await evaluateCandidate(project, loaded, candidate, options));
-    // An agent that was told, and has nothing new to show, would only be told again without end.
-    const wasTold = wasSentBack && Date.parse(result.timestamp) < began;
-    return { result, blocks: result.verdict === "REJECT" && !wasTold };
   });
 }
 

@@ -126,7 +126,7 @@ const STOP_EXIT = { allow: 0, warn: 1, block: 2 } as const;
 
 async function answerStop(printer: Printer, options: RunOptions, flags: string): Promise<number> {
   try {
-    const { checkStop } = await import("../../commands/evaluate/evaluate.js");
+    const { checkStop } = await import("../../commands/hooks.js");
     const { result, blocks } = await checkStop({ ...options, onProgress: undefined });
     if (result === null) return STOP_EXIT.allow;
     if (!blocks) {
