@@ -121,10 +121,11 @@ function release(trial: Ran, graded: Grade[], onOutput: Running["onOutput"]): Gr
   const { suite, testCase, attempt, transcript, answers } = trial;
   const grades = redact(graded);
   const [output, replies] = [redactOutput(transcript), redactOutput(answers)];
-  const place = { suite: suite.id, case: testCase.id, attempt };
+  const emit = (transcript: StoredTranscript, question?: string): void =>
+    onOutput?.({ suite: suite.id, case: testCase.id, attempt, question, transcript });
   const isRedacted = output !== transcript || replies !== answers;
-  onOutput?.({ ...place, transcript: isRedacted ? { ...output, grades } : output });
-  for (const [question, reply] of replies) onOutput?.({ ...place, question, transcript: reply });
+  emit(isRedacted ? { ...output, grades } : output);
+  for (const [question, reply] of replies) emit(reply, question);
   return grades;
 }
 

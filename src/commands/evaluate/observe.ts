@@ -1,6 +1,6 @@
 import { NOTHING_SPENT } from "../../domain/trial.js";
 import { isRunnerFailure } from "../../errors.js";
-import type { EvidenceStore } from "../../ledger/archive/evidence.js";
+import type { EvidenceStore, Packer } from "../../ledger/archive/evidence.js";
 import { packFiles } from "../../ledger/archive/records.js";
 import { allFinished } from "../../measure/executor.js";
 import { looseText } from "../../platform/formats/decode.js";
@@ -28,6 +28,8 @@ export async function observe(
 ): Promise<Observations> {
   const { archive, loaded, plan, store } = submission;
   const { situation, asksOpinions } = begun;
+  // The change is compressed while the trials run.
+  const packed = packChange(archive.evidence, plan.changes, leftToGit);
   const [harness, opinions] = await allFinished([
     storeHarness(archive.evidence, loaded),
     asksOpinions ? askOpinions(submission) : { audits: [], judged: {} },
@@ -40,7 +42,11 @@ export async function observe(
   });
 
   // Only now is every secret known that the checks have caught.
-  const change = await storeChange(archive.evidence, plan.changes, leftToGit);
+  const change = await archive.evidence.put(
+    [...contentOf(plan.changes).values()].some(holdsSecret)
+      ? packChange(archive.evidence, plan.changes, leftToGit)
+      : packed,
+  );
 
   const judged = { ...situation.facts.judged, ...opinions.judged };
   const known = { ...situation.facts, ...(Object.keys(judged).length > 0 && { judged }) };
@@ -70,15 +76,15 @@ export async function leaveLargeFilesToGit({ project, plan }: Submission): Promi
 }
 
 /** Content that holds a secret is sealed. */
-export function storeChange(
+export function packChange(
   evidence: EvidenceStore,
   changes: readonly FileChange[],
   leftToGit: readonly string[],
-): Promise<string> {
+): Packer {
   const apart = new Map<string, Buffer | null>(leftToGit.map((oid) => [oid, null]));
   for (const [oid, bytes] of contentOf(changes))
     if (!apart.has(oid) && holdsSecret(bytes)) apart.set(oid, evidence.key());
-  return evidence.put(packFiles("change", changes, apart));
+  return packFiles("change", changes, apart);
 }
 
 function holdsSecret(bytes: Buffer): boolean {

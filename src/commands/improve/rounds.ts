@@ -37,7 +37,7 @@ import { type Plan, planEvaluation } from "../../subjects/plan.js";
 import { boundedChanges } from "../evaluate/candidate.js";
 import { runsConfined } from "../evaluate/evaluate.js";
 import { hideSecretsIn, inspect } from "../evaluate/inspect.js";
-import { storeChange } from "../evaluate/observe.js";
+import { packChange } from "../evaluate/observe.js";
 import { readIdea } from "./read.js";
 import type { Run } from "./run.js";
 import { findLimit, openStore, practiseOn, priceOfRound, runIfAffordable } from "./run.js";
@@ -294,7 +294,7 @@ async function record(
   const note = packIdea({ idea, before: levelsOf(subjects, "baseline") });
   const evidence = {
     idea: await archive.evidence.put(note),
-    change: await storeChange(archive.evidence, plan?.changes ?? [], []),
+    change: await archive.evidence.put(packChange(archive.evidence, plan?.changes ?? [], [])),
   };
   return archive.write((transaction) => {
     for (const sample of store?.all ?? []) sample.record(transaction);
