@@ -77,8 +77,13 @@ export function checksOf({ criteria }: Case): readonly Check[] {
 /** Each check of a suite once, however many cases share it, with the first case that has it. */
 export function checksIn({ cases }: Pick<Suite, "cases">): Map<Check, Case> {
   const firsts = new Map<Check, Case>();
-  for (const testCase of cases)
-    for (const check of checksOf(testCase)) if (!firsts.has(check)) firsts.set(check, testCase);
+  let previous: readonly Check[] = [];
+  for (const testCase of cases) {
+    const checks = checksOf(testCase);
+    if (checks === previous) continue;
+    for (const check of checks) if (!firsts.has(check)) firsts.set(check, testCase);
+    previous = checks;
+  }
   return firsts;
 }
 

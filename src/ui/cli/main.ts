@@ -32,7 +32,7 @@ export async function main(argv: readonly string[]): Promise<void> {
     process.exit(EXIT.noAnswer);
   });
   process.stderr.on("error", () => undefined);
-  onLargeInput(saveMemory);
+  onLargeInput(tuneForLargeInput);
   let isDone = false;
   const signal = interruption(() => isDone);
   process.exitCode = await run(argv.slice(2), printer, signal);
@@ -107,12 +107,13 @@ function interruption(isDone: () => boolean): AbortSignal {
 
 /**
  * After a large suite is loaded, V8 expects every output to live as long as its cases do, and lets
- * hundreds of megabytes of garbage pile up. A changed flag slows module loading, so a small
- * evaluation goes without.
+ * hundreds of megabytes of garbage pile up. Inlining takes it longer than it then saves. A changed
+ * flag slows module loading, so a small evaluation goes without these.
  */
-function saveMemory(): void {
+function tuneForLargeInput(): void {
   setFlagsFromString("--no-allocation-site-pretenuring");
   setFlagsFromString("--heap-growing-percent=30");
+  setFlagsFromString("--no-turbo-inlining");
 }
 
 /** Commander has told the terminal already. A program that asked for JSON or JUnit is owed that too. */
