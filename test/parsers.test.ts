@@ -10,16 +10,15 @@ import { parseStatement } from "../src/domain/entry.js";
 import { readLock } from "../src/domain/lock.js";
 import { HarnessError } from "../src/errors.js";
 import { parseResults } from "../src/harness/import/results.js";
-import { parseCaseRows, taskSchema } from "../src/harness/parse-suite.js";
+import { parseCaseRows } from "../src/harness/parse-suite.js";
 import { parseEntry } from "../src/ledger/chain.js";
 import { upgrade } from "../src/legacy/index.js";
 import { finalObject } from "../src/measure/checks/judgement.js";
-import { CHECK_KINDS } from "../src/measure/checks/kinds.js";
 import { shellWord } from "../src/platform/escape.js";
 import { asText } from "../src/platform/formats/decode.js";
 import { parseFrontMatter, toolSet } from "../src/platform/formats/front-matter.js";
 import { parseCsv, parseRows } from "../src/platform/formats/rows.js";
-import { forRows, parseWith } from "../src/platform/formats/source.js";
+import { parseWith } from "../src/platform/formats/source.js";
 import { parseSource, parseSourceText } from "../src/platform/formats/yaml.js";
 import { parseTree, serialiseTree } from "../src/platform/git/objects.js";
 import { parsePublicKey, sign, verifySignature, wireStrings } from "../src/platform/signing.js";
@@ -138,39 +137,6 @@ it("keeps line numbers, however long the rows", () => {
       );
     }),
     { numRuns: 30 },
-  );
-});
-
-it("reads a case in a long suite as it does in a short one", () => {
-  const value = fc.constantFrom(
-    "a",
-    "",
-    7,
-    true,
-    null,
-    ["a", ["b"]],
-    "(",
-    { of: "words", max: "3" },
-    "/a",
-  );
-  const check = fc.dictionary(
-    fc.constantFrom(...CHECK_KINDS.map(({ key }) => key), "field", "path", "ignore_case", "other"),
-    value,
-    { maxKeys: 2, noNullPrototype: true },
-  );
-  const compiled = Array.from({ length: 1000 }, forRows(taskSchema)).at(-1);
-  expect(compiled).not.toBe(taskSchema);
-  fc.assert(
-    fc.property(
-      fc.constantFrom(" a ", 1),
-      fc.oneof(check, fc.array(check, { maxLength: 2 })),
-      (id, checks) => {
-        expect(compiled.safeParse({ id, checks }).data).toStrictEqual(
-          taskSchema.safeParse({ id, checks }).data,
-        );
-      },
-    ),
-    { numRuns: 3000 },
   );
 });
 

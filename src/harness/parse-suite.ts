@@ -29,14 +29,7 @@ import {
   version,
 } from "../platform/formats/fields.js";
 import { READER, type Reader } from "../platform/formats/rows.js";
-import {
-  forRows,
-  itemsOf,
-  problemAt,
-  type Source,
-  validate,
-  within,
-} from "../platform/formats/source.js";
+import { itemsOf, problemAt, type Source, validate, within } from "../platform/formats/source.js";
 import { isRecord, parseJson } from "../platform/json.js";
 import { LIMITS } from "../platform/limits.js";
 import { accentNote, nearest, quote } from "../platform/words.js";
@@ -261,7 +254,7 @@ export function parseSuite(
   const listed = fields?.[list] ?? (isRecord(source.value) ? source.value[list] : undefined);
   const cases: Case[] = [];
   const sources = new Map<string, Source>();
-  const read = caseReader(forRows(KINDS[kind].case), problems);
+  const read = caseReader(KINDS[kind].case, problems);
   let count = 0;
   const add = (row: Source): void => {
     const written = ++count > LIMITS.cases ? undefined : read(row);
@@ -300,18 +293,18 @@ export function parseSuite(
 
 /** Many cases often have the same checks. Those are validated once, and then shared. */
 function caseReader(
-  schema: () => z.ZodType<CaseFields>,
+  schema: z.ZodType<CaseFields>,
   problems: Problem[],
 ): (row: Source) => CaseFields | undefined {
   const known = new Map<string, Check[] | undefined>();
   return (row) => {
     if (!isRecord(row.value) || row.value.checks === undefined)
-      return validate(schema(), row, problems);
+      return validate(schema, row, problems);
     const key = JSON.stringify(row.value.checks);
     const checks = known.get(key);
     const unchecked = checks ? { ...row, value: { ...row.value, checks: undefined } } : row;
     const problemsBefore = problems.length;
-    const written = validate(schema(), unchecked, problems);
+    const written = validate(schema, unchecked, problems);
     if (written === undefined) return undefined;
     written.checks ??= checks;
     // JSON also writes YAML's .inf and .nan as null, so such a key could stand for two lists.

@@ -4,7 +4,7 @@ import { refusal, type Transcript } from "../../domain/transcript.js";
 import { badInput, type Problem } from "../../errors.js";
 import { flag, label, object, whole } from "../../platform/formats/fields.js";
 import { parseRows } from "../../platform/formats/rows.js";
-import { forRows, problemAt, validate } from "../../platform/formats/source.js";
+import { problemAt, validate } from "../../platform/formats/source.js";
 import { isRecord } from "../../platform/json.js";
 import { quote } from "../../platform/words.js";
 import { concurrency, forLatestPrompt, type Runner, runnerKind } from "./runner.js";
@@ -91,7 +91,6 @@ function parseRecording(file: string, bytes: Buffer): Recording {
     columns: ["case", "output", "attempt"],
     wrappers: ["outputs", "rows"],
   });
-  const schema = forRows(recordedRowSchema);
   const recording: Recording = { rows: new Map(), first: 1, last: 0 };
   const problems: Problem[] = [];
   for (const source of rows) {
@@ -99,7 +98,7 @@ function parseRecording(file: string, bytes: Buffer): Recording {
     const given = header
       ? { ...source, value: { output: "", ...(source.value as object) } }
       : source;
-    const row = validate(schema(), given, problems);
+    const row = validate(recordedRowSchema, given, problems);
     if (row === undefined) continue;
     const key = `${row.attempt ?? EVERY}/${row.case}`;
     if (recording.rows.has(key)) {

@@ -1,6 +1,6 @@
 // A value that was read from a file, and its validation. Each part remembers the line it came from.
 
-import * as z from "zod";
+import type * as z from "zod";
 import { badInput, HarnessError, type Problem } from "../../errors.js";
 import { isRecord } from "../json.js";
 import { LIMITS } from "../limits.js";
@@ -51,8 +51,6 @@ export function isTooDeep(value: unknown, depth: number = 0): boolean {
 
 type Issue = z.core.$ZodIssue;
 
-const WORTH_COMPILING = 300;
-
 const KINDS: Record<string, string> = {
   string: "text",
   number: "a number",
@@ -91,15 +89,6 @@ export function validate<T>(
     problems.push(problemAt(source, issue.path, describe(issue, valueAt(mended, issue.path))));
   }
   return second.data;
-}
-
-/** Gives the schema for each next row. Compiling it takes a moment, which only many rows repay. */
-export function forRows<T extends z.ZodType>(schema: T): () => T {
-  let [current, rows] = [schema, 0];
-  return () => {
-    if (++rows === WORTH_COMPILING) current = z.compile(schema);
-    return current;
-  };
 }
 
 /** Like `validate`, for a file that stands alone. */
