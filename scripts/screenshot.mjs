@@ -26,7 +26,7 @@ try {
     const clip = { x: 0, y: 0, width: 1200, height: (await page.locator(until).boundingBox()).y };
     await page.screenshot({ path: `docs/images/${name}.png`, fullPage: true, clip });
   };
-  await shoot("night", `nights/${night.id}`, "#gates");
+  await shoot("night", `nights/${night.id}`, "text=Needs a person");
   await approve(id, { cwd, key: keys.first, reason: "We do revoke a leaked key at once." });
   await shoot("review", `reviews/${id}`, "#cases");
   await browser.close();
