@@ -23,7 +23,8 @@ try {
   const site = page.url();
   const shoot = async (name, path, until) => {
     await page.goto(site + path);
-    const clip = { x: 0, y: 0, width: 1200, height: (await page.locator(until).boundingBox()).y };
+    const { y } = await page.locator(until).boundingBox();
+    const clip = { x: 0, y: 0, width: 1200, height: y - 16 };
     await page.screenshot({ path: `docs/images/${name}.png`, fullPage: true, clip });
   };
   await shoot("night", `nights/${night.id}`, "text=Needs a person");

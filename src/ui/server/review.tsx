@@ -148,7 +148,7 @@ function renderSuite(suite: SuiteSummary, result: ReviewDetail): Html {
     const name = inline(
       [metric.metric, " ", remark],
       result.subjects.length > 1 && small(`worst: ${metric.subject}`),
-      difference && small(`difference ${difference}`),
+      difference && small(`difference ${difference.replace(", ", ",\u00A0")}`),
       attempts && small(`attempts ${attempts}`),
     );
     return [name, <MetricPlot {...metric} />, ...cells.map((cell) => inline(cell))];
