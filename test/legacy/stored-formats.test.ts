@@ -141,3 +141,15 @@ describe("what Frostgate 1.1 stored", () => {
     await expectWhole(options);
   });
 });
+
+it("verifies and replays the night, the expansion and the redacted output that 2.0.0 stored", async () => {
+  const project = storedProject("release-3");
+  const options = { cwd: project.dir };
+  expect(Object.values((await expectWhole(options)).reasons)).toEqual([
+    "Approved by first, second",
+    "Approved by first",
+    "Regression test failed",
+  ]);
+  const night = project.entries().find(({ kind }) => kind === "night");
+  expect(await replay(night.digest.slice(0, 16), options)).toMatchObject({ matches: true });
+});
