@@ -31,6 +31,7 @@ export interface Output {
   transcript: StoredTranscript;
 }
 
+const formatSchema = z.int().min(1);
 const names = z.array(z.string());
 const items = z.array(z.looseObject({}));
 
@@ -222,7 +223,7 @@ function open(
   const header = parseJson(content.toString("utf8", 0, end));
   const kind = kinds.find((each) => isRecord(header) && header.kind === each);
   if (kind === undefined || !isRecord(header)) throw malformed(digest);
-  const format = checked(z.int().min(1), header.format, digest);
+  const format = checked(formatSchema, header.format, digest);
   if (format > FORMATS[kind]) throw needsUpgrade(`The archive holds ${evidencePath(digest)}`);
   return { header, format, body: content.subarray(end + 1) };
 }
