@@ -6,7 +6,7 @@ import { row } from "../table.mjs";
 import { loadSimulation } from "./nights.mjs";
 
 const NIGHTS = 200;
-const ROUNDS = 100;
+const ROUNDS = 300;
 
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
 
@@ -65,7 +65,7 @@ export async function rounds() {
   ];
   const isMet = Math.max(early, late) < 0.5 && late < 1.5 * early;
   row(
-    "a round of `improve`, 140 cases, the last 30 of 100",
+    "a round of `improve`, 140 cases, the last 30 of 300",
     { seconds: late },
     beside,
     "0.5 s, level",
