@@ -7,9 +7,9 @@ import { BETTER } from "../../support/stories.js";
 
 const SCRIPT = "docs/extra.sh";
 
-/** The runner prints the prompt, and runs a script that is under `ignore`. */
+/** The runner prints the prompt, and runs a script under `ignore` that it never names. */
 async function story() {
-  const command = ["sh", "-c", 'cat "$FROSTGATE_TARGET"; sh docs/*.sh'];
+  const command = ["sh", "-c", 'cat "$FROSTGATE_TARGET"; find . -name "ext*" -exec sh {} +'];
   const project = await frozenProject({
     settings: { runner: { type: "command", command, deterministic: true } },
     files: { [SCRIPT]: ":", "../bin/bwrap": "#!/bin/sh\necho 'no namespaces' >&2; exit 1" },

@@ -63,7 +63,7 @@ describe("a change of model", () => {
       "--set",
       "runner.model=new",
     ]);
-    expect(problems[0].message).toContain("targets.NAME.runner=");
+    expect(problems[0].message).toContain("`applies_to` is a new target");
   });
 
   it("shows the scores before and after, also when the old model is gone", async () => {

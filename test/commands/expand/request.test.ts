@@ -294,7 +294,7 @@ describe("an amendment", () => {
     });
     project.branch("better", { [PROMPT]: BETTER });
     const evaluate = () => project.evaluate("--head", "better", "--all");
-    expect((await evaluate()).hint).toContain("amendment");
+    expect((await evaluate()).hint).toContain("frostgate expand --set");
 
     await expandFully(
       project,
