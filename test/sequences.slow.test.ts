@@ -208,7 +208,7 @@ const deckFor = ({ hasService }: World) =>
     .flatMap(([, [weight, step]]) => Array<Step>(weight).fill(step));
 
 /** Each once ended in a wrong verdict. */
-const KEPT_SEEDS = [30, 208, 213, 221];
+const KEPT_SEEDS = [30, 208, 213, 221, 554];
 
 const runs = Array.from({ length: Math.ceil(STEPS / STEPS_IN_A_WORLD) }, (_, at) => SEED + at);
 

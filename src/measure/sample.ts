@@ -1,6 +1,7 @@
 // All the trials of one content, whichever side it is on and whichever try paid for them. They are
 // run, journaled and stored one batch at a time, so that no call is paid for twice.
 import { type Batch, type EventOf, RULES_VERSION, type StoredSide } from "../domain/entry.js";
+import type { Target } from "../domain/harness.js";
 import { joinResults, type Results } from "../domain/result.js";
 import { isInstant } from "../domain/settings.js";
 import { checksIn, type Suite } from "../domain/suite.js";
@@ -36,6 +37,14 @@ export interface HeldBatch {
   detail?: string;
 }
 
+/** Whether a target's trials wait on a model or a program. The others only compute. */
+export function makesCalls({ traits, varies, suites }: Target): boolean {
+  const kinds = (suite: Suite): CheckKind[] => [...checksIn(suite).keys()].flatMap(kindsIn);
+  return (
+    !isInstant(traits) || varies || suites.flatMap(kinds).some(({ asks }) => asks === "script")
+  );
+}
+
 export class Sample {
   /** Names the content. */
   readonly key: string;
@@ -59,10 +68,7 @@ export class Sample {
     this.key = sampleKey(parts.plan.lock, side);
     this.journal = parts.archive.journal(this.storedAs());
     this.lockName = `measure-${this.storedAs()}`;
-    const { traits, varies, suites } = side.target;
-    const kinds = (suite: Suite): CheckKind[] => [...checksIn(suite).keys()].flatMap(kindsIn);
-    this.isLive =
-      !isInstant(traits) || varies || suites.flatMap(kinds).some(({ asks }) => asks === "script");
+    this.isLive = makesCalls(side.target);
   }
 
   get results(): Results {

@@ -15,7 +15,7 @@ import type { Side } from "../subjects/side.js";
 import { allFinished } from "./executor.js";
 import { measure, type Progressed, type TrialSource } from "./loop.js";
 import { type Crashed, findDown, mayHoldOutage, settleCrashes } from "./outages.js";
-import { type Parts, Sample } from "./sample.js";
+import { makesCalls, type Parts, Sample } from "./sample.js";
 import { BaselineCheck, scrutinyAfter, scrutinyBefore } from "./staleness.js";
 
 export class TrialStore implements TrialSource {
@@ -49,7 +49,7 @@ export class TrialStore implements TrialSource {
           each.baseline?.key === keyOf(candidate),
       );
       const isRun = candidate !== null && stored === undefined;
-      if (isRun && runsNothing) {
+      if (isRun && runsNothing && makesCalls(target)) {
         store.notes.push(
           `${subject} was not scored under ${target.name}: its runner could not be used, and the archive has no trials of it as it would be now.`,
         );

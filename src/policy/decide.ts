@@ -164,12 +164,12 @@ export function frozenFiles({ facts }: Situation): string[] {
     );
 }
 
-/** A revert is held only to the tests and minimums that today's base passes. */
+/** A revert may fail what today's base fails too. A file that the base lacks has no such excuse. */
 export function failedTests({ scored, reverts }: ScoredSituation): string[] {
   return scored.flatMap(({ suite, of, baseline, tests }) => {
-    const failed = suite.cases.filter(
-      (_test, at) => tests[at] === "FAIL" && (reverts === undefined || baseline?.cases[at]?.pass),
-    );
+    const isExcused = (at: number): boolean =>
+      reverts !== undefined && baseline !== null && !baseline.cases[at]?.pass;
+    const failed = suite.cases.filter((_test, at) => tests[at] === "FAIL" && !isExcused(at));
     if (failed.length === 0) return [];
     return `${of.subject} fails ${plural(failed.length, "test")} of ${suite.id}${nameTests(suite, failed)}`;
   });
@@ -183,8 +183,7 @@ export function missedMinimums(situation: ScoredSituation): string[] {
     const { suite, baseline, candidate, of } = scored;
     // A revert takes no more attempts, so a noisy miss must be clear as it stands.
     const rejectsRevert = (metric: string): boolean =>
-      baseline !== null &&
-      metricStatus({ ...scored, candidate: baseline }, metric) === "PASS" &&
+      (baseline === null || metricStatus({ ...scored, candidate: baseline }, metric) === "PASS") &&
       (!isAdaptive(of.target) || missesClearly(scored));
     return metricsWith(scored, "FAIL")
       .filter((metric) => reverts === undefined || rejectsRevert(metric))

@@ -27,9 +27,8 @@ const COST_ALLOWANCE = 1.25;
 /** The next round of trials. Empty when it is time to decide. */
 export function nextTrials(situation: Situation): Due[] {
   const { subjects } = situation;
-  // A person decides a revert. Only a test that today's base passes could reject it.
-  if (situation.reverts !== undefined)
-    return dueFor(subjects, (of) => (of.baseline ? of.target.attempts : 0));
+  // A person decides a revert, so one round is enough.
+  if (situation.reverts !== undefined) return dueFor(subjects, (of) => of.target.attempts);
   const fixed = dueFor(subjects, (of, side) =>
     isAdaptive(of.target) ? of.target.attempts : certainAttempts(situation, of, side),
   );

@@ -113,9 +113,8 @@ export function editsFor(state: State, pick: <T>(items: readonly T[]) => T): Edi
 
 /** The governed subjects that read otherwise than before, and hold a forbidden word. */
 export function failing(before: State, after: State, forbidden: string[], isRevert: boolean) {
-  // `revert` is rejected only for a test that the base passes.
-  const isExcused = (root: string, word: string) =>
-    isRevert && (!(root in before) || textOf(before, root).includes(word));
+  // `revert` may fail a test that the base fails too.
+  const isExcused = (root: string, word: string) => isRevert && textOf(before, root).includes(word);
   return rootsOf(after)
     .filter((root) => isGoverned(root) && textOf(after, root) !== textOf(before, root))
     .filter((root) =>

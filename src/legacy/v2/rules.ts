@@ -20,7 +20,7 @@ import type { Version } from "../../policy/expansion/describe.js";
 import * as trials from "../../policy/next-trials.js";
 import * as record from "../../policy/retries/record.js";
 import type { Metric } from "../../policy/scoring/score.js";
-import { oncePerScoring } from "../../policy/situation.js";
+import { oncePerScoring, type ScoredSituation } from "../../policy/situation.js";
 import { testStatus } from "../../policy/test-status.js";
 import type { PlacedChange } from "../../subjects/placed.js";
 import type { Rules } from "../rules.js";
@@ -35,7 +35,10 @@ export const RULES_2: Rules = {
     readJudgement: (question, reply) => readJudgement(question, reply, consistentObject),
   },
   deciding: {
-    nextTrials: trials.nextTrials,
+    nextTrials: (situation) =>
+      trials
+        .nextTrials(situation)
+        .filter(({ at }) => situation.reverts === undefined || situation.subjects[at]?.baseline),
     demands: [trials.forOpenMetrics, trials.forOptionalTests, trials.withConfirmations],
     testStatus,
     watched: oncePerScoring(({ scored }) =>
@@ -44,8 +47,11 @@ export const RULES_2: Rules = {
     openQuestions,
     rejections: [
       { reason: "Proposal modifies the frozen harness", findProblems: verdict.frozenFiles },
-      { reason: "Regression test failed", findProblems: verdict.failedTests },
-      { reason: "Benchmark below minimum threshold", findProblems: verdict.missedMinimums },
+      { reason: "Regression test failed", findProblems: exceptRestored(verdict.failedTests) },
+      {
+        reason: "Benchmark below minimum threshold",
+        findProblems: exceptRestored(verdict.missedMinimums),
+      },
     ],
     doubts: [
       doubts.reverted,
@@ -97,6 +103,17 @@ function readHarness(harness: Harness): Harness {
   const { attempts = 1, max_calls = Infinity } = settings;
   const filled = { ...settings, attempts, max_calls };
   return { ...harness, targets, riskModel: undefined, settings: filled };
+}
+
+type FindProblems = (situation: ScoredSituation) => string[];
+
+/** What a revert brought back, and the base lacked, was not run and could not reject it. */
+function exceptRestored(find: FindProblems): FindProblems {
+  return (situation) => {
+    const { reverts, scored } = situation;
+    if (reverts === undefined) return find(situation);
+    return find({ ...situation, scored: scored.filter(({ baseline }) => baseline !== null) });
+  };
 }
 
 /** Agent files that rules 2 did not know by name, outside the folders of the tools that they knew. */

@@ -94,8 +94,8 @@ export function findWayForward(
     return way(advice, [submit, "once it is changed to answer the reason"]);
   }
   if (reverts !== undefined) {
-    const advice = "The old text fails what the base passes. Take out less, then call evaluate.";
-    return way(advice, [submit, "once you have taken out only the part that does harm"]);
+    const advice = "The old text fails what the base does not. Undo less, then call evaluate.";
+    return way(advice, [submit, "once you have undone it by hand, less the part that fails"]);
   }
   if (!isRequest) return afterFailure(result, cases);
   return way(

@@ -1,6 +1,7 @@
 // Approvals are spent by landing, can be kept on a moved base, and a landed change can be undone.
 import { describe, expect, it } from "vitest";
 import {
+  apply,
   evaluate,
   HarnessError,
   renderResult,
@@ -9,7 +10,7 @@ import {
   status,
   verify,
 } from "../../../src/index.js";
-import { frozenProject, GOOD, gate, PROMPT } from "../../support/harness.js";
+import { frozenProject, GOOD, gate, PROMPT, regression } from "../../support/harness.js";
 import { echo, modelProject } from "../../support/in-process.js";
 import { evidenceOf, expandFully, newRegression, RISKY } from "../../support/stories.js";
 
@@ -223,6 +224,63 @@ describe("revert", () => {
     expect((await evaluate({ ...model.options, again: undo.id })).problems).toEqual([
       `${PROMPT} fails 1 test of met: t1`,
     ]);
+  });
+
+  const [SKILL, NOTES, HEDGE] = ["skills/a/SKILL.md", "skills/a/notes.md", "Hedge.\n"];
+
+  /** Lands a change that takes "Hedge" away from a skill, and then reverts it. */
+  async function revertRemoval(before, change, settings = {}, runner = echo) {
+    const project = await frozenProject({
+      settings,
+      target: { match: ["skills/*/SKILL.md"], benchmarks: [] },
+      files: {
+        [PROMPT]: null,
+        "benchmarks/quality.yaml": null,
+        "regressions/safety.yaml": regression([
+          { id: "firm", input: "Sure?", checks: [{ must_not_contain: "Hedge" }] },
+        ]),
+        ...before,
+      },
+    });
+    const options = { cwd: project.dir, runner: echo };
+    project.branch("firm", change);
+    const { id, verdict } = await evaluate({ ...options, head: "firm" });
+    if (verdict !== "ACCEPT") await project.decide("approve", id, "first");
+    await apply(id, options);
+    const undo = await revert(id, { ...options, runner });
+    expect((await replay(undo.id, options)).matches).toBe(true);
+    return undo;
+  }
+
+  it.each([
+    ["an import", { [SKILL]: "Hi.\n@docs/a.md\n", "docs/a.md": HEDGE }, { [SKILL]: "Hi.\n" }],
+    ["a skill's file", { [SKILL]: "Hi.\n", [NOTES]: HEDGE }, { [NOTES]: null }],
+    ["an old name", { [SKILL]: HEDGE }, { [SKILL]: null, "skills/b/SKILL.md": "Hi.\n" }],
+    ["a skill", { [SKILL]: HEDGE, "skills/b/SKILL.md": "Hi.\n" }, { [SKILL]: null }],
+  ])("is rejected for bringing back %s that fails a test", async (_what, before, change) => {
+    const undo = await revertRemoval(before, change);
+    expect(undo).toMatchObject({ verdict: "REJECT", reason: "Regression test failed" });
+  });
+
+  it("brings back a skill that passes, with its scores and a person", async () => {
+    const before = { [SKILL]: "Hello.\n", "skills/b/SKILL.md": "Hi.\n" };
+    const undo = await revertRemoval(before, { [SKILL]: null });
+    expect(undo.verdict).toBe("PENDING_HUMAN_REVIEW");
+    expect(undo.regressions.safety).toMatchObject({ passed: 1 });
+  });
+
+  it("still runs the checks that need no model while the model is down", async () => {
+    const target = (name, type) => ({
+      name,
+      match: ["skills/*/SKILL.md"],
+      regressions: ["safety"],
+      runner: { type },
+    });
+    const targets = [target("text", "template"), target("model", "function")];
+    const before = { [SKILL]: HEDGE, "skills/b/SKILL.md": "Hi.\n" };
+    const undo = await revertRemoval(before, { [SKILL]: null }, { targets }, down);
+    expect(undo.verdict).toBe("REJECT");
+    expect(undo.notes.join()).toContain("was not scored under model");
   });
 
   it("is refused for a change that never landed, or that later work builds on", async () => {
