@@ -109,7 +109,7 @@ export async function checkFixtures(
   }
   const bounded = new Bounded();
   const texts = work.map(({ text, check }) => ({ text: text ?? "", checks: [check] }));
-  hideCaught(texts, [], bounded);
+  hideCaught(texts, bounded);
   const findings = bounded.map(
     work,
     ({ check, text }) =>

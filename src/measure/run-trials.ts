@@ -53,7 +53,7 @@ export async function runTrials(
   const [bounded, searching] = [new Bounded(), new Bounded()];
   const forbidden = forbiddenBy(loaded.harness);
   const gradeSoon = inTurns((ran: readonly Ran[]) => {
-    hideCaught(ran.map(checkedText), forbidden, searching);
+    hideCaught(ran.map(checkedText), searching, forbidden);
     // A redacted output no longer shows what its checks saw, so its stored grades stand.
     const ungraded = ran.filter(({ transcript }) => transcript.grades === undefined);
     const fresh = grade(ungraded, { rules, bounded, gradersFor: gradersOfTrial }).values();

@@ -13,7 +13,8 @@ export interface Credential {
 const CANDIDATE = new RegExp(
   [
     /(?<block>-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,10}-----[\s\S]{0,16000}?(?:-----END |$))/,
-    /:\/\/(?<login>[^\s/:@]{0,100}:(?<password>[^\s/@]{1,200}))@/,
+    // Without U+FFFD, or the noise in a large binary file would match.
+    /:\/\/(?<login>[^\s/:@\uFFFD]{0,100}:(?<password>[^\s/@\uFFFD]{1,200}))@/,
     /[:=](?<=(?<label>(?:passw(?:or)?d|secret|token|key)\\?["']? ?)[:=]) ?\\?["']?(?<value>[^\s"'\\,;<>{}$[]{6,500})/,
     // A token may have several parts with dots between them.
     /(?<![\w+/~-])[\w+/~-]{12,}(?:\.[\w+/~-]{6,}){0,4}/,

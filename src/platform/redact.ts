@@ -130,8 +130,9 @@ export function forgetSecrets(): void {
   lastPairs.fill(0);
 }
 
-export function knowsSecrets(): boolean {
-  return known.size > 0;
+/** It grows with each secret that is found. */
+export function countSecrets(): number {
+  return known.size;
 }
 
 /** Swaps each credential for a made-up one of the same shape, for a model that must judge a leak. */

@@ -67,7 +67,7 @@ it.each([
   [{ must_not_match_regex: ["\\d"] }, "commit 4f2a9c0d1e3b5a7c9e0f", undefined],
   [{ must_not_contain: [["sorry"]] }, "sorry, 7c1d9e0f2a4b6c8d0e1f failed", undefined],
 ])("hides what %j catches only if it is a credential", (check, text, shown = text) => {
-  hideCaught([{ text, checks: [check] }], [], new Bounded());
+  hideCaught([{ text, checks: [check] }], new Bounded());
   expect(redact(text)).toBe(shown);
 });
 

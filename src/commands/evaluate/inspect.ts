@@ -7,7 +7,7 @@ import { Bounded, compile, showPattern } from "../../measure/checks/patterns.js"
 import { traitsOf } from "../../measure/runners/kinds.js";
 import { attemptsIn } from "../../measure/runners/recorded.js";
 import { sumBy, unique } from "../../platform/collections.js";
-import { asText, fileText } from "../../platform/formats/decode.js";
+import { fileText, looseText } from "../../platform/formats/decode.js";
 import { parseFrontMatter } from "../../platform/formats/front-matter.js";
 import { contentOf, type FileChange } from "../../platform/git/change.js";
 import {
@@ -20,7 +20,7 @@ import {
   textOf,
 } from "../../platform/git/diff.js";
 import type { Snapshot } from "../../platform/git/snapshot.js";
-import { LIMITS, MIB } from "../../platform/limits.js";
+import { MIB } from "../../platform/limits.js";
 import { beforeHandling } from "../../platform/signals.js";
 import { quote } from "../../platform/words.js";
 import { digestWithoutWhitespace, inspectChanges, isPrompt } from "../../policy/gates/inspect.js";
@@ -92,12 +92,18 @@ function matchPatterns(
   return matches;
 }
 
-/** Tells the redactor of the credentials in some files. */
+/** Pieces of a file overlap by more than the longest credential, a private key. */
+const OVERLAP = 20_000;
+
+/** Tells the redactor of the credentials in some files. In pieces, since each search has a time limit. */
 export function hideSecretsIn(harness: Harness, contents: readonly Buffer[]): void {
-  const texts = contents.map((bytes) => ({
-    text: (bytes.length <= LIMITS.changeText && asText(bytes)) || "",
-  }));
-  hideCaught(texts, forbiddenBy(harness), new Bounded());
+  const pieces = contents.flatMap((bytes) =>
+    Array.from({ length: Math.ceil(bytes.length / MIB) }, (_none, at) =>
+      bytes.subarray(at * MIB, (at + 1) * MIB + OVERLAP),
+    ),
+  );
+  const texts = pieces.map((bytes) => ({ text: looseText(bytes) }));
+  hideCaught(texts, new Bounded(), forbiddenBy(harness));
 }
 
 async function measureTexts(
@@ -220,7 +226,7 @@ function findNewSecrets({ changes, subjects }: Plan): Pick<Facts, "new_secrets">
       cases.flatMap((test) => {
         if (kind !== "regression" || test.mustPass) return [];
         const sides = texts.map((text) => ({ text, checks: checksOf(test) }));
-        const [before = [], after = []] = findCaught(sides, [], bounded);
+        const [before = [], after = []] = findCaught(sides, bounded);
         return after.some((secret) => !before.includes(secret))
           ? { subject, suite, case: test.id }
           : [];

@@ -5,7 +5,7 @@ import { packFiles } from "../../ledger/archive/records.js";
 import { allFinished } from "../../measure/executor.js";
 import { looseText } from "../../platform/formats/decode.js";
 import { contentOf, type FileChange } from "../../platform/git/change.js";
-import { knowsSecrets, secretsIn } from "../../platform/redact.js";
+import { countSecrets, secretsIn } from "../../platform/redact.js";
 import type { Facts } from "../../policy/situation.js";
 import { storeHarness } from "../project/lookup.js";
 import { openArchive } from "../project/open.js";
@@ -30,6 +30,7 @@ export async function observe(
   const { situation, asksOpinions } = begun;
   // The change is compressed while the trials run.
   const packed = packChange(archive.evidence, plan.changes, leftToGit);
+  const secrets = countSecrets();
   const [harness, opinions] = await allFinished([
     storeHarness(archive.evidence, loaded),
     asksOpinions ? askOpinions(submission) : { audits: [], judged: {} },
@@ -41,11 +42,9 @@ export async function observe(
     throw error;
   });
 
-  // Only now is every secret known that the checks have caught.
+  // The trials may have shown that some of its text is a secret.
   const change = await archive.evidence.put(
-    [...contentOf(plan.changes).values()].some(holdsSecret)
-      ? packChange(archive.evidence, plan.changes, leftToGit)
-      : packed,
+    countSecrets() > secrets ? packChange(archive.evidence, plan.changes, leftToGit) : packed,
   );
 
   const judged = { ...situation.facts.judged, ...opinions.judged };
@@ -88,7 +87,7 @@ export function packChange(
 }
 
 function holdsSecret(bytes: Buffer): boolean {
-  return knowsSecrets() && secretsIn(looseText(bytes)).length > 0;
+  return countSecrets() > 0 && secretsIn(looseText(bytes)).length > 0;
 }
 
 /** The journal, which also counts it, is not shared, and in CI it is gone with the job. */

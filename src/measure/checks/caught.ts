@@ -36,21 +36,21 @@ export const forbiddenBy = memoize((harness: Harness): Pattern[] => {
 /** What can be nothing but a credential is hidden whether or not a check forbids it. */
 export function hideCaught(
   texts: readonly Checked[],
-  patterns: readonly Pattern[],
   bounded: Bounded,
+  shared?: readonly Pattern[],
 ): void {
-  addSecrets(findCaught(texts, patterns, bounded).flat());
+  addSecrets(findCaught(texts, bounded, shared).flat());
   for (const { text } of texts) addSecrets(findUnmistakable(text));
 }
 
-/** For each text, the credentials in it that the patterns or its own checks forbid. */
+/** For each text, the credentials in it that its own checks forbid, or the patterns of its harness. */
 export function findCaught(
   texts: readonly Checked[],
-  patterns: readonly Pattern[],
   bounded: Bounded,
+  shared?: readonly Pattern[],
 ): string[][] {
-  const isComplete = patterns.length > 0 && patterns.length < MOST_SHARED;
-  const common = compileAll(patterns);
+  const isComplete = shared !== undefined && shared.length < MOST_SHARED;
+  const common = compileAll(shared ?? []);
   return bounded.map(
     texts,
     ({ text, checks = [] }) => {

@@ -8,7 +8,7 @@ import { archiveText, expectNone, objectsText } from "../../support/leaks.js";
 import { chat, modelServer } from "../../support/model-server.js";
 import { sharedProject } from "../../support/remote.js";
 import { type RunOptions, Sandbox } from "../../support/sandbox.js";
-import { until } from "../../support/stories.js";
+import { ANSWERS, answers, recorded, until } from "../../support/stories.js";
 
 const TOKEN = "ghp_k3Jd8sLq0Zx7Vb2Nm5Rt9Wy1Ec4Uh6Ia8Op0";
 const DATABASE_URL = "postgres://app:n0t-4-y0ur-3y3s@db.internal/orders";
@@ -94,6 +94,25 @@ describe("a token that a check catches", () => {
     project.git("reset", "--hard");
     expect((await built(project, ["apply", id])).exit).toBe(0);
     expect(project.read("docs/a.md")).toBe(files["docs/a.md"]);
+  });
+
+  it.each([
+    ["is not UTF-8", Buffer.from(`Caf\xe9 ${TOKEN}\n`, "latin1")],
+    ["is binary", `\0\0${TOKEN}\0`],
+  ])("is kept out of the archive in a file that %s", async (_how, content) => {
+    const project = await frozenProject();
+    await built(project.write({ "prompts/rows.dat": content }), ["evaluate"]);
+    expect(archiveText(project)).toContain("prompts/rows.dat");
+    expectNone([TOKEN], "archive", archiveText(project));
+  });
+
+  it("is kept out of the archive in an unscored row of a very large recording", async () => {
+    const project = await recorded(2, 2);
+    const start = `${answers(2, 2)}{"case": "unscored", "output": "`;
+    // The token lies across the end of a mebibyte.
+    project.write({ [ANSWERS]: `${start.padEnd(17 * 2 ** 20 - 9)}${TOKEN}"}\n` });
+    expect((await built(project, ["evaluate"])).verdict).toBe("ACCEPT");
+    expectNone([TOKEN], "archive", archiveText(project));
   });
 
   it("still fails its test after an interruption, and no journal shows it", async () => {

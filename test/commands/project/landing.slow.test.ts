@@ -276,7 +276,7 @@ describe("revert", () => {
       regressions: ["safety"],
       runner: { type },
     });
-    const targets = [target("text", "template"), target("model", "function")];
+    const targets = [target("prompts", "template"), target("model", "function")];
     const before = { [SKILL]: HEDGE, "skills/b/SKILL.md": "Hi.\n" };
     const undo = await revertRemoval(before, { [SKILL]: null }, { targets }, down);
     expect(undo.verdict).toBe("REJECT");
