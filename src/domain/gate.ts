@@ -4,6 +4,7 @@ import { HOUR_MS } from "../platform/words.js";
 /** Each condition's value, by its key. The keys named here are also read outside the condition. */
 export interface When {
   paths?: string[];
+  change_types?: string[];
   diff_patterns?: string[];
   judge?: string;
   objections?: number;

@@ -20,7 +20,7 @@ import { unique, uniqueBy } from "../platform/collections.js";
 import { isTable } from "../platform/formats/rows.js";
 import { type Path, problemAt, type Source } from "../platform/formats/source.js";
 import { CHANGE_KINDS } from "../platform/git/change.js";
-import { isUnder } from "../platform/globs.js";
+import { compileGlobs, isUnder } from "../platform/globs.js";
 import { plural, quote, sameName, suggest } from "../platform/words.js";
 import { unsendableFiles } from "../subjects/prompt/messages.js";
 
@@ -84,7 +84,7 @@ function checkTargets(
     const message = `no case of ${where} is scored on ${quote(improve)}. ${suggest(improve, metrics)}`;
     if (!metrics.includes(improve)) report(["targets", at, "improve"], message);
   }
-  const types = targets.flatMap(({ name }) => CHANGE_KINDS.map((kind) => `${name}/${kind}`));
+  const types = changeTypesOf(targets);
   for (const [at, type] of settings.known_change_types.entries())
     if (!types.includes(type))
       report(
@@ -192,30 +192,59 @@ function unrunnable({ name, runner, traits }: Target, suite: Suite): Problem[] {
 }
 
 /** Mistakes that may not be frozen. A harness that already holds one still loads, with a warning. */
-export function draftProblems({ harness, frozen }: Loaded): Problem[] {
+export function draftProblems(loaded: Loaded): Problem[] {
+  const { harness, frozen } = loaded;
   // A template or a recording can be checked with no input at all.
   const asked = harness.targets.flatMap(({ traits, suites }) => (isInstant(traits) ? [] : suites));
   return [
     ...unusablePatterns(harness),
     ...tablesWithoutInput(unique(asked)),
     ...unsendableFiles(harness, frozen),
-    ...unreadGates(harness, [...frozen.keys()]),
+    ...unreadGates(loaded),
+    ...unknownChangeTypes(harness),
   ];
 }
 
 /** No target lists a gate, so nothing else would notice one that is misnamed. */
-function unreadGates(harness: Harness, paths: readonly string[]): Problem[] {
+function unreadGates({ harness, frozen }: Loaded): Problem[] {
   const { dir, gates, resources, scripts } = harness;
   const used = new Set([...gates.map(({ file }) => file), ...resources, ...scripts]);
   const message =
-    "is not read as a gate, so it never fires. A gate is a .yaml or .json file whose first key is `gate`. Correct it, or move it elsewhere.";
-  return paths
+    "is not read as a gate. A gate is a .yaml or .json file whose first key is `gate`. Correct it, or move it elsewhere.";
+  return [...frozen.keys()]
     .filter(
       (path) => isUnder(path, inHarness(dir, FOLDERS.gate)) && !/\.md$|\/\.[^/]*$/i.test(path),
     )
     .flatMap((file) =>
       used.has(file) || harness.protected.matches(file) ? [] : { file, message },
     );
+}
+
+function unknownChangeTypes({ gates, targets }: Harness): Problem[] {
+  const types = changeTypesOf(targets);
+  return gates.flatMap(({ file, when: { change_types: globs } }) => {
+    if (globs === undefined || types.some(compileGlobs(globs).matches)) return [];
+    const message = `\`change_types\` matches no change type. ${suggest(globs[0] ?? "", types)}`;
+    return { file, message };
+  });
+}
+
+function changeTypesOf(targets: readonly Target[]): string[] {
+  return targets.flatMap(({ name }) => CHANGE_KINDS.map((kind) => `${name}/${kind}`));
+}
+
+/** The gates that an earlier release froze with a slip, and that cannot fire as they were meant to. */
+export function brokenGates(loaded: Loaded): Problem[] {
+  const { harness, frozen } = loaded;
+  // A note or a picture is no gate, and the backup of a working one hides nothing.
+  const isMeantAsGate = ({ file }: Problem): boolean => {
+    const text = frozen.get(file)?.bytes.toString("latin1").replaceAll("\0", "") ?? "";
+    const ids = [...text.matchAll(/\bid["']?\s*[:=]\s*["']?([\w.-]+)/g)];
+    const isBackup =
+      ids.length > 0 && ids.every(([, id]) => harness.gates.some((gate) => gate.id === id));
+    return /\b(gates?|trigger|approvers)["']?\s*[:=]/i.test(text) && !isBackup;
+  };
+  return [...unreadGates(loaded).filter(isMeantAsGate), ...unknownChangeTypes(harness)];
 }
 
 /** Refuses a next version that has such a mistake, unless the `current` one already holds it. */

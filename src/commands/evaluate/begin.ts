@@ -3,6 +3,7 @@
 import { RULES_VERSION } from "../../domain/entry.js";
 import { EVIDENCE_GATE, type GateEvidence, type GateTerms } from "../../domain/gate.js";
 import { type Harness, judgedGates } from "../../domain/harness.js";
+import { brokenGates } from "../../harness/problems.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import { readReport } from "../../ledger/archive/records.js";
 import type { LedgerState } from "../../ledger/state.js";
@@ -62,14 +63,17 @@ export async function begin(
   // A rejection that an outage may have caused stands only while the base still crashes too.
   if (stands && !store.mayHoldOutage) return resubmit(transaction, submission, same);
 
+  const unguarded = inPlaceOfGates(submission);
   const known = {
     ...inspection.facts,
     ...opinions,
     doubts: [
       ...inspection.facts.doubts,
+      ...unguarded,
       ...failedAsAnother(state, submission, now),
       ...heldEarlier(transaction, submission),
     ],
+    ...(unguarded.length > 0 && { needs_amendment_quorum: true as const }),
     expansion: expansion?.id ?? null,
     ...(noSandbox && { no_sandbox: noSandbox }),
   };
@@ -188,6 +192,14 @@ function namesProposer(
   if (!isNamed || standingOf(review, now).cause !== "open" || isApprover(review.proposer))
     return false;
   return isApprover(proposer) || (review.authors ?? []).some((name) => !authors.includes(name));
+}
+
+/** Nothing says which changes a broken gate was meant for, so people see all that are gated. */
+function inPlaceOfGates({ loaded, plan }: Submission): GateEvidence[] {
+  if (plan.changes.every(({ zone }) => zone === "ignored")) return [];
+  return brokenGates(loaded).map(({ file }) => ({
+    text: `the gate in ${file} cannot fire, so people decide in its place. \`frostgate validate\` says why, and an amendment can correct it`,
+  }));
 }
 
 /** A new name gets new trials, so a text that has failed could pass them by chance. */
