@@ -18,6 +18,7 @@ import {
   afterLanding,
   afterRecovery,
   afterSigning,
+  hasFailed,
   type TrackRecord,
 } from "../policy/retries/record.js";
 import { canCarry, canKeepApprovals, carriedOver, keptDecisions } from "../policy/reviews/kept.js";
@@ -96,8 +97,9 @@ export function openReview(
   state.set("change", event.change, id);
   if (event.patch !== undefined) state.set("patch", event.patch, id);
   if (event.gist !== null) state.set("gist", event.gist, id);
-  for (const { subject, text, from, failed, missed } of event.subjects) {
-    if (text !== undefined && failed.length + missed.length > 0) state.set("text", text, id);
+  const failing = new Set(event.subjects.filter(hasFailed).map(({ subject }) => subject));
+  for (const { subject, text, from } of event.subjects) {
+    if (text !== undefined && failing.has(subject)) state.set("text", text, id);
     if (from !== undefined) state.set("subject", subject, state.record(subject, from));
   }
   updateRecords(state, review, (record, subjects) =>
@@ -289,8 +291,11 @@ function storeReview(state: LedgerState, review: Review, time: string): void {
     updateRecords(state, review, (record, subjects) =>
       rules.afterFailedTry(record, subjects, time),
     );
-  if (counts && cause === "rejected")
+  if (counts && cause === "rejected") {
     updateRecords(state, review, (record) => ({ ...record, vetoed: review.id }));
+    for (const { text } of review.subjects)
+      if (text !== undefined) state.set("text", text, review.id);
+  }
   if (cause === "approved" && review.patch !== undefined)
     state.set("approved", review.patch, review.id);
   if (verdict === "ACCEPT") {

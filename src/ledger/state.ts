@@ -70,7 +70,7 @@ interface Tables {
   try: string;
   change: string;
   gist: string;
-  /** By the digest of a subject's text, the latest review in which that text failed. */
+  /** By the digest of a subject's text, the latest review in which it failed or a person rejected it. */
   text: string;
   /** A review whose evidence holds the harness. */
   harness: string;

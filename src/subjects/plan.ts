@@ -36,7 +36,7 @@ export interface PlannedSubject {
   scope?: Scope | undefined;
   baseline: Side | null;
   candidate: Side | null;
-  /** Where outputs vary: a digest of its new text, and the subjects that a new one comes from. */
+  /** A digest of its new text, and the subjects that a new one comes from. */
   text?: string;
   from?: string[];
 }
@@ -203,8 +203,9 @@ function contextOf(gated: readonly PlacedChange[]): unknown[] {
 }
 
 /**
- * Where outputs vary, a new name would be a new chance to pass. So a subject is also known by its
- * text, and a new one by the subjects that it is a copy or a renaming of.
+ * A new name would be a new chance to pass, or a way round suites or a person's rejection. So a
+ * subject is also known by its text, and where outputs vary, a new one by the subjects that it is a
+ * copy or a renaming of.
  */
 export async function withOrigins(
   harness: Harness,
@@ -215,10 +216,11 @@ export async function withOrigins(
   const gone = plan.subjects.flatMap(({ subject, candidate }) => (candidate ? [] : subject));
   const trace = async (planned: PlannedSubject): Promise<PlannedSubject> => {
     const { target, subject, scope, baseline, candidate } = planned;
-    if (!target.varies || candidate === null || scope !== undefined) return planned;
+    const isData = target.traits.reads === "recording" && !target.varies;
+    if (isData || candidate === null || scope !== undefined) return planned;
     const text = await digestText(candidate, next);
-    if (baseline !== null)
-      return text === (await digestText(baseline, base)) ? planned : { ...planned, text };
+    if (baseline !== null && text === (await digestText(baseline, base))) return planned;
+    if (baseline !== null || !target.varies) return { ...planned, text };
     const [own, from] = [await readText(next, subject), [] as string[]];
     for (const other of await subjectsIn(harness, target, base))
       if (gone.includes(other) || areAlike(own, await readText(base, other))) from.push(other);
@@ -228,13 +230,13 @@ export async function withOrigins(
 }
 
 /** It leaves out whitespace, file names, and the name that a skill must share with its folder. */
-async function digestText({ target, subject }: Side, snapshot: Snapshot): Promise<string> {
+async function digestText({ subject }: Side, snapshot: Snapshot): Promise<string> {
   const own = (await readText(snapshot, subject.name)).replace(/^name:.*/m, "");
   const others = [...subject.loads.keys()].filter((path) => path !== subject.path);
   const blobs = await Promise.all(
     others.map(async (path) => (await snapshot.entry(path))?.oid ?? ""),
   );
-  return digestOf([target.name, own.normalize("NFKC").replace(/[\s\p{Cf}]+/gu, ""), blobs.sort()]);
+  return digestOf([own.normalize("NFKC").replace(/[\s\p{Cf}]+/gu, ""), blobs.sort()]);
 }
 
 async function readText(snapshot: Snapshot, subject: string): Promise<string> {

@@ -1,19 +1,20 @@
 // The step before anything runs: reuse what the archive has, price the rest, and log the run.
 
-import { RULES_VERSION } from "../../domain/entry.js";
+import { RULES_VERSION, type SubjectRecord } from "../../domain/entry.js";
 import { EVIDENCE_GATE, type GateEvidence, type GateTerms } from "../../domain/gate.js";
 import { type Harness, judgedGates } from "../../domain/harness.js";
 import { brokenGates } from "../../harness/problems.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import { readReport } from "../../ledger/archive/records.js";
 import type { LedgerState } from "../../ledger/state.js";
-import { unique, uniqueBy } from "../../platform/collections.js";
+import { groupBy, unique, uniqueBy } from "../../platform/collections.js";
 import { sameName } from "../../platform/words.js";
 import { NO_IMPROVEMENT } from "../../policy/better.js";
 import { ungatedObjections } from "../../policy/doubts.js";
 import type { EvaluationResult } from "../../policy/evaluation.js";
 import { priceRange } from "../../policy/next-trials.js";
 import { isGuarded } from "../../policy/retries/guard.js";
+import { hasFailed } from "../../policy/retries/record.js";
 import { type Review, standingOf } from "../../policy/reviews/review.js";
 import { type Audit, type Facts, votesOf } from "../../policy/situation.js";
 import { isFrozen } from "../../subjects/placed.js";
@@ -202,17 +203,28 @@ function inPlaceOfGates({ loaded, plan }: Submission): GateEvidence[] {
   }));
 }
 
-/** A new name gets new trials, so a text that has failed could pass them by chance. */
+/** Under a new name, a text that has failed gets new trials, or other suites, or no reviewer. */
 function failedAsAnother(
   state: LedgerState,
   { loaded, plan }: Submission,
   now: number,
 ): GateEvidence[] {
-  return plan.subjects.flatMap(({ target, subject: path, text }) => {
-    const review = text && isGuarded(loaded.harness, target) && state.reviewBy("text", text);
-    if (!review || standingOf(review, now).verdict === "ACCEPT") return [];
-    const other = review.subjects.find((each) => each.text === text && each.subject !== path);
-    return other ? { text: `the same text failed as ${other.subject}, in ${review.id}`, path } : [];
+  return [...groupBy(plan.subjects, ({ subject }) => subject)].flatMap(([path, own]) => {
+    // The same suites on the same outputs say again whatever still holds.
+    const isJudgedAgain = ({ target: name }: SubjectRecord): boolean =>
+      own.some(({ target }) => target.name === name && !isGuarded(loaded.harness, target));
+    for (const { text } of own) {
+      const review = text === undefined ? undefined : state.reviewBy("text", text);
+      const other = review?.subjects.find((each) => each.text === text && each.subject !== path);
+      if (review === undefined || other === undefined) continue;
+      const { verdict, cause } = standingOf(review, now);
+      const failures = review.subjects.filter(
+        (each) => each.subject === other.subject && hasFailed(each),
+      );
+      if (cause === "rejected" || (verdict !== "ACCEPT" && !failures.every(isJudgedAgain)))
+        return { text: `the same text failed as ${other.subject}, in ${review.id}`, path };
+    }
+    return [];
   });
 }
 

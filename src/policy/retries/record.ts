@@ -96,6 +96,10 @@ export function inherit(record: TrackRecord, original: TrackRecord): TrackRecord
   return { ...record, tries: [...record.tries, ...added], vetoed };
 }
 
+export function hasFailed({ failed, missed }: SubjectRecord): boolean {
+  return failed.length + missed.length > 0;
+}
+
 export function lastTryOf({ tries }: TrackRecord): number {
   return tries.at(-1)?.number ?? 0;
 }
