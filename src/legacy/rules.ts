@@ -24,6 +24,8 @@ export interface HistoryRules {
   needsAccept(change: PlacedChange, harness: Harness): boolean;
   /** Whether the runners were given this change, as opposed to the base's file. */
   isShown(change: PlacedChange): boolean;
+  /** Whether the gates must have read what landed in the same way, besides the runners. */
+  comparesTries: boolean;
   /** Whether an approval covers only the first time that its change lands. */
   spendsApprovals: boolean;
   /** Whether a folder that `init` put under `not_loaded` also excuses the files that came later. */

@@ -7,13 +7,14 @@ import type { StoredLock } from "../../domain/lock.js";
 import { HarnessError } from "../../errors.js";
 import { withMoves } from "../../harness/edit.js";
 import { lockCommits, lockIn, olderLocks } from "../../harness/frozen.js";
-import { readFiles } from "../../ledger/archive/records.js";
+import { readFiles, readReport } from "../../ledger/archive/records.js";
 import { traceDescent } from "../../ledger/chain.js";
 import type { LedgerState } from "../../ledger/state.js";
 import { digestOf } from "../../platform/digest.js";
 import { attempt } from "../../platform/files.js";
 import { fileText } from "../../platform/formats/decode.js";
 import { isRegular, outline, type PathChange, sameEntry } from "../../platform/git/change.js";
+import { tryGit } from "../../platform/git/git.js";
 import { type Commit, readChanges, readHistory } from "../../platform/git/history.js";
 import { editsOf, Snapshot } from "../../platform/git/snapshot.js";
 import { verifySignature } from "../../platform/signing.js";
@@ -59,11 +60,9 @@ export async function findUnaccepted(
   since?: string,
 ): Promise<Unaccepted[]> {
   const { repository, base, dir, options } = project;
-  const [first = base.commit] = since ? [since] : await lockCommits(repository, base.commit, dir);
-  const range = `${first}..${base.commit}`;
-  const commits = await readHistory(repository.root, range, ["--first-parent"]);
-  const changesOf = await readChanges(repository.root, commits);
   const reviews = allReviews(state);
+  const { first, commits } = await readGatedLine(project, reviews, base.commit, since);
+  const changesOf = await readChanges(repository.root, commits);
   const [matcher, rulesAt] = [new Matcher(project, reviews), rulesByDate(reviews)];
   let after = await repository.snapshotOf(first);
   // A commit that broke the harness leaves the one before it in force.
@@ -106,6 +105,44 @@ export async function findUnaccepted(
     if (landing.changes.length > 0) await matcher.add(commit, landing, steering.steers);
   }
   return [...matcher.findings];
+}
+
+/** The commits up to `tip` that came after the `first`, which brought the harness or is vouched for. */
+async function readGatedLine(
+  project: Project,
+  reviews: readonly Review[],
+  tip: string,
+  since?: string,
+): Promise<{ first: string; commits: Commit[] }> {
+  const { repository, dir } = project;
+  const [first = tip] = since ? [since] : await lockCommits(repository, tip, dir);
+  const commits = await readHistory(repository.root, `${first}..${tip}`, ["--first-parent"]);
+  // A `git pull` into a clone from before the harness makes the base's own past the second parent.
+  const parent = since ? undefined : (await repository.find(`${first}^2`))?.commit;
+  if (parent === undefined || !(await wasGatedBy(project, reviews, parent)))
+    return { first, commits };
+  const [merge] = await readHistory(repository.root, first, ["--max-count=1"]);
+  const earlier = await readGatedLine(project, reviews, parent);
+  return {
+    ...earlier,
+    commits: [...earlier.commits, { ...(merge as Commit), parent }, ...commits],
+  };
+}
+
+/** Whether the base's first evaluation was made on this commit, or before it. */
+async function wasGatedBy(
+  { repository, archive, base }: Project,
+  reviews: readonly Review[],
+  commit: string,
+): Promise<boolean> {
+  const branchOf = (ref: string): string => ref.replace(/^origin\//, "");
+  for (const { evidence } of reviews) {
+    const then = attempt(() => readReport(archive.evidence, evidence.report).base);
+    if (then === undefined || branchOf(then.ref) !== branchOf(base.name)) continue;
+    const isEarlier = ["merge-base", "--is-ancestor", "--", then.commit, commit];
+    return (await tryGit(repository.root, isEarlier)).code === 0;
+  }
+  return false;
 }
 
 /**
@@ -292,7 +329,7 @@ class Matcher {
   }
 }
 
-/** Whether the content that landed is the content that was run. */
+/** Whether the content that landed is the content that was run, and that the gates read. */
 async function wasEvaluatedAs(
   project: Project,
   landing: CommitRange,
@@ -300,21 +337,23 @@ async function wasEvaluatedAs(
 ): Promise<boolean> {
   const { harness, lock, before, after } = landing;
   if (review.lock !== lock.digest) return false;
+  const [then, today] = [rulesFor(review.rules).history, rulesFor(RULES_VERSION).history];
   const keysOn = async (base: Snapshot, changes: readonly PathChange[]): Promise<string> => {
     const changed = await base.with(editsOf(changes));
-    const { subjects } = await planEvaluation(harness, lock.digest, base, changed);
-    const sides = subjects.map(({ candidate }) => candidate);
+    const plan = await planEvaluation(harness, lock.digest, base, changed);
+    if (then.comparesTries) return plan.try;
+    const sides = plan.subjects.map(({ candidate }) => candidate);
     return digestOf(sides.map((side) => side && sampleKey(lock.digest, side)));
   };
   // A frozen file in the same commit is a finding of its own, and would stop the planning.
   const landed = await unfrozenDiff(harness, before, after);
-  const recorded = digestOf(review.subjects.map(({ candidate }) => candidate?.key ?? null));
+  const samples = review.subjects.map(({ candidate }) => candidate?.key ?? null);
+  const recorded = then.comparesTries ? review.try : digestOf(samples);
   if ((await keysOn(before, landed)) === recorded) return true;
 
   // An earlier release may have made its keys in another way, so both are made again.
   const base = (await findEvaluatedBase(project, review))?.snapshot;
   if (base === undefined) return false;
-  const [then, today] = [rulesFor(review.rules).history, rulesFor(RULES_VERSION).history];
   const place = async (on: Snapshot, changes: readonly PathChange[]): Promise<PlacedChange[]> =>
     (await placeChanges(harness, on, await on.with(editsOf(changes)))).changes;
   const shownKeysOn = async (on: Snapshot, changes: readonly PathChange[]): Promise<string> =>

@@ -18,6 +18,7 @@ const TODAY: Rules = {
   history: {
     needsAccept: ({ zone, why }) => zone === "governed" || why !== undefined,
     isShown: () => true,
+    comparesTries: true,
     spendsApprovals: true,
     excusesLaterFiles: false,
   },

@@ -148,6 +148,7 @@ export const RULES_1: Rules = {
     needsAccept: ({ path, zone, why }, harness) =>
       zoneOf(harness, path) === "governed" || (zone === "governed" && why === undefined),
     isShown: ({ zone }) => zone !== "ignored",
+    comparesTries: false,
     spendsApprovals: false,
     excusesLaterFiles: true,
   },

@@ -87,7 +87,13 @@ export const RULES_2: Rules = {
     afterAcceptance: record.afterAcceptance,
     afterLanding: record.afterLanding,
   },
-  history: { needsAccept, isShown: () => true, spendsApprovals: true, excusesLaterFiles: true },
+  history: {
+    needsAccept,
+    isShown: () => true,
+    comparesTries: false,
+    spendsApprovals: true,
+    excusesLaterFiles: true,
+  },
 };
 
 /** Unless the harness said otherwise, a case got one attempt, `auto` at most 32, and calls had no limit. No model was asked about risk. */

@@ -1,7 +1,7 @@
 import { expect, it } from "vitest";
 import { approve, evaluate, verify } from "../../../src/index.js";
-import { frozenProject, PROMPT } from "../../support/harness.js";
-import type { Sandbox } from "../../support/sandbox.js";
+import { frozenProject, GOOD, PROMPT } from "../../support/harness.js";
+import { Sandbox } from "../../support/sandbox.js";
 import { ADOPTERS, adoptedProject, storedProject } from "../../support/stored.js";
 import { BETTER, BREAKING, expandFully } from "../../support/stories.js";
 
@@ -135,4 +135,44 @@ it("judges by Frostgate 1.0's rules until the archive's first newer evaluation, 
     "New: docs/.cursorrules: matches no ACCEPT",
     "Backdated: docs/.cursorrules: matches no ACCEPT",
   ]);
+});
+
+it("lists a script that was accepted unread, and landed once a hook ran it", async () => {
+  const files = { "tools/stop.sh": "echo one\n" };
+  const project = await frozenProject({ settings: { ignore: ["**"] }, files });
+  project.branch("script", { "tools/stop.sh": "echo two\n" });
+  const { id, reason } = await evaluate({ cwd: project.dir, head: "script" });
+  expect(reason).toBe("Nothing governed changed");
+  const hooks = { Stop: [{ hooks: [{ type: "command", command: "sh tools/stop.sh" }] }] };
+  project.branch("hook", { ".claude/settings.json": JSON.stringify({ hooks }) });
+  await approved(project, "hook");
+  project.git("merge", "--quiet", "hook");
+  project.git("cherry-pick", "script");
+  expect(await findings(project)).toEqual([
+    expect.stringContaining(`tools/stop.sh: matches ${id}, which was never evaluated together`),
+  ]);
+});
+
+it.each([
+  ["the gated base, into a clone from before the harness", true],
+  ["the harness, into a base that had none", false],
+])("reads a merge of %s", async (_what, wasGated) => {
+  const project = Sandbox.repository({ "prompts/other.md": GOOD }).commit();
+  project.branch("old", { "prompts/other.md": "Guess.\n" });
+  project.git("fetch", "--quiet", (await frozenProject()).dir, "main");
+  project.git("read-tree", "-m", "-u", "FETCH_HEAD");
+  project.write({ "prompts/other.md": GOOD }).commit("Freeze");
+  project.branch("edit", { [PROMPT]: BETTER });
+  if (!wasGated) project.git("branch", "--move", "setup");
+  await evaluate({ cwd: project.dir, head: "edit", base: wasGated ? "main" : "setup" });
+  project.git("merge", "--quiet", "edit");
+  project.write({ "prompts/new.md": GOOD }).commit("Round the gate");
+  const gated = project.git("rev-parse", "HEAD");
+  project.git("checkout", "--quiet", "-B", "main", "old");
+  project.git("merge", "--quiet", "-m", "Pull", gated);
+  const found = [
+    "Round the gate: prompts/new.md: matches no ACCEPT",
+    "Pull: prompts/other.md: matches no ACCEPT",
+  ];
+  expect(await findings(project)).toEqual(wasGated ? found : []);
 });
