@@ -1,5 +1,6 @@
 // Measuring tools for results that came from anywhere. They need no harness.
 import { parseResults } from "../harness/import/results.js";
+import { sum } from "../platform/collections.js";
 import { readInput } from "../platform/files.js";
 import { valueSource } from "../platform/formats/source.js";
 import { type Comparison, compareOutcomes } from "../policy/scoring/compare.js";
@@ -47,12 +48,11 @@ export function compare(baseline: ResultsInput, candidate: ResultsInput): Compar
   const outcomes = (cases: readonly Attempted[]): Map<string, Outcome> =>
     new Map(cases.map(({ id, attempts }) => [id, allPass(attempts)]));
   const earlier = new Map(before.map((each) => [each.id, shareOf(each)]));
-  const { twoSided, differing } = signFlip(
-    pairedDifferences(
-      after.map(({ id }) => earlier.get(id) ?? null),
-      after.map(shareOf),
-    ),
+  const differences = pairedDifferences(
+    after.map(({ id }) => earlier.get(id) ?? null),
+    after.map(shareOf),
   );
+  const { twoSided, differing } = signFlip(differences);
   const totals = (cases: readonly Attempted[]): Tally => ({
     ...tally(outcomes(cases).values()),
     pass_rate: rounded(mean(cases.map(shareOf))),
@@ -60,13 +60,17 @@ export function compare(baseline: ResultsInput, candidate: ResultsInput): Compar
   const comparison = compareOutcomes(outcomes(before), outcomes(after));
   const known = after.filter(({ id }) => typeof earlier.get(id) === "number");
   const unmeasured = known.filter((each) => shareOf(each) === null).map(({ id }) => id);
+  const significant = twoSided <= ALPHA;
+  // A run that skips most cases shows nothing, however well the rest do.
+  const skipped = after.filter((each) => shareOf(each) === null);
+  const isMeasured = unmeasured.length * 2 < known.length && skipped.length * 2 < after.length;
   return {
     ...comparison,
-    // A run that skips most cases shows nothing, however well the rest do.
-    stable: comparison.stable && unmeasured.length * 2 < known.length,
+    // A flaky case has failed already, so only the rates show that it fails more often.
+    stable: comparison.stable && isMeasured && !(significant && sum(differences) < 0),
     unmeasured,
     p_value: twoSided,
-    significant: twoSided <= ALPHA,
+    significant,
     differing_cases: differing,
     baseline: totals(before),
     candidate: totals(after),

@@ -72,3 +72,12 @@ it("compare reads what evaluate and try print", async () => {
   expect([missing, added, baseline.passed]).toEqual([[], [], 3]);
   expect(regressed).not.toEqual([]);
 });
+
+it("compare calls no run stable whose flaky cases fail more, or that skips most cases as before", () => {
+  const flaky = (...passes: boolean[]) => [..."abcdefgh"].map((id) => ({ id, passes }));
+  const [often, never] = [flaky(true, true, true, false), flaky(false, false, false, false)];
+  expect(compare(often, never)).toMatchObject({ stable: false, regressed: [], significant: true });
+  expect(compare(never, often)).toMatchObject({ stable: true, significant: true });
+  const skipping = [true, null, null].map((pass, at) => ({ case: at, pass }));
+  expect(compare(skipping, skipping).stable).toBe(false);
+});

@@ -83,7 +83,8 @@ export function comparisonView(compared: ComparedResults): View {
     (group) => compared[group].length > 0,
   );
   const moves = groups.map((group) => `${compared[group].length} ${group}`).join(", ");
-  const still = stable ? "no case moved" : "no case has a result on both sides";
+  const why = compared.significant ? "the pass rate fell" : "too few cases have a result";
+  const still = stable ? "no case moved" : why;
   return [
     title(stable ? toned("good", "Stable") : toned("bad", "Not stable"), `: ${moves || still}`),
     table(["", "passed", "failed", "unknown", "pass rate"], rows),
