@@ -122,9 +122,12 @@ async function readSource(
     throw badInput([{ file, message: "is empty, so there is no change to evaluate." }]);
   if (!isPatch(file, bytes)) return fromDocument(parseSource(file, bytes));
   const snapshot = await applyPatch(repository, base, file, bytes, holdoutPaths(harness));
-  const [, sender] = /^From: (.+)/m.exec(looseText(bytes.subarray(0, 1000))) ?? [];
-  return { snapshot, origin: file, ...(sender !== undefined && { authors: [sender] }) };
+  const authors = [...looseText(bytes).matchAll(PATCH_AUTHOR)].map(([, who = ""]) => who);
+  return { snapshot, origin: file, ...(authors.length > 0 && { authors }) };
 }
+
+/** As `git format-patch` and `git log` name them, for each commit. A long header is folded. */
+const PATCH_AUTHOR = /^(?:From|Author|(?: {4})?Co-authored-by): +(.+(?:\r?\n <.+>)?)/gim;
 
 /** A name says what a file is. A pipe has none, and holds a patch if it has a patch's headers. */
 function isPatch(file: string, bytes: Buffer): boolean {
@@ -153,23 +156,22 @@ async function fromBranch(
   return { ...candidate, snapshot };
 }
 
-/** Of the commits that `head` has and the base lacks. Merging the base into a branch writes nothing. */
+/** Of the commits that `head` has and the base lacks. A merge counts only for lines of its own. */
 async function commitAuthors(
   { root }: Repository,
   base: Revision,
   head: Revision,
 ): Promise<string[]> {
-  const format = "--format=%an <%ae>%n%(trailers:key=Co-authored-by,valueonly)";
+  const format = "--format=%x00%an <%ae>%n%(trailers:key=Co-authored-by,valueonly)";
   const range = `${base.commit}..${head.commit}`;
-  const listed = await git(root, [
-    "log",
-    "--no-merges",
-    "--no-show-signature",
-    format,
-    range,
-    "--",
+  const list = async (...flags: string[]): Promise<string[]> =>
+    (await git(root, ["log", ...flags, "--no-show-signature", format, range, "--"])).split("\0");
+  const [plain, merges] = await Promise.all([
+    list("--no-merges"),
+    list("--merges", "--cc", "--unified=0", "--no-color", "--no-ext-diff", "--no-textconv"),
   ]);
-  return listed.split("\n").filter(Boolean);
+  const edited = merges.flatMap((each) => /^(.*?)^diff --cc /ms.exec(each)?.[1] ?? []);
+  return [...plain, ...edited].flatMap((each) => each.split("\n")).filter(Boolean);
 }
 
 /** For what is not committed yet: whoever would be the author of its commit. */

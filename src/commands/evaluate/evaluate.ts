@@ -165,15 +165,24 @@ function findProposer(
   const isNamed = Boolean(options.proposer?.trim());
   const aliases = (candidate.authors ?? []).flatMap((author) => {
     const [, name = "", address = ""] = /^([^<]*)(?:<([^>]*)>)?/.exec(author) ?? [];
-    const names = [name, name.split(" ")[0] ?? "", address, address.replace(/^\d+\+|@.*/g, "")];
+    const names = [name, name.split(" ")[0] ?? "", address, address.replace(/^\d+\+|[+@].*/g, "")];
     // Where the proposer is named, only the author who is that person counts.
-    return !isNamed || names.some((each) => sameName(each, proposer)) ? names : [];
+    return !isNamed || names.some((each) => isAlias(each, proposer)) ? names : [];
   });
   const authors = approvers.flatMap(({ name, github = name }) => {
-    const wrote = aliases.some((each) => sameName(each, name) || sameName(each, github));
+    const wrote = aliases.some((each) => isAlias(each, name) || isAlias(each, github));
     return wrote && !(isNamed && sameName(name, proposer)) ? name : [];
   });
   return { proposer, isNamed, authors };
+}
+
+/** "José Díaz" is also "jose.diaz" and "Diaz, Jose". */
+function isAlias(one: string, other: string): boolean {
+  const spell = (name: string): string => {
+    const plain = name.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+    return (plain.match(/[\p{L}\p{N}]+/gu) ?? [name]).sort().join();
+  };
+  return sameName(one, other) || spell(one) === spell(other);
 }
 
 /** Whether a plan starts programs that belong in the sandbox. */
