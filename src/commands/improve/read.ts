@@ -14,13 +14,13 @@ import type { Transaction } from "../../ledger/archive/archive.js";
 import type { EvidenceStore } from "../../ledger/archive/evidence.js";
 import { unpackIdea } from "../../ledger/archive/records.js";
 import { roundsOf } from "../../ledger/fold.js";
-import type { LedgerState, NightRecord } from "../../ledger/state.js";
+import type { NightRecord } from "../../ledger/state.js";
 import type { ProjectOptions } from "../../measure/options.js";
 import { plural, quote } from "../../platform/words.js";
 import { present } from "../../policy/evaluation.js";
 import { standingOnBase } from "../project/landing.js";
 import { readArchive } from "../project/lineage.js";
-import { reportOf } from "../project/lookup.js";
+import { findNight, reportOf } from "../project/lookup.js";
 import { withProject } from "../project/open.js";
 import type { Project } from "../project/project.js";
 
@@ -63,13 +63,6 @@ function listNights({ state }: Pick<ArchiveView, "state">): NightSummary[] {
     const ended = end?.time ?? null;
     return { id, started: time, ended, rounds, branch, subjects: start.subjects, evaluation };
   });
-}
-
-/** By its id, or a start of that which no other has. */
-export function findNight(state: LedgerState, name: string): NightRecord | undefined {
-  const prefix = name.trim().toLowerCase();
-  const ids = (state.get("nights") ?? []).filter((id) => id.startsWith(prefix));
-  return ids.length === 1 && prefix !== "" ? state.get("night", ids[0]) : undefined;
 }
 
 export function readNight(

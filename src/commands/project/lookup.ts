@@ -6,7 +6,7 @@ import { HarnessError } from "../../errors.js";
 import type { Transaction } from "../../ledger/archive/archive.js";
 import type { EvidenceStore } from "../../ledger/archive/evidence.js";
 import { packFiles, readFiles, readReport } from "../../ledger/archive/records.js";
-import type { LedgerState } from "../../ledger/state.js";
+import type { LedgerState, NightRecord } from "../../ledger/state.js";
 import type { PathChange } from "../../platform/git/change.js";
 import { algorithmOf, ObjectStore } from "../../platform/git/objects.js";
 import { editsOf, Snapshot } from "../../platform/git/snapshot.js";
@@ -19,14 +19,16 @@ import { loadArchivedHarness, type Project } from "./project.js";
 const SHORT = 6;
 
 /**
- * Finds a review by its id, any unambiguous start of that, or its proposal's id. A proposer
- * chooses the last, so it never wins over another review that the text could mean.
+ * Finds a review by its id or its night's, any unambiguous start of those, or its proposal's id. A
+ * proposer chooses the last, so it never wins over another review that the text could mean.
  */
 export function findReview(state: LedgerState, name: string): Review {
   const wanted = name.trim();
   const prefix = wanted.toLowerCase();
   const near = /^[0-9a-f]+$/.test(prefix) ? state.reviewsStartingWith(prefix.slice(0, 16)) : [];
-  const byId = near.filter(({ digest }) => digest.startsWith(prefix));
+  const own = near.filter(({ digest }) => digest.startsWith(prefix));
+  const ofNight = state.get("review", findNight(state, name)?.end?.evaluation ?? "");
+  const byId = own.length === 0 && ofNight !== undefined ? [ofNight] : own;
   const isWholeId = prefix.length >= 16 && byId.length > 0;
   const byProposal = isWholeId ? undefined : state.reviewBy("proposal", wanted);
   if (byProposal !== undefined && wanted.length < SHORT) return byProposal;
@@ -40,6 +42,13 @@ export function findReview(state: LedgerState, name: string): Review {
     message: `The archive has no evaluation or proposal with the id ${quote(wanted)}.`,
     hint: "`frostgate pending` lists the open reviews, and `frostgate log` lists them all.",
   });
+}
+
+/** By its id, or a start of that which no other has. */
+export function findNight(state: LedgerState, name: string): NightRecord | undefined {
+  const prefix = name.trim().toLowerCase();
+  const ids = (state.get("nights") ?? []).filter((id) => id.startsWith(prefix));
+  return ids.length === 1 && prefix !== "" ? state.get("night", ids[0]) : undefined;
 }
 
 /** The review that now stands for one that was carried over to a newer version of the harness. */
@@ -58,7 +67,7 @@ export function findReviewToDecide(state: LedgerState, name: string): Review {
   const review = findReview(state, name);
   // Whoever names the earlier review has read that one, so nothing else may be decided in its name.
   const isSame = ({ gates, carries }: Review): boolean => gates.length === carries?.gates.length;
-  if (review.digest.startsWith(name.trim().toLowerCase()))
+  if (review.digest.startsWith(name.trim().toLowerCase()) || findNight(state, name) !== undefined)
     return followCarried(state, review, isSame);
   const namesakes = state.openReviews.filter(
     ({ id, proposal_id }) => proposal_id === name.trim() && id !== review.id,

@@ -94,9 +94,9 @@ describe("a night with our own proposer", () => {
     ]);
     expect(night.evaluation.rationale[1]).toBe("Round 2, which fires stars: idea 2");
     expect(project.entries().filter(({ kind }) => kind === "evaluation")).toHaveLength(1);
-    await project.decide("approve", night.evaluation.id, "first");
+    expect((await project.decide("approve", night.id, "first")).id).toBe(night.evaluation.id);
     expect((await readNight(undefined, { cwd: project.dir })).verdict).toBe("ACCEPT");
-    await apply(night.evaluation.id, { cwd: project.dir });
+    await apply(night.id.slice(0, 8), { cwd: project.dir });
     expect(project.git("diff", "main", night.branch)).toBe("");
   });
 
