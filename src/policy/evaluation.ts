@@ -115,6 +115,7 @@ export function present(review: Review, report: Report, viewpoint: Viewpoint): E
   const { now, lock, reveal = false } = viewpoint;
   const standing = standingOf(review, now);
   const { assessment, facts } = report;
+  const canPreview = review.applied === null && review.lock === lock;
   const decisions = [review.decisions, review.unwitnessed].flatMap((list) =>
     list.map(({ statement: _statement, signature: _signature, ...decision }) => ({
       ...decision,
@@ -134,7 +135,7 @@ export function present(review: Review, report: Report, viewpoint: Viewpoint): E
     verdict: standing.verdict,
     reason: standing.reason,
     problems: assessment.problems,
-    notes: assessment.notes,
+    notes: assessment.notes.filter((note) => canPreview || !note.includes("`frostgate preview`")),
     base: report.base,
     subjects: unique(review.subjects.map(({ subject }) => subject)),
     changes: facts.files,

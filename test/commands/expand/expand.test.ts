@@ -351,6 +351,8 @@ describe("a request that changes how the base is measured", () => {
       { ...as(project, "first"), all: true },
     );
     expect(own).toMatchObject({ verdict: "ACCEPT", benchmarks: fares });
+    // The harness has moved on, so `preview` would refuse it.
+    expect((await project.json(["status", asked.id])).notes).toEqual([]);
   });
 });
 
