@@ -67,7 +67,8 @@ export function findReviewToDecide(state: LedgerState, name: string): Review {
   const review = findReview(state, name);
   // Whoever names the earlier review has read that one, so nothing else may be decided in its name.
   const isSame = ({ gates, carries }: Review): boolean => gates.length === carries?.gates.length;
-  if (review.digest.startsWith(name.trim().toLowerCase()) || findNight(state, name) !== undefined)
+  const isByNight = findNight(state, name)?.end?.evaluation === review.id;
+  if (isByNight || review.digest.startsWith(name.trim().toLowerCase()))
     return followCarried(state, review, isSame);
   const namesakes = state.openReviews.filter(
     ({ id, proposal_id }) => proposal_id === name.trim() && id !== review.id,

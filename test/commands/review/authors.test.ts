@@ -13,14 +13,14 @@ function commitAs(project: Sandbox, author: string, text: string, ...flags: stri
 
 it.each([
   ["format-patch", "--stdout", FIRST, []],
-  ["log", "--patch", FIRST, []],
+  ["log", "--reverse --patch", FIRST, []],
   ["format-patch", "--stdout", "Bot <bot@localhost>", ["--trailer", `Co-authored-by: ${FIRST}`]],
 ])("bars who wrote a later commit of what %s %s prints: %s", async (verb, flag, who, flags) => {
   const project = await frozenProject();
   project.git("checkout", "--quiet", "-b", "own");
   commitAs(project, "Bot <bot@localhost>", BETTER);
   commitAs(project, who, BREAKING, ...flags);
-  project.write({ "../own.patch": `${project.git(verb, flag, "--reverse", "main..own")}\n` });
+  project.write({ "../own.patch": `${project.git(verb, ...flag.split(" "), "main..own")}\n` });
   expect(barred(await project.evaluate(project.path("../own.patch")))).toBe("first");
 });
 
