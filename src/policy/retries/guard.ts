@@ -53,8 +53,11 @@ export function countFailedTries(guard: Guard, { target, subject }: SubjectResul
   const recent = tries.filter((each) => isRecent(each, history.now));
   // Runs that are still going count too, or twenty rewordings at once would each be a first try.
   const others = unfinished.filter((run) => run.try !== history.try && isRecent(run, history.now));
-  const cutOff = Math.max(0, interruptions - INNOCENT_INTERRUPTIONS);
-  return recent.length + Math.max(stopped, countRuns(others)) + cutOff;
+  return recent.length + Math.max(stopped, countRuns(others)) + countSuspect(interruptions);
+}
+
+function countSuspect(interruptions: number): number {
+  return Math.max(0, interruptions - INNOCENT_INTERRUPTIONS);
 }
 
 /**
@@ -63,14 +66,15 @@ export function countFailedTries(guard: Guard, { target, subject }: SubjectResul
  */
 export function countUnimproved(guard: Guard, subject: string, cases: number): number {
   const { history, facts } = guard;
-  const { tries, unfinished, lastGain } = history.recordOf(subject);
+  const { tries, unfinished, lastGain, interruptions } = history.recordOf(subject);
   const stands = (each: FailedTry | UnfinishedRun): boolean =>
     !each.cleared && isRecent(each, history.now);
   const failed = tries
     .filter((each) => stands(each) && each.number > (lastGain?.lastTry ?? 0))
     .filter(({ unimproved = cases }) => unimproved >= cases);
   const others = unfinished.filter((run) => run.try !== history.try && stands(run));
-  return failed.length + Math.max(facts.abandoned[subject] ?? 0, countRuns(others));
+  const stopped = Math.max(facts.abandoned[subject] ?? 0, countRuns(others));
+  return failed.length + stopped + countSuspect(interruptions);
 }
 
 /**
