@@ -6,7 +6,7 @@ import { wordingOf } from "../../measure/checks/kinds.js";
 import { Bounded, compile, showPattern } from "../../measure/checks/patterns.js";
 import { traitsOf } from "../../measure/runners/kinds.js";
 import { attemptsIn } from "../../measure/runners/recorded.js";
-import { sumBy, unique } from "../../platform/collections.js";
+import { groupBy, sumBy, unique } from "../../platform/collections.js";
 import { fileText, looseText } from "../../platform/formats/decode.js";
 import { parseFrontMatter } from "../../platform/formats/front-matter.js";
 import { contentOf, type FileChange } from "../../platform/git/change.js";
@@ -216,11 +216,13 @@ function lengthOf(hunks: readonly Hunk[]): number {
  * since every credential in them reads "[redacted]", so the change itself is searched.
  */
 function findNewSecrets({ changes, subjects }: Plan): Pick<Facts, "new_secrets"> {
-  const files = new Map(readByGates(changes).map((change) => [change.path, change]));
+  const files = groupBy(readByGates(changes), ({ path }) => path);
   const bounded = new Bounded();
   const new_secrets = subjects.flatMap(({ target, subject, candidate }) => {
-    const change = candidate && files.get(candidate.subject.path);
-    if (!change || target.traits.reads !== "file") return [];
+    if (candidate === null || target.traits.reads !== "file") return [];
+    // A file that one prompt stops pulling in is listed a second time, as if it were deleted.
+    const change = files.get(subject)?.findLast(({ after }) => after !== null);
+    if (change === undefined) return [];
     const texts = [change.before, change.after].map((side) => textOf(side) ?? "");
     return target.suites.flatMap(({ id: suite, kind, cases }) =>
       cases.flatMap((test) => {
