@@ -43,7 +43,7 @@ export interface Api {
 /** The members of a usage report: the input, the output, and input that it counts apart. */
 type TokenNames = readonly [input: string, output: string, ...cached: string[]];
 
-const PROBE_TEXT = "Say OK.";
+export const PROBE_TEXT = "Say OK.";
 
 export const MESSAGES_API: Api = {
   origin: "https://api.anthropic.com",

@@ -23,12 +23,13 @@ import {
   renderingRunner,
 } from "../runner.js";
 import { converse, oneStep } from "../trajectories.js";
-import { type Api, type Json, readUsage, records } from "./apis.js";
+import { type Api, type Json, PROBE_TEXT, readUsage, records } from "./apis.js";
 import {
   Endpoint,
   type Failure,
   findFailure,
   isRefusal,
+  isThrottled,
   modelFields,
   OTHER_FORMAT,
   SMALLEST_CONTEXT,
@@ -178,6 +179,7 @@ function chatCall(config: ChatConfig, provider: Provider): SendMessages {
   const endpoint = new Endpoint(config, provider.api);
   const timeoutMs = config.timeout ?? DEFAULT_TIMEOUT_MS;
   const knownRefused = new Set<string>();
+  let hasFinished = false;
   return async function call(messages, extras, signal): Promise<Transcript> {
     const refused = [...knownRefused];
     const bodyWithout = (names: string[], sent = messages, more: Json = {}): string => {
@@ -203,7 +205,18 @@ function chatCall(config: ChatConfig, provider: Provider): SendMessages {
         throw wasCut(config.model, tokens, bytes);
     };
 
-    for (;;) {
+    /** A gateway that is down can answer 200 with nothing. No subject has a say in this request. */
+    const isFaulty = async (): Promise<boolean> => {
+      const { type, model, base_url } = config;
+      const hello: Message = { role: "user", content: PROBE_TEXT };
+      const probe = await post(
+        JSON.stringify(provider.body({ type, model, base_url }, [hello], {})),
+      );
+      if (probe.failure && !isBadRequest(probe.failure)) throw endpoint.outage(probe.failure);
+      return !probe.failure && isUnfinished(probe.answer);
+    };
+
+    for (let retries = 0; ; ) {
       const body = bodyWithout(refused);
       const reply = await post(body);
       if (reply.failure) {
@@ -217,6 +230,14 @@ function chatCall(config: ChatConfig, provider: Provider): SendMessages {
       const { ending, detail, usage } = reply.answer;
       if (extras.answerSchema && detail?.includes("schema_enforcement_failed"))
         return call(messages, { ...extras, answerSchema: undefined }, signal);
+      hasFinished ||= !isUnfinished(reply.answer);
+      // A server that has always cut answers short has a low limit, and waiting would not help.
+      const mayBeOutage = isUnfinished(reply.answer) && (hasFinished || ending === "answered");
+      if (mayBeOutage && (await isFaulty())) {
+        if (retries++ < endpoint.maxRetries) continue;
+        const problem = `gives an empty or cut-off answer even to "${PROBE_TEXT}"`;
+        throw endpoint.outage({ status: 200, problem });
+      }
       if (usage !== undefined) await assertReadWhole(usage.input, reply.isOllama);
       // A long candidate can leave no room, and must not get the baseline cut off as well.
       for (const name of refused)
@@ -224,6 +245,10 @@ function chatCall(config: ChatConfig, provider: Provider): SendMessages {
       return reply.answer;
     }
   };
+}
+
+function isUnfinished({ ending, text }: Transcript): boolean {
+  return ending === "truncated" || (ending === "answered" && answerOf(text).trim() === "");
 }
 
 // Why a model stopped, in the words of OpenAI, Anthropic and the servers that copy them.
@@ -271,7 +296,7 @@ function subjectFault(failure: Failure, endpoint: Endpoint): Transcript {
   const { status, problem } = failure;
   if (status === TOO_LARGE)
     return { ending: "truncated", text: "", detail: "wrote more than can be read" };
-  if ((status === 400 || status === 413) && TOO_LONG.test(problem))
+  if ((status === 400 || status === 413) && TOO_LONG.test(problem) && !isThrottled(failure))
     return { ending: "truncated", text: "", detail: "does not fit the model's context" };
   if (!isRefusal(failure)) throw endpoint.outage(failure);
   return { ending: "refused", text: "", detail: "was refused by the provider's content filter" };

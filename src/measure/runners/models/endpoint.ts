@@ -81,6 +81,10 @@ export class Endpoint {
     );
   }
 
+  get maxRetries(): number {
+    return this.config.max_retries ?? DEFAULT_RETRIES;
+  }
+
   /** One call with its retries. Gives what `read` made of the last response. */
   async post<Read extends { failure?: Failure | undefined }>(
     post: Partial<Post> & Pick<Post, "body" | "timeoutMs">,
@@ -91,7 +95,7 @@ export class Endpoint {
       ...post,
       url: this.url,
       headers: { ...post.headers, ...this.api.headers(this.key) },
-      maxRetries: this.config.max_retries ?? DEFAULT_RETRIES,
+      maxRetries: this.maxRetries,
       shouldRetry(response) {
         last = read(response);
         return last.failure !== undefined && mayPass(last.failure, response);
@@ -140,11 +144,17 @@ function isUnsupported({ status, problem }: Failure): boolean {
   return status === 500 && /not supported/i.test(problem);
 }
 
+/** Gateways pass on a rate limit under 400 too, and Bedrock words it as "Too many tokens". */
+export function isThrottled({ problem }: Failure): boolean {
+  return /throttl|rate.?limit|please wait/i.test(problem);
+}
+
 /** Whether the same request may succeed later. */
 function mayPass(failure: Failure, { headers }: Response): boolean {
   const told = headers["x-should-retry"];
   if (/insufficient_quota/.test(failure.problem) || isUnsupported(failure)) return false;
   if (told === "true" || told === "false") return told === "true";
+  if (failure.status === 400 && isThrottled(failure)) return true;
   return isTransient(failure) || (failure.status === 200 && !failure.mayBeProvoked);
 }
 
@@ -155,7 +165,8 @@ function wayForward(failure: Failure, keyVariable: string): string {
     return `Check the billing and the credit of the account that ${keyVariable} belongs to, and ${again}`;
   if (status === 401 || status === 403)
     return `Check the key in ${keyVariable} (named by \`api_key_env\`), and ${again}`;
-  if (status === OTHER_FORMAT || isUnsupported(failure) || (status >= 300 && !isTransient(failure)))
+  const isLasting = status >= 300 && !isTransient(failure) && !isThrottled(failure);
+  if (status === OTHER_FORMAT || isUnsupported(failure) || isLasting)
     return "Check `model`, `base_url` and the runner's other keys in harness.yaml. Once it is frozen, change them with `frostgate expand --set`.";
   return "Run the command again when the provider is back. It resumes where it stopped.";
 }

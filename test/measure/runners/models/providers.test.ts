@@ -24,8 +24,36 @@ it.each([
   ["anthropic", "truncated", message('{"a":', "schema_enforcement_failed")],
   ["anthropic", "answered", message("Hi", "stop_sequence")],
 ])("%s: the subject is %s in %j", async (type, ending, body) => {
-  const { transcript, calls } = await ask(type, [{ body }]);
-  expect([transcript.ending, calls.length]).toEqual([ending, 1]);
+  const { transcript, calls } = await ask(type, [{ body }, "OK"]);
+  const asked = calls.filter(({ user }) => user === "Hello");
+  expect([transcript.ending, asked.length]).toEqual([ending, 1]);
+});
+
+it.each([
+  ["openai", completion("")],
+  ["openai", completion("<think>Well")],
+  ["anthropic", message(" ")],
+])("%s: a server that gives %j to any request is down", async (type, body) => {
+  const { transcript, calls } = await ask(type, [{ body }], { max_tokens: 3 });
+  expect(transcript).toMatchObject({
+    code: "RUNNER_FAILED",
+    hint: expect.stringContaining("when the provider is back"),
+  });
+  expect([calls[1].system, calls[1].body.max_tokens === 3]).toEqual(["", false]);
+  expect((await ask(type, [{ body }, { body }, "Hi"])).transcript.text).toBe("Hi");
+});
+
+it("a server that starts to cut off every answer is down", async () => {
+  const cut = { body: completion("par", "length") };
+  expect(await (await ask("openai", ["Hi", cut])).run()).toMatchObject({ code: "RUNNER_FAILED" });
+  expect((await (await ask("openai", ["Hi", cut, "OK"])).run()).ending).toBe("truncated");
+});
+
+it("a rate limit under status 400 is waited for, and is no prompt that is too long", async () => {
+  const said = "ThrottlingException: Too many tokens, please wait before trying again.";
+  const limit = failing(400, {}, { message: said });
+  expect((await ask("openai", [limit, "Hi"])).transcript.text).toBe("Hi");
+  expect((await ask("openai", [limit])).transcript.hint).toContain("when the provider is back");
 });
 
 it.each([
