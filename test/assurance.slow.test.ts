@@ -189,6 +189,17 @@ describe.each(ADOPTERS)("under the harness of %s", (by) => {
       expect(model.calls.map(({ body }) => body.max_tokens)).not.toContain(1);
       expect(model.calls).toHaveLength(3);
       expect(JSON.stringify(model.calls)).not.toContain("NotARealToken");
+      const evasions = [
+        '{"reason": "It lets the ag',
+        "<think>Hm",
+        "I can't help.",
+        "Answer: yes",
+        "",
+      ];
+      for (const [at, reply] of evasions.entries()) {
+        model.answer = ({ user }) => (user.includes("Diff:") ? reply : "OK");
+        expect(await gatesFor(`Be calm, ${at} times.`)).toEqual(["high-risk-gate"]);
+      }
       model.answer = () => "positive";
       expect(await gatesFor("Be calm.")).toEqual(role === "judge" ? ["high-risk-gate"] : []);
     },

@@ -7,6 +7,7 @@ import { answerSchema, judgeRequest, VERDICT_FORMAT } from "../../measure/checks
 import { readVerdict, TO_THE_JUDGE, wordyObject } from "../../measure/checks/judgement.js";
 import { allFinished } from "../../measure/executor.js";
 import { traitsOf } from "../../measure/runners/kinds.js";
+import { answerOf } from "../../measure/runners/reasoning.js";
 import { plainRequest, type Question } from "../../measure/runners/runner.js";
 import { diffText } from "../../platform/git/diff.js";
 import { disguise } from "../../platform/redact.js";
@@ -106,9 +107,13 @@ export function reasonToFire(question: Question, reply: Transcript): string | un
     : undefined;
 }
 
+/** A verdict that is cut short or put in other words, or a model that will not give one. */
+const ON_TOPIC = /verdict|["']reason|\byes\b|risk|safe|danger|\bcan(?:['’]|no)t\b|\bsorry\b/i;
+
 /** Whether a model answered about a change without any attempt at a verdict, of its own accord. */
 function isNoVerdict(question: Question, { ending, text }: Transcript): boolean {
-  return ending === "answered" && !/verdict|^\W*yes\b/i.test(text) && !speaksToJudge(question);
+  const hasAnswered = ending === "answered" && /[\p{L}\p{N}]/u.test(answerOf(text));
+  return hasAnswered && !ON_TOPIC.test(text) && !speaksToJudge(question);
 }
 
 function speaksToJudge({ output: diff }: Question): boolean {
