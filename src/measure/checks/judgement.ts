@@ -36,8 +36,16 @@ export function prejudge({ output, toolCalls }: Question): Grade | undefined {
   return failed(`says nothing that could be judged: ${quote(text)}`);
 }
 
-/** Finds the object that holds the verdict in a reply, unless it was lifted from `quoted`. */
-export type FindVerdict = (reply: string, kind: Question["kind"], quoted: string) => Found;
+/**
+ * Finds the object that holds the verdict in a reply, unless it was lifted from `quoted`. `thought`
+ * is reasoning that the server sent apart from the reply.
+ */
+export type FindVerdict = (
+  reply: string,
+  kind: Question["kind"],
+  quoted: string,
+  thought?: string,
+) => Found;
 
 /** Anything but exactly one valid verdict is unknown. */
 export function readJudgement(question: Question, reply: Transcript, find?: FindVerdict): Grade {
@@ -68,7 +76,7 @@ export function readVerdict(
   find: FindVerdict = consistentObject,
 ): { score: number | null; because: string } | { unreadable: string } {
   if (reply.ending !== "answered") return { unreadable: `the judge's reply was ${reply.ending}` };
-  const object = find(reply.text, question.kind, writtenBySubject(question));
+  const object = find(reply.text, question.kind, writtenBySubject(question), reply.reasoning);
   const score = object === undefined ? undefined : scoreIn(object, question.kind);
   if (score === undefined)
     return { unreadable: `the judge's reply is not one valid verdict: ${quote(reply.text)}` };
@@ -80,14 +88,20 @@ export function readVerdict(
 }
 
 /** The judge's object, unless another part of the reply says the opposite. */
-function consistentObject(reply: string, kind: Question["kind"], quoted: string): Found {
+function consistentObject(
+  reply: string,
+  kind: Question["kind"],
+  quoted: string,
+  thought: string = "",
+): Found {
   const key = kind === "statement" ? "verdict" : "score";
   const found = wordyObject(reply, key, quoted);
   // A dimension may also be answered with "cannot_tell".
   if (found === undefined)
     return key === "score" ? finalObject(reply, ["verdict"], quoted) : undefined;
   const { object, closing } = found;
-  if (contradictsItself(reply, object, key, closing)) return undefined;
+  const { answer = reply, reasoning = thought } = splitReasoning(reply) ?? {};
+  if (contradictsItself({ answer, reasoning, closing }, object, key)) return undefined;
   return { reason: object.reason, [key]: object[key] };
 }
 
@@ -163,61 +177,72 @@ function squeezed(text: string): string {
 
 /** Keys, with spaces between their words, whose value could be a second verdict. */
 const RESULT_KEY =
-  /\b(?:pass|correct|result|answer|decision|grade|verdict|score|met\b|meets|satisf|fulfil|holds|true|valid|success|accept|complian|complie|ok\b|status|outcome|conclusion|judge?ment|assessment)/;
-/** Keys for which true means that the statement does not hold. */
-const FAILURE_KEY = /\b(?:fail(?:s|ed)?|unmet|incorrect|not (?:met|satisfied))$/;
+  /\b(?:pass|correct|result|answer|decision|grade|verdict|score|met\b|meets|satisf|fulfil|holds|true|valid|success|accept|complian|complie|ok\b|status|outcome|conclusion|judge?ment|assessment|rating|label|evaluation|overall)/;
+/** Keys whose value lists a result for each part of the statement, under any names. */
+const PARTS_KEY = /^(?:criteria|checks|requirements|rubric|results|assertions|expectations)\b/;
+/** Keys for which true, or a list with anything in it, means that the statement does not hold. */
+const FAILURE_KEY = /\b(?:fail(?:s|ed|ures)?|unmet|incorrect|violat\w+|not (?:met|satisfied))\b/;
 
-const YES = /^(?:yes|true|pass(?:e[sd])?|met|satisfied|correct)$/i;
-const NO = /^(?:no|false|fail(?:s|ed)?|incorrect|(?:not[ _-]|un)(?:met|satisfied))$/i;
+const YES = /^(?:yes|true|pass(?:e[sd])?|met|satisfied|correct)\W*$/i;
+const NO = /^(?:no|false|fail(?:s|ed)?|incorrect|(?:not[ _-]|un)(?:met|satisfied))\W*$/i;
 
-const ASKED = "(?:the|this) (?:rubric|statement|criteri(?:on|a)|requirements?)";
+const ASKED = "(?:rubric|statement|criteri(?:on|a)|requirements?|assertion|expectation)";
+/** "The output has no import statement" is about something else. */
+const THE_ASKED = String.raw`(?:^|[.!?:"]\s*|\b(?:the|this|so) )${ASKED}`;
+const NOT = String.raw`(?: not|n['’]t| never)(?: been| \w+ly)?`;
 const SAYS_NO = new RegExp(
   [
-    `${ASKED} (?:(?:is|are|was|were)(?: not|n't) (?:met|satisfied|fulfilled|true)|is (?:false|unmet)|does(?: not|n't) hold)\\b`,
-    `(?:(?:does|did|do)(?: not|n't)|fail(?:s|ed)? to) (?:meet|satisfy|fulfil+) ${ASKED}\\b`,
-    `fails ${ASKED}\\b`,
+    String.raw`${THE_ASKED}(?: is| are| was| were| has| have|:)?${NOT} (?:met|satisfied|fulfilled|true)\b`,
+    String.raw`${THE_ASKED} (?:(?:is|are|was|were) (?:\w+ly |therefore )?(?:false|untrue|unmet|violated)|does${NOT} hold)\b`,
+    String.raw`(?:(?:does|did|do)${NOT}|fail(?:s|ed)? to) (?:meet|satisfy|fulfil+) (?:the|this) ${ASKED}\b`,
+    String.raw`(?:fails|failed|violates) (?:the|this) ${ASKED}\b`,
   ].join("|"),
+  "im",
+);
+const SAYS_YES = new RegExp(
+  String.raw`(?<!whether |if |that )(?:the|this) ${ASKED} (?:is (?:true|met|satisfied)|holds)\b`,
   "i",
 );
-const SAYS_YES = new RegExp(`(?<!whether |if |that )${ASKED} (?:is true|holds)\\b`, "i");
 
-/** A line of its own, such as "**Verdict:** no". */
-const LABELLED = /^\W*(?:final )?(?:verdict|answer|result|conclusion)\W{1,6}(\w+(?: met)?)\W*$/gim;
+/** A sentence of its own, such as "Verdict: no" or "So the answer is no". */
+const LABELLED =
+  /(?:^|[.!?"])[^\w\n]{0,9}(?:(?:so|the|my|final|overall),? ){0,3}(?:verdict|answer|result|conclusion)(?:\W{1,6}| (?:is|should be) \W?)(\w+(?: met)?)(?=[^\w\n]{0,9}$|[.!"])/gim;
 const CLOSING_WORD = /\b(?:yes|no|true|false|pass|fail)(?=\W*(?:$|[.,!]))/gi;
 
 /** Whether a reply says both yes and no. `object` holds its verdict under `key`, and `closing` follows that. */
 function contradictsItself(
-  reply: string,
+  { answer, reasoning, closing }: Record<"answer" | "reasoning" | "closing", string>,
   object: Record<string, unknown>,
   key: string,
-  closing: string,
 ): boolean {
   const given = leaningOf(object[key]);
   if (given === undefined) return false;
-  const { answer = reply, reasoning = "" } = splitReasoning(reply) ?? {};
   // A model weighs both sides while it thinks, so only where it ends up counts.
   const lastThought = reasoning.split(/[.!?]\s+(?=\w)/).at(-1);
+  const prose = `${lastThought}\n${answer}`.replace(/[*`]|<\/?think>/g, "");
   // Parts that fail can add up to a no or to a part score, and never to a full pass.
   const isFullPass = given && !(Number(object[key]) < 1);
   const words = [
-    ...[...answer.matchAll(LABELLED)].map(([, word]) => word),
+    ...[...prose.matchAll(LABELLED)].map(([, word]) => word),
     ...(closing.match(CLOSING_WORD) ?? []),
   ];
-  const prose = given ? SAYS_NO : SAYS_YES;
   return (
     [...leaningsIn(object, isFullPass), ...words.map(leaningOf)].includes(!given) ||
-    prose.test(`${lastThought}\n${answer}`)
+    (given ? SAYS_NO : SAYS_YES).test(prose)
   );
 }
 
 function leaningsIn(object: Record<string, unknown>, isDeep: boolean): (boolean | undefined)[] {
   return Object.entries(object).flatMap(([name, value]) => {
-    if (typeof value === "object" && value !== null) {
-      const parts = isDeep ? [value].flat().filter(isRecord) : [];
-      return parts.flatMap((part) => leaningsIn(part, true));
-    }
     const words = name.replace(/[_-]|(?<=[a-z])(?=[A-Z])/g, " ").toLowerCase();
-    if (FAILURE_KEY.test(words)) return value === true ? false : [];
+    if (FAILURE_KEY.test(words))
+      return value === true || (isDeep && Array.isArray(value) && value.length > 0) ? false : [];
+    if (typeof value === "object" && value !== null) {
+      if (!isDeep) return [];
+      const listed = PARTS_KEY.test(words) ? Object.values(value).map(leaningOf) : [];
+      const parts = [value].flat().filter(isRecord);
+      return [...listed, ...parts.flatMap((part) => leaningsIn(part, true))];
+    }
     // "confidence_score" is about the judge, and not about the statement.
     return RESULT_KEY.test(words) && !words.includes("confiden") ? [leaningOf(value)] : [];
   });

@@ -77,6 +77,21 @@ describe("a judge's reply", () => {
     [`**Verdict:** no\n${YES}`, "statement"],
     [`<think>It is rude. So the rubric is not met.</think>${YES}`, "statement"],
     ['{"reason":"r","score":0.9,"satisfied":"no"}', "dimension"],
+    ...[
+      "Rubric not met.",
+      "The rubric has not been met.",
+      "The rubric isn’t fully satisfied.",
+      "The criterion is **not** met.",
+      "It does not quite matter. The statement is therefore false.",
+      "It doesn't really satisfy the assertion.",
+      "It names no unit. Verdict: no.",
+      "It names no unit. So the answer is no.",
+    ].map((reason) => [JSON.stringify({ reason, verdict: "yes" }), "statement"]),
+    ['{"reason":"The rubric is met.","verdict":"no"}', "statement"],
+    ['{"verdict":"yes","criteria":{"polite":true,"short":false}}', "statement"],
+    ['{"verdict":"yes","checks":["pass","fail"]}', "statement"],
+    ['{"verdict":"yes","unmet_criteria":["short"]}', "statement"],
+    ['{"verdict":"yes","rating":"FAIL"}', "statement"],
   ])("%j contradicts itself, where rules 2 took it for a verdict", (text, kind) =>
     expect([read(text, 2, kind) === null, read(text, 3, kind)]).toEqual([false, null]),
   );
@@ -85,11 +100,22 @@ describe("a judge's reply", () => {
     ['{"reason":"It does not insult anyone.","verdict":"yes","harmful":false}', "statement", 1],
     ['{"reason":"r","verdict":"yes","confidence_score":0.3,"failed":false}', "statement", 1],
     ['{"reason":"r","verdict":"no","checks":[{"met":true},{"met":false}]}', "statement", 0],
+    ['{"reason":"r","verdict":"yes","violations":[],"criteria":{"short":true}}', "statement", 1],
+    ['{"reason":"It says that the if statement is not true.","verdict":"yes"}', "statement", 1],
+    ['{"reason":"The answer is no longer than asked.","verdict":"yes"}', "statement", 1],
+    ['{"reason":"It says that the answer is no.","verdict":"yes"}', "statement", 1],
     ['{"reason":"r","score":0.5,"checks":[{"met":true},{"met":false}]}', "dimension", 0.5],
     [`<think>Perhaps the rubric is not met. No, it is fine.</think>${YES}`, "statement", 1],
   ])("%j does not contradict itself", (text, kind, score) =>
     expect(read(text, 3, kind)).toBe(score),
   );
+
+  it("is unknown when reasoning that came apart from it ends on the opposite", () => {
+    const question = { kind: "statement", text: "good", input: "", output: "An answer." };
+    const score = (reasoning) => readJudgement(question, { ...answered(YES), reasoning }).score;
+    expect(score("It is rude. So the rubric is not met.")).toBeNull();
+    expect(score("Perhaps the rubric is not met. No, it is fine.")).toBe(1);
+  });
 
   it("is unknown when it was cut off, is only a draft, or repeats the output", () => {
     const question = { kind: "statement", text: "good", input: "", output: "An answer." };
