@@ -127,7 +127,7 @@ it("keeps line numbers, however long the rows", () => {
     .array(fc.constantFrom(1, 30_000, 70_000), { minLength: 1, maxLength: 6 })
     .map((sizes) => sizes.map((size, at) => ({ id: `c${at}`, input: "é".repeat(size) })));
   fc.assert(
-    fc.property(rows, fc.constantFrom("\n", "\r\n"), (all, ending) => {
+    fc.property(rows, fc.constantFrom("\n", "\r\n", "\r"), (all, ending) => {
       const read = (text: string) => [
         ...parseRows("a.jsonl", Buffer.from(text.replaceAll("\n", ending)), SHAPE).rows,
       ];

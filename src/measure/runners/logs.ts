@@ -91,7 +91,7 @@ function explained(name: string, hint: string, read: () => Log): Log {
  * could have held a tool call, so it is an error, unless it is the end of a stream that was cut.
  */
 export function logLines(text: string): { line: number; event: Json }[] {
-  return text.split("\n").flatMap((written, index, lines) => {
+  return text.split(/\r\n?|\n/).flatMap((written, index, lines) => {
     if (!written.trimStart().startsWith("{")) return [];
     const event = parseJson(written.trim());
     if (isRecord(event)) return { line: index + 1, event };

@@ -45,7 +45,7 @@ export interface Reader {
   rows(file: string, bytes: Buffer, shape: RowShape): Rows;
 }
 
-const NEWLINE = 10;
+const [LF, CR] = [10, 13];
 
 export const READER: Reader = { text: decodeFile, document: parseSource, rows: parseRows };
 
@@ -84,8 +84,10 @@ export function* parseJsonLines(file: string, bytes: Buffer): Generator<Row> {
   assertText(file, bytes);
   const advice =
     "Put one whole JSON object on each line, or end the file's name in .json, .yaml, .csv or .tsv";
+  // Some Mac programs end each line with CR alone, and an editor may then add one LF at the end.
+  const lineEnd = bytes.subarray(0, -1).includes(LF) ? LF : CR;
   for (let [next, line, count] = [0, 1, 0]; next < bytes.length; line += 1) {
-    const [start, newline] = [next, bytes.indexOf(NEWLINE, next)];
+    const [start, newline] = [next, bytes.indexOf(lineEnd, next)];
     const end = newline === -1 ? bytes.length : newline;
     next = end + 1;
     // trim() also drops a byte order mark, even one that joining two files left in the middle.
