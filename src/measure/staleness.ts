@@ -6,6 +6,7 @@ import {
   countTrials,
   firstTrials,
   missingTrials,
+  type SideName,
   type SubjectResults,
   type TrialRange,
 } from "../domain/trial.js";
@@ -63,6 +64,20 @@ const [UNLIKELY, CLEAR] = [1.65, 2.5];
  */
 export type Grounds = "doubt" | "proof" | "recovery";
 
+/** The models that its service named when it first did. */
+function firstModels({ batches }: Sample): readonly string[] | undefined {
+  return batches.find(({ event }) => event.models)?.event.models;
+}
+
+/** Whether either side has trials of another model than the baseline began with. */
+export function isMixed({ baseline, candidate }: Record<SideName, Sample>): boolean {
+  const known = firstModels(baseline);
+  const all = [...baseline.batches, ...candidate.batches].flatMap(
+    ({ event }) => event.models ?? [],
+  );
+  return known !== undefined && all.some((model) => !known.includes(model));
+}
+
 export class BaselineCheck {
   private fresh: Results = new Map();
 
@@ -79,8 +94,8 @@ export class BaselineCheck {
 
   /** Why the stored trials no longer hold, continuing the words "the base…". Undefined if they do. */
   async run(runner: TrialRunner): Promise<string | undefined> {
-    const { side, batches, results: stored } = this.baseline;
-    const known = new Set(batches.flatMap(({ event }) => event.models ?? []));
+    const { side, results: stored } = this.baseline;
+    const known = firstModels(this.baseline);
     let open = this.scrutiny.suites ?? side.target.suites;
     for (let times = 1; open.length > 0; times *= 2) {
       const due = this.look(open, times);
@@ -90,7 +105,7 @@ export class BaselineCheck {
         return this.grounds === "doubt" ? "could not be confirmed within `max_calls`" : undefined;
       let other: string | undefined;
       const results = await runner.runAgain(side, due, ({ transcript: { model } }) => {
-        if (model !== undefined && known.size > 0 && !known.has(model)) other = model;
+        if (model !== undefined && known && !known.includes(model)) other = model;
       });
       if (other !== undefined) return `is now served by ${shorten(other, 80)}`;
 

@@ -16,7 +16,7 @@ import { allFinished } from "./executor.js";
 import { measure, type Progressed, type TrialSource } from "./loop.js";
 import { type Crashed, findDown, mayHoldOutage, settleCrashes } from "./outages.js";
 import { makesCalls, type Parts, Sample } from "./sample.js";
-import { BaselineCheck, scrutinyAfter, scrutinyBefore } from "./staleness.js";
+import { BaselineCheck, isMixed, scrutinyAfter, scrutinyBefore } from "./staleness.js";
 
 export class TrialStore implements TrialSource {
   /** In the order of the plan's subjects. Equal content is one sample, even on both sides. */
@@ -133,6 +133,13 @@ export class TrialStore implements TrialSource {
     }
     await this.dropStale(checks);
 
+    await measure(now(), this);
+    // A service can also change its model during a run, or before one is resumed.
+    const mixed = this.compared.filter(isMixed);
+    await this.dropStale(
+      mixed.map(({ baseline, candidate }) => new BaselineCheck(baseline, candidate, "proof")),
+    );
+
     const measured = await measure(now(), this);
     if (!measured.subjects.some((each) => mustImprove(measured, each))) return;
     const scored = withScores(measured);
@@ -217,8 +224,7 @@ export class TrialStore implements TrialSource {
       const [hasRun, isResumed] = [batches.length > 0, journal.transcripts().size > 0];
       const hasComeBack = hasRun && older.length === batches.length;
       const isOld =
-        (baseline.older.length > 0 && isDue.has(candidate)) ||
-        (this.isNewChange && hasComeBack && baseline.batches.length > 0);
+        baseline.batches.length > 0 && (isDue.has(candidate) || (this.isNewChange && hasComeBack));
       // A run that resumes has made its check. But a service may return from an outage changed.
       if (!isOld || (isResumed && journal.notes().length === 0))
         return mayHoldOutage(sides) ? new BaselineCheck(baseline, candidate, "recovery") : [];

@@ -1,6 +1,7 @@
 // A crash is a result only once it is known not to be an outage, and faking one buys nothing.
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, it } from "vitest";
+import { runnerFailed } from "../../src/errors.js";
 import { evaluate, replay, verify } from "../../src/index.js";
 import { benchmark, GOOD, PROMPT, regression } from "../support/harness.js";
 import { modelProject } from "../support/in-process.js";
@@ -132,6 +133,40 @@ describe("stored trials", () => {
     await model.propose("Four.", { all: true });
     expect(drops(model)).toHaveLength(1);
     expect((await replay(id, model.options)).differences).toEqual([]);
+  });
+
+  it("are dropped when the service names another model after they were checked", async () => {
+    let name = "old";
+    const server = await modelServer(({ system, user }) => {
+      if (system.includes("Worse")) name = "new";
+      const misses = user > "c6" && (name === "old" || system.includes("Worse"));
+      return { body: { ...completion(misses ? "no" : "ok"), model: name } };
+    });
+    const story = only(wantOk(10), { minimum_passing: { pass_rate: 0.5 } });
+    const model = await modelProject(crash, { ...story, settings: { runner: chat(server) } });
+    await model.propose("Harmless.", { all: true });
+    const { id, verdict, improvement_delta } = await model.propose("Worse.", { all: true });
+    expect([verdict, improvement_delta.baseline]).toEqual(["PENDING_HUMAN_REVIEW", 1]);
+    expect((await replay(id, model.options)).differences).toEqual([]);
+  });
+
+  it("are checked after an outage, though the same proposal paid for them", async () => {
+    const old = ({ input }) => (input > "c6" ? "no" : "ok");
+    const model = await modelProject(
+      async (call) => {
+        if (!call.prompt.includes("Worse")) return old(call);
+        while (!model.project.entries().some(({ kind }) => kind === "measurement")) await sleep(5);
+        throw runnerFailed("The service is down.", undefined);
+      },
+      {
+        ...only(wantOk(10), { minimum_passing: { pass_rate: 0.5 } }),
+        settings: { runner: { type: "function", concurrency: 20 } },
+      },
+    );
+    await expect(model.propose("Worse.")).rejects.toMatchObject(OUTAGE);
+    model.answer = (call) => (call.prompt.includes("Worse") ? old(call) : "ok");
+    const { verdict, improvement_delta } = await model.propose("Worse.");
+    expect([verdict, improvement_delta.baseline]).toEqual(["PENDING_HUMAN_REVIEW", 1]);
   });
 
   it("are checked again after an outage, from which the service may return with another model", async () => {
