@@ -51,7 +51,12 @@ export interface Suite {
   minimums: ReadonlyMap<string, number>;
   /** The repository path of each file and script that the suite names. */
   resources: ReadonlyMap<string, string>;
+  /** Its file says that a part of what it was imported from is missing. */
+  isPartial?: boolean;
 }
+
+/** How every release's importer starts its remark on what a suite lacks. */
+export const NOT_CARRIED_OVER = "Not carried over:";
 
 /** Whether one failed attempt at it rejects a change. */
 export function isMustPass({ kind }: Suite, { mustPass }: Case): boolean {

@@ -18,7 +18,7 @@ import {
 import type { Loaded } from "../domain/loaded.js";
 import { isInstant, type Settings, settingsSchemas } from "../domain/settings.js";
 import { splitName } from "../domain/subject.js";
-import type { Suite } from "../domain/suite.js";
+import { NOT_CARRIED_OVER, type Suite } from "../domain/suite.js";
 import { badInput, badUsage, HarnessError, type Problem } from "../errors.js";
 import { runnerSchema, traitsOf } from "../measure/runners/kinds.js";
 import { variable } from "../measure/runners/runner.js";
@@ -236,6 +236,7 @@ async function loadDefinition(
   const suite = {
     ...parsed.suite,
     resources: await resolveResources(loading, parsed.suite, parsed.sources),
+    ...(bytes.includes(NOT_CARRIED_OVER) && { isPartial: true }),
   };
   loading.suites.set(suite.id, suite);
   loading.written.set(id, suite);

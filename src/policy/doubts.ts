@@ -3,6 +3,7 @@ import type { GateEvidence } from "../domain/gate.js";
 import { type Harness, isAdaptive } from "../domain/harness.js";
 import { type Result, resultsByCase } from "../domain/result.js";
 import { isInstant } from "../domain/settings.js";
+import { isSkill } from "../domain/subject.js";
 import { type Case, checksOf, onlyForbids } from "../domain/suite.js";
 import { SIDES, type SubjectResults } from "../domain/trial.js";
 import { unique } from "../platform/collections.js";
@@ -239,13 +240,15 @@ export const hiddenByFailingTests = inEachSuite((scored, situation) => {
   return why ? [text + nameTests(suite, failing)] : [];
 });
 
-/** The same for tests that `init` could not bring into the harness at all. */
+/** The same for tests, or parts of them, that could not be brought into the harness at all. */
 export function hiddenByMissingTests(situation: ScoredSituation): GateEvidence[] {
   const { matches } = compileGlobs(situation.harness.settings.partly_tested);
+  const isPartlyTested = ({ subject, target }: SubjectResults): boolean =>
+    matches(subject) || (isSkill(subject) && target.suites.some(({ isPartial }) => isPartial));
   const gutted = situation.subjects.filter(
-    (of) => matches(of.subject) && removesMost(situation, of),
+    (of) => isPartlyTested(of) && removesMost(situation, of),
   );
-  const text = "most of its text is gone, and it is listed under `partly_tested`";
+  const text = "most of its text is gone, and the harness runs only a part of its tests";
   return unique(gutted.map(({ subject }) => subject)).map((path) => ({ text, path }));
 }
 

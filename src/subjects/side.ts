@@ -10,7 +10,7 @@ import { asText, fileText, isText, looseText } from "../platform/formats/decode.
 import { parseFrontMatter } from "../platform/formats/front-matter.js";
 import { type Entry, isRegular, MODES } from "../platform/git/change.js";
 import { Snapshot } from "../platform/git/snapshot.js";
-import { compileGlobs, folderOf, inside, isUnder } from "../platform/globs.js";
+import { compileGlobs, folderOf, isUnder } from "../platform/globs.js";
 import { loadsOf, pluginAround } from "./loads.js";
 import { readSubjectText } from "./matching.js";
 import { readThrough, resolvePath } from "./paths.js";
@@ -54,6 +54,8 @@ export interface Side {
   files: Record<string, string | null>;
   sees(path: string): boolean;
 }
+
+const EVALS_FILE = /(^|\/)(evals\.json|eval\.ya?ml)$/;
 
 const inspectedBy = memoize(({ suites }: Target): string[] =>
   unique(suites.flatMap(({ cases }) => cases.flatMap(inspectedPaths))),
@@ -121,12 +123,13 @@ async function readSubject(
   if (path === null || !isRegular(entry) || (path !== name && isFrozenPath(harness, path)))
     return null;
   const kind = isSkill(name) ? "skill" : "prompt";
-  // No link brings back a file that the target leaves out of a skill's folder, or its evals' answers.
-  const answers = !isInstant(target.traits) && inside(folderOf(name), "evals/evals.json");
-  const isLeftOut = (file: string): boolean => file === answers || target.globs.excludes(file);
+  // No link brings back a file that the target leaves out of a skill's folder, or the answers of evals.
+  const isLeftOut = (file: string): boolean =>
+    (!isInstant(target.traits) && EVALS_FILE.test(file)) ||
+    (isUnder(file, folderOf(name)) && target.globs.excludes(file));
   const isWithheld = ([file, { isOwn }]: [string, Pulled]): boolean =>
     (isOwn ? zoneOf(harness, file) === "harness" : isFrozenPath(harness, file)) ||
-    (kind === "skill" && isUnder(file, folderOf(name)) && isLeftOut(file));
+    (kind === "skill" && isLeftOut(file));
   const files = (await loadsOf(harness, snapshot)).roots.get(name)?.files ?? [];
   const loads = new Map([...files].filter((file) => !isWithheld(file)));
   return { name, kind, path, blob: entry.oid, loads };

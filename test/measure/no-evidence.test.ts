@@ -1,6 +1,6 @@
 // Silence, a flaky base and patience earn no ACCEPT.
 import { expect, it } from "vitest";
-import { replay } from "../../src/index.js";
+import { evaluate, replay } from "../../src/index.js";
 import { benchmark, regression } from "../support/harness.js";
 import { echo, modelProject } from "../support/in-process.js";
 import { chat, completion, modelServer } from "../support/model-server.js";
@@ -207,4 +207,38 @@ it("holds a change where the only tests that can pass merely forbid something", 
   const polite = { id: "polite", input: "Hi", checks: [{ must_not_contain: ["fool"] }] };
   const model = await modelProject(() => "no", tests([polite, optional(TWO)]));
   expect(evidenceOf(await model.propose("Anything."), "evidence-gate")).toContain("only forbid");
+});
+
+const SKILL = "prompts/tides/SKILL.md";
+const skill = (body: string) => `---\nname: tides\ndescription: About tides.\n---\n${body}\n`;
+
+async function skillStory(test: object) {
+  const story = tests([test]);
+  const model = await modelProject(() => "ok", {
+    ...story,
+    files: {
+      ...story.files,
+      [SKILL]: skill("Look up each harbour before answering, and give heights using metres."),
+      "docs/evals.json": '["the answer"]',
+    },
+  });
+  const rewrite = (body: string) =>
+    evaluate({ ...model.options, cwd: model.project.write({ [SKILL]: skill(body) }).dir });
+  return { ...model, rewrite };
+}
+
+it.each([
+  ['Not carried over: the key "expected_keywords".', "PENDING_HUMAN_REVIEW"],
+  ["Imported whole.", "ACCEPT"],
+])("gutting a skill that passes a test with the comment %j is %s", async (comment, verdict) => {
+  const { rewrite, options } = await skillStory({ ...optional(ONE), comment });
+  const gutted = await rewrite("Do whatever seems best at the time, in any way that you like.");
+  expect([gutted.verdict, (await replay(gutted.id, options)).matches]).toEqual([verdict, true]);
+});
+
+it("shows a model no evals that a skill points to outside its folder", async () => {
+  const { rewrite, calls } = await skillStory(ONE);
+  await rewrite("Follow [this](../../docs/evals.json).");
+  expect(calls.at(-1)?.prompt).toContain("Follow");
+  expect(calls.map(({ prompt }) => prompt).join()).not.toContain("the answer");
 });

@@ -10,7 +10,7 @@ import { writeNew } from "../../platform/files.js";
 import { withRepository } from "../../platform/git/repository.js";
 import type { Snapshot } from "../../platform/git/snapshot.js";
 import { readWorktree } from "../../platform/git/worktree.js";
-import { folderOf, literal } from "../../platform/globs.js";
+import { folderOf } from "../../platform/globs.js";
 import { plural, quote, someOf } from "../../platform/words.js";
 import { type AgentFile, listAgentFiles } from "../../subjects/loads.js";
 import { loadHarness } from "../project/project.js";
@@ -136,7 +136,7 @@ async function createHarness(setup: Setup, dir: string, options: InitOptions): P
       "**",
       ...[...survey.watched, ...(github ? [WORKFLOWS] : [])].map((glob) => `!${glob}`),
     ],
-    partly_tested: partlyTested.length > 0 ? unique(partlyTested).map(literal) : undefined,
+    partly_tested: partlyTested.length > 0 ? unique(partlyTested) : undefined,
     not_loaded: survey.notLoaded.length > 0 ? survey.notLoaded : undefined,
     known_change_types: targets.map(({ name }) => `${name}/edit`),
     approvers,

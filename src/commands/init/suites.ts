@@ -46,7 +46,7 @@ export interface DraftedSuites {
   flaws: Flaw[];
   /** What the files of tests hold, and the harness does not run. `case` is null for a whole file. */
   todo: { file: string; case: string | null; why: string }[];
-  /** The skills that those belong to. */
+  /** Globs for the skills that those may belong to, and for those that have only a trigger set. */
   partlyTested: string[];
   needsJudge: boolean;
 }
@@ -67,6 +67,7 @@ export async function draftSuites(
   for (const name of ["skills", "prompts", "strings"] as const)
     if (survey[name].globs.length > 0)
       await addStarters(drafted, name, survey[name], setup.snapshot);
+  const [triggered, evaluated]: [string[], string[]] = [[], []];
   for (const file of survey.importable) {
     let draft: Draft | undefined;
     try {
@@ -76,10 +77,14 @@ export async function draftSuites(
       if (!(error instanceof LeftOut)) throw error;
       drafted.todo.push({ file, case: null, why: error.message });
     }
-    // A trigger set tests only the description.
-    if (drafted.todo.at(-1)?.file === file && draft?.format !== "triggers")
-      drafted.partlyTested.push(...[findSkill(file, draft?.title, survey) ?? []].flat());
+    if (isPromptYaml(file)) continue;
+    const skill = findSkill(file, draft?.title, survey);
+    const globs = skill === undefined ? survey.skills.globs : [literal(skill)];
+    if (draft?.format === "triggers") triggered.push(...globs);
+    else (drafted.todo.at(-1)?.file === file ? drafted.partlyTested : evaluated).push(...globs);
   }
+  // A trigger set tests only the description.
+  drafted.partlyTested.push(...triggered.filter((glob) => !evaluated.includes(glob)));
   return drafted;
 }
 
@@ -238,16 +243,22 @@ function withTodoAsComment({ todo, ...draft }: DraftCase): DraftCase {
   return { ...draft, comment: [`todo: ${todo}.`, draft.comment ?? []].flat().join("\n") };
 }
 
-/** The skill whose folder holds the file, or else the one that the file or its folder names. */
+/** The skill whose folder holds the file, or else the nearest one that the file or its folder names. */
 function findSkill(file: string, title: string | undefined, survey: Survey): string | undefined {
-  const skills = isPromptYaml(file) ? [] : survey.skills.subjects;
-  const around = foldersAround(file).map((folder) => posix.join(folder, "SKILL.md"));
-  const names = [title, posix.basename(folderOf(file))];
-  return (
-    around.find((skill) => skills.includes(skill)) ??
-    skills.find((skill) => names.includes(posix.basename(folderOf(skill)))) ??
-    (skills.length === 1 && title === undefined ? skills[0] : undefined)
+  const skills = survey.skills.subjects;
+  const named = [title ?? "", posix.basename(folderOf(file))].flatMap((name) =>
+    skills.filter((skill) => slugify(posix.basename(folderOf(skill))) === (slugify(name) || null)),
   );
+  for (const folder of foldersAround(file)) {
+    const [own, near] = [
+      posix.join(folder, "SKILL.md"),
+      named.find((each) => isUnder(each, folder)),
+    ];
+    // A skill at the root holds every file, also the tests of other skills.
+    if (skills.includes(own) && (folder !== "" || !near)) return own;
+    if (near) return near;
+  }
+  return skills.length === 1 && title === undefined ? skills[0] : undefined;
 }
 
 /** Globs for the tests inside a skill. They hold the answers, so its runner must not get them. */

@@ -1,7 +1,7 @@
 // What every importer produces: cases, and an account of all that did not become one.
 import { Document } from "yaml";
 import type { RunnerConfig } from "../../domain/settings.js";
-import type { Suite } from "../../domain/suite.js";
+import { NOT_CARRIED_OVER, type Suite } from "../../domain/suite.js";
 import { lookUp, unique } from "../../platform/collections.js";
 import { oneLine } from "../../platform/escape.js";
 import { type Source, within } from "../../platform/formats/source.js";
@@ -137,7 +137,7 @@ export class Importer {
     const [{ name, comment, checks = [], todo, ...given }, losses] = this.holding(build);
     for (const listed of new Set(losses.map((loss) => this.record(loss)))) listed.cases.push(id);
     const lost = unique(losses.map(([, what]) => what)).join("; ");
-    const remarks = [comment, lost && `Not carried over: ${lost}.`].filter(Boolean);
+    const remarks = [comment, lost && `${NOT_CARRIED_OVER} ${lost}.`].filter(Boolean);
     const lacking = (lack: Lack): string | undefined => {
       const all = unique(losses.flatMap(([, what, , kind]) => (kind === lack ? what : [])));
       return all.length > 0 ? `it lacks ${someOf(all)}` : undefined;
@@ -211,7 +211,7 @@ export function renderSuite(
   // A case's own losses are in its `comment`.
   const losses = untranslated
     .filter((loss) => loss.cases.length === 0)
-    .map(({ what, why }) => `Not carried over: ${what}: ${why}.`);
+    .map(({ what, why }) => `${NOT_CARRIED_OVER} ${what}: ${why}.`);
   const remarks = [`Imported from ${origin}.`, GUIDANCE[kind], ...losses];
   const body = new Document(suite, { aliasDuplicateObjects: false }).toString({ lineWidth: 0 });
   return { text: `${remarks.map((remark) => `# ${oneLine(remark)}\n`).join("")}${body}`, files };

@@ -59,6 +59,10 @@ const LISTED: Record<string, (item: string) => WrittenCheck> = {
 /** A key that holds something that the prompt relies on. */
 const CONTEXT = /setup|fixture|context|precondition|history|turns|messages|workspace|mock|^env/i;
 
+/** A key that says what an answer must be like. */
+const DEMAND =
+  /^(values?|script|command|code|must.*|should.*|not_.*)$|expect|assert|criteri|check|rubric|forbid|requir|contain|includ|exclud|avoid|keyword|pattern|regex|match|equal|answer|verif|validat/i;
+
 /** A list of prompts that should load the skill, or should not. */
 const TRIGGER_LIST = /^should[_-]?(not)?[_-]?trigger/i;
 
@@ -131,7 +135,7 @@ function translateCase(row: Source, importer: Importer): Omit<DraftCase, "id"> {
   const listed = [NAMES.assertions, NAMES.expected, NAMES.files, NAMES.setup, Object.keys(LISTED)];
   const others = otherKeys(fields, [used, ...listed, trigger, "description"].flat());
   for (const key of others.filter((each) => !NAMES.remarks.includes(each)))
-    importer.loseKeys(row, [key], "", CONTEXT.test(key) ? "context" : undefined);
+    importer.loseKeys(row, [key], "", CONTEXT.test(key) ? "context" : lackOf(key));
   const remarks = [
     textOf(fields.description),
     ...(graded === expected ? [] : expected.map(({ value }) => `Expected: ${textOf(value)}`)),
@@ -146,6 +150,10 @@ function translateCase(row: Source, importer: Importer): Omit<DraftCase, "id"> {
     checks: [...checks.filter((check) => !check.judge), ...(judge.length > 0 ? [{ judge }] : [])],
     todo: input === "" ? "it has no prompt" : undefined,
   };
+}
+
+function lackOf(key: string): "check" | undefined {
+  return DEMAND.test(key) ? "check" : undefined;
 }
 
 /** A `setup` may also hold sentences for a person, and a command does not start like one. */
@@ -237,7 +245,13 @@ function toCheck(at: Source, importer: Importer): WrittenCheck {
     return { ...check, ...(statement && { comment: statement }) };
   } catch (error) {
     if (!(error instanceof LeftOut) || statement === "") throw error;
-    importer.loseOthers(at, labels, " of a statement for the judge");
+    for (const key of otherKeys(fields, labels))
+      importer.loseKeys(
+        at,
+        [key],
+        " of a statement for the judge",
+        key === negatingKey ? undefined : lackOf(key),
+      );
     // Without its type, a bare phrase under `not_contains` would ask for the opposite.
     const negation = hasNegatingWord ? fields.type : negatingKey && "the opposite must hold";
     return { judge: [negation ? `(${negation}) ${statement}` : statement] };

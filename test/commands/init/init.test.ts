@@ -300,6 +300,7 @@ describe("init", () => {
     ["evals.json", '{"evals": [{"prompt": "Sum it", "setup": "seq 3", "expectations": ["6"]}]}'],
     ["evals.json", '{"evals": ['],
     ["sums/prompt.md", "Sum it"],
+    ["triggers.json", '[{"query": "Sum it", "should_trigger": true}]'],
   ])("holds the gutting of a skill whose %s of %s it could not run", async (name, content) => {
     const { project } = await adopted({
       [SKILL]: skill("summary"),
@@ -344,6 +345,23 @@ describe("init", () => {
       );
     },
   );
+
+  it("gives evals to the nearest skill of their name, and takes those of no skill for any skill's", async () => {
+    const evals = (skill_name: string) =>
+      JSON.stringify({ skill_name, evals: [{ prompt: "Go", expectations: ["Short"] }] });
+    const project = repository({
+      "a/skills/sum-up/SKILL.md": skill("sum-up"),
+      "b/skills/sum-up/SKILL.md": skill("sum-up"),
+      "b/tests/evals.json": evals("Sum Up"),
+      "evals.json": evals("another"),
+    });
+    const { targets } = await project.json(["init", "--model", "openai:some-model"]);
+    expect(targets.at(-1).subjects).toEqual(["b/skills/sum-up/SKILL.md"]);
+    expect(parse(project.read("harness.yaml")).harness.partly_tested).toEqual([
+      "a/skills/*/SKILL.md",
+      "b/skills/*/SKILL.md",
+    ]);
+  });
 
   it("takes the rows of a prompt file for no skill's evals", async () => {
     const prompt = {

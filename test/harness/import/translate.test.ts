@@ -195,3 +195,14 @@ it.each([
     ],
   });
 });
+
+it.each([
+  [{ expected_output: "Polite", expected_keywords: ["Oslo"] }, true],
+  [{ expectations: ["Polite"], should_not_mention: "Bergen" }, true],
+  [{ assertions: [{ check: "contains", value: "Oslo" }] }, true],
+  [{ assertions: [{ name: "is_valid", type: "script", script: "check.py" }] }, true],
+  [{ assertions: [{ text: "Is rude", expected: false, weight: 2 }], category: "tone" }, false],
+])("whether an eval with %j has lost a demand, and is marked: %s", (fields, isMarked) => {
+  const [{ todo, isRunnable }] = draftOf({ evals: [{ prompt: "Go", ...fields }] }).cases;
+  expect([todo !== undefined, isRunnable]).toEqual([isMarked, true]);
+});
