@@ -2,7 +2,6 @@
 
 import { realpathSync } from "node:fs";
 import { posix, relative, resolve } from "node:path";
-import { zoneOf } from "../../domain/harness.js";
 import { isPart, isSkill, type Move, movedPath, rootOf, splitName } from "../../domain/subject.js";
 import { withMoves } from "../../harness/edit.js";
 import { cwdOf } from "../../measure/options.js";
@@ -10,12 +9,14 @@ import { unique } from "../../platform/collections.js";
 import { regexText } from "../../platform/escape.js";
 import { MODES } from "../../platform/git/change.js";
 import { splitFields, tryGit } from "../../platform/git/git.js";
-import { compileGlobs, foldersAround, isUnder, literal } from "../../platform/globs.js";
+import { below, compileGlobs, foldersAround, isUnder, literal } from "../../platform/globs.js";
 import { isRecord } from "../../platform/json.js";
 import { quote, someOf, suggest } from "../../platform/words.js";
-import { SCRIPT_EXTENSION } from "../../subjects/agent-files.js";
+import { SOURCE_CODE } from "../../subjects/agent-files.js";
 import { loadsOf } from "../../subjects/loads.js";
 import { subjectsIn } from "../../subjects/matching.js";
+import { formatOf } from "../../subjects/parts/part.js";
+import { isFrozenPath } from "../../subjects/placed.js";
 import { pulledIn } from "../../subjects/pulled-in.js";
 import { type Draft, listIn, type Written } from "./draft.js";
 
@@ -120,8 +121,7 @@ async function checkDestinations(draft: Draft, { moves, files }: Moving): Promis
         throw draft.refusal(`${root} would become part of the skill ${folder}. ${advice}`);
     }
   }
-  const isFrozen = (path: string): boolean =>
-    ["harness", "protected"].includes(zoneOf(harness, path));
+  const isFrozen = (path: string): boolean => isFrozenPath(harness, path);
   for (const path of files.filter((each) => !isFrozen(each)).map((each) => movedPath(moves, each)))
     if (isFrozen(path))
       throw draft.refusal(`${path} belongs to the frozen harness. Choose another place.`);
@@ -178,6 +178,11 @@ async function assertNothingDangles(draft: Draft): Promise<void> {
   const moved = await withMoves(base, moves);
   const broken = await findInPrograms(draft);
   for (const { path, kind, files } of (await loadsOf(harness, base)).roots.values()) {
+    if (isPart(path)) {
+      for (const [file, { why }] of files)
+        if (movedPath(moves, file) !== file) broken.push(`${file} is ${why}`);
+      continue;
+    }
     const own = [...files].filter(([file, { isOwn }]) => isOwn && file !== path);
     const resources = own.map(([file]) => movedPath(moves, file));
     const after = await pulledIn(moved, movedPath(moves, path), kind, resources);
@@ -193,16 +198,22 @@ async function assertNothingDangles(draft: Draft): Promise<void> {
   );
 }
 
-/** Source code that spells out a path which moves. */
-async function findInPrograms({ project, moves }: Draft): Promise<string[]> {
+/** Source code and settings that spell out a path which moves, or the end of a file's path. */
+async function findInPrograms({ project, harness, moves }: Draft): Promise<string[]> {
   const { repository, base } = project;
   const found: string[] = [];
   for (const root of unique(moves.map(({ from }) => rootOf(from)))) {
     // The name must stand alone, or `skills/review` would be found in `skills/review-notes`.
-    const pattern = `(^|[^[:alnum:]_-])${regexText(root)}($|[^[:alnum:]_-])`;
+    const starts = [`(^|[^[:alnum:]_-])${regexText(root)}`];
+    for (const folder of posix.extname(root) ? foldersAround(root) : [])
+      starts.push(`["'\`}][./]*${regexText(below(folder, root))}`);
+    const pattern = `(${starts.join("|")})($|[^[:alnum:]_-])`;
     const { stdout } = await tryGit(repository.root, ["grep", "-lzIE", "-e", pattern, base.commit]);
-    for (const hit of splitFields(stdout.toString()).filter((each) => SCRIPT_EXTENSION.test(each)))
-      found.push(`${root} is named by ${hit.slice(base.commit.length + 1)}`);
+    for (const hit of splitFields(stdout.toString())) {
+      const path = hit.slice(base.commit.length + 1);
+      const isSettings = formatOf(path) && !isFrozenPath(harness, path) && !isUnder(path, root);
+      if (SOURCE_CODE.test(path) || isSettings) found.push(`${root} is named by ${path}`);
+    }
   }
   return found;
 }

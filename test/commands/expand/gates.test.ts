@@ -70,9 +70,14 @@ describe.each(ADOPTERS)("under a harness from %s", (by) => {
     const files = {
       "CLAUDE.md": `${words}\n@prompts/tone.md\nSee prompts/style.md and skills/review/references/policy.md.\n`,
       "src/load.py": 'open("prompts/loaded.md"), open("old-prompts/alone.md")\n',
+      "src/view.tsx": 'read(join(root, "prompts", "joined.md"));\n',
+      "app.yaml": "system: prompts/listed.md\n",
       ".claude/rules/outer.md": `${words}\n@../../prompts/inner.md\n`,
       ...Object.fromEntries(
-        ["tone", "style", "inner", "loaded", "alone"].map((name) => [`prompts/${name}.md`, words]),
+        ["tone", "style", "inner", "loaded", "joined", "listed", "alone"].map((name) => [
+          `prompts/${name}.md`,
+          words,
+        ]),
       ),
     };
     project.write(files).commit();
@@ -81,6 +86,8 @@ describe.each(ADOPTERS)("under a harness from %s", (by) => {
       ["prompts/tone.md=prompts/voice.md", "prompts/tone.md is imported by CLAUDE.md, line 2"],
       ["prompts/style.md=prompts/a/style.md", "prompts/style.md is mentioned by CLAUDE.md, line 3"],
       ["prompts/loaded.md=prompts/read.md", "prompts/loaded.md is named by src/load.py"],
+      ["prompts/joined.md=prompts/a/joined.md", "prompts/joined.md is named by src/view.tsx"],
+      ["prompts/listed.md=prompts/read.md", "prompts/listed.md is named by app.yaml"],
       ["skills/review=skills/check", "policy.md is mentioned by CLAUDE.md"],
       [
         ".claude/rules/outer.md=.claude/rules/deep/outer.md",
