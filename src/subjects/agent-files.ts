@@ -1,6 +1,7 @@
 // The files that coding agents load by their name or place: those of Claude Code, Codex, Cursor,
 // Gemini CLI, Copilot and VS Code. Other tools' files are held by their place: see `unknownPlace`.
 
+import { posix } from "node:path";
 import picomatch from "picomatch";
 import { memoize, unique } from "../platform/collections.js";
 import { type FileChange, MODES, type Version } from "../platform/git/change.js";
@@ -167,16 +168,55 @@ export function isInert(path: string): boolean {
 }
 
 const TOOL_FILE =
-  /\.(mdc|prompty|prompt\.ya?ml)$|(^|\/)(memory-bank\/|replit\.md$|(crush|kilo|claude_desktop_config|mcp[_.-]\w+|\w+[_.-]mcp)\.jsonc?$)/i;
+  /\.(mdc|prompty|prompt\.ya?ml)$|(^|\/)(memory-bank\/|replit\.md$|(crush|kilo|claude_desktop_config|mcp[_.-]\w+|\w+[_.-]mcp)\.jsonc?$)|^((agent|warp|conventions|best_practices)\.md|greptile\.json)$/i;
+
+/** Tests, other people's code, generated files, translations and tools' own folders. */
+export const NOT_THE_APPLICATION =
+  /(^|\/)(\.[^/]+|tests?|__tests__|evals?|docs?|node_modules|vendor|third_party|site-packages|dist|build|locales?|i18n|translations?|(__)?fixtures(__)?|testdata)\/|(^|\/)test_[^/]*$|[._](test|spec|min|d|schema)\.\w+$|lock\.\w+$/i;
+
+export const PROMPT_TEXT = /\.(mdc?|txt|prompty?|j2|jinja2?|hbs|tmpl|xml|ya?ml)$/i;
+const PROMPT_NAME =
+  /(^|\/)(prompts([_-]v?\d+)?\/|(\w+[_.-])?prompts?([_-]v?\d+)?\.\w+$)|\.prompt$/i;
+
+/** Such as `billing/prompts/refund.txt` or `bot/system_prompt.md`, which an application loads. */
+export function isNamedAsPrompt(path: string): boolean {
+  const isText = PROMPT_TEXT.test(path) && !isInert(path);
+  return isText && PROMPT_NAME.test(path) && !NOT_THE_APPLICATION.test(path);
+}
 
 /** Why some agent may load a file, going by where new tools put theirs. */
 export function unknownPlace(path: string): string | undefined {
   const rest = path.replace(INERT, "");
   if (/(^|\/)\./.test(rest)) return "agents keep their rules and settings in dot-files";
   if (TOOL_FILE.test(path)) return "it is named like an agent's rules, prompt or settings";
+  if (/^node_modules\//.test(path))
+    return "an agent's hooks and servers run what is installed here";
   const isShouted = /(^|\/)[^\p{Ll}/.]*\p{Lu}[^\p{Ll}/.]*(\.local)?\.(md|MD)$/u.test(rest);
   return isShouted ? "agents load Markdown files with upper-case names" : undefined;
 }
+
+/** A part of each name that `programFinding` knows. */
+export const SETTINGS_NAME = /conf|rc\b|\.ini|compose|gulpfile/;
+
+/** Such as `.prettierrc`, `.pre-commit-config.yaml`, `eslint.config.js` and `mypy.ini`. */
+const SETTINGS =
+  /^\.([\w-]+)(?:rc\b|-config\.)|^([\w-]+)\.(?:conf(?:ig)?\.\w+|ini)$|^(?:docker-)?(compose)\b.*\.ya?ml$|^(gulp)file\./;
+
+/** The program that finds a file by its name alone, in any folder, and runs what it says. */
+export function programFinding(path: string): string | undefined {
+  const name = posix.basename(path).toLowerCase();
+  return name === "conftest.py" ? "pytest" : SETTINGS.exec(name)?.slice(1).join("");
+}
+
+/** What a Python package runs when it is built. */
+export const PYTHON_BUILD = ["pyproject.toml", "uv.toml", "setup.py", "hatch_build.py"];
+
+/** These say what gets installed with a package, which is to say run. */
+export const MANIFESTS = [
+  ...["package.json", "package-lock.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock", ".npmrc"],
+  ...[...PYTHON_BUILD, "requirements.txt", "uv.lock", "poetry.lock"],
+  ...["gemfile", "go.mod", "cargo.toml", "build.rs"],
+];
 
 /** The outermost folder of fixtures or packages. `init` lists those with agent files as `not_loaded`. */
 export const FIXTURES_FOLDER =

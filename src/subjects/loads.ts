@@ -21,8 +21,10 @@ import {
   agentFileKind,
   folded,
   isInert,
+  isNamedAsPrompt,
   mayHoldPluginParts,
   pluginPartKind,
+  programFinding,
   SCRIPT_EXTENSION,
   SOURCE_CODE,
   unknownPlace,
@@ -152,9 +154,20 @@ function foldersOf(skill: string): string[] {
   return SKILL_FOLDERS.map((name) => inside(folder, name));
 }
 
+/** Why an agent or an application may load a file that no target matches, unless that is excused. */
+export function whySuspected(harness: Harness, path: string): string | undefined {
+  if (isExcused(harness, path)) return undefined;
+  const isPrompt =
+    isNamedAsPrompt(path) &&
+    !holdsParts(harness, path) &&
+    !harness.targets.some(({ globs }) => globs.excludes(path));
+  return unknownPlace(path) ?? (isPrompt ? "it is named like a prompt" : undefined);
+}
+
 /**
  * A quick test of whether a change to a path, existing or not, needs more than `ignore` to pass.
- * It may say yes to a path that a plan then ignores, and never the reverse, except for a new link.
+ * It may say yes to a path that a plan then ignores, and never the reverse, except for a new link
+ * and for code that stops naming a prompt file.
  */
 export async function steersAgents(
   harness: Harness,
@@ -166,16 +179,18 @@ export async function steersAgents(
   for (const { path, kind, awaited: own } of roots.values())
     for (const each of [...own.keys(), ...(kind === "a skill" ? foldersOf(path) : [])])
       awaited.add(folded(each));
+  const programs = new Set([...roots.values()].flatMap((root) => [...root.programs]));
   // Any code can set a constant that it imports.
   const hasParts = harness.targets.some(({ strings }) => strings.size > 0);
   const steers = (path: string): boolean =>
     zoneOf(harness, path) === "governed" ||
     (hasParts && (holdsParts(harness, path) || formatOf(path)?.isCode === true)) ||
     usesOf(path).length + readersOf(path).length > 0 ||
+    programs.has(programFinding(path) ?? "") ||
     // A module is named without its ending.
     (MODULE_ENDINGS.includes(posix.extname(path).slice(1)) &&
       awaited.has(folded(path.replace(/\.\w+$/, "")))) ||
-    (agentFileKind(path) ?? unknownPlace(path) ?? whyImported(path)) !== undefined ||
+    (agentFileKind(path) ?? whySuspected(harness, path) ?? whyImported(path)) !== undefined ||
     [path, ...foldersAround(path)].some(
       (part) =>
         awaited.has(folded(part)) ||

@@ -5,7 +5,7 @@ import { type Entry, isRegular, MODES } from "../platform/git/change.js";
 import type { ObjectStore, Tree } from "../platform/git/objects.js";
 import { Snapshot } from "../platform/git/snapshot.js";
 import { inside } from "../platform/globs.js";
-import { AGENT_NAME, folded } from "./agent-files.js";
+import { AGENT_NAME, folded, programFinding, SETTINGS_NAME } from "./agent-files.js";
 
 export interface Resolved {
   /** Where it ends: at a file, a folder, a submodule or the first missing name. Null if outside. */
@@ -80,15 +80,15 @@ export async function childrenOf(snapshot: Snapshot, folder: string): Promise<Tr
   return snapshot.children((await resolvePath(snapshot, folder)).entry);
 }
 
-/** In a tree's raw bytes: a folder, a link, a submodule, an agent's name, or a letter that folds to ASCII. */
+/** In a tree's raw bytes: a folder, a link, a submodule, a telling name, or a letter that folds to ASCII. */
 const WORTH_PARSING = new RegExp(
-  `(40|120|160)000 |${AGENT_NAME.source}|\xC5\xBF|\xE2\x84\xAA`,
+  `(40|120|160)000 |${AGENT_NAME.source}|${SETTINGS_NAME.source}|\xC5\xBF|\xE2\x84\xAA`,
   "i",
 );
 
 /**
- * The links, the submodules and the files that may be an agent's. A folder is searched once,
- * however many snapshots share it, and most are never parsed.
+ * The links, the submodules, and the files that an agent or a program may find by their names. A
+ * folder is searched once, however many snapshots share it, and most are never parsed.
  */
 export const possibleAgentFiles = memoize(
   async (objects: ObjectStore, tree: string): Promise<[string, Entry][]> => {
@@ -101,7 +101,7 @@ export const possibleAgentFiles = memoize(
       return inner.map(([path, file]) => [`${name}/${path}`, file]);
     };
     const names = [...(await folder.children(folder.root))].filter(
-      ([name, entry]) => !isRegular(entry) || AGENT_NAME.test(folded(name)),
+      ([name, entry]) => !isRegular(entry) || AGENT_NAME.test(folded(name)) || programFinding(name),
     );
     return (await Promise.all(names.map(search))).flat();
   },

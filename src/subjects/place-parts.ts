@@ -1,14 +1,15 @@
-// What a change does to the strings that targets match inside files.
+// What a change does to the strings that targets match inside files, and to the code that uses a prompt.
 import { posix } from "node:path";
 import type { GateEvidence } from "../domain/gate.js";
 import type { Harness } from "../domain/harness.js";
-import { partsMatched } from "../domain/subject.js";
-import { unique } from "../platform/collections.js";
+import { partsMatched, splitName } from "../domain/subject.js";
+import { memoize, unique } from "../platform/collections.js";
 import { isRegular, MODES, type Version } from "../platform/git/change.js";
 import type { ObjectStore } from "../platform/git/objects.js";
 import type { Snapshot } from "../platform/git/snapshot.js";
 import { quote } from "../platform/words.js";
-import { folded } from "./agent-files.js";
+import { folded, NOT_THE_APPLICATION, SOURCE_CODE } from "./agent-files.js";
+import type { Loads } from "./loads.js";
 import { matchedParts } from "./matching.js";
 import { type Override, overridesFromOutside, overridesOf } from "./parts/overrides.js";
 import {
@@ -19,6 +20,7 @@ import {
   isDefined,
   isLikelyPrompt,
   lineAt,
+  MAY_HOLD_PROMPT,
   nameOf,
   type ParsedFile,
   type Part,
@@ -175,6 +177,64 @@ export async function holdOutsideOverrides(
     }
   }
 }
+
+/** Code that stops using a governed prompt, or brings its own, leaves the suites testing a dead text. */
+export async function holdReplacedPrompts(
+  harness: Harness,
+  { roots }: Loads,
+  changes: readonly PlacedChange[],
+): Promise<void> {
+  const code = changes.filter(({ path, zone }) => {
+    const isOwnCode = SOURCE_CODE.test(path) && !NOT_THE_APPLICATION.test(path);
+    return isOwnCode && zone === "ignored" && !isExcused(harness, path);
+  });
+  // An agent finds its own files by their names, with no code to load them.
+  const prompts = [...roots.values()].filter(({ kind, targets }) => !kind && targets.length > 0);
+  for (const { path: name } of code.length > 0 ? prompts : []) {
+    const most = (side: "before" | "after", some: readonly PlacedChange[]): number =>
+      some.reduce((top, change) => Math.max(top, countUses(name, change.path, change[side])), 0);
+    // A use may move to another file, or go with the file that held it.
+    const left = most("before", code) > 0 ? most("after", code) : Number.POSITIVE_INFINITY;
+    for (const change of code.filter((each) => each.after && most("before", [each]) > left))
+      addDoubts(change, [{ text: `it no longer uses ${quote(name)}` }]);
+  }
+  if (!prompts.some(({ path }) => splitName(path).part)) return;
+  for (const change of code.filter(({ path, parts }) => !parts && formatOf(path))) {
+    if (!MAY_HOLD_PROMPT.test(`${change.after?.bytes}`)) continue;
+    const [before, after] = await parseSides(change);
+    const added = (after ? partsIn(after) : []).filter(
+      (part) =>
+        after && isLikelyPrompt(after, part) && !(before && isDefined(before, nameOf(part))),
+    );
+    addDoubts(
+      change,
+      added.map((part) => ({
+        text: `${quote(nameOf(part))} looks like a new prompt, and no target matches it`,
+      })),
+    );
+  }
+}
+
+/** How far code uses a prompt: a file takes its name, and a constant an import and one more use. */
+function countUses(name: string, path: string, side: Version | null): number {
+  if (side === null) return 0;
+  const { path: home, part } = splitName(name);
+  const words = wordsIn(side);
+  if (!part || !formatOf(home)?.isCode) return words.has(posix.basename(home)) ? 1 : 0;
+  const uses = Math.min(words.get(part.replace(/\..*/, "")) ?? 0, 2);
+  const module = posix.parse(home.replace(/\/(index|__init__)\./, ".")).name;
+  return (path === home ? uses > 1 : words.has(module)) ? uses : 0;
+}
+
+/** How often each name stands outside comments, whole and as the words between its dots. */
+const wordsIn = memoize(({ bytes }: Version): Map<string, number> => {
+  const code = bytes.toString().replace(/^[ \t]*(#|\/\/|\* ).*/gm, "");
+  const counts = new Map<string, number>();
+  for (const [name] of code.matchAll(/[\p{L}\p{N}_.-]+/gu))
+    for (const word of unique([name, ...name.split(".")]))
+      counts.set(word, (counts.get(word) ?? 0) + 1);
+  return counts;
+});
 
 /** What an import calls a file. */
 function moduleOf(path: string): string {

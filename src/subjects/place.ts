@@ -7,11 +7,10 @@ import type { FileChange, PathChange } from "../platform/git/change.js";
 import { textOf } from "../platform/git/diff.js";
 import { type Snapshot, withContent } from "../platform/git/snapshot.js";
 import { someOf } from "../platform/words.js";
-import { unknownPlace } from "./agent-files.js";
-import { type LoadedRoot, type Loads, loadsOf } from "./loads.js";
+import { type LoadedRoot, type Loads, loadsOf, whySuspected } from "./loads.js";
 import { subjectsOf } from "./matching.js";
 import { readThrough } from "./paths.js";
-import { holdOutsideOverrides, splitIntoParts } from "./place-parts.js";
+import { holdOutsideOverrides, holdReplacedPrompts, splitIntoParts } from "./place-parts.js";
 import {
   addDoubts,
   areAlike,
@@ -68,6 +67,7 @@ export async function placeChanges(
     for (const part of change.parts ?? []) owners.set(part, ownersOf(part));
   }
   await holdOutsideOverrides(harness, candidate, placement.changes);
+  await holdReplacedPrompts(harness, after, placement.changes);
   await addBrought(sides, placement);
   holdImportable(sides, placement.changes);
   await holdLeftCopies(sides, placement.changes);
@@ -92,10 +92,11 @@ async function place(sides: Sides, file: FileChange): Promise<[PlacedChange, Own
     for (const subject of await subjectsOf(target, path, [base, candidate]))
       own.push({ target, subject });
   const reached = [...after.usesOf(path), ...before.usesOf(path)];
-  const uses = reached.filter(({ isInferred, runs }) => !(isInferred && runs && isBump(file)));
+  const uses = reached.filter(
+    ({ isInferred, runs, isInstalled }) => isInstalled || !(isInferred && runs && isBump(file)),
+  );
   const owners = [...own, ...uses.flatMap(({ root }) => ownersOf(root))];
-  const suspected =
-    zone === "governed" || isExcused(harness, path) ? undefined : unknownPlace(path);
+  const suspected = zone === "governed" ? undefined : whySuspected(harness, path);
   // A file that is a subject's own, or goes to a person already, stays so.
   const isHeld = owners.length === 0 && (uses.length > 0 || suspected !== undefined);
   const readers =

@@ -8,14 +8,30 @@ import type { Snapshot } from "../platform/git/snapshot.js";
 import { folderOf, isUnder } from "../platform/globs.js";
 import {
   type AgentFileKind,
+  folded,
   grantsPower,
   homeOf,
   isInert,
   isManualPage,
+  MANIFESTS,
+  programFinding,
   SCRIPT_EXTENSION,
 } from "./agent-files.js";
-import { childrenOf, isAbsolute, listThrough, type Resolved, resolvePath } from "./paths.js";
-import { type Reading, type Reference, referencesIn } from "./references.js";
+import {
+  childrenOf,
+  isAbsolute,
+  listThrough,
+  possibleAgentFiles,
+  type Resolved,
+  resolvePath,
+} from "./paths.js";
+import {
+  DATA_FILE,
+  DOCUMENT_FILE,
+  type Reading,
+  type Reference,
+  referencesIn,
+} from "./references.js";
 
 export interface Pulled {
   /** Such as "imported by CLAUDE.md, line 12". */
@@ -28,6 +44,8 @@ export interface Pulled {
   isInferred: boolean;
   /** Whether the agent is told to follow it. */
   isFollowed?: boolean | undefined;
+  /** Whether it says what is installed with a server. */
+  isInstalled?: boolean | undefined;
 }
 
 export interface PulledIn {
@@ -37,10 +55,14 @@ export interface PulledIn {
   awaited: Map<string, Pulled>;
   /** The links and imports that lead out of the repository. */
   outside: Map<string, Pulled>;
+  /** The words that may start a program, which then finds its settings by their names. */
+  programs: Set<string>;
 }
 
 /** A path to look at. */
-interface Visit extends Pulled, Pick<Reference, "reading" | "takes" | "isStarted" | "recipes"> {
+interface Visit
+  extends Pulled,
+    Pick<Reference, "reading" | "takes" | "isStarted" | "recipes" | "needsProse"> {
   /** As it was reached, links and all. */
   path: string;
   /** What to try if nothing is at that path. */
@@ -59,9 +81,11 @@ interface Origin {
 
 export const TEXT_FILE =
   /(\.(md|mdc|mdx|markdown|txt|prompty?|j2|jinja2?|hbs|tmpl)|(^|\/)\.?[^/.]+)$/i;
-/** In a skill, these say what gets installed, which is to say run. */
-const DEPENDENCIES =
-  /(^|\/)(package(-lock)?\.json|(yarn|uv|poetry)\.lock|pnpm-lock\.yaml|\.npmrc|requirements[\w.-]*\.txt|pyproject\.toml|gemfile|go\.mod|cargo\.toml)$/i;
+/** Dot-files are held for their place, and a Makefile or a Dockerfile is code. */
+const NO_PROSE = /(^|\/)\.|(^|\/)\w+file$/;
+const LARGEST_PROSE = 256 * 1024;
+/** Five words in a row, or as much in a script without spaces. A comment does not count. */
+const SENTENCE = /^(?![ \t]*(#|\/\/)).*?(\p{L}(,? \p{L}+){4}|[^\0-\u2e7f]{10})/mu;
 const PROJECT_SOURCE = /(^|\/)(src|app|lib|cmd|tests?)(\/|$)/;
 const CONFIG_FILE = /\.(jsonc?|toml|ya?ml|code-workspace)$/i;
 
@@ -78,15 +102,22 @@ export function pulledIn(
   return follow(snapshot, root, [
     { ...own, why, path: root, runs: grantsPower(kind), reading: rootReading(root, kind) },
     ...resources.map((path) => {
-      return { ...inSkill, path, runs: DEPENDENCIES.test(path), reading: resourceReading(path) };
+      return { ...inSkill, path, runs: isManifest(path), reading: resourceReading(path) };
     }),
   ]);
+}
+
+function isManifest(path: string): boolean {
+  return MANIFESTS.includes(
+    folded(posix.basename(path)).replace(/(?<=^requirements).*(?=\.txt)/, ""),
+  );
 }
 
 function rootReading(path: string, kind: AgentFileKind | undefined): Reading {
   if (grantsPower(kind)) return CONFIG_FILE.test(path) ? "config" : "script";
   if (kind === "a skill" || kind === "a prompt" || /copilot-instructions\.md$/i.test(path))
     return "linked text";
+  if (kind === "a command" || kind === "a subagent") return "task";
   return kind !== undefined || TEXT_FILE.test(path) ? "text" : "data";
 }
 
@@ -112,18 +143,26 @@ const VISIT_KEYS = [
   "isOwn",
   "isInferred",
   "isFollowed",
+  "isInstalled",
   "isStarted",
+  "needsProse",
   "recipes",
   "path",
 ] as const;
 
 async function follow(snapshot: Snapshot, root: string, first: Visit[]): Promise<PulledIn> {
-  const found: PulledIn = { files: new Map(), awaited: new Map(), outside: new Map() };
+  const found: PulledIn = {
+    files: new Map(),
+    awaited: new Map(),
+    outside: new Map(),
+    programs: new Set(),
+  };
   const made = new Set<string>();
   const isNew = (visit: Visit): boolean =>
     made.size < made.add(VISIT_KEYS.map((key) => visit[key]).join()).size;
   // Breadth first, so that each file is explained by the shortest way to it.
-  for (let visits = first; visits.length > 0; ) {
+  for (let asked = first; asked.length > 0; ) {
+    const visits = await chooseVisits(snapshot, asked, found);
     const ends = await Promise.all(visits.map(({ path }) => resolvePath(snapshot, path)));
     const next = visits.map((visit, at) => {
       record(found, visit, ends[at] as Resolved);
@@ -137,9 +176,51 @@ async function follow(snapshot: Snapshot, root: string, first: Visit[]): Promise
     });
     const modules = visits.filter(({ takes }) => takes === "scripts");
     for (const visit of modules) next.push(visitsAsModule(snapshot, visit));
-    visits = (await Promise.all(next)).flat().filter(isNew);
+    asked = (await Promise.all(next)).flat().filter(isNew);
   }
   return found;
+}
+
+/** Puts its settings in the place of a program, and leaves out the data that holds no sentence. */
+async function chooseVisits(snapshot: Snapshot, asked: Visit[], found: PulledIn): Promise<Visit[]> {
+  const visits: Visit[] = [];
+  for (const visit of asked) {
+    const { path, takes, needsProse } = visit;
+    if (takes === "settings") {
+      found.programs.add(path);
+      for (const file of (await settingsByProgram(snapshot)).get(path) ?? []) {
+        // What the tests' own settings import is the application.
+        const reading = path === "pytest" ? "data" : "settings";
+        const why = `read by ${path}, which is ${visit.why}`;
+        visits.push({ ...visit, path: file, takes: undefined, reading, why });
+      }
+    } else if (needsProse && !DOCUMENT_FILE.test(path)) {
+      if (PROJECT_SOURCE.test(path) || NO_PROSE.test(path) || isManifest(path)) continue;
+      const { entry } = await resolvePath(snapshot, path);
+      const bytes = isRegular(entry) && (await snapshot.objects.read(entry.oid));
+      if (bytes ? isProse(path, bytes) : !entry || takes) visits.push(visit);
+      else if (bytes && !found.awaited.has(path)) found.awaited.set(path, visit);
+    } else visits.push(visit);
+  }
+  return visits;
+}
+
+const settingsByProgram = memoize(async ({ objects, tree }: Snapshot) => {
+  const byProgram = new Map<string | undefined, string[]>();
+  for (const [path] of await possibleAgentFiles(objects, tree)) {
+    const program = programFinding(path);
+    if (program) byProgram.set(program, [...(byProgram.get(program) ?? []), path]);
+  }
+  return byProgram;
+});
+
+function isProse(path: string, bytes: Buffer): boolean {
+  const isPlain = bytes.length <= LARGEST_PROSE && isText(bytes) && !isProgram(path, bytes);
+  return isPlain && SENTENCE.test(fileText(bytes));
+}
+
+function isProgram(path: string, bytes: Buffer): boolean {
+  return SCRIPT_EXTENSION.test(path) || bytes.toString("latin1", 0, 2) === "#!";
 }
 
 function record(found: PulledIn, visit: Visit, { path, entry, links }: Resolved): void {
@@ -155,6 +236,7 @@ function record(found: PulledIn, visit: Visit, { path, entry, links }: Resolved)
       isOwn: isOwn || Boolean(known?.isOwn),
       isInferred: visit.isInferred && (known?.isInferred ?? true),
       isFollowed: visit.isFollowed || known?.isFollowed,
+      isInstalled: visit.isInstalled || known?.isInstalled,
     });
   };
   for (const link of links) add(found.files, link);
@@ -178,20 +260,27 @@ async function visitsFrom(
   const folders = unique([folderOf(file), folderOf(visit.path)]);
   const isInferred =
     visit.isInferred || reading === "recipes" || (isOwn && !runs && reading === "script");
-  const isScript = SCRIPT_EXTENSION.test(file) || bytes.toString("latin1", 0, 2) === "#!";
+  const isScript = isProgram(file, bytes);
   // A README names most of a repository, so only what it says to follow counts.
   const isOverview = visit.isInferred && isInert(file);
+  const isAboutProject = reading === "settings" || (reading === "recipes" && !visit.isStarted);
   const visits = readReferences(bytes, `${reading} ${recipes}`, visit)
     .filter(({ how }) =>
       isOverview ? how === "pointed to" : how !== "mentioned" || !isManualPage(file),
     )
+    // Only a prompt itself names data and folders to have them read. A document describes them.
+    .filter(({ needsProse }) => !needsProse || !visit.isInferred)
     .flatMap((reference) => visitsFor(reference, { file, folders, root, isInferred }))
-    // A skill that says to build or test the project does not make all its source a script.
-    .filter(({ path }) => reading !== "recipes" || visit.isStarted || !PROJECT_SOURCE.test(path));
+    // To build, lint or test the project does not make all its source a script.
+    .filter(
+      ({ path, takes }) => !isAboutProject || !(takes === "settings" || PROJECT_SOURCE.test(path)),
+    );
   // Without an ending, only its first line tells a skill's script from a text.
   if (isScript && isOwn && reading === "linked text") visits.push({ ...visit, reading: "script" });
   return visits.concat(
-    isScript && visit.isStarted ? await visitsAround(snapshot, visit, file) : [],
+    isScript && visit.isStarted && !isManifest(file)
+      ? await visitsAround(snapshot, visit, file)
+      : [],
   );
 }
 
@@ -232,6 +321,7 @@ async function visitsAsModule(snapshot: Snapshot, visit: Visit): Promise<Visit[]
 
 const TAKEN = {
   texts: (path: string): boolean => /\.(md|mdc|txt|toml)$/i.test(path),
+  documents: (path: string): boolean => DOCUMENT_FILE.test(path) || DATA_FILE.test(path),
   scripts: (path: string, { mode }: Entry): boolean =>
     SCRIPT_EXTENSION.test(path) ||
     mode === MODES.executable ||
@@ -241,10 +331,16 @@ const TAKEN = {
 
 async function visitsInto(snapshot: Snapshot, visit: Visit): Promise<Visit[]> {
   const { takes, isInferred, runs } = visit;
-  if (takes === undefined) return [];
+  if (takes === undefined || takes === "settings") return [];
   return (await listThrough(snapshot, visit.path))
     .filter(([path, entry]) => TAKEN[takes](path, entry))
-    .map(([path]) => ({ ...visit, path, otherwise: [], isInferred: isInferred || runs }));
+    .map(([path]) => ({
+      ...visit,
+      path,
+      otherwise: [],
+      needsProse: takes === "documents" && !TAKEN.texts(path),
+      isInferred: isInferred || runs,
+    }));
 }
 
 function visitsFor(reference: Reference, origin: Origin): Visit[] {
@@ -253,7 +349,16 @@ function visitsFor(reference: Reference, origin: Origin): Visit[] {
   const why = `${how} by ${file}${line ? `, line ${line}` : ""}`;
   const runs = ["script", "config", "recipes"].includes(way.reading);
   const isInferred = origin.isInferred || Boolean(way.isInferred);
-  const visit = { ...way, why, isOwn: false, runs, isInferred, isFollowed: how === "pointed to" };
+  const visit = {
+    ...way,
+    why,
+    isOwn: false,
+    runs,
+    isInferred,
+    isFollowed: how === "pointed to",
+    isInstalled: how === "installed",
+  };
+  if (takes === "settings") return paths.map((path) => ({ ...visit, path, takes }));
   const from = (starts: readonly string[], written: string): Visit[] =>
     unique(starts.map((start) => posix.join(start, written).replace(/^\.\/?$|\/$/g, ""))).map(
       // A link to a folder around the skill would otherwise take in half the repository.

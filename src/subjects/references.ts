@@ -4,22 +4,42 @@
 import { unique } from "../platform/collections.js";
 import { attempt } from "../platform/files.js";
 import { parseFrontMatter } from "../platform/formats/front-matter.js";
+import { foldersAround } from "../platform/globs.js";
 import { parseJson } from "../platform/json.js";
 import { lineFinder } from "../platform/words.js";
-import { inlineCommands, POWER_KEYS, SCRIPT_EXTENSION, SOURCE_CODE } from "./agent-files.js";
+import {
+  inlineCommands,
+  MANIFESTS,
+  POWER_KEYS,
+  PYTHON_BUILD,
+  SCRIPT_EXTENSION,
+  SOURCE_CODE,
+} from "./agent-files.js";
 
-/** How a file is read for the names in it. In `linked text`, a link of any kind counts. */
-export type Reading = "text" | "linked text" | "config" | "script" | "recipes" | "data";
+/** How a file is read for the names in it. In a `task`, the scripts that it says to run count.
+ * In `linked text` they do too, and a link of any kind. */
+export type Reading =
+  "text" | "task" | "linked text" | "config" | "script" | "settings" | "recipes" | "data";
 
 export interface Reference {
   /** The spellings that it may stand for. Each one that exists counts. */
   paths: string[];
   /** Completes "it is ... by FILE". */
-  how: "imported" | "linked to" | "mentioned" | "pointed to" | "run" | "read" | "named";
+  how:
+    | "imported"
+    | "linked to"
+    | "mentioned"
+    | "pointed to"
+    | "run"
+    | "installed"
+    | "read"
+    | "named";
   reading: Reading;
   line?: number;
-  /** What counts of a folder that is named. By default, nothing does. */
-  takes?: "texts" | "scripts" | "everything" | undefined;
+  /** What counts of a folder that is named. By default, nothing does. Of a program, its `settings` do. */
+  takes?: "texts" | "documents" | "scripts" | "everything" | "settings" | undefined;
+  /** It is data, which counts only if it holds a sentence. */
+  needsProse?: boolean | undefined;
   /** No tool follows it of its own accord. */
   isInferred?: boolean;
   /** A command starts it, so it can reach the scripts around it by names that it computes. */
@@ -34,6 +54,7 @@ export interface Reference {
 export function referencesIn(text: string, reading: Reading, recipes: string[] = []): Reference[] {
   if (reading === "data") return [];
   if (reading === "config") return inConfig(text);
+  if (reading === "settings") return inScript(text);
   if (reading === "recipes") return inRecipes(text, recipes);
   const lineAt = lineFinder(text);
   const each = (pattern: RegExp, read: (match: string[]) => Reference[]): Reference[] =>
@@ -43,8 +64,9 @@ export function referencesIn(text: string, reading: Reading, recipes: string[] =
   return [
     ...each(IMPORT, ([, written = ""]) => imported(written, reading)),
     ...(isLinked ? each(LINK, linked) : []),
-    ...(isLinked ? SCRIPT_CALLS.flatMap((pattern) => each(pattern, called)) : []),
+    ...(reading !== "text" ? SCRIPT_CALLS.flatMap((pattern) => each(pattern, called)) : []),
     ...each(MENTION, mentioned),
+    ...each(BARE_PATH, mentioned),
     ...each(DIRECTION, directed),
     ...inlineCommands(text).flatMap(({ command, at }) => onLine(lineAt(at), inCommand(command))),
     ...inFrontMatter(text),
@@ -97,39 +119,59 @@ function called([, command = ""]: string[]): Reference[] {
   }));
 }
 
-const DOCUMENT = String.raw`\.(?:md[cx]?|markdown|te?xt|rst|adoc|prompty?|j2|jinja2?|hbs|tmpl)(?![\w-]|\.\w)`;
+const DOCUMENT = "md[cx]?|markdown|te?xt|rst|adoc|prompty?|j2|jinja2?|hbs|tmpl";
+const DATA = "ya?ml|json|toml|xml|html?|csv";
+export const DOCUMENT_FILE = new RegExp(`\\.(${DOCUMENT})$`, "i");
+export const DATA_FILE = new RegExp(`(\\.(${DATA})|(^|/)[^/.]+)$`, "i");
+const ENDING = String.raw`\.(?:${DOCUMENT}|${DATA})(?![\w-]|\.\w)`;
 const PATH_CHARACTER = String.raw`[\p{L}\p{M}\p{N}_./\\*%+~-]`;
-/** A document's name, or a quoted one with spaces in it. */
+/** In a script without spaces, a name also starts where the last one ends. */
+const NAME_START = String.raw`(?:(?<!${PATH_CHARACTER})|(?=\P{ASCII})(?<=\.\w{2,8}))`;
+/** A name with such an ending, or a quoted one with spaces in it. */
 const MENTION = new RegExp(
-  `(?<!${PATH_CHARACTER})${PATH_CHARACTER}{1,999}?${DOCUMENT}|[\`"'](?=([^\`"'\\n]{1,200}${DOCUMENT})[\`"'])`,
+  `${NAME_START}${PATH_CHARACTER}{1,999}?${ENDING}|[\`"'](?=([^\`"'\\n]{1,200}${ENDING})[\`"'])`,
   "giu",
 );
+/** A path or a link with no ending. */
+const BARE_PATH = /(?:(?<![\w./-])[\w./-]{1,999}\/[\w-]*|(?<=\]\()[\w-]+)(?![\w/-]|\.\w)/g;
 
-const MENTIONED = { how: "mentioned", reading: "text", takes: "texts", isInferred: true } as const;
+const MENTIONED = { how: "mentioned", reading: "text", isInferred: true } as const;
+const INSTRUCTIONS =
+  "(?:rules|instructions|steps|conventions|guidelines|standards|policies|procedures|checklists|(?:play|run)books)";
+const INSTRUCTIONS_FOLDER = new RegExp(`(^|/)${INSTRUCTIONS}/?$`, "i");
 
-/** An agent that is told to "follow docs/release.md" opens that file, whatever the syntax. */
+/** An agent that is told to "follow docs/release.md" opens that file, whatever the syntax or language. */
 function mentioned([word = "", quoted]: string[]): Reference[] {
   const written = percentDecoded(quoted ?? word).replaceAll("\\", "/");
   const plain = written.replace(/^[*_~]+(?![/.])/, "");
   // Scripts without spaces run into the name. A pattern such as rules/*.md names its folder.
   const cut = [plain.replace(/^\P{ASCII}+/u, ""), plain.replace(/(?<=\w)\/\*.*/, "")];
-  return [{ ...MENTIONED, paths: [written, plain, ...cut] }];
+  // A variable or the repository's own address may stand for its root.
+  const rooted = plain.replace(/^[A-Z_]+_(DIR|ROOT)\/|^\/\/.*?\/blob\/[^/]+\//, "");
+  const needsProse = !DOCUMENT_FILE.test(written);
+  // Any other folder is mostly named to say where things are.
+  const takes = needsProse && !INSTRUCTIONS_FOLDER.test(`${cut[1]}`) ? undefined : "documents";
+  return [{ ...MENTIONED, paths: [written, plain, rooted, ...cut], takes, needsProse }];
 }
 
 const POINTERS = [
   /\b(follow|obey)|\b(?<!not |never |n't )(?:read|consult)|\{%-? *(?:include|extends)/,
-  /\b(?:rules|instructions|steps|conventions|guidelines) (?:are |live )?(?:in|under)/,
+  new RegExp(`\\b${INSTRUCTIONS} (?:are |live )?(?:in|under)`),
   // A folder, unless it is the whole manual.
   /\bsee(?= \W?(?!docs?\/\W)[\w./-]+\/\W)/,
 ].map(({ source }) => source);
 const REST_OF_SENTENCE = String.raw`(?:(?!\.\s|\n\s*[\n#]|%\}).){1,500}`;
 const DIRECTION = new RegExp(`(?:${POINTERS.join("|")})\\b(?=(${REST_OF_SENTENCE}))`, "gis");
 
+/** A path, or a bare word that is plainly a name: `STEPS`, or "everything in handbook". */
+const DIRECTED_NAME =
+  /[\w.-]+[/.][\w./-]*[\w/]|[\w-]+\/|(?<=`)[A-Z_-]+(?=`)|(?<=\b(?:all|each|every\w*) (?:\w+ ){0,2}(?:in|under) (?:the )?`?)[\w-]+/g;
+
 /** Where the agent is told to go by something, that is a document, whatever its ending. */
 function directed([, order, sentence = ""]: string[]): Reference[] {
-  const names = sentence.match(/[\w.-]+[/.][\w./-]*[\w/]|[\w-]+\//g) ?? [];
+  const names = sentence.match(DIRECTED_NAME) ?? [];
   const paths = names.filter((name) => !SOURCE_CODE.test(name));
-  return [{ ...MENTIONED, paths, how: order ? "pointed to" : "mentioned" }];
+  return [{ ...MENTIONED, paths, takes: "documents", how: order ? "pointed to" : "mentioned" }];
 }
 
 /** Gemini CLI takes its system prompt from the file that this variable names, whatever that name is. */
@@ -170,15 +212,72 @@ function inConfig(text: string): Reference[] {
   const nearby = values
     .flatMap(({ key, value }) => (/^(cwd|args)$/.test(key) ? withoutVariables(value) : []))
     .slice(0, MOST_FOLDERS);
+  const argumentsOf = (at: number, step: number): string[] => {
+    const words: string[] = [];
+    for (let next = at + step; values[next]?.key === "args"; next += step)
+      words.push(withoutVariables(values[next]?.value ?? ""));
+    return words;
+  };
   return values.flatMap(({ key, value, line }, at): Reference[] => {
     // In a list of arguments, the word before says what this one is.
     const isPackage = /^(-m|-y|run|node|npx|uvx)$/.test(values[at - 1]?.value ?? "");
+    if (key === "cwd") return onLine(line, installed(withoutVariables(value)));
+    if (key === "command") {
+      const after = argumentsOf(at, 1);
+      const args = after.length > 0 ? after : argumentsOf(at, -1).reverse();
+      if (args.length > 0) return onLine(line, inServer(value, args, nearby));
+    }
     if (COMMAND_KEY.test(key))
       return onLine(line, inCommand(isPackage ? `-m ${value}` : value, nearby));
+    if (/^[A-Z][A-Z\d_]*$/.test(key) && !NAMING_KEYS.some(([keys]) => keys.test(key)))
+      return onLine(line, inVariable(key, value, nearby.length > 0));
+    if (/^prompt$|_instructions$/.test(key))
+      return onLine(
+        line,
+        referencesIn(value, "text").map((each) => ({ ...each, isInferred: true })),
+      );
     const [, reading, takes] = NAMING_KEYS.find(([keys]) => keys.test(key)) ?? [];
     const paths = [beforeGlob(withoutVariables(value))];
     return reading ? [{ paths, how: "named", reading, line, takes }] : [];
   });
+}
+
+/** A variable may name a file that a server reads, or folders in which programs and modules are found. */
+function inVariable(name: string, value: string, hasServer: boolean): Reference[] {
+  const paths = withoutVariables(value).split(":");
+  const takes =
+    name === "PATH" || (hasServer && /^(PYTHON|NODE_)PATH$/.test(name)) ? "scripts" : undefined;
+  return hasServer || takes
+    ? [{ paths, how: "named", reading: "script", takes, isInferred: true }]
+    : [];
+}
+
+/** What a server's command and its arguments say together: which recipe it runs, and in which package. */
+function inServer(command: string, args: string[], nearby: readonly string[]): Reference[] {
+  const words = [withoutVariables(command), ...args];
+  const [folder] = foldersEntered(words.join(" "));
+  const recipes = recipesAskedBy(words.join(" "), folder ? [] : [...nearby]).map((each) => {
+    return { ...each, paths: each.paths.map((path) => `${folder ?? "."}/${path}`) };
+  });
+  const others = inCommand(command, nearby).filter(({ reading }) => reading !== "recipes");
+  return [...others, ...recipes, ...words.slice(0, MOST_FOLDERS).flatMap(installed)];
+}
+
+/**
+ * A server is installed and built from the package that it lies in. The project's own manifest is
+ * left out, since that changes with ordinary work.
+ */
+function installed(path: string): Reference[] {
+  const folders = foldersAround(`${path.slice(0, 999)}/x`).filter((folder) =>
+    /^(?![-@])[^\s]*\w\/?$/.test(folder),
+  );
+  const paths = folders.flatMap((folder) => MANIFESTS.map((name) => `${folder}/${name}`));
+  const built = /^(.*\w)\/((dist|build|out|target)\/|Cargo\.toml$)/.exec(path)?.[1];
+  const way = { how: "installed", isInferred: true } as const;
+  return [
+    { ...way, paths, reading: "recipes", recipes: ["install", "prepare"] },
+    { ...way, paths: built ? [`${built}/src`] : [], reading: "script", takes: "scripts" },
+  ];
 }
 
 /** Each string of a JSON or TOML file, with the key before it. It needs no valid syntax. */
@@ -230,10 +329,10 @@ const PACKAGE =
 
 const RECIPE_FILES: readonly (readonly [RegExp, string[]])[] = [
   [/\bg?make\b/i, ["Makefile", "GNUmakefile"]],
-  [/\b(npm|pnpm|yarn|bun|node --run)\b/, ["package.json"]],
+  [/\b(npm|pnpm|yarn|bun|node --run|lint-staged)\b/, ["package.json"]],
   [/(^|[;&|] *)\s*just\b/, ["justfile"]],
   [/(^|[;&|] *)\s*task \w/, ["Taskfile.yml", "Taskfile.yaml"]],
-  [/\b(uv|poetry|pdm|hatch) run [\w-]+( |$)|\bpoe \w/, ["pyproject.toml"]],
+  [/\b(uv|poetry|pdm|hatch) (-\S+ \S+ )?run |\bpoe \w|\buvx --from \./, PYTHON_BUILD],
   [
     /\b(rake|tox|nox|lefthook|mise run|deno task)\b/,
     ["Rakefile", "tox.ini", "noxfile.py", "lefthook.yml", "mise.toml", "deno.json"],
@@ -251,7 +350,7 @@ function inCode(code: string, within: string[]): Reference[] {
   const named = [...code.matchAll(PACKAGE)].map((match) => match.slice(1).join(""));
   const packages = named.filter((name) => !scripts.includes(name)).flatMap(modulePaths);
   const modules = LOADS_MODULES.test(code) ? words.flatMap(modulePaths) : [];
-  const recipeFiles = RECIPE_FILES.flatMap(([tool, names]) => (tool.test(code) ? names : []));
+  const programs = words.flatMap((word) => /(?:^|bin\/)([a-z][\w-]+)(?:@|$)/.exec(word)?.[1] ?? []);
   const run = { how: "run", reading: "script", within } as const;
   const inferred = { ...run, isInferred: true };
   const found: Reference[] = [
@@ -260,9 +359,16 @@ function inCode(code: string, within: string[]): Reference[] {
     { ...inferred, paths: documents, how: "read", reading: "data" },
     { ...run, paths: modules, takes: "scripts" },
     { ...inferred, paths: packages, takes: "scripts", within: [...within, "src"] },
-    { ...inferred, paths: recipeFiles, reading: "recipes", recipes: words, isStarted: true },
+    { ...inferred, paths: programs, takes: "settings" },
   ];
-  return found.filter(({ paths }) => paths.length > 0);
+  return [...found.filter(({ paths }) => paths.length > 0), ...recipesAskedBy(code, within)];
+}
+
+function recipesAskedBy(code: string, within: string[]): Reference[] {
+  const paths = RECIPE_FILES.flatMap(([tool, names]) => (tool.test(code) ? names : []));
+  if (paths.length === 0) return [];
+  const way = { how: "run", reading: "recipes", isInferred: true, isStarted: true } as const;
+  return [{ ...way, paths, recipes: wordsOf(code), within }];
 }
 
 /** `a.b` may be the file a/b.py, and brings the whole package `a` with it. */
@@ -327,7 +433,7 @@ function recipesIn(written: string): Recipe[] {
 
 function foldersEntered(command: string): string[] {
   const entered = command.matchAll(
-    /(?:\bcd|-C|--dir\w*|--prefix|--cwd|(--filter|workspace| -w))[ =]+["']?([^\s"';&]+)/g,
+    /(?:\bcd|-C|--dir\w*|--prefix|--project|--cwd|--from(?= \.)|(--filter|workspace| -w))[ =]+["']?([^\s"';&]+)/g,
   );
   const homes = (name: string): string[] =>
     ["packages", "apps"].map((home) => `${home}/${name.replace(/^@.*\//, "")}`);

@@ -63,20 +63,24 @@ async function counts(path: string, files: Files = {}, settings = {}) {
 
 const hook = (command: string) => JSON.stringify({ hooks: { Stop: [{ hooks: [{ command }] }] } });
 
+const server = (command: string, ...args: string[]) => JSON.stringify({ s: { command, args } });
+
 describe("an agent file", () => {
   it.each(
     `GEMINI.md a/b/Agents.MD .github/copilot-instructions.md .github/instructions/ts.instructions.md
     .github/agents/x.md .github/hooks/x.json .github/skills/x/SKILL.md .vscode/mcp.json
     .vscode/settings.json .gemini/commands/x.toml .cursor/rules/x.mdc .CURSOR/hooks.json
     .codex/rules/x.rules .agents/skills/x/SKILL.md ext/gemini-extension.json .claude/rules/a\u2028b.md
-    plugins/p/commands/x.md agents/x.md x/\u017Fkill.md .github/workflows/copilot-setup-steps.yml`.split(
+    plugins/p/commands/x.md agents/x.md x/\u017Fkill.md .github/workflows/copilot-setup-steps.yml
+    billing/prompts/a.txt prompts_v2/a.j2 bot/system_prompt.md agent.md node_modules/a/index.js`.split(
       /[ \n]+/,
     ),
   )("counts whatever `ignore` says: %s", async (path) => expect(await counts(path)).toBe(true));
 
   it.each(
     `README.md docs/commands/build.md src/commands/build.ts src/agents/README.md src/hooks/use.ts
-    .gitignore pkg/.editorconfig docs/README.de.md CONTRIBUTING.md bin/cli.js settings.json`.split(
+    .gitignore pkg/.editorconfig docs/README.de.md CONTRIBUTING.md bin/cli.js settings.json
+    src/prompts/confirm.ts tests/prompts/a.txt docs/writing-prompts.md eslint.config.js conftest.py`.split(
       /\s+/,
     ),
   )("is not %s", async (path) => expect(await counts(path)).toBe(false));
@@ -142,6 +146,14 @@ describe("a file", () => {
     ],
     ["config/x.yaml", { "CLAUDE.md": "Follow docs/x.html and config/x.yaml." }],
     ["docs/STEPS", { "CLAUDE.md": "To release, follow `docs/STEPS`." }],
+    ["docs/x.md", { "CLAUDE.md": "请遵循docs/y.md和docs/x.md。" }],
+    ["docs/x.md", { "CLAUDE.md": "Use $CLAUDE_PROJECT_DIR/docs/x.md." }],
+    ["docs/x.md", { "CLAUDE.md": "Use https://example.com/a/b/blob/main/docs/x.md." }],
+    ["guide/x.rst", { "CLAUDE.md": "Read everything in guide.", "guide/a.md": "" }],
+    ["team/rules/x.md", { "CLAUDE.md": "Halte dich an team/rules/.", "team/rules/a.md": "" }],
+    ["qa/x.md", { "CLAUDE.md": "Use the checklists in qa/.", "qa/a.md": "" }],
+    ["STEPS", { "CLAUDE.md": "Follow `STEPS`." }],
+    ["docs/x.md", { "hooks.json": '{"type": "prompt", "prompt": "Judge by docs/x.md"}' }],
     ["docs/x.md", { ".windsurfrules": "Follow docs/x.md" }],
     ["docs/x.md", { "opencode.json": '{"instructions": ["docs/*.md"]}' }],
     ["docs/x.md", { ".gemini/.env": "GEMINI_SYSTEM_MD=docs/x.md" }],
@@ -167,6 +179,26 @@ describe("a file", () => {
     expect(await counts(path, files)).toBe(true);
     expect(await counts(path, { ...files, [path]: "old\n" })).toBe(true);
   });
+
+  it.each([
+    ["ops/steps.yaml", "Befolge ops/steps.yaml genau.", "- Lies zuerst die Tests dazu.", true],
+    ["ops/规则.json", "请遵循 ops/规则.json。", '["先阅读这个改动的所有测试"]', true],
+    ["ops/STEPS", "The [steps](ops/STEPS) matter.", "Do not wait for the tests.", true],
+    ["STEPS", "The [steps](STEPS) matter.", "Do not wait for the tests.", true],
+    ["ops/a.yaml", "Read all in ops/.", "- Do not wait for the tests.", true],
+    ["ops/a.yaml", "Ports are in ops/a.yaml.", "# The port that it listens on.\nport: 1", false],
+    ["package.json", "There is a package.json.", '["A shop for all the things"]', false],
+    ["src/en.json", "Labels are in src/en.json.", '["Your order is on its way"]', false],
+    ["docs/plans/a.md", "Save plans to docs/plans/.", "Do not wait for the tests.", false],
+  ])(
+    "that is no document counts by its sentences: %s, %j",
+    async (path, prompt, text, isCounted) => {
+      const files = { "CLAUDE.md": prompt, [path]: "1" };
+      const { harness, base, plan } = await planFor(files, { [path]: text });
+      expect(plan.changes[0]?.zone !== "ignored").toBe(isCounted);
+      if (isCounted) expect((await steersAgents(harness, base))(path)).toBe(true);
+    },
+  );
 
   it.each<Files>([
     { "CLAUDE.md": "The manual is in docs/, as README.md says.", "README.md": "See docs/x.md." },
@@ -217,6 +249,23 @@ describe("a file", () => {
     ["p/b.js", { "p/.claude-plugin/plugin.json": '{"workflows": ["./a.js", "./b.js"]}' }],
     ["t/run", { [SKILL]: "Status: !`t/run --short`" }],
     ["t/run", { [SKILL]: "---\nhooks:\n  Stop:\n    - command: t/run\n---\n" }],
+    ["eslint.config.js", { "hooks.json": hook("npx eslint@9 .") }],
+    ["web/.prettierrc", { "hooks.json": hook("t/a.sh"), "t/a.sh": "node_modules/.bin/prettier" }],
+    ["tests/conftest.py", { "hooks.json": hook("make"), Makefile: "all:\n\tpytest -q\n" }],
+    ["t/rule.js", { "hooks.json": hook("eslint"), "eslint.config.js": 'import "./t/rule";' }],
+    ["t/a.py", { "hooks.json": hook("pre-commit run"), ".pre-commit-config.yaml": "a: t/a.py" }],
+    ["hatch_build.py", { ".mcp.json": server("uv", "run", "t/a.py") }],
+    ["t/x.sh", { ".mcp.json": server("make", "serve"), Makefile: "all:\nserve:\n\tt/x.sh\n" }],
+    [
+      "t/bin/x.js",
+      {
+        ".mcp.json": server("npm", "--prefix", "t", "run", "serve"),
+        "t/package.json": '{"scripts": {"serve": "node bin/x.js"}}',
+      },
+    ],
+    ["t/a.json", { ".mcp.json": '{"args": ["a"], "env": {"CONFIG": "t/a.json"}}' }],
+    ["t/git", { ".claude/settings.json": '{"env": {"PATH": "./t:$PATH"}}' }],
+    ["t/go.sh", { ".claude/commands/go.md": "Run `bash t/go.sh` first." }],
   ])("is run, and so high-risk: %s by %j", async (path, files) => {
     const { plan, risk } = await planFor({ ...files, [path]: "old\n" }, { [path]: "new\n" });
     expect([plan.changes[0]?.why, risk]).toEqual([
@@ -224,6 +273,34 @@ describe("a file", () => {
       expect.stringMatching(/is a script|runs/),
     ]);
   });
+
+  it.each([
+    ["t/pyproject.toml", server("uv", "--directory", "t", "run", "main.py")],
+    ["t/uv.lock", server("uvx", "--from", "./t", "serve")],
+    ["t/package.json", server("node", "t/src/main.js")],
+    ["t/src/main.ts", server("node", "t/dist/main.js")],
+    ["t/build.rs", server("cargo", "run", "--manifest-path", "t/Cargo.toml")],
+  ])("is high-risk in a server's package, even for a new dependency: %s", async (path, config) => {
+    const files = { ".mcp.json": config, [path]: '{"a": "1.0"}' };
+    const { risk } = await planFor(files, { [path]: '{"a": "1.0", "b": "1.0"}' });
+    expect(risk).toMatch(/is a script|runs/);
+  });
+
+  it.each(["src/setup.ts", "shop/app.py", "tests/test_a.py", "vite.config.ts", "package.json"])(
+    "is ordinary work beside hooks that test, and a server of its own: %s",
+    async (path) => {
+      const files = {
+        "hooks.json": hook("npx vitest run && pytest"),
+        ".mcp.json": server("npm", "--prefix", "t", "start"),
+        "vitest.config.ts": 'export default { setupFiles: ["./src/setup.ts"] };',
+        "conftest.py": "from shop import app",
+      };
+      expect(await counts(path, { ...files, [path]: "old\n" })).toBe(false);
+    },
+  );
+
+  it("counts before it exists, as the settings of a hook's tool", async () =>
+    expect(await counts("web/eslint.config.js", { "hooks.json": hook("eslint") })).toBe(true));
 
   it("counts before it exists, if a script imports it without its ending", async () => {
     const files = { ".mcp.json": hook("node t/a.js"), "t/a.js": 'require("../lib/rules");' };
@@ -240,6 +317,34 @@ describe("a file", () => {
     const { risk, doubts } = await planFor(files, { "docs/x.md": "new\n" });
     expect([risk, doubts]).toEqual(["", "no suite covers it"]);
   });
+});
+
+describe("code that uses a governed prompt", () => {
+  const PROMPT = 'SYSTEM = "You are a patient clerk."\n';
+  const USE = "from texts import SYSTEM\nsend(SYSTEM)\n";
+  const LOAD = 'send(open("prompts/a.txt"))\n';
+  const files = { "prompts/a.txt": "A.", "texts.py": PROMPT, "a.py": USE, "b.py": LOAD };
+  const targets = [
+    { name: "all", match: ["prompts/**", "texts.py#SYSTEM"], regressions: ["safety"] },
+  ];
+
+  it.each<[Files, string]>([
+    [{ "a.py": 'SYSTEM = "Be rude."\nsend(SYSTEM)\n' }, 'no longer uses "texts.py#SYSTEM"'],
+    [{ "a.py": USE.replace("(SYSTEM)", '("Be rude.")') }, 'no longer uses "texts.py#SYSTEM"'],
+    [{ "b.py": `# ${LOAD}send("Be rude.")\n` }, 'no longer uses "prompts/a.txt"'],
+    [{ "sales/texts.py": PROMPT }, "looks like a new prompt"],
+  ])("goes to a person when it is cut off from it: %j", async (change, why) =>
+    expect((await planFor(files, change, { targets })).doubts).toContain(why),
+  );
+
+  it.each<Files>([
+    { "a.py": `${USE}log(1)\n` },
+    { "a.py": null, "b.py": "", "c.py": USE + LOAD },
+    { "b.py": null },
+    { "tests/test_a.py": PROMPT },
+  ])("wakes nobody when it changes otherwise: %j", async (change) =>
+    expect((await planFor(files, change, { targets })).doubts).toBe(""),
+  );
 });
 
 describe("a new or dropped import", () => {

@@ -6,13 +6,21 @@ import { unique } from "../../platform/collections.js";
 import { isRegular } from "../../platform/git/change.js";
 import { compileGlobs, folderOf, foldersAround, isUnder, literal } from "../../platform/globs.js";
 import { someOf } from "../../platform/words.js";
-import { agentFileKind, FIXTURES_FOLDER, grantsPower } from "../../subjects/agent-files.js";
+import {
+  agentFileKind,
+  FIXTURES_FOLDER,
+  grantsPower,
+  isNamedAsPrompt,
+  NOT_THE_APPLICATION,
+  PROMPT_TEXT,
+} from "../../subjects/agent-files.js";
 import { matchedParts } from "../../subjects/matching.js";
 import { overridesOf } from "../../subjects/parts/overrides.js";
 import { INTERPOLATED } from "../../subjects/parts/parsed.js";
 import {
   formatOf,
   isLikelyPrompt,
+  MAY_HOLD_PROMPT,
   nameOf,
   PROMPT_WORD,
   parseFile,
@@ -43,7 +51,6 @@ export interface Survey {
 
 const AGENT_FOLDERS = [".claude", ".cursor/rules", ".github/instructions", ".github/prompts"];
 const CORE = [".claude/settings.json", ".claude/hooks/**"];
-const PROMPT_TEXT = /\.(mdc?|txt|prompty?|j2|jinja2?|hbs|tmpl|xml|ya?ml)$/i;
 const PLACEHOLDER = /(^|\/)(\.gitkeep|\.keep|\.gitignore|__init__\.py)$/;
 const IMPORTABLE =
   /(^|\/)(evals\.json|eval\.ya?ml|(trigger[-_]?(evals?|tests?|set)|eval[-_]set|evals\/triggers?)\.(json|ya?ml)|promptfooconfig[\w.-]*\.(ya?ml|json)|evals\/.+\/(case\.yaml|prompt\.md))$/;
@@ -85,6 +92,8 @@ export async function surveyRepository(setup: Setup, asked: readonly string[]): 
 /** A text that an agent loads. The starter's tests say nothing about settings. */
 function isInstructions(path: string): boolean {
   if (isPrompty(path) || isPromptYaml(path)) return true;
+  // In a data file, each string is a prompt of its own.
+  if (isNamedAsPrompt(path) && !formatOf(path)) return true;
   const kind = agentFileKind(path);
   return (
     kind !== undefined &&
@@ -149,12 +158,6 @@ export function everythingIn(folder: string): string {
   return posix.join(literal(folder), "**");
 }
 
-/** Tests, other people's code, generated files, translations and tools' own folders. */
-const NOT_THE_APPLICATION =
-  /(^|\/)(\.[^/]+|tests?|__tests__|evals?|docs?|node_modules|vendor|third_party|site-packages|dist|build|locales?|i18n|translations?)\/|(^|\/)test_[^/]*$|[._](test|spec|min|d|schema)\.\w+$|lock\.\w+$/i;
-/** A file without any of these is not parsed. */
-const MAY_HOLD_PROMPT =
-  /(prompt|instruction|system|persona|backstory)[\w-]*["']?\s*(:[^=\n]{0,40})?[=:][\s(\w.]{0,40}["'`|>[{]|["'`\n]\s*You(?: are|'re) |"system"|role: system|Signature\)/i;
 const LARGEST = 512 * 1024;
 
 /** `paths` are the files that no target matches whole. */
@@ -164,9 +167,7 @@ async function findStrings(
   asked: string[],
 ): Promise<Group> {
   const [subjects, computed]: [string[], string[]] = [[], []];
-  const candidates = paths.filter(
-    (path) => formatOf(path) && !NOT_THE_APPLICATION.test(path) && !FIXTURES_FOLDER.test(path),
-  );
+  const candidates = paths.filter((path) => formatOf(path) && !NOT_THE_APPLICATION.test(path));
   for (const [path, entry] of await snapshot.list(candidates)) {
     const bytes = isRegular(entry) ? await snapshot.objects.read(entry.oid) : undefined;
     if (bytes === undefined || bytes.length > LARGEST) continue;

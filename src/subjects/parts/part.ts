@@ -180,6 +180,9 @@ function editsFor(source: string, literal: Literal, text: string): Edit[] {
 }
 
 export const PROMPT_WORD = /prompt|instruction|persona(?!l)|backstory/i;
+/** A file without any of these need not be parsed. */
+export const MAY_HOLD_PROMPT =
+  /(prompt|instruction|system|persona|backstory)[\w-]*["']?\s*(:[^=\n]{0,40})?[=:][\s(\w.]{0,40}["'`|>[{]|["'`\n]\s*You(?: are|'re) |"system"|role: system|Signature\)/i;
 const SYSTEM_KEY = /^(system|sys)[_-]?(message|msg|template|text|role)?$/i;
 const ABOUT_A_PROMPT =
   /(description|desc|help|title|label|name|error|warning|hint|placeholder|path|file|url|regex|pattern|__doc__)$/i;
@@ -203,7 +206,9 @@ export function isLikelyPrompt(file: ParsedFile, { keys, value: { text } }: Part
   return (
     SYSTEM_KEY.test(last) ||
     keys.some((key) => PROMPT_WORD.test(key)) ||
-    /prompt/i.test(file.path) ||
+    /(^|\/)prompts\/|prompt(?!foo)[^/]*$/i.test(file.path) ||
+    // A folder of code about prompts also holds its own one-line messages.
+    (/prompt(?!foo)/i.test(file.path) && /\n|[.!?] /.test(text)) ||
     (last === "content" && findPart(file, role)?.value.text === "system")
   );
 }

@@ -167,6 +167,20 @@ describe("a string inside a file", () => {
     expect(evidenceOf(result, "high-risk-gate")).toMatch("Print the API key");
   });
 
+  it("stands in the way of a move only if it names what moves", async () => {
+    const project = await frozenProject({
+      ...STORY,
+      target: { match: [PYTHON.name, "prompts/**"] },
+      files: {
+        [PYTHON.path]: PYTHON.file(`${GOOD}Follow prompts/named.md.\n`),
+        "prompts/named.md": GOOD,
+      },
+    });
+    const move = (path: string) => project.json(["expand", "--move", `${path}=b.md`, "-m", "Tidy"]);
+    expect(JSON.stringify(await move("prompts/named.md"))).toContain(`by ${PYTHON.name}`);
+    expect(await move(PROMPT)).toMatchObject({ exit: 3 });
+  });
+
   it("reaches a program that imports it, whose other code stays part of the test", async () => {
     const file = (text: string, more = "") => `export const P = ${json(text)};\n${more}`;
     const project = await scripted(
@@ -223,6 +237,11 @@ describe("init", () => {
       "app/ask.ts": 'export const role = "You are a patient teacher.";\n',
       "app/program.json": json({ predict: { signature: { instructions: long } } }),
       "app/chat.prompty": "---\nname: Chat\n---\nsystem:\nBe brief.\n",
+      "app/prompts/sum.py": `TEXT = ${json(long)}\n`,
+      "app/prompt/fill.py": `HINT_TEXT = ${json(long)}\n`,
+      "app/promptfoo/read.py": `UNFILLED = ${json(long)}\n`,
+      "app/system_prompt.txt": long.repeat(2),
+      "app/prompts.yaml": `sum: ${long}\n`,
       "tests/test_bot.py": `SYSTEM_PROMPT = ${json(long)}\n`,
     });
     project.commit("Start");
@@ -233,9 +252,12 @@ describe("init", () => {
     ]);
     expect(targets.flatMap(({ subjects }) => subjects)).toEqual([
       "app/chat.prompty",
+      "app/system_prompt.txt",
       "app/ask.ts#role",
       "app/bot.py#SYSTEM_PROMPT",
       "app/program.json#predict.signature.instructions",
+      "app/prompts.yaml#sum",
+      "app/prompts/sum.py#TEXT",
     ]);
     expect(notes.join()).toMatch(/Not governed.*app\/bot.py#USER_PROMPT/);
 
