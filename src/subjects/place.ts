@@ -19,6 +19,7 @@ import {
   isFrozen,
   isFrozenPath,
   type PlacedChange,
+  whyWatched,
 } from "./placed.js";
 import { type Pulled, TEXT_FILE } from "./pulled-in.js";
 
@@ -102,8 +103,9 @@ async function place(sides: Sides, file: FileChange): Promise<[PlacedChange, Own
   const readers =
     zone === "ignored" && own.length === 0 && !isHeld ? subjectsShown(sides, path) : [];
   owners.push(...readers);
+  const watched = zone === "ignored" ? whyWatched(harness, path) : undefined;
   const shown = readers[0] && `the runner of ${readers[0].target.name} is pointed to it`;
-  const why = (uses.find(({ isOwn }) => !isOwn) ?? uses[0])?.why ?? shown ?? suspected;
+  const why = (uses.find(({ isOwn }) => !isOwn) ?? uses[0])?.why ?? shown ?? suspected ?? watched;
   const isClash = file.after !== null && after.usesOf(path).some((use) => use.path !== path);
   const change: PlacedChange = {
     ...file,

@@ -93,6 +93,12 @@ export function isExcused({ settings }: Harness, path: string): boolean {
   return isNamedIn(settings.ignore, path) || isNamedIn(settings.not_loaded, path);
 }
 
+/** A gate that names a file could never fire if a catch-all under `ignore` took that file out. */
+export function whyWatched(harness: Harness, path: string): string | undefined {
+  const gate = harness.gates.find(({ when }) => when.paths && isNamedIn(when.paths, path));
+  return gate && !isExcused(harness, path) ? `the gate ${gate.id} names it` : undefined;
+}
+
 /** Whether a program is given the whole tree, and not only the subject and what `sees` names. */
 export function seesAll({ sees, picksSkills }: Traits): boolean {
   return sees === undefined && !picksSkills;

@@ -61,3 +61,17 @@ it("refuses to freeze a gate for a type of change that no target has", async () 
     problems: [{ message: expect.stringContaining('"prompts/edit"') }],
   });
 });
+
+it("fires a gate on the files that it names, though a catch-all ignores them", async () => {
+  const project = await frozenProject({
+    settings: { ignore: ["**", "billing/notes/**"] },
+    files: {
+      "gates/billing.json": billing(),
+      "gates/any.json": JSON.stringify(gate("any", { when: { paths: ["**"] } })),
+    },
+  });
+  project.branch("others", { "billing/notes/a.txt": "One\n", "src/a.txt": "One\n" });
+  expect((await project.evaluate("--head", "others")).verdict).toBe("ACCEPT");
+  project.branch("prices", { "billing/prices.txt": "One\n" });
+  expect((await project.evaluate("--head", "prices")).human_gates.pending).toContain("billing");
+});
