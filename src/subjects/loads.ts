@@ -51,8 +51,8 @@ export interface Loads extends Omit<Roots, "roots"> {
   exempt: readonly Root[];
   /** Every way in which a file is loaded, in any letter case. */
   usesOf(path: string): readonly Use[];
-  /** Why a program of the harness can import a file, if one can. */
-  whyImported(path: string): string | undefined;
+  /** Why a program of the harness can import a file, if one can. It is meant to read what is governed. */
+  whyImported(path: string, isGoverned?: boolean): string | undefined;
   /** The targets whose programs or `sees` name a document or a data file. */
   readersOf(path: string): Target[];
 }
@@ -94,7 +94,7 @@ async function findLoads(snapshot: Snapshot, harness: Harness): Promise<Loads> {
     exempt: all.filter(isExempt),
     ...folders,
     usesOf: (path) => uses.get(folded(path)) ?? [],
-    whyImported: (path) => programs.map((each) => each.whyImported(path)).find(Boolean),
+    whyImported: (...file) => programs.map((each) => each.whyImported(...file)).find(Boolean),
     readersOf: (path) =>
       SOURCE_CODE.test(path) || isInert(path) || isExcused(harness, path)
         ? []
@@ -285,8 +285,10 @@ async function programsOf({ traits, suites }: Target, snapshot: Snapshot): Promi
   const programs = await Promise.all(started.values());
   const isShown = compileGlobs(seesAll(traits) ? ["**"] : sees).matches;
   return {
-    whyImported: (path) =>
-      isShown(path) ? programs.map((each) => each.whyImported(path)).find(Boolean) : undefined,
+    whyImported: (path, isGoverned) =>
+      isShown(path)
+        ? programs.map((each) => each.whyImported(path, isGoverned)).find(Boolean)
+        : undefined,
     isNamed: (path) =>
       isNamedIn(sees, path) || (isShown(path) && programs.some((each) => each.isNamed(path))),
   };
@@ -318,10 +320,39 @@ async function followProgram(
   const usesNode = words.some((word) => /\b(node|npx?|npm)\b|\.[cm]?[jt]s$/.test(word));
   const isModule = (path: string): boolean =>
     (usesPython && PYTHON_MODULE.test(path)) || (usesNode && NODE_PACKAGE.test(path));
-  const whyImported = (path: string): string | undefined => {
+  const folders = await quotedFolders(
+    snapshot,
+    [...files.keys()],
+    [...argv, fileText(script ?? Buffer.of())].join("\n"),
+  );
+  const whyImported = (path: string, isGoverned?: boolean): string | undefined => {
     if (files.get(path)?.runs) return files.get(path)?.why;
+    const isData = !isGoverned && !SOURCE_CODE.test(path) && !isInert(path) && !files.has(path);
+    const named = isData && foldersAround(path).find((each) => folders.has(each));
+    if (named) return `in ${named}/, which ${name} names`;
     const isBeside = isUnder(path, folder) && isModule(below(folder, path));
     return isModule(path) || isBeside ? `where ${name} looks for modules` : undefined;
   };
   return { whyImported, isNamed: (path) => files.has(path) };
+}
+
+/** The start of a string, or what follows a variable in it, as far as it could be a folder. */
+const QUOTED_FOLDER =
+  /(?:["'`]|(?<=\}|\$\w{1,99})\/)([\w.-]{1,99}(?:\/[\w.-]{1,99}){0,9})(?=["'`]|\/(?![\w.-]))/g;
+
+/** A program can list a folder that it names, or compute the name of a file there. */
+async function quotedFolders(
+  snapshot: Snapshot,
+  paths: readonly string[],
+  inline: string,
+): Promise<Set<string>> {
+  const folders = new Set<string>();
+  const add = (text: string, homes: readonly string[]): void => {
+    for (const [, word = ""] of text.matchAll(QUOTED_FOLDER))
+      if (/\w/.test(word)) for (const home of homes) folders.add(posix.join(home, word));
+  };
+  add(inline, [""]);
+  for (const path of paths.filter((each) => SCRIPT_EXTENSION.test(each)))
+    add(fileText((await snapshot.read(path)) ?? Buffer.of()), foldersAround(path));
+  return folders;
 }

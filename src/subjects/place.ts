@@ -149,7 +149,8 @@ function holdImportable({ harness, before, after }: Sides, changes: PlacedChange
   const isScored = gatedChanges(changes).some(({ zone }) => zone === "governed");
   for (const change of changes) {
     const { path, isOnlyParts } = change;
-    const why = before.whyImported(path) ?? after.whyImported(path);
+    const isGoverned = change.zone === "governed";
+    const why = before.whyImported(path, isGoverned) ?? after.whyImported(path, isGoverned);
     if (!why || isOnlyParts || harness.targets.some(({ globs }) => globs.matches(path))) continue;
     // Beside a change that is scored, it could hide what that change breaks.
     if (!isScored && isExcused(harness, path)) continue;

@@ -216,6 +216,26 @@ describe.each(ADOPTERS)("under %s for an agent", (by) => {
   });
 });
 
+it("holds data that a runner's script finds through its folder", async () => {
+  const script = `import { readdirSync } from "node:fs";
+    const read = (name) => [join("data", name), \`\${home}/config/\${name}.yaml\`, glob("kb/*.md")];
+    const notes = ["docs/one.md", "src", "skills"];
+    const list = () => readdirSync("../shots/");
+    console.log("Be brief. Be polite. Cite a source.");`;
+  const project = await frozenProject({
+    settings: { ignore: ["**"], runner: { type: "command", command: ["node", "tools/run.mjs"] } },
+    target: { match: ["prompts/**", "skills/*/SKILL.md"] },
+    files: { "tools/run.mjs": script, "skills/a/SKILL.md": "Work.\n" },
+  });
+  const held = ["data/a.txt", "kb/a.md", "shots/a.json", "tools/config/dev.yaml"];
+  const quiet = ["docs/two.md", "data/README.md", "src/a.ts", "other/a.txt", "skills/a/more.md"];
+  const result = await judge(
+    project,
+    Object.fromEntries([...held, ...quiet].map((path) => [path, "\n"])),
+  );
+  expect(new Set(result.pathsIn("evidence-gate"))).toEqual(new Set(held));
+});
+
 describe("a file that `sees` names", () => {
   const withSees = (sees: string[], ignore: string[] = []) =>
     frozenProject({
