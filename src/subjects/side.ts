@@ -55,7 +55,7 @@ export interface Side {
   sees(path: string): boolean;
 }
 
-const EVALS_FILE = /(^|\/)(evals\.json|eval\.ya?ml)$/;
+const EVALS_FILE = /(^|\/)(evals\.jsonl?|evals?\.ya?ml)$/;
 
 const inspectedBy = memoize(({ suites }: Target): string[] =>
   unique(suites.flatMap(({ cases }) => cases.flatMap(inspectedPaths))),

@@ -53,7 +53,7 @@ const AGENT_FOLDERS = [".claude", ".cursor/rules", ".github/instructions", ".git
 const CORE = [".claude/settings.json", ".claude/hooks/**"];
 const PLACEHOLDER = /(^|\/)(\.gitkeep|\.keep|\.gitignore|__init__\.py)$/;
 const IMPORTABLE =
-  /(^|\/)(evals\.json|eval\.ya?ml|(trigger[-_]?(evals?|tests?|set)|eval[-_]set|evals\/triggers?)\.(json|ya?ml)|promptfooconfig[\w.-]*\.(ya?ml|json)|evals\/.+\/(case\.yaml|prompt\.md))$/;
+  /(^|\/)(evals\.jsonl?|evals?\.ya?ml|(trigger[-_]?(evals?|tests?|set)|eval[-_]set|evals\/triggers?)\.(json|ya?ml)|promptfooconfig[\w.-]*\.(ya?ml|json)|evals\/.+\/(case\.yaml|prompt\.md))$/;
 
 /** `asked` are the user's own patterns for prompts. */
 export async function surveyRepository(setup: Setup, asked: readonly string[]): Promise<Survey> {
@@ -85,8 +85,19 @@ export async function surveyRepository(setup: Setup, asked: readonly string[]): 
     core: folders.includes(".claude") ? CORE : [],
     watched: unique(skillFolders.map(skillsHome).map(everythingIn)),
     notLoaded: unique(all.flatMap((path) => fixturesAround(path, skillFolders) ?? [])),
-    importable: paths.filter((path) => IMPORTABLE.test(path) || isPromptYaml(path)),
+    importable: findTests(paths, skillFolders),
   };
+}
+
+/** Beside a file of a usual name, the other data in a skill's evals/ is what its cases read. */
+function findTests(paths: readonly string[], skillFolders: readonly string[]): string[] {
+  const usual = paths.filter((path) => IMPORTABLE.test(path) || isPromptYaml(path));
+  const others = paths.filter((path) => {
+    const [, skill] = /^(.+)\/eval(?:uation)?s\/[^/]+\.(?:jsonl?|ya?ml)$/.exec(path) ?? [];
+    if (skill === undefined || !skillFolders.includes(skill)) return false;
+    return !usual.some((each) => isUnder(each, folderOf(path)) && !/trigger/.test(each));
+  });
+  return unique([...usual, ...others]);
 }
 
 /** A text that an agent loads. The starter's tests say nothing about settings. */

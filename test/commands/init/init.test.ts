@@ -300,6 +300,8 @@ describe("init", () => {
     ["evals.json", '{"evals": [{"prompt": "Sum it", "setup": "seq 3", "expectations": ["6"]}]}'],
     ["evals.json", '{"evals": ['],
     ["sums/prompt.md", "Sum it"],
+    ["evals.jsonl", '{"prompt": "Sum it", "expectations": ["6"]}'],
+    ["sums.json", '{"query": "Sum it", "expected_behavior": ["Says 6"]}'],
     ["triggers.json", '[{"query": "Sum it", "should_trigger": true}]'],
   ])("holds the gutting of a skill whose %s of %s it could not run", async (name, content) => {
     const { project } = await adopted({
