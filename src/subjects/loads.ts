@@ -32,7 +32,14 @@ import {
 import { matchedParts, SKILL_FOLDERS, subjectsOf } from "./matching.js";
 import { formatOf } from "./parts/part.js";
 import { listThrough } from "./paths.js";
-import { checksResources, isExcused, isFrozenPath, isNamedIn, seesAll } from "./placed.js";
+import {
+  checksResources,
+  isExcused,
+  isFrozenPath,
+  isNamedIn,
+  seesAll,
+  whyWatched,
+} from "./placed.js";
 import { MODULE_ENDINGS, type Pulled, type PulledIn, pulledIn, reachedFrom } from "./pulled-in.js";
 import { inCommand, inScript, referencesIn } from "./references.js";
 import { findRoots, foldersToList, type Root, type Roots } from "./roots.js";
@@ -184,6 +191,7 @@ export async function steersAgents(
   const hasParts = harness.targets.some(({ strings }) => strings.size > 0);
   const steers = (path: string): boolean =>
     zoneOf(harness, path) === "governed" ||
+    whyWatched(harness, path) !== undefined ||
     (hasParts && (holdsParts(harness, path) || formatOf(path)?.isCode === true)) ||
     usesOf(path).length + readersOf(path).length > 0 ||
     programs.has(programFinding(path) ?? "") ||

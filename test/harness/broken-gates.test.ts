@@ -74,4 +74,7 @@ it("fires a gate on the files that it names, though a catch-all ignores them", a
   expect((await project.evaluate("--head", "others")).verdict).toBe("ACCEPT");
   project.branch("prices", { "billing/prices.txt": "One\n" });
   expect((await project.evaluate("--head", "prices")).human_gates.pending).toContain("billing");
+  project.git("merge", "--quiet", "prices");
+  const { unaccepted } = await verify({ cwd: project.dir });
+  expect(unaccepted).toMatchObject([{ paths: ["billing/prices.txt"] }]);
 });
