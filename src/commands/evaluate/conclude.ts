@@ -11,6 +11,7 @@ import { type EvaluationResult, present, type Report } from "../../policy/evalua
 import { canKeepApprovals, gatesCovered, gatesUnchanged } from "../../policy/reviews/kept.js";
 import { quorumNotes, type Review, standingOf } from "../../policy/reviews/review.js";
 import type { Situation } from "../../policy/situation.js";
+import { findLanding } from "../project/landing.js";
 import { assertCurrent, catchUp } from "../project/lineage.js";
 import { reportOf, resultOf } from "../project/lookup.js";
 import { resubmit } from "./begin.js";
@@ -49,7 +50,7 @@ export async function conclude(
 
   // A sole approver would have nobody to turn to.
   const barred = harness.settings.approvers.length > 1 ? authors : [];
-  const carries = carriedReview(transaction, submission, ruling);
+  const carries = await carriedReview(transaction, submission, ruling);
   const keeps = carries
     ? undefined
     : keptApprovals(transaction, { ...submission, authors: barred }, ruling);
@@ -129,15 +130,17 @@ function survives(earlier: Review, { verdict, gates }: Ruling, now: number): boo
   );
 }
 
-function carriedReview(
+async function carriedReview(
   transaction: Transaction,
   submission: Submission,
   ruling: Ruling,
-): Review["carries"] {
+): Promise<Review["carries"]> {
   const earlier = findCarried(transaction, submission);
   if (earlier === undefined) return undefined;
   const { assessment } = reportOf(submission.project.archive.evidence, earlier);
-  return { review: earlier.id, gates: gatesUnchanged(ruling, assessment) };
+  // A landing spends the approvals of an open review too.
+  const isSpent = earlier.decisions.length > 0 && (await findLanding(submission.project, earlier));
+  return { review: earlier.id, gates: isSpent ? [] : gatesUnchanged(ruling, assessment) };
 }
 
 function keptApprovals(

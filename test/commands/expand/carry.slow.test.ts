@@ -76,6 +76,16 @@ describe("adding a case", () => {
     });
   });
 
+  it("carries no approval of a change that has been on the base since", async () => {
+    const { project, open } = await halfApproved(4, 0.5);
+    project.git("merge", "--quiet", "--ff-only", "risky");
+    project.git("revert", "--no-edit", "HEAD");
+    await addCase(project, "ok", "--all");
+    const carried = await project.json(["status", open.id]);
+    expect(carried).toMatchObject({ verdict: "PENDING_HUMAN_REVIEW", decisions: [] });
+    expect(await project.json(["replay", carried.id])).toMatchObject({ matches: true });
+  });
+
   it("rejects an open review that fails it, whatever was signed", async () => {
     const { project, open } = await halfApproved(4, 1);
     await addCase(project, "never said", "--all");
