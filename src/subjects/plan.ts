@@ -130,9 +130,20 @@ class Planner {
       targets.every((each) => isInstant(each.traits) || !isTested(each));
     for (const target of targets.filter((each) => checksResources(each))) {
       if (!textOf(after)?.trim() || change.subjectOf?.includes(target)) continue;
+      if (await this.isDropped(path)) {
+        change.seen ||= standsIn;
+        continue;
+      }
       const { candidate } = await this.add({ target, subject: path }, "resource", before === null);
       if (candidate !== null && standsIn) change.seen = true;
     }
+  }
+
+  /** Whether nothing loads a file any more. It is tested again when something does. */
+  private async isDropped(path: string): Promise<boolean> {
+    const isLoadedIn = async (snapshot: Snapshot): Promise<boolean> =>
+      (await loadsOf(this.harness, snapshot)).usesOf(path).length > 0;
+    return (await isLoadedIn(this.base)) && !(await isLoadedIn(this.candidate));
   }
 
   /** A subject is tested whole, so a test that is newer than a file that it loads reaches that too. */

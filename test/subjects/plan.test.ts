@@ -509,6 +509,15 @@ it("tests the files that a changed subject loads, also those that the change lea
   ]);
 });
 
+it("tests a document in the change that drops its import only if something still loads it", async () => {
+  const files = { [SKILL]: "@docs/x.md", "docs/x.md": "Guess." };
+  const change = { [SKILL]: "Hi.", "docs/x.md": "Guess again." };
+  const alone = await planFor(files, change);
+  expect([alone.plan.subjects.map(({ subject }) => subject), alone.doubts]).toEqual([[SKILL], ""]);
+  const { plan } = await planFor({ ...files, "CLAUDE.md": "@docs/x.md" }, change);
+  expect(plan.subjects.map(({ subject }) => subject)).toContain("docs/x.md");
+});
+
 describe("a skill that has checks on its text, and is also run by a model", () => {
   const EVALS = "skills/a/evals/evals.json";
   const files = { [SKILL]: "Work.", [EVALS]: '["answer"]', "skills/a/more.md": "More." };
