@@ -279,6 +279,20 @@ describe.each(ADOPTERS)("under the harness of %s", (by) => {
     expect((await project.decide("approve", named.id, "first")).verdict).toBe("ACCEPT");
   });
 
+  it("whoever runs a revert does not approve it, also once it is evaluated again", async () => {
+    const project = await adoptedProject(by);
+    const landed = await append(project, "CLAUDE.md", "Be kind.").evaluate();
+    await land(project, landed);
+    const env = { GIT_AUTHOR_NAME: "First Person" };
+    const undo = await project.json(["revert", landed.id], { env, built: true });
+    expect((await project.decide("approve", undo.id, "first")).exit).toBe(2);
+    await set(project, { max_calls: 999 });
+    const again = await project.evaluate("--again", undo.id);
+    expect(again.id).not.toBe(undo.id);
+    expect((await project.decide("approve", again.id, "first")).exit).toBe(2);
+    expect((await project.decide("approve", again.id, "second")).verdict).toBe("ACCEPT");
+  });
+
   it("doctor sends nothing to an address that a branch brings", async () => {
     const project = await adoptedProject(by);
     const model = await modelServer(() => verdict("no"));

@@ -183,16 +183,15 @@ async function localAuthor({ root }: Repository): Promise<string> {
 async function changeAgain(project: Project, harness: Harness, id: string): Promise<Candidate> {
   const { review, changes } = await findChange(project, id);
   const { rationale, facts } = reportOf(project.archive.evidence, review);
-  const same = { proposer: review.proposer, rationale };
+  const same = { proposer: review.proposer, authors: review.authors ?? [], rationale };
   if (review.reverts !== undefined)
-    return { ...(await changeUndone(project, review.reverts)), ...same, authors: [] };
+    return { ...(await changeUndone(project, review.reverts)), ...same };
   await assertContent(project, review, changes);
   return {
     snapshot: await replayOnto(project.base, changes, (path) => isFrozenPath(harness, path)),
     origin: review.id,
     id: review.proposal_id,
     ...same,
-    authors: review.authors ?? [],
     audits: facts.audits.filter(({ configured }) => !configured),
   };
 }
@@ -220,6 +219,7 @@ export async function changeUndone(project: Project, id: string): Promise<Candid
     origin: `Reverting ${review.id}`,
     id: `revert-${review.id.slice(0, 8)}`,
     reverts: review,
+    authors: [await localAuthor(project.repository)],
   };
 }
 

@@ -182,7 +182,7 @@ export function addUpkeepCommands(program: Program): void {
     .argument("<id>", "the evaluation of that change")
     .option("-m, --message <text>", "why it is rolled back")
     .option("--proposer <name>", PROPOSER)
-    .option("--all", "agree to paid calls, which it makes only if the harness has changed")
+    .option("--all", "agree to paid calls, for what the archive has no trials of")
     .runs(
       async ({ id, options }) =>
         (await import("../../commands/evaluate/evaluate.js")).revert(id, options),
