@@ -102,7 +102,12 @@ export function hideSecretsIn(harness: Harness, contents: readonly Buffer[]): vo
       bytes.subarray(at * MIB, (at + 1) * MIB + OVERLAP),
     ),
   );
-  const texts = pieces.map((bytes) => ({ text: looseText(bytes) }));
+  // Decoded on demand, so that a large recording is not held twice.
+  const texts = pieces.map((bytes) => ({
+    get text(): string {
+      return looseText(bytes);
+    },
+  }));
   hideCaught(texts, new Bounded(), forbiddenBy(harness));
 }
 
