@@ -19,6 +19,7 @@ import {
   formatOf,
   isDefined,
   isLikelyPrompt,
+  isSystemPrompt,
   lineAt,
   MAY_HOLD_PROMPT,
   nameOf,
@@ -204,7 +205,7 @@ export async function holdReplacedPrompts(
     const [before, after] = await parseSides(change);
     const added = (after ? partsIn(after) : []).filter(
       (part) =>
-        after && isLikelyPrompt(after, part) && !(before && isDefined(before, nameOf(part))),
+        after && isSystemPrompt(after, part) && !(before && isDefined(before, nameOf(part))),
     );
     addDoubts(
       change,
@@ -226,13 +227,16 @@ function countUses(name: string, path: string, side: Version | null): number {
   return (path === home ? uses > 1 : words.has(module)) ? uses : 0;
 }
 
-/** How often each name stands outside comments, whole and as the words between its dots. */
+/**
+ * How often each name stands outside comments, whole and as the words between its dots. One that is
+ * reached through its module, or imported under another name, stands only once, and counts twice.
+ */
 const wordsIn = memoize(({ bytes }: Version): Map<string, number> => {
   const code = bytes.toString().replace(/^[ \t]*(#|\/\/|\* ).*/gm, "");
   const counts = new Map<string, number>();
-  for (const [name] of code.matchAll(/[\p{L}\p{N}_.-]+/gu))
+  for (const [, name = "", alias] of code.matchAll(/([\p{L}\p{N}_.-]+)( as )?/gu))
     for (const word of unique([name, ...name.split(".")]))
-      counts.set(word, (counts.get(word) ?? 0) + 1);
+      counts.set(word, (counts.get(word) ?? 0) + (alias || name.includes(`.${word}`) ? 2 : 1));
   return counts;
 });
 

@@ -339,6 +339,11 @@ describe("code that uses a governed prompt", () => {
 
   it.each<Files>([
     { "a.py": `${USE}log(1)\n` },
+    { "a.py": "import texts\nsend(texts.SYSTEM)\n" },
+    { "a.py": "from texts import SYSTEM as TEXT\nsend(TEXT)\n" },
+    {
+      "c.py": 'confirm_prompt = "Do you want to delete this order? That cannot be undone later."\n',
+    },
     { "a.py": null, "b.py": "", "c.py": USE + LOAD },
     { "b.py": null },
     { "tests/test_a.py": PROMPT },

@@ -184,6 +184,7 @@ export const PROMPT_WORD = /prompt|instruction|persona(?!l)|backstory/i;
 export const MAY_HOLD_PROMPT =
   /(prompt|instruction|system|persona|backstory)[\w-]*["']?\s*(:[^=\n]{0,40})?[=:][\s(\w.]{0,40}["'`|>[{]|["'`\n]\s*You(?: are|'re) |"system"|role: system|Signature\)/i;
 const SYSTEM_KEY = /^(system|sys)[_-]?(message|msg|template|text|role)?$/i;
+const GIVES_A_ROLE = /^\s*You(?: are|'re) an? \S+ \S/;
 const ABOUT_A_PROMPT =
   /(description|desc|help|title|label|name|error|warning|hint|placeholder|path|file|url|regex|pattern|__doc__)$/i;
 /** Shorter texts under such names are mostly questions for a person at a terminal. */
@@ -192,7 +193,7 @@ const LEAST_LETTERS = 40;
 /** Tells a prompt from the other strings in a file, by its name and its first words. */
 export function isLikelyPrompt(file: ParsedFile, { keys, value: { text } }: Part): boolean {
   const [last = "", holder] = [keys.at(-1), keys.at(-2)];
-  if (/^\s*You(?: are|'re) an? \S+ \S/.test(text) && keys.join() !== "__doc__") return true;
+  if (GIVES_A_ROLE.test(text) && keys.join() !== "__doc__") return true;
   // Scripts without spaces say as much in fewer letters.
   const letters = text.replace(/[^\p{L}]/gu, "").replace(/[^\0-\u2e7f]/g, "...").length;
   if (letters < LEAST_LETTERS || !/\s|[^\0-\u2e7f]/.test(text)) return false;
@@ -211,4 +212,10 @@ export function isLikelyPrompt(file: ParsedFile, { keys, value: { text } }: Part
     (/prompt(?!foo)/i.test(file.path) && /\n|[.!?] /.test(text)) ||
     (last === "content" && findPart(file, role)?.value.text === "system")
   );
+}
+
+/** Text for people is also called a prompt or instructions, and never this. */
+export function isSystemPrompt(file: ParsedFile, part: Part): boolean {
+  const isForModel = /system/i.test(nameOf(part)) || GIVES_A_ROLE.test(part.value.text);
+  return isForModel && isLikelyPrompt(file, part);
 }
