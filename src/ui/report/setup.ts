@@ -12,6 +12,7 @@ import { FOLDERS } from "../../domain/harness.js";
 import { unique } from "../../platform/collections.js";
 import { shellWord } from "../../platform/escape.js";
 import { describeDuration, plural, someOf } from "../../platform/words.js";
+import { agentFileKind, grantsPower } from "../../subjects/agent-files.js";
 import type { AgentFile } from "../../subjects/loads.js";
 import { appliedView, verificationView } from "./archive.js";
 import { nightView } from "./night.js";
@@ -84,7 +85,9 @@ function listTodo(todo: Initialised["todo"]): string[] {
 
 function describeCoverage(subjects: readonly string[], targets: Initialised["targets"]): string[] {
   const measured = targets.flatMap((target) => (target.origin ? target.subjects : []));
-  const unmeasured = subjects.filter((subject) => !measured.includes(subject));
+  const unmeasured = subjects.filter(
+    (subject) => !measured.includes(subject) && !grantsPower(agentFileKind(subject)),
+  );
   const hasEvals = measured.length > 0;
   return [
     `Rejected: a file that is broken or cut short, or that holds a secret or hidden text${hasEvals ? "; an eval that is shown to get worse" : ""}.`,
