@@ -16,8 +16,10 @@ import {
   SOURCE_CODE,
 } from "./agent-files.js";
 
-/** How a file is read for the names in it. In a `task`, the scripts that it says to run count.
- * In `linked text` they do too, and a link of any kind. */
+/**
+ * How a file is read for the names in it. In a `task`, the scripts that it says to run count. In
+ * `linked text` they do too, and a link of any kind.
+ */
 export type Reading =
   "text" | "task" | "linked text" | "config" | "script" | "settings" | "recipes" | "data";
 
