@@ -27,6 +27,7 @@ import {
   type Begun,
   findCarried,
   heldEarlier,
+  proposerCanStop,
   readSituation,
   type Submission,
 } from "./submission.js";
@@ -94,15 +95,28 @@ export async function begin(
 
   const runsCandidate = due.some(({ side }) => side === "candidate");
   const journals = runsCandidate ? journalTokens(submission, true) : earlier;
-  // A second entry with the same journal counts as an interruption.
-  const subjects = plan.subjects.map(({ subject }, at) => ({
-    subject,
-    journal: (runsCandidate && journals[at]) || null,
-  }));
-  const { proposal_id, proposer } = submission;
-  transaction.append({ kind: "run", try: plan.try, proposal_id, proposer, subjects });
+  logRun(transaction, submission, runsCandidate ? journals : []);
   const situation = readSituation(transaction, submission, facts, journals);
   return { situation, journals, asksOpinions, replaces: same?.id };
+}
+
+/** A second entry for one run counts as an interruption, so it is made only where one could hide a miss. */
+function logRun(
+  { state, append }: Transaction,
+  submission: Submission,
+  journals: Begun["journals"],
+): void {
+  const { plan, proposal_id, proposer } = submission;
+  const subjects = plan.subjects.map(({ subject }, at) => ({
+    subject,
+    journal: journals[at] ?? null,
+  }));
+  const guarded = subjects.filter(({ journal }) => journal !== null);
+  const isResumed = guarded.every(({ subject, journal }) =>
+    state.record(subject).unfinished.some((run) => run.journal === journal && !run.cleared),
+  );
+  if (guarded.length > 0 && isResumed && !proposerCanStop(submission, true)) return;
+  append({ kind: "run", try: plan.try, proposal_id, proposer, subjects });
 }
 
 /** The reviews of the same files, and the ACCEPTs that would clear failed tries of its subjects. */

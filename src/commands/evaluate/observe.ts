@@ -11,7 +11,7 @@ import { storeHarness } from "../project/lookup.js";
 import { openArchive } from "../project/open.js";
 import { withAudits } from "./inspect.js";
 import { askOpinions } from "./opinions.js";
-import type { Begun, Submission } from "./submission.js";
+import { type Begun, proposerCanStop, type Submission } from "./submission.js";
 
 const IGNORED_BYTES_ARCHIVED = 256 * 1024;
 
@@ -116,9 +116,7 @@ async function withdraw(submission: Submission, { journals }: Begun): Promise<vo
       !candidate.journal.isUnused(journal);
     return wasSeen ? [] : [{ subject: candidate.side.subject.name, journal }];
   });
-  // A proposer could have sent the signal, or had its subject report the outage, to hide a miss.
-  const outage =
-    !options.signal?.aborted && !plan.subjects.some(({ target }) => target.traits.reportsOutages);
+  const outage = !proposerCanStop(submission, options.signal?.aborted ?? false);
   if (subjects.length > 0)
     await archive.write(({ append }) =>
       append({ kind: "withdrawn", try: plan.try, outage, subjects }),

@@ -48,6 +48,15 @@ export interface Begun {
   replaces: string | undefined;
 }
 
+/**
+ * Whether the proposer could have stopped a run to hide a miss. A night's proposer sends no signal,
+ * and has ended by the time of the final test.
+ */
+export function proposerCanStop({ plan, candidate }: Submission, bySignal: boolean): boolean {
+  const fakesOutages = plan.subjects.some(({ target }) => target.traits.reportsOutages);
+  return fakesOutages || (bySignal && candidate.night === undefined);
+}
+
 /** What the rules are given, as the archive stands now. `journals` are this run's own. */
 export function readSituation(
   transaction: Transaction,

@@ -53,11 +53,8 @@ export function countFailedTries(guard: Guard, { target, subject }: SubjectResul
   const recent = tries.filter((each) => isRecent(each, history.now));
   // Runs that are still going count too, or twenty rewordings at once would each be a first try.
   const others = unfinished.filter((run) => run.try !== history.try && isRecent(run, history.now));
-  return recent.length + Math.max(stopped, countRuns(others)) + countSuspect(interruptions);
-}
-
-function countSuspect(interruptions: number): number {
-  return Math.max(0, interruptions - INNOCENT_INTERRUPTIONS);
+  const cutOff = Math.max(0, interruptions - INNOCENT_INTERRUPTIONS);
+  return recent.length + Math.max(stopped, countRuns(others)) + cutOff;
 }
 
 /**
@@ -66,15 +63,14 @@ function countSuspect(interruptions: number): number {
  */
 export function countUnimproved(guard: Guard, subject: string, cases: number): number {
   const { history, facts } = guard;
-  const { tries, unfinished, lastGain, interruptions } = history.recordOf(subject);
+  const { tries, unfinished, lastGain } = history.recordOf(subject);
   const stands = (each: FailedTry | UnfinishedRun): boolean =>
     !each.cleared && isRecent(each, history.now);
   const failed = tries
     .filter((each) => stands(each) && each.number > (lastGain?.lastTry ?? 0))
     .filter(({ unimproved = cases }) => unimproved >= cases);
   const others = unfinished.filter((run) => run.try !== history.try && stands(run));
-  const stopped = Math.max(facts.abandoned[subject] ?? 0, countRuns(others));
-  return failed.length + stopped + countSuspect(interruptions);
+  return failed.length + Math.max(facts.abandoned[subject] ?? 0, countRuns(others));
 }
 
 /**

@@ -299,33 +299,30 @@ describe("a night's budget", () => {
     expect((await replay(broken.night.id, { cwd: broken.cwd })).differences).toEqual([]);
   });
 
-  it.each([
-    [3, "ACCEPT"],
-    [4, "PENDING_HUMAN_REVIEW"],
-  ])(
-    "ends after %i stops of its final test in %s, and pays no answer twice",
-    async (n, verdict) => {
+  it("holds no interruption of its final test against it, however many there are", async () => {
+    const play = async (every: number) => {
       const settings = { runner: { type: "function", concurrency: 1 }, attempts: 1 };
       const project = await nightProject({ settings });
       const propose = editing(["Know tides.\nKnow stars."]);
-      let [calls, stops, night] = [0, 0, undefined];
-      while (night === undefined) {
+      for (let [calls, stops] = [0, 0]; ; stops += 1) {
         const stopping = new AbortController();
         const stopped = (call) => {
           const isFinal = project.entries().some(({ kind }) => kind === "run");
-          if (isFinal && ++calls % 12 === 0 && stops < n) {
-            stops += 1;
+          // The first stops come before any answer, and the later ones amid the trials.
+          if (isFinal && (++calls % every === 0 || (every < Infinity && stops < 4)))
             stopping.abort();
-          }
           return runner(call);
         };
         const options = { cwd: project.dir, rounds: 1, signal: stopping.signal, propose };
-        night = await improve({ ...options, runner: stopped }).catch((error) => {
+        const night = await improve({ ...options, runner: stopped }).catch((error) => {
           if (!stopping.signal.aborted) throw error;
         });
+        if (night) return { night, stops, cwd: project.dir };
       }
-      expect([night.verdict, calls]).toEqual([verdict, night.calls_by_use.final_test + n]);
-      expect((await replay(night.id, { cwd: project.dir })).differences).toEqual([]);
-    },
-  );
+    };
+    const [calm, { night, stops, cwd }] = [await play(Infinity), await play(12)];
+    expect(stops).toBeGreaterThan(8);
+    expect(night).toMatchObject({ verdict: "ACCEPT", gain: calm.night.gain });
+    expect((await replay(night.id, { cwd })).differences).toEqual([]);
+  });
 });

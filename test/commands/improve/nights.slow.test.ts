@@ -81,10 +81,7 @@ it("ends the same after kills at random points, and repeats only the calls in fl
     break;
   }
   expect(kills).toBeGreaterThan(3);
-  // After a fourth stop of the final test, the one must-pass test gets nine more attempts on each side.
-  const stops = project.entries().filter(({ kind }) => kind === "run").length - 1;
-  const confirming = stops > 3 ? 18 : 0;
-  expect(model.calls.length - calm.model.calls.length - confirming).toBeLessThanOrEqual(2 * kills);
+  expect(model.calls.length - calm.model.calls.length).toBeLessThanOrEqual(2 * kills);
 });
 
 it("chooses the same steps among noisy ones, wherever it is interrupted", async () => {
